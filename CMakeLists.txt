@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.25)
+project(cubesim VERSION 0.1.0 LANGUAGES CXX)
+
+option(CUBESIM_TESTS "Build the tests and benchmarks" ON)
+set(CUBESIM_REFERENCE_DIR "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH
+    "Vendor tables and published device runs; tests that need them are skipped without it")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+# The device rounds every multiplication and addition on its own, so the host must never fuse them.
+add_compile_options(-ffp-contract=off -fopenmp-simd -Wall -Wextra -Wno-missing-field-initializers)
+
+find_package(Boost 1.74 REQUIRED COMPONENTS program_options iostreams)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(tomlplusplus REQUIRED)
+find_package(Threads REQUIRED)
+
+# A room is one folder and one library, made of every source below it.
+function(cubesim_room name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(cubesim_${name} STATIC ${sources})
+  target_include_directories(cubesim_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(cubesim_${name} ${ARGN})
+endfunction()
+
+# Each room may use only those above it.
+add_subdirectory(model)
+add_subdirectory(kernels)
+add_subdirectory(traces)
+add_subdirectory(sim)
+add_subdirectory(studies)
+
+if(CUBESIM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,151 @@
+// Reading and writing SoC descriptions: a base, then figures in tables named after their evidence.
+#include "model/chip/soc.hpp"
+
+#include <fmt/format.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "model/chip/soc_figures.hpp"
+#include "model/error.hpp"
+#include "model/numbers/float_environment.hpp"
+#include "model/text.hpp"
+
+namespace cubesim {
+namespace {
+
+constexpr std::int64_t soc_format_version = 1;
+constexpr Bytes soc_file_limit = 64 * kib;
+constexpr std::string_view vendor_prefix = "Ascend";
+constexpr std::array all_evidence{Evidence::chip, Evidence::documented, Evidence::measured, Evidence::assumed,
+                                  Evidence::fitted};
+
+struct Description {
+    std::string_view name;
+    std::string_view toml;
+};
+
+constexpr Description builtin_descriptions[] = {
+#include "soc_descriptions.inc"
+};
+
+const Description* find_builtin(std::string_view name) {
+    const std::string wanted = lower_case(trimmed(name));
+    for (const Description& description : builtin_descriptions) {
+        const std::string known = lower_case(description.name);
+        if (known == wanted || known == lower_case(vendor_prefix) + wanted) return &description;
+    }
+    return nullptr;
+}
+
+[[noreturn]] void refuse_soc_name(std::string_view name) {
+    throw InputError("unknown SoC '{:.200}': give a description file or one of {}", name,
+                     fmt::join(builtin_soc_names(), ", "));
+}
+
+std::string text_value(const toml::node& node, std::string_view key) {
+    if (!node.is_string()) throw InputError("{} must be text in quotes", key);
+    return *node.value<std::string>();
+}
+
+void read_figures(const toml::table& table, Evidence evidence, Soc& soc) {
+    for (const auto& [key, node] : table) {
+        const std::string figure = lower_case(key.str());
+        const std::optional<double> value = node.value<double>();
+        if (!value) throw InputError("line {}: {} must be a number", node.source().begin.line, figure);
+        set_figure(soc, figure, *value);
+        soc.evidence[figure] = evidence;
+    }
+}
+
+void read_entries(const toml::table& file, Soc& soc) {
+    for (const auto& [key, node] : file) {
+        const std::string entry = lower_case(key.str());
+        const auto* evidence = std::ranges::find(all_evidence, entry, [](Evidence each) { return name_of(each); });
+        if (evidence != all_evidence.end() && node.is_table()) {
+            read_figures(*node.as_table(), *evidence, soc);
+        } else if (entry == "name") {
+            soc.name = text_value(node, entry);
+        } else if (entry == "product") {
+            soc.product = text_value(node, entry);
+        } else if (entry != "base" && entry != "format_version") {
+            throw InputError(
+                "line {}: unknown entry '{:.60}'; figures go under [chip], [documented], [measured], "
+                "[assumed] or [fitted]",
+                node.source().begin.line, entry);
+        }
+    }
+}
+
+Soc read_builtin(const Description& description);
+
+Soc read_base(const toml::table& file) {
+    const std::optional<std::string> base = file["base"].value<std::string>();
+    if (!base) throw InputError("it must name the SoC that it builds on, as in base = \"{}\"", default_soc_name);
+    const Description* description = find_builtin(*base);
+    if (description == nullptr) refuse_soc_name(*base);
+    return read_builtin(*description);
+}
+
+Soc read_builtin(const Description& description) {
+    const toml::table file = toml::parse(description.toml);
+    Soc soc = file.contains("base") ? read_base(file) : Soc{};
+    if (description.name == "atlas_310p") soc.family = Family::atlas_310p;
+    soc.name = soc.base = description.name;
+    read_entries(file, soc);
+    return soc;
+}
+
+}  // namespace
+
+std::vector<std::string> builtin_soc_names() {
+    std::vector<std::string> names;
+    for (const Description& description : builtin_descriptions) {
+        if (description.name.starts_with(vendor_prefix)) names.emplace_back(description.name);
+    }
+    std::ranges::sort(names);
+    return names;
+}
+
+Soc load_soc(std::string_view name_or_path) {
+    const DefaultFloatEnvironment environment;
+    const Description* description = find_builtin(name_or_path);
+    if (description != nullptr && description->name.starts_with(vendor_prefix)) return read_builtin(*description);
+    std::error_code unreadable;
+    if (!std::filesystem::exists(name_or_path, unreadable)) refuse_soc_name(name_or_path);
+    return parse_soc(read_text_file(name_or_path, soc_file_limit), name_or_path);
+}
+
+Soc parse_soc(std::string_view toml, std::string_view origin) {
+    try {
+        const toml::table file = toml::parse(toml);
+        if (file["format_version"].value<std::int64_t>() != soc_format_version) {
+            throw InputError("this release reads SoC files that say format_version = {}", soc_format_version);
+        }
+        Soc soc = read_base(file);
+        read_entries(file, soc);
+        return soc;
+    } catch (const toml::parse_error& error) {
+        throw InputError("{}: line {}: {}", origin, error.source().begin.line, error.description());
+    } catch (const InputError& error) {
+        throw InputError("{}: {}", origin, error.what());
+    }
+}
+
+std::string describe_soc(const Soc& soc) {
+    std::ostringstream heading;
+    heading << toml::table{{"name", soc.name}, {"product", soc.product}, {"base", soc.base}};
+    std::string text = fmt::format("format_version = {}\n{}\n", soc_format_version, heading.str());
+    for (const Evidence evidence : all_evidence) {
+        text += fmt::format("\n[{}]\n", name_of(evidence));
+        for (const Figure& figure : soc_figures()) {
+            const auto known = soc.evidence.find(figure.key);
+            if ((known == soc.evidence.end() ? Evidence::assumed : known->second) != evidence) continue;
+            text += fmt::format("{:<44} # {}\n", fmt::format("{} = {}", figure.key, figure.of(soc)), figure.meaning);
+        }
+    }
+    return text;
+}
+
+}  // namespace cubesim

@@ -1,0 +1,67 @@
+// A chip as data. What each figure means is written once, in the table of soc_figures.cpp.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/units.hpp"
+
+namespace cubesim {
+
+/// Atlas A2 and A3 share one core design.
+enum class Family : std::uint8_t { atlas_a2, atlas_310p };
+
+/// Where a figure comes from. `chip` is the vendor's platform configuration; `cubesim calibrate` moves `fitted` ones.
+enum class Evidence : std::uint8_t { chip, documented, measured, assumed, fitted };
+
+struct Soc {
+    std::string name;
+    std::string product;  ///< "Atlas A2"
+    std::string base;     ///< the built-in SoC that a user's file builds on; for a built-in one, itself
+    Family family = Family::atlas_a2;
+    std::map<std::string, Evidence, std::less<>> evidence;  ///< by figure
+
+    Count cube_cores = 0;
+    Count vector_cores = 0;
+    double clock_mhz = 0;
+    Bytes l0a_bytes = 0;
+    Bytes l0b_bytes = 0;
+    Bytes l0c_bytes = 0;
+    Bytes l1_bytes = 0;
+    Bytes ub_bytes = 0;
+    Bytes bias_table_bytes = 0;
+    Bytes fixpipe_buffer_bytes = 0;
+    Bytes l2_bytes = 0;
+    Bytes l2_line_bytes = 0;
+    Bytes memory_bytes = 0;
+    Bytes system_workspace_bytes = 0;
+    Count sum_significant_bits = 0;
+
+    double dram_peak_gb_s = 0;
+    double dram_gb_s = 0;
+    double launch_us = 0;
+    double setup_us = 0;
+
+    bool is_310p() const { return family == Family::atlas_310p; }
+    double peak_tops() const {
+        return 2.0 * fractal_rows * fractal_rows * fractal_depth * cube_cores * clock_mhz / 1e6;
+    }
+};
+
+constexpr std::string_view default_soc_name = "Ascend910B3";
+
+std::vector<std::string> builtin_soc_names();
+
+/// A built-in name, in any letter case and with or without "Ascend", or the path of a description. Throws InputError.
+Soc load_soc(std::string_view name_or_path);
+
+/// `origin` names the text in an InputError.
+Soc parse_soc(std::string_view toml, std::string_view origin);
+
+/// A complete, commented description that parse_soc reads back.
+std::string describe_soc(const Soc& soc);
+
+}  // namespace cubesim

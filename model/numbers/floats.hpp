@@ -1,0 +1,75 @@
+// float16 and bfloat16 as the device rounds them. Integer arithmetic without branches, so that loops vectorise.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+namespace cubesim {
+
+/// What a cast does with a value that does not fit: A2/A3 default to inf_nan, and the 310P only saturates.
+enum class OverflowMode : std::uint8_t { inf_nan, saturate };
+
+namespace binary32 {
+constexpr int fraction_bits = 23;
+constexpr int exponent_bias = 127;
+constexpr std::uint32_t sign_bit = 1U << 31;
+constexpr std::uint32_t hidden_bit = 1U << fraction_bits;
+constexpr std::uint32_t infinity = 0xFFU << fraction_bits;
+}  // namespace binary32
+
+/// value / 2^shift, to nearest with ties to even.
+constexpr std::uint32_t shift_right_to_even(std::uint32_t value, std::uint32_t shift) {
+    return (value + ((~0U >> (33 - shift)) + ((value >> shift) & 1U))) >> shift;
+}
+
+/// A 16-bit float with IEEE's layout.
+template <int FractionBits>
+struct HalfFloat {
+    static constexpr int exponent_bias = (1 << (14 - FractionBits)) - 1;
+    static constexpr std::uint32_t sign_bit = 0x8000;
+    static constexpr std::uint32_t infinity = (sign_bit - 1) >> FractionBits << FractionBits;
+    static constexpr std::uint32_t largest = infinity - 1;
+    static constexpr std::uint32_t device_nan = 0x7FFF;
+
+    /// To nearest even, keeping subnormals and the sign of zero. Saturation turns NaN into +0.
+    static constexpr std::uint16_t round(float value, OverflowMode mode) {
+        const auto bits = std::bit_cast<std::uint32_t>(value);
+        const std::uint32_t magnitude = bits & ~binary32::sign_bit;
+        const bool saturate = mode == OverflowMode::saturate;
+        const std::uint32_t rounded = std::min(round_magnitude(magnitude), saturate ? largest : infinity);
+        const std::uint32_t nan = saturate ? 0 : device_nan;
+        return magnitude > binary32::infinity ? nan : ((bits >> 16) & sign_bit) | rounded;
+    }
+
+    /// Exact.
+    static constexpr float widen(std::uint16_t half) {
+        const std::uint32_t sign = (half & sign_bit) << 16;
+        const std::uint32_t magnitude = half & (sign_bit - 1);
+        std::uint32_t bits = magnitude << dropped_bits;
+        if constexpr (rebias != 0) {
+            constexpr float subnormal_step = 1.0F / (1U << (exponent_bias - 1 + FractionBits));
+            const auto subnormal = std::bit_cast<std::uint32_t>(static_cast<float>(magnitude) * subnormal_step);
+            bits = magnitude >= infinity ? bits | binary32::infinity : bits + (rebias << binary32::fraction_bits);
+            bits = magnitude >> FractionBits == 0 ? subnormal : bits;
+        }
+        return std::bit_cast<float>(sign | bits);
+    }
+
+private:
+    static constexpr std::uint32_t dropped_bits = binary32::fraction_bits - FractionBits;
+    static constexpr std::uint32_t rebias = binary32::exponent_bias - exponent_bias;
+
+    static constexpr std::uint32_t round_magnitude(std::uint32_t magnitude) {
+        if constexpr (rebias == 0) return shift_right_to_even(magnitude, dropped_bits);
+        // Below the smallest normal exponent, the hidden bit stays in the fraction and more bits are dropped.
+        const std::uint32_t exponent = std::min(magnitude >> binary32::fraction_bits, rebias + 1);
+        const std::uint32_t significand = magnitude - (exponent << binary32::fraction_bits) + binary32::hidden_bit;
+        return shift_right_to_even(significand, std::min(dropped_bits + rebias + 1 - exponent, 31U));
+    }
+};
+
+using Float16 = HalfFloat<10>;
+using BFloat16 = HalfFloat<7>;
+
+}  // namespace cubesim

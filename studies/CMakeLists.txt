@@ -1,0 +1,1 @@
+cubesim_room(studies PUBLIC cubesim_sim nlohmann_json::nlohmann_json)

@@ -1,0 +1,1 @@
+#include "studies/run.hpp"

@@ -1,0 +1,110 @@
+// The record of one simulated run.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/isa/pipe.hpp"
+#include "model/units.hpp"
+
+namespace cubesim {
+
+/// What a cycle on the critical path was spent on.
+enum class Cause : std::uint8_t { launch, scalar, hand_off, dram, l2, l1_to_l0, cube, fixpipe, vector, store };
+
+constexpr std::array all_causes{Cause::launch,   Cause::scalar, Cause::hand_off, Cause::dram,   Cause::l2,
+                                Cause::l1_to_l0, Cause::cube,   Cause::fixpipe,  Cause::vector, Cause::store};
+
+std::string_view name_of(Cause cause);
+
+/// A phrase for users, such as "loads from DRAM".
+std::string_view meaning_of(Cause cause);
+
+/// The profiler's columns. A time is the mean over the launched cores of that kind; a 310P has only the first kind.
+struct Counters {
+    Count block_dim = 0;
+    Count mix_block_dim = 0;  ///< vector cores launched beside the cubes
+    double aicore_time_us = 0;
+    double aic_total_cycles = 0;
+    double mac_us = 0;
+    double scalar_us = 0;
+    double mte1_us = 0;
+    double mte2_us = 0;
+    double mte3_us = 0;
+    double fixpipe_us = 0;
+    double aiv_time_us = 0;
+    double aiv_total_cycles = 0;
+    double vec_us = 0;
+    double aiv_scalar_us = 0;
+    double aiv_mte2_us = 0;
+    double aiv_mte3_us = 0;
+    double cube_util_pct = 0;  ///< how much of the chip's core time the launch held; not MAC use
+};
+
+/// Bytes moved by all cores together.
+struct Traffic {
+    Bytes dram_read = 0;
+    Bytes dram_written = 0;
+    Bytes l2_read = 0;  ///< everything that the cores load, hit or miss
+    Bytes l2_written = 0;
+    Bytes l1_written = 0;
+    Bytes l0a_written = 0;
+    Bytes l0b_written = 0;
+    Bytes l0c_read = 0;
+    Bytes ub_written = 0;  ///< by loads
+
+    double l2_hit_rate() const { return l2_read == 0 ? 0 : 1 - static_cast<double>(dram_read) / l2_read; }
+};
+
+/// One instruction on one pipe, or the time that a pipe spent waiting for a flag.
+struct Slice {
+    enum class Kind : std::uint8_t { work, set_flag, wait_flag };
+
+    int core = 0;  ///< index into Timeline::cores
+    Pipe pipe = Pipe::scalar;
+    Kind kind = Kind::work;
+    double start_us = 0;
+    double end_us = 0;  ///< the slices of one pipe never overlap
+    std::string_view name;
+    std::string detail;  ///< the instruction as a listing shows it
+    Count flag_id = 0;   ///< shared by a set_flag and the wait_flag that it releases
+};
+
+struct CoreActivity {
+    std::string name;  ///< "core0.cubecore0", "core0.veccore1"
+    CoreKind kind = CoreKind::cube;
+    PerPipe<std::vector<float>> busy;  ///< the busy share of each Timeline::bin_us, over the whole run
+};
+
+struct Timeline {
+    std::vector<CoreActivity> cores;
+    double bin_us = 0;
+    std::vector<Slice> slices;     ///< in time order within each pipe
+    Count omitted_slices = 0;      ///< those past the limit: always the end of the run
+    double complete_until_us = 0;  ///< no slice that starts before this is missing
+};
+
+/// A layout conversion that the API launches as a task of its own.
+struct ConversionTime {
+    std::string name;
+    double duration_us = 0;
+};
+
+struct Timing {
+    double duration_us = 0;  ///< the matmul task, as the profiler counts it
+    Counters counters;
+    Traffic traffic;
+    std::string critical_core;                         ///< the one that finishes last
+    std::array<double, all_causes.size()> cause_us{};  ///< its critical path; adds up to duration_us
+    Timeline timeline;                                 ///< of the matmul task; empty unless asked for
+    std::vector<ConversionTime> conversions;
+
+    double time_on(Cause cause) const { return cause_us[static_cast<std::size_t>(cause)]; }
+    Cause bound() const;
+    /// With the conversions: what a stream's clock advances by.
+    double total_us() const;
+};
+
+}  // namespace cubesim
