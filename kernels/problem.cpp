@@ -61,7 +61,7 @@ Problem as_launched(const Problem& problem, const Soc& soc) {
         launched.x2_format = Format::nz;
     }
     if (wants_nz_x1(problem, soc)) launched.x1_format = Format::nz;
-    if (problem.x2_batch.empty() && !launched.transpose_x1 && !problem.per_token && !problem.batched_bias) {
+    if (problem.x2_batch.empty() && !problem.transpose_x1 && !problem.per_token && !problem.batched_bias) {
         launched.folded_batches = element_count(problem.x1_batch);
         launched.m *= launched.folded_batches;
         launched.x1_batch.clear();

@@ -60,6 +60,11 @@ constexpr std::array tiling_field_table{
 
 }  // namespace
 
+Count grid_shares(const Problem& problem, const Tiling& tiling) {
+    return ceil_div(problem.m, tiling.share_m()) * ceil_div(problem.n, tiling.share_n()) *
+           ceil_div(problem.k, tiling.single_core_k) * ceil_div(problem.batches(), tiling.single_core_batch);
+}
+
 std::string_view name_of(Kernel kernel) { return kernel_names.at(static_cast<std::size_t>(kernel)); }
 
 std::string_view name_of(TilingPath path) {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/units.hpp"
+#include "kernels/problem.hpp"
 
 namespace cubesim {
 
@@ -34,6 +34,10 @@ constexpr bool is_basic(Kernel kernel) {
 /// Cube and vector cores work together.
 constexpr bool is_mixed(Kernel kernel) { return kernel >= Kernel::bf16_general && kernel <= Kernel::pertoken_opt; }
 constexpr bool is_pp(Kernel kernel) { return kernel == Kernel::v200_pp || kernel == Kernel::v200_pp_pertoken; }
+
+constexpr bool uses_unit_flag(Kernel kernel) { return kernel == Kernel::cube_general || kernel == Kernel::cube_basic; }
+/// For each cube core.
+constexpr Count vector_cores_of(Kernel kernel) { return kernel == Kernel::pertoken_basic_1to2 ? 2 : is_mixed(kernel) ? 1 : 0; }
 
 /// cal_order's value for m varying fastest; the kernel reads any other as n varying fastest.
 constexpr Count column_order = 2;
@@ -92,8 +96,23 @@ struct Tiling {
     Count swizzle_direction = 0;
     Count swizzle_count = 0;
 
+    /// A core's share of the output in the kernels that cut it into a grid.
+    Elements share_m() const { return is_mixed(kernel) ? real_single_core_m : single_core_m; }
+    Elements share_n() const { return is_mixed(kernel) ? real_single_core_n : single_core_n; }
+
+    Bytes a_tile_bytes() const { return step_m * base_m * step_ka * base_k; }
+    Bytes b_tile_bytes() const { return step_n * base_n * step_kb * base_k; }
+    Count a_buffers() const { return depth_a1 == 2 * step_m * step_ka ? 2 : 1; }
+    Count b_buffers() const { return depth_b1 == 2 * step_n * step_kb ? 2 : 1; }
+
     bool operator==(const Tiling&) const = default;
 };
+
+/// How many shares that grid has.
+Count grid_shares(const Problem& problem, const Tiling& tiling);
+
+/// The 310P's general kernel uses UB in two halves.
+inline Bytes ub_half_bytes(const Soc& soc) { return round_down(soc.ub_bytes / 2, block_bytes); }
 
 enum class TilingPath : std::uint8_t { basic, bank, generic, pp };
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/units.hpp"
+#include "model/quantities.hpp"
 
 namespace cubesim {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/units.hpp"
+#include "model/quantities.hpp"
 
 namespace cubesim {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "model/isa/pipe.hpp"
-#include "model/units.hpp"
+#include "model/quantities.hpp"
 
 namespace cubesim {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "model/units.hpp"
+#include "model/quantities.hpp"
 
 namespace cubesim {
 

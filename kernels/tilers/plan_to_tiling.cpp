@@ -95,14 +95,12 @@ void share_out_work(const TilerCase& problem, const Plan& plan, Tiling& tiling) 
     tiling.single_core_n = share(problem.n, plan.n_dim, tiling.base_n, !problem.transpose_x2);
     tiling.single_core_k = plan.k_dim > 1 ? round_up(ceil_div(problem.k, plan.k_dim), fractal_depth) : problem.k;
     tiling.single_core_batch = ceil_div(problem.batches(), plan.batch_dim);
-    const Count jobs = ceil_div(problem.m, tiling.single_core_m) * ceil_div(problem.n, tiling.single_core_n) *
-                       ceil_div(problem.k, tiling.single_core_k) *
-                       ceil_div(problem.batches(), tiling.single_core_batch);
-    tiling.used_cores = std::min(problem.cores, jobs);
+    
     if (problem.mixed()) {
         tiling.real_single_core_m = tiling.single_core_m;
         tiling.real_single_core_n = tiling.single_core_n;
     }
+    tiling.used_cores = std::min(problem.cores, grid_shares(problem, tiling));
     if (tiling.kernel == Kernel::pertoken_opt) {
         tiling.single_core_m = tiling.base_m;
         tiling.single_core_n = tiling.base_n;

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "model/units.hpp"
+#include "model/quantities.hpp"
 
 namespace cubesim {
 

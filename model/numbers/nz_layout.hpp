@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "model/units.hpp"
+#include "model/quantities.hpp"
 
 namespace cubesim {
 

@@ -4,7 +4,7 @@
 
 #include "model/error.hpp"
 #include "model/numbers/float_environment.hpp"
-#include "model/units.hpp"
+#include "model/quantities.hpp"
 
 namespace cubesim {
 namespace {

@@ -37,6 +37,9 @@ struct ScaleWord {
     /// Read only by the 310P, and only from a per-tensor scale.
     constexpr bool relu() const { return field(relu_position, 1) != 0; }
 
+    /// The 310P's library makes a per-tensor word signed before it uses it.
+    constexpr ScaleWord as_310p_scalar() const { return {bits | 1ULL << signed_position}; }
+
     /// The first steps of both conversions: shift and clamp to 16 bits if enabled, round to binary32, multiply.
     constexpr float scaled(std::int32_t sum) const {
         const std::int32_t shifted = std::clamp<std::int32_t>(sum >> pre_shift(), INT16_MIN, INT16_MAX);
@@ -61,6 +64,13 @@ private:
         return static_cast<std::uint32_t>(bits >> position) & (~0U >> (32 - width));
     }
 };
+
+/// Cuts a sum toward zero. Keeping 16 bits explains the deviations that were published for one 310P.
+constexpr std::int32_t keep_significant_bits(std::int32_t sum, int bits) {
+    const auto magnitude = static_cast<std::uint64_t>(sum < 0 ? -std::int64_t{sum} : sum);
+    const std::int64_t unit = std::int64_t{1} << std::max(0, static_cast<int>(std::bit_width(magnitude)) - bits);
+    return static_cast<std::int32_t>(sum / unit * unit);
+}
 
 /// The vendor's three ways of making scale words.
 enum class Packer : std::uint8_t {

@@ -1,7 +1,7 @@
 // The bandwidth model inside the A2/A3 planner's estimate. It only ranks plans; cubesim's own timing never uses it.
 #pragma once
 
-#include "model/units.hpp"
+#include "model/quantities.hpp"
 
 namespace cubesim {
 

@@ -1,0 +1,18 @@
+// A user's changes to a tiling: some fields are given, and the rest follow.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "kernels/tilers/tiler_case.hpp"
+#include "kernels/tiling.hpp"
+
+namespace cubesim {
+
+/// `settings` is "key=value,...". Throws InputError if it is malformed or the result is illegal.
+Tiling retile(const TilerCase& problem, const Tiling& original, std::string_view settings);
+
+/// Short settings with which retile() makes `wanted` from `original`.
+std::string tile_settings(const TilerCase& problem, const Tiling& original, const Tiling& wanted);
+
+}  // namespace cubesim

@@ -1,0 +1,45 @@
+// How the host holds a fractal of L0B. Only the cube reads that buffer, so the order inside a fractal is the host's
+// to choose: groups of four depths, each with all 16 columns, and every byte raised by 128. That is the unsigned
+// operand of a VNNI dot product. L0A and L0C are held as on the chip.
+#pragma once
+
+#include <array>
+
+#include "model/host/host_isa.hpp"
+#include "model/quantities.hpp"
+
+namespace cubesim {
+
+constexpr Elements dot_depth = 4;
+constexpr Bytes dot_row_bytes = dot_depth * fractal_rows;
+constexpr std::int32_t l0b_bias = 128;
+
+constexpr Bytes l0b_offset(Elements depth, Elements column) {
+    return depth / dot_depth * dot_row_bytes + column * dot_depth + depth % dot_depth;
+}
+
+/// Interleaving the halves of an array rotates the bits of its indices, so log2(Rows) rounds transpose it.
+template <class Value, std::size_t Rows, std::size_t Size>
+std::array<Value, Size> transposed(const std::array<Value, Size>& matrix) {
+    if constexpr (Rows == 1) {
+        return matrix;
+    } else {
+        std::array<Value, Size> shuffled;
+        for (std::size_t i = 0; i < Size / 2; ++i) {
+            shuffled[2 * i] = matrix[i];
+            shuffled[2 * i + 1] = matrix[i + Size / 2];
+        }
+        return transposed<Value, Rows / 2>(shuffled);
+    }
+}
+
+/// A fractal of 16 columns x 32 depths into L0B.
+void store_l0b_fractal(HostIsa isa, std::byte* dst, const std::byte* src);
+
+/// 32 depths x 32 columns into two fractals of L0B.
+void store_l0b_pair(HostIsa isa, std::byte* first, std::byte* second, const std::byte* src);
+
+/// 32 depths x 32 rows into two fractals of L0A.
+void store_l0a_pair(HostIsa isa, std::byte* first, std::byte* second, const std::byte* src);
+
+}  // namespace cubesim

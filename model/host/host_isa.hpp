@@ -1,0 +1,59 @@
+// The host's vector instruction sets. One build serves all of them, and the choice is made at run time.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+#define CUBESIM_AVX2 gnu::target("avx2")
+#define CUBESIM_AVX512 gnu::target("avx2,avx512f,avx512bw,avx512vl,avx512dq,avx512vnni")
+
+namespace cubesim {
+
+/// Each includes those before it.
+enum class HostIsa : std::uint8_t { portable, avx2, avx512_vnni };
+
+std::string_view name_of(HostIsa isa);
+
+/// The widest that this processor has, or a narrower one that CUBESIM_HOST_ISA names.
+HostIsa best_host_isa();
+
+namespace detail {
+
+template <class Work>
+[[CUBESIM_AVX2, gnu::flatten]] void with_avx2(const Work& work) {
+    work();
+}
+
+template <class Work>
+[[CUBESIM_AVX512, gnu::flatten]] void with_avx512(const Work& work) {
+    work();
+}
+
+}  // namespace detail
+
+/// Runs `work` as compiled for `isa`, so that plain loops are written once and vectorised for each.
+template <class Work>
+void vectorised(HostIsa isa, const Work& work) {
+    switch (isa) {
+        case HostIsa::avx512_vnni: return detail::with_avx512(work);
+        case HostIsa::avx2: return detail::with_avx2(work);
+        case HostIsa::portable: return work();
+    }
+}
+
+/// Element `index` of an array at any alignment.
+template <class Value>
+Value load(const std::byte* array, std::int64_t index = 0) {
+    Value value;
+    std::memcpy(&value, array + index * sizeof(Value), sizeof(Value));
+    return value;
+}
+
+template <class Value>
+void store(std::byte* array, std::int64_t index, Value value) {
+    std::memcpy(array + index * sizeof(Value), &value, sizeof(Value));
+}
+
+}  // namespace cubesim

@@ -1,0 +1,39 @@
+// The host kernels behind MMAD. All are exact modulo 2^32, so all give the same bits.
+#pragma once
+
+#include "model/host/fractal_layout.hpp"
+
+namespace cubesim {
+
+/// The kernels work on this many rows at a time; a fractal always has room for the excess.
+constexpr Elements product_rows = 4;
+
+/// Whole fractals as they lie in L0A, L0B and L0C.
+struct Int8Product {
+    const std::byte* a = nullptr;
+    const std::byte* b = nullptr;
+    std::byte* c = nullptr;
+    Elements rows = 0;
+    Fractals columns = 0;
+    Fractals depth = 0;
+    bool accumulate = false;
+
+    const std::byte* a_row(Elements row) const {
+        return a + row / fractal_rows * depth * fractal_bytes + row % fractal_rows * block_bytes;
+    }
+    const std::byte* b_fractal(Fractals step, Fractals column) const { return b + (step * columns + column) * fractal_bytes; }
+    std::byte* c_row(Elements row, Fractals column) const {
+        return c + (column * round_up(rows, fractal_rows) + row) * fractal_rows * sum_bytes;
+    }
+};
+
+void multiply(HostIsa isa, const Int8Product& product);
+
+namespace detail {
+
+// `row_starts` holds what cancels L0B's bias in each row.
+void multiply_avx2(const Int8Product& product, const std::int32_t* row_starts);
+void multiply_avx512(const Int8Product& product, const std::int32_t* row_starts);
+
+}  // namespace detail
+}  // namespace cubesim

@@ -1,0 +1,76 @@
+// What a call runs on the chip: launches of instruction streams over regions of global memory.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "model/generator.hpp"
+#include "model/isa/instruction.hpp"
+#include "model/numbers/nz_layout.hpp"
+
+namespace cubesim {
+
+enum class Role : std::uint8_t {
+    weight,      ///< an input that has long been in memory
+    activation,  ///< an input that the previous operator has just written
+    staged,      ///< written by one launch for the next
+    workspace,   ///< written and read again within a launch
+    output,
+};
+
+struct Region {
+    std::string_view name;
+    Role role = Role::weight;
+    MatrixShape shape;
+    Format format = Format::nd;
+
+    Bytes bytes() const { return shape.bytes(format); }
+    bool is_input() const { return role == Role::weight || role == Role::activation; }
+};
+
+/// One core's instructions, produced a block of the output at a time. The reader empties each batch.
+using Stream = Generator<std::vector<Instruction>>;
+
+class StreamReader {
+public:
+    explicit StreamReader(Stream stream) : stream_(std::move(stream)) {}
+
+    /// Null at the end of the stream.
+    const Instruction* peek() {
+        while (next_ == end_) {
+            if (batch_ != nullptr) batch_->clear();
+            batch_ = stream_.next();
+            if (batch_ == nullptr) return nullptr;
+            next_ = batch_->data();
+            end_ = next_ + batch_->size();
+        }
+        return next_;
+    }
+    void advance() { ++next_; }
+
+private:
+    Stream stream_;
+    std::vector<Instruction>* batch_ = nullptr;
+    const Instruction* next_ = nullptr;
+    const Instruction* end_ = nullptr;
+};
+
+/// One task of the profiler. A group is a cube core followed by the vector cores launched with it, or a single core.
+struct Launch {
+    std::string name;
+    Count groups = 1;
+    std::vector<CoreKind> members;
+    std::function<Stream(Count group, std::size_t member)> stream;
+
+    /// As the vendor's traces name it: "core3.veccore0".
+    std::string core_name(Count group, std::size_t member) const;
+};
+
+struct Program {
+    std::vector<Region> regions;
+    std::vector<Launch> launches;
+    std::size_t main_launch = 0;  ///< the others convert layouts for it
+};
+
+}  // namespace cubesim

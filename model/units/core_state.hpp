@@ -1,0 +1,53 @@
+// What one core holds: its buffers at their true sizes, its scalar registers, and a view of global memory.
+#pragma once
+
+#include <array>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "model/chip/soc.hpp"
+#include "model/host/byte_buffer.hpp"
+#include "model/host/host_isa.hpp"
+#include "model/isa/program.hpp"
+#include "model/numbers/floats.hpp"
+
+namespace cubesim {
+
+/// What all cores of a run share.
+struct ChipState {
+    const Soc& soc;
+    std::vector<std::byte*> regions;
+    OverflowMode overflow = OverflowMode::inf_nan;
+    HostIsa host_isa = best_host_isa();
+    std::mutex atomic_adds;
+};
+
+/// A sum saturates once, when it leaves L0C, so one that has left the range of int32 must remember by how much.
+struct SumOverflow {
+    std::vector<std::int64_t> bound;   ///< for each fractal of L0C, a limit on the magnitude of its exact sums
+    std::vector<std::int64_t> excess;  ///< for each sum, exact minus stored; kept only where `bound` exceeds int32
+};
+
+class CoreState {
+public:
+    CoreState(ChipState& chip, CoreKind kind);
+
+    std::byte* at(Space space, Bytes offset) const { return buffers_[static_cast<std::size_t>(space)].data() + offset; }
+    std::byte* at(const Address& address) const {
+        return address.space == Space::gm ? chip.regions[address.region] + address.offset : at(address.space, address.offset);
+    }
+    std::uint64_t& scalar(Register name) { return registers_[static_cast<std::size_t>(name)]; }
+
+    /// Sets every byte of every buffer.
+    void fill(std::byte value);
+
+    ChipState& chip;
+    SumOverflow overflow;
+
+private:
+    std::array<ByteBuffer, local_space_count> buffers_;
+    std::array<std::uint64_t, 3> registers_{};
+};
+
+}  // namespace cubesim

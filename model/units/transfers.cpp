@@ -1,0 +1,87 @@
+// The memory transfer engines: MTE2 loads from global memory, MTE1 feeds L0, MTE3 stores.
+#include <algorithm>
+
+#include "model/host/fractal_layout.hpp"
+#include "model/units/units.hpp"
+
+namespace cubesim {
+namespace {
+
+/// Wraps at 16 bits. Bytes to which nothing is added are left alone, since another core may be writing them.
+void add_as_int16(std::byte* dst, const std::byte* src, Bytes bytes) {
+    unsigned carry = 0;
+    for (Bytes i = 0; i < bytes; ++i) {
+        const unsigned addend = load<std::uint8_t>(src, i) + carry;
+        const unsigned sum = addend == 0 ? 0 : load<std::uint8_t>(dst, i) + addend;
+        if (addend != 0) store<std::uint8_t>(dst, i, sum);
+        carry = i % 2 == 0 ? sum >> 8 : 0;
+    }
+}
+
+}  // namespace
+
+void execute(const Copy& op, CoreState& core) {
+    std::byte* dst = core.at(op.dst);
+    const std::byte* src = core.at(op.src);
+    std::unique_lock lock(core.chip.atomic_adds, std::defer_lock);
+    if (op.atomic) lock.lock();
+    for (Count burst = 0; burst < op.bursts; ++burst, dst += op.dst_pitch, src += op.src_pitch) {
+        if (op.atomic) {
+            add_as_int16(dst, src, op.bytes);
+        } else {
+            std::memmove(dst, src, op.bytes);
+        }
+    }
+}
+
+void execute(const Nd2Nz& op, CoreState& core) {
+    vectorised(core.chip.host_isa, [op, l1 = core.at(Space::l1, op.dst), matrix = core.at(op.src)] {
+        const Bytes whole = round_down(op.row_bytes, block_bytes);
+        for (Count row = 0; row < op.rows; ++row) {
+            const std::byte* src = matrix + row * op.pitch;
+            std::byte* dst = l1 + row * block_bytes;
+            for (Bytes column = 0; column < whole; column += block_bytes) {
+                std::memcpy(dst + column * op.height, src + column, block_bytes);
+            }
+            if (whole == op.row_bytes) continue;
+            std::memset(dst + whole * op.height, 0, block_bytes);
+            std::memcpy(dst + whole * op.height, src + whole, op.row_bytes - whole);
+        }
+    });
+}
+
+void execute(const Fill& op, CoreState& core) { std::memset(core.at(Space::l1, op.dst), 0, op.bytes); }
+
+void execute(const Load2d& op, CoreState& core) {
+    const HostIsa isa = core.chip.host_isa;
+    const bool to_l0a = op.dst.space == Space::l0a;
+    for (Count i = 0; i < op.repeat; ++i) {
+        std::byte* dst = core.at(op.dst + i * (op.gap + 1) * fractal_bytes);
+        const std::byte* src = core.at(Space::l1, op.src + i * op.src_stride * (op.transpose ? 2 : 1) * fractal_bytes);
+        if (op.transpose) {
+            (to_l0a ? store_l0a_pair : store_l0b_pair)(isa, dst, dst + (op.pair_gap + 1) * fractal_bytes, src);
+        } else if (to_l0a) {
+            std::memcpy(dst, src, fractal_bytes);
+        } else {
+            store_l0b_fractal(isa, dst, src);
+        }
+    }
+}
+
+void execute(const Load3d& op, CoreState& core) {
+    vectorised(core.chip.host_isa, [&] {
+        std::byte* dst = core.at(Space::l0a, op.dst);
+        for (Count row = op.first_row; row < op.first_row + op.rows; row += fractal_rows) {
+            for (Bytes column = op.first_column; column < op.first_column + op.columns; column += block_bytes) {
+                std::memcpy(dst, core.at(Space::l1, op.src + nz_offset(op.height, row, column)), fractal_bytes);
+                dst += fractal_bytes;
+            }
+        }
+    });
+}
+
+void execute(const LoadTable& op, CoreState& core) {
+    std::memcpy(core.at(op.table, 0), core.at(Space::l1, op.src), op.bytes);
+}
+
+}  // namespace cubesim

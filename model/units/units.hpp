@@ -1,0 +1,43 @@
+// What each instruction does to the bits. The caller has checked that it is legal.
+#pragma once
+
+#include "model/units/core_state.hpp"
+
+namespace cubesim {
+
+// transfers.cpp
+void execute(const Copy& op, CoreState& core);
+void execute(const Nd2Nz& op, CoreState& core);
+void execute(const Fill& op, CoreState& core);
+void execute(const Load2d& op, CoreState& core);
+void execute(const Load3d& op, CoreState& core);
+void execute(const LoadTable& op, CoreState& core);
+
+// cube.cpp
+void execute(const Mmad& op, CoreState& core);
+void execute(const BiasToL0c& op, CoreState& core);
+
+// fixpipe.cpp
+void execute(const Fixpipe& op, CoreState& core);
+void execute(const L0cToUb& op, CoreState& core);
+
+// vector_unit.cpp
+void execute(const VectorOp& op, CoreState& core);
+void execute(const Gather& op, CoreState& core);
+void execute(const ScalarLoad& op, CoreState& core);
+
+/// The bytes of 16 sums: one row of a strip of L0C.
+constexpr Bytes sum_row_bytes = fractal_rows * sum_bytes;
+
+/// Where row `row` of the strip that holds `column` starts, in a block of `rows`.
+constexpr Bytes sum_row_offset(Elements rows, Elements row, Elements column) {
+    return (column / fractal_rows * round_up(rows, fractal_rows) + row) * sum_row_bytes;
+}
+
+/// Where C2UB puts one row of one strip.
+constexpr Bytes converted_row_offset(const L0cToUb& op, Count strip, Elements row) {
+    const Bytes row_bytes = round_up(fractal_rows * size_of(op.conversion.to), block_bytes);
+    return op.dst + (strip * op.rows + row) * row_bytes + op.half * fractal_rows;
+}
+
+}  // namespace cubesim
