@@ -10,4 +10,7 @@ void check_dtypes(const Call& call, const Soc& soc, bool allow_cann9);
 /// The scale type that frameworks pass for this output.
 DType usual_scale_dtype(DType out, bool per_token);
 
+/// The type in which a scale reaches the API: torch_npu first packs a float32 scale where the API wants words.
+DType passed_scale_dtype(std::optional<DType> given, DType out, bool per_token);
+
 }  // namespace cubesim

@@ -1,8 +1,13 @@
 #include "kernels/problem.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <functional>
 #include <numeric>
+
+#include "model/error.hpp"
+#include "model/text.hpp"
 
 namespace cubesim {
 namespace {
@@ -25,6 +30,28 @@ bool wants_nz_x1(const Problem& problem, const Soc& soc) {
 
 Elements element_count(const Shape& shape) {
     return std::accumulate(shape.begin(), shape.end(), Elements{1}, std::multiplies<>());
+}
+
+std::string shape_text(const Shape& shape) { return fmt::format("({:.200})", fmt::to_string(fmt::join(shape, ", "))); }
+
+Elements parse_size(std::string_view text, std::string_view what) {
+    constexpr Elements largest = Elements{1} << 40;
+    const Elements size = parse_integer(text, what);
+    if (size < 0 || size > largest) throw InputError("{} must be from 1 to {}, not {}", what, largest, size);
+    return size;
+}
+
+Shape parse_shape(std::string_view text, std::string_view what) {
+    Shape shape;
+    for (const std::string_view size : split(text, text.find('x') == std::string_view::npos ? ',' : 'x'))
+        shape.push_back(parse_size(size, what));
+    return shape;
+}
+
+Shape matrix_shape(Shape batch, Elements rows, Elements columns, bool transposed) {
+    batch.push_back(transposed ? columns : rows);
+    batch.push_back(transposed ? rows : columns);
+    return batch;
 }
 
 Shape Problem::out_batch() const {

@@ -14,6 +14,16 @@ using Shape = std::vector<Elements>;
 
 Elements element_count(const Shape& shape);
 
+/// "(2, 3)"
+std::string shape_text(const Shape& shape);
+
+/// Sizes from 0 to 2^40, separated by commas or by x. Throws InputError.
+Shape parse_shape(std::string_view text, std::string_view what);
+Elements parse_size(std::string_view text, std::string_view what);
+
+/// `batch`, then the two sides of a matrix, swapped if `transposed`.
+Shape matrix_shape(Shape batch, Elements rows, Elements columns, bool transposed = false);
+
 struct Problem {
     Elements m = 0;
     Elements k = 0;
@@ -50,7 +60,7 @@ struct Problem {
     Bytes x1_scale_bytes() const { return per_token ? m * size_of(DType::float32) : 0; }
     Bytes bias_bytes() const { return bias_dtype ? (batched_bias ? batches() : 1) * n * size_of(*bias_dtype) : 0; }
 
-    bool operator==(const Problem&) const = default;
+    auto operator<=>(const Problem&) const = default;
 };
 
 /// Which matrix of an operand with batch shape `operand` feeds output matrix `index`.

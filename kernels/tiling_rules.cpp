@@ -47,8 +47,10 @@ Fault kernel_fault(const TilerCase& problem, const Tiling& tiling) {
 
 Fault field_fault(const TilerCase& problem, const Tiling& tiling) {
     for (const TilingField& field : tiling_fields()) {
-        const Count highest = std::max({largest_field, problem.k, round_up(std::max(problem.m, problem.n), largest_block_side)});
-        if (Fault fault = field.derived ? std::nullopt : range_fault(field.name, tiling.*field.member, 0, highest)) return fault;
+        const Count highest =
+            std::max({largest_field, problem.k, round_up(std::max(problem.m, problem.n), largest_block_side)});
+        if (Fault fault = field.derived ? std::nullopt : range_fault(field.name, tiling.*field.member, 0, highest))
+            return fault;
     }
     // Two cores must not share a row of 32 bytes in the pp kernels' NZ output.
     const bool shares_rows = is_pp(tiling.kernel) && problem.out_dtype == DType::int8 && tiling.base_n < problem.n;
@@ -64,27 +66,38 @@ Fault field_fault(const TilerCase& problem, const Tiling& tiling) {
 }
 
 Fault step_fault(const Tiling& tiling) {
-    if (Fault fault = first_fault({range_fault("step_m", tiling.step_m, 1, largest_l1_field), range_fault("step_n", tiling.step_n, 1, largest_l1_field),
-                                   range_fault("step_ka", tiling.step_ka, 1, largest_l1_field), range_fault("step_kb", tiling.step_kb, 1, largest_l1_field),
-                                   range_fault("db_l0c", tiling.db_l0c, 1, 2), range_fault("iterate_order", tiling.iterate_order, 0, 1)})) {
+    if (Fault fault = first_fault({range_fault("step_m", tiling.step_m, 1, largest_l1_field),
+                                   range_fault("step_n", tiling.step_n, 1, largest_l1_field),
+                                   range_fault("step_ka", tiling.step_ka, 1, largest_l1_field),
+                                   range_fault("step_kb", tiling.step_kb, 1, largest_l1_field),
+                                   range_fault("db_l0c", tiling.db_l0c, 1, 2),
+                                   range_fault("iterate_order", tiling.iterate_order, 0, 1)})) {
         return fault;
     }
     const auto spans_k = [&](Count step) { return step * tiling.base_k >= tiling.single_core_k; };
     const auto one_or_two = [](Count depth, Count tile) { return depth == tile || depth == 2 * tile; };
     const auto [shallow, deep] = std::minmax(tiling.step_ka, tiling.step_kb);
     return first_fault({
-        unless(one_or_two(tiling.depth_a1, tiling.step_m * tiling.step_ka), "depth_a1 must be 1 or 2 times step_m * step_ka"),
-        unless(one_or_two(tiling.depth_b1, tiling.step_n * tiling.step_kb), "depth_b1 must be 1 or 2 times step_n * step_kb"),
-        unless(tiling.step_m == 1 || spans_k(tiling.step_ka), "step_m above 1 needs step_ka * base_k to span single_core_k"),
-        unless(tiling.step_n == 1 || spans_k(tiling.step_kb), "step_n above 1 needs step_kb * base_k to span single_core_k"),
-        unless(deep % shallow == 0 || spans_k(deep), "the larger of step_ka and step_kb must be a multiple of the smaller, or span k"),
+        unless(one_or_two(tiling.depth_a1, tiling.step_m * tiling.step_ka),
+               "depth_a1 must be 1 or 2 times step_m * step_ka"),
+        unless(one_or_two(tiling.depth_b1, tiling.step_n * tiling.step_kb),
+               "depth_b1 must be 1 or 2 times step_n * step_kb"),
+        unless(tiling.step_m == 1 || spans_k(tiling.step_ka),
+               "step_m above 1 needs step_ka * base_k to span single_core_k"),
+        unless(tiling.step_n == 1 || spans_k(tiling.step_kb),
+               "step_n above 1 needs step_kb * base_k to span single_core_k"),
+        unless(deep % shallow == 0 || spans_k(deep),
+               "the larger of step_ka and step_kb must be a multiple of the smaller, or span k"),
     });
 }
 
 Fault region_fault(const TilerCase& problem, const Tiling& tiling) {
-    const auto covers = [](Count regions, Count each, Count blocks) { return each > 0 && regions == ceil_div(blocks, each); };
+    const auto covers = [](Count regions, Count each, Count blocks) {
+        return each > 0 && regions == ceil_div(blocks, each);
+    };
     return first_fault({
-        unless(tiling.single_core_m == tiling.base_m && tiling.single_core_n == tiling.base_n && tiling.single_core_k == problem.k,
+        unless(tiling.single_core_m == tiling.base_m && tiling.single_core_n == tiling.base_n &&
+                   tiling.single_core_k == problem.k,
                "in a basic kernel single_core_m, _n and _k are base_m, base_n and k"),
         unless(covers(tiling.m_tile_cnt_l2, tiling.m_tile_block, ceil_div(problem.m, tiling.base_m)),
                "m_tile_cnt_l2 regions of m_tile_block blocks must just cover m"),
@@ -96,7 +109,9 @@ Fault region_fault(const TilerCase& problem, const Tiling& tiling) {
 
 Fault share_fault(const TilerCase& problem, const Tiling& tiling) {
     // A pass has to start on a strip of an NZ operand.
-    const auto n_unit = [&](Elements size) { return problem.nz_weights() && size < problem.n ? problem.n_alignment() : fractal_rows; };
+    const auto n_unit = [&](Elements size) {
+        return problem.nz_weights() && size < problem.n ? problem.n_alignment() : fractal_rows;
+    };
     const bool splits_k = tiling.kernel == Kernel::cube_split_k;
     if (Fault fault = first_fault({
             multiple_fault("single_core_m", tiling.single_core_m, fractal_rows),
@@ -105,18 +120,22 @@ Fault share_fault(const TilerCase& problem, const Tiling& tiling) {
             multiple_fault("real_single_core_n", tiling.share_n(), n_unit(tiling.share_n())),
             range_fault("single_core_batch", tiling.single_core_batch, 1, problem.batches()),
             splits_k ? multiple_fault("single_core_k", tiling.single_core_k, fractal_depth)
-                     : unless(tiling.single_core_k == problem.k, "only cube_split_k, for int32 output from NZ weights without transposes, can split k"),
+                     : unless(tiling.single_core_k == problem.k,
+                              "only cube_split_k, for int32 output from NZ weights without transposes, can split k"),
         })) {
         return fault;
     }
-    const Count passes = ceil_div(grid_shares(problem, tiling), tiling.used_cores) * ceil_div(tiling.share_n(), tiling.single_core_n) *
+    const Count passes = ceil_div(grid_shares(problem, tiling), tiling.used_cores) *
+                         ceil_div(tiling.share_n(), tiling.single_core_n) *
                          ceil_div(std::min(tiling.share_m(), problem.m), tiling.single_core_m);
-    const bool oversized = is_mixed(tiling.kernel) && (tiling.single_core_m > round_up(problem.m, tiling.base_m) || tiling.single_core_n > round_up(problem.n, tiling.base_n));
+    const bool oversized = is_mixed(tiling.kernel) && (tiling.single_core_m > round_up(problem.m, tiling.base_m) ||
+                                                       tiling.single_core_n > round_up(problem.n, tiling.base_n));
     return first_fault({
         unless(!oversized, "single_core_m and single_core_n must not exceed the output by a whole block"),
         unless(tiling.kernel != Kernel::bf16_opt || (problem.m <= tiling.base_m && passes <= most_pending_cross_sets),
                "bf16_opt needs m to fit base_m, and at most 15 passes on a core"),
-        unless(tiling.kernel != Kernel::v200_general || !has_narrow_blocks(problem, tiling), "blocks under 32 bytes wide need v200_general_clean"),
+        unless(tiling.kernel != Kernel::v200_general || !has_narrow_blocks(problem, tiling),
+               "blocks under 32 bytes wide need v200_general_clean"),
     });
 }
 
@@ -125,11 +144,13 @@ Fault capacity_fault(const TilerCase& problem, const Tiling& tiling) {
         if (used > capacity) return fmt::format("it needs {} bytes of {}, and there are {}", used, name, capacity);
     }
     const Elements longest = is_pp(tiling.kernel) ? largest_pp_block_side : largest_block_side;
-    const double mmads = static_cast<double>(problem.batches()) * ceil_div(problem.m, tiling.base_m) * ceil_div(problem.n, tiling.base_n) * ceil_div(problem.k, tiling.base_k);
+    const double mmads = static_cast<double>(problem.batches()) * ceil_div(problem.m, tiling.base_m) *
+                         ceil_div(problem.n, tiling.base_n) * ceil_div(problem.k, tiling.base_k);
     return first_fault({
         range_fault("base_m", tiling.base_m, 1, longest),
         range_fault("base_n", tiling.base_n, 1, longest),
-        range_fault("base_k", tiling.base_k, 1, is_pp(tiling.kernel) ? pp_buffer_bytes / fractal_rows : largest_block_side),
+        range_fault("base_k", tiling.base_k, 1,
+                    is_pp(tiling.kernel) ? pp_buffer_bytes / fractal_rows : l0_half_bytes / fractal_rows),
         is_mixed(tiling.kernel) ? range_fault("ub_calc_m", tiling.ub_calc_m, 1, tiling.base_m) : std::nullopt,
         is_pp(tiling.kernel) ? range_fault("swizzle_count", tiling.swizzle_count, 1, problem.cores) : std::nullopt,
         range_fault("swizzle_direction", tiling.swizzle_direction, 0, 1),
@@ -174,8 +195,10 @@ std::vector<BufferUse> buffer_use(const TilerCase& problem, const Tiling& tiling
         const auto [fixed, per_row] = ub_budget(problem, tiling);
         uses.push_back({"UB", fixed + std::max<Elements>(tiling.ub_calc_m, 1) * per_row, soc.ub_bytes});
     }
-    if (const Bytes bias = l1_bias_bytes(problem, soc, tiling)) uses.push_back({"bias table", tiling.db_l0c * bias, soc.bias_table_bytes});
-    if (const Bytes words = l1_scale_bytes(problem, soc, tiling)) uses.push_back({"fixpipe buffer", words > 2 * kib ? kib : words, soc.fixpipe_buffer_bytes});
+    if (const Bytes bias = l1_bias_bytes(problem, soc, tiling))
+        uses.push_back({"bias table", tiling.db_l0c * bias, soc.bias_table_bytes});
+    if (const Bytes words = l1_scale_bytes(problem, soc, tiling))
+        uses.push_back({"fixpipe buffer", words > 2 * kib ? kib : words, soc.fixpipe_buffer_bytes});
     return uses;
 }
 
@@ -199,7 +222,9 @@ std::vector<Kernel> kernels_for(const TilerCase& problem) {
         if (problem.out_dtype == DType::bfloat16 && problem.plain_nz()) kernels.push_back(pertoken_basic_1to2);
         return kernels;
     }
-    if (problem.mixed()) return problem.batches() == 1 ? std::vector{bf16_general, bf16_basic, bf16_opt} : std::vector{bf16_general, bf16_basic};
+    if (problem.mixed())
+        return problem.batches() == 1 ? std::vector{bf16_general, bf16_basic, bf16_opt}
+                                      : std::vector{bf16_general, bf16_basic};
     const bool can_split_k = problem.out_dtype == DType::int32 && problem.plain_nz() && problem.x1_format == Format::nd;
     return can_split_k ? std::vector{cube_general, cube_basic, cube_split_k} : std::vector{cube_general, cube_basic};
 }

@@ -24,7 +24,8 @@ std::string_view name_of(Status status);
 class Refusal : public InputError {
 public:
     Refusal(Status status, std::string_view rule, std::string_view reason)
-        : InputError("aclnn status {} ({}), {}: {}", static_cast<int>(status), name_of(status), rule, reason), status_(status) {}
+        : InputError("aclnn status {} ({}), {}: {}", static_cast<int>(status), name_of(status), rule, reason),
+          status_(status) {}
 
     Status status() const { return status_; }
 
@@ -47,7 +48,8 @@ struct TensorDescription {
 /// Batch dimensions, then (strips, fractals in a strip, 16, elements in a block).
 Shape nz_storage_shape(const Shape& matrix, Bytes element_bytes = 1);
 
-/// Its last two dimensions are those of a dense matrix, swapped. The API then flips the transpose flag instead of copying.
+/// Its last two dimensions are those of a dense matrix, swapped. The API then flips the transpose flag instead of
+/// copying.
 bool is_transposed_view(const TensorDescription& tensor, bool check_batch_strides = true);
 
 enum class Api : std::uint8_t { weight_nz, v3, v4, v5 };
@@ -68,6 +70,9 @@ struct Call {
     bool transpose_x2 = false;
     std::int64_t group_size = 0;
 };
+
+/// The call that a framework makes for this problem: WeightNz for an NZ weight, and otherwise V5.
+Call call_for(const Problem& problem);
 
 struct ValidCall {
     Problem problem;

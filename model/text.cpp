@@ -17,6 +17,7 @@ template <class Number>
 Number parse_whole_text(std::string_view text, std::string_view what, std::string_view expected) {
     std::string_view digits = trimmed(text);
     if (digits.starts_with('+')) digits.remove_prefix(1);
+    if (digits.ends_with(".0")) digits.remove_suffix(2);  // as pandas writes a column of integers with gaps
     Number value{};
     const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
     if (error != std::errc{} || end != digits.end() || !std::isfinite(static_cast<double>(value))) {
@@ -56,6 +57,13 @@ std::int64_t parse_integer(std::string_view text, std::string_view what) {
 
 double parse_number(std::string_view text, std::string_view what) {
     return parse_whole_text<double>(text, what, "a number");
+}
+
+bool parse_flag(std::string_view text, std::string_view what) {
+    const std::string word = lower_case(trimmed(text));
+    if (word == "1" || word == "true" || word == "yes" || word == "on") return true;
+    if (word == "0" || word == "false" || word == "no" || word == "off") return false;
+    throw InputError("{} must be 1 or 0, not '{:.60}'", what, text);
 }
 
 std::vector<Setting> parse_settings(std::string_view text, std::string_view what) {

@@ -21,6 +21,9 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 std::int64_t parse_integer(std::string_view text, std::string_view what);
 double parse_number(std::string_view text, std::string_view what);
 
+/// 1, true, yes or on; 0, false, no or off.
+bool parse_flag(std::string_view text, std::string_view what);
+
 struct Setting {
     std::string key;  ///< in lower case
     std::string value;

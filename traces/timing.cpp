@@ -23,7 +23,32 @@ constexpr std::array<CauseText, all_causes.size()> cause_texts{{
     {"store", "stores from UB"},
 }};
 
+constexpr std::array counter_column_table{
+    CounterColumn{"aicore_time_us", "aicore_time(us)", &Counters::aicore_time_us},
+    CounterColumn{"aic_total_cycles", "aic_total_cycles", &Counters::aic_total_cycles},
+    CounterColumn{"mac_us", "aic_mac_time(us)", &Counters::mac_us, &Counters::aicore_time_us},
+    CounterColumn{"scalar_us", "aic_scalar_time(us)", &Counters::scalar_us, &Counters::aicore_time_us},
+    CounterColumn{"mte1_us", "aic_mte1_time(us)", &Counters::mte1_us, &Counters::aicore_time_us},
+    CounterColumn{"mte2_us", "aic_mte2_time(us)", &Counters::mte2_us, &Counters::aicore_time_us},
+    CounterColumn{"mte3_us", "aic_mte3_time(us)", &Counters::mte3_us, &Counters::aicore_time_us},
+    CounterColumn{"fixpipe_us", "aic_fixpipe_time(us)", &Counters::fixpipe_us, &Counters::aicore_time_us},
+    CounterColumn{"aiv_time_us", "aiv_time(us)", &Counters::aiv_time_us},
+    CounterColumn{"aiv_total_cycles", "aiv_total_cycles", &Counters::aiv_total_cycles},
+    CounterColumn{"vec_us", "aiv_vec_time(us)", &Counters::vec_us, &Counters::aiv_time_us},
+    CounterColumn{"aiv_scalar_us", "aiv_scalar_time(us)", &Counters::aiv_scalar_us, &Counters::aiv_time_us},
+    CounterColumn{"aiv_mte2_us", "aiv_mte2_time(us)", &Counters::aiv_mte2_us, &Counters::aiv_time_us},
+    CounterColumn{"aiv_mte3_us", "aiv_mte3_time(us)", &Counters::aiv_mte3_us, &Counters::aiv_time_us},
+    CounterColumn{"cube_util_pct", "cube_utilization(%)", &Counters::cube_util_pct},
+};
+
 }  // namespace
+
+std::span<const CounterColumn> counter_columns() { return counter_column_table; }
+
+double Counters::ratio(const CounterColumn& column) const {
+    const double core_time = this->*column.share_of;
+    return this->*column.member / (core_time > 0 ? core_time : aicore_time_us);
+}
 
 std::string_view name_of(Cause cause) { return cause_texts.at(static_cast<std::size_t>(cause)).name; }
 std::string_view meaning_of(Cause cause) { return cause_texts.at(static_cast<std::size_t>(cause)).meaning; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,8 @@ std::string_view name_of(Cause cause);
 /// A phrase for users, such as "loads from DRAM".
 std::string_view meaning_of(Cause cause);
 
+struct CounterColumn;
+
 /// The profiler's columns. A time is the mean over the launched cores of that kind; a 310P has only the first kind.
 struct Counters {
     Count block_dim = 0;
@@ -41,7 +44,20 @@ struct Counters {
     double aiv_mte2_us = 0;
     double aiv_mte3_us = 0;
     double cube_util_pct = 0;  ///< how much of the chip's core time the launch held; not MAC use
+
+    /// A pipe's share of its core's time.
+    double ratio(const CounterColumn& column) const;
 };
+
+struct CounterColumn {
+    std::string_view key;     ///< in JSON, and in a table of device runs
+    std::string_view column;  ///< in the profiler's files
+    double Counters::* member;
+    double Counters::* share_of = nullptr;  ///< for a pipe's time, the core time that its ratio refers to
+};
+
+/// In the profiler's order.
+std::span<const CounterColumn> counter_columns();
 
 /// Bytes moved by all cores together.
 struct Traffic {

@@ -93,6 +93,7 @@ Soc read_builtin(const Description& description) {
     Soc soc = file.contains("base") ? read_base(file) : Soc{};
     if (description.name == "atlas_310p") soc.family = Family::atlas_310p;
     soc.name = soc.base = description.name;
+    soc.device_runs = 0;  // a part does not inherit another's measurements
     read_entries(file, soc);
     return soc;
 }

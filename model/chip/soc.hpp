@@ -40,10 +40,43 @@ struct Soc {
     Bytes system_workspace_bytes = 0;
     Count sum_significant_bits = 0;
 
+    Count device_runs = 0;
     double dram_peak_gb_s = 0;
     double dram_gb_s = 0;
+    Cycles dram_latency = 0;
+    double miss_bytes_per_cycle = 0;
+    double l2_read_bytes_per_cycle = 0;
+    double l2_write_bytes_per_cycle = 0;
+    Cycles shared_line_cycles = 0;
+    Cycles load_latency = 0;
+    double l1_load_bytes_per_cycle = 0;
+    double nd2nz_bytes_per_cycle = 0;
+    double ub_load_bytes_per_cycle = 0;
+    Cycles row_cycles = 0;
+    Cycles unaligned_row_cycles = 0;
+    Cycles store_latency = 0;
+    double store_bytes_per_cycle = 0;
+    Cycles l0_latency = 0;
+    double l0a_bytes_per_cycle = 0;
+    double l0b_bytes_per_cycle = 0;
+    Cycles load3d_cycles = 0;
+    double table_bytes_per_cycle = 0;
+    Cycles mmad_latency = 0;
+    Cycles fixpipe_latency = 0;
+    double fixpipe_bytes_per_cycle = 0;
+    double sums_per_cycle = 0;
+    Cycles partial_line_cycles = 0;
+    Cycles vector_latency = 0;
+    Cycles two_input_repeat_cycles = 0;
+    Count queue_depth = 0;
+    Cycles issue_cycles = 0;
+    Cycles vector_issue_cycles = 0;
+    Cycles block_setup_cycles = 0;
+    double mailbox_us = 0;
     double launch_us = 0;
+    double core_launch_us = 0;
     double setup_us = 0;
+    double static_setup_us = 0;
 
     bool is_310p() const { return family == Family::atlas_310p; }
     double peak_tops() const {

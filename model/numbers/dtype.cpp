@@ -25,7 +25,7 @@ DType parse_dtype(std::string_view name) {
     for (std::size_t index = 0; index < dtype_names.size(); ++index) {
         if (dtype_names[index] == lower) return static_cast<DType>(index);
     }
-    throw InputError("unknown dtype '{}': use one of {}", name, fmt::join(dtype_names, ", "));
+    throw InputError("unknown dtype '{:.60}': use one of {}", name, fmt::join(dtype_names, ", "));
 }
 
 }  // namespace cubesim

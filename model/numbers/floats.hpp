@@ -44,16 +44,17 @@ struct HalfFloat {
 
     /// Exact.
     static constexpr float widen(std::uint16_t half) {
-        const std::uint32_t sign = (half & sign_bit) << 16;
-        const std::uint32_t magnitude = half & (sign_bit - 1);
-        std::uint32_t bits = magnitude << dropped_bits;
-        if constexpr (rebias != 0) {
-            constexpr float subnormal_step = 1.0F / (1U << (exponent_bias - 1 + FractionBits));
-            const auto subnormal = std::bit_cast<std::uint32_t>(static_cast<float>(magnitude) * subnormal_step);
-            bits = magnitude >= infinity ? bits | binary32::infinity : bits + (rebias << binary32::fraction_bits);
-            bits = magnitude >> FractionBits == 0 ? subnormal : bits;
-        }
-        return std::bit_cast<float>(sign | bits);
+        const std::uint32_t word = std::uint32_t{half} << 16;
+        if constexpr (rebias == 0) return std::bit_cast<float>(word);
+        const std::uint32_t fields = (word & ~binary32::sign_bit) >> (16 - dropped_bits);
+        const std::uint32_t normal = fields + (rebias << binary32::fraction_bits);
+        // A subnormal is the number with the same fraction and the least exponent, less that number's hidden bit.
+        constexpr auto least_normal = std::bit_cast<float>((rebias + 1) << binary32::fraction_bits);
+        const auto subnormal =
+            std::bit_cast<std::uint32_t>(std::bit_cast<float>(normal + binary32::hidden_bit) - least_normal);
+        const std::uint32_t finite = fields < binary32::hidden_bit ? subnormal : normal;
+        const std::uint32_t magnitude = fields < infinity << dropped_bits ? finite : fields | binary32::infinity;
+        return std::bit_cast<float>((word & binary32::sign_bit) | magnitude);
     }
 
 private:

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "model/error.hpp"
+#include "model/text.hpp"
 
 namespace cubesim {
 namespace {
@@ -29,6 +30,13 @@ void for_each_block(const MatrixShape& shape, Bytes nd_size, Bytes nz_size, Visi
 }
 
 }  // namespace
+
+Format parse_format(std::string_view name) {
+    const std::string lower = lower_case(trimmed(name));
+    if (lower == "nz" || lower == "fractal_nz") return Format::nz;
+    if (lower == "nd") return Format::nd;
+    throw InputError("unknown format '{:.60}': use nz or nd", name);
+}
 
 void nd_to_nz(const MatrixShape& shape, std::span<const std::byte> nd, std::span<std::byte> nz) {
     const Bytes padded = std::min(shape.bytes(Format::nz), std::ssize(nz));

@@ -4,7 +4,6 @@
 #include "kernels/choose_tiling.hpp"
 #include "kernels/retile.hpp"
 #include "kernels/tiling_rules.hpp"
-#include "model/text.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/reference_data.hpp"
 
@@ -25,7 +24,8 @@ TEST(Values, TheVendorsTilingsAreBitExactOnRandomProblems) {
     for (int run = 0; run < 500; ++run) {
         const Soc soc = load_soc(std::array{"910B3", "910_9382", "310P3"}[run % 3]);
         const Problem problem = test::random_problem(soc, random, run % 25 == 0 ? 1300 : 300);
-        ASSERT_TRUE(matches_reference(soc, random_inputs(problem, run, run % 2 == 0), tiling_for(soc, problem), any_host(random)));
+        ASSERT_TRUE(matches_reference(soc, random_inputs(problem, run, run % 2 == 0), tiling_for(soc, problem),
+                                      any_host(random)));
     }
 }
 
@@ -44,7 +44,8 @@ TEST(Values, AnyLegalTilingOfAnyKernelGivesTheSameBits) {
         const TilerCase launched(as_launched(problem, soc), soc);
         const Tiling vendors = choose_tiling(launched, {}).tiling;
         const std::string settings = tile_settings(launched, vendors, tiling);
-        ASSERT_EQ(test::describe(problem, retile(launched, vendors, settings)), test::describe(problem, tiling)) << settings;
+        ASSERT_EQ(test::describe(problem, retile(launched, vendors, settings)), test::describe(problem, tiling))
+            << settings;
     }
     EXPECT_EQ(reached.size(), 14U);
 }
@@ -55,35 +56,42 @@ TEST(Values, EveryShapeGetsALegalTiling) {
         const Soc soc = load_soc(std::array{"910B3", "910B1", "910B4", "310P3", "310P1"}[run % 5]);
         const TilerCase problem(as_launched(test::random_problem(soc, random, run % 2 == 0 ? 30000 : 2500), soc), soc);
         const TilingChoice choice = choose_tiling(problem, {});
-        ASSERT_EQ(tiling_fault(problem, with_fitting_l0c(problem, choice.tiling)), std::nullopt) << test::describe(problem, choice.tiling);
+        ASSERT_EQ(tiling_fault(problem, with_fitting_l0c(problem, choice.tiling)), std::nullopt)
+            << test::describe(problem, choice.tiling);
         ASSERT_TRUE(choice.vendors || soc.is_310p()) << choice.reason << test::describe(problem, choice.tiling);
     }
 }
 
 TEST(Values, LongRunsOfBlocksPassEveryHandOff) {
     const Soc soc = load_soc("910B3");
-    const Problem problem{.m = 40, .k = 64, .n = 1100, .x2_scale_dtype = DType::float32, .per_token = true, .out_dtype = DType::bfloat16};
+    const Problem problem{
+        .m = 40, .k = 64, .n = 1100, .x2_scale_dtype = DType::float32, .per_token = true, .out_dtype = DType::bfloat16};
     for (const char* kernel : {"pertoken_general", "pertoken_opt", "pertoken_basic", "pertoken_basic_1to2"}) {
-        const Tiling tiling = tiling_for(soc, problem, std::string("base_m=32,base_n=32,used_cores=1,kernel=") + kernel);
+        const Tiling tiling =
+            tiling_for(soc, problem, std::string("base_m=32,base_n=32,used_cores=1,kernel=") + kernel);
         EXPECT_TRUE(matches_reference(soc, random_inputs(problem, 1, false), tiling));
     }
 }
 
 TEST(Values, SumsSaturateOnceWhenKAloneOverflowsThem) {
     const Soc soc = load_soc("910B3");
-    const Problem problem{.m = 2, .k = 150000, .n = 2, .transpose_x1 = true, .x2_scale_dtype = DType::float32, .out_dtype = DType::int32};
+    const Problem problem{
+        .m = 2, .k = 150000, .n = 2, .transpose_x1 = true, .x2_scale_dtype = DType::float32, .out_dtype = DType::int32};
     test::Inputs inputs = random_inputs(problem, 1, false);
     std::ranges::fill(inputs.x1, std::byte{0x80});
     // Column 0 stays above int32; column 1 passes it and comes back.
-    for (Elements i = 0; i < 2 * problem.k; ++i) inputs.x2[i] = i % 2 == 1 && i > 2 * 136000 ? std::byte{0x7F} : std::byte{0x80};
+    for (Elements i = 0; i < 2 * problem.k; ++i)
+        inputs.x2[i] = i % 2 == 1 && i > 2 * 136000 ? std::byte{0x7F} : std::byte{0x80};
     EXPECT_TRUE(matches_reference(soc, inputs, tiling_for(soc, problem)));
 }
 
 TEST(Values, StridesTooLongForOneInstructionAreSplit) {
     const Soc soc = load_soc("910B3");
-    const Problem wide{.m = 3, .k = 40, .n = 70001, .x2_format = Format::nd, .x2_scale_dtype = DType::float32, .per_token = true};
+    const Problem wide{
+        .m = 3, .k = 40, .n = 70001, .x2_format = Format::nd, .x2_scale_dtype = DType::float32, .per_token = true};
     const Problem tall{.m = 3, .k = 70, .n = 70001, .transpose_x2 = true};
-    for (const Problem& problem : {wide, tall}) EXPECT_TRUE(matches_reference(soc, random_inputs(problem, 1, false), tiling_for(soc, problem)));
+    for (const Problem& problem : {wide, tall})
+        EXPECT_TRUE(matches_reference(soc, random_inputs(problem, 1, false), tiling_for(soc, problem)));
 }
 
 TEST(Values, TheOneLayerWhoseX1TheApiConvertsOnA2) {
@@ -93,20 +101,14 @@ TEST(Values, TheOneLayerWhoseX1TheApiConvertsOnA2) {
     EXPECT_TRUE(matches_reference(soc, random_inputs(problem, 1, false), tiling_for(soc, problem)));
 }
 
-Shape parse_shape(const std::string& text) {
-    Shape shape;
-    for (const std::string_view size : split(text, 'x')) shape.push_back(parse_integer(size, "size"));
-    return shape;
-}
-
 TEST(Values, TheVendorsSystemTestShapesAreBitExact) {
     SKIP_WITHOUT_REFERENCE("data/shape_cases.csv");
     const Soc soc = load_soc("910B2");
     Count checked = 0;
     for (const test::Row& row : test::reference_table("data/shape_cases.csv")) {
         if (std::stod(row.at("macs")) > 1e9) continue;
-        const Shape x1 = parse_shape(row.at("x1_shape"));
-        const Shape x2 = parse_shape(row.at("x2_shape"));
+        const Shape x1 = parse_shape(row.at("x1_shape"), "shape");
+        const Shape x2 = parse_shape(row.at("x2_shape"), "shape");
         const Problem problem{.m = std::stoll(row.at("m")),
                               .k = std::stoll(row.at("k")),
                               .n = std::stoll(row.at("n")),
@@ -118,10 +120,13 @@ TEST(Values, TheVendorsSystemTestShapesAreBitExact) {
                               .x2_scale_dtype = parse_dtype(row.at("x2_scale_dtype")),
                               .per_channel = row.at("x2_scale_shape") != "1",
                               .per_token = !row.at("x1_scale_shape").empty(),
-                              .bias_dtype = row.at("bias_dtype").empty() ? std::nullopt : std::optional(parse_dtype(row.at("bias_dtype"))),
-                              .batched_bias = parse_shape(row.at("bias_shape")).size() == 3,
+                              .bias_dtype = row.at("bias_dtype").empty()
+                                                ? std::nullopt
+                                                : std::optional(parse_dtype(row.at("bias_dtype"))),
+                              .batched_bias = parse_shape(row.at("bias_shape"), "shape").size() == 3,
                               .out_dtype = parse_dtype(row.at("out_dtype"))};
-        EXPECT_TRUE(matches_reference(soc, random_inputs(problem, ++checked, false), tiling_for(soc, problem))) << row.at("id");
+        EXPECT_TRUE(matches_reference(soc, random_inputs(problem, ++checked, false), tiling_for(soc, problem)))
+            << row.at("id");
     }
     EXPECT_GT(checked, 519);
     RecordProperty("rows", static_cast<int>(checked));

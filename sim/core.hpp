@@ -1,0 +1,84 @@
+// One core as a SystemC process. Its scalar unit issues the stream in order to the pipes, whose times it works out as
+// it goes. It runs ahead of the SystemC clock, and yields only where other cores matter: loads and cross-core waits.
+#pragma once
+
+#include <exception>
+#include <systemc>
+
+#include "sim/memory_system.hpp"
+#include "sim/pipeline.hpp"
+#include "sim/recorder.hpp"
+#include "sim/signals.hpp"
+
+namespace cubesim {
+
+/// What the cores of a launch share.
+struct Chip {
+    const Soc& soc;
+    const TimingOptions& options;
+    Traffic& traffic;
+    MemorySystem memory;
+    ChipBarrier barrier;
+    Recorder* recorder = nullptr;
+    Count signals_sent = 0;
+    std::exception_ptr failure;
+};
+
+class Core : public sc_core::sc_module {
+public:
+    struct Place {
+        int index;
+        std::size_t member;
+        GroupFlags& group;
+        Moment start;
+    };
+
+    SC_HAS_PROCESS(Core);
+    Core(const sc_core::sc_module_name& name, Chip& chip, const Place& place, Stream stream);
+
+    /// The instruction that the core is stuck at, or null if it has finished.
+    const Instruction* waiting_at() { return stream_.peek(); }
+    Moment end() const;
+    Cycles lifetime() const { return end().cycle - place_.start.cycle; }
+    Cycles busy_cycles(Pipe pipe) const { return pipe == Pipe::scalar ? scalar_busy_ : pipes_[pipe].busy_cycles(); }
+
+private:
+    void run();
+
+    // Each returns false if the process has to yield; it is then called again with the same instruction.
+    template <class Op>
+    bool issue(const Op& op);
+    bool issue(const Copy& op);
+    bool issue(const Nd2Nz& op);
+    bool issue(const Mmad& op);
+    bool issue(const Fixpipe& op);
+    bool issue(const ScalarLoad& op);
+    bool issue(const ScalarWork& work);
+    bool issue(const SetFlag& flag);
+    bool issue(const WaitFlag& flag);
+    bool issue(const Barrier& barrier);
+    bool issue(const CrossSet& flag);
+    bool issue(const CrossWait& flag);
+
+    Pipeline& enqueue(Pipe pipe);
+    void start(Pipe pipe, const Cost& cost);
+    bool load(const Access& source, Space target, bool bypass_l2, Cost cost);
+    void spend_scalar(Cycles cycles, Cause cause);
+    Signal send(Pipe pipe);
+    void receive(Pipe pipe, const Signal& signal);
+
+    Chip& chip_;
+    const Soc& soc_;
+    Place place_;
+    StreamReader stream_;
+    Moment scalar_;  ///< when the next instruction can be issued
+    Cycles scalar_busy_ = 0;
+    PerPipe<Pipeline> pipes_;
+    PerFlag<std::optional<Signal>> flags_{};
+    Moment sums_appear_;  ///< with the unit flag: the first finished sums of a block
+    bool load_is_due_ = false;
+    std::size_t barriers_reached_ = 0;
+    std::size_t barriers_passed_ = 0;
+};
+
+}  // namespace cubesim

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "sim/costs.hpp"
+#include "sim/moment.hpp"
+
+namespace cubesim {
+
+/// One pipe of a core. It takes its instructions in order, and starts the next while results are still on their way.
+class Pipeline {
+public:
+    explicit Pipeline(Count queue_depth = 1) : queue_(queue_depth) {}
+
+    /// When the queue has room for another instruction.
+    const Moment& has_room() const { return queue_[oldest_]; }
+    /// When the pipe can start one.
+    const Moment& free() const { return free_; }
+    /// When everything that it has started is complete.
+    const Moment& done() const { return done_; }
+    /// The time with an instruction under way, which is what the profiler counts.
+    Cycles busy_cycles() const { return busy_cycles_; }
+
+    void wait_for(const Moment& moment) { free_.join(moment); }
+
+    /// Starts an instruction at free(). Returns when its share of busy_cycles() begins.
+    Cycles run(const Cost& cost) {
+        const Cycles begins = std::max(free_.cycle, done_.cycle);
+        queue_[oldest_] = free_;
+        oldest_ = oldest_ + 1 == queue_.size() ? 0 : oldest_ + 1;
+        free_.spend(cost.busy, cost.cause);
+        if (free_.cycle + cost.latency > done_.cycle) {
+            done_ = free_;
+            done_.spend(cost.latency, cost.cause);
+            busy_cycles_ += done_.cycle - begins;
+        }
+        return begins;
+    }
+
+private:
+    std::vector<Moment> queue_;  ///< when each of the last instructions left it
+    std::size_t oldest_ = 0;
+    Moment free_;
+    Moment done_;
+    Cycles busy_cycles_ = 0;
+};
+
+}  // namespace cubesim

@@ -1,0 +1,121 @@
+#include "sim/simulator.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <limits>
+
+#include "model/error.hpp"
+#include "model/isa/listing.hpp"
+#include "model/numbers/float_environment.hpp"
+#include "sim/core.hpp"
+#include "sim/kernel_session.hpp"
+
+namespace cubesim {
+namespace {
+
+/// The modules of one launch.
+class LaunchModel {
+public:
+    LaunchModel(const Soc& soc, const Program& program, const Launch& launch, const TimingOptions& options)
+        : program_(program),
+          launch_(launch),
+          chip_{soc,
+                options,
+                timing_.traffic,
+                {soc, launch.groups * std::ssize(launch.members), program.regions, options, timing_.traffic},
+                ChipBarrier(launch.groups)} {
+        if (options.record_activity || options.slice_limit > 0)
+            chip_.recorder = &recorder_.emplace(soc, program, launch, options);
+        for (Count group = 0; group < launch.groups; ++group) {
+            GroupFlags& flags = groups_.emplace_back(launch.members.size());
+            Moment start;  // the groups are started one after another
+            start.spend((soc.launch_us + (group + 1) * soc.core_launch_us) * soc.clock_mhz, Cause::launch);
+            for (std::size_t member = 0; member < launch.members.size(); ++member) {
+                const Core::Place place{static_cast<int>(cores_.size()), member, flags, start};
+                cores_.emplace_back(fmt::format("core{}", place.index).c_str(), chip_, place,
+                                    launch.stream(group, member));
+            }
+        }
+    }
+
+    Timing run() {
+        sc_core::sc_start();
+        if (chip_.failure) std::rethrow_exception(chip_.failure);
+        require_all_finished();
+
+        const auto last = std::ranges::max_element(cores_, {}, [](const Core& core) { return core.end().cycle; });
+        Moment end = last->end();
+        chip_.memory.catch_up(std::numeric_limits<Cycles>::infinity());
+        end.spend(std::max(0.0, chip_.memory.idle_at() - end.cycle), Cause::store);
+        timing_.critical_core = core_name(last - cores_.begin());
+        timing_.duration_us = end.cycle / chip_.soc.clock_mhz;
+        std::ranges::transform(end.spent, timing_.cause_us.begin(),
+                               [&](Cycles cycles) { return cycles / chip_.soc.clock_mhz; });
+        timing_.counters = counters();
+        if (recorder_) timing_.timeline = recorder_->finish(end.cycle);
+        return std::move(timing_);
+    }
+
+private:
+    std::string core_name(std::size_t index) const {
+        return launch_.core_name(index / launch_.members.size(), index % launch_.members.size());
+    }
+
+    void require_all_finished() {
+        std::string waiting;
+        for (std::size_t index = 0; index < cores_.size(); ++index) {
+            if (const Instruction* wait = cores_[index].waiting_at())
+                waiting += fmt::format("\n  {} waits at {}", core_name(index), describe(*wait, program_.regions));
+        }
+        if (!waiting.empty()) throw ProgramError("deadlock:{}", waiting);
+    }
+
+    Counters counters() const {
+        const Soc& soc = chip_.soc;
+        const Count vector_cores = launch_.groups * std::ranges::count(launch_.members, CoreKind::vector);
+        Counters counters{.block_dim = launch_.groups, .mix_block_dim = vector_cores};
+        for (std::size_t index = 0; index < cores_.size(); ++index) {
+            const Core& core = cores_[index];
+            const bool is_vector = launch_.members[index % launch_.members.size()] == CoreKind::vector;
+            const double mean_us = 1 / soc.clock_mhz / (is_vector ? vector_cores : launch_.groups);
+            (is_vector ? counters.aiv_total_cycles : counters.aic_total_cycles) += core.lifetime();
+            (is_vector ? counters.aiv_time_us : counters.aicore_time_us) += core.lifetime() * mean_us;
+            (is_vector ? counters.aiv_scalar_us : counters.scalar_us) += core.busy_cycles(Pipe::scalar) * mean_us;
+            (is_vector ? counters.aiv_mte2_us : counters.mte2_us) += core.busy_cycles(Pipe::mte2) * mean_us;
+            (is_vector ? counters.aiv_mte3_us : counters.mte3_us) += core.busy_cycles(Pipe::mte3) * mean_us;
+            counters.mte1_us += core.busy_cycles(Pipe::mte1) * mean_us;
+            counters.mac_us += core.busy_cycles(Pipe::cube) * mean_us;
+            counters.fixpipe_us += core.busy_cycles(Pipe::fixpipe) * mean_us;
+            counters.vec_us += core.busy_cycles(Pipe::vector) * mean_us;
+        }
+        counters.cube_util_pct =
+            100 * counters.aic_total_cycles / (soc.clock_mhz * soc.cube_cores * timing_.duration_us);
+        return counters;
+    }
+
+    KernelSession session_;  // first, so that it outlives the modules
+    const Program& program_;
+    const Launch& launch_;
+    Timing timing_;
+    Chip chip_;
+    std::optional<Recorder> recorder_;
+    std::deque<GroupFlags> groups_;
+    std::deque<Core> cores_;
+};
+
+}  // namespace
+
+Timing simulate_program(const Soc& soc, const Program& program, const TimingOptions& options) {
+    const DefaultFloatEnvironment environment;
+    const Launch& main_launch = program.launches[program.main_launch];
+    Timing timing = LaunchModel(soc, program, main_launch, options).run();
+    const TimingOptions unrecorded{options.warm_weights, options.cold_activations};
+    for (const Launch& launch : program.launches) {
+        if (&launch != &main_launch)
+            timing.conversions.push_back(
+                {launch.name, LaunchModel(soc, program, launch, unrecorded).run().duration_us});
+    }
+    return timing;
+}
+
+}  // namespace cubesim

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "model/chip/soc.hpp"
+#include "model/isa/program.hpp"
+#include "sim/options.hpp"
+#include "traces/timing.hpp"
+
+namespace cubesim {
+
+/// Times each launch of the program. Deterministic, and safe to call from several threads, which take turns.
+/// Throws ProgramError for a deadlock.
+Timing simulate_program(const Soc& soc, const Program& program, const TimingOptions& options = {});
+
+}  // namespace cubesim
