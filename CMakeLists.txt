@@ -18,19 +18,13 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 # The device rounds every multiplication and addition on its own, so the host must never fuse them.
 add_compile_options(-ffp-contract=off -fopenmp-simd -Wall -Wextra -Wno-missing-field-initializers)
 
-find_package(Boost 1.74 REQUIRED COMPONENTS program_options iostreams)
+find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(Threads REQUIRED)
 
-# A room is one folder and one library, made of every source below it.
-function(cubesim_room name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  add_library(cubesim_${name} STATIC ${sources})
-  target_include_directories(cubesim_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
-  target_link_libraries(cubesim_${name} ${ARGN})
-endfunction()
+include(cmake/Rooms.cmake)
 
 # Each room may use only those above it.
 add_subdirectory(model)
@@ -38,6 +32,7 @@ add_subdirectory(kernels)
 add_subdirectory(traces)
 add_subdirectory(sim)
 add_subdirectory(studies)
+add_subdirectory(frontends/cli)
 
 if(CUBESIM_TESTS)
   enable_testing()

@@ -79,13 +79,15 @@ private:
             for (const TilingField& each : tiling_fields()) {
                 if (is_read_by(kernel_, each)) names.push_back(each.name);
             }
-            throw InputError("tile: {:.60} is not a field that can be set for {}; these are: {}", key, name_of(kernel_), fmt::join(names, ", "));
+            throw InputError("tile: {:.60} is not a field that can be set for {}; these are: {}", key, name_of(kernel_),
+                             fmt::join(names, ", "));
         }
         const Count value = parse_integer(text, key);
         const Count lowest = may_be_zero(field->member) ? 0 : 1;
         const bool sizes_l1 = key.starts_with("base_") || key.starts_with("step_") || key.starts_with("depth_");
         const Count highest = sizes_l1 ? largest_block_setting : largest_setting;
-        if (value < lowest || value > highest) throw InputError("tile: {} must be from {} to {}, not {}", key, lowest, highest, value);
+        if (value < lowest || value > highest)
+            throw InputError("tile: {} must be from {} to {}, not {}", key, lowest, highest, value);
         given_.emplace_back(field->member, value);
     }
 
@@ -140,7 +142,8 @@ private:
 
     void derive_regions() {
         const auto derive_axis = [&](Member regions, Member each, Count blocks) {
-            if (is_given(regions) && tiling_.*regions != ceil_div(blocks, tiling_.*each)) derive(each, ceil_div(blocks, tiling_.*regions));
+            if (is_given(regions) && tiling_.*regions != ceil_div(blocks, tiling_.*each))
+                derive(each, ceil_div(blocks, tiling_.*regions));
             derive(regions, ceil_div(blocks, tiling_.*each));
         };
         derive_axis(&Tiling::m_tile_cnt_l2, &Tiling::m_tile_block, ceil_div(problem_.m, tiling_.base_m));
@@ -159,7 +162,8 @@ private:
         std::pair<double, Elements> least{std::numeric_limits<double>::infinity(), 0};
         for (Count over_batch = 1; over_batch <= cores; ++over_batch) {
             for (Count over_m = 1; over_batch * over_m <= cores; ++over_m) {
-                const Share share{ceil_div(problem_.batches(), over_batch), round_up(ceil_div(problem_.m, over_m), tiling_.base_m),
+                const Share share{ceil_div(problem_.batches(), over_batch),
+                                  round_up(ceil_div(problem_.m, over_m), tiling_.base_m),
                                   round_up(ceil_div(problem_.n, cores / over_batch / over_m), tiling_.base_n)};
                 const std::pair cost{static_cast<double>(share.batches) * share.m * share.n, share.m + share.n};
                 if (cost < least) std::tie(best, least) = std::pair{share, cost};
@@ -169,7 +173,8 @@ private:
     }
 
     void derive_shares(bool from_scratch) {
-        const Count cores = is_given(&Tiling::used_cores) ? std::min(tiling_.used_cores, problem_.cores) : problem_.cores;
+        const Count cores =
+            is_given(&Tiling::used_cores) ? std::min(tiling_.used_cores, problem_.cores) : problem_.cores;
         Share share{original_.single_core_batch, original_.share_m(), original_.share_n()};
         if (from_scratch || changed(&Tiling::used_cores) || changed(&Tiling::single_core_k)) {
             share = even_share(std::max<Count>(1, cores / ceil_div(problem_.k, tiling_.single_core_k)));
@@ -182,10 +187,13 @@ private:
             derive(&Tiling::single_core_n, share.n);
         }
         derive(&Tiling::used_cores, std::min(cores, grid_shares(problem_, tiling_)));
-        if (from_scratch) derive(&Tiling::iterate_order, tiling_.step_ka * tiling_.base_k >= tiling_.single_core_k ? 1 : 0);
+        if (from_scratch)
+            derive(&Tiling::iterate_order, tiling_.step_ka * tiling_.base_k >= tiling_.single_core_k ? 1 : 0);
 
-        if (kernel_ == Kernel::cube_general && tiling_.single_core_k < problem_.k) tiling_.kernel = Kernel::cube_split_k;
-        if (kernel_ == Kernel::cube_split_k && tiling_.single_core_k == problem_.k) tiling_.kernel = Kernel::cube_general;
+        if (kernel_ == Kernel::cube_general && tiling_.single_core_k < problem_.k)
+            tiling_.kernel = Kernel::cube_split_k;
+        if (kernel_ == Kernel::cube_split_k && tiling_.single_core_k == problem_.k)
+            tiling_.kernel = Kernel::cube_general;
         if (problem_.soc.is_310p() && !is_mixed(kernel_) && kernel_ != Kernel::cube_general) {
             tiling_.kernel = has_narrow_blocks(problem_, tiling_) ? Kernel::v200_general_clean : Kernel::v200_general;
         }
@@ -197,7 +205,9 @@ private:
         const auto names_share = [&](Member pass) { return !opt && is_given(pass) && changed(pass); };
         derive(&Tiling::real_single_core_m, names_share(&Tiling::single_core_m) ? tiling_.single_core_m : share.m);
         derive(&Tiling::real_single_core_n, names_share(&Tiling::single_core_n) ? tiling_.single_core_n : share.n);
-        if (!from_scratch && kernel_ == original_.kernel && !changed(&Tiling::real_single_core_m) && !changed(&Tiling::real_single_core_n)) return;
+        if (!from_scratch && kernel_ == original_.kernel && !changed(&Tiling::real_single_core_m) &&
+            !changed(&Tiling::real_single_core_n))
+            return;
         const Elements m = tiling_.real_single_core_m;
         const Elements n = tiling_.real_single_core_n;
         const bool along_n = ceil_div(m, tiling_.base_m) <= ceil_div(n, tiling_.base_n);
@@ -214,14 +224,13 @@ private:
     Tiling tiling_;
 };
 
-/// The same kernel, and the same in every field that it reads.
+}  // namespace
+
 bool runs_alike(const Tiling& one, const Tiling& other) {
     return one.kernel == other.kernel && std::ranges::all_of(tiling_fields(), [&](const TilingField& field) {
-        return !is_read_by(one.kernel, field) || one.*field.member == other.*field.member;
-    });
+               return !is_read_by(one.kernel, field) || one.*field.member == other.*field.member;
+           });
 }
-
-}  // namespace
 
 Tiling retile(const TilerCase& problem, const Tiling& original, std::string_view settings) {
     const Tiling tiling = Retiler(problem, original, settings).derive();
@@ -230,10 +239,19 @@ Tiling retile(const TilerCase& problem, const Tiling& original, std::string_view
     return tiling;
 }
 
+std::optional<Tiling> try_retile(const TilerCase& problem, const Tiling& original, std::string_view settings) {
+    try {
+        return retile(problem, original, settings);
+    } catch (const InputError&) {
+        return std::nullopt;
+    }
+}
+
 std::string tile_settings(const TilerCase& problem, const Tiling& original, const Tiling& wanted) {
     std::vector<std::string> settings{fmt::format("kernel={}", name_of(wanted.kernel))};
     for (const TilingField& field : tiling_fields()) {
-        if (is_read_by(wanted.kernel, field)) settings.push_back(fmt::format("{}={}", field.name, wanted.*field.member));
+        if (is_read_by(wanted.kernel, field))
+            settings.push_back(fmt::format("{}={}", field.name, wanted.*field.member));
     }
     const auto joined = [](const std::vector<std::string>& list) { return fmt::format("{}", fmt::join(list, ",")); };
     for (auto index = std::ssize(settings) - 1; index > 0; --index) {

@@ -37,7 +37,9 @@ constexpr bool is_pp(Kernel kernel) { return kernel == Kernel::v200_pp || kernel
 
 constexpr bool uses_unit_flag(Kernel kernel) { return kernel == Kernel::cube_general || kernel == Kernel::cube_basic; }
 /// For each cube core.
-constexpr Count vector_cores_of(Kernel kernel) { return kernel == Kernel::pertoken_basic_1to2 ? 2 : is_mixed(kernel) ? 1 : 0; }
+constexpr Count vector_cores_of(Kernel kernel) {
+    return kernel == Kernel::pertoken_basic_1to2 ? 2 : is_mixed(kernel) ? 1 : 0;
+}
 
 /// cal_order's value for m varying fastest; the kernel reads any other as n varying fastest.
 constexpr Count column_order = 2;
@@ -105,7 +107,7 @@ struct Tiling {
     Count a_buffers() const { return depth_a1 == 2 * step_m * step_ka ? 2 : 1; }
     Count b_buffers() const { return depth_b1 == 2 * step_n * step_kb ? 2 : 1; }
 
-    bool operator==(const Tiling&) const = default;
+    auto operator<=>(const Tiling&) const = default;
 };
 
 /// How many shares that grid has.

@@ -148,7 +148,7 @@ void read_csv(const std::filesystem::path& path, const CsvLayout& layout,
 std::string csv_line(const std::vector<std::string>& cells) {
     std::string line;
     for (std::string cell : cells) {
-        if (looks_like_formula(cell)) cell.insert(0, "'");
+        if (looks_like_formula(cell)) cell.insert(cell.begin(), '\'');
         if (cell.find_first_of(",;\"\t\r\n") != std::string::npos) {
             std::string quoted(csv_write(nullptr, 0, cell.data(), cell.size()), '\0');
             csv_write(quoted.data(), quoted.size(), cell.data(), cell.size());

@@ -89,7 +89,10 @@ void read_optional_inputs(const std::vector<TensorDescription>& inputs, Problem&
         const bool like_offset = is_float32 && problem.out_dtype == DType::int8;
         const bool like_tokens = is_float32 && index + 1 == inputs.size() && input.shape.size() == 1 &&
                                  (input.shape.front() != problem.n || problem.m == problem.n);
-        const std::size_t slot = by_position ? index : like_offset ? offset_slot : like_tokens ? token_slot : bias_slot;
+        const InputSlot slot = by_position && index < slot_count ? static_cast<InputSlot>(index)
+                               : like_offset                     ? offset_slot
+                               : like_tokens                     ? token_slot
+                                                                 : bias_slot;
         if (slot == token_slot) problem.per_token = true;
         if (slot == bias_slot)
             std::tie(problem.bias_dtype, problem.batched_bias) = std::pair{input.dtype, input.shape.size() == 3};

@@ -142,17 +142,28 @@ std::string bank_entry(const TilerCase& problem, const Plan& plan) {
            "\n";
 }
 
+std::string bank_with(const std::filesystem::path& path, const std::string& entry) {
+    const std::string old_text = std::filesystem::is_regular_file(path) ? read_text_file(path, bank_file_limit) : "";
+    Bank().add_text(old_text, path.string());
+    const auto key_of_line = [](std::string_view line) { return key_of(json::parse(line).at("info_dict")); };
+    const auto replaced = key_of_line(entry);
+    std::string text;
+    for (const std::string_view line : split(old_text, '\n')) {
+        if (!line.empty() && key_of_line(line) != replaced) text.append(line).append("\n");
+    }
+    return text + entry;
+}
+
 std::string bank_file_name(const Soc& soc) {
     return fmt::format("{}_{}_AiCore_{}_runtime_kb.json", soc.base, soc.cube_cores, operator_name);
 }
 
-Bank installed_banks(const Soc& soc) {
-    Bank bank;
+void Bank::add_installed(const Soc& soc) {
     const auto add_first = [&](std::initializer_list<std::optional<std::filesystem::path>> roots) {
         for (const auto& root : roots) {
             if (!root) continue;
             const std::filesystem::path file = *root / soc.base / "unified_bank" / bank_file_name(soc);
-            if (std::error_code absent; std::filesystem::exists(file, absent)) bank.add_file(file);
+            if (std::error_code absent; std::filesystem::exists(file, absent)) add_file(file);
             return;
         }
     };
@@ -160,7 +171,6 @@ Bank installed_banks(const Soc& soc) {
                environment_path("HOME", "Ascend/latest/data/aoe/custom/op")});
     add_first({environment_path("ASCEND_OPP_PATH", "built-in/data/op"),
                environment_path("ASCEND_HOME_PATH", "opp/built-in/data/op")});
-    return bank;
 }
 
 }  // namespace cubesim

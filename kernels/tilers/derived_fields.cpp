@@ -29,8 +29,10 @@ Count kernel_key(Kernel kernel) {
 Bytes kernel_workspace(const Tiling& tiling) {
     if (!is_mixed(tiling.kernel)) return 0;
     if (is_basic(tiling.kernel)) return 2 * sum_bytes * tiling.base_m * tiling.base_n * tiling.used_cores;
-    const Elements columns = tiling.kernel == Kernel::pertoken_opt ? tiling.real_single_core_n : tiling.single_core_n;
-    return sum_bytes * round_up(tiling.single_core_m, tiling.base_m) * round_up(columns, tiling.base_n) * tiling.used_cores;
+    const Elements columns = tiling.kernel == Kernel::pertoken_opt ? round_up(tiling.real_single_core_n, tiling.base_n)
+                                                                   : tiling.single_core_n;
+    return sum_bytes * std::max(tiling.single_core_m, tiling.base_m) * std::max(columns, tiling.base_n) *
+           tiling.used_cores;
 }
 
 Bytes workspace(const TilerCase& problem, const Tiling& tiling) {

@@ -46,6 +46,9 @@ void settle(const TilerCase& problem, const CoreShare& share, Plan& plan);
 /// The kernel and tiling that the operator derives from a plan.
 Tiling tiling_from_plan(const TilerCase& problem, Plan plan);
 
+/// The plan that comes nearest to giving this tiling, which must be of a kernel that takes a grid of shares.
+Plan plan_for_tiling(const TilerCase& problem, const Tiling& tiling);
+
 /// The 310P stages x1 in UB and pads it in L1. False if the tiles do not leave room for that.
 bool fits_310p_l1(const TilerCase& problem, const Tiling& tiling);
 

@@ -95,7 +95,7 @@ void share_out_work(const TilerCase& problem, const Plan& plan, Tiling& tiling) 
     tiling.single_core_n = share(problem.n, plan.n_dim, tiling.base_n, !problem.transpose_x2);
     tiling.single_core_k = plan.k_dim > 1 ? round_up(ceil_div(problem.k, plan.k_dim), fractal_depth) : problem.k;
     tiling.single_core_batch = ceil_div(problem.batches(), plan.batch_dim);
-    
+
     if (problem.mixed()) {
         tiling.real_single_core_m = tiling.single_core_m;
         tiling.real_single_core_n = tiling.single_core_n;
@@ -189,6 +189,24 @@ Tiling tiling_from_plan(const TilerCase& problem, Plan plan) {
     tiling.depth_b1 = tiling.step_kb * tiling.step_n * plan.db_bl1;
     set_derived_fields(problem, tiling);
     return tiling;
+}
+
+Plan plan_for_tiling(const TilerCase& problem, const Tiling& tiling) {
+    const Fractals depth = tiling.base_k / fractal_depth;
+    return {.batch_dim = ceil_div(problem.batches(), tiling.single_core_batch),
+            .m_dim = ceil_div(problem.m, tiling.share_m()),
+            .n_dim = ceil_div(problem.n, tiling.share_n()),
+            .k_dim = ceil_div(problem.k, tiling.single_core_k),
+            .m_l0 = tiling.base_m / fractal_rows,
+            .n_l0 = tiling.base_n / fractal_rows,
+            .k_l0 = depth,
+            .k_al1 = tiling.step_ka * depth,
+            .k_bl1 = tiling.step_kb * depth,
+            .m_al1 = tiling.step_m,
+            .n_bl1 = tiling.step_n,
+            .db_al1 = tiling.a_buffers(),
+            .db_bl1 = tiling.b_buffers(),
+            .db_l0c = tiling.db_l0c};
 }
 
 bool fits_310p_l1(const TilerCase& problem, const Tiling& tiling) {

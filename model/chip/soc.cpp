@@ -109,16 +109,22 @@ std::vector<std::string> builtin_soc_names() {
     return names;
 }
 
-Soc load_soc(std::string_view name_or_path) {
+Soc builtin_soc(std::string_view name) {
     const DefaultFloatEnvironment environment;
-    const Description* description = find_builtin(name_or_path);
-    if (description != nullptr && description->name.starts_with(vendor_prefix)) return read_builtin(*description);
+    const Description* description = find_builtin(name);
+    if (description == nullptr || !description->name.starts_with(vendor_prefix)) refuse_soc_name(name);
+    return read_builtin(*description);
+}
+
+Soc load_soc(std::string_view name_or_path) {
     std::error_code unreadable;
-    if (!std::filesystem::exists(name_or_path, unreadable)) refuse_soc_name(name_or_path);
+    if (find_builtin(name_or_path) != nullptr || !std::filesystem::exists(name_or_path, unreadable))
+        return builtin_soc(name_or_path);
     return parse_soc(read_text_file(name_or_path, soc_file_limit), name_or_path);
 }
 
 Soc parse_soc(std::string_view toml, std::string_view origin) {
+    const DefaultFloatEnvironment environment;
     try {
         const toml::table file = toml::parse(toml);
         if (file["format_version"].value<std::int64_t>() != soc_format_version) {
@@ -141,8 +147,7 @@ std::string describe_soc(const Soc& soc) {
     for (const Evidence evidence : all_evidence) {
         text += fmt::format("\n[{}]\n", name_of(evidence));
         for (const Figure& figure : soc_figures()) {
-            const auto known = soc.evidence.find(figure.key);
-            if ((known == soc.evidence.end() ? Evidence::assumed : known->second) != evidence) continue;
+            if (soc.evidence_of(figure.key) != evidence) continue;
             text += fmt::format("{:<44} # {}\n", fmt::format("{} = {}", figure.key, figure.of(soc)), figure.meaning);
         }
     }

@@ -78,6 +78,10 @@ struct Soc {
     double setup_us = 0;
     double static_setup_us = 0;
 
+    Evidence evidence_of(std::string_view figure) const {
+        const auto known = evidence.find(figure);
+        return known == evidence.end() ? Evidence::assumed : known->second;
+    }
     bool is_310p() const { return family == Family::atlas_310p; }
     double peak_tops() const {
         return 2.0 * fractal_rows * fractal_rows * fractal_depth * cube_cores * clock_mhz / 1e6;
@@ -88,7 +92,10 @@ constexpr std::string_view default_soc_name = "Ascend910B3";
 
 std::vector<std::string> builtin_soc_names();
 
-/// A built-in name, in any letter case and with or without "Ascend", or the path of a description. Throws InputError.
+/// By its name, in any letter case and with or without "Ascend". Throws InputError.
+Soc builtin_soc(std::string_view name);
+
+/// A built-in name, or the path of a description. Throws InputError.
 Soc load_soc(std::string_view name_or_path);
 
 /// `origin` names the text in an InputError.

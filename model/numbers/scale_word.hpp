@@ -37,14 +37,20 @@ struct ScaleWord {
     /// Read only by the 310P, and only from a per-tensor scale.
     constexpr bool relu() const { return field(relu_position, 1) != 0; }
 
+    /// A scale that was cast to an integer, where its bits were wanted, leaves zero or a subnormal multiplier.
+    constexpr bool looks_converted_by_value() const { return bits < binary32::hidden_bit; }
+
     /// The 310P's library makes a per-tensor word signed before it uses it.
     constexpr ScaleWord as_310p_scalar() const { return {bits | 1ULL << signed_position}; }
 
+    constexpr ScaleWord without_offset() const { return {bits & ~(((1ULL << offset_width) - 1) << offset_position)}; }
+
     /// The first steps of both conversions: shift and clamp to 16 bits if enabled, round to binary32, multiply.
-    constexpr float scaled(std::int32_t sum) const {
-        const std::int32_t shifted = std::clamp<std::int32_t>(sum >> pre_shift(), INT16_MIN, INT16_MAX);
-        return static_cast<float>(pre_shift() != 0 ? shifted : sum) * multiplier();
+    constexpr float shifted(std::int32_t sum) const {
+        const std::int32_t narrowed = std::clamp<std::int32_t>(sum >> pre_shift(), INT16_MIN, INT16_MAX);
+        return static_cast<float>(pre_shift() != 0 ? narrowed : sum);
     }
+    constexpr float scaled(std::int32_t sum) const { return shifted(sum) * multiplier(); }
 
     /// Saturates in either overflow mode, and ignores the offset.
     static constexpr std::uint16_t to_float16(float scaled) { return Float16::round(scaled, OverflowMode::saturate); }

@@ -1,0 +1,22 @@
+# A room is one folder and one library, made of every source below it. A `kit` folder holds sources for users.
+function(cubesim_room name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/kit/[^/]*$")
+  add_library(cubesim_${name} STATIC ${sources})
+  target_include_directories(cubesim_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(cubesim_${name} ${ARGN})
+endfunction()
+
+# Compiles text files in: `include` gets a {"name", R"(text)"} pair for each. `part` is STEM or FILENAME.
+function(cubesim_embed target include part pattern)
+  file(GLOB files CONFIGURE_DEPENDS ${pattern})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  set(entries "")
+  foreach(path IN LISTS files)
+    cmake_path(GET path ${part} name)
+    file(READ "${path}" text)
+    string(APPEND entries "{\"${name}\", R\"embedded(${text})embedded\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT generated/${include} CONTENT "@entries@" @ONLY)
+  target_include_directories(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
+endfunction()

@@ -1,0 +1,123 @@
+#include "frontends/cli/arguments.hpp"
+
+#include <algorithm>
+#include <sstream>
+
+#include "model/error.hpp"
+
+namespace cubesim::cli {
+namespace {
+
+namespace po = boost::program_options;
+using Texts = std::vector<std::string>;
+
+constexpr const char* word_option = "word";
+
+std::string option_name(std::string_view field) {
+    std::string name(field);
+    std::ranges::replace(name, '_', '-');
+    return name;
+}
+
+/// Boost would take a negative number for an option.
+std::pair<std::string, std::string> negative_number(const std::string& token) {
+    const bool is_number = token.starts_with('-') && token.find_first_of("0123456789.") == 1;
+    return {is_number ? word_option : "", is_number ? token : ""};
+}
+
+}  // namespace
+
+Arguments::Arguments() : options_("Options", 110, 60) {
+    accept("help,h", "", "show this");
+    accept("json", "", "print one JSON object and nothing else");
+}
+
+void Arguments::accept(std::initializer_list<Topic> topics) {
+    for (const RequestField& field : request_fields()) {
+        if (std::ranges::count(topics, field.topic) > 0)
+            accept(option_name(field.name).c_str(), std::string(field.value).c_str(), std::string(field.help).c_str());
+    }
+}
+
+void Arguments::accept(const char* name, const char* value, const char* help) {
+    if (*value == '\0') {
+        options_.add_options()(name, help);
+    } else {
+        options_.add_options()(name, po::value<Texts>()->value_name(value), help);
+    }
+}
+
+void Arguments::parse(const Texts& line) {
+    po::options_description known;
+    known.add(options_).add_options()(word_option, po::value<Texts>());
+    // A value such as -3 stays with its option.
+    Texts joined;
+    for (const std::string& token : line) {
+        const auto* option = !joined.empty() && joined.back().starts_with("--")
+                                 ? known.find_nothrow(joined.back().substr(2), false)
+                                 : nullptr;
+        if (option != nullptr && option->semantic()->max_tokens() > 0 && !negative_number(token).first.empty()) {
+            joined.back().append("=").append(token);
+        } else {
+            joined.push_back(token);
+        }
+    }
+    try {
+        const int style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
+        po::store(po::command_line_parser(joined)
+                      .options(known)
+                      .style(style)
+                      .extra_parser(negative_number)
+                      .positional(po::positional_options_description().add(word_option, -1))
+                      .run(),
+                  values_);
+    } catch (const po::error& error) {
+        throw InputError("{}; --help lists the options", error.what());
+    }
+    for (const auto& [name, value] : values_) {
+        const Texts* texts = boost::any_cast<Texts>(&value.value());
+        if (texts != nullptr && name != "tile" && name != "set" && std::ranges::count(*texts, "") > 0)
+            throw InputError("--{} has an empty value", name);
+    }
+}
+
+std::string Arguments::help() const {
+    std::ostringstream text;
+    text << options_;
+    return text.str();
+}
+
+Texts Arguments::all(const std::string& name) const { return has(name) ? values_[name].as<Texts>() : Texts{}; }
+
+std::optional<std::int64_t> Arguments::integer(const std::string& name) const {
+    return has(name) ? std::optional(parse_integer(text(name), name)) : std::nullopt;
+}
+
+std::optional<double> Arguments::number(const std::string& name) const {
+    return has(name) ? std::optional(parse_number(text(name), name)) : std::nullopt;
+}
+
+Texts Arguments::words(std::size_t most) const {
+    Texts given = all(word_option);
+    if (given.size() > most) throw InputError("unexpected '{:.60}'; --help lists the options", given[most]);
+    return given;
+}
+
+std::vector<std::pair<std::string, std::string>> Arguments::fields() const {
+    std::vector<std::pair<std::string, std::string>> given;
+    for (const RequestField& field : request_fields()) {
+        const std::string name = option_name(field.name);
+        if (!has(name)) continue;
+        for (const std::string& value : field.value.empty() ? Texts{"1"} : all(name))
+            given.emplace_back(field.name, value);
+    }
+    return given;
+}
+
+Request Arguments::request() const {
+    Request request;
+    for (const auto& [name, value] : fields()) set_field(request, name, value);
+    return request;
+}
+
+}  // namespace cubesim::cli

@@ -1,0 +1,43 @@
+// One command's options and words.
+#pragma once
+
+#include <boost/program_options.hpp>
+#include <optional>
+
+#include "model/text.hpp"
+#include "studies/run/request.hpp"
+
+namespace cubesim::cli {
+
+class Arguments {
+public:
+    Arguments();
+
+    /// Takes the request's fields of these topics as options.
+    void accept(std::initializer_list<Topic> topics);
+    /// An empty `value` makes it a flag.
+    void accept(const char* name, const char* value, const char* help);
+    /// Throws InputError.
+    void parse(const std::vector<std::string>& line);
+    std::string help() const;
+
+    bool has(const std::string& name) const { return values_.contains(name); }
+    std::vector<std::string> all(const std::string& name) const;
+    /// The last one given, or empty.
+    std::string text(const std::string& name) const { return has(name) ? all(name).back() : ""; }
+    std::optional<std::int64_t> integer(const std::string& name) const;
+    std::optional<double> number(const std::string& name) const;
+
+    /// What is not an option. Throws InputError if there are more than `most`.
+    std::vector<std::string> words(std::size_t most) const;
+
+    /// The request's fields that were given, by their own names.
+    std::vector<std::pair<std::string, std::string>> fields() const;
+    Request request() const;
+
+private:
+    boost::program_options::options_description options_;
+    boost::program_options::variables_map values_;
+};
+
+}  // namespace cubesim::cli

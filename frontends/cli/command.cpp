@@ -1,0 +1,87 @@
+#include "frontends/cli/command.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "model/error.hpp"
+#include "studies/files/output_files.hpp"
+
+namespace cubesim::cli {
+
+void show(const Arguments& arguments, const Json& document, void (*print)(const Json&)) {
+    for (const Json& warning : document.value("warnings", Json::array()))
+        fmt::print(stderr, "cubesim: warning: {}\n", text_of(warning));
+    arguments.has("json") ? fmt::print("{}\n", json_text(document, 1)) : print(document);
+}
+
+std::string text_of(const Json& value) {
+    std::string text = value.is_string() ? value.get<std::string>() : value.is_null() ? "" : value.dump();
+    std::ranges::replace_if(text, [](unsigned char letter) { return letter < ' '; }, ' ');
+    return text;
+}
+
+void print_table(const std::vector<std::vector<std::string>>& rows) {
+    std::vector<std::size_t> widths(rows.front().size());
+    std::vector<bool> numeric(widths.size(), true);
+    for (const auto& row : rows) {
+        for (std::size_t column = 0; column < row.size(); ++column) {
+            widths[column] = std::max(widths[column], row[column].size());
+            if (&row != &rows.front() && row[column].find_first_not_of("0123456789.+-%") != std::string::npos)
+                numeric[column] = false;
+        }
+    }
+    for (const auto& row : rows) {
+        std::string line;
+        for (std::size_t column = 0; column < row.size(); ++column) {
+            line += numeric[column] ? fmt::format("{:>{}}  ", row[column], widths[column])
+                                    : fmt::format("{:<{}}  ", row[column], widths[column]);
+        }
+        fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+    }
+}
+
+void check_outputs(const Arguments& arguments, std::initializer_list<const char*> outputs,
+                   std::vector<std::string> inputs) {
+    namespace fs = std::filesystem;
+    for (const char* option :
+         {"x1", "x2", "x2-nz", "x2-scale", "x1-scale", "x2-offset", "bias", "expected", "bank", "soc"}) {
+        std::ranges::copy(arguments.all(option), std::back_inserter(inputs));
+    }
+    std::set<fs::path> taken;
+    for (const std::string& input : inputs) {
+        if (std::error_code absent; fs::is_regular_file(input, absent)) taken.insert(fs::canonical(input));
+    }
+    for (const char* option : outputs) {
+        if (!arguments.has(option)) continue;
+        const fs::path path = arguments.text(option);
+        require_writable(path);
+        if (!fs::is_other(path) && !taken.insert(fs::weakly_canonical(fs::absolute(path))).second) {
+            throw InputError("--{} would replace {}, which this command also uses", option, path.string());
+        }
+    }
+}
+
+void accept_workers(Arguments& arguments) {
+    arguments.accept("threads", "N", "worker processes; by default one for each processor");
+}
+
+WatchedWorkers::WatchedWorkers(const Arguments& arguments) {
+    Request request;
+    if (arguments.has("threads")) set_field(request, "threads", arguments.text("threads"));
+    count = request.values.threads;
+    if (isatty(STDERR_FILENO) == 0) return;
+    progress = [shown = -1](double share) mutable {
+        constexpr int width = 40;
+        const auto percent = static_cast<int>(100 * share);
+        if (percent != std::exchange(shown, percent))
+            fmt::print(stderr, "\r[{:<{}}] {:3}%", std::string(percent * width / 100, '#'), width, percent);
+    };
+}
+
+WatchedWorkers::~WatchedWorkers() {
+    if (progress) std::fputs("\r\033[K", stderr);
+}
+
+}  // namespace cubesim::cli

@@ -1,0 +1,60 @@
+// What the commands have in common.
+#pragma once
+
+#include <fmt/format.h>
+
+#include "frontends/cli/arguments.hpp"
+#include "studies/workers.hpp"
+
+namespace cubesim::cli {
+
+enum class Exit : std::uint8_t { done = 0, comparison_failed = 1, bad_input = 2, fault = 3 };
+
+struct Command {
+    const char* name;
+    const char* summary;
+    const char* usage;
+    void (*declare)(Arguments&);
+    Exit (*run)(const Arguments&);
+};
+
+extern const Command run_command;
+extern const Command verify_command;
+extern const Command tiling_command;
+extern const Command scale_command;
+extern const Command socs_command;
+extern const Command tune_command;
+extern const Command sweep_command;
+extern const Command correlate_command;
+extern const Command probe_command;
+
+/// The document as JSON if that was asked for, and otherwise as `print` puts it. Its warnings go to standard error.
+void show(const Arguments& arguments, const Json& document, void (*print)(const Json&));
+
+/// A string without its quotes and with no control characters, or any other value as JSON.
+std::string text_of(const Json& value);
+inline double number_of(const Json& value) { return value.get<double>(); }
+
+/// A label, and the text beside it.
+template <class... Args>
+void print_line(std::string_view label, fmt::format_string<Args...> format, Args&&... args) {
+    fmt::print("{:<10} {}\n", label, fmt::format(format, std::forward<Args>(args)...));
+}
+
+/// Columns as wide as their contents; one that holds only numbers is set to the right.
+void print_table(const std::vector<std::vector<std::string>>& rows);
+
+/// Refuses, before any work, outputs that cannot be written or that would replace an input or each other.
+void check_outputs(const Arguments& arguments, std::initializer_list<const char*> outputs,
+                   std::vector<std::string> inputs = {});
+
+void accept_workers(Arguments& arguments);
+
+/// The workers that were asked for, with a progress bar while this lives if standard error is a terminal.
+class WatchedWorkers : public Workers {
+public:
+    explicit WatchedWorkers(const Arguments& arguments);
+    ~WatchedWorkers();
+};
+
+}  // namespace cubesim::cli

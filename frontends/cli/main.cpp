@@ -1,0 +1,97 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+
+#include "frontends/cli/command.hpp"
+#include "model/error.hpp"
+
+namespace cubesim::cli {
+namespace {
+
+const std::array commands{&run_command,   &tiling_command,    &verify_command, &scale_command, &tune_command,
+                          &sweep_command, &correlate_command, &probe_command,  &socs_command};
+
+constexpr std::array<std::pair<std::string_view, std::string_view>, 2> python_commands{{
+    {"calibrate", "fit an SoC description to your own profile"},
+    {"report", "draw any command's JSON as an HTML page"},
+}};
+
+void print_overview(std::FILE* stream) {
+    fmt::print(stream,
+               "cubesim {} simulates Ascend's int8 quantized matmul: its bits, its time and its tiling.\n\n"
+               "Usage: cubesim COMMAND [OPTIONS]\n\n",
+               CUBESIM_VERSION);
+    for (const Command* command : commands) fmt::print(stream, "  {:<10} {}\n", command->name, command->summary);
+    for (const auto& [name, summary] : python_commands) fmt::print(stream, "  {:<10} {}\n", name, summary);
+    fmt::print(stream,
+               "\n`cubesim COMMAND --help` lists a command's options. Try:\n  cubesim run --m 512 --k 4096 --n 4096 "
+               "--per-token --out-dtype bfloat16\n");
+}
+
+/// As git does: a program called cubesim-NAME, beside this one or on the PATH.
+[[noreturn]] void run_external(const std::string& name, char** line) {
+    std::string program = "cubesim-" + name;
+    line[0] = program.data();
+    if (name.find('/') == std::string::npos) {
+        execv((std::filesystem::read_symlink("/proc/self/exe").parent_path() / program).c_str(), line);
+        execvp(program.c_str(), line);
+    }
+    if (std::ranges::count(python_commands, name, [](const auto& command) { return command.first; }) > 0) {
+        throw InputError("{} is part of the Python package: install that with `pip install .` in the source folder",
+                         name);
+    }
+    throw InputError("unknown command '{:.60}'; `cubesim --help` lists them", name);
+}
+
+Exit dispatch(int count, char** line) {
+    const std::string name = count > 1 ? line[1] : "";
+    if (name.empty() || name == "--help" || name == "-h" || name == "help") {
+        print_overview(name.empty() ? stderr : stdout);
+        return name.empty() ? Exit::bad_input : Exit::done;
+    }
+    if (name == "--version") {
+        fmt::print("cubesim {}\n", CUBESIM_VERSION);
+        return Exit::done;
+    }
+    const auto* found = std::ranges::find_if(commands, [&](const Command* command) { return command->name == name; });
+    if (found == commands.end()) run_external(name, line + 1);
+    const Command& command = **found;
+    Arguments arguments;
+    command.declare(arguments);
+    arguments.parse({line + 2, line + count});
+    if (!arguments.has("help")) return command.run(arguments);
+    fmt::print("cubesim {}: {}\n\nUsage:\n{}\n\n{}", command.name, command.summary, command.usage, arguments.help());
+    return Exit::done;
+}
+
+Exit fail(Exit status, const char* message) {
+    std::fprintf(stderr, "cubesim: error: %s\n", message);
+    return status;
+}
+
+Exit run_line(int count, char** line) {
+    try {
+        const Exit status = dispatch(count, line);
+        if (std::fflush(stdout) != 0)
+            throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+        return status;
+    } catch (const InputError& error) {
+        return fail(Exit::bad_input, error.what());
+    } catch (const std::system_error& error) {
+        return fail(Exit::bad_input, error.what());
+    } catch (const std::bad_alloc&) {
+        return fail(Exit::bad_input, "there is not enough memory for tensors of this size");
+    } catch (const std::exception& error) {
+        return fail(Exit::fault, error.what());
+    }
+}
+
+}  // namespace
+}  // namespace cubesim::cli
+
+int main(int argc, char** argv) {
+    std::signal(SIGXFSZ, SIG_IGN);  // a limit on file sizes then fails the write, as a full disk does
+    return static_cast<int>(cubesim::cli::run_line(argc, argv));
+}

@@ -1,0 +1,147 @@
+// Runs the calls in cases.txt on an Ascend device. It needs only CANN; run.sh has the build line.
+//   ./probe values       writes each call's output to results/
+//   ./probe timing [N]   launches each timed shape N times, for a profiler to watch
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <iterator>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "acl/acl.h"
+#include "aclnnop/aclnn_quant_matmul_weight_nz.h"
+
+namespace {
+
+using Shape = std::vector<int64_t>;
+
+struct Case {
+    std::string kind, name;
+    int64_t m = 0, k = 0, n = 0;
+    bool transposed = false;
+    std::string scale_type;
+    bool per_token = false;
+    std::string bias_type, out_type, assumption;
+};
+
+bool read_case(std::istream& list, Case& c) {
+    list >> c.kind >> c.name >> c.m >> c.k >> c.n >> c.transposed >> c.scale_type >> c.per_token >> c.bias_type >>
+        c.out_type;
+    return static_cast<bool>(std::getline(list, c.assumption));
+}
+
+void check(int status, const char* call) {
+    if (status == 0) return;
+    const char* message = aclGetRecentErrMsg();
+    throw std::runtime_error(std::string(call) + " gave " + std::to_string(status) + ": " +
+                             (message != nullptr ? message : ""));
+}
+
+void write_file(const std::string& path, const std::string& bytes) {
+    std::ofstream file(path, std::ios::binary);
+    if (!(file << bytes << std::flush)) throw std::runtime_error("cannot write " + path);
+}
+
+class DeviceTensor {
+public:
+    /// Without a file, every byte is 0x3C: a harmless number in every type.
+    DeviceTensor(const Shape& view, const Shape& storage, const std::string& type, const std::string& file) {
+        static const std::map<std::string, aclDataType> types = {{"int8", ACL_INT8},     {"int32", ACL_INT32},
+                                                                 {"uint64", ACL_UINT64}, {"float16", ACL_FLOAT16},
+                                                                 {"bfloat16", ACL_BF16}, {"float32", ACL_FLOAT}};
+        if (type == "none") return;
+        size_ = aclDataTypeSize(types.at(type));
+        for (const int64_t side : storage) size_ *= side;
+        std::string bytes(size_, '\x3C');
+        if (!file.empty() && !std::ifstream(file, std::ios::binary).read(&bytes[0], size_))
+            throw std::runtime_error("cannot read " + file);
+        check(aclrtMalloc(&memory_, size_, ACL_MEM_MALLOC_HUGE_FIRST), "aclrtMalloc");
+        check(aclrtMemcpy(memory_, size_, bytes.data(), size_, ACL_MEMCPY_HOST_TO_DEVICE), "aclrtMemcpy");
+        const Shape strides = view.size() == 2 ? Shape{view[1], 1} : Shape{1};
+        tensor = aclCreateTensor(view.data(), view.size(), types.at(type), strides.data(), 0,
+                                 storage.size() == 4 ? ACL_FORMAT_FRACTAL_NZ : ACL_FORMAT_ND, storage.data(),
+                                 storage.size(), memory_);
+    }
+    DeviceTensor(const DeviceTensor&) = delete;
+    ~DeviceTensor() {
+        aclDestroyTensor(tensor);
+        if (memory_ != nullptr) aclrtFree(memory_);
+    }
+
+    void* memory() const { return memory_; }
+    std::string download() const {
+        std::string bytes(size_, '\0');
+        check(aclrtMemcpy(&bytes[0], size_, memory_, size_, ACL_MEMCPY_DEVICE_TO_HOST), "aclrtMemcpy");
+        return bytes;
+    }
+
+    aclTensor* tensor = nullptr;
+
+private:
+    void* memory_ = nullptr;
+    size_t size_ = 0;
+};
+
+void run_case(const Case& c, int launches, aclrtStream stream) {
+    const auto input = [&](const char* role) {
+        return c.kind == "values" ? "inputs/" + c.name + "." + role + ".bin" : std::string();
+    };
+    const Shape weight = c.transposed ? Shape{c.n, c.k} : Shape{c.k, c.n};
+    const DeviceTensor x1({c.m, c.k}, {c.m, c.k}, "int8", input("x1"));
+    const DeviceTensor x2(weight, {(weight[1] + 31) / 32, (weight[0] + 15) / 16, 16, 32}, "int8", input("x2"));
+    const DeviceTensor x2_scale({c.n}, {c.n}, c.scale_type, input("x2_scale"));
+    const DeviceTensor x1_scale({c.m}, {c.m}, c.per_token ? "float32" : "none", input("x1_scale"));
+    const DeviceTensor bias({c.n}, {c.n}, c.bias_type, input("bias"));
+    const DeviceTensor out({c.m, c.n}, {c.m, c.n}, c.out_type, "");
+    for (int launch = 0; launch < launches; ++launch) {
+        uint64_t size = 0;
+        aclOpExecutor* executor = nullptr;
+        check(aclnnQuantMatmulWeightNzGetWorkspaceSize(x1.tensor, x2.tensor, x1_scale.tensor, x2_scale.tensor, nullptr,
+                                                       nullptr, nullptr, nullptr, bias.tensor, false, c.transposed, 0,
+                                                       out.tensor, &size, &executor),
+              "aclnnQuantMatmulWeightNzGetWorkspaceSize");
+        const Shape bytes{static_cast<int64_t>(size)};
+        const DeviceTensor workspace(bytes, bytes, size > 0 ? "int8" : "none", "");
+        check(aclnnQuantMatmulWeightNz(workspace.memory(), size, executor, stream), "aclnnQuantMatmulWeightNz");
+        check(aclrtSynchronizeStream(stream), "aclrtSynchronizeStream");
+    }
+    if (c.kind == "values") write_file("results/" + c.name + ".bin", out.download());
+}
+
+void run_all(const std::string& kind, int launches) {
+    std::ifstream list("cases.txt");
+    std::string heading;
+    if (!std::getline(list, heading))
+        throw std::runtime_error("cannot read cases.txt: run the probe in its own folder");
+    aclrtStream stream = nullptr;
+    check(aclInit(nullptr), "aclInit");
+    check(aclrtSetDevice(0), "aclrtSetDevice");
+    check(aclrtCreateStream(&stream), "aclrtCreateStream");
+    write_file("results/soc.txt", aclrtGetSocName());
+    for (Case c; read_case(list, c);) {
+        try {
+            if (c.kind == kind) run_case(c, launches, stream);
+        } catch (const std::exception& error) {  // a refusal is a finding too, and the other cases still count
+            std::fprintf(stderr, "%s: %s\n", c.name.c_str(), error.what());
+        }
+    }
+    aclrtDestroyStream(stream);
+    aclrtResetDevice(0);
+    aclFinalize();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    try {
+        const std::string kind = argc > 1 ? argv[1] : "values";
+        run_all(kind, kind == "values" ? 1 : argc > 2 ? std::stoi(argv[2]) : 10);
+        return 0;
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "probe: %s\n", error.what());
+        return 1;
+    }
+}

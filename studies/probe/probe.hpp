@@ -1,0 +1,17 @@
+// The kit with which a device's owner checks our assumptions: a stand-alone aclnn program and its inputs.
+#pragma once
+
+#include <filesystem>
+
+#include "studies/run/request.hpp"
+#include "studies/workers.hpp"
+
+namespace cubesim {
+
+/// The folder must be new or empty, so that no results of a device are lost. Throws InputError.
+Json write_probe(const std::filesystem::path& folder, const Soc& soc);
+
+/// Compares what the program has left in the folder with the model. Its `held` is false if an assumption failed.
+Json check_probe(const std::filesystem::path& folder, Request request, const Workers& workers);
+
+}  // namespace cubesim

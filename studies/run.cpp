@@ -1,1 +1,0 @@
-#include "studies/run.hpp"

@@ -1,0 +1,20 @@
+// How far a simulated time can be trusted. docs/accuracy.md has the measurements behind this.
+#pragma once
+
+#include "studies/run/job.hpp"
+
+namespace cubesim {
+
+/// Problems whose simulated times are about equally good.
+struct AccuracyClass {
+    std::string_view name;
+    double error_pct;  ///< the mean error that the tests hold this class to
+};
+
+std::span<const AccuracyClass> accuracy_classes();
+const AccuracyClass& accuracy_class_of(const Problem& problem, const Soc& soc);
+
+/// What no device measurement supports in this job's time, a sentence each.
+std::vector<std::string> timing_caveats(const Job& job, const TimingOptions& options, const Traffic& traffic);
+
+}  // namespace cubesim

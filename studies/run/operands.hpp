@@ -1,0 +1,38 @@
+// A call's input tensors as a user has them, and the steps that a framework takes before it calls the API.
+#pragma once
+
+#include "studies/run/job.hpp"
+#include "studies/tensor.hpp"
+
+namespace cubesim {
+
+struct Operands {
+    Tensor x1;
+    Tensor x2;     ///< the plain matrix; only its shape if x2_nz is given
+    Tensor x2_nz;  ///< the same in blocks
+    Tensor x2_scale;
+    Tensor x1_scale;
+    Tensor x2_offset;
+    Tensor bias;
+    Tensor unpacked_scale;  ///< the float32 scale that x2_scale's words were made from, if they were made here
+};
+
+/// A job with its tensors as the device holds them.
+struct LoadedJob {
+    Job job;
+    Operands operands;
+
+    Tensor compute(const ValueOptions& options) const;
+};
+
+/// Packs a float32 scale where the API wants words, validates the call, and blocks the weight if it is to be NZ. Sizes
+/// and types in the request must agree with the tensors. Throws Refusal or InputError.
+LoadedJob load_job(const Request& request, Operands operands);
+
+/// Made-up tensors whose outputs spread over the output type's range and seldom leave it.
+Operands random_operands(const Problem& problem, std::uint64_t seed);
+
+/// The dump with the shape and type of the problem's output. Throws InputError if it cannot be that.
+Tensor as_output_of(const Problem& problem, Tensor dump);
+
+}  // namespace cubesim

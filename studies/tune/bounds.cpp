@@ -1,0 +1,79 @@
+#include "studies/tune/bounds.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "kernels/tiling_rules.hpp"
+
+namespace cubesim {
+namespace {
+
+constexpr double instructions_per_mmad = 14;
+constexpr double instructions_per_slice = 45;
+constexpr double instructions_per_core = 600;  // what it takes to build one, in the same currency
+
+/// The work of the busiest core is at least the mean, and at least one block or one share.
+double busiest_share(const TilerCase& problem, const Tiling& tiling) {
+    const bool by_block = is_basic(tiling.kernel) || is_pp(tiling.kernel);
+    const double rows = std::min(problem.m, by_block ? tiling.base_m : tiling.share_m());
+    const double columns = std::min(problem.n, by_block ? tiling.base_n : tiling.share_n());
+    const double depth = by_block ? 1 : static_cast<double>(tiling.single_core_k) / problem.k;
+    const double whole_pieces = std::floor(problem.m / rows) * std::floor(problem.n / columns);
+    const double rounds = by_block ? std::ceil(whole_pieces / tiling.used_cores) : 1;
+    return std::max(1.0 / tiling.used_cores,
+                    rounds * rows / problem.m * columns / problem.n * std::min(depth, 1.0) / problem.batches());
+}
+
+}  // namespace
+
+TimeBound time_bound(const TilerCase& problem, const Tiling& tiling, const TimingOptions& options) {
+    const Soc& soc = problem.soc;
+    const double batches = problem.batches();
+    const double blocks_down = ceil_div(problem.m, tiling.base_m);
+    const double blocks_across = ceil_div(problem.n, tiling.base_n);
+    const double blocks = batches * blocks_down * blocks_across;
+    const double mmads = blocks * ceil_div(problem.k, tiling.base_k);
+    const double a_bytes = batches * problem.m * problem.k;
+    const double b_bytes = batches * problem.n * problem.k;
+    const double share = busiest_share(problem, tiling);
+
+    // An operand stays in L1 from block to block only if it spans k, and never in the kernels that deal out blocks.
+    const auto loads = [&](Count step, double every_block, Elements total, Elements core_share) {
+        const bool stays =
+            !is_basic(tiling.kernel) && !is_pp(tiling.kernel) && step * tiling.base_k >= tiling.single_core_k;
+        return stays ? ceil_div(total, core_share) : every_block;
+    };
+    const double loaded = a_bytes * loads(tiling.step_ka, blocks_across, problem.n, tiling.share_n()) +
+                          b_bytes * loads(tiling.step_kb, blocks_down, problem.m, tiling.share_m());
+    const double outputs = batches * problem.m * problem.n;
+    const double handed_over = is_mixed(tiling.kernel) ? outputs * sum_bytes : 0;
+    const double fastest_port =
+        std::max({soc.l1_load_bytes_per_cycle, soc.nd2nz_bytes_per_cycle, soc.ub_load_bytes_per_cycle});
+    const bool drains_serially = accumulators_in_use(soc, tiling) == 1 && !uses_unit_flag(tiling.kernel);
+    const double weight = options.warm_weights || soc.is_310p()
+                              ? 0
+                              : element_count(problem.x2_batch) * static_cast<double>(problem.k) * problem.n;
+    const double load3d = problem.transpose_x1 || is_pp(tiling.kernel) ? 0 : soc.load3d_cycles;
+
+    const std::array<Cycles, 6> resources{
+        share * (problem.macs() / (fractal_rows * fractal_rows * fractal_depth) +
+                 (drains_serially ? outputs / soc.sums_per_cycle : 0)),
+        (mmads * load3d + a_bytes * blocks_across / soc.l0a_bytes_per_cycle +
+         b_bytes * blocks_down / soc.l0b_bytes_per_cycle) /
+            tiling.used_cores,
+        loaded / fastest_port / tiling.used_cores,
+        (loaded + handed_over) / soc.l2_read_bytes_per_cycle,
+        weight / (soc.dram_gb_s * 1e3 / soc.clock_mhz),
+        is_pp(tiling.kernel) ? 0 : std::ceil(blocks / tiling.used_cores) * soc.block_setup_cycles,
+    };
+    const double start_us = soc.launch_us + (options.static_graph ? soc.static_setup_us : soc.setup_us);
+    const double slices =
+        is_mixed(tiling.kernel) ? blocks * ceil_div(std::min(tiling.base_m, problem.m), tiling.ub_calc_m) : blocks;
+    return {start_us + std::ranges::max(resources) / soc.clock_mhz,
+            start_us + std::reduce(resources.begin(), resources.end()) / soc.clock_mhz,
+            mmads * instructions_per_mmad + slices * instructions_per_slice +
+                tiling.used_cores * (1 + vector_cores_of(tiling.kernel)) * instructions_per_core};
+}
+
+}  // namespace cubesim

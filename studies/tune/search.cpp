@@ -1,0 +1,143 @@
+#include "studies/tune/search.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "kernels/retile.hpp"
+#include "kernels/tilers/vendor_tiling.hpp"
+#include "kernels/tiling_rules.hpp"
+#include "studies/tune/search_space.hpp"
+
+namespace cubesim {
+namespace {
+
+// The budget, in simulated instructions: so many times the vendor's tiling, within limits.
+constexpr double budget_in_runs = 250;
+constexpr double least_budget = 6e7;
+constexpr double most_budget = 4e8;
+constexpr double least_runs = 16;
+constexpr double share_for_blocks = 0.4;
+
+/// Between two batches, what is left is pruned against the best so far.
+constexpr double batches_in_budget = 40;
+constexpr std::size_t least_batch = 4;
+
+/// What the vendor's code makes of the nearest plan, if that is legal.
+std::optional<Tiling> through_bank(const TilerCase& problem, const Tiling& tiling) {
+    if (!consults_bank(problem) || is_basic(tiling.kernel)) return std::nullopt;
+    const Tiling result = tiling_from_bank(problem, plan_for_tiling(problem, tiling));
+    const bool fits = !tiling_fault(problem, result) && (!problem.soc.is_310p() || fits_310p_l1(problem, result));
+    return fits ? std::optional(result) : std::nullopt;
+}
+
+class Search {
+public:
+    Search(const Job& job, const SearchOptions& options) : job_(job), problem_(job.launched()), options_(options) {
+        const double one_run = bound_of(job.choice.tiling).effort;
+        budget_ = options.effort *
+                  std::max(least_runs * one_run, std::clamp(budget_in_runs * one_run, least_budget, most_budget));
+    }
+
+    SearchResult run() {
+        seen_.insert(job_.choice.tiling);
+        simulate({job_.choice.tiling});
+        visit(block_tilings(problem_, job_.choice.tiling), share_for_blocks * budget_);
+        // Best first, but a block is taken up again only with a tiling that is faster than its last.
+        std::set<Tiling> expanded;
+        std::map<std::tuple<Kernel, Elements, Elements>, double> expanded_at;
+        while (spent_ < budget_) {
+            const auto next = std::ranges::find_if(result_.trials, [&](const Trial& trial) {
+                const auto earlier = expanded_at.find(block_of(trial.tiling));
+                return !expanded.contains(trial.tiling) &&
+                       (earlier == expanded_at.end() || trial.duration_us < earlier->second);
+            });
+            if (next == result_.trials.end()) break;
+            expanded.insert(next->tiling);
+            expanded_at[block_of(next->tiling)] = next->duration_us;
+            spent_ += least_budget / 1000;  // neighbours cost time even when all are pruned
+            visit(neighbours_of(problem_, next->tiling), budget_);
+        }
+        return std::move(result_);
+    }
+
+private:
+    static std::tuple<Kernel, Elements, Elements> block_of(const Tiling& tiling) {
+        return {tiling.kernel, tiling.base_m, tiling.base_n};
+    }
+    TimeBound bound_of(const Tiling& tiling) const { return time_bound(problem_, tiling, options_.timing); }
+
+    std::vector<std::pair<TimeBound, Tiling>> most_promising_first(const std::vector<Tiling>& tilings) {
+        std::vector<std::pair<TimeBound, Tiling>> queue;
+        for (const Tiling& tiling : tilings) {
+            std::optional<Tiling> banked = through_bank(problem_, tiling);
+            if (banked && !bank_plan_for(problem_, *banked)) banked.reset();
+            for (const auto& candidate :
+                 {banked, options_.bank_only || (banked && runs_alike(*banked, tiling)) ? std::nullopt
+                                                                                        : std::optional(tiling)}) {
+                if (candidate && seen_.insert(*candidate).second) queue.emplace_back(bound_of(*candidate), *candidate);
+            }
+        }
+        std::ranges::stable_sort(queue, {},
+                                 [](const auto& entry) { return 4 * entry.first.least_us + entry.first.serial_us; });
+        return queue;
+    }
+
+    void visit(const std::vector<Tiling>& tilings, double until_spent) {
+        std::vector<Tiling> batch;
+        double batch_effort = 0;
+        for (const auto& [bound, tiling] : most_promising_first(tilings)) {
+            if (bound.least_us >= result_.trials.front().duration_us) {
+                ++result_.pruned;
+            } else if (spent_ + batch_effort >= until_spent || bound.effort > budget_ / 4) {
+                ++result_.unvisited;
+            } else {
+                batch.push_back(tiling);
+                batch_effort += bound.effort;
+            }
+            if (batch.size() < least_batch || batch_effort < budget_ / batches_in_budget) continue;
+            simulate(std::exchange(batch, {}));
+            batch_effort = 0;
+        }
+        simulate(batch);
+    }
+
+    void simulate(const std::vector<Tiling>& batch) {
+        const double before = spent_;
+        for (const Tiling& tiling : batch) spent_ += bound_of(tiling).effort;
+        Workers workers = options_.workers;
+        if (workers.progress)
+            workers.progress = [&](double share) {
+                options_.workers.progress(std::min(1.0, std::lerp(before, spent_, share) / budget_));
+            };
+        const std::vector<Json> timings = workers.map(std::ssize(batch), [&](Count index) {
+            Job job = job_;
+            job.choice.tiling = batch[index];
+            const Timing timing = simulate_timing(job, options_.timing);
+            return Json::array({timing.duration_us, name_of(timing.bound())});
+        });
+        for (std::size_t index = 0; index < batch.size(); ++index) {
+            const Trial trial{batch[index], timings[index][0], timings[index][1]};
+            result_.trials.insert(std::ranges::upper_bound(result_.trials, trial.duration_us, {}, &Trial::duration_us),
+                                  trial);
+        }
+    }
+
+    const Job& job_;
+    TilerCase problem_;
+    const SearchOptions& options_;
+    double budget_ = 0;
+    double spent_ = 0;
+    std::set<Tiling> seen_;
+    SearchResult result_;
+};
+
+}  // namespace
+
+SearchResult search_tilings(const Job& job, const SearchOptions& options) { return Search(job, options).run(); }
+
+std::optional<Plan> bank_plan_for(const TilerCase& problem, const Tiling& tiling) {
+    const std::optional<Tiling> banked = through_bank(problem, tiling);
+    return banked && runs_alike(*banked, tiling) ? std::optional(plan_for_tiling(problem, tiling)) : std::nullopt;
+}
+
+}  // namespace cubesim

@@ -1,0 +1,37 @@
+// The search itself: blocks in the order of their lower bounds, then descents from the best of them.
+#pragma once
+
+#include <map>
+
+#include "studies/run/job.hpp"
+#include "studies/tune/bounds.hpp"
+#include "studies/workers.hpp"
+
+namespace cubesim {
+
+struct SearchOptions {
+    TimingOptions timing;
+    double effort = 1;       ///< scales how much is simulated
+    bool bank_only = false;  ///< only tilings that an entry in a knowledge bank can give
+    Workers workers;
+};
+
+struct Trial {
+    Tiling tiling;
+    double duration_us = 0;
+    std::string bound;
+};
+
+struct SearchResult {
+    std::vector<Trial> trials;  ///< fastest first; the job's own tiling is among them
+    Count pruned = 0;           ///< by their lower bound
+    Count unvisited = 0;        ///< when the effort was spent
+};
+
+/// The result depends on neither the number of workers nor the host's speed.
+SearchResult search_tilings(const Job& job, const SearchOptions& options);
+
+/// The plan with which a bank makes the vendor's tiler give this very tiling, if there is one.
+std::optional<Plan> bank_plan_for(const TilerCase& problem, const Tiling& tiling);
+
+}  // namespace cubesim

@@ -1,0 +1,125 @@
+// Differences that are constant down each column, as wrong scales and biases leave them.
+#include <algorithm>
+#include <cmath>
+
+#include "studies/verify/causes.hpp"
+
+namespace cubesim {
+namespace {
+
+/// Fewer differing outputs than this fit a pattern by chance.
+constexpr Count least_evidence = 4;
+constexpr std::size_t most_ranges_named = 4;
+
+/// The numbers that a column's values allow, given their rounding.
+struct Interval {
+    double lowest = -HUGE_VAL;
+    double highest = HUGE_VAL;
+
+    void narrow(const Interval& other) { *this = {std::max(lowest, other.lowest), std::min(highest, other.highest)}; }
+    bool empty() const { return !(lowest <= highest); }
+    double middle() const { return (lowest + highest) / 2; }
+};
+
+struct Column {
+    Count mismatches = 0;
+    Interval ratio;
+    Interval shift;
+};
+
+struct ColumnRange {
+    Elements first;
+    Elements last;
+    Count mismatches;
+    Interval number;
+};
+
+/// A little more than a rounding, since a scale is rounded too.
+double slack_of(DType dtype, double value) {
+    if (!is_float(dtype)) return 0.5;
+    return dtype == DType::float16 ? std::max(std::abs(value) * 0x1p-10, 0x1p-24) : std::abs(value) * 0x1p-7;
+}
+
+bool is_clipped(DType dtype, double value) {
+    return std::isinf(value) || (dtype == DType::int8 && (value == INT8_MIN || value == INT8_MAX)) ||
+           (dtype == DType::float16 && std::abs(value) == 65504);
+}
+
+std::vector<Column> survey_columns(const Comparison& comparison) {
+    const DType dtype = comparison.ours.dtype;
+    std::vector<Column> columns(comparison.call.job.problem.n);
+    for (Elements index = 0; index < comparison.ours.size(); ++index) {
+        Column& column = columns[index % columns.size()];
+        const double ours = value_of(dtype, comparison.ours.bits(index));
+        const double dump = value_of(dtype, comparison.dump.bits(index));
+        column.mismatches += comparison.differs(index) ? 1 : 0;
+        if (std::isnan(ours) != std::isnan(dump)) column.ratio = column.shift = {1, 0};
+        if (std::isnan(ours + dump) || is_clipped(dtype, ours) || is_clipped(dtype, dump)) continue;
+        const double our_slack = slack_of(dtype, ours);
+        const double dump_slack = slack_of(dtype, dump);
+        column.shift.narrow({dump - ours - our_slack - dump_slack, dump - ours + our_slack + dump_slack});
+        if (ours == 0 && dump != 0 && is_float(dtype)) column.ratio = {1, 0};
+        if (std::abs(ours) <= our_slack) continue;
+        const double spread = (dump_slack + std::abs(dump / ours) * our_slack) / (std::abs(ours) - our_slack);
+        column.ratio.narrow({dump / ours - spread, dump / ours + spread});
+    }
+    return columns;
+}
+
+/// Runs of differing columns that share a number other than `neutral`; none if some column has no such number.
+std::vector<ColumnRange> ranges_of(const std::vector<Column>& columns, Interval Column::* kind, double neutral) {
+    std::vector<ColumnRange> ranges;
+    for (Elements index = 0; index < std::ssize(columns); ++index) {
+        const Interval& own = columns[index].*kind;
+        if (columns[index].mismatches == 0) continue;
+        if (own.empty()) return {};
+        Interval shared = ranges.empty() || ranges.back().last != index - 1 ? Interval{1, 0} : ranges.back().number;
+        shared.narrow(own);
+        if (shared.empty()) {
+            ranges.push_back({index, index, columns[index].mismatches, own});
+        } else {
+            ranges.back() = {ranges.back().first, index, ranges.back().mismatches + columns[index].mismatches, shared};
+        }
+    }
+    Count mismatches = 0;
+    Count explained = 0;
+    for (const ColumnRange& range : ranges) {
+        const bool is_rounding = range.number.lowest <= neutral && neutral <= range.number.highest;
+        mismatches += range.mismatches;
+        explained += range.mismatches >= least_evidence && !is_rounding ? range.mismatches : 0;
+    }
+    return explained >= 0.9 * mismatches ? ranges : std::vector<ColumnRange>{};
+}
+
+std::string ranges_text(const std::vector<ColumnRange>& ranges) {
+    std::string text;
+    for (const ColumnRange& range : std::span(ranges).first(std::min(ranges.size(), most_ranges_named))) {
+        text += fmt::format("{}{:.3g} in columns {} to {}", text.empty() ? "" : ", ", range.number.middle(),
+                            range.first, range.last);
+    }
+    return ranges.size() > most_ranges_named
+               ? fmt::format("{}, and so on in {} more ranges", text, ranges.size() - most_ranges_named)
+               : text;
+}
+
+}  // namespace
+
+std::optional<Explanation> explain_by_columns(const Comparison& comparison) {
+    const std::vector<Column> columns = survey_columns(comparison);
+    if (const auto ranges = ranges_of(columns, &Column::ratio, 1); !ranges.empty()) {
+        return Explanation{
+            "column_ratio",
+            fmt::format("the dump is ours times a constant ratio: {}. Scales may be mis-loaded or permuted",
+                        ranges_text(ranges))};
+    }
+    if (const auto ranges = ranges_of(columns, &Column::shift, 0); !ranges.empty()) {
+        return Explanation{
+            "column_shift",
+            fmt::format(
+                "the dump is ours plus a constant: {}. One side may have a bias or an offset that the other lacks",
+                ranges_text(ranges))};
+    }
+    return std::nullopt;
+}
+
+}  // namespace cubesim

@@ -1,0 +1,75 @@
+// One output element from its raw sum, step by step. It gives no result to a user: it shows how one came about, and
+// what it would have been had something been otherwise.
+#pragma once
+
+#include "studies/run/operands.hpp"
+
+namespace cubesim {
+
+/// The defaults are what the device does.
+struct Arithmetic {
+    int bias_times = 1;
+    bool truncates_scale = true;
+    bool applies_scale = true;
+    bool applies_token_scale = true;
+    bool other_token_order = false;
+    bool applies_packed_offset = true;
+    bool adds_documented_offset = false;  ///< x2Offset, or the packed one even for float16, before rounding
+    bool other_overflow =
+        false;           ///< infinity instead of the largest number, wrapping instead of clamping, or the reverse
+    bool exact = false;  ///< the documented formula, rounded once
+};
+
+struct Step {
+    std::string what;
+    double value;
+};
+
+class Formula {
+public:
+    /// `sums` holds x1 times x2 as int32, without any bias.
+    Formula(const LoadedJob& call, const Tensor& sums, OverflowMode overflow, const Arithmetic& arithmetic = {})
+        : problem_(call.job.problem),
+          job_(call.job),
+          operands_(call.operands),
+          sums_(sums),
+          overflow_(overflow),
+          arithmetic_(arithmetic) {}
+
+    std::uint64_t bits(Elements index, std::vector<Step>* steps = nullptr) const;
+
+    /// With the int32 bias.
+    std::int64_t accumulator(Elements index) const;
+
+    /// The documented formula, with a 64-bit significand and no limit on range.
+    long double exact(Elements index) const;
+
+private:
+    Elements channel(Elements index) const { return problem_.per_channel ? index % problem_.n : 0; }
+    Elements bias_index(Elements index) const {
+        return (problem_.batched_bias ? index / problem_.n / problem_.m * problem_.n : 0) + index % problem_.n;
+    }
+    float scale(Elements index) const;
+    float token_scale(Elements index) const;
+    float float_bias(Elements index) const;
+    float documented_offset(Elements index) const;
+    std::uint64_t rounded_once(long double value) const;
+    std::uint64_t through_scale_word(std::int32_t sum, Elements index, std::vector<Step>* steps) const;
+    std::uint64_t through_floats(std::int32_t sum, Elements index, std::vector<Step>* steps) const;
+
+    const Problem& problem_;
+    const Job& job_;
+    const Operands& operands_;
+    const Tensor& sums_;
+    OverflowMode overflow_;
+    Arithmetic arithmetic_;
+};
+
+/// x1 times x2 through a modelled A2, which can write its sums as they are. `x2` is in `format`.
+Tensor raw_sums(const LoadedJob& call, const Tensor& x2, Format format, bool transpose_x2, const ValueOptions& options);
+
+/// How many representable values lie between two outputs. Zeros of either sign are 0 apart, and so are two NaNs; a NaN
+/// and a number are as far apart as can be.
+std::int64_t ulp_distance(DType dtype, std::uint64_t one, std::uint64_t other);
+
+}  // namespace cubesim
