@@ -33,6 +33,7 @@ add_subdirectory(traces)
 add_subdirectory(sim)
 add_subdirectory(studies)
 add_subdirectory(frontends/cli)
+add_subdirectory(frontends/acl)
 
 if(CUBESIM_TESTS)
   enable_testing()

@@ -65,7 +65,7 @@ public:
         if (problem_.x2_format == Format::nz) check_nz_storage(x2);
         check_weight_layout();
         check_limits();
-        return {problem_, warnings_};
+        return {problem_, warnings_, mistakes_};
     }
 
 private:
@@ -155,7 +155,7 @@ private:
         require(call_.x2_offset->shape == Shape{1} || call_.x2_offset->shape == Shape{problem_.n}, "rule R10",
                 "x2Offset has shape {}, but must be (1) or ({})", shape_text(call_.x2_offset->shape), problem_.n);
         require(call_.x2_offset->format == Format::nd, "rule R14", "x2Offset is NZ, but must be ND");
-        warnings_.emplace_back(
+        mistakes_.emplace_back(
             "the device ignores x2Offset; only an offset packed into x2Scale (aclnnTransQuantParamV2) has an effect");
     }
 
@@ -235,7 +235,7 @@ private:
                     "x2 has storage {}, but NZ is {}: convert it with aclnnTransMatmulWeight", shape_text(storage),
                     shape_text(wanted));
             if (call_.x2->format == Format::nd) {
-                warnings_.emplace_back(
+                mistakes_.emplace_back(
                     "x2 was never converted to NZ, but its bytes are read as NZ: the result is wrong unless you laid "
                     "them out yourself; "
                     "call aclnnTransMatmulWeight first");
@@ -291,6 +291,7 @@ private:
     bool allow_cann9_;
     Problem problem_;
     std::vector<std::string> warnings_;
+    std::vector<std::string> mistakes_;
 };
 
 }  // namespace

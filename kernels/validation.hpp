@@ -76,7 +76,8 @@ Call call_for(const Problem& problem);
 
 struct ValidCall {
     Problem problem;
-    std::vector<std::string> warnings;  ///< about what the API accepts but the caller is unlikely to have meant
+    std::vector<std::string> warnings;  ///< about what the API accepts but the caller may not have meant
+    std::vector<std::string> mistakes;  ///< about what it accepts and then gets wrong
 };
 
 /// `allow_cann9` admits what only CANN 9 does: a per-token scale on the 310P, and with one on A2/A3 a last dimension

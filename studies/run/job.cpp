@@ -20,8 +20,8 @@ Platform platform_of(const Request& request, const Soc& soc) {
 
 Job make_job(const Platform& platform, const Call& call, std::string_view tile) {
     const DefaultFloatEnvironment environment;
-    auto [problem, warnings] = validate(call, platform.soc, platform.allow_cann9);
-    Job job{platform.soc, std::move(problem), {}, platform.k_stagger, std::move(warnings)};
+    auto [problem, warnings, mistakes] = validate(call, platform.soc, platform.allow_cann9);
+    Job job{platform.soc, std::move(problem), {}, platform.k_stagger, std::move(warnings), std::move(mistakes)};
     job.choice = choose_tiling(job.launched(), platform.bank);
     const Tiling wanted = retile(job.launched(), job.choice.tiling, tile);
     if (wanted != job.choice.tiling)

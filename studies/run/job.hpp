@@ -28,7 +28,8 @@ struct Job {
     Problem problem;
     TilingChoice choice;
     bool k_stagger = true;
-    std::vector<std::string> warnings;
+    std::vector<std::string> warnings;  ///< as in ValidCall
+    std::vector<std::string> mistakes;
 
     TilerCase launched() const { return {as_launched(problem, soc), soc}; }
     Program program() const { return generate_program(soc, problem, choice.tiling, k_stagger); }

@@ -125,7 +125,8 @@ Json job_document(const char* command, const Job& job) {
     document.update({{"soc", job.soc.name},
                      {"title", problem_text(job.problem)},
                      {"problem", problem_json(job.problem)},
-                     {"warnings", job.warnings}});
+                     {"warnings", job.mistakes}});
+    for (const std::string& warning : job.warnings) document["warnings"].push_back(warning);
     return document;
 }
 

@@ -1,0 +1,140 @@
+#include "frontends/acl/descriptors.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "studies/tensor.hpp"
+
+namespace cubesim::acl {
+namespace {
+
+constexpr std::uint64_t longest_int_array = 1 << 20;
+constexpr double most_tensor_elements = 1e15;
+
+Shape copied(const int64_t* values, uint64_t size, const char* name) {
+    if (size > longest_int_array || (values == nullptr && size > 0))
+        throw InputError("{} cannot have {} entries", name, size);
+    return {values, values + size};
+}
+
+bool is_sane(const Shape& shape) {
+    double count = 1;
+    for (const Elements size : shape) count *= size < 0 ? HUGE_VAL : static_cast<double>(std::max<Elements>(size, 1));
+    return count <= most_tensor_elements;
+}
+
+template <class Value>
+aclnnStatus get_field(const char* function, const aclTensor* tensor, Value Descriptor::* field, Value* result) {
+    return operator_call(function, [&] {
+        required(result, "the address for the result", ACLNN_ERR_PARAM_NULLPTR) =
+            (*tensors().at(tensor, "tensor")).*field;
+    });
+}
+
+aclnnStatus get_array(const char* function, const aclTensor* tensor, Shape Descriptor::* field, int64_t** array,
+                      uint64_t* size) {
+    return operator_call(function, [&] { hand_out((*tensors().at(tensor, "tensor")).*field, array, size); });
+}
+
+}  // namespace
+
+bool Descriptor::is_contiguous() const {
+    const Shape dense = dense_strides(shape);
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+        if (shape[axis] > 1 && strides[axis] != dense[axis]) return false;
+    }
+    return true;
+}
+
+TensorDescription Descriptor::description() const {
+    return {shape,   data_type(dtype).dtype, is_nz() ? Format::nz : Format::nd,
+            strides, storage_shape,          data_type(dtype).name};
+}
+
+void Descriptor::swap_matrix_axes() {
+    std::swap(shape.end()[-2], shape.back());
+    std::swap(strides.end()[-2], strides.back());
+}
+
+Handles<Descriptor>& tensors() {
+    return immortal<Handles<Descriptor>>("tensor: it was destroyed, or never created", ACLNN_ERR_PARAM_NULLPTR,
+                                         ACLNN_ERR_PARAM_INVALID);
+}
+Handles<Shape>& int_arrays() {
+    return immortal<Handles<Shape>>("array: it was destroyed, or never created", ACLNN_ERR_PARAM_NULLPTR,
+                                    ACLNN_ERR_PARAM_INVALID);
+}
+
+void require_sane(const Shape& shape, std::string_view name) {
+    if (!is_sane(shape))
+        throw InputError("{} has shape {}: sizes must be positive, and make at most {:g} elements", name,
+                         shape_text(shape), most_tensor_elements);
+}
+
+void hand_out(const Shape& values, int64_t** array, uint64_t* size) {
+    int64_t*& result = required(array, "the address for the array", ACLNN_ERR_PARAM_NULLPTR);
+    required(size, "the address for its size", ACLNN_ERR_PARAM_NULLPTR) = values.size();
+    result = new int64_t[values.size()];
+    std::ranges::copy(values, result);
+}
+
+}  // namespace cubesim::acl
+
+using namespace cubesim::acl;
+
+aclTensor* aclCreateTensor(const int64_t* dims, uint64_t rank, aclDataType dtype, const int64_t* strides,
+                           int64_t offset, aclFormat format, const int64_t* storage_dims, uint64_t storage_rank,
+                           void* data) {
+    void* handle = nullptr;
+    operator_call(__func__, [&] {
+        Descriptor tensor{
+            copied(dims, rank, "viewDims"), cubesim::Shape(rank, 1), offset, dtype, format, format, {}, data};
+        if (strides != nullptr || is_sane(tensor.shape))
+            tensor.strides =
+                strides != nullptr ? copied(strides, rank, "stride") : cubesim::dense_strides(tensor.shape);
+        tensor.storage_shape =
+            storage_dims != nullptr ? copied(storage_dims, storage_rank, "storageDims") : tensor.shape;
+        handle = tensors().add(std::move(tensor));
+    });
+    return static_cast<aclTensor*>(handle);
+}
+
+aclIntArray* aclCreateIntArray(const int64_t* values, uint64_t size) {
+    void* handle = nullptr;
+    operator_call(__func__, [&] { handle = int_arrays().add(copied(values, size, "value")); });
+    return static_cast<aclIntArray*>(handle);
+}
+
+aclnnStatus aclDestroyTensor(const aclTensor* tensor) {
+    return tensor == nullptr ? ACLNN_SUCCESS : operator_call(__func__, [&] { tensors().remove(tensor, "tensor"); });
+}
+
+aclnnStatus aclDestroyIntArray(const aclIntArray* array) {
+    return array == nullptr ? ACLNN_SUCCESS : operator_call(__func__, [&] { int_arrays().remove(array, "array"); });
+}
+
+aclnnStatus aclGetViewShape(const aclTensor* tensor, int64_t** dims, uint64_t* rank) {
+    return get_array(__func__, tensor, &Descriptor::shape, dims, rank);
+}
+aclnnStatus aclGetStorageShape(const aclTensor* tensor, int64_t** dims, uint64_t* rank) {
+    return get_array(__func__, tensor, &Descriptor::storage_shape, dims, rank);
+}
+aclnnStatus aclGetViewStrides(const aclTensor* tensor, int64_t** strides, uint64_t* rank) {
+    return get_array(__func__, tensor, &Descriptor::strides, strides, rank);
+}
+aclnnStatus aclGetViewOffset(const aclTensor* tensor, int64_t* offset) {
+    return get_field(__func__, tensor, &Descriptor::offset, offset);
+}
+aclnnStatus aclGetFormat(const aclTensor* tensor, aclFormat* format) {
+    return get_field(__func__, tensor, &Descriptor::format, format);
+}
+aclnnStatus aclGetDataType(const aclTensor* tensor, aclDataType* dtype) {
+    return get_field(__func__, tensor, &Descriptor::dtype, dtype);
+}
+aclnnStatus aclGetRawTensorAddr(const aclTensor* tensor, void** address) {
+    return get_field(__func__, tensor, &Descriptor::data, address);
+}
+
+aclnnStatus aclSetRawTensorAddr(aclTensor* tensor, void* address) {
+    return operator_call(__func__, [&] { tensors().at(tensor, "tensor")->data = address; });
+}

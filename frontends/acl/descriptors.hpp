@@ -1,0 +1,40 @@
+// aclTensor and aclIntArray.
+#pragma once
+
+#include "frontends/acl/boundary.hpp"
+#include "frontends/acl/data_types.hpp"
+#include "kernels/validation.hpp"
+
+namespace cubesim::acl {
+
+struct Descriptor {
+    Shape shape;
+    Shape strides;
+    Elements offset = 0;
+    aclDataType dtype = ACL_DT_UNDEFINED;
+    aclFormat format = ACL_FORMAT_ND;  ///< as created; a conversion changes only the storage's
+    aclFormat storage_format = ACL_FORMAT_ND;
+    Shape storage_shape;
+    void* data = nullptr;
+
+    Bytes element_bytes() const { return data_type(dtype).size; }
+    bool is_nz() const {
+        return storage_format == ACL_FORMAT_FRACTAL_NZ ||
+               (storage_format >= ACL_FORMAT_FRACTAL_NZ_C0_16 && storage_format <= ACL_FORMAT_FRACTAL_NZ_C0_8);
+    }
+    bool is_contiguous() const;
+    TensorDescription description() const;
+    /// The same elements with the last two axes swapped.
+    void swap_matrix_axes();
+};
+
+Handles<Descriptor>& tensors();
+Handles<Shape>& int_arrays();
+
+/// Throws InputError unless the sizes are 0 or more and small enough to multiply.
+void require_sane(const Shape& shape, std::string_view name);
+
+/// A copy that the caller releases with delete[].
+void hand_out(const Shape& values, int64_t** array, uint64_t* size);
+
+}  // namespace cubesim::acl

@@ -1,0 +1,59 @@
+#include "frontends/acl/settings.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "frontends/acl/boundary.hpp"
+#include "model/text.hpp"
+#include "studies/files/output_files.hpp"
+
+namespace cubesim::acl {
+namespace {
+
+/// Calls `take` with the value of CUBESIM_NAME, if it has one.
+void read_variable(std::string_view name, const std::function<void(std::string_view)>& take) {
+    std::string variable = fmt::format("CUBESIM_{}", name);
+    for (char& letter : variable) letter = std::toupper(letter, std::locale::classic());
+    const char* value = std::getenv(variable.c_str());
+    try {
+        if (value != nullptr && *value != '\0') take(value);
+    } catch (const InputError& error) {
+        throw InputError("{}: {}", variable, error.what());
+    }
+}
+
+Settings read_settings() {
+    Settings read;
+    for (const RequestField& field : request_fields()) {
+        if (field.topic != Topic::problem)
+            read_variable(field.name, [&](std::string_view value) { field.set(read.request, value); });
+    }
+    read_variable("soc", load_soc);
+    read.platform = platform_of(read.request);
+    for (const auto& [name, flag] : {std::pair{"strict", &read.strict}, {"check", &read.check}, {"log", &read.log}}) {
+        read_variable(name, [flag = flag](std::string_view value) { *flag = parse_flag(value, "it"); });
+    }
+    for (const auto& [name, path] : {std::pair{"trace", &read.trace}, {"profile", &read.profile}}) {
+        read_variable(name, [path = path](std::string_view value) {
+            require_writable(*path = std::filesystem::absolute(value));
+        });
+    }
+    return read;
+}
+
+}  // namespace
+
+const Settings& settings() {
+    auto& current = immortal<std::optional<Settings>>();
+    try {
+        if (!current) current = read_settings();
+    } catch (const InputError& error) {
+        warn(error.what());  // programs seldom ask for the message when aclInit fails
+        throw;
+    }
+    return *current;
+}
+
+void forget_settings() { immortal<std::optional<Settings>>().reset(); }
+
+}  // namespace cubesim::acl
