@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(cubesim VERSION 0.1.0 LANGUAGES CXX)
 
 option(CUBESIM_TESTS "Build the tests and benchmarks" ON)
+option(CUBESIM_PYTHON "Build the Python package, if nanobind is there" ON)
+option(CUBESIM_FUZZERS "Build the fuzzers; needs clang" OFF)
 set(CUBESIM_REFERENCE_DIR "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH
     "Vendor tables and published device runs; tests that need them are skipped without it")
 
@@ -14,6 +16,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
 
 # The device rounds every multiplication and addition on its own, so the host must never fuse them.
 add_compile_options(-ffp-contract=off -fopenmp-simd -Wall -Wextra -Wno-missing-field-initializers)
@@ -33,7 +36,13 @@ add_subdirectory(traces)
 add_subdirectory(sim)
 add_subdirectory(studies)
 add_subdirectory(frontends/cli)
-add_subdirectory(frontends/acl)
+if(NOT SKBUILD)
+  add_subdirectory(frontends/acl)
+  include(cmake/Package.cmake)
+endif()
+if(CUBESIM_PYTHON)
+  add_subdirectory(frontends/python)
+endif()
 
 if(CUBESIM_TESTS)
   enable_testing()

@@ -1,0 +1,43 @@
+# The Python package, if the interpreter has nanobind. scripts/setup makes a .venv that does.
+if(NOT SKBUILD AND EXISTS "${PROJECT_SOURCE_DIR}/.venv/bin/python")
+  set(Python_EXECUTABLE "${PROJECT_SOURCE_DIR}/.venv/bin/python")
+endif()
+find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
+if(Python_FOUND)
+  execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+                  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
+if(NOT SKBUILD AND NOT nanobind_ROOT)
+  message(STATUS "No Python with nanobind: building without the package, `cubesim calibrate` and `cubesim report`")
+  return()
+endif()
+
+find_package(nanobind CONFIG REQUIRED)
+set(CMAKE_UNITY_BUILD OFF)
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS binding.cpp)
+target_link_libraries(_core PRIVATE cubesim_studies)
+target_compile_definitions(_core PRIVATE CUBESIM_VERSION="${PROJECT_VERSION}")
+
+if(SKBUILD)
+  # A wheel carries the command, and every library that a bare system lacks. SystemC has no static build.
+  set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
+  set_target_properties(cubesim PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+  install(TARGETS _core cubesim RUNTIME_DEPENDENCY_SET bundled LIBRARY DESTINATION cubesim RUNTIME DESTINATION cubesim/bin)
+  install(RUNTIME_DEPENDENCY_SET bundled DESTINATION cubesim/lib
+          PRE_EXCLUDE_REGEXES "^lib(c|m|dl|pthread|gcc_s|stdc\\+\\+)\\.so" "^ld-")
+  return()
+endif()
+
+# In the build folder, python/ is the package with links to its sources, and bin/ has its commands.
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/python/cubesim")
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/python/cubesim")
+file(GLOB modules RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS cubesim/*.py)
+foreach(path IN LISTS modules)
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${path}" "${PROJECT_BINARY_DIR}/python/${path}" SYMBOLIC)
+endforeach()
+set(commands calibrate report)
+set(mains cubesim.calibrate cubesim_reports.command)
+foreach(command module IN ZIP_LISTS commands mains)
+  configure_file(launcher.py.in "${PROJECT_BINARY_DIR}/bin/cubesim-${command}" @ONLY
+                 FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+endforeach()

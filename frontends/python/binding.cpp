@@ -1,0 +1,217 @@
+// cubesim._core: the studies, with options as text and answers as JSON. The package around it adds the types.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "model/chip/soc_figures.hpp"
+#include "model/numbers/scale_word.hpp"
+#include "studies/correlate.hpp"
+#include "studies/files/output_files.hpp"
+#include "studies/run/confidence.hpp"
+#include "studies/run/run.hpp"
+#include "studies/run/run_document.hpp"
+#include "studies/sweep.hpp"
+#include "studies/tune/tune.hpp"
+#include "studies/verify/verify.hpp"
+
+namespace cubesim {
+namespace {
+
+namespace nb = nanobind;
+using std::string;
+using std::filesystem::path;
+
+using Fields = std::vector<std::pair<string, string>>;
+using RawTensor =
+    std::tuple<nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>, Shape, string>;
+using RawTensors = std::map<string, RawTensor>;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+Request request_from(const Fields& fields) {
+    Request request;
+    for (const auto& [name, value] : fields) set_field(request, name, value);
+    return request;
+}
+
+/// Absent if there is none of that name.
+Tensor borrowed(const RawTensors& tensors, const string& name) {
+    if (!tensors.contains(name)) return {};
+    const auto& [bytes, shape, dtype] = tensors.at(name);
+    auto* start = const_cast<std::byte*>(reinterpret_cast<const std::byte*>(bytes.data()));
+    Tensor tensor{shape, parse_dtype(dtype), {start, bytes.size()}};
+    if (tensor.size() != element_count(shape)) throw InputError("{} has not the bytes for its shape", name);
+    return tensor;
+}
+
+LoadedJob job_with(const Request& request, const RawTensors& tensors) {
+    return load_job(request, {.x1 = borrowed(tensors, "x1"),
+                              .x2 = borrowed(tensors, "x2"),
+                              .x2_scale = borrowed(tensors, "x2_scale"),
+                              .x1_scale = borrowed(tensors, "x1_scale"),
+                              .x2_offset = borrowed(tensors, "x2_offset"),
+                              .bias = borrowed(tensors, "bias")});
+}
+
+/// Ctrl-C stops them.
+Workers workers_for(const Request& request) {
+    return {request.values.threads, [](double /*share*/) {
+                const nb::gil_scoped_acquire gil;
+                if (PyErr_CheckSignals() != 0) throw nb::python_error();
+            }};
+}
+
+nb::tuple matmul(const Fields& fields, const RawTensors& tensors) {
+    auto out = std::make_unique<Tensor>();
+    string document;
+    {
+        const nb::gil_scoped_release unlocked;
+        const Request request = request_from(fields);
+        const LoadedJob call = job_with(request, tensors);
+        *out = call.compute(request.values);
+        document = json_text(job_document("run", call.job));
+    }
+    const Tensor& result = *out;
+    const nb::capsule owner(out.release(), [](void* tensor) noexcept { delete static_cast<Tensor*>(tensor); });
+    return nb::make_tuple(nb::ndarray<nb::numpy, std::uint8_t>(result.bytes.data(), {result.bytes.size()}, owner),
+                          result.shape, document);
+}
+
+string simulate_call(const Fields& fields, const string& trace) {
+    const Request request = request_from(fields);
+    return json_text(
+        run({make_job(request)}, {.timing = request.timing, .with_activity = true, .trace = trace}).document);
+}
+
+string verify_call(const Fields& fields, const RawTensors& tensors, std::optional<std::int64_t> ulp) {
+    const Request request = request_from(fields);
+    const LoadedJob call = job_with(request, tensors);
+    const Tensor dump = as_output_of(call.job.problem, borrowed(tensors, "expected"));
+    return json_text(verify(call, call.compute(request.values), dump, ulp, request.values));
+}
+
+string tune_call(const Fields& fields, double effort, const string& emit_bank) {
+    const Request request = request_from(fields);
+    return json_text(tune(request, {effort, emit_bank, workers_for(request)}));
+}
+
+string join_sweep(const std::vector<string>& rows) {
+    std::vector<Json> parsed(rows.size());
+    std::ranges::transform(rows, parsed.begin(), [](const string& row) { return Json::parse(row); });
+    return json_text(sweep_document(std::move(parsed)));
+}
+
+/// What calibration needs: a profile's cases, and their times under trial figures.
+class FittingCases {
+public:
+    FittingCases(const path& file, const Fields& fields, const string& qualities, const string& excluded_sources)
+        : request_(request_from(fields)),
+          correlation_(load_correlation(file, request_, {qualities, excluded_sources})) {}
+
+    string describe() const {
+        Json document{{"soc", soc().base}, {"notes", correlation_.notes}, {"cases", Json::array()}};
+        for (const Figure& figure : soc_figures()) {
+            document["figures"][figure.key] = {{"value", figure.of(soc())},
+                                               {"lowest", figure.lowest},
+                                               {"highest", figure.highest},
+                                               {"fitted", soc().evidence_of(figure.key) == Evidence::fitted}};
+        }
+        for (const auto& [measured, platform, problem] : correlation_.cases) {
+            const Soc& chip = correlation_.platforms[platform].soc;
+            const auto& [name, error_pct] = accuracy_class_of(problem, chip);
+            document["cases"].push_back({{"soc", chip.base},
+                                         {"same_family", chip.family == soc().family},
+                                         {"source", measured.source},
+                                         {"problem", problem_json(problem)},
+                                         {"class", name},
+                                         {"class_error_pct", error_pct},
+                                         {"measured_us", measured.duration_us},
+                                         {"counters", measured.counters}});
+        }
+        return json_text(document);
+    }
+
+    /// The duration and the MTE2 time of each.
+    std::vector<std::pair<double, double>> simulate(const std::vector<std::size_t>& cases,
+                                                    const string& figures) const {
+        return Json(workers_for(request_).map(std::ssize(cases), [&](Count index) {
+            const Timing timing = correlation_.simulate(correlation_.cases.at(cases[index]), figures);
+            return Json::array({timing.duration_us, timing.counters.mte2_us});
+        }));
+    }
+
+    void write_soc(const path& file, const string& figures) const {
+        Soc fitted = soc();
+        fitted.name = file.stem().string();
+        set_figures(fitted, figures);
+        replace_file(file, describe_soc(fitted));
+    }
+
+private:
+    const Soc& soc() const { return correlation_.platforms.front().soc; }
+
+    Request request_;
+    Correlation correlation_;
+};
+
+void raise_in_python(const char* type, const char* message, const nb::tuple& more = nb::tuple()) {
+    const nb::object error =
+        nb::module_::import_("cubesim.errors").attr(type)(nb::bytes(message).attr("decode")("utf-8", "replace"), *more);
+    PyErr_SetObject(error.type().ptr(), error.ptr());
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+    try {
+        std::rethrow_exception(thrown);
+    } catch (const Refusal& refusal) {
+        raise_in_python("AclnnError", refusal.what(), nb::make_tuple(static_cast<int>(refusal.status())));
+    } catch (const InputError& error) {
+        raise_in_python("InputError", error.what());
+    }
+}
+
+void bind(nb::module_& module) {
+    nb::register_exception_translator(translate);
+    module.attr("version") = CUBESIM_VERSION;
+    module.def("matmul", matmul);
+    module.def(
+        "pack_scales",
+        [](const std::vector<float>& scales, const std::vector<float>& offsets, bool nearest) {
+            return pack_scales(nearest ? Packer::nearest : Packer::truncate, scales, offsets);
+        },
+        WithoutGil());
+    module.def("simulate", simulate_call, WithoutGil());
+    module.def(
+        "tiling", [](const Fields& fields) { return json_text(tiling_document(make_job(request_from(fields)))); },
+        WithoutGil());
+    module.def("verify", verify_call, WithoutGil());
+    module.def("tune", tune_call, WithoutGil());
+    module.def("expand_sweep", expand_sweep, WithoutGil());
+    module.def("read_sweep_points", read_sweep_points, WithoutGil());
+    module.def(
+        "sweep",
+        [](const std::vector<SweepPoint>& points, const Fields& fields) {
+            return json_text(sweep(points, workers_for(request_from(fields))));
+        },
+        WithoutGil());
+    module.def("sweep_row", [](const SweepPoint& point) { return json_text(sweep_row(point)); }, WithoutGil());
+    module.def("join_sweep", join_sweep, WithoutGil());
+    module.def("sweep_csv", [](const string& document) { return sweep_csv(Json::parse(document)); }, WithoutGil());
+    module.def("require_writable", require_writable);
+    module.def("replace_file", [](const path& file, const string& text) { replace_file(file, text); }, WithoutGil());
+    nb::class_<FittingCases>(module, "FittingCases")
+        .def(nb::init<const path&, const Fields&, const string&, const string&>(), WithoutGil())
+        .def("describe", &FittingCases::describe)
+        .def("simulate", &FittingCases::simulate, WithoutGil())
+        .def("write_soc", &FittingCases::write_soc);
+}
+
+}  // namespace
+}  // namespace cubesim
+
+NB_MODULE(_core, module) { cubesim::bind(module); }  // NOLINT(performance-unnecessary-value-param)

@@ -1,0 +1,136 @@
+"""`cubesim calibrate`: fits an SoC description to a profile, and says how well the fit predicts layers that it has not seen."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cubesim import _core
+from cubesim.errors import InputError
+from cubesim.fitting import Case, Fitter, folds_of, settings_of
+from cubesim.options import Document, fields_of
+
+STAGES = {"before": "Before", "fitted": "After, in sample", "cross_validated": "After, cross-validated"}
+REQUEST_OPTIONS = ("soc", "set", "bank", "threads", "warm_weights", "cold_activations", "static_graph", "no_k_stagger")
+
+
+def parser() -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser("cubesim calibrate", description=__doc__, allow_abbrev=False)
+    options.add_argument("profile", type=Path, help="a file that `cubesim correlate` reads")
+    options.add_argument("-o", "--out", type=Path, required=True, help="the SoC description to write")
+    options.add_argument("--soc", help="the chip, or the description to start from")
+    options.add_argument("--set", metavar="KEY=VALUE,...", help="override its figures first")
+    options.add_argument("--bank", metavar="FILE", help="the knowledge bank that the device used")
+    options.add_argument("--fit", metavar="KEY,...", help="move only these of the fitted figures")
+    options.add_argument("--folds", type=int, default=5, help="for cross-validation; 5 by default, and 0 for none")
+    options.add_argument("--quality", default="AB", help="in a table with that column, the rows to use")
+    options.add_argument("--exclude-source", default="", metavar="PREFIX,...", help="and the sources to leave out")
+    options.add_argument("--threads", help="worker processes")
+    for flag in REQUEST_OPTIONS[4:]:
+        options.add_argument("--" + flag.replace("_", "-"), action="store_true", help="as for `cubesim run`")
+    options.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
+    return options
+
+
+def statistics(rows: Sequence[Document], stage: str) -> Document:
+    errors = np.array([100 * abs(row[f"{stage}_us"] / row["measured_us"] - 1) for row in rows])
+    return {
+        "rows": len(rows),
+        "mean_pct": errors.mean(),
+        "median_pct": np.median(errors),
+        "p90_pct": np.percentile(errors, 90),
+    }
+
+
+def calibrate(fitter: Fitter, fold_count: int) -> Document:
+    rows: dict[Case, Document] = {
+        case: {
+            key: fitter.description["cases"][case.index][key]
+            for key in ("soc", "source", "problem", "class", "measured_us")
+        }
+        for case in fitter.cases
+    }
+
+    def record(stage: str, cases: Sequence[Case], figures: dict[str, float]) -> None:
+        for case, duration_us in zip(cases, fitter.predict(cases, figures), strict=True):
+            rows[case][f"{stage}_us"] = duration_us
+
+    figures = fitter.fit(fitter.cases)
+    record("before", fitter.cases, fitter.start)
+    record("fitted", fitter.cases, figures)
+    folds = folds_of(fitter.cases, fold_count)
+    stages = list(STAGES) if len(folds) > 1 else list(STAGES)[:2]
+    for number, held_out in enumerate(folds if len(folds) > 1 else ()):
+        if sys.stderr.isatty():
+            print(f"fold {number + 1} of {len(folds)}", end="\r", file=sys.stderr)
+        record("cross_validated", held_out, fitter.fit([case for case in fitter.cases if case not in held_out]))
+        for case in held_out:
+            rows[case]["fold"] = number
+
+    table = list(rows.values())
+    by_class = {
+        name: [row for row in table if row["class"] == name] for name in sorted({row["class"] for row in table})
+    }
+    return {
+        "format_version": 1,
+        "command": "calibrate",
+        "soc": fitter.description["soc"],
+        "notes": fitter.description["notes"],
+        "figures": {name: {"before": fitter.start[name], "after": value} for name, value in figures.items()},
+        "error": {stage: statistics(table, stage) for stage in stages},
+        "error_by_class": {
+            name: {stage: statistics(some, stage) for stage in stages} for name, some in by_class.items()
+        },
+        "rows": table,
+    }
+
+
+def print_summary(document: Document, out: Path) -> None:
+    print(f"{document['soc']}, fitted to {len(document['rows'])} shapes\n\n{'Figure':<28}{'Before':>10}{'After':>10}")
+    for name, figure in document["figures"].items():
+        print(f"{name:<28}{figure['before']:>10g}{figure['after']:>10g}")
+    print(f"\n{'Mean error (p90)':<28}" + "".join(f"{STAGES[stage]:>24}" for stage in document["error"]))
+    for name, stages in {"all": document["error"], **document["error_by_class"]}.items():
+        print(
+            f"{name:<28}"
+            + "".join(f"{each['mean_pct']:.1f}% ({each['p90_pct']:.1f}%)".rjust(24) for each in stages.values())
+        )
+    notes = list(document["notes"])
+    if "cross_validated" not in document["error"]:
+        notes.append(
+            "nothing was cross-validated, which takes two folds and two layers; the error in sample flatters the fit"
+        )
+    elif document["error"]["cross_validated"]["mean_pct"] > document["error"]["before"]["mean_pct"]:
+        notes.append("the fit predicts unseen layers worse than the figures before it, so use it only for these layers")
+    print("".join(f"\nNote: {note}" for note in notes) + f"\nWrote {out}; use it with --soc.")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    _core.require_writable(arguments.out)
+    if arguments.out.resolve() == arguments.profile.resolve():
+        raise InputError(f"--out would replace the profile {arguments.profile}")
+    fields = fields_of({name: getattr(arguments, name) for name in REQUEST_OPTIONS})
+    profile = _core.FittingCases(arguments.profile, fields, arguments.quality, arguments.exclude_source)
+    fitter = Fitter(profile, arguments.fit and arguments.fit.split(","))
+    document = calibrate(fitter, arguments.folds)
+    figures = {name: figure["after"] for name, figure in document["figures"].items()}
+    figures["device_runs"] = sum(case.soc == document["soc"] for case in fitter.cases)
+    profile.write_soc(arguments.out, settings_of(figures))
+    if arguments.json:
+        print(json.dumps(document, indent=1))
+    else:
+        print_summary(document, arguments.out)
+
+
+def main() -> int:
+    try:
+        run(parser().parse_args())
+    except InputError as error:
+        print(f"cubesim: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0

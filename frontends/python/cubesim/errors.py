@@ -1,0 +1,19 @@
+"""What cubesim raises and warns."""
+
+PARAM_INVALID = 161002
+
+
+class InputError(ValueError):
+    """Something that was passed in is wrong. The message names it and, where there is one, the cure."""
+
+
+class AclnnError(InputError, RuntimeError):
+    """A call that the device's API refuses. It is a RuntimeError, as torch_npu's are."""
+
+    def __init__(self, message: str, status: int = PARAM_INVALID) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class CubesimWarning(UserWarning):
+    """The API accepts the call, but it may not do what was meant."""

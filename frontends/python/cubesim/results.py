@@ -1,0 +1,134 @@
+"""Typed views of the documents that the command line prints with --json. `document` has everything."""
+
+import json
+import os
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+from cubesim import _core
+from cubesim.options import Document
+
+
+@dataclass(frozen=True)
+class Record:
+    document: Document = field(repr=False, compare=False)
+
+    @classmethod
+    def of(cls, document: Document, **converted: Any) -> Self:
+        values: Document = {each.name: document.get(each.name) for each in fields(cls)}
+        return cls(**values | converted | {"document": document})
+
+
+@dataclass(frozen=True)
+class Result(Record):
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """As JSON, which `cubesim report` draws."""
+        _core.replace_file(path, json.dumps(self.document, indent=1) + "\n")
+
+
+@dataclass(frozen=True)
+class Tiling(Result):
+    """The fields that most kernels share; `tiling["m_tile_block"]` gives any other."""
+
+    path: str
+    kernel: str
+    reason: str
+    used_cores: int
+    base_m: int
+    base_n: int
+    base_k: int
+    step_ka: int
+    step_kb: int
+    db_l0c: int
+    workspace_bytes: int
+
+    def __getitem__(self, name: str) -> Any:
+        return self.document[name]
+
+
+@dataclass(frozen=True)
+class Simulation(Result):
+    soc: str
+    duration_us: float
+    tops: float
+    gb_s: float
+    bound: str
+    l2_hit_rate: float
+    tiling: Tiling
+    counters: dict[str, float]
+    time_by_cause: dict[str, float]
+    bytes: dict[str, int]
+    caveats: list[str]
+
+
+@dataclass(frozen=True)
+class Candidate(Record):
+    duration_us: float
+    gain_pct: float
+    bound: str
+    kernel: str
+    tile: str
+    changes_bits: bool
+
+
+@dataclass(frozen=True)
+class Padding(Record):
+    m: int
+    duration_us: float
+    gain_pct: float
+
+
+@dataclass(frozen=True)
+class Tuning(Result):
+    vendor: Candidate
+    best: Candidate
+    bank: Candidate | None
+    padding: Padding | None
+    candidates: list[Candidate] = field(repr=False)
+    advice: list[str]
+    caveats: list[str]
+
+
+@dataclass(frozen=True)
+class Verification(Result):
+    """True if the dump matches."""
+
+    match: bool
+    elements: int
+    mismatches: int
+    max_ulp: int
+    cause: str | None
+    explanation: str | None
+    ulp_histogram: dict[str, int]
+    first_mismatches: list[Document] = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.match
+
+
+@dataclass(frozen=True)
+class SweepRow(Record):
+    """A point that could not run has an `error` and no time."""
+
+    soc: str | None
+    m: int | None
+    k: int | None
+    n: int | None
+    duration_us: float | None
+    tops: float | None
+    kernel: str | None
+    bound: str | None
+    cliff: str | None
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Sweep(Result):
+    rows: list[SweepRow]
+
+    @property
+    def cliffs(self) -> list[SweepRow]:
+        return [row for row in self.rows if row.cliff]
+
+    def to_csv(self) -> str:
+        return _core.sweep_csv(json.dumps(self.document))

@@ -1,0 +1,95 @@
+"""Arrays from NumPy or torch, on their way to the simulator and back. torch is used only if the caller has imported it."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from cubesim.errors import AclnnError
+
+Array = NDArray[Any]
+RawTensor = tuple[NDArray[np.uint8], Sequence[int], str]
+
+OPERATOR_DTYPES = ("int8", "int32", "int64", "uint64", "float16", "bfloat16", "float32")
+
+
+def is_torch(tensor: object) -> bool:
+    return "torch" in sys.modules and isinstance(tensor, sys.modules["torch"].Tensor)
+
+
+def to_numpy(tensor: Any) -> Array:
+    """Shares the memory, and keeps the strides."""
+    if is_torch(tensor):
+        torch = sys.modules["torch"]
+        is_bfloat16 = tensor.dtype == torch.bfloat16
+        tensor = tensor.detach().view(torch.int16).numpy().view("V2") if is_bfloat16 else tensor.detach().numpy()
+    array = np.asarray(tensor)
+    # np.load gives a saved bfloat16 array this type.
+    return array.view(ml_dtypes.bfloat16) if array.dtype == "V2" else array
+
+
+def like(model: object, array: Array) -> Any:
+    """The array as a torch tensor if `model` is one."""
+    if not is_torch(model):
+        return array
+    torch = sys.modules["torch"]
+    return (
+        torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+        if array.dtype == ml_dtypes.bfloat16
+        else torch.from_numpy(array)
+    )
+
+
+def raw_tensors(tensors: Mapping[str, object]) -> dict[str, RawTensor]:
+    raw: dict[str, RawTensor] = {}
+    for name, tensor in tensors.items():
+        if tensor is None:
+            continue
+        array = to_numpy(tensor)
+        if name == "expected" and array.dtype == np.uint16:
+            array = array.view(ml_dtypes.bfloat16)
+        if array.dtype.name not in OPERATOR_DTYPES:
+            cure = ": cast it to float32" if array.dtype == np.float64 else ""
+            raise AclnnError(f"aclnn status 161002: {name} is {array.dtype.name}, which the operator never takes{cure}")
+        dense = np.ascontiguousarray(array, array.dtype.newbyteorder("="))
+        raw[name] = (dense.reshape(-1).view(np.uint8), array.shape, array.dtype.name)
+    return raw
+
+
+def as_stored(matrix: Array) -> tuple[Array, bool]:
+    """The API reads a transposed view of a dense matrix where it lies, and sets its transpose flag."""
+    if matrix.ndim >= 2 and not matrix.flags.c_contiguous and matrix.swapaxes(-1, -2).flags.c_contiguous:
+        return matrix.swapaxes(-1, -2), True
+    return matrix, False
+
+
+@dataclass(frozen=True)
+class NzWeight:
+    """A weight in the device's blocked layout, as `npu_format_cast` makes it. Transposing gives a view of the same blocks."""
+
+    converted: Array
+    transposed: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.logical().shape
+
+    @property
+    def T(self) -> "NzWeight":  # noqa: N802
+        return NzWeight(self.converted, not self.transposed)
+
+    def t(self) -> "NzWeight":
+        return self.T
+
+    def transpose(self, one: int, other: int) -> "NzWeight":
+        rank = self.converted.ndim
+        if {one % rank, other % rank} != {rank - 2, rank - 1}:
+            raise AclnnError("only the last two axes of an NZ weight can be swapped")
+        return self.T
+
+    def logical(self) -> Array:
+        return self.converted.swapaxes(-1, -2) if self.transposed else self.converted

@@ -1,0 +1,1 @@
+"""Pictures and HTML pages from the JSON that cubesim's commands print."""
