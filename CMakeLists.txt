@@ -21,6 +21,9 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
 # The device rounds every multiplication and addition on its own, so the host must never fuse them.
 add_compile_options(-ffp-contract=off -fopenmp-simd -Wall -Wextra -Wno-missing-field-initializers)
 
+# GCC 12 can take a function whose loop it has rewritten for one without effects, and then drops calls to it.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-fno-ipa-modref;-fno-ipa-pure-const>")
+
 find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)

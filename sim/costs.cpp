@@ -35,8 +35,7 @@ Cost cost_of(const Copy& op, const Soc& soc) {
         return {Cause::l2, carried_bytes(source_of(op), soc) / rate, soc.load_latency};
     }
     const Bytes bytes = source_of(op).total();
-    if (op.dst.space == Space::ub)
-        return {Cause::vector, static_cast<Cycles>(ceil_div(bytes, vector_repeat_bytes)), soc.vector_latency};
+    if (op.dst.space == Space::ub) return {Cause::vector, bytes / soc.shuffle_bytes_per_cycle, soc.vector_latency};
     if (op.dst.space == Space::l1) return {Cause::store, bytes / soc.store_bytes_per_cycle, soc.l0_latency};
     return {Cause::store, carried_bytes(target_of(op), soc) / soc.store_bytes_per_cycle, soc.store_latency};
 }

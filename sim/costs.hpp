@@ -25,9 +25,6 @@ Cost cost_of(const Copy& op, const Soc& soc);
 Cost cost_of(const Nd2Nz& op, const Soc& soc);
 Cost cost_of(const Fixpipe& op, const Soc& soc);
 
-/// The vector unit handles 256 bytes a cycle.
-constexpr Bytes vector_repeat_bytes = vector_lanes * size_of(DType::float32);
-
 inline Cost cost_of(const Fill& op, const Soc& soc) { return {Cause::l2, op.bytes / soc.l1_load_bytes_per_cycle, 0}; }
 
 constexpr Bytes loaded_bytes(const Load2d& op) { return op.repeat * (op.transpose ? 2 : 1) * fractal_bytes; }
@@ -65,9 +62,9 @@ inline Cost cost_of(const VectorOp& op, const Soc& soc) {
     return {Cause::vector, op.repeats * ceil_div(op.lanes, vector_lanes) * each, soc.vector_latency};
 }
 
-/// Assumed: a block a cycle.
 inline Cost cost_of(const Gather& op, const Soc& soc) {
-    return {Cause::vector, static_cast<Cycles>(op.rows * ceil_div(op.columns, block_bytes)), soc.vector_latency};
+    return {Cause::vector, op.rows * round_up(op.columns, block_bytes) / soc.shuffle_bytes_per_cycle,
+            soc.vector_latency};
 }
 
 }  // namespace cubesim

@@ -1,18 +1,33 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(cubesim_test_support STATIC ${support})
-target_link_libraries(cubesim_test_support PUBLIC cubesim_kernels GTest::gmock GTest::gtest_main rapidcheck)
+target_link_libraries(cubesim_test_support PUBLIC cubesim_kernels GTest::gmock rapidcheck)
 target_compile_definitions(cubesim_test_support PRIVATE CUBESIM_REFERENCE_DIR="${CUBESIM_REFERENCE_DIR}")
 
-# One program per room, from the *_test.cpp files in the folder of the same name.
+# One program for each folder of *_test.cpp files. Tests that go through the command line or Python are pytest's.
+function(cubesim_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  add_executable(${folder}_tests ${sources})
+  # SystemC has a main too, which must not be the one that is found.
+  target_link_libraries(${folder}_tests PRIVATE ${ARGN} cubesim_test_support -Wl,--whole-archive GTest::gtest_main -Wl,--no-whole-archive)
+  target_compile_options(${folder}_tests PRIVATE -O1)  # they compile in half the time
+  add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
+endfunction()
+
 foreach(room model kernels traces sim studies)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${room}/*_test.cpp)
-  if(sources)
-    add_executable(${room}_tests ${sources})
-    set_target_properties(${room}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
-    target_link_libraries(${room}_tests PRIVATE cubesim_${room} cubesim_test_support)
-    add_test(NAME ${room} COMMAND ${room}_tests)
-  endif()
+  cubesim_tests(${room} cubesim_${room})
 endforeach()
+cubesim_tests(acl ascendcl cubesim_studies)
+
+find_package(benchmark QUIET)
+find_library(DNNL_LIBRARY dnnl)
+if(benchmark_FOUND AND DNNL_LIBRARY)
+  add_executable(speed_benchmark benchmarks/speed_benchmark.cpp)
+  target_link_libraries(speed_benchmark PRIVATE cubesim_studies benchmark::benchmark "${DNNL_LIBRARY}" -l:libgomp.so.1)
+  target_compile_definitions(speed_benchmark PRIVATE CUBESIM_COMMAND="$<TARGET_FILE:cubesim>")
+  add_dependencies(speed_benchmark cubesim)
+endif()

@@ -119,6 +119,7 @@ public:
             document["figures"][figure.key] = {{"value", figure.of(soc())},
                                                {"lowest", figure.lowest},
                                                {"highest", figure.highest},
+                                               {"continuous", std::holds_alternative<double Soc::*>(figure.member)},
                                                {"fitted", soc().evidence_of(figure.key) == Evidence::fitted}};
         }
         for (const auto& [measured, platform, problem] : correlation_.cases) {
@@ -145,10 +146,13 @@ public:
         }));
     }
 
-    void write_soc(const path& file, const string& figures) const {
+    void write_soc(const path& file, const string& figures, Count device_runs) const {
         Soc fitted = soc();
         fitted.name = file.stem().string();
+        fitted.device_runs = device_runs;
         set_figures(fitted, figures);
+        for (const Setting& setting : parse_settings(figures, "figures"))
+            fitted.evidence[setting.key] = Evidence::fitted;
         replace_file(file, describe_soc(fitted));
     }
 

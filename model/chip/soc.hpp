@@ -68,6 +68,7 @@ struct Soc {
     Cycles partial_line_cycles = 0;
     Cycles vector_latency = 0;
     Cycles two_input_repeat_cycles = 0;
+    double shuffle_bytes_per_cycle = 0;
     Count queue_depth = 0;
     Cycles issue_cycles = 0;
     Cycles vector_issue_cycles = 0;

@@ -59,6 +59,7 @@ const std::array figure_table{
            "more for each part of a line when a row of the fixpipe's output straddles two"),
     FIGURE(vector_latency, 0, 1e4, "cycles after a vector instruction's last repeat"),
     FIGURE(two_input_repeat_cycles, 0.1, 100, "for 64 lanes of a two-input vector instruction; others take one"),
+    FIGURE(shuffle_bytes_per_cycle, 1, 256, "what the vector unit moves when it reorders blocks or bytes"),
     FIGURE(queue_depth, 1, 64, "instructions that a pipe holds; a full queue stops issue"),
     FIGURE(issue_cycles, 0, 1e3, "scalar time for each instruction of the cube's loop"),
     FIGURE(vector_issue_cycles, 0, 1e3, "scalar time for each vector instruction"),

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <string_view>
 
-#define CUBESIM_AVX2 gnu::target("avx2")
-#define CUBESIM_AVX512 gnu::target("avx2,avx512f,avx512bw,avx512vl,avx512dq,avx512vnni")
+#define CUBESIM_AVX2 gnu::target("avx2,f16c")
+#define CUBESIM_AVX512 gnu::target("avx2,f16c,avx512f,avx512bw,avx512vl,avx512dq,avx512vnni")
 
 namespace cubesim {
 

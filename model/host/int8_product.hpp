@@ -21,7 +21,9 @@ struct Int8Product {
     const std::byte* a_row(Elements row) const {
         return a + row / fractal_rows * depth * fractal_bytes + row % fractal_rows * block_bytes;
     }
-    const std::byte* b_fractal(Fractals step, Fractals column) const { return b + (step * columns + column) * fractal_bytes; }
+    const std::byte* b_fractal(Fractals step, Fractals column) const {
+        return b + (step * columns + column) * fractal_bytes;
+    }
     std::byte* c_row(Elements row, Fractals column) const {
         return c + (column * round_up(rows, fractal_rows) + row) * fractal_rows * sum_bytes;
     }
@@ -31,8 +33,10 @@ void multiply(HostIsa isa, const Int8Product& product);
 
 namespace detail {
 
-// `row_starts` holds what cancels L0B's bias in each row.
-void multiply_avx2(const Int8Product& product, const std::int32_t* row_starts);
+void multiply_avx2(const Int8Product& product);
+
+/// L0B holds b + 128, so VNNI's sums have to start from -128 times the sum of their row of a. Needs only AVX2.
+void cancel_l0b_bias(const Int8Product& product, std::int32_t* row_starts);
 void multiply_avx512(const Int8Product& product, const std::int32_t* row_starts);
 
 }  // namespace detail

@@ -53,7 +53,8 @@ struct ScaleWord {
     constexpr float scaled(std::int32_t sum) const { return shifted(sum) * multiplier(); }
 
     /// Saturates in either overflow mode, and ignores the offset.
-    static constexpr std::uint16_t to_float16(float scaled) { return Float16::round(scaled, OverflowMode::saturate); }
+    static constexpr OverflowMode float16_overflow = OverflowMode::saturate;
+    static constexpr std::uint16_t to_float16(float scaled) { return Float16::round(scaled, float16_overflow); }
 
     /// Rounds, clamps to 9 bits and only then adds the offset. The result is a signed or an unsigned byte.
     constexpr std::uint8_t to_int8(float scaled) const {

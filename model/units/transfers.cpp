@@ -35,17 +35,25 @@ void execute(const Copy& op, CoreState& core) {
 }
 
 void execute(const Nd2Nz& op, CoreState& core) {
+    // Strips often lie a multiple of 4 KiB apart, and so share a set of the host's cache: finish its lines in one go.
+    constexpr Count together = 4;
     vectorised(core.chip.host_isa, [op, l1 = core.at(Space::l1, op.dst), matrix = core.at(op.src)] {
         const Bytes whole = round_down(op.row_bytes, block_bytes);
-        for (Count row = 0; row < op.rows; ++row) {
-            const std::byte* src = matrix + row * op.pitch;
-            std::byte* dst = l1 + row * block_bytes;
+        for (Count top = 0; top < op.rows; top += together) {
+            const Count bottom = std::min(top + together, op.rows);
+            const Bytes ahead = bottom + 2 * together <= op.rows ? 2 * together * op.pitch : 0;
             for (Bytes column = 0; column < whole; column += block_bytes) {
-                std::memcpy(dst + column * op.height, src + column, block_bytes);
+                for (Count row = top; row < bottom; ++row) {
+                    const std::byte* src = matrix + row * op.pitch + column;
+                    __builtin_prefetch(src + ahead, 0, 2);
+                    std::memcpy(l1 + row * block_bytes + column * op.height, src, block_bytes);
+                }
             }
-            if (whole == op.row_bytes) continue;
-            std::memset(dst + whole * op.height, 0, block_bytes);
-            std::memcpy(dst + whole * op.height, src + whole, op.row_bytes - whole);
+        }
+        for (Count row = 0; row < op.rows && whole < op.row_bytes; ++row) {
+            std::byte* dst = l1 + row * block_bytes + whole * op.height;
+            std::memset(dst, 0, block_bytes);
+            std::memcpy(dst, matrix + row * op.pitch + whole, op.row_bytes - whole);
         }
     });
 }

@@ -1,6 +1,7 @@
 // The vector unit, and the scalar unit's loads. Every binary32 operation is rounded on its own.
 #include <bit>
 
+#include "model/host/float16_rounding.hpp"
 #include "model/numbers/elements.hpp"
 #include "model/units/units.hpp"
 
@@ -24,7 +25,9 @@ void for_each_lane(const VectorOp& op, const CoreState& core, Compute compute) {
 /// dst[lane] = function(a[lane])
 template <class From, class Function>
 void map_lanes(const VectorOp& op, const CoreState& core, Function function) {
-    for_each_lane(op, core, [function](const std::byte* a, const std::byte*, Elements lane) { return function(load<From>(a, lane)); });
+    for_each_lane(op, core, [function](const std::byte* a, const std::byte*, Elements lane) {
+        return function(load<From>(a, lane));
+    });
 }
 
 template <class Function>
@@ -36,10 +39,18 @@ void combine_lanes(const VectorOp& op, const CoreState& core, Function function)
 
 void cast_lanes(const VectorOp& op, const CoreState& core) {
     const OverflowMode mode = core.chip.soc.is_310p() ? OverflowMode::saturate : core.chip.overflow;
-    if (op.to == DType::float16) return map_lanes<float>(op, core, [mode](float x) { return Float16::round(x, mode); });
-    if (op.to == DType::bfloat16) return map_lanes<float>(op, core, [mode](float x) { return BFloat16::round(x, mode); });
+    if (op.to == DType::float16) {
+        for (Count repeat = 0; repeat < op.repeats; ++repeat) {
+            round_to_float16(core.chip.host_isa, core.at(Space::ub, op.dst.start + repeat * op.dst.pitch),
+                             core.at(Space::ub, op.a.start + repeat * op.a.pitch), op.lanes, mode);
+        }
+        return;
+    }
+    if (op.to == DType::bfloat16)
+        return map_lanes<float>(op, core, [mode](float x) { return BFloat16::round(x, mode); });
     if (op.from == DType::float16) return map_lanes<std::uint16_t>(op, core, [](auto x) { return Float16::widen(x); });
-    if (op.from == DType::bfloat16) return map_lanes<std::uint16_t>(op, core, [](auto x) { return BFloat16::widen(x); });
+    if (op.from == DType::bfloat16)
+        return map_lanes<std::uint16_t>(op, core, [](auto x) { return BFloat16::widen(x); });
     map_lanes<std::int32_t>(op, core, [](auto x) { return static_cast<float>(x); });
 }
 
@@ -47,7 +58,8 @@ void repeat_blocks(const VectorOp& op, const CoreState& core) {
     vectorised(core.chip.host_isa, [op, ub = core.at(Space::ub, 0)] {
         for (Count repeat = 0; repeat < op.repeats; ++repeat) {
             const auto block = load<std::array<std::uint32_t, floats_per_block>>(ub + op.a.start + repeat * op.a.pitch);
-            for (Count i = 0; i < op.lanes / floats_per_block; ++i) store(ub + op.dst.start + repeat * op.dst.pitch, i, block);
+            for (Count i = 0; i < op.lanes / floats_per_block; ++i)
+                store(ub + op.dst.start + repeat * op.dst.pitch, i, block);
         }
     });
 }
@@ -82,7 +94,8 @@ void execute(const Gather& op, CoreState& core) {
 
 void execute(const ScalarLoad& op, CoreState& core) {
     const std::byte* src = core.at(op.src);
-    core.scalar(op.dst) = holds_scale_words(op.dtype) ? load<std::uint64_t>(src) : std::bit_cast<std::uint32_t>(load_float(op.dtype, src));
+    core.scalar(op.dst) = holds_scale_words(op.dtype) ? load<std::uint64_t>(src)
+                                                      : std::bit_cast<std::uint32_t>(load_float(op.dtype, src));
 }
 
 }  // namespace cubesim

@@ -24,7 +24,7 @@ def parser() -> argparse.ArgumentParser:
     options.add_argument("--soc", help="the chip, or the description to start from")
     options.add_argument("--set", metavar="KEY=VALUE,...", help="override its figures first")
     options.add_argument("--bank", metavar="FILE", help="the knowledge bank that the device used")
-    options.add_argument("--fit", metavar="KEY,...", help="move only these of the fitted figures")
+    options.add_argument("--fit", metavar="KEY,...", help="the figures to move; by default the fitted ones")
     options.add_argument("--folds", type=int, default=5, help="for cross-validation; 5 by default, and 0 for none")
     options.add_argument("--quality", default="AB", help="in a table with that column, the rows to use")
     options.add_argument("--exclude-source", default="", metavar="PREFIX,...", help="and the sources to leave out")
@@ -117,8 +117,7 @@ def run(arguments: argparse.Namespace) -> None:
     fitter = Fitter(profile, arguments.fit and arguments.fit.split(","))
     document = calibrate(fitter, arguments.folds)
     figures = {name: figure["after"] for name, figure in document["figures"].items()}
-    figures["device_runs"] = sum(case.soc == document["soc"] for case in fitter.cases)
-    profile.write_soc(arguments.out, settings_of(figures))
+    profile.write_soc(arguments.out, settings_of(figures), sum(case.soc == document["soc"] for case in fitter.cases))
     if arguments.json:
         print(json.dumps(document, indent=1))
     else:

@@ -61,8 +61,8 @@ class Fitter:
         self.description = json.loads(profile.describe())
         figures = self.description["figures"]
         fitted = [name for name, figure in figures.items() if figure["fitted"]]
-        if unknown := sorted(set(names or ()) - set(fitted)):
-            raise InputError(f"{unknown[0]} is not a fitted figure of this SoC; these are: {', '.join(fitted)}")
+        if unknown := [name for name in names or () if not figures.get(name, {}).get("continuous")]:
+            raise InputError(f"{unknown[0]} is not a rate or a time of this SoC; `cubesim socs NAME` lists them")
         self.start = {name: figures[name]["value"] for name in names or fitted if figures[name]["value"] > 0}
         figures["dram_gb_s"]["highest"] = max(figures["dram_peak_gb_s"]["value"], figures["dram_gb_s"]["value"])
         self.lowest = [

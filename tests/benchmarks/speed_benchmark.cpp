@@ -1,0 +1,136 @@
+// cubesim beside oneDNN's int8 GEMM on the same shapes. Each round times both, and `ratio` is the median of ours over
+// theirs.
+#include <benchmark/benchmark.h>
+#include <dnnl.h>
+
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+
+#include "studies/files/npy.hpp"
+#include "studies/run/operands.hpp"
+#include "tests/support/scratch_folder.hpp"
+
+extern "C" void omp_set_num_threads(int threads);
+
+namespace cubesim {
+namespace {
+
+using Work = std::function<void()>;
+
+Request layer(Elements m, Elements k, Elements n, bool per_token = false) {
+    return {.m = m, .k = k, .n = n, .out_dtype = per_token ? DType::bfloat16 : DType::float16, .per_token = per_token};
+}
+
+void compare(benchmark::State& state, const Work& ours, const Work& theirs) {
+    const auto seconds_for = [](const Work& work) {
+        const auto start = std::chrono::steady_clock::now();
+        work();
+        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    };
+    const auto median = [](std::vector<double> values) {
+        std::ranges::sort(values);
+        return values[values.size() / 2];
+    };
+    std::vector<double> ratios;
+    std::vector<double> peers;
+    for ([[maybe_unused]] auto round : state) {
+        peers.push_back(seconds_for(theirs));
+        const double own = seconds_for(ours);
+        ratios.push_back(own / peers.back());
+        state.SetIterationTime(own);
+    }
+    state.counters["ratio"] = median(ratios);
+    state.counters["peer_ms"] = 1e3 * median(peers);
+    state.SetLabel(std::string(name_of(best_host_isa())));
+}
+
+/// Both sides get an output that is already in memory.
+struct Contest {
+    explicit Contest(const Request& request)
+        : call(load_job(request, random_operands(problem_of(request), 1))), out(call.compute({})), sums(out.size()) {}
+
+    Work values(int threads) {
+        const Operands& in = call.operands;
+        const TensorBytes bytes{
+            in.x1.bytes.data(), in.x2_nz.bytes.data(), in.x2_scale.bytes.data(), in.x1_scale.bytes.data(), nullptr,
+            out.bytes.data()};
+        return [this, bytes, threads] { compute_values(call.job, bytes, {threads}); };
+    }
+    Work timing() const {
+        return [this] { benchmark::DoNotOptimize(simulate_timing(call.job)); };
+    }
+    Work one_dnn() {
+        return [this] {
+            const Problem& problem = call.job.problem;
+            const auto bytes = [](const Tensor& tensor) {
+                return reinterpret_cast<const std::int8_t*>(tensor.bytes.data());
+            };
+            const std::int32_t no_offset = 0;
+            omp_set_num_threads(1);
+            dnnl_gemm_s8s8s32('N', 'N', 'F', problem.m, problem.n, problem.k, 1, bytes(call.operands.x1), problem.k, 0,
+                              bytes(call.operands.x2), problem.n, 0, 0, sums.data(), problem.n, &no_offset);
+        };
+    }
+
+    LoadedJob call;
+    Tensor out;
+    std::vector<std::int32_t> sums;
+};
+
+void values(benchmark::State& state, const Request& request) {
+    Contest contest(request);
+    compare(state, contest.values(1), contest.one_dnn());
+}
+
+void timing_alone(benchmark::State& state, const Request& request) {
+    Contest contest(request);
+    compare(state, contest.timing(), contest.one_dnn());
+}
+
+void whole_process(benchmark::State& state, const Request& request) {
+    Contest contest(request);
+    const test::ScratchFolder folder;
+    const Operands& in = contest.call.operands;
+    for (const auto& [name, tensor] : {std::pair{"a.npy", &in.x1}, {"w.npy", &in.x2}, {"s.npy", &in.x2_scale}})
+        folder.write(name, npy_header(*tensor).append(tensor->chars()));
+    const std::string command = fmt::format(
+        "cd '{}' && '{}' run --no-timing --threads 1 --x1 a.npy --x2 w.npy --x2-scale s.npy --out y.npy > /dev/null",
+        folder.path.string(), CUBESIM_COMMAND);
+    compare(
+        state,
+        [&] {
+            if (std::system(command.c_str()) != 0) state.SkipWithError("the command failed");
+        },
+        contest.one_dnn());
+}
+
+/// The ratio is the speed-up.
+void one_thread_over_two(benchmark::State& state, const Request& request) {
+    Contest contest(request);
+    compare(state, contest.values(1), contest.values(2));
+}
+
+void ten_times_the_work(benchmark::State& state, bool timed) {
+    Contest small(layer(1024, 4096, 4096, true));
+    Contest large(layer(10240, 4096, 4096, true));
+    timed ? compare(state, large.timing(), small.timing()) : compare(state, large.values(1), small.values(1));
+}
+
+#define CONTEST(function, name, rounds, argument) \
+    BENCHMARK_CAPTURE(function, name, argument)->Iterations(rounds)->UseManualTime()->Unit(benchmark::kMillisecond)
+
+CONTEST(values, 4096_fp16, 7, layer(4096, 4096, 4096));
+CONTEST(values, 4096_per_token_bf16, 7, layer(4096, 4096, 4096, true));
+CONTEST(values, m1, 101, layer(1, 4096, 4096));
+CONTEST(values, m16, 101, layer(16, 4096, 4096));
+CONTEST(timing_alone, 4096_per_token_bf16, 7, layer(4096, 4096, 4096, true));
+CONTEST(whole_process, 4096x8192x4096, 5, layer(4096, 8192, 4096));
+CONTEST(one_thread_over_two, 4096_per_token_bf16, 7, layer(4096, 4096, 4096, true));
+CONTEST(ten_times_the_work, values, 3, false);
+CONTEST(ten_times_the_work, timing, 11, true);
+
+}  // namespace
+}  // namespace cubesim
+
+BENCHMARK_MAIN();

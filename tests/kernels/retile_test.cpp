@@ -1,0 +1,48 @@
+#include "kernels/choose_tiling.hpp"
+#include "model/error.hpp"
+#include "tests/support/harness.hpp"
+#include "tests/support/programs.hpp"
+
+namespace cubesim {
+namespace {
+
+const Problem layer{.m = 4096, .k = 4096, .n = 4096, .bias_dtype = DType::int32};
+
+TEST(Retile, AnIllegalTilingIsRefusedWithTheBufferAndItsBytes) {
+    for (const auto& [tile, words] : {std::pair{"base_m=256,base_n=256", "262144 bytes of L0C, and there are 131072"},
+                                      {"base_m=128,base_n=256,base_k=256", "131072 bytes of L0B, and there are 65536"},
+                                      {"step_ka=16,step_kb=16", "of L1, and there are 524288"},
+                                      {"base_m=16,base_n=512", "2048 bytes of bias table, and there are 1024"},
+                                      {"base_n=48", "base_n must be a positive multiple of 32"},
+                                      {"used_cores=21", "used_cores must be from 1 to 20"},
+                                      {"kernel=pertoken_opt", "cannot compute this problem"},
+                                      {"colour=3", "colour is not a field"}}) {
+        EXPECT_THAT([tile = tile] { test::tiling_for(load_soc("910B3"), layer, tile); },
+                    test::throws_with<InputError>(words));
+    }
+}
+
+TEST(Retile, FieldsThatAreNotGivenFollow) {
+    const Tiling tiling = test::tiling_for(load_soc("910B3"), layer, "base_m=64,base_n=64");
+    EXPECT_EQ(std::tuple(tiling.single_core_m, tiling.single_core_n, tiling.base_k), std::tuple(64, 64, 512));
+    EXPECT_GE(tiling.m_tile_cnt_l2 * tiling.m_tile_block, 64);
+}
+
+TEST(Bank, AnEntryIsReadBackAndAppliesOnlyToItsProblem) {
+    const Soc soc = load_soc("910B3");
+    const TilerCase problem({.m = 16, .k = 256, .n = 512}, soc);
+    Bank bank;
+    bank.add_text(
+        "\r\n" +
+            bank_entry(problem, {.n_dim = 4, .n_l0 = 4, .k_l0 = 2, .k_al1 = 4, .k_bl1 = 4, .db_al1 = 2, .db_bl1 = 2}),
+        "bank");
+    const TilingChoice choice = choose_tiling(problem, bank);
+    EXPECT_EQ(std::tuple(choice.path, choice.tiling.base_n, choice.tiling.base_k, choice.tiling.used_cores),
+              std::tuple(TilingPath::bank, 64, 64, 4));
+    EXPECT_EQ(choose_tiling(TilerCase({.m = 32, .k = 256, .n = 512}, soc), bank).path, TilingPath::generic);
+    EXPECT_THAT([&] { bank.add_text("\n{\"op\": 1}", "mine.json"); },
+                test::throws_with<InputError>("mine.json: line 2"));
+}
+
+}  // namespace
+}  // namespace cubesim

@@ -1,0 +1,209 @@
+// Each timing rule on a few instructions, against cycles worked out from the SoC's figures.
+#include "model/chip/soc_figures.hpp"
+#include "model/error.hpp"
+#include "sim/simulator.hpp"
+#include "tests/support/programs.hpp"
+
+namespace cubesim {
+namespace {
+
+using namespace test;
+using enum Pipe;
+
+class TimingRule : public testing::Test {
+protected:
+    TimingRule() { set_figures(soc, "launch_us=0,core_launch_us=0,issue_cycles=0,vector_issue_cycles=0"); }
+
+    Cycles cycles_of(const Program& program) {
+        timing = simulate_program(soc, program, options);
+        return timing.duration_us * soc.clock_mhz;
+    }
+    Cycles on_cube(const Code& code, Count groups = 1) {
+        return cycles_of(program_of({{CoreKind::cube, code}}, groups));
+    }
+    Cycles on_vector(const Code& code) { return cycles_of(program_of({{CoreKind::vector, code}})); }
+    double dram_rate() const { return soc.dram_gb_s * 1e3 / soc.clock_mhz; }
+
+    static Copy load(std::size_t region, Bytes bytes, Bytes offset = 0, bool bypass = false) {
+        return {.dst = in_l1(0), .src = in_gm(region, offset), .bytes = bytes, .bypass_l2 = bypass};
+    }
+    static Fixpipe write_out(Elements m, Elements n, bool unit_flag = false) {
+        return {in_gm(workspace_region), 0, m, n, n * sum_bytes, {}, unit_flag};
+    }
+
+    Soc soc = load_soc("910B2");
+    TimingOptions options;
+    Timing timing;
+    const Mmad step{0, 0, 0, 128, 256, 128};  // 8 x 16 x 4 fractals
+    const Bytes chunk = 64 * kib;
+};
+
+#define EXPECT_CYCLES(actual, expected) EXPECT_NEAR(actual, expected, 1e-6)
+
+TEST_F(TimingRule, AnMmadTakesACyclePerFractalAndQueuedOnesHideTheirLatency) {
+    EXPECT_CYCLES(on_cube({Mmad{0, 0, 0, 17, 16, 33}}), 4 + soc.mmad_latency);
+    EXPECT_CYCLES(on_cube({step, step}), 1024 + soc.mmad_latency);
+    EXPECT_CYCLES(on_cube({step, Barrier{cube}, step}), 1024 + 2 * soc.mmad_latency);
+    EXPECT_CYCLES(timing.counters.mac_us, timing.duration_us);
+}
+
+TEST_F(TimingRule, LoadsIntoL0GoAtTheirPortsRates) {
+    EXPECT_CYCLES(on_cube({Load2d{{Space::l0a, 0}, 0, 8}}), 4096 / soc.l0a_bytes_per_cycle + soc.l0_latency);
+    EXPECT_CYCLES(on_cube({Load2d{.dst = {Space::l0b, 0}, .repeat = 8, .transpose = true}}),
+                  8192 / soc.l0b_bytes_per_cycle + soc.l0_latency);
+    EXPECT_CYCLES(on_cube({Load3d{0, 0, 16, 0, 0, 16, 128}}),
+                  soc.load3d_cycles + 2048 / soc.l0a_bytes_per_cycle + soc.l0_latency);
+    EXPECT_CYCLES(on_cube({LoadTable{Space::bias_table, 0, 1024}}), 1024 / soc.table_bytes_per_cycle + soc.l0_latency);
+}
+
+TEST_F(TimingRule, PipesOverlapUnlessAFlagOrdersThem) {
+    const Cycles loading = on_cube({load(activation_region, chunk)});
+    EXPECT_CYCLES(loading, chunk / soc.l1_load_bytes_per_cycle + soc.load_latency);
+    EXPECT_CYCLES(on_cube({load(activation_region, chunk), step}), std::max(loading, 512 + soc.mmad_latency));
+    EXPECT_CYCLES(on_cube(joined({{load(activation_region, chunk)}, sync(mte2, cube), {step}})),
+                  loading + 512 + soc.mmad_latency);
+    EXPECT_CYCLES(timing.time_on(Cause::l2) * soc.clock_mhz, loading);
+}
+
+TEST_F(TimingRule, AFullQueueHoldsUpTheOtherPipes) {
+    const auto load_after = [&](Count mmads) {
+        Code code(mmads, step);
+        code.emplace_back(load(activation_region, 128));
+        options.slice_limit = 100;
+        on_cube(code);
+        return timing.timeline.slices.back().start_us * soc.clock_mhz;
+    };
+    EXPECT_CYCLES(load_after(soc.queue_depth + 1), 0);
+    EXPECT_CYCLES(load_after(soc.queue_depth + 3), 2 * 512);
+}
+
+TEST_F(TimingRule, TheScalarUnitTakesTimeToIssueAndToSetUp) {
+    set_figures(soc, "issue_cycles=600,vector_issue_cycles=100,launch_us=1,core_launch_us=0.5");
+    const Cycles launch = 1.5 * soc.clock_mhz;
+    EXPECT_CYCLES(on_cube({step, step}), launch + 1200 + 512 + soc.mmad_latency);
+    EXPECT_CYCLES(on_vector({VectorOp{.lanes = 64}}), launch + 100 + 1 + soc.vector_latency);
+    EXPECT_CYCLES(on_cube({ScalarWork::block_setup}, 4), 3 * soc.clock_mhz + soc.block_setup_cycles);
+    EXPECT_CYCLES(on_cube({ScalarWork::kernel_setup, ScalarWork::mailbox}),
+                  launch + (soc.setup_us + soc.mailbox_us) * soc.clock_mhz);
+    options.static_graph = true;
+    EXPECT_CYCLES(on_cube({ScalarWork::kernel_setup}), launch + soc.static_setup_us * soc.clock_mhz);
+}
+
+TEST_F(TimingRule, ColdWeightsComeFromDramOnceUnlessTheyBypassL2) {
+    const Cycles miss = chunk / soc.miss_bytes_per_cycle;
+    const Cycles hit = chunk / soc.l1_load_bytes_per_cycle;
+    EXPECT_CYCLES(on_cube({load(weight_region, chunk)}), miss + soc.load_latency + soc.dram_latency);
+    EXPECT_CYCLES(on_cube({load(weight_region, chunk), load(weight_region, chunk)}), miss + hit + soc.load_latency);
+    EXPECT_EQ(timing.traffic.l2_hit_rate(), 0.5);
+    on_cube({load(weight_region, chunk, 0, true), load(weight_region, chunk, 0, true)});
+    EXPECT_EQ(timing.traffic.dram_read, 2 * chunk);
+    options = {.warm_weights = true, .cold_activations = true};
+    EXPECT_CYCLES(on_cube({load(weight_region, chunk)}), hit + soc.load_latency);
+    EXPECT_CYCLES(on_cube({load(activation_region, chunk)}), miss + soc.load_latency + soc.dram_latency);
+}
+
+TEST_F(TimingRule, CoresShareTheBandwidthOfDramAndOfL2) {
+    EXPECT_CYCLES(on_cube({load(weight_region, chunk, 0, true)}, 24),
+                  24 * chunk / dram_rate() + soc.load_latency + soc.dram_latency);
+    EXPECT_CYCLES(on_cube({load(workspace_region, chunk)}, 24),
+                  24 * chunk / soc.l2_read_bytes_per_cycle + soc.load_latency);
+    set_figures(soc, "l2_write_bytes_per_cycle=500");
+    EXPECT_CYCLES(on_cube({write_out(128, 128)}, 24), 24 * chunk / 500.0);
+}
+
+TEST_F(TimingRule, ReadersOfOneLineTakeTurns) {
+    set_figures(soc, "l2_read_bytes_per_cycle=1e6");
+    EXPECT_CYCLES(on_cube({load(activation_region, chunk)}, 24),
+                  24.0 * chunk / soc.l2_line_bytes * soc.shared_line_cycles + soc.load_latency);
+}
+
+TEST_F(TimingRule, L2DropsWhatWasUsedLeastRecentlyAndWritesOutputBack) {
+    set_figures(soc, "l2_bytes=2097152");  // the workspace takes half of it
+    const auto sweep_twice = [&](Count chunks) {
+        Code code;
+        for (Count i = 0; i < 2 * chunks; ++i) code.emplace_back(load(weight_region, chunk, i % chunks * chunk));
+        cycles_of(program_of({{CoreKind::cube, code}}, 1, 4 * mib));
+        return timing.traffic.dram_read / chunk;
+    };
+    EXPECT_EQ(sweep_twice(16), 16);
+    EXPECT_EQ(sweep_twice(17), 34);
+
+    Program writer =
+        program_of({{CoreKind::cube, Code(40, Fixpipe{in_gm(weight_region), 0, 128, 128, 512})}}, 1, 4 * mib);
+    writer.regions[weight_region].role = Role::output;
+    cycles_of(writer);
+    EXPECT_GE(timing.traffic.dram_written, 24 * chunk);
+    EXPECT_LT(timing.traffic.dram_written, 30 * chunk);
+}
+
+TEST_F(TimingRule, Nd2NzPaysForShortRowsAndForUnalignedOnes) {
+    const auto rows_of = [&](Bytes width, Bytes pitch) {
+        return on_cube({Nd2Nz{0, in_gm(activation_region), 32, width, pitch, 32}}) - soc.load_latency;
+    };
+    EXPECT_CYCLES(rows_of(2048, 4096), 32 * 2048 / soc.nd2nz_bytes_per_cycle);
+    EXPECT_CYCLES(rows_of(128, 4096), 32 * soc.row_cycles);
+    // A row of 2048 bytes at an odd pitch touches five lines, except when it happens to start on one.
+    EXPECT_CYCLES(rows_of(2048, 4097), 32 * ((5 * 512 - 1) / soc.nd2nz_bytes_per_cycle + soc.unaligned_row_cycles));
+}
+
+TEST_F(TimingRule, TheFixpipePaysForRowsThatStraddleLines) {
+    EXPECT_CYCLES(on_cube({write_out(128, 256)}), 131072 / soc.fixpipe_bytes_per_cycle + soc.fixpipe_latency);
+    EXPECT_CYCLES(on_cube({write_out(32, 64)}), 8192 / soc.fixpipe_bytes_per_cycle + soc.fixpipe_latency);
+    // At a pitch of 640 bytes three rows in four start inside a line.
+    EXPECT_CYCLES(on_cube({write_out(192, 160)}),
+                  122880 / soc.fixpipe_bytes_per_cycle + 2 * 144 * soc.partial_line_cycles + soc.fixpipe_latency);
+    EXPECT_CYCLES(on_cube({Fixpipe{in_gm(workspace_region), 0, 16, 512, 512, {DType::int8}}}),
+                  8192 / soc.sums_per_cycle + soc.fixpipe_latency);
+}
+
+TEST_F(TimingRule, WithTheUnitFlagCubeAndFixpipeTrailEachOther) {
+    Mmad last = step;
+    last.unit_flag = UnitFlag::hand_over;
+    const Cycles draining = 131072 / soc.fixpipe_bytes_per_cycle;
+    EXPECT_CYCLES(on_cube({last, write_out(128, 256, true)}), soc.mmad_latency + draining + soc.fixpipe_latency);
+    EXPECT_CYCLES(on_cube({last, write_out(128, 256, true), last, step}),
+                  soc.mmad_latency + draining + 512 + soc.mmad_latency);
+}
+
+TEST_F(TimingRule, TheVectorCoreLoadsComputesAndStores) {
+    EXPECT_CYCLES(on_vector({VectorOp{.lanes = 640}}), 10 + soc.vector_latency);
+    EXPECT_CYCLES(on_vector({VectorOp{.opcode = VectorOpcode::mul, .lanes = 50, .repeats = 10}}),
+                  10 * soc.two_input_repeat_cycles + soc.vector_latency);
+    EXPECT_CYCLES(on_vector({Copy{in_ub(0), in_gm(workspace_region), 1, chunk}}),
+                  chunk / soc.ub_load_bytes_per_cycle + soc.load_latency);
+    EXPECT_CYCLES(on_vector({Copy{in_gm(workspace_region), in_ub(0), 1, chunk}}),
+                  chunk / soc.store_bytes_per_cycle + soc.store_latency);
+}
+
+TEST_F(TimingRule, ACrossCoreWaitEndsWhenTheSettersPipeHasDrained) {
+    const Code vector_side{CrossWait{4}, VectorOp{.lanes = 64}};
+    EXPECT_CYCLES(cycles_of(program_of({{CoreKind::cube, {step, CrossSet{cube, 4}}}, {CoreKind::vector, vector_side}})),
+                  512 + soc.mmad_latency + 1 + soc.vector_latency);
+    EXPECT_EQ(timing.critical_core, "core0.veccore0");
+}
+
+TEST_F(TimingRule, ABarrierOfTheWholeChipWaitsForTheLastCore) {
+    set_figures(soc, "core_launch_us=1");
+    on_cube({CrossSet{scalar, 0, "", Scope::chip}, CrossWait{0, "", Scope::chip}}, 3);
+    EXPECT_CYCLES(timing.counters.aicore_time_us, (2 + 1 + 0) / 3.0);
+}
+
+TEST_F(TimingRule, The310pLeavesL0cThroughItsVectorUnit) {
+    soc = load_soc("310P3");
+    set_figures(soc, "launch_us=0,core_launch_us=0,vector_issue_cycles=0");
+    EXPECT_CYCLES(cycles_of(program_of({{CoreKind::unified, {L0cToUb{0, 0, 4, 32}}}})),
+                  2048 / soc.sums_per_cycle + soc.vector_latency);
+}
+
+TEST_F(TimingRule, ADeadlockSaysWhoWaitsForWhat) {
+    const auto run = [&] {
+        cycles_of(program_of(
+            {{CoreKind::cube, {CrossWait{5, "slot free"}}}, {CoreKind::vector, {WaitFlag{{mte2, vector, 1}}}}}));
+    };
+    EXPECT_THAT(run, testing::ThrowsMessage<ProgramError>(testing::ContainsRegex(
+                         "core0.cubecore0 waits at XWAIT +5 .slot free.\n.*core0.veccore0 waits at WAIT +MTE2>V 1")));
+    EXPECT_CYCLES(on_cube({step}), 512 + soc.mmad_latency);
+}
+
+}  // namespace
+}  // namespace cubesim
