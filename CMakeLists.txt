@@ -3,7 +3,6 @@ project(cubesim VERSION 0.1.0 LANGUAGES CXX)
 
 option(CUBESIM_TESTS "Build the tests and benchmarks" ON)
 option(CUBESIM_PYTHON "Build the Python package, if nanobind is there" ON)
-option(CUBESIM_FUZZERS "Build the fuzzers; needs clang" OFF)
 set(CUBESIM_REFERENCE_DIR "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH
     "Vendor tables and published device runs; tests that need them are skipped without it")
 
@@ -23,6 +22,9 @@ add_compile_options(-ffp-contract=off -fopenmp-simd -Wall -Wextra -Wno-missing-f
 
 # GCC 12 can take a function whose loop it has rewritten for one without effects, and then drops calls to it.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-fno-ipa-modref;-fno-ipa-pure-const>")
+
+# In a unity build it takes every source for a header.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>")
 
 find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
 find_package(fmt REQUIRED)

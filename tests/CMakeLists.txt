@@ -7,13 +7,16 @@ add_library(cubesim_test_support STATIC ${support})
 target_link_libraries(cubesim_test_support PUBLIC cubesim_kernels GTest::gmock rapidcheck)
 target_compile_definitions(cubesim_test_support PRIVATE CUBESIM_REFERENCE_DIR="${CUBESIM_REFERENCE_DIR}")
 
+add_custom_target(test_programs)
+
 # One program for each folder of *_test.cpp files. Tests that go through the command line or Python are pytest's.
 function(cubesim_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   add_executable(${folder}_tests ${sources})
   # SystemC has a main too, which must not be the one that is found.
   target_link_libraries(${folder}_tests PRIVATE ${ARGN} cubesim_test_support -Wl,--whole-archive GTest::gtest_main -Wl,--no-whole-archive)
-  target_compile_options(${folder}_tests PRIVATE -O1)  # they compile in half the time
+  target_compile_options(${folder}_tests PRIVATE $<$<CONFIG:Release>:-O1>)  # they compile in half the time
+  add_dependencies(test_programs ${folder}_tests)
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 endfunction()
@@ -22,6 +25,18 @@ foreach(room model kernels traces sim studies)
   cubesim_tests(${room} cubesim_${room})
 endforeach()
 cubesim_tests(acl ascendcl cubesim_studies)
+
+cubesim_tests(fuzz cubesim_studies)
+target_sources(fuzz_tests PRIVATE fuzz/targets.cpp)
+target_compile_definitions(fuzz_tests PRIVATE CUBESIM_FUZZ_CASES="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/cases")
+if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
+  add_executable(fuzzer fuzz/fuzzer.cpp fuzz/targets.cpp)
+  target_link_libraries(fuzzer PRIVATE -fsanitize=fuzzer cubesim_studies)
+endif()
+
+# A project of its own builds it for users; here it is compiled so that it is checked.
+add_executable(quant_matmul_example ../examples/quant_matmul.cpp)
+target_link_libraries(quant_matmul_example PRIVATE cubesim::ascendcl)
 
 find_package(benchmark QUIET)
 find_library(DNNL_LIBRARY dnnl)

@@ -1,0 +1,7 @@
+# cmake -S examples -B example-build -DCMAKE_PREFIX_PATH=<where cubesim is installed>
+cmake_minimum_required(VERSION 3.16)
+project(quant_matmul_example LANGUAGES CXX)
+
+find_package(cubesim REQUIRED)
+add_executable(quant_matmul quant_matmul.cpp)
+target_link_libraries(quant_matmul PRIVATE cubesim::ascendcl)

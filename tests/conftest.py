@@ -1,0 +1,9 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    """Every test runs in an empty folder, with no settings of cubesim's or CANN's around it."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("CUBESIM_SOC", "CUBESIM_ALLOW_CANN9", "ASCEND_HOME_PATH", "ASCEND_OPP_PATH", "TUNE_BANK_PATH"):
+        monkeypatch.delenv(name, raising=False)

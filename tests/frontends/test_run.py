@@ -1,0 +1,171 @@
+"""`run`, `tiling`, `scale` and `socs` through the real command, against NumPy."""
+
+import json
+import resource
+import shutil
+import tomllib
+from collections import defaultdict
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+from product import ROOT, answer, blocked, by_scale_word, cubesim, layer, per_token, refusal, saved, sums_of
+
+DEMO = "--m 512 --k 4096 --n 4096 --per-token --out-dtype bfloat16"
+
+
+def output_of(line):
+    cubesim(f"run {line} --out y.npy --check")
+    return np.load("y.npy")
+
+
+def test_numpy_files_in_and_out():
+    tensors = layer(37, 300, 141) | {"bias": np.arange(141, dtype=np.int32)}
+    summary = cubesim(f"run {saved(**tensors)} --out y.npy --trace t.json").stdout
+    assert np.load("y.npy").dtype == np.float16
+    assert np.array_equal(np.load("y.npy"), by_scale_word(**tensors))
+    assert all(word in summary for word in ("TOPS", "GB/s", "Tiling", "Pipes", "Bound", "0 saturated"))
+
+
+@pytest.mark.parametrize("m", [5, 300])
+def test_per_token_order_follows_the_kernel(m):
+    tensors = layer(m) | {"x1_scale": np.linspace(0.5, 2, m, dtype=np.float32)}
+    tensors["x2_scale"] = tensors["x2_scale"].astype(ml_dtypes.bfloat16)
+    line = f"{saved(**tensors)} --out-dtype BF16"
+    assert (answer(f"run {line}")["tiling"]["kernel"] == "pertoken_opt") == (m == 5)
+    assert np.array_equal(output_of(line).view(ml_dtypes.bfloat16), per_token(**tensors, scales_first=m == 5))
+
+
+def test_an_offset_is_packed_for_int8_output():
+    tensors = layer()
+    scales = (tensors["x2_scale"].view(np.uint32) & 0xFFFFE000).view(np.float32)
+    expected = np.clip(np.rint(sums_of(**tensors) * scales) - 90, -128, 127)
+    run = answer(f"run {saved(**tensors, x2_offset=np.float32([-90]))} --out-dtype int8 --out y.npy")
+    assert np.array_equal(np.load("y.npy"), expected)
+    assert run["output"]["saturated"] == (expected == -128).sum() > 0
+
+
+def test_every_way_of_storing_the_tensors_gives_the_same_bits():
+    tensors = layer(21, 70, 45)
+    x1, x2, scale = tensors.values()
+    expected = by_scale_word(**tensors)
+    words = scale.view(np.uint32).astype(np.int64)
+    for stored, options in [
+        ({"x1": np.asfortranarray(x1), "x2": np.asfortranarray(x2), "x2_scale": scale.astype(">f4")}, ""),
+        ({"x1": x1.T, "x2": x2.T.copy(), "x2_scale": words}, "--transpose-x1 --transpose-x2"),
+        ({"x1": x1, "x2_nz": blocked(x2), "x2_scale": scale[:, None]}, ""),
+        ({"x1": x1, "x2_nz": blocked(x2.T).ravel().view(np.uint8), "x2_scale": scale}, "--transpose-x2 --soc 310p3"),
+        (tensors, "--x2-format ND --threads 3"),
+    ]:
+        assert np.array_equal(output_of(f"{saved(**stored)} {options}"), expected), options
+
+    for name, tensor in {"a": x1, "w": blocked(x2), "s": words}.items():
+        tensor.tofile(f"{name}.BIN")
+    cubesim("run --x1 a.BIN --x2-nz w.BIN --x2-scale s.BIN --m 21 --k 70 --n 45 --out y.bin")
+    assert Path("y.bin").read_bytes() == expected.tobytes()
+
+
+def test_batches_broadcast():
+    tensors = layer(24, 40, 33)
+    tensors |= {
+        "x1": tensors["x1"].reshape(2, 3, 4, 40),
+        "x2": np.stack([tensors["x2"], -tensors["x2"], tensors["x2"] // 2]),
+    }
+    assert np.array_equal(output_of(saved(**tensors)), by_scale_word(**tensors))
+
+
+def test_json_accounts_for_the_time_and_the_bytes():
+    run = answer(f"run {DEMO}")
+    assert run == answer(f"run {DEMO}")
+    assert sum(each["us"] for each in run["time_by_cause"]) == pytest.approx(run["duration_us"])
+    assert run["bytes"]["dram_read"] == 4096 * 4096 + 2 * 4096
+    assert run["counters"]["mac_us"] < run["counters"]["aicore_time_us"] < run["duration_us"]
+    assert answer(f"run {DEMO} --warm-weights --static-graph")["duration_us"] < run["duration_us"]
+    assert not run["caveats"]
+    assert "Ascend910B4" in answer(f"run {DEMO} --soc 910b4")["caveats"][0]
+
+
+def test_a_trace_has_every_pipe_and_every_mmad():
+    cubesim(f"run {DEMO} --trace t.json --vcd t.vcd")
+    text = Path("t.json").read_text()
+    assert text.index('"profilingType":"op"') < text.index("[")
+    events = json.loads(text)["traceEvents"]
+    assert len({(event["pid"], event["tid"]) for event in events}) == 20 * (6 + 4)
+    assert sum(event["name"] == "MMAD" for event in events) == 4 * 16 * 32
+    assert {event["name"] for event in events if event["ph"] in "BE"} == {"SET_FLAG", "WAIT_FLAG"}
+    ends = defaultdict(float)
+    for event in events:
+        if event["ph"] in "XBE":
+            assert event["ts"] >= ends[event["pid"], event["tid"]] - 1e-6
+            ends[event["pid"], event["tid"]] = event["ts"] + event.get("dur", 0)
+    waveform = Path("t.vcd").read_text()
+    assert waveform.count("$var wire") == 200
+    assert waveform.count("\n1") > 1000
+
+
+def test_a_large_trace_says_what_it_left_out():
+    summary = cubesim("run --m 8192 --k 4096 --n 4096 --trace t.json").stdout
+    trace = json.loads(Path("t.json").read_text())
+    assert Path("t.json").stat().st_size < 60e6
+    assert trace["otherData"]["omitted_slices"] > 0
+    assert trace["otherData"]["note"] in summary
+    assert any(event["ph"] == "C" for event in trace["traceEvents"])
+
+
+def test_timing_the_largest_layer_fits_200_mb():
+    def limit():
+        resource.setrlimit(resource.RLIMIT_DATA, (200_000_000, 200_000_000))
+
+    assert answer("run --m 16384 --k 8192 --n 57344 --per-token --out-dtype bfloat16", preexec_fn=limit)["tops"] > 300
+
+
+def test_tiling_says_why_and_lists_instructions():
+    tiling = answer(f"tiling {DEMO}")
+    assert (tiling["path"], tiling["kernel"], tiling["base_m"], tiling["base_n"]) == (
+        "basic",
+        "pertoken_basic",
+        128,
+        256,
+    )
+    assert "rule" in cubesim(f"tiling {DEMO}").stdout
+    listing = cubesim(f"tiling {DEMO} --listing 19").stdout
+    assert listing.count("\nMMAD") == 3 * 32
+    assert "core19.veccore0:" in listing
+    assert "cores 0 to 19" in refusal(f"tiling {DEMO} --listing 20")
+
+
+def test_an_installed_bank_is_found(monkeypatch):
+    shape = "--m 16 --k 1024 --n 1024"
+    bank = answer(f"tune {shape} --effort 0.05 --emit-bank bank.json")["bank"]
+    folder = Path("banks/Ascend910B3/unified_bank")
+    folder.mkdir(parents=True)
+    shutil.copy("bank.json", folder / bank["file_name"])
+    monkeypatch.setenv("TUNE_BANK_PATH", "banks")
+    assert answer(f"run {shape}")["duration_us"] == bank["duration_us"]
+
+
+def test_scale_words_pack_and_decode():
+    assert answer("scale pack -0.5 --offset -2")["words"][0]["word"] == "0x00007FC0BF000000"
+    np.save("s.npy", np.float32([1, 0.01]))
+    cubesim("scale pack s.npy --packer nearest --out w.npy")
+    assert np.load("w.npy").tolist() == [0x40003F800000, 0x40003C23E000]
+    assert [word["scale"] for word in answer("scale decode w.npy")["words"]] == [1, pytest.approx(0.0100021, rel=1e-5)]
+
+
+def test_a_description_can_be_printed_changed_and_used():
+    assert len(answer("socs")["socs"]) == 17
+    text = cubesim("socs 910_9382").stdout
+    assert tomllib.loads(text)["chip"]["cube_cores"] == 24
+    Path("mine.toml").write_text("\ufeff" + text.replace("cube_cores = 24", "cube_cores = 12"), newline="\r\n")
+    assert (
+        answer(f"run {DEMO} --soc mine.toml")["duration_us"]
+        == answer(f"run {DEMO} --soc 910_9382 --set cube_cores=12")["duration_us"]
+    )
+
+
+def test_files_of_format_version_1_still_open():
+    stored = ROOT / "tests/frontends/stored"
+    assert answer("socs", stored / "soc-1.toml")["dram_gb_s"] == 1234
+    cubesim("report", *stored.glob("*.json"), "-o", "page.html")
+    assert Path("page.html").read_text().count("<h1>") == 5

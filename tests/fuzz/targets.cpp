@@ -1,0 +1,88 @@
+#include "tests/fuzz/targets.hpp"
+
+#include <map>
+#include <sstream>
+
+#include "kernels/choose_tiling.hpp"
+#include "model/text.hpp"
+#include "studies/files/npy.hpp"
+#include "studies/run/job.hpp"
+#include "studies/scale.hpp"
+#include "studies/sweep.hpp"
+#include "traces/profile_reader.hpp"
+
+namespace cubesim::test {
+namespace {
+
+using Text = std::string_view;
+
+/// Whatever is accepted must also run.
+void exercise(const Job& job) {
+    if (job.problem.macs() > 2e6 || job.problem.batches() * job.problem.m * job.problem.n > 5e4) return;
+    check_hazards(job);
+    simulate_timing(job);
+}
+
+void parse_array(Text text) {
+    std::string copy(text);
+    const Tensor tensor = parse_npy({{}, DType::int8, std::as_writable_bytes(std::span(copy))});
+    tensor.bits(element_count(tensor.shape) - 1);
+}
+
+void parse_profile(Text text) {
+    static const Platform platform{load_soc("910B3")};
+    std::istringstream input{std::string(text)};
+    for (const Measurement& measured : read_profile(input, Family::atlas_a2).measurements)
+        make_job(platform, call_for(measured.problem));
+}
+
+void parse_description(Text text) {
+    const Platform platform{parse_soc(text, "fuzz"), {}, true};
+    for (const Problem& problem :
+         {Problem{.m = 40, .k = 100, .n = 70, .transpose_x2 = true, .bias_dtype = DType::int32},
+          Problem{.m = 3000, .k = 4096, .n = 5000, .x2_scale_dtype = DType::float32, .per_token = true}}) {
+        exercise(make_job(platform, call_for(problem)));
+    }
+}
+
+void parse_bank(Text text) {
+    static const Soc soc = load_soc("910B3");
+    Platform platform{soc};
+    platform.bank.add_text(text, "fuzz");
+    exercise(make_job(platform, call_for({.m = 16, .k = 256, .n = 256})));
+}
+
+/// A field and its value on each line.
+SweepPoint fields_in(Text text) {
+    SweepPoint fields;
+    for (const Text line : split(text, '\n')) {
+        const std::size_t space = std::min(line.find(' '), line.size());
+        fields.emplace_back(line.substr(0, space), trimmed(line.substr(space)));
+    }
+    return fields;
+}
+
+void parse_options(Text text) {
+    Request request;
+    for (const auto& [name, value] : fields_in(text))
+        name == "word" ? static_cast<void>(parse_scale_word(value)) : set_field(request, name, value);
+    request.banks.clear();  // a fuzzer must not choose files to open
+    if (request.soc) request.soc = builtin_soc(*request.soc).name;
+    exercise(make_job(request));
+}
+
+void parse_sweep(Text text) { expand_sweep(fields_in(text)); }
+
+}  // namespace
+
+void parse_as(Text target, Text bytes) {
+    static const std::map<Text, void (*)(Text)> targets{{"npy", parse_array},       {"profile", parse_profile},
+                                                        {"soc", parse_description}, {"bank", parse_bank},
+                                                        {"options", parse_options}, {"sweep", parse_sweep}};
+    try {
+        targets.at(target)(bytes);
+    } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a refusal is a good answer
+    }
+}
+
+}  // namespace cubesim::test
