@@ -41,8 +41,9 @@ Cost cost_of(const Copy& op, const Soc& soc) {
 }
 
 Cost cost_of(const Nd2Nz& op, const Soc& soc) {
+    const Cycles scattering = op.rows > 1 ? ceil_div(op.row_bytes, block_bytes) * soc.strip_cycles : 0;
     const Cycles streaming =
-        std::max(carried_bytes(source_of(op), soc) / soc.nd2nz_bytes_per_cycle, op.rows * soc.row_cycles);
+        std::max({carried_bytes(source_of(op), soc) / soc.nd2nz_bytes_per_cycle, op.rows * soc.row_cycles, scattering});
     const Cycles realigning = op.pitch % block_bytes != 0 ? op.rows * soc.unaligned_row_cycles : 0;
     return {Cause::l2, streaming + realigning, soc.load_latency};
 }

@@ -76,6 +76,7 @@ Json comparison(double measured, double simulated) {
 
 Json compare_case(const Correlation& correlation, const Correlation::Case& one) {
     const Soc& soc = correlation.platforms[one.platform].soc;
+    const Tiling tiling = correlation.job_of(one).choice.tiling;
     const Timing timing = correlation.simulate(one);
     const Json simulated = counters_json(timing.counters);
     Json counters = Json::object();
@@ -89,6 +90,9 @@ Json compare_case(const Correlation& correlation, const Correlation::Case& one) 
             {"title", problem_text(one.problem)},
             {"problem", problem_json(one.problem)},
             {"class", accuracy_class_of(one.problem, soc).name},
+            {"kernel", name_of(tiling.kernel)},
+            {"base_m", tiling.base_m},
+            {"base_n", tiling.base_n},
             {"launches", one.measured.launches},
             {"measured_us", one.measured.duration_us},
             {"simulated_us", timing.duration_us},
@@ -129,7 +133,7 @@ void add_statistics(Json& document) {
 }  // namespace
 
 Timing Correlation::simulate(const Case& one, std::string_view figures) const {
-    Job job = make_job(platforms[one.platform], call_for(one.problem));
+    Job job = job_of(one);
     set_figures(job.soc, figures);
     TimingOptions options = timing;
     options.static_graph |= one.measured.static_graph;

@@ -30,6 +30,7 @@ struct Correlation {
     std::vector<Case> cases;
     std::vector<std::string> notes;
 
+    Job job_of(const Case& one) const { return make_job(platforms[one.platform], call_for(one.problem)); }
     /// `figures` overrides the chip's, as --set does.
     Timing simulate(const Case& one, std::string_view figures = "") const;
 };

@@ -53,6 +53,7 @@ struct Soc {
     double nd2nz_bytes_per_cycle = 0;
     double ub_load_bytes_per_cycle = 0;
     Cycles row_cycles = 0;
+    Cycles strip_cycles = 0;
     Cycles unaligned_row_cycles = 0;
     Cycles store_latency = 0;
     double store_bytes_per_cycle = 0;

@@ -53,7 +53,10 @@ def error_table(title: str, statistics: Document) -> Table:
 
 def correlate_report(correlation: Document) -> Report:
     error = correlation["error"]
-    finding = f"Over {error['rows']} shapes the simulation is off by {error['mean_pct']:.1f}% on average, and by at most {error['p90_pct']:.1f}% for nine in ten."
+    finding = (
+        f"Over {error['rows']} shapes the simulation is off by {error['mean_pct']:.1f}% on average, "
+        f"and by at most {error['p90_pct']:.1f}% for nine in ten."
+    )
     shapes = [
         [
             row["soc"],
@@ -84,7 +87,10 @@ def correlate_report(correlation: Document) -> Report:
 def calibrate_report(calibration: Document) -> Report:
     error = calibration["error"]
     stage, how = ("cross_validated", "cross-validated") if "cross_validated" in error else ("fitted", "in sample")
-    finding = f"The fit takes the mean error from {error['before']['mean_pct']:.1f}% to {error[stage]['mean_pct']:.1f}%, {how}."
+    finding = (
+        f"The fit takes the mean error from {error['before']['mean_pct']:.1f}% "
+        f"to {error[stage]['mean_pct']:.1f}%, {how}."
+    )
     figures = Table(
         "Figures",
         ["Figure", "Before", "After"],

@@ -48,7 +48,10 @@ def time_by_cause(run: Document) -> Picture:
     )
     axes.bar_label(bars, [f"{each['us']:.1f} µs, {each['us'] / run['duration_us']:.0%}" for each in causes], padding=4)
     axes.margins(x=0.18)
-    finding = f"The largest part of the critical path, {causes[-1]['us'] / run['duration_us']:.0%}, goes to {causes[-1]['meaning']}."
+    finding = (
+        f"The largest part of the critical path, {causes[-1]['us'] / run['duration_us']:.0%}, "
+        f"goes to {causes[-1]['meaning']}."
+    )
     return Picture("causes", "Time by cause", finding, figure)
 
 
@@ -104,7 +107,10 @@ def tiling_table(tiling: Document) -> Table:
 
 
 def tiling_report(tiling: Document) -> Report:
-    finding = f"The {tiling['kernel']} kernel runs on {tiling['used_cores']} cores, in blocks of {tiling['base_m']} x {tiling['base_n']}."
+    finding = (
+        f"The {tiling['kernel']} kernel runs on {tiling['used_cores']} cores, "
+        f"in blocks of {tiling['base_m']} x {tiling['base_n']}."
+    )
     return Report(
         subject_of(tiling), finding, [buffer_occupancy(tiling["buffers"])], [tiling_table(tiling)], tiling["warnings"]
     )

@@ -70,7 +70,10 @@ def sweep_report(sweep: Document) -> Report:
         return Report("Sweep", "No row could run.", [], notes=errors)
     cliffs = [row for row in rows if row["cliff"]]
     times = [row["duration_us"] for row in rows]
-    finding = f"{len(rows)} problems take from {min(times):.1f} to {max(times):.1f} µs, and {len(cliffs)} of them lie on a cliff."
+    finding = (
+        f"{len(rows)} problems take from {min(times):.1f} to {max(times):.1f} µs, "
+        f"and {len(cliffs)} of them lie on a cliff."
+    )
     names = list(dict.fromkeys(["soc", "m", "k", "n", *varying_inputs(rows)]))
     cells = [
         [
@@ -89,4 +92,7 @@ def sweep_report(sweep: Document) -> Report:
         cells,
     )
     caveats = list(dict.fromkeys(caveat for row in rows for caveat in row["caveats"]))
-    return Report("Sweep", finding, [time_plot(rows, cliffs)], [table], errors[:20] + caveats)
+    shared = ", ".join(f"{name} {rows[0][name]}" for name in names[:4] if name not in varying_inputs(rows))
+    return Report(
+        f"Sweep: {shared}".removesuffix(": "), finding, [time_plot(rows, cliffs)], [table], errors[:20] + caveats
+    )

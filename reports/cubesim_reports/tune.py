@@ -1,10 +1,13 @@
 """The report of `tune`: the time of each block size, with the vendor's choice marked."""
 
 import numpy as np
+from matplotlib.colors import Normalize
+from numpy.typing import NDArray
 
 from cubesim_reports.figures import RED, Document, Picture, Report, Table, new_axes, subject_of
 
-MOST_TICKS = 24
+MOST_TICKS = 18
+SLOWEST_SHOWN = 1.6
 
 
 def block_of(candidate: Document) -> str:
@@ -12,46 +15,49 @@ def block_of(candidate: Document) -> str:
 
 
 def heat_map(tune: Document) -> Picture:
-    heights = sorted({each["base_m"] for each in tune["blocks"]})
-    widths = sorted({each["base_n"] for each in tune["blocks"]})
-    times = np.full((len(heights), len(widths)), np.nan)
-    for each in tune["blocks"]:
-        cell = heights.index(each["base_m"]), widths.index(each["base_n"])
-        times[cell] = np.fmin(times[cell], each["duration_us"])
+    """Leaves out the sizes that cannot come near the vendor's time."""
+    slowest = SLOWEST_SHOWN * tune["vendor"]["duration_us"]
+    simulated = [each for each in tune["blocks"] if each["duration_us"] <= slowest]
+    bounded = [each for each in tune["lower_bounds"] if each["least_us"] <= slowest]
+    heights, widths = (sorted({each[side] for each in simulated + bounded}) for side in ("base_m", "base_n"))
 
-    figure, axes = new_axes(
-        "Time by block size",
-        "base_n (columns of a block)",
-        "base_m (rows of a block)",
-        height=min(5.5, 2.6 + 0.3 * len(heights)),
+    def grid_of(blocks: list[Document], key: str) -> NDArray[np.float64]:
+        times = np.full((len(heights), len(widths)), np.nan)
+        for each in blocks:
+            cell = heights.index(each["base_m"]), widths.index(each["base_n"])
+            times[cell] = np.fmin(times[cell], each[key])
+        return times
+
+    times = grid_of(simulated, "duration_us")
+    bounds = np.where(np.isnan(times), grid_of(bounded, "least_us"), np.nan)
+    height = min(5.5, 2.6 + 0.3 * len(heights))
+    figure, axes = new_axes("Time by block size", "base_n (columns of a block)", "base_m (rows of a block)", height)
+    scale = Normalize(tune["best"]["duration_us"], np.nanmax(np.fmax(times, bounds)))
+    axes.imshow(bounds, "viridis_r", scale, aspect="auto", alpha=0.3, origin="lower")
+    figure.colorbar(
+        axes.imshow(times, "viridis_r", scale, aspect="auto", origin="lower"), label="time (µs); pale: a lower bound"
     )
-    slowest = min(np.nanmax(times), 1.5 * tune["vendor"]["duration_us"])
-    image = axes.imshow(times, origin="lower", aspect="auto", cmap="viridis_r", vmax=slowest)
-    figure.colorbar(image, label="fastest time found (µs)", extend="max" if slowest < np.nanmax(times) else "neither")
     for axis, sizes in ((axes.xaxis, widths), (axes.yaxis, heights)):
         step = -(-len(sizes) // MOST_TICKS)
         axis.set_ticks(range(0, len(sizes), step), [str(size) for size in sizes[::step]])
     for name, marker, fill in (("vendor", "X", RED), ("best", "*", "white")):
         each = tune[name]
+        place = widths.index(each["base_n"]), heights.index(each["base_m"])
         label = f"{name}: {block_of(each)}, {each['duration_us']:.1f} µs"
-        axes.plot(
-            widths.index(each["base_n"]),
-            heights.index(each["base_m"]),
-            marker,
-            color=fill,
-            markeredgecolor="black",
-            markersize=15,
-            label=label,
-        )
+        axes.plot(*place, marker, color=fill, markeredgecolor="black", markersize=13, label=label)
     figure.legend(loc="outside lower center", ncols=2)
-    finding = f"The fastest block is {block_of(tune['best'])} and the vendor's is {block_of(tune['vendor'])}; blank blocks are illegal or were not simulated."
+    finding = (
+        f"The fastest block is {block_of(tune['best'])} and the vendor's is {block_of(tune['vendor'])}. "
+        "Pale blocks were not simulated, and blank ones are illegal or far slower."
+    )
     return Picture("blocks", "Time by block size", finding, figure)
 
 
 def tune_report(tune: Document) -> Report:
     best, vendor = tune["best"], tune["vendor"]
     finding = (
-        f"The best tiling takes {best['duration_us']:.1f} µs, {best['gain_pct']:.1f}% less than the vendor's {vendor['duration_us']:.1f} µs."
+        f"The best tiling takes {best['duration_us']:.1f} µs, "
+        f"{best['gain_pct']:.1f}% less than the vendor's {vendor['duration_us']:.1f} µs."
         if best["gain_pct"] > 0
         else f"No tiling beats the vendor's {vendor['duration_us']:.1f} µs."
     )

@@ -81,7 +81,10 @@ def verify_report(verify: Document) -> Report:
         for each in first[:1]
     ]
     formula = verify["documented_formula"]
-    note = f"the device's arithmetic differs from the documented formula in {formula['differing']:,} outputs, by at most {formula['max_ulp']} ULP"
+    note = (
+        "the device's arithmetic differs from the documented formula "
+        f"in {formula['differing']:,} outputs, by at most {formula['max_ulp']} ULP"
+    )
     return Report(
         subject_of(verify), finding, [mismatch_map(verify), ulp_histogram(verify)], tables, [*verify["warnings"], note]
     )

@@ -130,17 +130,14 @@ std::vector<ProbeCase> random_cases(const Soc& soc) {
     return cases;
 }
 
-Problem fixpipe_question() {
-    return {.m = 14852, .k = 3072, .n = 5120, .x2_scale_dtype = bfloat16, .per_token = true, .out_dtype = bfloat16};
-}
-
 std::vector<Problem> timing_cases(const Soc& soc) {
     std::vector<Problem> problems;
     for (const Elements m : {1, 16, 96, 256, 512, 1024, 4096})
         problems.push_back({.m = m, .k = 4096, .n = 4096, .transpose_x2 = soc.is_310p()});
     if (soc.is_310p()) return problems;
-    Problem layer = fixpipe_question();
-    for (const Elements m : {96, 192, 384, 768, 1536, 14852, 15392}) {
+    Problem layer{.k = 3072, .n = 5120, .x2_scale_dtype = bfloat16, .per_token = true, .out_dtype = bfloat16};
+    // The tiler picks the questioned width at m 5696 on 20 cores, and at m 14852 on 24.
+    for (const Elements m : {96, 192, 384, 768, 1536, 5696, 14852, 15392}) {
         layer.m = m;
         problems.push_back(layer);
     }

@@ -7,7 +7,6 @@
 #include "studies/files/output_files.hpp"
 #include "studies/files/tensor_files.hpp"
 #include "studies/probe/cases.hpp"
-#include "studies/run/run_document.hpp"
 
 namespace cubesim {
 namespace {
@@ -88,7 +87,7 @@ Json judge_fixpipe(const Json& correlation) {
                  {"assumption", "blocks 160 wide are slow because of the fixpipe"},
                  {"verdict", "not run"}};
     for (const Json& row : correlation["rows"]) {
-        if (row["title"] != problem_text(fixpipe_question()) || !row["counters"].contains("fixpipe_us")) continue;
+        if (row["base_n"] != questioned_block_width || !row["counters"].contains("fixpipe_us")) continue;
         const Json& counter = row["counters"]["fixpipe_us"];
         verdict["verdict"] =
             counter["error_pct"].is_number() && std::abs(counter["error_pct"].get<double>()) < tolerance_pct ? "held"

@@ -86,6 +86,9 @@ private:
         std::vector<Tiling> batch;
         double batch_effort = 0;
         for (const auto& [bound, tiling] : most_promising_first(tilings)) {
+            double& least_us =
+                result_.least_us.try_emplace({tiling.base_m, tiling.base_n}, bound.least_us).first->second;
+            least_us = std::min(least_us, bound.least_us);
             if (bound.least_us >= result_.trials.front().duration_us) {
                 ++result_.pruned;
             } else if (spent_ + batch_effort >= until_spent || bound.effort > budget_ / 4) {

@@ -23,9 +23,10 @@ struct Trial {
 };
 
 struct SearchResult {
-    std::vector<Trial> trials;  ///< fastest first; the job's own tiling is among them
-    Count pruned = 0;           ///< by their lower bound
-    Count unvisited = 0;        ///< when the effort was spent
+    std::vector<Trial> trials;                                 ///< fastest first; the job's own tiling is among them
+    std::map<std::pair<Elements, Elements>, double> least_us;  ///< of the tilings that were looked at, by block
+    Count pruned = 0;                                          ///< by their lower bound
+    Count unvisited = 0;                                       ///< when the effort was spent
 };
 
 /// The result depends on neither the number of workers nor the host's speed.

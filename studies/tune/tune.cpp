@@ -176,6 +176,9 @@ Json tune(const Request& request, const TuneOptions& options) {
     Json document = report.document(best_padding(platform, job, report.vendor_us(), search));
     document["search"] = {
         {"simulated", result.trials.size()}, {"pruned", result.pruned}, {"unvisited", result.unvisited}};
+    document["lower_bounds"] = Json::array();
+    for (const auto& [block, least_us] : result.least_us)
+        document["lower_bounds"].push_back({{"base_m", block.first}, {"base_n", block.second}, {"least_us", least_us}});
     if (!options.emit_bank.empty() && !document["bank"].is_null()) {
         replace_file(options.emit_bank, bank_with(options.emit_bank, document["bank"]["entry"]));
         document["bank_file"] = options.emit_bank.string();

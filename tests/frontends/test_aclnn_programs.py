@@ -59,7 +59,7 @@ def test_the_probe_passes_on_our_libraries_and_names_a_failed_assumption(soc):
 def test_the_probe_settles_the_fixpipe_question_from_a_profile(monkeypatch):
     cubesim("probe kit")
     cases = Path("kit/cases.txt")
-    cases.write_text(re.sub(r"timing shape (?!14852 |16 ).*\n", "", cases.read_text()))
+    cases.write_text(re.sub(r"timing shape (?!5696 |16 ).*\n", "", cases.read_text()))
     run_program("sh", "kit/run.sh", "values", ASCEND_HOME_PATH=str(BUILD))
     monkeypatch.chdir("kit")
     run_program("./probe", "timing", "1", CUBESIM_PROFILE="results/op_summary_1.csv")

@@ -97,7 +97,7 @@ def test_a_bad_option_is_named(line, cause):
         (f"run {SHAPE} --soc", 'format_version = 1\nbase = "910B3"\n[fitted]\ndram_gb_s = "fast"', "line 4"),
         (f"run {SHAPE} --soc", 'format_version = 2\nbase = "910B3"', "format_version"),
         (f"run {SHAPE} --soc", "a = " + "[" * 50000, "line 1"),
-        (f"run {SHAPE} --soc", "a" + ".a" * 30000 + " = 1", "line 1"),
+        (f"run {SHAPE} --soc", "a" + ".a" * 30000 + " = 1", "format_version"),
         (f"run {SHAPE} --bank", '{"op": "QuantBatchMatmulV3", "knowledge": {', "line 1"),
         (f"run {SHAPE} --bank", "[" * 60000, "line 1"),
         (f"tune {SHAPE} --emit-bank", "my notes", "not a knowledge bank"),

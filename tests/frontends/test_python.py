@@ -130,8 +130,8 @@ def test_a_refusal_carries_its_status():
 
 
 def test_studies_return_what_the_command_prints():
-    options = {"per_token": True, "out_dtype": ml_dtypes.bfloat16, "batch": (2, 3), "soc": "910b2"}
-    line = "--m 16 --k 512 --n 512 --per-token --out-dtype bfloat16 --batch 2,3 --soc 910b2"
+    options = {"per_token": True, "out_dtype": ml_dtypes.bfloat16, "x2_batch": (2, 3), "soc": "910b2"}
+    line = "--m 16 --k 512 --n 512 --per-token --out-dtype bfloat16 --x2-batch 2,3 --soc 910b2"
     run = cubesim.simulate(16, 512, 512, **options, trace="t.json")
     assert run.document == answer(f"run {line}")
     assert Path("t.json").exists()

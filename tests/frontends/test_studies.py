@@ -70,9 +70,8 @@ def test_a_bad_row_loses_no_other_and_labels_stay_text():
 
 
 def test_our_own_profile_correlates_with_itself():
-    cubesim(
-        "run --m 48 --k 512 --n 512 --transpose-x2 --per-token --bias-dtype float16 --soc 910B1 --static-graph --profile p.csv"
-    )
+    call = "--m 48 --k 512 --n 512 --transpose-x2 --per-token --bias-dtype float16"
+    cubesim(f"run {call} --soc 910B1 --static-graph --profile p.csv")
     found = answer("correlate p.csv --max-error 0.01")
     assert found["rows"][0]["soc"] == "Ascend910B1"
     assert found["error_by_counter"]["mte2_us"]["mean_pct"] < 0.1

@@ -136,14 +136,16 @@ TEST_F(TimingRule, L2DropsWhatWasUsedLeastRecentlyAndWritesOutputBack) {
     EXPECT_LT(timing.traffic.dram_written, 30 * chunk);
 }
 
-TEST_F(TimingRule, Nd2NzPaysForShortRowsAndForUnalignedOnes) {
-    const auto rows_of = [&](Bytes width, Bytes pitch) {
-        return on_cube({Nd2Nz{0, in_gm(activation_region), 32, width, pitch, 32}}) - soc.load_latency;
+TEST_F(TimingRule, Nd2NzPaysForShortRowsForFewRowsAndForUnalignedOnes) {
+    const auto rows_of = [&](Bytes width, Bytes pitch, Count rows = 256) {
+        return on_cube({Nd2Nz{0, in_gm(activation_region), rows, width, pitch, 256}}) - soc.load_latency;
     };
-    EXPECT_CYCLES(rows_of(2048, 4096), 32 * 2048 / soc.nd2nz_bytes_per_cycle);
-    EXPECT_CYCLES(rows_of(128, 4096), 32 * soc.row_cycles);
+    EXPECT_CYCLES(rows_of(2048, 4096, 4), 64 * soc.strip_cycles);
+    EXPECT_CYCLES(rows_of(2048, 4096, 1), 2048 / soc.nd2nz_bytes_per_cycle);
+    EXPECT_CYCLES(rows_of(2048, 4096), 256 * 2048 / soc.nd2nz_bytes_per_cycle);
+    EXPECT_CYCLES(rows_of(128, 4096), 256 * soc.row_cycles);
     // A row of 2048 bytes at an odd pitch touches five lines, except when it happens to start on one.
-    EXPECT_CYCLES(rows_of(2048, 4097), 32 * ((5 * 512 - 1) / soc.nd2nz_bytes_per_cycle + soc.unaligned_row_cycles));
+    EXPECT_CYCLES(rows_of(2048, 4097), 256 * ((5 * 512 - 1) / soc.nd2nz_bytes_per_cycle + soc.unaligned_row_cycles));
 }
 
 TEST_F(TimingRule, TheFixpipePaysForRowsThatStraddleLines) {

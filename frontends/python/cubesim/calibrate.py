@@ -1,4 +1,4 @@
-"""`cubesim calibrate`: fits an SoC description to a profile, and says how well the fit predicts layers that it has not seen."""
+"""`cubesim calibrate`: fits an SoC description to a profile, and says how well it predicts unseen layers."""
 
 import argparse
 import json

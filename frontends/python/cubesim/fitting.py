@@ -125,7 +125,7 @@ class Fitter:
         def jacobian(logarithms: Vector) -> Vector:
             steps = np.where(logarithms + STEP < self.highest, STEP, -STEP)
             here = residuals(logarithms)
-            return np.array([residuals(logarithms + step) - here for step in np.diag(steps)]).T / steps
+            return np.array([(residuals(logarithms + step) - here) / step.sum() for step in np.diag(steps)]).T
 
         # dogbox may start on a bound, and its first trust region is then one e-fold wide.
         solution = least_squares(

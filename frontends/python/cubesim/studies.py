@@ -1,4 +1,4 @@
-"""The commands as functions. `options` are the command line's, with underscores: `out_dtype="bfloat16"`, `per_token=True`."""
+"""The commands as functions. `options` are the command line's, with underscores: `out_dtype="bfloat16"`."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -48,7 +48,7 @@ def verify(
     ulp: int | None = None,
     **options: object,
 ) -> Verification:
-    """Compares a device's output with ours, bit for bit unless `ulp` is given. `out_dtype` defaults to that of `expected`."""
+    """Compares a device's output with ours, bit for bit unless `ulp` is given. Its type is the output's."""
     inputs = {"x1": x1, "x2": x2, "x2_scale": x2_scale, "x1_scale": x1_scale, "x2_offset": x2_offset, "bias": bias}
     tensors = raw_tensors({**inputs, "expected": expected})
     found = document_of(_core.verify(fields_of({"out_dtype": tensors["expected"][2], **options}), tensors, ulp))

@@ -1,4 +1,4 @@
-"""Arrays from NumPy or torch, on their way to the simulator and back. torch is used only if the caller has imported it."""
+"""Arrays from NumPy or torch, on their way to the simulator and back. We never import torch ourselves."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -69,7 +69,7 @@ def as_stored(matrix: Array) -> tuple[Array, bool]:
 
 @dataclass(frozen=True)
 class NzWeight:
-    """A weight in the device's blocked layout, as `npu_format_cast` makes it. Transposing gives a view of the same blocks."""
+    """A weight that the device holds as NZ. Transposing gives a view of the same blocks."""
 
     converted: Array
     transposed: bool = False
