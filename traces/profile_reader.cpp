@@ -93,10 +93,9 @@ public:
     Profile finish() {
         profile_.measurements.resize(tallies_.size());
         for (auto& [measured, tally] : tallies_) {
-            std::vector<float>& durations = tally.durations;
+            std::vector<double>& durations = tally.durations;
             std::ranges::sort(durations);
-            const double median =
-                std::midpoint<double>(durations[(durations.size() - 1) / 2], durations[durations.size() / 2]);
+            const double median = std::midpoint(durations[(durations.size() - 1) / 2], durations[durations.size() / 2]);
             Measurement& measurement = profile_.measurements[tally.order] = {measured, std::ssize(durations), median};
             for (const auto& [key, sum] : tally.counters) measurement.counters[key] = sum.first / sum.second;
         }
@@ -108,7 +107,7 @@ private:
         explicit Tally(std::size_t place) : order(place) {}
 
         std::size_t order;
-        std::vector<float> durations;
+        std::vector<double> durations;
         std::map<std::string_view, std::pair<double, Count>> counters;
     };
 
@@ -131,7 +130,7 @@ private:
         }
 
         Tally& tally = tallies_.try_emplace(measured, tallies_.size()).first->second;
-        tally.durations.push_back(static_cast<float>(duration));
+        tally.durations.push_back(duration);
         for (const auto& [key, value] : counters) {
             tally.counters[key].first += value;
             ++tally.counters[key].second;

@@ -36,7 +36,7 @@ struct Profile {
     void skip(const std::string& reason, Count launches = 1);
 };
 
-/// Streams the file, keeping four bytes a launch. `family` is taken for rows that name no chip. Throws InputError.
+/// Streams the file, keeping eight bytes a launch. `family` is taken for rows that name no chip. Throws InputError.
 Profile read_profile(const std::filesystem::path& path, Family family);
 Profile read_profile(std::istream& input, Family family);
 
