@@ -28,7 +28,8 @@ struct L1Fields {
 std::vector<L1Fields> smaller_tiles(Count across, Count deep, Count held) {
     const Count buffers = across > 0 && held == 2 * across * deep ? 2 : 1;
     std::vector<L1Fields> tiles;
-    for (Count fewer = std::max<Count>(across, 1); fewer >= 1; --fewer) tiles.push_back({fewer, deep, buffers * fewer * deep});
+    for (Count fewer = std::max<Count>(across, 1); fewer >= 1; --fewer)
+        tiles.push_back({fewer, deep, buffers * fewer * deep});
     for (Count fewer = deep - 1; fewer >= 1; --fewer) tiles.push_back({1, fewer, 2 * fewer});
     return tiles;
 }
@@ -41,7 +42,9 @@ std::optional<Tiling> with_smaller_l1_tiles(const TilerCase& problem, const Tili
     for (const L1Fields& a : smaller_tiles(vendors.step_m, vendors.step_ka, vendors.depth_a1)) {
         for (const L1Fields& b : smaller_tiles(vendors.step_n, vendors.step_kb, vendors.depth_b1)) {
             const Count held = lines_held(a.held, b.held);
-            if (held * vendors.base_k > problem.soc.l1_bytes || (best && held <= lines_held(best->depth_a1, best->depth_b1))) continue;
+            if (held * vendors.base_k > problem.soc.l1_bytes ||
+                (best && held <= lines_held(best->depth_a1, best->depth_b1)))
+                continue;
             std::tie(tiling.step_m, tiling.step_ka, tiling.depth_a1) = std::tie(a.across, a.deep, a.held);
             std::tie(tiling.step_n, tiling.step_kb, tiling.depth_b1) = std::tie(b.across, b.deep, b.held);
             if (!vendor_fault(problem, tiling)) best = tiling;
@@ -63,7 +66,8 @@ TilingChoice choose_tiling(const TilerCase& problem, const Bank& bank) {
     const std::optional<Tiling> nearest = with_smaller_l1_tiles(problem, choice.tiling);
     choice.tiling = nearest ? *nearest : retile(problem, choice.tiling, "base_m=128,base_n=128");
     choice.vendors = false;
-    choice.reason += fmt::format(". That tiling cannot run ({}), and what the vendor does then is unpublished: this one is ours", *fault);
+    choice.reason += fmt::format(
+        ". That tiling cannot run ({}), and what the vendor does then is unpublished: this one is ours", *fault);
     return choice;
 }
 

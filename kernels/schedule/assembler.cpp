@@ -50,7 +50,11 @@ void Assembler::wait(const Flag& flag) {
 }
 
 BufferRing::BufferRing(Assembler& code, const Channel& channel, Allocator& memory, Bytes size, Count buffers)
-    : code_(code), channel_(channel), size_(round_up(size, block_bytes)), start_(memory.take(size_ * buffers)), buffers_(buffers) {}
+    : code_(code),
+      channel_(channel),
+      size_(round_up(size, block_bytes)),
+      start_(memory.take(size_ * buffers)),
+      buffers_(buffers) {}
 
 Bytes BufferRing::acquire() {
     const Count buffer = acquired_++ % buffers_;
@@ -58,7 +62,9 @@ Bytes BufferRing::acquire() {
     return start_ + buffer * size_;
 }
 
-void BufferRing::release() { free_flags_[released_++ % buffers_] = code_.set(channel_.consumer, channel_.producer, channel_.free); }
+void BufferRing::release() {
+    free_flags_[released_++ % buffers_] = code_.set(channel_.consumer, channel_.producer, channel_.free);
+}
 
 void BufferRing::drain() {
     for (Count buffer = 0; buffer < buffers_; ++buffer) await_release(buffer);

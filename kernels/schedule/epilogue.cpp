@@ -8,14 +8,20 @@ constexpr Bytes result_bytes = 2;
 }  // namespace
 
 Epilogue::Epilogue(Assembler& code, const KernelSetup& setup, Count input_buffers, Count scale_buffers, Elements tokens)
-    : code_(code), vector_(code), setup_(setup), problem_(setup.problem),
+    : code_(code),
+      vector_(code),
+      setup_(setup),
+      problem_(setup.problem),
       sums_(code, {Pipe::mte2, Pipe::vector, "sums ready", "sums free"}, ub_, slice_bytes(sum_bytes), input_buffers),
       scales_(code, {Pipe::mte2, Pipe::vector, "scales ready", "scales free"}, ub_,
               problem_.per_channel ? row_bytes(size_of(problem_.x2_scale_dtype)) : 0, scale_buffers),
-      tokens_(code, {Pipe::mte2, Pipe::vector, "token scales ready", "token scales free"}, ub_, problem_.per_token ? tokens * float_bytes : 0, scale_buffers),
-      bias_(code, {Pipe::mte2, Pipe::vector, "bias ready", "bias free"}, ub_, problem_.float_bias() ? row_bytes(size_of(*problem_.bias_dtype)) : 0, input_buffers),
+      tokens_(code, {Pipe::mte2, Pipe::vector, "token scales ready", "token scales free"}, ub_,
+              problem_.per_token ? tokens * float_bytes : 0, scale_buffers),
+      bias_(code, {Pipe::mte2, Pipe::vector, "bias ready", "bias free"}, ub_,
+            problem_.float_bias() ? row_bytes(size_of(*problem_.bias_dtype)) : 0, input_buffers),
       results_(code, {Pipe::vector, Pipe::mte3, "results ready", "results free"}, ub_, slice_bytes(result_bytes), 2),
-      floats_(ub_.take(slice_bytes(float_bytes))), wide_bias_(ub_.take(problem_.float_bias() ? row_bytes(float_bytes) : 0)) {
+      floats_(ub_.take(slice_bytes(float_bytes))),
+      wide_bias_(ub_.take(problem_.float_bias() ? row_bytes(float_bytes) : 0)) {
     if (!problem_.per_channel) code.emit(setup.per_tensor_scale());
 }
 
@@ -44,7 +50,8 @@ Bytes Epilogue::fetch_tokens(Span rows) {
 
 Bytes Epilogue::fetch_bias(const Block& block) {
     const Bytes buffer = bias_.acquire();
-    code_.emit(Copy{in_ub(buffer), setup_.bias_of(block.pass.batch, block.n.first), 1, block.n.size * size_of(*problem_.bias_dtype)});
+    code_.emit(Copy{in_ub(buffer), setup_.bias_of(block.pass.batch, block.n.first), 1,
+                    block.n.size * size_of(*problem_.bias_dtype)});
     return buffer;
 }
 
@@ -57,8 +64,9 @@ Bytes Epilogue::widen_bias(const Block& block, Bytes bias) {
 
 void Epilogue::store(const Block& block, Span rows, Bytes results) {
     results_.publish();
-    code_.emit(Copy{setup_.out_of(block.pass.batch, rows.first, block.n.first), in_ub(results), rows.size, block.n.size * result_bytes,
-                    setup_.out_pitch(), round_up(block.n.size, fractal_rows) * result_bytes});
+    code_.emit(Copy{setup_.out_of(block.pass.batch, rows.first, block.n.first), in_ub(results), rows.size,
+                    block.n.size * result_bytes, setup_.out_pitch(),
+                    round_up(block.n.size, fractal_rows) * result_bytes});
     results_.release();
 }
 

@@ -7,8 +7,10 @@ namespace {
 class ScalesFirstEpilogue final : public Epilogue {
 public:
     ScalesFirstEpilogue(Assembler& code, const KernelSetup& setup)
-        : Epilogue(code, setup, 2, 1, setup.tiling.base_m), factors_(ub_.take(setup.tiling.base_m * row_bytes(float_bytes))),
-          token_blocks_(ub_.take(setup.tiling.base_m * block_bytes)), wide_scales_(ub_.take(problem_.per_channel ? row_bytes(float_bytes) : 0)) {}
+        : Epilogue(code, setup, 2, 1, setup.tiling.base_m),
+          factors_(ub_.take(setup.tiling.base_m * row_bytes(float_bytes))),
+          token_blocks_(ub_.take(setup.tiling.base_m * block_bytes)),
+          wide_scales_(ub_.take(problem_.per_channel ? row_bytes(float_bytes) : 0)) {}
 
     void prepare(const Block& block) override {
         if (block.pass.place_in_row == 0) {
@@ -32,7 +34,8 @@ public:
             block_bias_ = widen_bias(block, block_bias_);
         }
         const Elements height = setup_.tiling.ub_calc_m;
-        for (Count slice = 0; slice < rows.pieces(height); ++slice) finish_slice(block, rows.piece(slice, height), slot);
+        for (Count slice = 0; slice < rows.pieces(height); ++slice)
+            finish_slice(block, rows.piece(slice, height), slot);
         if (problem_.float_bias()) bias_.release();
     }
 
@@ -41,7 +44,8 @@ private:
         Bytes scales = fetch_scales(block);
         scales_.publish();
         if (problem_.x2_scale_dtype != DType::float32) {
-            vector_.cast(wide_scales_, DType::float32, std::exchange(scales, wide_scales_), problem_.x2_scale_dtype, block.n.size);
+            vector_.cast(wide_scales_, DType::float32, std::exchange(scales, wide_scales_), problem_.x2_scale_dtype,
+                         block.n.size);
             vector_.barrier();
         }
         for (Count row = 0; row < block.m.size; ++row) {

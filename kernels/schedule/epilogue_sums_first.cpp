@@ -18,14 +18,17 @@ bool rewinds_queues(const KernelSetup& setup) { return is_basic(setup.tiling.ker
 class SumsFirstEpilogue final : public Epilogue {
 public:
     SumsFirstEpilogue(Assembler& code, const KernelSetup& setup, Count buffers)
-        : Epilogue(code, setup, buffers, buffers, setup.tiling.ub_calc_m), scale_row_(ub_.take(row_bytes(float_bytes))),
+        : Epilogue(code, setup, buffers, buffers, setup.tiling.ub_calc_m),
+          scale_row_(ub_.take(row_bytes(float_bytes))),
           dequantised_(ub_.take(problem_.per_token || problem_.float_bias() ? slice_bytes(float_bytes) : 0)),
           token_rows_(ub_.take(problem_.per_token ? slice_bytes(float_bytes) : 0)),
-          token_blocks_(ub_.take(problem_.per_token ? round_up(setup.tiling.ub_calc_m, floats_per_block) * block_bytes : 0)) {}
+          token_blocks_(
+              ub_.take(problem_.per_token ? round_up(setup.tiling.ub_calc_m, floats_per_block) * block_bytes : 0)) {}
 
     void finish(const Block& block, Span rows, const Slot& slot) override {
         const Elements height = setup_.tiling.ub_calc_m;
-        for (Count slice = 0; slice < rows.pieces(height); ++slice) finish_slice(block, rows.piece(slice, height), slot);
+        for (Count slice = 0; slice < rows.pieces(height); ++slice)
+            finish_slice(block, rows.piece(slice, height), slot);
     }
 
 private:
@@ -56,7 +59,8 @@ private:
         }
         if (problem_.per_token) vector_.barrier();
         for_rows(rows.size, values.width, wide, [&](Count row, Elements count) {
-            vector_.cast(results + row * wide * size_of(problem_.out_dtype), problem_.out_dtype, values.row(row), DType::float32, count);
+            vector_.cast(results + row * wide * size_of(problem_.out_dtype), problem_.out_dtype, values.row(row),
+                         DType::float32, count);
         });
         vector_.barrier();
         if (!late_results) sums_.release();
@@ -109,7 +113,9 @@ private:
         vector_.broadcast_column(by_row.start, tokens, token_blocks_, rows.size, by_row.width);
         vector_.barrier();
         const FloatRows products{floats_, wide};
-        for_rows(rows.size, values.width, wide, [&](Count row, Elements count) { vector_.mul(products.row(row), by_row.row(row), values.row(row), count); });
+        for_rows(rows.size, values.width, wide, [&](Count row, Elements count) {
+            vector_.mul(products.row(row), by_row.row(row), values.row(row), count);
+        });
         tokens_.release();
         return products;
     }

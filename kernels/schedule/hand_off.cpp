@@ -25,12 +25,17 @@ public:
     void before_cube_block(const Block& block) override {
         if (block.serial >= 2) code_.emit(CrossWait{free_id + block.serial % 2, slot_free});
     }
-    void after_cube_block(const Block& block) override { code_.emit(CrossSet{Pipe::fixpipe, full_id + block.serial % 2, slot_full}); }
+    void after_cube_block(const Block& block) override {
+        code_.emit(CrossSet{Pipe::fixpipe, full_id + block.serial % 2, slot_full});
+    }
     void finish_cube(Count blocks) override {
-        for (Count serial = std::max<Count>(blocks - 2, 0); serial < blocks; ++serial) code_.emit(CrossWait{free_id + serial % 2, slot_free});
+        for (Count serial = std::max<Count>(blocks - 2, 0); serial < blocks; ++serial)
+            code_.emit(CrossWait{free_id + serial % 2, slot_free});
     }
     void await_sums(const Block& block) override { code_.emit(CrossWait{full_id + block.serial % 2, slot_full}); }
-    void after_vector_block(const Block& block) override { code_.emit(CrossSet{Pipe::mte2, free_id + block.serial % 2, slot_free}); }
+    void after_vector_block(const Block& block) override {
+        code_.emit(CrossSet{Pipe::mte2, free_id + block.serial % 2, slot_free});
+    }
 
 private:
     static constexpr Count free_id = 4;
@@ -56,7 +61,9 @@ private:
     static constexpr Count full_id = 4;
     static constexpr Count free_id = 5;
 
-    static bool starts_later_group(const Block& block) { return block.serial > 0 && block.pass.place_in_row % most_pending_cross_sets == 0; }
+    static bool starts_later_group(const Block& block) {
+        return block.serial > 0 && block.pass.place_in_row % most_pending_cross_sets == 0;
+    }
 };
 
 /// bf16 opt: the workspace is the whole m x n matrix of sums, so nothing is ever handed back.
@@ -92,7 +99,8 @@ public:
         code_.emit(ScalarWork::mailbox);
     }
     void after_cube_block(const Block& block) override {
-        if (block.index < blocks_announced_singly || block.ends_pass) code_.emit(CrossSet{Pipe::fixpipe, full_id, slot_full});
+        if (block.index < blocks_announced_singly || block.ends_pass)
+            code_.emit(CrossSet{Pipe::fixpipe, full_id, slot_full});
     }
     /// The vendor posts the request as soon as the previous pass is issued. Here it also waits for that pass's loads.
     void before_vector_block(const Block& block) override {
@@ -112,7 +120,8 @@ private:
 
 Slot HandOff::own_slot(Count index, const Block& block) const {
     const Tiling& tiling = setup_.tiling;
-    return {setup_.workspace + (core_ * slots_per_core(tiling) + index) * sums_bytes(tiling.base_m, tiling.base_n), block.n.size * sum_bytes};
+    return {setup_.workspace + (core_ * slots_per_core(tiling) + index) * sums_bytes(tiling.base_m, tiling.base_n),
+            block.n.size * sum_bytes};
 }
 
 std::unique_ptr<HandOff> make_hand_off(Assembler& code, const KernelSetup& setup, Count core) {

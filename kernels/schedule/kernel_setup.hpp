@@ -45,7 +45,9 @@ struct KernelSetup {
     }
 
     /// How sums that go straight to the output leave L0C.
-    Conversion conversion() const { return {problem.out_dtype, problem.per_channel && problem.out_dtype != DType::int32}; }
+    Conversion conversion() const {
+        return {problem.out_dtype, problem.per_channel && problem.out_dtype != DType::int32};
+    }
     ScalarLoad per_tensor_scale() const { return {Register::scale, x2_scale, problem.x2_scale_dtype}; }
 };
 

@@ -25,7 +25,9 @@ public:
     }
 
 private:
-    static Flag free_flag(Count buffer) { return {Pipe::cube, Pipe::mte1, buffer, buffer == bias_table ? "bias table free" : "L0 free"}; }
+    static Flag free_flag(Count buffer) {
+        return {Pipe::cube, Pipe::mte1, buffer, buffer == bias_table ? "bias table free" : "L0 free"};
+    }
 
     Assembler& code_;
     Count count_;

@@ -39,11 +39,17 @@ void L1Cache::release_unless(const Chunk& wanted) {
 }
 
 MatmulLoop::MatmulLoop(Assembler& code, const KernelSetup& setup, Count core, Allocator& l1)
-    : code_(code), setup_(setup), tiling_(setup.tiling), core_(core), unit_flag_(uses_unit_flag(tiling_.kernel)),
+    : code_(code),
+      setup_(setup),
+      tiling_(setup.tiling),
+      core_(core),
+      unit_flag_(uses_unit_flag(tiling_.kernel)),
       a_(code, Operand::x1(setup), {Operand::x1(setup).filling_pipe(), Pipe::mte1, "L1 A ready", "L1 A free"}, l1,
          tiling_.a_tile_bytes(), tiling_.a_buffers()),
-      b_(code, Operand::x2(setup), {Pipe::mte2, Pipe::mte1, "L1 B ready", "L1 B free"}, l1, tiling_.b_tile_bytes(), tiling_.b_buffers()),
-      bias_(code, {Pipe::mte2, Pipe::mte1, "L1 bias ready", "L1 bias free"}, l1, l1_bias_bytes(setup.problem, setup.soc, tiling_), 1),
+      b_(code, Operand::x2(setup), {Pipe::mte2, Pipe::mte1, "L1 B ready", "L1 B free"}, l1, tiling_.b_tile_bytes(),
+         tiling_.b_buffers()),
+      bias_(code, {Pipe::mte2, Pipe::mte1, "L1 bias ready", "L1 bias free"}, l1,
+            l1_bias_bytes(setup.problem, setup.soc, tiling_), 1),
       l0_(code, setup.soc.is_310p() ? 2 : 3),
       sums_(code, {Pipe::cube, setup.soc.is_310p() ? Pipe::vector : Pipe::fixpipe, "L0C ready", "L0C free"}, l0c_,
             sums_bytes(tiling_.base_m, tiling_.base_n), accumulators_in_use(setup.soc, tiling_)) {}
@@ -52,7 +58,8 @@ Bytes MatmulLoop::multiply(const Block& block) {
     const Pass& pass = block.pass;
     const auto chunk_of = [&](const L1Cache& cache, Span lines, Count step, Elements depth) {
         const Elements chunk_depth = step * tiling_.base_k;
-        return cache.operand().chunk(pass.batch, lines, pass.k.piece((depth - pass.k.first) / chunk_depth, chunk_depth));
+        return cache.operand().chunk(pass.batch, lines,
+                                     pass.k.piece((depth - pass.k.first) / chunk_depth, chunk_depth));
     };
     const auto a_chunk = [&](Elements depth) { return chunk_of(a_, block.m_tile, tiling_.step_ka, depth); };
     const auto b_chunk = [&](Elements depth) { return chunk_of(b_, block.n_tile, tiling_.step_kb, depth); };
@@ -148,6 +155,5 @@ void MatmulLoop::drain() {
     sums_.drain();
     if (unit_flag_) code_.sync(Pipe::fixpipe, Pipe::cube, "fixpipe drained");
 }
-
 
 }  // namespace cubesim

@@ -18,7 +18,9 @@ public:
     void fetch(const Chunk& chunk);
     /// Starts to load the chunk that the next fetch() will ask for.
     void prefetch(const Chunk& chunk);
-    void load_to_l0(Span lines, Span k, Bytes l0) const { operand_.load_to_l0(code_, held_->chunk, held_->l1, lines, k, l0); }
+    void load_to_l0(Span lines, Span k, Bytes l0) const {
+        operand_.load_to_l0(code_, held_->chunk, held_->l1, lines, k, l0);
+    }
     void release();
     void release_unless(const Chunk& wanted);
     void drain() { ring_.drain(); }

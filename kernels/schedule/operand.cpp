@@ -69,7 +69,8 @@ void Operand::copy_through_ub(Assembler& code, const Address& src, const Chunk& 
     const Count together = width < longest_strided_row ? rows : 1;
     for (Bytes column = 0; column < width; column += block_bytes) {
         for (Elements row = 0; row < rows; row += together) {
-            code.emit(Copy{in_ub(ub_half_ + nz_offset(height, row, column)), in_ub(row * pitch + column), together, block_bytes, block_bytes, pitch});
+            code.emit(Copy{in_ub(ub_half_ + nz_offset(height, row, column)), in_ub(row * pitch + column), together,
+                           block_bytes, block_bytes, pitch});
         }
     }
     code.sync(Pipe::vector, Pipe::mte3, "x1 strips ready");
@@ -85,7 +86,8 @@ void Operand::load_to_l0(Assembler& code, const Chunk& chunk, Bytes l1, Span lin
     const Fractals deep = k.pieces(fractal_depth);
     const Bytes strip = height * block_bytes;
     const Address dst{l0_, l0};
-    const Bytes src = l1 + (rows_run_along_k_ ? nz_offset(height, first_k, first_line) : nz_offset(height, first_line, first_k));
+    const Bytes src =
+        l1 + (rows_run_along_k_ ? nz_offset(height, first_k, first_line) : nz_offset(height, first_line, first_k));
     const auto repeat_load = [&](Count loads, Bytes dst_step, Bytes src_step, Load2d load) {
         for (Count i = 0; i < loads; ++i, load.dst.offset += dst_step, load.src += src_step) code.emit(load);
     };
@@ -93,7 +95,8 @@ void Operand::load_to_l0(Assembler& code, const Chunk& chunk, Bytes l1, Span lin
     // In L0A the fractals of one line of fractals follow one another; in L0B, those of one depth.
     if (l0_ == Space::l0a) {
         if (rows_run_along_k_) {
-            repeat_load(lines.pieces(block_bytes), 2 * deep * fractal_bytes, strip, {dst, src, deep, 1, 0, deep - 1, true});
+            repeat_load(lines.pieces(block_bytes), 2 * deep * fractal_bytes, strip,
+                        {dst, src, deep, 1, 0, deep - 1, true});
         } else if (has_load3d_) {
             code.emit(Load3d{l0, l1, height, first_line, first_k, wide * fractal_rows, deep * fractal_depth});
         } else {
@@ -101,7 +104,8 @@ void Operand::load_to_l0(Assembler& code, const Chunk& chunk, Bytes l1, Span lin
         }
     } else if (rows_run_along_k_) {
         // With an odd `wide`, each load writes one fractal too many. The next overwrites it; the last is never read.
-        repeat_load(deep, wide * fractal_bytes, 2 * fractal_bytes, {dst, src, lines.pieces(block_bytes), height / fractal_depth, 1, 0, true});
+        repeat_load(deep, wide * fractal_bytes, 2 * fractal_bytes,
+                    {dst, src, lines.pieces(block_bytes), height / fractal_depth, 1, 0, true});
     } else if (wide * fractal_rows == height) {
         code.emit(Load2d{dst, src, wide * deep});
     } else if (wide >= deep) {

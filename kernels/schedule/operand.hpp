@@ -21,7 +21,9 @@ public:
     static Operand x1(const KernelSetup& setup);
     static Operand x2(const KernelSetup& setup);
 
-    Chunk chunk(Count out_batch, Span lines, Span k) const { return {broadcast_index(batch_, out_batch_, out_batch), lines, k}; }
+    Chunk chunk(Count out_batch, Span lines, Span k) const {
+        return {broadcast_index(batch_, out_batch_, out_batch), lines, k};
+    }
 
     /// The pipe that writes L1.
     Pipe filling_pipe() const { return through_ub_ ? Pipe::mte3 : Pipe::mte2; }

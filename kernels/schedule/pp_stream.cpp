@@ -12,16 +12,22 @@ namespace {
 class PingPongLoop {
 public:
     PingPongLoop(Assembler& code, const KernelSetup& setup)
-        : code_(code), vector_(code), setup_(setup), problem_(setup.problem), tiling_(setup.tiling),
+        : code_(code),
+          vector_(code),
+          setup_(setup),
+          problem_(setup.problem),
+          tiling_(setup.tiling),
           a_(code, Operand::x1(setup), {Pipe::mte2, Pipe::mte1, "L1 A ready", "L1 A free"}, l1_, pp_buffer_bytes, 2),
           b_(code, Operand::x2(setup), {Pipe::mte2, Pipe::mte1, "L1 B ready", "L1 B free"}, l1_, pp_buffer_bytes, 2),
-          l0_(code, 2), sums_(code, {Pipe::cube, Pipe::vector, "L0C ready", "L0C free"}, l0c_, block_bytes_of(sum_bytes), 1),
+          l0_(code, 2),
+          sums_(code, {Pipe::cube, Pipe::vector, "L0C ready", "L0C free"}, l0c_, block_bytes_of(sum_bytes), 1),
           results_(code, {Pipe::vector, Pipe::mte3, "results ready", "results free"}, ub_, block_bytes_of(2), 1),
           bias_(code, {Pipe::mte2, Pipe::vector, "bias ready", "bias free"}, ub_, tiling_.base_n * sum_bytes, 1),
           scales_(code, {Pipe::mte2, Pipe::vector, "scales ready", "scales free"}, ub_,
                   tiling_.base_n * size_of(problem_.x2_scale_dtype) + tiling_.base_m * float_bytes, 1),
           floats_(ub_.take(problem_.per_token ? block_bytes_of(float_bytes) : 0)),
-          token_rows_(ub_.take(tiling_.base_m * fractal_rows * float_bytes)), token_blocks_(ub_.take(tiling_.base_m * block_bytes)) {
+          token_rows_(ub_.take(tiling_.base_m * fractal_rows * float_bytes)),
+          token_blocks_(ub_.take(tiling_.base_m * block_bytes)) {
         if (!problem_.per_channel) code.emit(setup.per_tensor_scale());
     }
 
@@ -42,14 +48,19 @@ private:
 
     void multiply(const Block& block) {
         const Span k = block.pass.k;
-        const auto a_chunk = [&](Count index) { return a_.operand().chunk(block.pass.batch, block.m, k.piece(index, tiling_.base_k)); };
-        const auto b_chunk = [&](Count index) { return b_.operand().chunk(block.pass.batch, block.n, k.piece(index, tiling_.base_k)); };
+        const auto a_chunk = [&](Count index) {
+            return a_.operand().chunk(block.pass.batch, block.m, k.piece(index, tiling_.base_k));
+        };
+        const auto b_chunk = [&](Count index) {
+            return b_.operand().chunk(block.pass.batch, block.n, k.piece(index, tiling_.base_k));
+        };
         a_.prefetch(a_chunk(0));
         b_.prefetch(b_chunk(0));
         std::optional<Bytes> bias;
         if (problem_.int32_bias()) {
             bias = bias_.acquire();
-            code_.emit(Copy{in_ub(*bias), setup_.bias_of(block.pass.batch, block.n.first), 1, block.n.size * sum_bytes});
+            code_.emit(
+                Copy{in_ub(*bias), setup_.bias_of(block.pass.batch, block.n.first), 1, block.n.size * sum_bytes});
         }
         const std::optional<Flag> bias_ready = bias ? std::optional(bias_.announce()) : std::nullopt;
 
@@ -72,8 +83,9 @@ private:
                     sums_.acquire();
                 }
                 code_.barrier(Pipe::cube);
-                code_.emit(Mmad{0, half * l0_half_bytes, half * l0_half_bytes, std::max<Elements>(block.m.size, 2), block.n.size,
-                                depths.size, depths.first == 0 && !bias ? SumsFrom::zero : SumsFrom::l0c});
+                code_.emit(Mmad{0, half * l0_half_bytes, half * l0_half_bytes, std::max<Elements>(block.m.size, 2),
+                                block.n.size, depths.size,
+                                depths.first == 0 && !bias ? SumsFrom::zero : SumsFrom::l0c});
                 l0_.release(half);
             }
         }
@@ -102,8 +114,11 @@ private:
         code_.barrier(Pipe::mte2);
         const Bytes tokens = scales_.acquire();
         const Bytes scales = tokens + tiling_.base_m * float_bytes;
-        if (problem_.per_channel) code_.emit(Copy{in_ub(scales), setup_.scale_of(block.n.first), 1, block.n.size * size_of(problem_.x2_scale_dtype)});
-        if (problem_.per_token) code_.emit(Copy{in_ub(tokens), setup_.token_scale_of(block.m.first), 1, block.m.size * float_bytes});
+        if (problem_.per_channel)
+            code_.emit(Copy{in_ub(scales), setup_.scale_of(block.n.first), 1,
+                            block.n.size * size_of(problem_.x2_scale_dtype)});
+        if (problem_.per_token)
+            code_.emit(Copy{in_ub(tokens), setup_.token_scale_of(block.m.first), 1, block.m.size * float_bytes});
         scales_.publish();
         const Elements height = round_up(block.m.size, fractal_rows);
         if (problem_.per_token) vector_.broadcast_column(token_rows_, tokens, token_blocks_, height, fractal_rows);
@@ -122,8 +137,10 @@ private:
 
         const MatrixShape out = problem_.out_shape();
         const Bytes element = size_of(problem_.out_dtype);
-        const Address first = setup_.out + (block.pass.batch * out.matrix_bytes(Format::nz) + nz_offset(out.nz_height(), block.m.first, block.n.first * element));
-        code_.emit(Copy{first, in_ub(results), ceil_div(block.n.size * element, block_bytes), height * block_bytes, out.nz_height() * block_bytes, height * block_bytes});
+        const Address first = setup_.out + (block.pass.batch * out.matrix_bytes(Format::nz) +
+                                            nz_offset(out.nz_height(), block.m.first, block.n.first * element));
+        code_.emit(Copy{first, in_ub(results), ceil_div(block.n.size * element, block_bytes), height * block_bytes,
+                        out.nz_height() * block_bytes, height * block_bytes});
         results_.release();
     }
 

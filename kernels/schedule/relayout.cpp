@@ -22,16 +22,25 @@ struct TileSide {
 
     bool is_nz() const { return region.format == Format::nz; }
     Bytes ub_row_pitch() const { return is_nz() ? block_bytes : round_up(columns.size, block_bytes); }
-    Bytes ub_offset(Elements row, Bytes column) const { return ub + (is_nz() ? nz_offset(rows.size, row, column) : row * ub_row_pitch() + column); }
+    Bytes ub_offset(Elements row, Bytes column) const {
+        return ub + (is_nz() ? nz_offset(rows.size, row, column) : row * ub_row_pitch() + column);
+    }
 
     Copy load() const {
         const MatrixShape& shape = region.shape;
         const Address start = in_gm(index, matrix * shape.matrix_bytes(region.format));
         if (!is_nz()) {
-            return {in_ub(ub), start + (rows.first * shape.row_bytes + columns.first), rows.size, columns.size, ub_row_pitch(), shape.row_bytes};
+            return {in_ub(ub),      start + (rows.first * shape.row_bytes + columns.first),
+                    rows.size,      columns.size,
+                    ub_row_pitch(), shape.row_bytes};
         }
         const Bytes strip = rows.size * block_bytes;
-        return {in_ub(ub), start + nz_offset(shape.nz_height(), rows.first, columns.first), columns.pieces(block_bytes), strip, strip, shape.nz_height() * block_bytes};
+        return {in_ub(ub),
+                start + nz_offset(shape.nz_height(), rows.first, columns.first),
+                columns.pieces(block_bytes),
+                strip,
+                strip,
+                shape.nz_height() * block_bytes};
     }
 
     Copy store() const {
@@ -55,7 +64,8 @@ struct Relayout {
 void rearrange(Assembler& code, const TileSide& from, const TileSide& to, bool transpose) {
     for (Bytes column = 0; column < from.columns.size; column += block_bytes) {
         if (!transpose) {
-            code.emit(Copy{in_ub(to.ub_offset(0, column)), in_ub(from.ub_offset(0, column)), from.rows.size, block_bytes, to.ub_row_pitch(), from.ub_row_pitch()});
+            code.emit(Copy{in_ub(to.ub_offset(0, column)), in_ub(from.ub_offset(0, column)), from.rows.size,
+                           block_bytes, to.ub_row_pitch(), from.ub_row_pitch()});
             continue;
         }
         for (Elements row = 0; row < from.rows.size; row += block_bytes) {
@@ -72,7 +82,8 @@ Stream relayout_stream(Relayout job, Count core) {
     Assembler code(job.family);
     Allocator ub;
     BufferRing loaded(code, {Pipe::mte2, Pipe::vector, "tile ready", "tile free"}, ub, tile_rows * tile_columns, 2);
-    BufferRing rearranged(code, {Pipe::vector, Pipe::mte3, "new tile ready", "new tile free"}, ub, tile_rows * tile_columns, 2);
+    BufferRing rearranged(code, {Pipe::vector, Pipe::mte3, "new tile ready", "new tile free"}, ub,
+                          tile_rows * tile_columns, 2);
     TileSide& from = job.from;
     TileSide& to = job.to;
     for (Count tile = core; tile < job.tiles(); tile += job.cores) {
@@ -101,13 +112,15 @@ Stream relayout_stream(Relayout job, Count core) {
 
 }  // namespace
 
-Launch relayout_launch(const Soc& soc, const std::vector<Region>& regions, std::size_t from, std::size_t to, bool transpose) {
+Launch relayout_launch(const Soc& soc, const std::vector<Region>& regions, std::size_t from, std::size_t to,
+                       bool transpose) {
     Relayout job{soc.family, {from, regions[from]}, {to, regions[to]}, transpose};
     job.cores = std::clamp<Count>(soc.is_310p() ? soc.cube_cores : soc.vector_cores, 1, job.tiles());
-    return {.name = fmt::format("{} {} to {}", transpose ? "Transpose" : "TransData", regions[from].name, regions[to].name),
-            .groups = job.cores,
-            .members = {soc.is_310p() ? CoreKind::unified : CoreKind::vector},
-            .stream = [job](Count core, std::size_t /*member*/) { return relayout_stream(job, core); }};
+    return {
+        .name = fmt::format("{} {} to {}", transpose ? "Transpose" : "TransData", regions[from].name, regions[to].name),
+        .groups = job.cores,
+        .members = {soc.is_310p() ? CoreKind::unified : CoreKind::vector},
+        .stream = [job](Count core, std::size_t /*member*/) { return relayout_stream(job, core); }};
 }
 
 }  // namespace cubesim

@@ -8,6 +8,7 @@
 namespace cubesim {
 
 /// Fills region `to` with the matrices of region `from`, each in its own format, transposed if asked.
-Launch relayout_launch(const Soc& soc, const std::vector<Region>& regions, std::size_t from, std::size_t to, bool transpose);
+Launch relayout_launch(const Soc& soc, const std::vector<Region>& regions, std::size_t from, std::size_t to,
+                       bool transpose);
 
 }  // namespace cubesim

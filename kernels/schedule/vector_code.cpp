@@ -9,10 +9,17 @@ void VectorCode::broadcast_column(Bytes dst, Bytes column, Bytes scratch, Count 
         code_.sync(Pipe::scalar, Pipe::vector, "token scale in register");
         fill(dst, Register::token, width);
     } else {
-        code_.emit(VectorOp{.opcode = VectorOpcode::brcb, .dst = {scratch, vector_lanes * float_bytes}, .a = {column, block_bytes},
-                            .lanes = vector_lanes, .repeats = ceil_div(rows, floats_per_block)});
+        code_.emit(VectorOp{.opcode = VectorOpcode::brcb,
+                            .dst = {scratch, vector_lanes * float_bytes},
+                            .a = {column, block_bytes},
+                            .lanes = vector_lanes,
+                            .repeats = ceil_div(rows, floats_per_block)});
         barrier();
-        code_.emit(VectorOp{.opcode = VectorOpcode::vcopy, .dst = {dst, width * float_bytes}, .a = {scratch, block_bytes}, .lanes = width, .repeats = rows});
+        code_.emit(VectorOp{.opcode = VectorOpcode::vcopy,
+                            .dst = {dst, width * float_bytes},
+                            .a = {scratch, block_bytes},
+                            .lanes = width,
+                            .repeats = rows});
     }
     barrier();
 }

@@ -14,17 +14,20 @@ public:
     void barrier() { code_.barrier(Pipe::vector); }
 
     void cast(Bytes dst, DType to, Bytes src, DType from, Elements count) {
-        code_.emit(VectorOp{.opcode = VectorOpcode::cast, .to = to, .from = from, .dst = {dst}, .a = {src}, .lanes = count});
+        code_.emit(
+            VectorOp{.opcode = VectorOpcode::cast, .to = to, .from = from, .dst = {dst}, .a = {src}, .lanes = count});
     }
     void mul(Bytes dst, Bytes a, Bytes b, Elements count) { mul({dst}, {a}, {b}, count, 1); }
     void mul(VectorOperand dst, VectorOperand a, VectorOperand b, Elements lanes, Count repeats) {
-        code_.emit(VectorOp{.opcode = VectorOpcode::mul, .dst = dst, .a = a, .b = b, .lanes = lanes, .repeats = repeats});
+        code_.emit(
+            VectorOp{.opcode = VectorOpcode::mul, .dst = dst, .a = a, .b = b, .lanes = lanes, .repeats = repeats});
     }
     void add(Bytes dst, Bytes a, Bytes b, Elements count) {
         code_.emit(VectorOp{.opcode = VectorOpcode::add, .dst = {dst}, .a = {a}, .b = {b}, .lanes = count});
     }
     void mul_by_scale(Bytes values, Elements count) {
-        code_.emit(VectorOp{.opcode = VectorOpcode::muls, .scalar = Register::scale, .dst = {values}, .a = {values}, .lanes = count});
+        code_.emit(VectorOp{
+            .opcode = VectorOpcode::muls, .scalar = Register::scale, .dst = {values}, .a = {values}, .lanes = count});
     }
     /// The library's way of moving floats. It is a real addition, which turns -0 into +0.
     void add_zero(Bytes dst, Bytes src, Elements count) {

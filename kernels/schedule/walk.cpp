@@ -4,7 +4,10 @@ namespace cubesim {
 namespace {
 
 Pass one_block(const Problem& problem, const Tiling& tiling, Count batch, Count row, Count column) {
-    return {batch, Span{0, problem.m}.piece(row, tiling.base_m), Span{0, problem.n}.piece(column, tiling.base_n), {0, problem.k}};
+    return {batch,
+            Span{0, problem.m}.piece(row, tiling.base_m),
+            Span{0, problem.n}.piece(column, tiling.base_n),
+            {0, problem.k}};
 }
 
 /// The basic kernels snake through L2 regions. In each, a core takes one run of consecutive blocks, and the cores
@@ -18,7 +21,8 @@ Generator<Pass> walk_regions(const Problem& problem, const Tiling& tiling, Count
         Count first_with_more = 0;
         for (Count region = 0; region < tiling.m_tile_cnt_l2 * regions_per_row; ++region) {
             const Count down = region / regions_per_row;
-            const Count across = down % 2 == 0 ? region % regions_per_row : regions_per_row - 1 - region % regions_per_row;
+            const Count across =
+                down % 2 == 0 ? region % regions_per_row : regions_per_row - 1 - region % regions_per_row;
             const Span rows = all_rows.piece(down, tiling.m_tile_block);
             const Span columns = all_columns.piece(across, tiling.n_tile_block);
             const Count blocks = rows.size * columns.size;
@@ -32,8 +36,9 @@ Generator<Pass> walk_regions(const Problem& problem, const Tiling& tiling, Count
 
             for (Count place = run.first; place < run.end(); ++place) {
                 const bool m_first = tiling.cal_order == column_order;
-                Pass pass = one_block(problem, tiling, batch, rows.first + (m_first ? place % rows.size : place / columns.size),
-                                      columns.first + (m_first ? place / rows.size : place % columns.size));
+                Pass pass =
+                    one_block(problem, tiling, batch, rows.first + (m_first ? place % rows.size : place / columns.size),
+                              columns.first + (m_first ? place / rows.size : place % columns.size));
                 co_yield pass;
             }
         }
@@ -77,7 +82,8 @@ Generator<Pass> walk_bands(const Problem& problem, const Tiling& tiling, Count c
         const Count in_band = place % (tiling.swizzle_count * length);
         const Count line = band.first + in_band % band.size;
         const Count along = in_band / band.size;
-        Pass pass = one_block(problem, tiling, block / (across.size * length), bands_of_columns ? along : line, bands_of_columns ? line : along);
+        Pass pass = one_block(problem, tiling, block / (across.size * length), bands_of_columns ? along : line,
+                              bands_of_columns ? line : along);
         co_yield pass;
     }
 }
@@ -93,7 +99,8 @@ struct PieceGrid {
     Count size() const { return m.pieces(piece_m) * n.pieces(piece_n); }
     std::pair<Span, Span> operator[](Count index) const {
         const Count line = m_fastest ? m.pieces(piece_m) : n.pieces(piece_n);
-        return {m.piece(m_fastest ? index % line : index / line, piece_m), n.piece(m_fastest ? index / line : index % line, piece_n)};
+        return {m.piece(m_fastest ? index % line : index / line, piece_m),
+                n.piece(m_fastest ? index / line : index % line, piece_n)};
     }
 };
 

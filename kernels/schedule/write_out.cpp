@@ -15,8 +15,11 @@ constexpr Count output_cleared_flag = 11;
 }  // namespace
 
 WriteOut::WriteOut(Assembler& code, const KernelSetup& setup, Allocator& l1)
-    : code_(code), setup_(setup), conversion_(setup.conversion()),
-      scales_(code, {Pipe::mte2, Pipe::mte1, "L1 scales ready", "L1 scales free"}, l1, l1_scale_bytes(setup.problem, setup.soc, setup.tiling), 1) {
+    : code_(code),
+      setup_(setup),
+      conversion_(setup.conversion()),
+      scales_(code, {Pipe::mte2, Pipe::mte1, "L1 scales ready", "L1 scales free"}, l1,
+              l1_scale_bytes(setup.problem, setup.soc, setup.tiling), 1) {
     if (!conversion_.per_channel && conversion_.to != DType::int32) code.emit(setup.per_tensor_scale());
 }
 
@@ -40,11 +43,13 @@ void WriteOut::write_through_fixpipe(const Block& block, Bytes sums) {
         code_.sync(Pipe::mte2, Pipe::fixpipe, "scale words ready");
         scales_.publish();
     }
-    const Elements width = conversion_.per_channel && block.n.size > widest_scale_table ? widest_scale_table / 2 : block.n.size;
+    const Elements width =
+        conversion_.per_channel && block.n.size > widest_scale_table ? widest_scale_table / 2 : block.n.size;
     for (Count part = 0; part < block.n.pieces(width); ++part) {
         const Span columns = block.n.piece(part, width);
         if (conversion_.per_channel) {
-            code_.emit(LoadTable{Space::fixpipe_buffer, words + part * width * scale_word_bytes, round_up(columns.size, fractal_rows) * scale_word_bytes});
+            code_.emit(LoadTable{Space::fixpipe_buffer, words + part * width * scale_word_bytes,
+                                 round_up(columns.size, fractal_rows) * scale_word_bytes});
         }
         code_.barrier(Pipe::fixpipe);
         code_.emit(Fixpipe{.dst = setup_.out_of(block.pass.batch, block.m.first, columns.first),
@@ -89,7 +94,8 @@ void WriteOut::store_rows(const Block& block, Bytes rows, Bytes pitch) {
     const Bytes whole = round_down(bytes, block_bytes);
     const bool has_ragged_end = whole > 0 && whole < bytes;
     const Address out = setup_.out_of(block.pass.batch, block.m.first, block.n.first);
-    if (has_ragged_end) code_.emit(Gather{{0, block_bytes}, {rows + bytes - block_bytes, pitch}, 1, block.m.size, block_bytes});
+    if (has_ragged_end)
+        code_.emit(Gather{{0, block_bytes}, {rows + bytes - block_bytes, pitch}, 1, block.m.size, block_bytes});
     code_.sync(Pipe::vector, Pipe::mte3, "rows ready");
     code_.emit(Copy{.dst = out,
                     .src = in_ub(rows),
@@ -98,10 +104,13 @@ void WriteOut::store_rows(const Block& block, Bytes rows, Bytes pitch) {
                     .dst_pitch = setup_.out_pitch(),
                     .src_pitch = pitch,
                     .atomic = whole == 0});
-    if (has_ragged_end) code_.emit(Copy{out + (bytes - block_bytes), in_ub(0), block.m.size, block_bytes, setup_.out_pitch(), block_bytes});
+    if (has_ragged_end)
+        code_.emit(
+            Copy{out + (bytes - block_bytes), in_ub(0), block.m.size, block_bytes, setup_.out_pitch(), block_bytes});
 }
 
-void convert_into_ub(Assembler& code, const Block& block, Bytes sums, const Conversion& conversion, Bytes dst, Bytes table) {
+void convert_into_ub(Assembler& code, const Block& block, Bytes sums, const Conversion& conversion, Bytes dst,
+                     Bytes table) {
     const Count strips = block.n.pieces(fractal_rows);
     const Elements rows = round_up(block.m.size, fractal_rows);
     const bool as_int8 = conversion.to == DType::int8;

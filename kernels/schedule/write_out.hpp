@@ -26,7 +26,8 @@ private:
 };
 
 /// 310P: converts a block's sums into NZ strips at `dst` in UB. `table` has its scale words if there is one a column.
-void convert_into_ub(Assembler& code, const Block& block, Bytes sums, const Conversion& conversion, Bytes dst, Bytes table);
+void convert_into_ub(Assembler& code, const Block& block, Bytes sums, const Conversion& conversion, Bytes dst,
+                     Bytes table);
 
 /// Zeroes this core's share of the output, for a kernel that adds to it, and waits until every core has.
 void clear_output(Assembler& code, const KernelSetup& setup, Count core);

@@ -45,8 +45,11 @@ public:
 private:
     bool run_phase(Count index) {
         CheckedGroup& group = groups_[index];
-        while (group.cores.size() < launch_.members.size()) group.cores.emplace_back(memory_, launch_.members[group.cores.size()]);
-        if (!group.scheduler.run_phase([&](std::size_t member, const Instruction& next) { check(index, member, next); })) return false;
+        while (group.cores.size() < launch_.members.size())
+            group.cores.emplace_back(memory_, launch_.members[group.cores.size()]);
+        if (!group.scheduler.run_phase(
+                [&](std::size_t member, const Instruction& next) { check(index, member, next); }))
+            return false;
         group.ordering.finish();
         group.cores.clear();
         return true;
@@ -59,13 +62,15 @@ private:
         for_each_access(instruction, [&](const Access& access) {
             const bool global = access.start.space == Space::gm;
             if (global && program_.regions[access.start.region].is_input()) return;
-            AccessHistory& history = global ? gm_history_[access.start.region] : core.history[static_cast<std::size_t>(access.start.space)];
+            AccessHistory& history =
+                global ? gm_history_[access.start.region] : core.history[static_cast<std::size_t>(access.start.space)];
             const Touch touch{group, member, pipe, clock.finished[member][pipe], access.use, mnemonic_of(instruction)};
             history.record(access, touch, [&](const Touch& earlier) {
                 if (has_finished(earlier, group, clock)) return;
-                throw ProgramError("race on {}: no flag orders {} after the {} by {} on {} of {}", describe(access.start, program_.regions),
-                                   describe(instruction, program_.regions), earlier.use == Use::read ? "read" : "write", earlier.mnemonic,
-                                   name_of(earlier.pipe), launch_.core_name(earlier.group, earlier.member));
+                throw ProgramError("race on {}: no flag orders {} after the {} by {} on {} of {}",
+                                   describe(access.start, program_.regions), describe(instruction, program_.regions),
+                                   earlier.use == Use::read ? "read" : "write", earlier.mnemonic, name_of(earlier.pipe),
+                                   launch_.core_name(earlier.group, earlier.member));
             });
         });
         core.junk.follow(instruction);
@@ -74,7 +79,8 @@ private:
     /// Groups know of each other only what they had finished when they arrived at a barrier.
     bool has_finished(const Touch& earlier, Count group, const VectorClock& clock) const {
         if (earlier.group != group && clock.barriers == 0) return false;
-        const VectorClock& known = earlier.group == group ? clock : groups_[earlier.group].ordering.arrivals().at(clock.barriers - 1);
+        const VectorClock& known =
+            earlier.group == group ? clock : groups_[earlier.group].ordering.arrivals().at(clock.barriers - 1);
         return earlier.serial <= known.finished[earlier.member][earlier.pipe];
     }
 

@@ -20,12 +20,15 @@ std::byte junk_in(const std::byte* bytes, Bytes count) {
     return found;
 }
 
-std::byte junk_in(DType dtype, const std::byte* array, Elements index) { return junk_in(array + index * size_of(dtype), size_of(dtype)); }
+std::byte junk_in(DType dtype, const std::byte* array, Elements index) {
+    return junk_in(array + index * size_of(dtype), size_of(dtype));
+}
 
 void mark_padding(const MatrixShape& shape, std::byte* nz) {
     for (Count batch = 0; batch < shape.batches; ++batch, nz += shape.matrix_bytes(Format::nz)) {
         for (Elements row = 0; row < shape.nz_height(); ++row) {
-            for (Bytes column = row < shape.rows ? shape.row_bytes : 0; column < round_up(shape.row_bytes, block_bytes); ++column) {
+            for (Bytes column = row < shape.rows ? shape.row_bytes : 0; column < round_up(shape.row_bytes, block_bytes);
+                 ++column) {
                 nz[nz_offset(shape.nz_height(), row, column)] = junk;
             }
         }
@@ -40,12 +43,14 @@ void spread(const Move& op, CoreState& shadow) {
 void spread(const Copy& op, CoreState& shadow) {
     if (!op.atomic) return execute(op, shadow);
     for (Count burst = 0; burst < op.bursts; ++burst) {
-        for (Bytes i = 0; i < op.bytes; ++i) *shadow.at(op.dst + (burst * op.dst_pitch + i)) |= *shadow.at(op.src + (burst * op.src_pitch + i));
+        for (Bytes i = 0; i < op.bytes; ++i)
+            *shadow.at(op.dst + (burst * op.dst_pitch + i)) |= *shadow.at(op.src + (burst * op.src_pitch + i));
     }
 }
 
 void spread(const Mmad& op, CoreState& shadow) {
-    const Int8Product product{shadow.at(Space::l0a, op.a), shadow.at(Space::l0b, op.b), shadow.at(Space::l0c, op.c), op.m,
+    const Int8Product product{shadow.at(Space::l0a, op.a),  shadow.at(Space::l0b, op.b),
+                              shadow.at(Space::l0c, op.c),  op.m,
                               ceil_div(op.n, fractal_rows), ceil_div(op.k, fractal_depth)};
     // The cube ignores what lies beyond m, n and k, and its results there mean nothing.
     std::vector<std::byte> rows(round_up(op.m, fractal_rows), junk);
@@ -54,19 +59,22 @@ void spread(const Mmad& op, CoreState& shadow) {
     std::fill_n(columns.begin(), op.n, data);
     for (Fractals step = 0; step < product.depth; ++step) {
         const Elements depths = std::min(fractal_depth, op.k - step * fractal_depth);
-        for (Elements row = 0; row < op.m; ++row) rows[row] |= junk_in(product.a_row(row) + step * fractal_bytes, depths);
+        for (Elements row = 0; row < op.m; ++row)
+            rows[row] |= junk_in(product.a_row(row) + step * fractal_bytes, depths);
         for (Fractals strip = 0; strip < product.columns; ++strip) {
             const std::byte* fractal = product.b_fractal(step, strip);
             const auto only_data = [](std::byte byte) { return byte ^ std::byte{l0b_bias}; };
             std::byte any = data;
             for (Bytes i = 0; i < fractal_bytes; ++i) any |= only_data(fractal[i]);
             for (Elements i = 0; any != data && i < depths * fractal_rows; ++i) {
-                columns[strip * fractal_rows + i % fractal_rows] |= only_data(fractal[l0b_offset(i / fractal_rows, i % fractal_rows)]);
+                columns[strip * fractal_rows + i % fractal_rows] |=
+                    only_data(fractal[l0b_offset(i / fractal_rows, i % fractal_rows)]);
             }
         }
     }
     for (Elements column = 0; column < std::ssize(columns); ++column) {
-        if (op.start == SumsFrom::bias_table) columns[column] |= junk_in(DType::int32, shadow.at(Space::bias_table, 0), column);
+        if (op.start == SumsFrom::bias_table)
+            columns[column] |= junk_in(DType::int32, shadow.at(Space::bias_table, 0), column);
     }
     const std::uint32_t kept = op.start == SumsFrom::l0c ? ~0U : 0U;
     for (Fractals strip = 0; strip < product.columns; ++strip) {
@@ -80,10 +88,12 @@ void spread(const Mmad& op, CoreState& shadow) {
     }
 }
 
-std::byte junk_in_converted(const Conversion& conversion, const std::byte* sums, const std::byte* table, Elements column, CoreState& shadow) {
+std::byte junk_in_converted(const Conversion& conversion, const std::byte* sums, const std::byte* table,
+                            Elements column, CoreState& shadow) {
     const std::byte sum = junk_in(DType::int32, sums, column % fractal_rows);
     if (conversion.to == DType::int32) return sum;
-    return sum | (conversion.per_channel ? junk_in(DType::uint64, table, column) : static_cast<std::byte>(shadow.scalar(Register::scale)));
+    return sum | (conversion.per_channel ? junk_in(DType::uint64, table, column)
+                                         : static_cast<std::byte>(shadow.scalar(Register::scale)));
 }
 
 void spread(const Fixpipe& op, CoreState& shadow) {
@@ -92,7 +102,8 @@ void spread(const Fixpipe& op, CoreState& shadow) {
         for (Elements column = 0; column < op.n; ++column) {
             std::byte* dst = shadow.at(op.dst + (row * op.pitch + column * size));
             const std::byte* sums = shadow.at(Space::l0c, op.src + sum_row_offset(op.m, row, column));
-            const std::byte converted = junk_in_converted(op.conversion, sums, shadow.at(Space::fixpipe_buffer, 0), column, shadow);
+            const std::byte converted =
+                junk_in_converted(op.conversion, sums, shadow.at(Space::fixpipe_buffer, 0), column, shadow);
             std::fill_n(dst, size, op.atomic ? converted | junk_in(dst, size) : converted);
         }
     }
@@ -103,20 +114,25 @@ void spread(const L0cToUb& op, CoreState& shadow) {
     for (Elements column = 0; column < op.strips * fractal_rows; ++column) {
         for (Elements row = 0; row < op.rows; ++row) {
             const std::byte* sums = shadow.at(Space::l0c, op.src + sum_row_offset(op.rows, row, column));
-            std::fill_n(shadow.at(Space::ub, converted_row_offset(op, column / fractal_rows, row) + column % fractal_rows * size), size,
-                        junk_in_converted(op.conversion, sums, shadow.at(Space::ub, op.table), column, shadow));
+            std::fill_n(shadow.at(Space::ub,
+                                  converted_row_offset(op, column / fractal_rows, row) + column % fractal_rows * size),
+                        size, junk_in_converted(op.conversion, sums, shadow.at(Space::ub, op.table), column, shadow));
         }
     }
 }
 
 void spread(const VectorOp& op, CoreState& shadow) {
-    if (op.opcode == VectorOpcode::dup || op.opcode == VectorOpcode::brcb || op.opcode == VectorOpcode::vcopy) return execute(op, shadow);
+    if (op.opcode == VectorOpcode::dup || op.opcode == VectorOpcode::brcb || op.opcode == VectorOpcode::vcopy)
+        return execute(op, shadow);
     const auto scalar = static_cast<std::byte>(shadow.scalar(op.scalar));
     for (Count repeat = 0; repeat < op.repeats; ++repeat) {
-        const auto lanes_of = [&](const VectorOperand& operand) { return shadow.at(Space::ub, operand.start + repeat * operand.pitch); };
+        const auto lanes_of = [&](const VectorOperand& operand) {
+            return shadow.at(Space::ub, operand.start + repeat * operand.pitch);
+        };
         for (Elements lane = 0; lane < op.lanes; ++lane) {
             const std::byte second = reads_b(op.opcode) ? junk_in(op.from, lanes_of(op.b), lane) : scalar;
-            std::fill_n(lanes_of(op.dst) + lane * size_of(op.to), size_of(op.to), junk_in(op.from, lanes_of(op.a), lane) | second);
+            std::fill_n(lanes_of(op.dst) + lane * size_of(op.to), size_of(op.to),
+                        junk_in(op.from, lanes_of(op.a), lane) | second);
         }
     }
 }
@@ -142,7 +158,8 @@ void ShadowMemory::check_outputs() const {
         const std::span<const std::byte> bytes = bytes_[index].span();
         const auto first = std::ranges::find_if(bytes, [](std::byte byte) { return byte != data; });
         if (first == bytes.end()) continue;
-        throw ProgramError("{}+{} is never written, or depends on bytes that never were", regions_[index].name, first - bytes.begin());
+        throw ProgramError("{}+{} is never written, or depends on bytes that never were", regions_[index].name,
+                           first - bytes.begin());
     }
 }
 

@@ -11,7 +11,8 @@ template <int Width>
     for (Elements top = 0; top < product.rows; top += product_rows) {
         __m512i sums[product_rows][Width];
 #pragma GCC unroll 24
-        for (int i = 0; i < product_rows * Width; ++i) sums[i / Width][i % Width] = _mm512_set1_epi32(row_starts[top + i / Width]);
+        for (int i = 0; i < product_rows * Width; ++i)
+            sums[i / Width][i % Width] = _mm512_set1_epi32(row_starts[top + i / Width]);
 
         for (Fractals step = 0; step < product.depth; ++step) {
             const std::byte* a = product.a_row(top) + step * fractal_bytes;
@@ -20,7 +21,8 @@ template <int Width>
             for (int dot = 0; dot < fractal_depth / dot_depth; ++dot) {
                 __m512i columns[Width];
 #pragma GCC unroll 6
-                for (int j = 0; j < Width; ++j) columns[j] = _mm512_loadu_si512(b + j * fractal_bytes + dot * dot_row_bytes);
+                for (int j = 0; j < Width; ++j)
+                    columns[j] = _mm512_loadu_si512(b + j * fractal_bytes + dot * dot_row_bytes);
 #pragma GCC unroll 4
                 for (int r = 0; r < product_rows; ++r) {
                     const __m512i row = _mm512_set1_epi32(load<std::int32_t>(a + r * block_bytes, dot));

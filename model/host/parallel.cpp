@@ -22,7 +22,8 @@ void parallel_for(Count count, int threads, const std::function<void(Count)>& wo
         const DefaultFloatEnvironment environment;
         for (Count index = next++; index < count; index = next++) work(index);
     };
-    std::vector<std::future<void>> helpers(std::clamp<Count>(count, 1, threads > 0 ? threads : usable_processors()) - 1);
+    std::vector<std::future<void>> helpers(std::clamp<Count>(count, 1, threads > 0 ? threads : usable_processors()) -
+                                           1);
     for (std::future<void>& helper : helpers) helper = std::async(std::launch::async, take_work);
     take_work();
     for (std::future<void>& helper : helpers) helper.get();

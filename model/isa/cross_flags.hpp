@@ -31,7 +31,8 @@ public:
     /// Nothing if the member has to wait.
     std::optional<Token> take(std::size_t member, Count id) {
         const auto incoming = [&](Link& link) -> auto& { return member == 0 ? link.to_cube[id] : link.to_vector[id]; };
-        if (std::ranges::any_of(links_of(member), [&](Link& link) { return incoming(link).empty(); })) return std::nullopt;
+        if (std::ranges::any_of(links_of(member), [&](Link& link) { return incoming(link).empty(); }))
+            return std::nullopt;
         std::optional<Token> joined;
         for (Link& link : links_of(member)) {
             if (!joined) joined = incoming(link).front();
@@ -47,7 +48,9 @@ private:
         std::array<std::vector<Token>, cross_flag_count> to_cube;
     };
 
-    std::span<Link> links_of(std::size_t member) { return member == 0 ? std::span(links_) : std::span(&links_[member - 1], 1); }
+    std::span<Link> links_of(std::size_t member) {
+        return member == 0 ? std::span(links_) : std::span(&links_[member - 1], 1);
+    }
 
     std::vector<Link> links_;
 };

@@ -24,7 +24,9 @@ struct Access {
 };
 
 /// The L0C that an m x n block takes: whole fractals, in strips of 16 columns.
-constexpr Bytes sums_bytes(Elements m, Elements n) { return round_up(m, fractal_rows) * round_up(n, fractal_rows) * sum_bytes; }
+constexpr Bytes sums_bytes(Elements m, Elements n) {
+    return round_up(m, fractal_rows) * round_up(n, fractal_rows) * sum_bytes;
+}
 
 constexpr Access source_of(const Copy& op) { return {"src", Use::read, op.src, op.bytes, op.bursts, op.src_pitch}; }
 constexpr Access source_of(const Nd2Nz& op) { return {"src", Use::read, op.src, op.row_bytes, op.rows, op.pitch}; }
@@ -51,7 +53,8 @@ constexpr void for_each_access(const Op& op, Visit&& visit) {
         visit(target_of(op));
     } else if constexpr (is_same_v<Op, Nd2Nz>) {
         visit(source_of(op));
-        visit({"dst", write, in_l1(op.dst), op.rows * block_bytes, ceil_div(op.row_bytes, block_bytes), op.height * block_bytes});
+        visit({"dst", write, in_l1(op.dst), op.rows * block_bytes, ceil_div(op.row_bytes, block_bytes),
+               op.height * block_bytes});
     } else if constexpr (is_same_v<Op, Fill>) {
         visit({"dst", write, in_l1(op.dst), op.bytes});
     } else if constexpr (is_same_v<Op, Load2d>) {
@@ -59,7 +62,8 @@ constexpr void for_each_access(const Op& op, Visit&& visit) {
         const Bytes pitch = (op.gap + 1) * fractal_bytes;
         visit({"src", read, in_l1(op.src), unit, op.repeat, op.src_stride * unit});
         visit({"dst", write, op.dst, fractal_bytes, op.repeat, pitch});
-        if (op.transpose) visit({"dst", write, op.dst + (op.pair_gap + 1) * fractal_bytes, fractal_bytes, op.repeat, pitch});
+        if (op.transpose)
+            visit({"dst", write, op.dst + (op.pair_gap + 1) * fractal_bytes, fractal_bytes, op.repeat, pitch});
     } else if constexpr (is_same_v<Op, Load3d>) {
         const Bytes window = op.src + nz_offset(op.height, op.first_row, op.first_column);
         visit({"src", read, in_l1(window), op.rows * block_bytes, op.columns / block_bytes, op.height * block_bytes});
@@ -71,11 +75,13 @@ constexpr void for_each_access(const Op& op, Visit&& visit) {
         const Elements depth = round_up(op.k, fractal_depth);
         visit({"a", read, {Space::l0a, op.a}, round_up(op.m, fractal_rows) * depth});
         visit({"b", read, {Space::l0b, op.b}, round_up(op.n, fractal_rows) * depth});
-        if (op.start == SumsFrom::bias_table) visit({"n", read, {Space::bias_table, 0}, round_up(op.n, fractal_rows) * sum_bytes});
+        if (op.start == SumsFrom::bias_table)
+            visit({"n", read, {Space::bias_table, 0}, round_up(op.n, fractal_rows) * sum_bytes});
         visit({"c", write, {Space::l0c, op.c}, sums_bytes(op.m, op.n)});
     } else if constexpr (is_same_v<Op, Fixpipe>) {
         visit({"src", read, {Space::l0c, op.src}, sums_bytes(op.m, op.n)});
-        if (op.conversion.per_channel) visit({"n", read, {Space::fixpipe_buffer, 0}, round_up(op.n, fractal_rows) * word_bytes});
+        if (op.conversion.per_channel)
+            visit({"n", read, {Space::fixpipe_buffer, 0}, round_up(op.n, fractal_rows) * word_bytes});
         visit(target_of(op));
     } else if constexpr (is_same_v<Op, BiasToL0c>) {
         visit({"src", read, in_ub(op.src), op.fractals * fractal_rows * sum_bytes});
@@ -92,7 +98,8 @@ constexpr void for_each_access(const Op& op, Visit&& visit) {
         if (reads_b(op.opcode)) visit({"b", read, in_ub(op.b.start), source_bytes, op.repeats, op.b.pitch});
         visit({"dst", write, in_ub(op.dst.start), op.lanes * size_of(op.to), op.repeats, op.dst.pitch});
     } else if constexpr (is_same_v<Op, Gather>) {
-        visit({"src", read, in_ub(op.src.start), (op.rows - 1) * op.src.pitch + (op.columns - 1) * op.src_column_stride + 1});
+        visit({"src", read, in_ub(op.src.start),
+               (op.rows - 1) * op.src.pitch + (op.columns - 1) * op.src_column_stride + 1});
         visit({"dst", write, in_ub(op.dst.start), op.columns, op.rows, op.dst.pitch});
     } else if constexpr (is_same_v<Op, ScalarLoad>) {
         visit({"src", read, op.src, size_of(op.dtype)});

@@ -15,7 +15,7 @@ enum class Space : std::uint8_t { l1, l0a, l0b, l0c, ub, bias_table, fixpipe_buf
 constexpr std::size_t local_space_count = static_cast<std::size_t>(Space::gm);
 
 constexpr bool has_buffer(CoreKind kind, Space space) {
- return kind == CoreKind::unified || (space == Space::ub) == (kind == CoreKind::vector);
+    return kind == CoreKind::unified || (space == Space::ub) == (kind == CoreKind::vector);
 }
 
 struct Address {
@@ -245,8 +245,9 @@ struct CrossWait {
     Scope scope = Scope::group;
 };
 
-using Instruction = std::variant<Copy, Nd2Nz, Fill, Load2d, Load3d, LoadTable, Mmad, Fixpipe, BiasToL0c, L0cToUb, VectorOp,
-                                 Gather, ScalarLoad, ScalarWork, SetFlag, WaitFlag, Barrier, CrossSet, CrossWait>;
+using Instruction =
+    std::variant<Copy, Nd2Nz, Fill, Load2d, Load3d, LoadTable, Mmad, Fixpipe, BiasToL0c, L0cToUb, VectorOp, Gather,
+                 ScalarLoad, ScalarWork, SetFlag, WaitFlag, Barrier, CrossSet, CrossWait>;
 
 constexpr Pipe pipe_of(const Copy& copy) {
     if (copy.src.space == Space::gm) return Pipe::mte2;

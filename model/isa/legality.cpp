@@ -61,7 +61,8 @@ private:
         }
         const Bytes capacity = space == Space::gm ? regions_[access.start.region].bytes() : capacity_of(space, soc_);
         if (access.start.offset < 0 || access.end() > capacity) {
-            refuse(access.field, fmt::format("reaches byte {} of {}, which has {}", access.end(), name_of(space), capacity));
+            refuse(access.field,
+                   fmt::format("reaches byte {} of {}, which has {}", access.end(), name_of(space), capacity));
         }
     }
 
@@ -118,7 +119,8 @@ private:
 
     void check_conversion(const Conversion& conversion) const {
         const bool scaled = conversion.to == DType::float16 || conversion.to == DType::int8;
-        require(scaled || (conversion.to == DType::int32 && !conversion.per_channel), "conversion", "must be raw, float16 or int8");
+        require(scaled || (conversion.to == DType::int32 && !conversion.per_channel), "conversion",
+                "must be raw, float16 or int8");
     }
 
     void check_fields(const Fixpipe& op) const {
@@ -148,7 +150,8 @@ private:
         const bool widens = op.to == DType::float32 && (is_half(op.from) || op.from == DType::int32);
         const bool narrows = op.from == DType::float32 && is_half(op.to);
         const bool all_float32 = op.from == DType::float32 && op.to == DType::float32;
-        require(op.opcode == VectorOpcode::cast ? widens || narrows : all_float32, "types", "are not modelled for this opcode");
+        require(op.opcode == VectorOpcode::cast ? widens || narrows : all_float32, "types",
+                "are not modelled for this opcode");
     }
 
     void check_fields(const Gather& op) const {

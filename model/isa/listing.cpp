@@ -47,41 +47,50 @@ std::string conversion_text(const Conversion& conversion) {
 struct Operands {
     std::span<const Region> regions;
 
-    std::string move(const Address& dst, const Address& src) const { return describe(dst, regions) + " <- " + describe(src, regions); }
+    std::string move(const Address& dst, const Address& src) const {
+        return describe(dst, regions) + " <- " + describe(src, regions);
+    }
 
     std::string operator()(const Copy& op) const {
-        const std::string size = op.bursts == 1 ? fmt::format("{} B", op.bytes)
-                                                : fmt::format("{} x {} B, pitch {} <- {}", op.bursts, op.bytes, op.dst_pitch, op.src_pitch);
-        return fmt::format("{}, {}{}{}", move(op.dst, op.src), size, note_if(op.bypass_l2, ", bypass L2"), note_if(op.atomic, ", atomic"));
+        const std::string size =
+            op.bursts == 1 ? fmt::format("{} B", op.bytes)
+                           : fmt::format("{} x {} B, pitch {} <- {}", op.bursts, op.bytes, op.dst_pitch, op.src_pitch);
+        return fmt::format("{}, {}{}{}", move(op.dst, op.src), size, note_if(op.bypass_l2, ", bypass L2"),
+                           note_if(op.atomic, ", atomic"));
     }
     std::string operator()(const Nd2Nz& op) const {
-        return fmt::format("{}, {} rows x {} B, pitch {}, height {}{}", move(in_l1(op.dst), op.src), op.rows, op.row_bytes,
-                           op.pitch, op.height, note_if(op.bypass_l2, ", bypass L2"));
+        return fmt::format("{}, {} rows x {} B, pitch {}, height {}{}", move(in_l1(op.dst), op.src), op.rows,
+                           op.row_bytes, op.pitch, op.height, note_if(op.bypass_l2, ", bypass L2"));
     }
     std::string operator()(const Fill& op) const { return fmt::format("L1:{} <- 0, {} B", op.dst, op.bytes); }
     std::string operator()(const Load2d& op) const {
-        return fmt::format("{}, repeat {}, stride {}, gap {}{}", move(op.dst, in_l1(op.src)), op.repeat, op.src_stride, op.gap,
-                           op.pair_gap == 0 ? "" : fmt::format(", pair gap {}", op.pair_gap));
+        return fmt::format("{}, repeat {}, stride {}, gap {}{}", move(op.dst, in_l1(op.src)), op.repeat, op.src_stride,
+                           op.gap, op.pair_gap == 0 ? "" : fmt::format(", pair gap {}", op.pair_gap));
     }
     std::string operator()(const Load3d& op) const {
         return fmt::format("L0A:{} <- L1:{}, {} x {} from ({}, {}), height {}", op.dst, op.src, op.rows, op.columns,
                            op.first_row, op.first_column, op.height);
     }
-    std::string operator()(const LoadTable& op) const { return fmt::format("{}, {} B", move({op.table, 0}, in_l1(op.src)), op.bytes); }
+    std::string operator()(const LoadTable& op) const {
+        return fmt::format("{}, {} B", move({op.table, 0}, in_l1(op.src)), op.bytes);
+    }
     std::string operator()(const Mmad& op) const {
         return fmt::format("L0C:{} <- L0A:{}, L0B:{}, m{} n{} k{}, init {}{}", op.c, op.a, op.b, op.m, op.n, op.k,
-                           pick(op.start, {"zero", "bias", "keep"}), pick(op.unit_flag, {"", "", ", unit flag 2", ", unit flag 3"}));
+                           pick(op.start, {"zero", "bias", "keep"}),
+                           pick(op.unit_flag, {"", "", ", unit flag 2", ", unit flag 3"}));
     }
     std::string operator()(const Fixpipe& op) const {
         return fmt::format("{}, {} x {}, pitch {} B, {}{}{}", move(op.dst, {Space::l0c, op.src}), op.m, op.n, op.pitch,
-                           conversion_text(op.conversion), note_if(op.unit_flag, ", unit flag 3"), note_if(op.atomic, ", atomic"));
+                           conversion_text(op.conversion), note_if(op.unit_flag, ", unit flag 3"),
+                           note_if(op.atomic, ", atomic"));
     }
     std::string operator()(const BiasToL0c& op) const {
         return fmt::format("L0C:{} <- UB:{}, {} fractals, gap {}", op.dst, op.src, op.fractals, op.gap);
     }
     std::string operator()(const L0cToUb& op) const {
-        return fmt::format("UB:{} <- L0C:{}, {} x {}, {}{}", op.dst + op.half * fractal_rows, op.src, op.rows, op.strips * fractal_rows,
-                           conversion_text(op.conversion), op.conversion.per_channel ? fmt::format(" at UB:{}", op.table) : "");
+        return fmt::format("UB:{} <- L0C:{}, {} x {}, {}{}", op.dst + op.half * fractal_rows, op.src, op.rows,
+                           op.strips * fractal_rows, conversion_text(op.conversion),
+                           op.conversion.per_channel ? fmt::format(" at UB:{}", op.table) : "");
     }
     std::string operator()(const VectorOp& op) const {
         std::string sources = fmt::format("UB:{}", op.a.start);
@@ -97,8 +106,8 @@ struct Operands {
         return fmt::format("UB:{} <- {}, {} x {} lanes", op.dst.start, sources, op.repeats, op.lanes);
     }
     std::string operator()(const Gather& op) const {
-        return fmt::format("UB:{} <- UB:{}, {} x {} B, strides {} and {}", op.dst.start, op.src.start, op.rows, op.columns,
-                           op.src.pitch, op.src_column_stride);
+        return fmt::format("UB:{} <- UB:{}, {} x {} B, strides {} and {}", op.dst.start, op.src.start, op.rows,
+                           op.columns, op.src.pitch, op.src_column_stride);
     }
     std::string operator()(const ScalarLoad& op) const {
         return fmt::format("{} <- {}, {}", register_name(op.dst), describe(op.src, regions), name_of(op.dtype));
@@ -108,7 +117,9 @@ struct Operands {
         return fmt::format("{}>{} {} ({})", flag_name(flag.from), flag_name(flag.to), flag.id, flag.guards);
     }
     std::string operator()(const Barrier& op) const { return op.pipe ? flag_name(*op.pipe) : "all"; }
-    std::string operator()(const CrossSet& op) const { return fmt::format("{} {} ({})", flag_name(op.pipe), op.id, op.guards); }
+    std::string operator()(const CrossSet& op) const {
+        return fmt::format("{} {} ({})", flag_name(op.pipe), op.id, op.guards);
+    }
     std::string operator()(const CrossWait& op) const { return fmt::format("{} ({})", op.id, op.guards); }
 };
 

@@ -23,9 +23,11 @@ public:
     bool run_phase() {
         return scheduler_.run_phase([this](std::size_t member, const Instruction& instruction) {
             // Within a core, stream order satisfies every flag and barrier, so those have nothing to execute.
-            std::visit([&](const auto& op) {
-                if constexpr (requires { execute(op, cores_[member]); }) execute(op, cores_[member]);
-            }, instruction);
+            std::visit(
+                [&](const auto& op) {
+                    if constexpr (requires { execute(op, cores_[member]); }) execute(op, cores_[member]);
+                },
+                instruction);
         });
     }
 
@@ -49,12 +51,14 @@ void execute_launch(ChipState& chip, const Program& program, const Launch& launc
 
 }  // namespace
 
-void execute_program(const Soc& soc, const Program& program, std::vector<std::byte*> tensors, const ValueOptions& options) {
+void execute_program(const Soc& soc, const Program& program, std::vector<std::byte*> tensors,
+                     const ValueOptions& options) {
     tensors.resize(program.regions.size());
     std::vector<ByteBuffer> scratch;
     for (std::size_t index = 0; index < tensors.size(); ++index) {
         const Region& region = program.regions[index];
-        if (region.role == Role::staged || region.role == Role::workspace) tensors[index] = scratch.emplace_back(region.bytes()).data();
+        if (region.role == Role::staged || region.role == Role::workspace)
+            tensors[index] = scratch.emplace_back(region.bytes()).data();
     }
     ChipState chip{soc, std::move(tensors), options.overflow, options.host_isa};
     for (const Launch& launch : program.launches) execute_launch(chip, program, launch, options.threads);

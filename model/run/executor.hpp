@@ -17,6 +17,7 @@ struct ValueOptions {
 
 /// Runs the program through the modelled units, with core groups spread over host threads. `tensors` has the bytes of
 /// each input and output region, by index; the other regions are allocated here. Throws ProgramError.
-void execute_program(const Soc& soc, const Program& program, std::vector<std::byte*> tensors, const ValueOptions& options);
+void execute_program(const Soc& soc, const Program& program, std::vector<std::byte*> tensors,
+                     const ValueOptions& options);
 
 }  // namespace cubesim

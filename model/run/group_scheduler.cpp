@@ -8,7 +8,8 @@ namespace cubesim {
 
 GroupScheduler::GroupScheduler(const Soc& soc, const Program& program, const Launch& launch, Count group)
     : soc_(soc), program_(program), launch_(launch), group_(group), flags_(launch.members.size()) {
-    for (std::size_t member = 0; member < launch.members.size(); ++member) streams_.emplace_back(launch.stream(group, member));
+    for (std::size_t member = 0; member < launch.members.size(); ++member)
+        streams_.emplace_back(launch.stream(group, member));
 }
 
 bool GroupScheduler::run_phase(const Execute& execute) {
@@ -28,7 +29,8 @@ bool GroupScheduler::run_phase(const Execute& execute) {
     std::string waiting;
     for (std::size_t member = 0; member < streams_.size(); ++member) {
         if (const Instruction* wait = streams_[member].peek()) {
-            waiting += fmt::format("\n  {} waits at {}", launch_.core_name(group_, member), describe(*wait, program_.regions));
+            waiting +=
+                fmt::format("\n  {} waits at {}", launch_.core_name(group_, member), describe(*wait, program_.regions));
         }
     }
     if (!waiting.empty()) throw ProgramError("deadlock:{}", waiting);
@@ -59,7 +61,8 @@ bool GroupScheduler::may_pass(std::size_t member, const CrossWait& wait) {
 
 void require_all_at_barrier(const Launch& launch, Count waiting) {
     if (waiting == 0 || waiting == launch.groups) return;
-    throw ProgramError("deadlock: {} of {} cores wait at a barrier that the others never reach", waiting, launch.groups);
+    throw ProgramError("deadlock: {} of {} cores wait at a barrier that the others never reach", waiting,
+                       launch.groups);
 }
 
 }  // namespace cubesim

@@ -35,7 +35,8 @@ public:
 
     std::byte* at(Space space, Bytes offset) const { return buffers_[static_cast<std::size_t>(space)].data() + offset; }
     std::byte* at(const Address& address) const {
-        return address.space == Space::gm ? chip.regions[address.region] + address.offset : at(address.space, address.offset);
+        return address.space == Space::gm ? chip.regions[address.region] + address.offset
+                                          : at(address.space, address.offset);
     }
     std::uint64_t& scalar(Register name) { return registers_[static_cast<std::size_t>(name)]; }
 

@@ -13,9 +13,11 @@ constexpr std::int64_t largest_product = 128 * 128;
 constexpr Elements sums_per_fractal = fractal_rows * fractal_rows;
 
 void start_from_bias(CoreState& core, Bytes fractal, const std::byte* biases) {
-    for (Elements row = 0; row < fractal_rows; ++row) std::memcpy(core.at(Space::l0c, fractal + row * sum_row_bytes), biases, sum_row_bytes);
+    for (Elements row = 0; row < fractal_rows; ++row)
+        std::memcpy(core.at(Space::l0c, fractal + row * sum_row_bytes), biases, sum_row_bytes);
     std::int64_t largest = 0;
-    for (Elements j = 0; j < fractal_rows; ++j) largest = std::max(largest, std::abs(std::int64_t{load<std::int32_t>(biases, j)}));
+    for (Elements j = 0; j < fractal_rows; ++j)
+        largest = std::max(largest, std::abs(std::int64_t{load<std::int32_t>(biases, j)}));
     core.overflow.bound[fractal / sum_fractal_bytes] = std::min<std::int64_t>(largest, INT32_MAX);
 }
 
@@ -53,7 +55,7 @@ void accumulate_saturating(const Mmad& op, Int8Product product, CoreState& core)
 }  // namespace
 
 void execute(const Mmad& op, CoreState& core) {
-    Int8Product product{core.at(Space::l0a, op.a), core.at(Space::l0b, op.b), core.at(Space::l0c, op.c), op.m,
+    Int8Product product{core.at(Space::l0a, op.a),    core.at(Space::l0b, op.b),     core.at(Space::l0c, op.c), op.m,
                         ceil_div(op.n, fractal_rows), ceil_div(op.k, fractal_depth), op.start != SumsFrom::zero};
     ByteBuffer cut;
     if (op.k % fractal_depth != 0) {
@@ -61,12 +63,14 @@ void execute(const Mmad& op, CoreState& core) {
         product.a = cut.data();
     }
 
-    const std::span bounds = std::span(core.overflow.bound).subspan(op.c / sum_fractal_bytes, sums_bytes(op.m, op.n) / sum_fractal_bytes);
+    const std::span bounds =
+        std::span(core.overflow.bound).subspan(op.c / sum_fractal_bytes, sums_bytes(op.m, op.n) / sum_fractal_bytes);
     if (op.start == SumsFrom::zero) std::ranges::fill(bounds, 0);
     if (op.start == SumsFrom::bias_table) {
         for (Elements column = 0; column < op.n; column += fractal_rows) {
             for (Elements row = 0; row < op.m; row += fractal_rows) {
-                start_from_bias(core, op.c + sum_row_offset(op.m, row, column), core.at(Space::bias_table, column * sum_bytes));
+                start_from_bias(core, op.c + sum_row_offset(op.m, row, column),
+                                core.at(Space::bias_table, column * sum_bytes));
             }
         }
     }
@@ -82,7 +86,8 @@ void execute(const Mmad& op, CoreState& core) {
 
 void execute(const BiasToL0c& op, CoreState& core) {
     for (Fractals i = 0; i < op.fractals; ++i) {
-        start_from_bias(core, op.dst + i * (op.gap + 1) * sum_fractal_bytes, core.at(Space::ub, op.src + i * sum_row_bytes));
+        start_from_bias(core, op.dst + i * (op.gap + 1) * sum_fractal_bytes,
+                        core.at(Space::ub, op.src + i * sum_row_bytes));
     }
 }
 

@@ -17,7 +17,8 @@ Tiling tiling_for(const Soc& soc, const Problem& problem, const std::string& set
 /// NZ inputs get junk in their padding.
 Blob modelled_output(const Soc& soc, const Inputs& inputs, const Tiling& tiling, const ValueOptions& options = {});
 
-testing::AssertionResult matches_reference(const Soc& soc, const Inputs& inputs, const Tiling& tiling, const ValueOptions& options = {});
+testing::AssertionResult matches_reference(const Soc& soc, const Inputs& inputs, const Tiling& tiling,
+                                           const ValueOptions& options = {});
 
 /// Any valid call on this chip, with sides up to `longest`.
 Problem random_problem(const Soc& soc, std::mt19937_64& random, Elements longest);

@@ -29,7 +29,8 @@ std::uint16_t to_half(float value, DType dtype, bool saturate) {
     std::int64_t code = infinity;
     if (std::isfinite(value)) {
         const int exponent = value == 0 ? least_exponent : std::max(std::ilogb(value), least_exponent);
-        code = std::llrint(std::ldexp(std::fabs(double{value}), fraction_bits - exponent)) + (std::int64_t{exponent - least_exponent} << fraction_bits);
+        code = std::llrint(std::ldexp(std::fabs(double{value}), fraction_bits - exponent)) +
+               (std::int64_t{exponent - least_exponent} << fraction_bits);
     }
     return std::min(code, saturate ? infinity - 1 : infinity) | (std::signbit(value) ? 0x8000 : 0);
 }
@@ -41,7 +42,9 @@ float float_element(const Blob& blob, DType dtype, std::int64_t index) {
     const int exponent = static_cast<int>(half >> 10) & 31;
     const auto fraction = static_cast<float>(half & 1023);
     const float special = fraction == 0 ? INFINITY : NAN;
-    const float magnitude = exponent == 31 ? special : exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
+    const float magnitude = exponent == 31  ? special
+                            : exponent == 0 ? std::ldexp(fraction, -24)
+                                            : std::ldexp(fraction + 1024, exponent - 25);
     return half >= 0x8000 ? -magnitude : magnitude;
 }
 
@@ -55,10 +58,12 @@ std::uint64_t through_scale_word(std::int32_t sum, std::uint64_t word, const Pro
     if (problem.out_dtype == DType::float16) return to_half(product, DType::float16, true);
     const double offset = static_cast<double>(word >> 37 & 255) - (bit(45) ? 256 : 0);
     const double level = (std::isnan(product) ? 0 : std::clamp<double>(std::nearbyint(product), -256, 255)) + offset;
-    return static_cast<std::int64_t>(bit(46) || scalar_310p ? std::clamp(level, -128.0, 127.0) : std::clamp(level, 0.0, 255.0));
+    return static_cast<std::int64_t>(bit(46) || scalar_310p ? std::clamp(level, -128.0, 127.0)
+                                                            : std::clamp(level, 0.0, 255.0));
 }
 
-std::uint64_t through_floats(std::int32_t sum, const Inputs& inputs, const Arithmetic& arithmetic, std::int64_t row, std::int64_t column, std::int64_t bias_index) {
+std::uint64_t through_floats(std::int32_t sum, const Inputs& inputs, const Arithmetic& arithmetic, std::int64_t row,
+                             std::int64_t column, std::int64_t bias_index) {
     const Problem& problem = inputs.problem;
     float scale = float_element(inputs.x2_scale, problem.x2_scale_dtype, problem.per_channel ? column : 0);
     const float token = problem.per_token ? element<float>(inputs.x1_scale, row) : 1;
@@ -95,7 +100,8 @@ std::vector<std::int64_t> broadcast(Shape own, const Shape& other) {
     for (int axis = 0; axis < 4; ++axis) {
         std::vector<std::int64_t> longer;
         for (const std::int64_t index : indices) {
-            for (std::int64_t i = 0; i < std::max(own[axis], others[axis]); ++i) longer.push_back(index * own[axis] + (own[axis] == 1 ? 0 : i));
+            for (std::int64_t i = 0; i < std::max(own[axis], others[axis]); ++i)
+                longer.push_back(index * own[axis] + (own[axis] == 1 ? 0 : i));
         }
         indices = longer;
     }
@@ -115,15 +121,20 @@ public:
             case DType::float32: return std::bit_cast<std::uint32_t>(value);
             case DType::float16:
             case DType::bfloat16: return to_half(value, dtype, false);
-            default: return std::bit_cast<std::uint32_t>(value) | (extreme_ ? engine_() << 32 : (engine_() % 16) << 37 | 1ULL << 46);
+            default:
+                return std::bit_cast<std::uint32_t>(value) |
+                       (extreme_ ? engine_() << 32 : (engine_() % 16) << 37 | 1ULL << 46);
         }
     }
 
 private:
     bool rare() { return extreme_ && engine_() % 6 == 0; }
-    std::uint64_t int32_edge() { return engine_() % 2 == 0 ? 0x7FFFFFFF - engine_() % 40000 : 0x80000000 + engine_() % 40000; }
+    std::uint64_t int32_edge() {
+        return engine_() % 2 == 0 ? 0x7FFFFFFF - engine_() % 40000 : 0x80000000 + engine_() % 40000;
+    }
     std::uint64_t edge_of(DType dtype) {
-        constexpr std::array<std::uint32_t, 8> floats{0, 0x80000000, 0x7F800000, 0xFF800000, 0x7FC00000, 0x00012000, 0x7F7FFFFF, 0x33800000};
+        constexpr std::array<std::uint32_t, 8> floats{0,          0x80000000, 0x7F800000, 0xFF800000,
+                                                      0x7FC00000, 0x00012000, 0x7F7FFFFF, 0x33800000};
         if (dtype == DType::int8) return std::array{0x80, 0x7F, 0}[engine_() % 3];
         if (dtype == DType::float16) return std::array{0x8000, 0x7C00, 0x7E00, 0x0001, 0x7BFF}[engine_() % 5];
         return floats[engine_() % floats.size()] >> (dtype == DType::bfloat16 ? 16 : 0);
@@ -154,7 +165,9 @@ Blob reference_output(const Inputs& inputs, const Arithmetic& arithmetic) {
 
                 std::uint64_t bits = sum;
                 if (holds_scale_words(problem.x2_scale_dtype)) {
-                    bits = through_scale_word(sum, element<std::uint64_t>(inputs.x2_scale, problem.per_channel ? column : 0), problem, arithmetic.on_310p);
+                    bits = through_scale_word(sum,
+                                              element<std::uint64_t>(inputs.x2_scale, problem.per_channel ? column : 0),
+                                              problem, arithmetic.on_310p);
                 } else if (problem.out_dtype != DType::int32) {
                     bits = through_floats(sum, inputs, arithmetic, row, column, bias_index);
                 }
@@ -193,7 +206,8 @@ Inputs random_inputs(const Problem& problem, std::uint64_t seed, bool extreme) {
             tensor(DType::int8, problem.x2_shape().bytes(Format::nd), 0),
             tensor(problem.x2_scale_dtype, problem.x2_scale_bytes(), 150 / typical_sum),
             tensor(DType::float32, problem.x1_scale_bytes(), 2),
-            tensor(problem.bias_dtype.value_or(DType::int32), problem.bias_bytes(), problem.int32_bias() ? typical_sum : 50)};
+            tensor(problem.bias_dtype.value_or(DType::int32), problem.bias_bytes(),
+                   problem.int32_bias() ? typical_sum : 50)};
 }
 
 }  // namespace cubesim::test

@@ -31,7 +31,8 @@ Blob reference_output(const Inputs& inputs, const Arithmetic& arithmetic);
 /// NZ, with `padding` in the bytes that belong to no element.
 Blob blocked(const Blob& plain, const MatrixShape& shape, std::byte padding);
 
-/// Seeded inputs. `extreme` mixes in the ends of every range, infinities, NaNs, subnormals and every field of a scale word.
+/// Seeded inputs. `extreme` mixes in the ends of every range, infinities, NaNs, subnormals and every field of a scale
+/// word.
 Inputs random_inputs(const Problem& problem, std::uint64_t seed, bool extreme);
 
 template <class Value>
