@@ -193,8 +193,9 @@ private:
         if (batches > 1)
             warnings_.push_back(fmt::format("x1Scale has {} elements, which are reused for all {} batches{}",
                                             problem_.m, batches, cure));
-        if (soc_.is_310p() && !(problem_.per_channel && problem_.x1_batch == problem_.x2_batch &&
-                                (problem_.transpose_x2 || problem_.x2_format == Format::nd))) {
+        const bool as_310p_assumes = problem_.per_channel && problem_.x1_batch == problem_.x2_batch &&
+                                     (problem_.transpose_x2 || problem_.x2_format == Format::nd);
+        if (soc_.is_310p() && !as_310p_assumes) {
             warnings_.emplace_back(
                 "the 310P's per-token kernel assumes a scale per channel, equal batches and an (n, k) weight without "
                 "checking; "

@@ -21,7 +21,7 @@ struct Chip {
     ChipBarrier barrier;
     Recorder* recorder = nullptr;
     Count signals_sent = 0;
-    std::exception_ptr failure;
+    std::exception_ptr failure = nullptr;
 };
 
 class Core : public sc_core::sc_module {

@@ -29,8 +29,8 @@ public:
     WorkerProcess(std::atomic<Count>& next, Count tasks, const Work& work) {
         std::array<int, 2> ends{};
         const pid_t parent = getpid();
-        if (pipe2(ends.data(), O_CLOEXEC) != 0 || (pid_ = fork()) < 0)
-            throw std::system_error(errno, std::generic_category(), "cannot start a worker process");
+        pid_ = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
+        if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start a worker process");
         if (pid_ == 0) {
             prctl(PR_SET_PDEATHSIG, SIGKILL);
             if (getppid() == parent) serve(ends[1], next, tasks, work);

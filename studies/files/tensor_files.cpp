@@ -13,7 +13,7 @@ namespace {
 using std::filesystem::path;
 
 template <class Read>
-Tensor naming_file(const path& file, Read read) {
+Tensor naming_file(const path& file, const Read& read) {
     try {
         return read();
     } catch (const InputError& error) {

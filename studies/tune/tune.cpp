@@ -1,6 +1,7 @@
 #include "studies/tune/tune.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "kernels/retile.hpp"
@@ -161,7 +162,7 @@ private:
 
 Json tune(const Request& request, const TuneOptions& options) {
     const DefaultFloatEnvironment environment;
-    if (!(options.effort > 0 && options.effort <= most_effort))
+    if (std::isnan(options.effort) || options.effort <= 0 || options.effort > most_effort)
         throw InputError("effort must be above 0 and at most {}", most_effort);
     if (!request.tile.empty()) throw InputError("tune starts from the vendor's tiling, and takes no tile");
     if (std::filesystem::is_regular_file(options.emit_bank))

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <ranges>
 
 #include "model/numbers/float_environment.hpp"
 #include "studies/run/findings.hpp"
@@ -82,7 +83,7 @@ Json mismatch_json(const Comparison& comparison, Elements index) {
     const DType dtype = comparison.ours.dtype;
     Shape place = comparison.ours.shape;
     Elements rest = index;
-    for (auto size = place.rbegin(); size != place.rend(); ++size) *size = std::exchange(rest, rest / *size) % *size;
+    for (Elements& size : std::views::reverse(place)) size = std::exchange(rest, rest / size) % size;
     const auto side = [&](const Tensor& tensor) {
         return Json{{"value", number_json(value_of(dtype, tensor.bits(index)))},
                     {"bits", fmt::format("0x{:0{}X}", tensor.bits(index), 2 * size_of(dtype))}};
