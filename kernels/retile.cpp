@@ -16,9 +16,6 @@ namespace {
 
 using Member = std::int64_t Tiling::*;
 
-constexpr Count largest_setting = 1 << 25;
-constexpr Count largest_block_setting = 1 << 13;
-
 bool may_be_zero(Member member) {
     return member == &Tiling::iterate_order || member == &Tiling::cal_order || member == &Tiling::swizzle_direction;
 }
@@ -85,7 +82,7 @@ private:
         const Count value = parse_integer(text, key);
         const Count lowest = may_be_zero(field->member) ? 0 : 1;
         const bool sizes_l1 = key.starts_with("base_") || key.starts_with("step_") || key.starts_with("depth_");
-        const Count highest = sizes_l1 ? largest_block_setting : largest_setting;
+        const Count highest = sizes_l1 ? largest_l1_field : largest_field;
         if (value < lowest || value > highest)
             throw InputError("tile: {} must be from {} to {}, not {}", key, lowest, highest, value);
         given_.emplace_back(field->member, value);

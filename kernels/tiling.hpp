@@ -36,6 +36,8 @@ constexpr bool is_mixed(Kernel kernel) { return kernel >= Kernel::bf16_general &
 constexpr bool is_pp(Kernel kernel) { return kernel == Kernel::v200_pp || kernel == Kernel::v200_pp_pertoken; }
 
 constexpr bool uses_unit_flag(Kernel kernel) { return kernel == Kernel::cube_general || kernel == Kernel::cube_basic; }
+/// The one kernel whose per-token results round differently: sum x (token scale x channel scale).
+constexpr bool multiplies_scales_first(Kernel kernel) { return kernel == Kernel::pertoken_opt; }
 /// For each cube core.
 constexpr Count vector_cores_of(Kernel kernel) {
     return kernel == Kernel::pertoken_basic_1to2 ? 2 : is_mixed(kernel) ? 1 : 0;
@@ -115,6 +117,9 @@ Count grid_shares(const Problem& problem, const Tiling& tiling);
 
 /// The 310P's general kernel uses UB in two halves.
 inline Bytes ub_half_bytes(const Soc& soc) { return round_down(soc.ub_bytes / 2, block_bytes); }
+
+/// Rows of x1 that are 512 bytes long would meet in one bank of UB, so they get a block of padding.
+constexpr Bytes ub_row_pitch(Bytes width) { return width == 512 ? width + block_bytes : width; }
 
 enum class TilingPath : std::uint8_t { basic, bank, generic, pp };
 

@@ -12,11 +12,6 @@ namespace {
 
 using Fault = std::optional<std::string>;
 
-/// Well above any legal field, and low enough for products of fields to fit 64 bits.
-constexpr Count largest_field = 1 << 25;
-constexpr Count largest_l1_field = 1 << 13;
-constexpr Elements largest_block_side = 1024;
-constexpr Elements largest_pp_block_side = 256;
 constexpr double most_mmads = 1 << 28;
 
 Fault range_fault(std::string_view name, Count value, Count lowest, Count highest) {
@@ -143,7 +138,7 @@ Fault capacity_fault(const TilerCase& problem, const Tiling& tiling) {
     for (const auto& [name, used, capacity] : buffer_use(problem, tiling)) {
         if (used > capacity) return fmt::format("it needs {} bytes of {}, and there are {}", used, name, capacity);
     }
-    const Elements longest = is_pp(tiling.kernel) ? largest_pp_block_side : largest_block_side;
+    const Elements longest = is_pp(tiling.kernel) ? largest_pp_side : largest_block_side;
     const double mmads = static_cast<double>(problem.batches()) * ceil_div(problem.m, tiling.base_m) *
                          ceil_div(problem.n, tiling.base_n) * ceil_div(problem.k, tiling.base_k);
     return first_fault({
@@ -163,7 +158,10 @@ std::vector<BufferUse> pp_buffer_use(const TilerCase& problem, const Tiling& til
     const Elements outputs = tiling.base_m * tiling.base_n;
     const Elements longer = std::max(tiling.base_m, tiling.base_n);
     const Elements depth = std::min(tiling.base_k, round_down(l0_half_bytes / longer, fractal_depth));
-    const Bytes ub = outputs * (problem.per_token ? 6 : 2) + 12 * tiling.base_n + 100 * tiling.base_m;
+    const Bytes per_output = size_of(DType::float16) + (problem.per_token ? float_bytes : 0);
+    // A token's scale is held as it comes, as a block, and as one row of a strip.
+    const Bytes per_row = float_bytes + block_bytes + fractal_rows * float_bytes;
+    const Bytes ub = outputs * per_output + tiling.base_n * (sum_bytes + scale_word_bytes) + tiling.base_m * per_row;
     return {{"L0A", 2 * tiling.base_m * depth, soc.l0a_bytes},
             {"L0B", 2 * tiling.base_n * depth, soc.l0b_bytes},
             {"L0C", sums_bytes(tiling.base_m, tiling.base_n), soc.l0c_bytes},
@@ -172,10 +170,13 @@ std::vector<BufferUse> pp_buffer_use(const TilerCase& problem, const Tiling& til
             {"UB", ub, soc.ub_bytes}};
 }
 
+bool fits_l0c_twice(const Soc& soc, const Tiling& tiling) {
+    return 2 * sums_bytes(tiling.base_m, tiling.base_n) <= soc.l0c_bytes;
+}
+
 /// The 310P's general kernel stages a tile of x1, and later a block of results, in both halves of UB.
 Bytes staging_bytes(const TilerCase& problem, const Tiling& tiling) {
-    const Bytes depth = tiling.step_ka * tiling.base_k;
-    const Bytes x1 = tiling.step_m * tiling.base_m * (depth == 512 ? depth + block_bytes : depth);
+    const Bytes x1 = tiling.step_m * tiling.base_m * ub_row_pitch(tiling.step_ka * tiling.base_k);
     return 2 * std::max(x1, tiling.base_m * round_up(tiling.base_n * size_of(problem.out_dtype), block_bytes));
 }
 
@@ -197,8 +198,9 @@ std::vector<BufferUse> buffer_use(const TilerCase& problem, const Tiling& tiling
     }
     if (const Bytes bias = l1_bias_bytes(problem, soc, tiling))
         uses.push_back({"bias table", tiling.db_l0c * bias, soc.bias_table_bytes});
-    if (const Bytes words = l1_scale_bytes(problem, soc, tiling))
-        uses.push_back({"fixpipe buffer", words > 2 * kib ? kib : words, soc.fixpipe_buffer_bytes});
+    if (l1_scale_bytes(problem, soc, tiling) > 0)
+        uses.push_back(
+            {"fixpipe buffer", scale_table_columns(tiling.base_n) * scale_word_bytes, soc.fixpipe_buffer_bytes});
     return uses;
 }
 
@@ -230,15 +232,14 @@ std::vector<Kernel> kernels_for(const TilerCase& problem) {
 }
 
 Tiling with_fitting_l0c(const TilerCase& problem, Tiling tiling) {
-    const bool fits = 2 * sums_bytes(tiling.base_m, tiling.base_n) <= problem.soc.l0c_bytes &&
+    const bool fits = fits_l0c_twice(problem.soc, tiling) &&
                       2 * l1_bias_bytes(problem, problem.soc, tiling) <= problem.soc.bias_table_bytes;
     if (tiling.db_l0c == 2 && !fits) tiling.db_l0c = 1;
     return tiling;
 }
 
 Count accumulators_in_use(const Soc& soc, const Tiling& tiling) {
-    const bool two_fit = 2 * sums_bytes(tiling.base_m, tiling.base_n) <= soc.l0c_bytes;
-    return tiling.db_l0c == 2 && two_fit && !uses_unit_flag(tiling.kernel) ? 2 : 1;
+    return tiling.db_l0c == 2 && fits_l0c_twice(soc, tiling) && !uses_unit_flag(tiling.kernel) ? 2 : 1;
 }
 
 Bytes l1_bias_bytes(const Problem& problem, const Soc& soc, const Tiling& tiling) {
@@ -247,7 +248,7 @@ Bytes l1_bias_bytes(const Problem& problem, const Soc& soc, const Tiling& tiling
 
 Bytes l1_scale_bytes(const Problem& problem, const Soc& soc, const Tiling& tiling) {
     const bool word_per_column = problem.per_channel && holds_scale_words(problem.x2_scale_dtype);
-    return !soc.is_310p() && word_per_column ? tiling.base_n * size_of(DType::uint64) : 0;
+    return !soc.is_310p() && word_per_column ? tiling.base_n * scale_word_bytes : 0;
 }
 
 }  // namespace cubesim

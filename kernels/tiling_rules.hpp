@@ -10,6 +10,11 @@
 
 namespace cubesim {
 
+/// Well above any legal field, and low enough for products of fields to fit 64 bits.
+constexpr Count largest_field = 1 << 25;
+constexpr Count largest_l1_field = 1 << 13;
+constexpr Elements largest_block_side = 1024;
+
 /// The pp kernels have four buffers of this size in L1.
 constexpr Bytes pp_buffer_bytes = 128 * kib;
 
@@ -32,6 +37,11 @@ Tiling with_fitting_l0c(const TilerCase& problem, Tiling tiling);
 
 /// Whatever db_l0c says, a kernel has one buffer if two do not fit or if the unit flag guards it.
 Count accumulators_in_use(const Soc& soc, const Tiling& tiling);
+
+/// A block that is wider than the fixpipe buffer is written in parts that each take half of it.
+constexpr Elements scale_table_columns(Elements block_columns) {
+    return block_columns > fixpipe_buffer_columns ? fixpipe_buffer_columns / 2 : block_columns;
+}
 
 /// What A2/A3 keep in L1 beside the operands.
 Bytes l1_bias_bytes(const Problem& problem, const Soc& soc, const Tiling& tiling);

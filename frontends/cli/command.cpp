@@ -22,7 +22,7 @@ std::string text_of(const Json& value) {
     return text;
 }
 
-void print_table(const std::vector<std::vector<std::string>>& rows) {
+void print_table(const Table& rows) {
     std::vector<std::size_t> widths(rows.front().size());
     std::vector<bool> numeric(widths.size(), true);
     for (const auto& row : rows) {

@@ -41,8 +41,10 @@ void print_line(std::string_view label, fmt::format_string<Args...> format, Args
     fmt::print("{:<10} {}\n", label, fmt::format(format, std::forward<Args>(args)...));
 }
 
+using Table = std::vector<std::vector<std::string>>;
+
 /// Columns as wide as their contents; one that holds only numbers is set to the right.
-void print_table(const std::vector<std::vector<std::string>>& rows);
+void print_table(const Table& rows);
 
 /// Refuses, before any work, outputs that cannot be written or that would replace an input or each other.
 void check_outputs(const Arguments& arguments, std::initializer_list<const char*> outputs,

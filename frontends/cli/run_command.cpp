@@ -1,6 +1,6 @@
 // run and verify, which take the same tensors and write the same files.
 #include "frontends/cli/command.hpp"
-#include "frontends/cli/run_summary.hpp"
+#include "frontends/cli/summaries.hpp"
 #include "studies/files/tensor_files.hpp"
 #include "studies/run/run.hpp"
 #include "studies/verify/verify.hpp"

@@ -14,8 +14,7 @@ Json soc_json(const Soc& soc) {
 }
 
 void print_socs(const Json& document) {
-    std::vector<std::vector<std::string>> rows{
-        {"SoC", "Product", "Cubes", "MHz", "TOPS", "L2 MiB", "DRAM GB/s", "Timing checked on"}};
+    Table rows{{"SoC", "Product", "Cubes", "MHz", "TOPS", "L2 MiB", "DRAM GB/s", "Timing checked on"}};
     for (const Json& soc : document["socs"]) {
         const auto whole = [&](const char* key, double unit = 1) {
             return fmt::format("{:.0f}", number_of(soc[key]) / unit);

@@ -30,7 +30,7 @@ std::vector<std::string> varying_columns(const Json& rows) {
 
 void print_sweep(const Json& sweep) {
     const std::vector<std::string> columns = varying_columns(sweep["rows"]);
-    std::vector<std::vector<std::string>> table{columns};
+    Table table{columns};
     table[0].insert(table[0].end(), {"us", "TOPS", "Kernel", "Block (m, n, k)", "Bound", ""});
     std::vector<std::string> caveats;
     for (const Json& row : sweep["rows"]) {

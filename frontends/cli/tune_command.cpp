@@ -15,7 +15,7 @@ void declare_tune(Arguments& arguments) {
 
 void print_tune(const Json& tune) {
     fmt::print("{}: {}\n\n", text_of(tune["soc"]), text_of(tune["title"]));
-    std::vector<std::vector<std::string>> rows{{"", "us", "Saves", "Kernel", "Block (m, n, k)", "Cores", "Bound"}};
+    Table rows{{"", "us", "Saves", "Kernel", "Block (m, n, k)", "Cores", "Bound"}};
     const auto add = [&](const std::string& label, const Json& one) {
         rows.push_back(
             {label, fmt::format("{:.1f}", number_of(one["duration_us"])),

@@ -114,7 +114,8 @@ public:
           correlation_(load_correlation(file, request_, {qualities, excluded_sources})) {}
 
     string describe() const {
-        Json document{{"soc", soc().base}, {"notes", correlation_.notes}, {"cases", Json::array()}};
+        Json document = new_document("calibrate");
+        document.update({{"soc", soc().base}, {"notes", correlation_.notes}, {"cases", Json::array()}});
         for (const Figure& figure : soc_figures()) {
             document["figures"][figure.key] = {{"value", figure.of(soc())},
                                                {"lowest", figure.lowest},

@@ -66,8 +66,8 @@ Stream vector_stream(const KernelSetup& setup, Count core, Count vector_core) {
     Assembler code(setup.soc.family);
     code.emit(ScalarWork::kernel_setup);
     const std::unique_ptr<HandOff> hand_off = make_hand_off(code, setup, core);
-    const std::unique_ptr<Epilogue> epilogue = kernel == Kernel::pertoken_opt ? make_scales_first_epilogue(code, setup)
-                                                                              : make_sums_first_epilogue(code, setup);
+    const std::unique_ptr<Epilogue> epilogue = multiplies_scales_first(kernel) ? make_scales_first_epilogue(code, setup)
+                                                                               : make_sums_first_epilogue(code, setup);
     for (const Block& block : blocks_of(setup.problem, setup.tiling, core)) {
         Span rows = block.m;
         if (vector_cores_of(kernel) == 2) {

@@ -5,8 +5,6 @@
 
 namespace cubesim {
 
-constexpr Bytes float_bytes = size_of(DType::float32);
-
 class VectorCode {
 public:
     explicit VectorCode(Assembler& code) : code_(code) {}

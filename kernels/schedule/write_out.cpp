@@ -8,8 +8,6 @@
 namespace cubesim {
 namespace {
 
-constexpr Bytes scale_word_bytes = size_of(DType::uint64);
-constexpr Elements widest_scale_table = 256;
 constexpr Count output_cleared_flag = 11;
 
 }  // namespace
@@ -43,8 +41,7 @@ void WriteOut::write_through_fixpipe(const Block& block, Bytes sums) {
         code_.sync(Pipe::mte2, Pipe::fixpipe, "scale words ready");
         scales_.publish();
     }
-    const Elements width =
-        conversion_.per_channel && block.n.size > widest_scale_table ? widest_scale_table / 2 : block.n.size;
+    const Elements width = conversion_.per_channel ? scale_table_columns(block.n.size) : block.n.size;
     for (Count part = 0; part < block.n.pieces(width); ++part) {
         const Span columns = block.n.piece(part, width);
         if (conversion_.per_channel) {

@@ -7,6 +7,12 @@ namespace {
 
 constexpr Bytes pp_workspace = 24 * mib;
 
+// The vendor's allowances in UB, for each element of a slice unless they say otherwise.
+constexpr Bytes queue_bytes = 2 * sum_bytes + 2 * size_of(DType::float16);  // two buffers in, and two out
+constexpr Bytes dequantiser_scratch = 8;
+constexpr Bytes token_bytes_per_row = float_bytes + block_bytes;  // a token's scale, and the block that it is spread to
+constexpr Bytes token_slack = 56;
+
 /// Bits 2 and up of the key: the template, the per-token bit and the option.
 Count kernel_key(Kernel kernel) {
     enum : std::uint8_t { basic = 4, opt = 8, pp = 12, per_token = 16, clean = 32, two_vector_cores = 64 };
@@ -44,20 +50,20 @@ Bytes workspace(const TilerCase& problem, const Tiling& tiling) {
 }  // namespace
 
 UbBudget ub_budget(const TilerCase& problem, const Tiling& tiling) {
-    constexpr Bytes float_bytes = size_of(DType::float32);
     const Elements columns = tiling.base_n;
     const Bytes bias = problem.float_bias() ? columns * (2 * size_of(*problem.bias_dtype) + float_bytes) : 0;
     if (tiling.kernel == Kernel::pertoken_opt) {
-        const Bytes scale_matrix = tiling.base_m * (36 + float_bytes * columns);
-        return {scale_matrix + (problem.per_channel ? 2 * float_bytes * columns : 0) + bias, 16 * columns};
+        const Bytes scale_matrix = tiling.base_m * (token_bytes_per_row + float_bytes * columns);
+        return {scale_matrix + (problem.per_channel ? 2 * float_bytes * columns : 0) + bias,
+                (queue_bytes + float_bytes) * columns};
     }
-    Bytes per_element = 20;  // two input buffers, two output buffers and the dequantiser's scratch
+    Bytes per_element = queue_bytes + dequantiser_scratch;
     if (problem.per_channel) per_element += 2 * size_of(problem.x2_scale_dtype);
     if (problem.per_token || problem.float_bias()) per_element += float_bytes;
     if (problem.per_token) per_element += float_bytes;
     if (problem.float_bias()) per_element += float_bytes;
     if (!problem.per_token) return {bias, columns * per_element};
-    return {bias + block_bytes * tiling.base_m + 56, columns * per_element + 2 * float_bytes};
+    return {bias + block_bytes * tiling.base_m + token_slack, columns * per_element + 2 * float_bytes};
 }
 
 void set_derived_fields(const TilerCase& problem, Tiling& tiling) {
@@ -69,7 +75,8 @@ void set_derived_fields(const TilerCase& problem, Tiling& tiling) {
         tiling.ub_calc_m = std::min({tiling.base_m, problem.m, (problem.soc.ub_bytes - fixed) / per_row});
     }
     tiling.ub_calc_n = tiling.base_n;
-    tiling.need_ub_buffer = tiling.kernel == Kernel::pertoken_opt ? 0 : 8 * tiling.ub_calc_m * tiling.base_n;
+    tiling.need_ub_buffer =
+        tiling.kernel == Kernel::pertoken_opt ? 0 : dequantiser_scratch * tiling.ub_calc_m * tiling.base_n;
 }
 
 bool has_narrow_blocks(const Problem& problem, const Tiling& tiling) {

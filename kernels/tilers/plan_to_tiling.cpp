@@ -28,11 +28,14 @@ Count cores_for(const TilerCase& problem, Elements columns) {
 
 /// Trades work per byte loaded against busy cores and rounds.
 Elements best_small_m_width(const TilerCase& problem, Elements rows) {
+    constexpr Count per_work = 7;
+    constexpr Count per_core = 10;
+    constexpr Count per_round = 100;
     Elements best = 128;
-    Count best_merit = -2400;
+    Count best_merit = -24 * per_round;
     for (const Elements columns : {128, 192, 256}) {
-        const Count merit = 7 * (rows * columns / (rows + columns)) + 10 * cores_for(problem, columns) -
-                            100 * rounds_of(problem, columns);
+        const Count merit = per_work * (rows * columns / (rows + columns)) + per_core * cores_for(problem, columns) -
+                            per_round * rounds_of(problem, columns);
         if (rows * columns <= l0c_sums && merit > best_merit) std::tie(best, best_merit) = std::pair{columns, merit};
     }
     return best;

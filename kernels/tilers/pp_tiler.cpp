@@ -9,22 +9,24 @@
 namespace cubesim {
 namespace {
 
-constexpr Elements largest_pp_side = 256;
 constexpr Bytes pp_chunk_pair_bytes = 128 * kib;
 constexpr Elements pp_depth_granule = 256;
+constexpr float l2_over_dram_rate = 5;
 
 Count pp_blocks(const TilerCase& problem, BlockSize block) {
     return problem.batches() * ceil_div(problem.m, block.m) * ceil_div(problem.n, block.n);
 }
 
-/// Bytes loaded per multiplication. The vendor divides by 5, not multiplies, where a wave's operand outgrows L2.
+/// Bytes loaded per multiplication. Where a wave's operand outgrows L2, the vendor makes it cheaper, not dearer.
 float pp_cost(const TilerCase& problem, BlockSize block) {
     const Count cores = std::min(pp_blocks(problem, block), problem.cores);
     const Count columns_of_blocks = ceil_div(problem.n, block.n);
     const bool within_one_row = cores < columns_of_blocks;
     const Elements rows = within_one_row ? block.m : cores / columns_of_blocks * block.m;
     const Elements columns = within_one_row ? problem.cores * block.n : problem.n;
-    const auto weight = [&](Elements lines) { return lines * problem.k > problem.soc.l2_bytes ? 5.0F : 1.0F; };
+    const auto weight = [&](Elements lines) {
+        return lines * problem.k > problem.soc.l2_bytes ? l2_over_dram_rate : 1.0F;
+    };
     return 1.0F / (weight(rows) * static_cast<float>(block.n)) + 1.0F / (weight(columns) * static_cast<float>(block.m));
 }
 

@@ -45,7 +45,7 @@ template <class Op, class Visit>
 constexpr void for_each_access(const Op& op, Visit&& visit) {
     using enum Use;
     using std::is_same_v;
-    constexpr Bytes word_bytes = size_of(DType::uint64);
+
     if constexpr (is_same_v<Op, Instruction>) {
         std::visit([&](const auto& each) { for_each_access(each, visit); }, op);
     } else if constexpr (is_same_v<Op, Copy>) {
@@ -81,7 +81,7 @@ constexpr void for_each_access(const Op& op, Visit&& visit) {
     } else if constexpr (is_same_v<Op, Fixpipe>) {
         visit({"src", read, {Space::l0c, op.src}, sums_bytes(op.m, op.n)});
         if (op.conversion.per_channel)
-            visit({"n", read, {Space::fixpipe_buffer, 0}, round_up(op.n, fractal_rows) * word_bytes});
+            visit({"n", read, {Space::fixpipe_buffer, 0}, round_up(op.n, fractal_rows) * scale_word_bytes});
         visit(target_of(op));
     } else if constexpr (is_same_v<Op, BiasToL0c>) {
         visit({"src", read, in_ub(op.src), op.fractals * fractal_rows * sum_bytes});
@@ -89,7 +89,7 @@ constexpr void for_each_access(const Op& op, Visit&& visit) {
     } else if constexpr (is_same_v<Op, L0cToUb>) {
         const Elements columns = op.strips * fractal_rows;
         visit({"src", read, {Space::l0c, op.src}, sums_bytes(op.rows, columns)});
-        if (op.conversion.per_channel) visit({"table", read, in_ub(op.table), columns * word_bytes});
+        if (op.conversion.per_channel) visit({"table", read, in_ub(op.table), columns * scale_word_bytes});
         visit({"dst", write, in_ub(op.dst), op.rows * round_up(columns * size_of(op.conversion.to), block_bytes)});
     } else if constexpr (is_same_v<Op, VectorOp>) {
         const bool spreads = op.opcode == VectorOpcode::brcb || op.opcode == VectorOpcode::vcopy;

@@ -20,6 +20,9 @@ constexpr Bytes size_of(DType dtype) {
     }
 }
 
+constexpr Bytes float_bytes = size_of(DType::float32);
+constexpr Bytes scale_word_bytes = size_of(DType::uint64);
+
 constexpr bool is_float(DType dtype) { return dtype >= DType::float16; }
 constexpr bool holds_scale_words(DType dtype) { return dtype == DType::int64 || dtype == DType::uint64; }
 

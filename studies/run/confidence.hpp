@@ -8,7 +8,7 @@ namespace cubesim {
 /// Problems whose simulated times are about equally good.
 struct AccuracyClass {
     std::string_view name;
-    double error_pct;  ///< the mean error that the tests hold this class to
+    double error_pct;  ///< a little above its cross-validated mean error
 };
 
 std::span<const AccuracyClass> accuracy_classes();

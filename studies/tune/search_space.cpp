@@ -12,8 +12,6 @@
 namespace cubesim {
 namespace {
 
-constexpr Elements longest_tuned_side = 1024;
-
 class Variations {
 public:
     Variations(const TilerCase& problem, const Tiling& origin) : problem_(problem), origin_(origin) {}
@@ -88,8 +86,8 @@ void vary_shares(const TilerCase& problem, const Tiling& tiling, Variations& var
 
 std::vector<Tiling> block_tilings(const TilerCase& problem, const Tiling& vendors) {
     Variations variations(problem, vendors);
-    const Elements tallest = std::min(round_up(problem.m, problem.m_alignment()), longest_tuned_side);
-    const Elements widest = std::min(round_up(problem.n, problem.n_alignment()), longest_tuned_side);
+    const Elements tallest = std::min(round_up(problem.m, problem.m_alignment()), largest_block_side);
+    const Elements widest = std::min(round_up(problem.n, problem.n_alignment()), largest_block_side);
     for (const Kernel kernel : kernels_for(problem)) {
         // These two follow from other fields.
         if (kernel == Kernel::cube_split_k || kernel == Kernel::v200_general_clean) continue;
@@ -108,7 +106,7 @@ std::vector<Tiling> neighbours_of(const TilerCase& problem, const Tiling& tiling
     Variations variations(problem, tiling);
     const Elements deepest =
         std::min(round_up(problem.k, fractal_depth),
-                 is_pp(tiling.kernel) ? longest_tuned_side : l0_half_bytes / std::max(tiling.base_m, tiling.base_n));
+                 is_pp(tiling.kernel) ? largest_block_side : l0_half_bytes / std::max(tiling.base_m, tiling.base_n));
     for (const Fractals depth : ladder(deepest / fractal_depth)) variations.add("base_k={}", depth * fractal_depth);
     for (Count cores = 1; cores <= problem.cores; ++cores) variations.add("used_cores={}", cores);
     if (is_pp(tiling.kernel)) {

@@ -56,9 +56,8 @@ private:
     double gain_pct(double duration_us) const { return 100 * (1 - duration_us / vendor_.duration_us); }
     double error_pct() const { return accuracy_class_of(job_.problem, job_.soc).error_pct; }
 
-    /// Only one kernel multiplies the two scales first.
     bool changes_bits(const Tiling& tiling) const {
-        return (tiling.kernel == Kernel::pertoken_opt) != (vendor_.tiling.kernel == Kernel::pertoken_opt);
+        return multiplies_scales_first(tiling.kernel) != multiplies_scales_first(vendor_.tiling.kernel);
     }
 
     Json summary(const Trial& trial) const {

@@ -75,10 +75,7 @@ def calibrate(fitter: Fitter, fold_count: int) -> Document:
         name: [row for row in table if row["class"] == name] for name in sorted({row["class"] for row in table})
     }
     return {
-        "format_version": 1,
-        "command": "calibrate",
-        "soc": fitter.description["soc"],
-        "notes": fitter.description["notes"],
+        **{key: fitter.description[key] for key in ("format_version", "command", "soc", "notes")},
         "figures": {name: {"before": fitter.start[name], "after": value} for name, value in figures.items()},
         "error": {stage: statistics(table, stage) for stage in stages},
         "error_by_class": {

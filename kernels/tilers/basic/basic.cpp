@@ -13,6 +13,7 @@ namespace {
 
 constexpr Elements deepest_block = 1024;
 constexpr Bytes aligned_load_depth = 256;
+constexpr Count severe_clash = 9;
 
 void set_block_order(const BlockGrid& grid, Tiling& tiling) {
     const auto avoid_clash = [&](Order otherwise) {
@@ -25,9 +26,9 @@ void set_block_order(const BlockGrid& grid, Tiling& tiling) {
     const Count column_clash = grid.first_wave(Order::column).clash();
 
     Order order = Order::row;
-    if (grid.n > 5 * grid.m) {
+    if (grid.n > wide_output_ratio * grid.m) {
         order = avoid_clash(Order::column);
-    } else if (column_clash >= 9 && column_clash > grid.first_wave(Order::row).clash()) {
+    } else if (column_clash >= severe_clash && column_clash > grid.first_wave(Order::row).clash()) {
         return;  // cal_order stays 0, which the kernel reads as row order
     } else if (locked(grid.columns) && (!locked(grid.rows) || grid.block.m < grid.block.n)) {
         order = Order::column;
@@ -49,7 +50,7 @@ std::pair<L1Share, L1Share> split_l1(const TilerCase& problem, const Tiling& til
     Count depth_a = l1 / 2 / tiling.base_m / tiling.base_k;
     Count depth_b = l1 / 2 / tiling.base_n / tiling.base_k;
     const Bytes per_column =
-        (problem.int32_bias() ? size_of(DType::int32) : 0) + (problem.mixed() ? 0 : size_of(DType::uint64));
+        (problem.int32_bias() ? size_of(DType::int32) : 0) + (problem.mixed() ? 0 : scale_word_bytes);
     const Bytes reserve = tiling.base_n * tiling.db_l0c * per_column;
     if ((depth_a * tiling.base_m + depth_b * tiling.base_n) * tiling.base_k >= l1 - reserve) {
         (depth_a >= depth_b ? depth_a : depth_b) /= 2;

@@ -10,6 +10,9 @@ namespace cubesim {
 /// The values are cal_order's. In `row` order n varies fastest.
 enum class Order : std::uint8_t { row = 1, column = column_order };
 
+/// An output that is so many times wider than tall is walked in column order.
+constexpr Count wide_output_ratio = 5;
+
 /// The blocks that the cores take first.
 struct FirstWave {
     Count most_in_a_row = 0;
@@ -36,7 +39,7 @@ struct BlockGrid {
     bool m_clash() const { return used_cores >= 2 && rows % (used_cores / 2) == 0; }
     bool n_clash() const { return used_cores >= 2 && columns % (used_cores / 2) == 0; }
     Order order_avoiding_clash(Order otherwise) const;
-    Order natural_order() const { return order_avoiding_clash(n / 5 > m ? Order::column : Order::row); }
+    Order natural_order() const { return order_avoiding_clash(n / wide_output_ratio > m ? Order::column : Order::row); }
 
     FirstWave first_wave(Order order) const;
 };

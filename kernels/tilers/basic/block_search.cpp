@@ -19,17 +19,24 @@ constexpr Elements nz_sides[] = {64, 96, 128, 160, 192, 256, 320, 384, 512};
 constexpr Elements power_of_two_sides[] = {64, 128, 256, 512};
 constexpr BlockSize usual_block{128, 256};
 constexpr Count many_rounds = 5;
+constexpr Elements short_k = 2048;
+constexpr double busy_share_of_cores = 0.8;
+constexpr double nearly_square = 0.1;
+constexpr double least_gain_in_first_wave = 1.3;
+
+bool clearly_less(double one, double other) { return one < 0.9 * other; }
+bool somewhat_less(double one, double other) { return one < 0.95 * other; }
 
 BlockSize decode_block(const TilerCase& problem) {
     const Elements rows = round_up(problem.m, fractal_rows);
     const Elements widest = std::min(widest_decode_block(problem), l0c_sums / rows);
     const Elements share = columns_per_core(problem);
-    if (share < 64) return {rows, 64};
-    if (share > widest) return {rows, std::min<Elements>(widest, 256)};
-    if (problem.m > 16) {
-        for (const Elements columns : {256, 512}) {
+    if (share < narrowest_decode_block) return {rows, narrowest_decode_block};
+    if (share > widest) return {rows, std::min(widest, usual_decode_block)};
+    if (problem.m > fractal_rows) {
+        for (const Elements columns : {usual_decode_block, widest_cube_block}) {
             const Count blocks = ceil_div(problem.n, columns);
-            if (blocks >= 0.8 * problem.cores && blocks <= problem.cores) return {rows, columns};
+            if (blocks >= busy_share_of_cores * problem.cores && blocks <= problem.cores) return {rows, columns};
         }
     }
     return {rows, share};
@@ -54,9 +61,10 @@ std::vector<BlockGrid> candidate_grids(const TilerCase& problem) {
     std::vector<BlockGrid> grids;
     for (const Elements height : heights) {
         for (const Elements width : widths) {
-            if (problem.k <= 2048 && (width == 160 || width == 192 || width == 320)) continue;
+            if (problem.k <= short_k && (width == 160 || width == 192 || width == 320)) continue;
             const BlockSize block = clamped(problem, {height, width});
-            const bool too_wide = (problem.int32_bias() && block.n > 256) || (!problem.mixed() && block.n > 512);
+            const bool too_wide = (problem.int32_bias() && block.n > bias_table_columns) ||
+                                  (!problem.mixed() && block.n > widest_cube_block);
             if (block.m * block.n <= l0c_sums && !too_wide) grids.push_back(grid_of(problem, block));
         }
         if (height >= problem.m) break;
@@ -65,7 +73,8 @@ std::vector<BlockGrid> candidate_grids(const TilerCase& problem) {
 }
 
 bool has_few_blocks(const TilerCase& problem) {
-    const Count fewest = std::min(grid_of(problem, {128, 256}).blocks(), grid_of(problem, {256, 128}).blocks());
+    const Count fewest =
+        std::min(grid_of(problem, usual_block).blocks(), grid_of(problem, {usual_block.n, usual_block.m}).blocks());
     return !problem.transpose_x1 && (problem.transpose_x2 || problem.nz_weights()) && problem.k >= 512 &&
            fewest <= problem.cores / 2;
 }
@@ -94,9 +103,9 @@ public:
 private:
     bool wins(const BlockGrid& grid) {
         const Elements load = lines_loaded(grid);
-        if (0.9 * load > least_load_) return false;
+        if (clearly_less(least_load_, load)) return false;
         const bool large_blocks = grid.rounds >= many_rounds && std::min(grid.block.m, grid.block.n) >= 128;
-        if (0.9 * least_load_ > load || (large_blocks && 0.95 * lines_loaded(best_) > load)) return true;
+        if (clearly_less(load, least_load_) || (large_blocks && somewhat_less(load, lines_loaded(best_)))) return true;
         const bool loads_least = load < least_load_;
         least_load_ = std::min(least_load_, load);
         return suits_contiguous_axis(grid.block, loads_least) || is_better_balanced(grid);
@@ -111,11 +120,11 @@ private:
 
     bool is_better_balanced(const BlockGrid& grid) const {
         const BlockSize block = grid.block;
-        if (0.9 * work_per_core(best_) > work_per_core(grid)) return true;
+        if (clearly_less(work_per_core(grid), work_per_core(best_))) return true;
         if (work_per_core(grid) > work_per_core(best_)) return false;
         if (grid.rounds >= many_rounds && work_per_line(block) > work_per_line(best_.block)) return true;
         if (block.m + block.n != best_.block.m + best_.block.n) return false;
-        if (block.m < block.n && std::abs(problem_.m - problem_.n) < 0.1 * problem_.n) return true;
+        if (block.m < block.n && std::abs(problem_.m - problem_.n) < nearly_square * problem_.n) return true;
         return starts_on_less_data(grid);
     }
 
@@ -123,9 +132,11 @@ private:
         const bool mixed = problem_.mixed();
         const FirstWave wave = grid.first_wave(grid.natural_order());
         const FirstWave best = best_.first_wave(best_.natural_order());
-        const double gain_needed = std::max((mixed ? 0.75 : 0.85) * wave.clash() / best.clash(), 1.3);
-        return (mixed || problem_.n < problem_.k) && wave.clash() <= (mixed ? 8 : 6) &&
-               wave.clash() / 2 <= best.clash() && best.lines_touched / gain_needed >= wave.lines_touched;
+        const double weight_of_clashes = mixed ? 0.75 : 0.85;
+        const Count worst_clash = mixed ? 8 : 6;
+        const double gain_needed = std::max(weight_of_clashes * wave.clash() / best.clash(), least_gain_in_first_wave);
+        return (mixed || problem_.n < problem_.k) && wave.clash() <= worst_clash && wave.clash() / 2 <= best.clash() &&
+               best.lines_touched / gain_needed >= wave.lines_touched;
     }
 
     const TilerCase& problem_;

@@ -13,8 +13,12 @@ inline Elements columns_per_core(const TilerCase& problem) {
     return round_up(ceil_div(problem.n, problem.cores), block_bytes);
 }
 
-/// The bias table holds 256 columns.
-inline Elements widest_decode_block(const TilerCase& problem) { return problem.int32_bias() ? 256 : 512; }
+constexpr Elements narrowest_decode_block = 64;
+constexpr Elements usual_decode_block = 256;
+constexpr Elements widest_cube_block = 512;
+inline Elements widest_decode_block(const TilerCase& problem) {
+    return problem.int32_bias() ? bias_table_columns : widest_cube_block;
+}
 
 BlockSize choose_basic_block(const TilerCase& problem);
 

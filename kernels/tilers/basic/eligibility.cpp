@@ -8,6 +8,7 @@ namespace cubesim {
 namespace {
 
 constexpr Bytes small_x1_bytes = 96 * kib;
+constexpr double share_of_l2_for_tensors = 0.8;
 constexpr Bytes panel_too_big_for_l1 = 448 * kib;
 constexpr Bytes panel_reuse_worth_keeping = 160 * kib;
 
@@ -18,16 +19,17 @@ bool is_deep_decode(const TilerCase& problem) {
 
 bool decode_fills_one_round(const TilerCase& problem) {
     const Elements share = columns_per_core(problem);
-    return is_nz_decode(problem) && share >= 64 && share <= widest_decode_block(problem);
+    return is_nz_decode(problem) && share >= narrowest_decode_block && share <= widest_decode_block(problem);
 }
 
 bool decode_rounds_are_even(const TilerCase& problem) {
     const Bytes x1_bytes = problem.m * problem.k;
-    const Count blocks = ceil_div(problem.n, 256);
+    const Count blocks = ceil_div(problem.n, usual_decode_block);
     if (!is_nz_decode(problem) || problem.m > 16 || x1_bytes >= small_x1_bytes || blocks <= problem.cores) return false;
     const Count last_round = blocks % problem.cores;
-    return last_round == 0 || last_round >= problem.cores / 2 ||
-           (problem.n >= 8 * problem.k && ceil_div(blocks, problem.cores) * x1_bytes <= small_x1_bytes);
+    const bool x1_is_cheap_to_reload =
+        problem.n >= 8 * problem.k && ceil_div(blocks, problem.cores) * x1_bytes <= small_x1_bytes;
+    return last_round == 0 || last_round >= problem.cores / 2 || x1_is_cheap_to_reload;
 }
 
 /// The generic kernels can keep the smaller operand in L1, which the basic ones never do.
@@ -50,7 +52,7 @@ Eligibility weigh_l1_reuse(const TilerCase& problem) {
 
 Eligibility basic_eligibility(const TilerCase& problem) {
     const auto [shorter, longer] = std::minmax(problem.m, problem.n);
-    const bool fits_l2 = problem.footprint(problem.m, problem.n) <= 0.8 * basic_l2_bytes(problem);
+    const bool fits_l2 = problem.footprint(problem.m, problem.n) <= share_of_l2_for_tensors * basic_l2_bytes(problem);
 
     if (on_token_list(problem)) return {false, 1, "the shape is on the vendor's Token list"};
     if (problem.x1_format == Format::nz) return {false, 1, "the API converts x1 to NZ"};

@@ -15,7 +15,8 @@ constexpr Bytes largest_uncut_matrix = 128 * mib;
 constexpr Bytes operand_too_small_to_cut = 15 * mib;
 
 double usable_l2(const TilerCase& problem) {
-    return basic_l2_bytes(problem) * ((problem.mixed() ? 110.0 : 100.0) / 192);
+    const double share = (problem.mixed() ? 110.0 : 100.0) / 192;  // so many MiB of the largest L2
+    return basic_l2_bytes(problem) * share;
 }
 
 bool fits_uncut(const TilerCase& problem) {

@@ -10,6 +10,8 @@ namespace {
 constexpr Bytes small_request = 128;
 constexpr Bytes medium_request = 256;
 constexpr Bytes large_request = 512;
+constexpr double l2_requests_at_once = 4;
+constexpr double collision_cycles = 0.03;
 
 struct Platform {
     double clock_ghz;
@@ -112,12 +114,16 @@ double bus_rate(const TileRows& tile, const Requests& requests, const Sharing& s
     return steady * (cycles / (cycles + bus.latency / 2)) * efficiency;
 }
 
+/// Requests queue for the slices of L2, and those that meet in one collide. The more data the cores ask for at once,
+/// the more it spreads over the slices; that curve's coefficients are the vendor's.
 double slice_rate(const TileRows& tile, const Requests& requests, const Sharing& sharing) {
     const auto peers = static_cast<double>(sharing.readers_at_once);
-    const double queueing = static_cast<double>(requests.count) * sharing.cores / 4 / platform_of(sharing).clock_ghz;
+    const double queueing =
+        static_cast<double>(requests.count) * sharing.cores / l2_requests_at_once / platform_of(sharing).clock_ghz;
     const double spread =
         1 - 0.91 * std::exp(-0.053 * peers * tile.rows * std::max(tile.row_bytes, small_request) / 1e6);
-    return tile.bytes() / (queueing + 0.03 * peers * (requests.on_one_slice - 1) * requests.count / spread);
+    const double collisions = collision_cycles * peers * (requests.on_one_slice - 1) * requests.count / spread;
+    return tile.bytes() / (queueing + collisions);
 }
 
 double l2_rate(const TileRows& tile, const Requests& requests, const Sharing& sharing, Bus bus) {
@@ -136,7 +142,7 @@ ReadRates estimate_read_rates(const TileRows& tile, const Sharing& sharing) {
     return {l2_rate(tile, requests, sharing, l2_read_bus),
             std::min({platform.dram_rate / sharing.cores, platform.core_dram_rate,
                       bus_rate(tile, requests, sharing, dram_read_bus), slice_rate(tile, requests, sharing),
-                      2048.0 / sharing.cores / platform.clock_ghz * useful})};
+                      l2_requests_at_once * large_request / sharing.cores / platform.clock_ghz * useful})};
 }
 
 double estimate_write_rate(const TileRows& tile, const Sharing& sharing) {

@@ -11,6 +11,11 @@
 namespace cubesim {
 namespace {
 
+constexpr double dram_over_l2_cost = 2.9;
+/// What an operand costs more when no other core reads it.
+constexpr double unshared_penalty = 1.2;
+constexpr double tolerable_idle_batches = 0.15;
+
 /// Above `intensity` operations per byte, the cube limits a kernel that keeps `occupancy` of the cores busy.
 struct Knee {
     double intensity;
@@ -111,7 +116,7 @@ private:
         for (Count count = std::min(most, cores); count >= 1 && (chosen == 1 || count >= fewest); --count) {
             if (cores % count != 0 || ceil_div(batches, ceil_div(batches, count)) != count) continue;
             const Count idle = count - batches % count;
-            if (idle == count || idle <= 0.15 * batches) return count;
+            if (idle == count || idle <= tolerable_idle_batches * batches) return count;
             if (idle < least_idle) std::tie(chosen, least_idle) = std::pair{count, idle};
         }
         return chosen;
@@ -158,7 +163,7 @@ private:
         return Resident::none;
     }
 
-    /// Higher for more that stays in L1, then for less loading; a load from DRAM counts 2.9 times.
+    /// Higher for more that stays in L1, then for less loading.
     double merit(const Axis& m, const Axis& n, Resident resident, Count batch_cores) const {
         Count a_loads = n.cores;
         Count b_loads = m.cores;
@@ -174,10 +179,10 @@ private:
         const bool cached = lines_in_l2_ >= static_cast<double>(batch_cores * std::min(m.total, n.total));
         const Count a_misses = cached ? 1 : n.tiles_per_core();
         const Count b_misses = cached ? 1 : m.tiles_per_core();
-        const double a_cost = n.cores == 1 ? 1.2 * a_cost_ : a_cost_;
-        const double b_cost = m.cores == 1 ? 1.2 * b_cost_ : b_cost_;
+        const double a_cost = n.cores == 1 ? unshared_penalty * a_cost_ : a_cost_;
+        const double b_cost = m.cores == 1 ? unshared_penalty * b_cost_ : b_cost_;
         const double from_l2 = a_cost * (a_loads - a_misses) + b_cost * (b_loads - b_misses);
-        return rank + 1 / (from_l2 + 2.9 * (m.total * a_misses + n.total * b_misses));
+        return rank + 1 / (from_l2 + dram_over_l2_cost * (m.total * a_misses + n.total * b_misses));
     }
 
     Arrangement arrange(Count batch_cores, Count m_cores, Count n_cores) const {
@@ -207,7 +212,9 @@ private:
         }
         const Elements outputs = problem_.m * problem_.n;
         const Bytes l2 = problem_.soc.l2_bytes;
-        return problem_.k * (0.4 * (outputs >= l2 ? 0.6 : outputs >= l2 / 2 ? 0.8 : 1));
+        constexpr double ragged_discount = 0.4;
+        const double size_discount = outputs >= l2 ? 0.6 : outputs >= l2 / 2 ? 0.8 : 1;
+        return problem_.k * (ragged_discount * size_discount);
     }
 
     bool is_better(const Arrangement& challenger, const Arrangement& best) const {

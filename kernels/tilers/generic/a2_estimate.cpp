@@ -146,7 +146,8 @@ private:
         const double macs = static_cast<double>(packed_) * round_up(a_.per_core, a_.tile) *
                             round_up(problem_.k, b_.depth) * round_up(b_.per_core, b_.tile);
         const double starved = std::max({1.0, 2.0 / plan_.n_l0, 4.0 / plan_.m_l0});
-        return {macs / 4096 * starved, static_cast<double>(plan_.m_l0 * plan_.k_l0 * plan_.n_l0)};
+        return {macs / (fractal_rows * fractal_rows * half_depth) * starved,
+                static_cast<double>(plan_.m_l0 * plan_.k_l0 * plan_.n_l0)};
     }
 
     /// The slowest stage, plus what the others add before it starts and after it ends.

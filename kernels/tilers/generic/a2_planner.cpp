@@ -81,7 +81,9 @@ Plan with_buffers(const TilerCase& problem, const ScoredPlan& scored) {
         2 * scored.batches_per_block * plan.m_l0 * plan.n_l0 * fractal_rows * fractal_rows <= l0c_sums;
     plan.db_l0c = fits_twice && (!problem.int32_bias() || plan.n_l0 <= 8) ? 2 : 1;
 
-    const Bytes per_column = problem.per_channel && !problem.mixed() ? 12 : problem.int32_bias() ? 4 : 0;
+    const Bytes per_column = problem.per_channel && !problem.mixed() ? scale_word_bytes + sum_bytes
+                             : problem.int32_bias()                  ? sum_bytes
+                                                                     : 0;
     const Bytes a_tile = fractal_bytes * plan.m_l0 * plan.k_al1;
     const Bytes b_tile = fractal_bytes * plan.n_l0 * plan.k_bl1 + per_column * plan.n_l0 * fractal_rows;
     const bool a_whole = plan.k_al1 >= problem.k_fractals() && scored.share.m <= plan.m_l0;
@@ -104,7 +106,7 @@ Plan plan_for_a2(const TilerCase& problem) {
     if (overflows_32_bits(problem)) planned.x1_batch = planned.x2_batch = {};
     ScoredPlan best;
     for (const Seed& seed : problem.m <= fractal_rows ? std::span<const Seed>(decode_seeds) : other_seeds) {
-        if (problem.int32_bias() && problem.n > 256 && seed.tile.n > 256) continue;
+        if (problem.int32_bias() && problem.n > bias_table_columns && seed.tile.n > bias_table_columns) continue;
         const ScoredPlan scored = grow_seed(planned, seed, problem.batches() > 1);
         if (scored.cycles < best.cycles) best = scored;
     }

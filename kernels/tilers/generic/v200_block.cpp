@@ -8,7 +8,9 @@ namespace cubesim {
 namespace {
 
 constexpr Fractals fractals_in_l0_half = l0_half_bytes / fractal_bytes;
-constexpr Fractals sum_fractals_in_l0c = 256;
+constexpr Count least_load_cycles = 6;
+constexpr Count cycles_to_write_a_fractal = 8;
+constexpr double exposed_share_of_feed = 0.7;
 
 struct BlockCandidate {
     Plan plan;
@@ -53,7 +55,8 @@ BlockCandidate search_block(const TilerCase& problem, const V200Cores& cores, Pl
                 plan.m_l0 = m_leads ? lead : other;
                 plan.n_l0 = m_leads ? other : lead;
                 plan.k_l0 = depth;
-                const Count feed = std::max<Count>(6, plan.m_l0 * depth) + std::max<Count>(6, 2 * depth * plan.n_l0);
+                const Count feed =
+                    std::max(least_load_cycles, plan.m_l0 * depth) + std::max(least_load_cycles, 2 * depth * plan.n_l0);
                 const BlockCandidate block{plan, feed, strips_loaded(problem, cores.share, plan)};
                 if (!best || is_better_block(block, *best)) best = block;
             }
@@ -68,8 +71,8 @@ BlockCandidate search_block(const TilerCase& problem, const V200Cores& cores, Pl
 
 Count block_search_cycles(const TilerCase& problem, const CoreShare& share, const BlockCandidate& block) {
     const Plan& plan = block.plan;
-    const Count step = std::max(block.mmad_cycles(), static_cast<Count>(0.7 * block.feed_cycles));
-    const Count write_out = 8 * plan.m_l0 * plan.n_l0;
+    const Count step = std::max(block.mmad_cycles(), static_cast<Count>(exposed_share_of_feed * block.feed_cycles));
+    const Count write_out = cycles_to_write_a_fractal * plan.m_l0 * plan.n_l0;
     const Count steps = ceil_div(problem.k_fractals(), plan.k_l0);
     const Count per_block =
         plan.db_l0c == 2 ? (steps - 1) * step + std::max(step, write_out) : steps * step + write_out;

@@ -9,7 +9,6 @@ namespace cubesim {
 namespace {
 
 constexpr Fractals longest_block_side = 128;
-constexpr Fractals fractals_in_l0c = 256;
 
 struct CoreGrid {
     Count batch = 1;
@@ -56,11 +55,11 @@ LoadEstimate estimate_loads(const TilerCase& problem, const CoreGrid& grid) {
                              longest_block_side);
     };
     for (const Fractals width : sides_near_square(problem.n_fractals(), grid.n)) {
-        for (const Fractals height : two_largest_divisors(rows, fractals_in_l0c / width))
+        for (const Fractals height : two_largest_divisors(rows, sum_fractals_in_l0c / width))
             consider(a_loads(width) + b_loads(height));
     }
     for (const Fractals height : sides_near_square(problem.m_fractals(), grid.m)) {
-        for (const Fractals width : two_largest_divisors(columns, fractals_in_l0c / height))
+        for (const Fractals width : two_largest_divisors(columns, sum_fractals_in_l0c / height))
             consider(a_loads(width) + b_loads(height));
     }
     return least;

@@ -9,6 +9,8 @@
 
 namespace cubesim {
 
+constexpr Fractals sum_fractals_in_l0c = 256;
+
 /// A count padded so that it has many divisors.
 inline Count padded_to_power_of_two(Count count) {
     return count < 16 ? count : static_cast<Count>(std::bit_ceil<std::uint64_t>(std::max<Count>(count, 32)));

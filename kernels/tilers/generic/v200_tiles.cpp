@@ -82,7 +82,10 @@ private:
 
     /// Deep enough to fill the load queue and to make an efficient transfer.
     Fractals useful_depth(const L1Tile& tile) const {
-        return plan_.k_l0 * std::max(50 / loads_per_mmad(plan_), ceil_div(ceil_div(32, tile.side), plan_.k_l0));
+        constexpr Count queued_loads = 50;
+        constexpr Fractals efficient_transfer = 32;
+        return plan_.k_l0 * std::max(queued_loads / loads_per_mmad(plan_),
+                                     ceil_div(ceil_div(efficient_transfer, tile.side), plan_.k_l0));
     }
 
     Count most_blocks(const L1Tile& tile, Count total, Fractals occupied, Fractals scale_room) const {

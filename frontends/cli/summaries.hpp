@@ -1,0 +1,15 @@
+// The longer results, as text for a terminal.
+#pragma once
+
+#include "studies/document.hpp"
+
+namespace cubesim::cli {
+
+void print_run(const Json& run);
+void print_verify(const Json& verify);
+void print_correlation(const Json& correlation);
+
+/// The line on saturated and NaN outputs, which run and verify share.
+void print_output(const Json& output);
+
+}  // namespace cubesim::cli
