@@ -13,11 +13,18 @@
 namespace cubesim {
 namespace {
 
+/// pandas writes a column of integers that has gaps as 1.0, 2.0 and so on.
+std::string_view without_zero_fraction(std::string_view text) {
+    text = trimmed(text);
+    if (text.ends_with(".0")) text.remove_suffix(2);
+    return text;
+}
+
 template <class Number>
 Number parse_whole_text(std::string_view text, std::string_view what, std::string_view expected) {
-    std::string_view digits = trimmed(text);
+    std::string_view digits = without_zero_fraction(text);
     if (digits.starts_with('+')) digits.remove_prefix(1);
-    if (digits.ends_with(".0")) digits.remove_suffix(2);  // as pandas writes a column of integers with gaps
+
     Number value{};
     const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
     if (error != std::errc{} || end != digits.end() || !std::isfinite(static_cast<double>(value))) {
@@ -60,7 +67,7 @@ double parse_number(std::string_view text, std::string_view what) {
 }
 
 bool parse_flag(std::string_view text, std::string_view what) {
-    const std::string word = lower_case(trimmed(text));
+    const std::string word = lower_case(without_zero_fraction(text));
     if (word == "1" || word == "true" || word == "yes" || word == "on") return true;
     if (word == "0" || word == "false" || word == "no" || word == "off") return false;
     throw InputError("{} must be 1 or 0, not '{:.60}'", what, text);

@@ -51,6 +51,21 @@ const char* settings_field_of(const std::string& name) {
     return std::ranges::count(soc_figures(), name, &Figure::key) > 0 ? "set" : nullptr;
 }
 
+/// The option, tiling field or figure that a heading such as "Base M" means. Any other heading stays as it is.
+std::string name_of_column(const std::string& heading) {
+    const std::string key = column_key(heading);
+    if (key == "x1scale") return "per_token";  // as tables of device runs call it
+    if (key == "kernel") return key;
+    if (const RequestField* field = find_request_field(key)) return std::string(field->name);
+    for (const TilingField& field : tiling_fields()) {
+        if (column_key(field.name) == key) return std::string(field.name);
+    }
+    for (const Figure& figure : soc_figures()) {
+        if (column_key(figure.key) == key) return std::string(figure.key);
+    }
+    return heading;
+}
+
 Request request_at(const SweepPoint& point) {
     Request request;
     for (const auto& [name, value] : point) {
@@ -119,17 +134,17 @@ std::vector<SweepPoint> read_sweep_points(const std::filesystem::path& file, con
     const CsvLayout layout{"any of m, k and n", [](const CsvRow& row) {
                                return row.has_column("m") || row.has_column("k") || row.has_column("n");
                            }};
+    std::vector<std::string> names;
     std::vector<SweepPoint> points;
     read_csv(file, layout, [&](const CsvRow& row) {
+        if (names.empty()) std::ranges::transform(row.header, std::back_inserter(names), name_of_column);
         require_within_limit(points.size() + defaults.size());
         for (SweepPoint point : defaults) {
             for (std::size_t index = 0; index < std::min(row.header.size(), row.cells.size()); ++index) {
-                std::string name = row.header[index];
-                if (settings_field_of(lower_case(name)) != nullptr) name = lower_case(name);
-                // The profiler's and the API's name for a scale per token.
-                if (const RequestField* field = find_request_field(column_key(name) == "x1scale" ? "per_token" : name))
-                    name = field->name;
-                if (!row.cells[index].empty() && !name.empty()) point.emplace_back(name, row.cells[index]);
+                const std::string& name = names[index];
+                const std::string& cell = row.cells[index];
+                if (cell.empty() || name.empty()) continue;
+                point.emplace_back(name, settings_field_of(name) != nullptr ? row.with_decimal_point(cell) : cell);
             }
             points.push_back(std::move(point));
         }

@@ -108,10 +108,14 @@ std::string_view CsvRow::either(std::string_view column, std::string_view other)
     return cell.empty() ? (*this)[other] : cell;
 }
 
-double CsvRow::number(std::string_view cell, std::string_view what) const {
+std::string CsvRow::with_decimal_point(std::string_view cell) const {
     std::string text(cell);
     if (separator == ';') std::ranges::replace(text, ',', '.');
-    return parse_number(text, what);
+    return text;
+}
+
+double CsvRow::number(std::string_view cell, std::string_view what) const {
+    return parse_number(with_decimal_point(cell), what);
 }
 
 void read_csv(std::istream& input, const CsvLayout& layout, const std::function<void(const CsvRow&)>& take) {

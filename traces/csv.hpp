@@ -23,7 +23,9 @@ public:
     /// The first of two names that has a value.
     std::string_view either(std::string_view column, std::string_view other) const;
     bool has_column(std::string_view column) const { return columns.contains(column_key(column)); }
-    /// In a table separated by semicolons, a comma is the decimal mark. Throws InputError.
+    /// In a table separated by semicolons, a comma is the decimal mark.
+    std::string with_decimal_point(std::string_view cell) const;
+    /// Throws InputError.
     double number(std::string_view cell, std::string_view what) const;
 
     std::vector<std::string> header;

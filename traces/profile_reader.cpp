@@ -114,11 +114,16 @@ private:
     void add_launch(const CsvRow& row) {
         if (row.cells.size() < row.header.size() && !is_run_table(row)) throw InputError("the row is cut short");
         const MeasuredCase measured = case_of(row, family_);
-        const double duration = row.number(row.either("Task Duration(us)", "Duration(us)"), "the duration");
+        const std::string_view duration_cell = row.either("Task Duration(us)", "Duration(us)");
+        const double duration = row.number(duration_cell, "the duration");
         if (duration < 1e-3 || duration > longest_duration_us)
             throw InputError("the duration must be from 0.001 to {:g} us", longest_duration_us);
+        const bool has_decimal_comma = duration_cell.find(',') != std::string_view::npos;
         std::vector<std::pair<std::string_view, double>> counters;
         const auto read_counter = [&](std::string_view key, std::string_view cell) {
+            if (has_decimal_comma && cell.find('.') != std::string_view::npos)
+                throw InputError(
+                    "{} has a point, but the duration a decimal comma: save it without thousands separators", key);
             if (!cell.empty()) counters.emplace_back(key, row.number(cell, key));
         };
         read_counter("block_dim", row.either("Block Dim", "Block Num"));

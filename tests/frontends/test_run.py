@@ -168,4 +168,4 @@ def test_files_of_format_version_1_still_open():
     stored = ROOT / "tests/frontends/stored"
     assert answer("socs", stored / "soc-1.toml")["dram_gb_s"] == 1234
     cubesim("report", *stored.glob("*.json"), "-o", "page.html")
-    assert Path("page.html").read_text().count("<h1>") == 5
+    assert Path("page.html").read_text().count("<h1>") == 7

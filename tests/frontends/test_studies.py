@@ -27,7 +27,9 @@ def test_tune_finds_a_way_off_the_cliff():
 
 
 def test_tune_says_when_a_gain_is_doubtful_or_changes_bits():
-    assert "within our error" in " ".join(answer("tune --m 16 --k 4096 --n 4096 --per-token --effort 0.2")["caveats"])
+    small = answer("tune --m 16 --k 4096 --n 4096 --effort 0.2")
+    assert 0 < small["best"]["gain_pct"] < small["typical_error_pct"]
+    assert "within our error" in " ".join(small["caveats"])
     found = answer("tune --m 512 --k 256 --n 512 --per-token --effort 0.2")
     assert found["best"]["changes_bits"]
     assert "changes output bits" in " ".join(found["caveats"])
@@ -106,3 +108,15 @@ def test_calibration_recovers_a_slower_chip():
     assert found["error"]["cross_validated"]["mean_pct"] < 3
     assert answer("socs mine.toml")["dram_gb_s"] == pytest.approx(1000, rel=0.05)
     cubesim("correlate measured.csv --soc mine.toml --max-error 2")
+
+
+def test_a_sweep_reads_a_table_as_a_european_spreadsheet_saves_it():
+    Path("layers.csv").write_text("M;K;N;Per Token;Base N;DRAM GB/s\n16;4096;4096;1.0;128;300,5\n")
+    (row,) = answer("sweep layers.csv")["rows"]
+    same = answer("run --m 16 --k 4096 --n 4096 --per-token --tile base_n=128 --set dram_gb_s=300.5")
+    assert row["duration_us"] == same["duration_us"]
+
+
+def test_a_thousands_point_is_not_taken_for_a_decimal_one():
+    Path("runs.csv").write_text("m;k;n;duration_us;aic_total_cycles\n16;4096;4096;22,5;394.504\n")
+    assert "thousands separators" in refusal("correlate runs.csv")
