@@ -37,7 +37,8 @@ std::string shape_text(const Shape& shape) { return fmt::format("({:.200})", fmt
 Elements parse_size(std::string_view text, std::string_view what) {
     constexpr Elements largest = Elements{1} << 40;
     const Elements size = parse_integer(text, what);
-    if (size < 0 || size > largest) throw InputError("{} must be from 1 to {}, not {}", what, largest, size);
+    if (size < 0) throw InputError("{} must be positive, not {}", what, size);
+    if (size > largest) throw InputError("{} is {}, which is far past cubesim's limits", what, size);
     return size;
 }
 

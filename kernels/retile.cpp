@@ -38,7 +38,7 @@ public:
         : problem_(problem), original_(original), kernel_(original.kernel) {
         const std::vector<Setting> parsed = parse_settings(settings, "tile");
         for (const auto& [key, value] : parsed) {
-            if (key == "kernel") kernel_ = parse_kernel(value);
+            if (key == "kernel") std::tie(kernel_, kernel_given_) = std::pair{parse_kernel(value), true};
         }
         for (const auto& [key, value] : parsed) {
             if (key != "kernel") read_setting(key == "block_dim" ? "used_cores" : key, value);
@@ -53,6 +53,8 @@ public:
         if (new_block || new_walk) start_from(block);
         tiling_.kernel = kernel_;
         apply_given();
+        if (kernel_given_ && kernel_ == Kernel::cube_split_k && tiling_.single_core_k == problem_.k)
+            derive(&Tiling::single_core_k, round_up(ceil_div(problem_.k, 2), fractal_depth));
         if (is_pp(kernel_)) {
             tiling_.k_loop = ceil_div(problem_.k, tiling_.base_k);
         } else {
@@ -187,13 +189,16 @@ private:
         if (from_scratch)
             derive(&Tiling::iterate_order, tiling_.step_ka * tiling_.base_k >= tiling_.single_core_k ? 1 : 0);
 
-        if (kernel_ == Kernel::cube_general && tiling_.single_core_k < problem_.k)
-            tiling_.kernel = Kernel::cube_split_k;
-        if (kernel_ == Kernel::cube_split_k && tiling_.single_core_k == problem_.k)
-            tiling_.kernel = Kernel::cube_general;
-        if (problem_.soc.is_310p() && !is_mixed(kernel_) && kernel_ != Kernel::cube_general) {
-            tiling_.kernel = has_narrow_blocks(problem_, tiling_) ? Kernel::v200_general_clean : Kernel::v200_general;
-        }
+        derive_clearing();
+    }
+
+    /// A general kernel clears the output first if its shares need that, or if it was asked for by that name.
+    void derive_clearing() {
+        const auto pick = [&](Kernel plain, Kernel clearing, bool needed) {
+            if (kernel_ == plain || (kernel_ == clearing && !kernel_given_)) tiling_.kernel = needed ? clearing : plain;
+        };
+        pick(Kernel::cube_general, Kernel::cube_split_k, tiling_.single_core_k < problem_.k);
+        pick(Kernel::v200_general, Kernel::v200_general_clean, has_narrow_blocks(problem_, tiling_));
     }
 
     /// A mixed kernel's pass is one line of its share's blocks, or in the per-token opt kernel one block.
@@ -217,6 +222,7 @@ private:
     const TilerCase& problem_;
     const Tiling& original_;
     Kernel kernel_;
+    bool kernel_given_ = false;
     std::vector<Given> given_;
     Tiling tiling_;
 };
@@ -251,13 +257,13 @@ std::string tile_settings(const TilerCase& problem, const Tiling& original, cons
             settings.push_back(fmt::format("{}={}", field.name, wanted.*field.member));
     }
     const auto joined = [](const std::vector<std::string>& list) { return fmt::format("{}", fmt::join(list, ",")); };
-    for (auto index = std::ssize(settings) - 1; index > 0; --index) {
-        if (settings[index].starts_with("base_")) continue;
+    for (auto index = std::ssize(settings) - 1; index >= 0; --index) {
+        if (settings[index].starts_with("base_") || (index == 0 && wanted.kernel != original.kernel)) continue;
         std::vector<std::string> fewer = settings;
         fewer.erase(fewer.begin() + index);
         if (runs_alike(Retiler(problem, original, joined(fewer)).derive(), wanted)) settings = std::move(fewer);
     }
-    if (wanted.kernel == original.kernel) settings.erase(settings.begin());
+
     return joined(settings);
 }
 

@@ -121,6 +121,9 @@ inline Bytes ub_half_bytes(const Soc& soc) { return round_down(soc.ub_bytes / 2,
 /// Rows of x1 that are 512 bytes long would meet in one bank of UB, so they get a block of padding.
 constexpr Bytes ub_row_pitch(Bytes width) { return width == 512 ? width + block_bytes : width; }
 
+/// Rows of x1 that are this long are too far apart for one vector instruction, so it takes one for every block.
+constexpr Bytes longest_strided_row = 1024;
+
 enum class TilingPath : std::uint8_t { basic, bank, generic, pp };
 
 struct TilingChoice {

@@ -270,7 +270,7 @@ private:
         if (nz && soc_.is_310p() && !problem_.per_token && !problem_.transpose_x2) {
             throw Refusal(Status::refused_late, "rule R18",
                           fmt::format("the 310P needs x2 as NZ made from (n, k): convert the ({}, {}) weight, then "
-                                      "pass its transposed view or set transposeX2",
+                                      "pass its transposed view or set transposeX2 (--transpose-x2)",
                                       problem_.n, problem_.k));
         }
     }

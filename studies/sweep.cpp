@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "model/chip/soc_figures.hpp"
 #include "studies/run/confidence.hpp"
@@ -17,6 +19,8 @@ constexpr double least_cliff = 1.08;
 
 constexpr std::array result_columns{"kernel", "base_m", "base_n", "base_k", "used_cores", "duration_us",
                                     "tops",   "gb_s",   "bound",  "cliff",  "caveats",    "error"};
+
+bool is_sweep_result(std::string_view name) { return name == "series" || std::ranges::count(result_columns, name) > 0; }
 
 void require_within_limit(std::size_t points) {
     if (points > most_sweep_points)
@@ -118,11 +122,8 @@ std::vector<SweepPoint> expand_sweep(const SweepPoint& axes) {
                 if (field == nullptr || field != name) throw InputError("{}: there is no field '{:.60}'", name, key);
                 add_axis(points, key, expand_values(values, '/', key));
             }
-        } else if (find_request_field(name) != nullptr || settings_field_of(name) != nullptr) {
-            const bool is_one_value = name == "bank" || name.ends_with("batch");
-            add_axis(points, name,
-                     is_one_value && text.find(':') == std::string::npos ? std::vector{text}
-                                                                         : expand_values(text, ',', name));
+        } else if (!is_sweep_label(name)) {
+            add_axis(points, name, name == "bank" ? std::vector{text} : expand_values(text, ',', name));
         } else {
             throw InputError("there is no option '{:.60}'", name);
         }
@@ -153,15 +154,28 @@ std::vector<SweepPoint> read_sweep_points(const std::filesystem::path& file, con
     return points;
 }
 
-bool is_sweep_result(std::string_view name) { return name == "series" || std::ranges::count(result_columns, name) > 0; }
+bool is_sweep_label(const std::string& name) {
+    return find_request_field(name) == nullptr && settings_field_of(name) == nullptr;
+}
+
+std::vector<std::string> sweep_inputs(const Json& rows) {
+    std::vector<std::string> names;
+    std::set<std::string> seen;
+    for (const Json& row : rows) {
+        for (const auto& [name, value] : row.items()) {
+            if (!is_sweep_result(name) && seen.insert(name).second) names.push_back(name);
+        }
+    }
+    return names;
+}
 
 Json sweep_row(const SweepPoint& point) {
     Json row = Json::object();
     std::string series;
     for (const auto& [name, value] : point) {
-        const bool is_label = find_request_field(name) == nullptr && settings_field_of(name) == nullptr;
         row[is_sweep_result(name) ? "given_" + name : name] = number_or_text(value);
-        if (!is_label && name != "m") series += fmt::format("{}{} {}", series.empty() ? "" : ", ", name, value);
+        if (!is_sweep_label(name) && name != "m")
+            series += fmt::format("{}{} {}", series.empty() ? "" : ", ", name, value);
     }
     try {
         const Request request = request_at(point);
@@ -205,15 +219,8 @@ Json sweep(const std::vector<SweepPoint>& points, const Workers& workers) {
 }
 
 std::string sweep_csv(const Json& document) {
-    Json columns = Json::object();
-    for (const Json& row : document["rows"]) {
-        for (const auto& [name, value] : row.items()) {
-            if (!is_sweep_result(name)) columns[name] = nullptr;
-        }
-    }
-    for (const char* name : result_columns) columns[name] = nullptr;
-    std::vector<std::string> header;
-    for (const auto& column : columns.items()) header.push_back(column.key());
+    std::vector<std::string> header = sweep_inputs(document["rows"]);
+    header.insert(header.end(), result_columns.begin(), result_columns.end());
     std::string text = csv_line(header);
     for (const Json& row : document["rows"]) {
         std::vector<std::string> cells;

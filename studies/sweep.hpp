@@ -27,8 +27,11 @@ std::vector<SweepPoint> read_sweep_points(const std::filesystem::path& file, con
 /// A point that cannot run gives a row with an `error`.
 Json sweep_row(const SweepPoint& point);
 
-/// Whether a row's key is one that the sweep fills in, and not one of the point's.
-bool is_sweep_result(std::string_view name);
+/// The rows' keys that come from their points, in the order in which they first occur.
+std::vector<std::string> sweep_inputs(const Json& rows);
+
+/// Whether a point's name changes nothing.
+bool is_sweep_label(const std::string& name);
 
 /// Marks the cliffs among the rows.
 Json sweep_document(std::vector<Json> rows);

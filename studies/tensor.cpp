@@ -1,5 +1,6 @@
 #include "studies/tensor.hpp"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -44,12 +45,17 @@ void move_element(std::byte* to, const std::byte* from, Bytes element) {
 
 }  // namespace
 
+void require_host_memory(Bytes bytes) {
+    rlimit address_space{};
+    getrlimit(RLIMIT_AS, &address_space);
+    const auto most = std::min<rlim_t>(address_space.rlim_cur, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE));
+    if (std::cmp_greater(bytes, most))
+        throw InputError("the values need {} bytes of memory, and there are {}", bytes, most);
+}
+
 Tensor Tensor::allocate(Shape shape, DType dtype) {
     const Bytes size = element_count(shape) * size_of(dtype);
-    const Bytes host_memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE);
-    if (size > host_memory)
-        throw InputError("a tensor of shape {} takes {} bytes, and this machine has {}", shape_text(shape), size,
-                         host_memory);
+    require_host_memory(size);
     const auto buffer = std::make_shared<ByteBuffer>(size);
     return {std::move(shape), dtype, buffer->span(), buffer};
 }

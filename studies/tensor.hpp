@@ -8,6 +8,9 @@
 
 namespace cubesim {
 
+/// Throws InputError if this process could never have so many.
+void require_host_memory(Bytes bytes);
+
 /// Dense row-major elements. Copies share them, and only whoever allocated a tensor writes to it.
 struct Tensor {
     Shape shape;

@@ -16,6 +16,7 @@ struct Descriptor {
     aclFormat storage_format = ACL_FORMAT_ND;
     Shape storage_shape;
     void* data = nullptr;
+    bool awaits_conversion = false;  ///< between the two phases of aclnnTransMatmulWeight
 
     Bytes element_bytes() const { return data_type(dtype).size; }
     bool is_nz() const {

@@ -155,6 +155,11 @@ std::byte* device_bytes(const void* pointer, Bytes bytes, std::string_view name)
     return static_cast<std::byte*>(const_cast<void*>(pointer));
 }
 
+Bytes allocated_bytes(const void* pointer, std::string_view name) {
+    const auto [block, offset] = heap().find(device_bytes(pointer, 0, name));
+    return block->requested - offset;
+}
+
 }  // namespace cubesim::acl
 
 using namespace cubesim::acl;

@@ -12,4 +12,7 @@ namespace cubesim::acl {
 /// InputError if they pass its slack as well, or if this is not live device memory.
 std::byte* device_bytes(const void* pointer, Bytes bytes, std::string_view name);
 
+/// How many bytes were allocated from `pointer` on. Throws InputError if this is not live device memory.
+Bytes allocated_bytes(const void* pointer, std::string_view name);
+
 }  // namespace cubesim::acl

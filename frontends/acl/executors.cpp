@@ -28,7 +28,12 @@ aclnnStatus second_phase(const char* function, void* workspace, uint64_t workspa
             throw Failure(ACLNN_ERR_PARAM_NULLPTR, "workspace is null, but workspaceSize is {}", workspace_size);
         const std::shared_ptr<Executor> executor = executors().at(handle, "executor");
         if (!executor->repeatable) executors().remove(handle, "executor");
-        if (workspace_size > 0 && executor->workspace_bytes > 0) device_bytes(workspace, 1, "workspace");
+        if (executor->workspace_bytes > 0) {
+            const Bytes given = workspace_size > 0 ? allocated_bytes(workspace, "workspace") : 0;
+            if (given < executor->workspace_bytes)
+                complain(fmt::format("workspace has {} bytes, but the first phase asked for {}", given,
+                                     executor->workspace_bytes));
+        }
         executor->launch(stream_at(stream));
     });
 }

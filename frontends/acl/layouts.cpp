@@ -72,7 +72,11 @@ Executor plan_weight_conversion(const aclTensor* handle) {
         warn(
             "aclnnTransMatmulWeight ignores the strides of its weight, and reads a plain matrix from the start of the "
             "buffer");
-    return conversion(weight, weight, Format::nz);
+    weight.callers().awaits_conversion = true;
+    return {[weight, convert = conversion(weight, weight, Format::nz).launch](DeviceStream& stream) {
+        convert(stream);
+        weight.callers().awaits_conversion = false;
+    }};
 }
 
 void require_castable(const Descriptor& tensor, const char* name) {

@@ -28,6 +28,8 @@ struct MatmulLaunch {
     std::shared_ptr<TimedJob> timed;
 
     void operator()(DeviceStream& stream) const {
+        if (x2.callers().awaits_conversion)
+            complain("x2 was never converted to NZ: aclnnTransMatmulWeight has to follow its GetWorkspaceSize");
         const Problem& problem = timed->job.problem;
         std::array<ByteBuffer, 5> spare;
         const auto matrix = [&](const TensorArgument& tensor, const MatrixShape& shape, Format format,

@@ -38,6 +38,7 @@ Settings read_settings() {
             require_writable(*path = std::filesystem::absolute(value));
         });
     }
+    require_writable({read.trace, read.profile}, input_files(read.request));
     return read;
 }
 

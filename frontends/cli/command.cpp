@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <set>
 
 #include "model/error.hpp"
 #include "studies/files/output_files.hpp"
@@ -44,23 +43,13 @@ void print_table(const Table& rows) {
 
 void check_outputs(const Arguments& arguments, std::initializer_list<const char*> outputs,
                    std::vector<std::string> inputs) {
-    namespace fs = std::filesystem;
     for (const char* option :
          {"x1", "x2", "x2-nz", "x2-scale", "x1-scale", "x2-offset", "bias", "expected", "bank", "soc"}) {
         std::ranges::copy(arguments.all(option), std::back_inserter(inputs));
     }
-    std::set<fs::path> taken;
-    for (const std::string& input : inputs) {
-        if (std::error_code absent; fs::is_regular_file(input, absent)) taken.insert(fs::canonical(input));
-    }
-    for (const char* option : outputs) {
-        if (!arguments.has(option)) continue;
-        const fs::path path = arguments.text(option);
-        require_writable(path);
-        if (!fs::is_other(path) && !taken.insert(fs::weakly_canonical(fs::absolute(path))).second) {
-            throw InputError("--{} would replace {}, which this command also uses", option, path.string());
-        }
-    }
+    std::vector<std::filesystem::path> paths;
+    for (const char* option : outputs) paths.emplace_back(arguments.text(option));
+    require_writable(paths, {inputs.begin(), inputs.end()});
 }
 
 void accept_workers(Arguments& arguments) {

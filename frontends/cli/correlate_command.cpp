@@ -23,7 +23,10 @@ Exit do_correlate(const Arguments& arguments) {
     const Json document =
         correlate(load_correlation(files.front(), arguments.request(), filter), WatchedWorkers(arguments));
     show(arguments, document, print_correlation);
-    return limit && document["error"]["mean_pct"] > *limit ? Exit::comparison_failed : Exit::done;
+    const double error_pct = document["error"]["mean_pct"];
+    if (!limit || error_pct <= *limit) return Exit::done;
+    fmt::print(stderr, "cubesim: the mean error, {:.2f}%, is above --max-error {}\n", error_pct, *limit);
+    return Exit::comparison_failed;
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <ranges>
+#include <set>
 
 #include "frontends/cli/command.hpp"
 #include "model/error.hpp"
@@ -16,21 +18,23 @@ void declare_sweep(Arguments& arguments) {
     accept_workers(arguments);
 }
 
-/// m, k, n and whatever else is not the same in all rows.
-std::vector<std::string> varying_columns(const Json& rows) {
-    std::vector<std::string> columns;
-    for (const auto& [name, value] : rows.front().items()) {
-        const auto differs = [&, &name = name, &value = value](const Json& row) {
-            return row.value("error", Json()).is_null() && row.value(name, Json()) != value;
-        };
-        if (!is_sweep_result(name) && (name.size() == 1 || std::ranges::any_of(rows, differs))) columns.push_back(name);
-    }
+/// m, k, n, labels, and whatever else is not the same in all rows.
+std::vector<std::string> shown_columns(const Json& rows) {
+    std::vector<std::string> columns = sweep_inputs(rows);
+    std::erase_if(columns, [&](const std::string& name) {
+        std::set<Json> values;
+        for (const Json& row : rows) {
+            if (row.contains(name) || row["error"].is_null()) values.insert(row.value(name, Json()));
+        }
+        return values.size() == 1 && name != "m" && name != "k" && name != "n" && !is_sweep_label(name);
+    });
     return columns;
 }
 
 void print_sweep(const Json& sweep) {
-    const std::vector<std::string> columns = varying_columns(sweep["rows"]);
-    Table table{columns};
+    const std::vector<std::string> columns = shown_columns(sweep["rows"]);
+    Table table(1);
+    std::ranges::transform(columns, std::back_inserter(table[0]), text_of);
     table[0].insert(table[0].end(), {"us", "TOPS", "Kernel", "Block (m, n, k)", "Bound", ""});
     std::vector<std::string> caveats;
     for (const Json& row : sweep["rows"]) {
@@ -52,16 +56,24 @@ void print_sweep(const Json& sweep) {
     }
     print_table(table);
     for (const std::string& caveat : caveats) print_line("Note", "{}", caveat);
+    for (const std::string& name : columns | std::views::filter(is_sweep_label))
+        print_line("Note", "the column {} is no option, so it is only a label", text_of(name));
 }
 
 Exit do_sweep(const Arguments& arguments) {
     std::string problems = arguments.text("problems");
     for (const std::string& word : arguments.words(problems.empty() ? 1 : 0)) problems = word;
-    check_outputs(arguments, {"out"}, {problems});
+
     SweepPoint axes = arguments.fields();
     std::erase_if(axes, [](const auto& axis) { return axis.first == "threads"; });
     const std::vector<SweepPoint> grid = expand_sweep(axes);
-    Json document = sweep(problems.empty() ? grid : read_sweep_points(problems, grid), WatchedWorkers(arguments));
+    const std::vector<SweepPoint> points = problems.empty() ? grid : read_sweep_points(problems, grid);
+    std::vector<std::string> inputs{problems};
+    for (const auto& [name, value] : std::views::join(points)) {
+        if (name == "soc" || name == "bank") inputs.push_back(value);
+    }
+    check_outputs(arguments, {"out"}, inputs);
+    Json document = sweep(points, WatchedWorkers(arguments));
 
     const Json& rows = document["rows"];
     const auto failed = std::ranges::count_if(rows, [](const Json& row) { return !row["error"].is_null(); });

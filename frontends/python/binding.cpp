@@ -84,6 +84,7 @@ nb::tuple matmul(const Fields& fields, const RawTensors& tensors) {
 
 string simulate_call(const Fields& fields, const string& trace) {
     const Request request = request_from(fields);
+    require_writable({trace}, input_files(request));
     return json_text(
         run({make_job(request)}, {.timing = request.timing, .with_activity = true, .trace = trace}).document);
 }
@@ -97,6 +98,7 @@ string verify_call(const Fields& fields, const RawTensors& tensors, std::optiona
 
 string tune_call(const Fields& fields, double effort, const string& emit_bank) {
     const Request request = request_from(fields);
+    require_writable({emit_bank}, input_files(request));
     return json_text(tune(request, {effort, emit_bank, workers_for(request)}));
 }
 
@@ -207,7 +209,8 @@ void bind(nb::module_& module) {
     module.def("sweep_row", [](const SweepPoint& point) { return json_text(sweep_row(point)); }, WithoutGil());
     module.def("join_sweep", join_sweep, WithoutGil());
     module.def("sweep_csv", [](const string& document) { return sweep_csv(Json::parse(document)); }, WithoutGil());
-    module.def("require_writable", require_writable);
+    module.def("require_writable",
+               [](const path& file, const std::vector<path>& inputs) { require_writable({file}, inputs); });
     module.def("replace_file", [](const path& file, const string& text) { replace_file(file, text); }, WithoutGil());
     nb::class_<FittingCases>(module, "FittingCases")
         .def(nb::init<const path&, const Fields&, const string&, const string&>(), WithoutGil())

@@ -56,7 +56,6 @@ void Operand::copy_to_l1(Assembler& code, const Chunk& chunk, Bytes l1) const {
 
 /// The 310P has no ND2NZ: rows go to one half of UB, and the vector unit reorders them into the other.
 void Operand::copy_through_ub(Assembler& code, const Address& src, const Chunk& chunk, Bytes l1) const {
-    constexpr Bytes longest_strided_row = 1024;
     const Bytes width = round_up(chunk.k.size, block_bytes);
     const Bytes pitch = ub_row_pitch(width);
     const Elements rows = chunk.lines.size;

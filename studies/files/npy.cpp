@@ -39,9 +39,9 @@ std::string_view enclosed(std::string_view text, std::string_view opening, std::
     return trimmed(text.substr(1, end - 1));
 }
 
-DType npy_dtype(std::string_view type, bool bytes_allowed) {
-    const auto* found = std::ranges::find(npy_types, bytes_allowed && type == "u1" ? "i1" : type,
-                                          [](const auto& entry) { return entry.first; });
+DType npy_dtype(std::string_view type, std::optional<DType> bits_of) {
+    if (bits_of && type == fmt::format("u{}", size_of(*bits_of))) return *bits_of;
+    const auto* found = std::ranges::find(npy_types, type, [](const auto& entry) { return entry.first; });
     if (found != npy_types.end()) return found->second;
     if (type == "f8")
         throw InputError("it holds float64, which the operator never takes: save it with .astype(np.float32)");
@@ -67,7 +67,7 @@ Tensor byte_swapped(const Tensor& tensor) {
 
 }  // namespace
 
-Tensor parse_npy(const Tensor& file, bool bytes_allowed) {
+Tensor parse_npy(const Tensor& file, std::optional<DType> bits_of) {
     const std::string_view text = file.chars();
     if (text.starts_with("PK")) throw InputError("it is a zip archive (.npz or .pt): save one array with np.save");
     if (!text.starts_with(npy_magic) || text.size() < 12 || text[6] < 1 || text[6] > 3)
@@ -82,7 +82,7 @@ Tensor parse_npy(const Tensor& file, bool bytes_allowed) {
     std::string_view sizes = enclosed(value_after(header, "shape"), "(", ")", "shape");
     if (sizes.ends_with(',')) sizes.remove_suffix(1);
     Tensor tensor{parse_shape(sizes, "a dimension"),
-                  npy_dtype(descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0), bytes_allowed),
+                  npy_dtype(descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0), bits_of),
                   file.bytes.subspan(header_start + header_size), file.owner};
     if (tensor.shape.size() > most_npy_dimensions)
         throw InputError("it has more than {} dimensions", most_npy_dimensions);

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdio>
 #include <list>
+#include <set>
 #include <system_error>
 
 #include "model/error.hpp"
@@ -90,6 +91,19 @@ void require_writable(const fs::path& path) {
     if (fs::is_directory(target) || !target.has_filename()) refuse_output(path, EISDIR);
     if (access(target.parent_path().c_str(), W_OK) != 0) refuse_output(path, errno);
     if (fs::exists(target) && access(target.c_str(), W_OK) != 0) refuse_output(path, errno);
+}
+
+void require_writable(const std::vector<fs::path>& outputs, const std::vector<fs::path>& inputs) {
+    std::set<fs::path> taken;
+    for (const fs::path& input : inputs) {
+        if (std::error_code absent; fs::is_regular_file(input, absent)) taken.insert(final_path(input));
+    }
+    for (const fs::path& output : outputs) {
+        if (output.empty() || is_stream(output)) continue;
+        require_writable(output);
+        if (!taken.insert(final_path(output)).second)
+            throw InputError("an output would replace {}, which this command also uses", output.string());
+    }
 }
 
 void replace_files(const std::vector<OutputFile>& files) {

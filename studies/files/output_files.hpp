@@ -14,6 +14,10 @@ struct OutputFile {
 /// Lets a command fail before its work and not after. Throws InputError.
 void require_writable(const std::filesystem::path& path);
 
+/// The same for several, none of which may replace an input or another of them. Empty paths are passed over.
+void require_writable(const std::vector<std::filesystem::path>& outputs,
+                      const std::vector<std::filesystem::path>& inputs);
+
 /// Writes each beside its path, and only when all are complete moves them into place. A device or a pipe is written
 /// directly. Throws InputError.
 void replace_files(const std::vector<OutputFile>& files);

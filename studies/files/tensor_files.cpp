@@ -21,9 +21,9 @@ Tensor naming_file(const path& file, const Read& read) {
     }
 }
 
-Tensor load_if_npy(const path& file, bool bytes_allowed = false) {
+Tensor load_if_npy(const path& file, std::optional<DType> bits_of = std::nullopt) {
     if (file.empty() || !is_npy_path(file)) return {};
-    return naming_file(file, [&, bytes = map_file(file)] { return parse_npy(bytes, bytes_allowed); });
+    return naming_file(file, [&, bytes = map_file(file)] { return parse_npy(bytes, bits_of); });
 }
 
 /// The bytes as the first of `shapes` that they fill.
@@ -84,7 +84,7 @@ void load_raw_operands(const TensorPaths& paths, Request request, Operands& oper
     if (paths.x2_nz.empty()) return;
 
     const Shape storage = nz_storage_shape(call.x2->shape);
-    operands.x2_nz = load_if_npy(paths.x2_nz, true);
+    operands.x2_nz = load_if_npy(paths.x2_nz, DType::int8);
     load(operands.x2_nz, paths.x2_nz, DType::int8, {storage});
     // Only a flat array may differ in shape: any other would be a plain matrix, or one blocked the other way round.
     if (operands.x2_nz.dtype != DType::int8 || (operands.x2_nz.shape != storage && operands.x2_nz.shape.size() != 1)) {
@@ -148,7 +148,7 @@ Operands load_operands(const TensorPaths& paths, const Request& request) {
 Tensor load_output(const path& file, const Problem& problem) {
     const Shape shape = matrix_shape(problem.out_batch(), problem.m, problem.n);
     if (!is_npy_path(file)) return load_raw(file, problem.out_dtype, {shape});
-    return naming_file(file, [&, dump = load_if_npy(file)] { return as_output_of(problem, dump); });
+    return naming_file(file, [&, dump = load_if_npy(file, problem.out_dtype)] { return as_output_of(problem, dump); });
 }
 
 }  // namespace cubesim

@@ -62,6 +62,10 @@ std::vector<std::string> timing_caveats(const Job& job, const TimingOptions& opt
     note_if(straddles_lines(job) && tiling.base_n != measured_straddling_width && problem.m > 64,
             fmt::format("the fixpipe's cost for blocks {} wide, whose rows straddle lines of L2",
                         std::min(tiling.base_n, problem.n)));
+    const bool reorders_block_by_block =
+        job.soc.is_310p() && std::min(problem.k, tiling.step_ka * tiling.base_k) >= longest_strided_row;
+    note_if(reorders_block_by_block && problem.m > fractal_rows,
+            "the 310P's slow way of reordering x1 in rows of 1024 bytes or more, for this many rows");
     return caveats;
 }
 

@@ -50,11 +50,13 @@ std::string origin_of_nan(const Tensor& out, const Operands& operands) {
 
 std::vector<std::string> scale_word_warnings(const Tensor& words, DType out) {
     Count by_value = 0;
+    Count not_finite = 0;
     Count offsets = 0;
     Count unsigned_words = 0;
     for (Elements i = 0; i < words.size(); ++i) {
         const ScaleWord word{words.bits(i)};
         by_value += word.looks_converted_by_value() ? 1 : 0;
+        not_finite += std::isfinite(word.multiplier()) ? 0 : 1;
         offsets += word.offset() != 0 ? 1 : 0;
         unsigned_words += word.signed_output() ? 0 : 1;
     }
@@ -65,6 +67,9 @@ std::vector<std::string> scale_word_warnings(const Tensor& words, DType out) {
                         "by value, not by its bits?",
                         by_value));
     }
+    if (not_finite > 0)
+        warnings.push_back(fmt::format(
+            "{} scales are NaN or infinite, which a scale word turns into 0 or the largest output", not_finite));
     if (offsets > 0 && out != DType::int8)
         warnings.emplace_back("the scale words carry an offset, which the device ignores unless the output is int8");
     if (unsigned_words > 0 && out == DType::int8)

@@ -111,6 +111,9 @@ LoadedJob load_job(const Request& request, Operands operands) {
 }
 
 Operands random_operands(const Problem& problem, std::uint64_t seed) {
+    const Bytes blocked = problem.x2_format == Format::nz ? problem.x2_shape().bytes(Format::nz) : 0;
+    require_host_memory(problem.x1_shape().bytes(Format::nd) + problem.x2_shape().bytes(Format::nd) + blocked +
+                        problem.out_shape().bytes(Format::nd));
     std::mt19937_64 random(seed);
     const auto between = [&](float lowest, float highest) {
         return lowest + (highest - lowest) * std::ldexp(static_cast<float>(random() >> 40), -24);
@@ -144,10 +147,9 @@ Operands random_operands(const Problem& problem, std::uint64_t seed) {
             .bias = make(call.bias, -bias, bias)};
 }
 
-Tensor as_output_of(const Problem& problem, Tensor dump) {
+Tensor as_output_of(const Problem& problem, const Tensor& dump) {
     const Shape shape = matrix_shape(problem.out_batch(), problem.m, problem.n);
-    // An array of 16-bit patterns reads as bfloat16, but may as well be float16.
-    if (dump.dtype != problem.out_dtype && (dump.dtype != DType::bfloat16 || problem.out_dtype != DType::float16)) {
+    if (dump.dtype != problem.out_dtype) {
         throw InputError(
             "it holds {}, but the output is {}: check --out-dtype, and save the dump in the type that the device wrote",
             name_of(dump.dtype), name_of(problem.out_dtype));

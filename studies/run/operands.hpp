@@ -33,6 +33,6 @@ LoadedJob load_job(const Request& request, Operands operands);
 Operands random_operands(const Problem& problem, std::uint64_t seed);
 
 /// The dump with the shape and type of the problem's output. Throws InputError if it cannot be that.
-Tensor as_output_of(const Problem& problem, Tensor dump);
+Tensor as_output_of(const Problem& problem, const Tensor& dump);
 
 }  // namespace cubesim

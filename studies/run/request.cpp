@@ -94,6 +94,12 @@ void set_field(Request& request, Text name, Text text) {
     field->set(request, text);
 }
 
+std::vector<std::filesystem::path> input_files(const Request& request) {
+    std::vector<std::filesystem::path> files = request.banks;
+    if (request.soc) files.emplace_back(*request.soc);
+    return files;
+}
+
 Soc soc_of(const Request& request) {
     Soc soc = load_soc(request.soc.value_or(std::string(default_soc_name)));
     set_figures(soc, request.set);

@@ -57,6 +57,9 @@ const RequestField* find_request_field(std::string_view name);
 /// Throws InputError.
 void set_field(Request& request, std::string_view name, std::string_view text);
 
+/// The files that the request may read.
+std::vector<std::filesystem::path> input_files(const Request& request);
+
 /// The chip with the request's changes to it.
 Soc soc_of(const Request& request);
 

@@ -54,6 +54,10 @@ std::vector<Suspect> arithmetic_suspects(const Problem& problem) {
          "the dump was not multiplied by x2Scale: a constant ratio of 1 / scale in each column",
          true,
          {.applies_scale = false}},
+        {"first_scale_only",
+         "the dump uses the first scale for every column, as the device does with an x2Scale of shape (1, n)",
+         problem.per_channel,
+         {.first_scale_only = true}},
         {"token_scale_dropped",
          "the dump was not multiplied by x1Scale",
          problem.per_token,
@@ -158,7 +162,9 @@ std::optional<Explanation> explain(const Comparison& comparison, Count mismatche
     }
     investigation.consider_layouts();
     investigation.consider_patterns();
-    return investigation.best() ? investigation.best() : explain_by_columns(comparison);
+    if (investigation.best()) return investigation.best();
+    const std::optional<Explanation> unwritten = explain_as_unwritten(comparison);
+    return unwritten ? unwritten : explain_by_columns(comparison);
 }
 
 }  // namespace cubesim

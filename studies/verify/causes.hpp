@@ -24,6 +24,9 @@ struct Comparison {
     Formula formula(const Arithmetic& arithmetic = {}) const { return {call, sums, options.overflow, arithmetic}; }
 };
 
+/// Fewer differing outputs than this fit a pattern by chance.
+constexpr Count least_evidence = 4;
+
 struct Explanation {
     std::string name;
     std::string text;
@@ -32,6 +35,9 @@ struct Explanation {
 
 /// Tries changes to the arithmetic and to the weight's layout, and then patterns in the differences themselves.
 std::optional<Explanation> explain(const Comparison& comparison, Count mismatches);
+
+/// The differences lie in one rectangle, in which the dump has one value throughout.
+std::optional<Explanation> explain_as_unwritten(const Comparison& comparison);
 
 /// Each column of the dump is ours times, or plus, a number of its own.
 std::optional<Explanation> explain_by_columns(const Comparison& comparison);

@@ -7,8 +7,6 @@
 namespace cubesim {
 namespace {
 
-/// Fewer differing outputs than this fit a pattern by chance.
-constexpr Count least_evidence = 4;
 constexpr std::size_t most_ranges_named = 4;
 
 /// The numbers that a column's values allow, given their rounding.

@@ -11,6 +11,7 @@ struct Arithmetic {
     int bias_times = 1;
     bool truncates_scale = true;
     bool applies_scale = true;
+    bool first_scale_only = false;
     bool applies_token_scale = true;
     bool other_token_order = false;
     bool applies_packed_offset = true;
@@ -45,7 +46,9 @@ public:
     long double exact(Elements index) const;
 
 private:
-    Elements channel(Elements index) const { return problem_.per_channel ? index % problem_.n : 0; }
+    Elements channel(Elements index) const {
+        return problem_.per_channel && !arithmetic_.first_scale_only ? index % problem_.n : 0;
+    }
     Elements bias_index(Elements index) const {
         return (problem_.batched_bias ? index / problem_.n / problem_.m * problem_.n : 0) + index % problem_.n;
     }

@@ -139,6 +139,24 @@ TEST(AclOperators, AnUnconvertedWeightIsScrambledWithAWarningOrRefused) {
     EXPECT_THAT(recent_error(), testing::HasSubstr("ignores x2Offset"));
 }
 
+TEST(AclOperators, AForgottenSecondPhaseAndASmallWorkspaceAreNoticed) {
+    const Session strict(std::map<std::string, std::string>{{"STRICT", "1"}});
+    DeviceCall call(random_inputs(ragged, 3, false), false);
+    Planned conversion;
+    ASSERT_EQ(aclnnTransMatmulWeightGetWorkspaceSize(call.x2.tensor, &conversion.size, &conversion.executor), 0);
+    EXPECT_EQ(call.run(), 161002);
+    EXPECT_THAT(recent_error(), testing::HasSubstr("never converted"));
+
+    ASSERT_EQ(call.plan(), 0);
+    ASSERT_EQ(conversion.launch(aclnnTransMatmulWeight), 0);
+    EXPECT_EQ(call.launch(), 0);
+
+    ASSERT_EQ(call.plan(), 0);
+    const DeviceTensor small(Blob(64), DType::int8, {{64}});
+    EXPECT_EQ(aclnnQuantMatmulWeightNz(small.memory, call.planned.size, call.planned.executor, nullptr), 161002);
+    EXPECT_THAT(recent_error(), testing::HasSubstr("workspace has 64 bytes"));
+}
+
 TEST(AclOperators, ARepeatableExecutorFollowsNewAddresses) {
     const Session session;
     Inputs inputs = random_inputs(ragged, 4, false);

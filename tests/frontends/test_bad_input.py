@@ -53,7 +53,7 @@ def test_a_bad_array_is_named(content, cause):
     ("line", "cause"),
     [
         ("run --m 16 --k 64", "give --n"),
-        ("run --m -3 --k 64 --n 64", "m must be from 1"),
+        ("run --m -3 --k 64 --n 64", "m must be positive"),
         ("run --m 0 --k 64 --n 64", "must not be empty"),
         ("run --m 1e3 --k 64 --n 64", "whole number"),
         ("run --m 99999999999999999999 --k 64 --n 64", "whole number"),
@@ -181,3 +181,18 @@ def test_an_interrupted_study_leaves_no_workers_and_its_old_output(stop):
     wait_until(lambda: living_processes(study.pid) == 0)
     assert study.returncode == -stop
     assert Path("rows.csv").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"sweep {SHAPE} --soc mine.toml,910B3 --out mine.toml",
+        f"sweep socs.csv {SHAPE} --out mine.toml",
+        "calibrate socs.csv --soc mine.toml -o mine.toml",
+        "calibrate socs.csv --bank mine.toml -o mine.toml",
+    ],
+)
+def test_no_output_replaces_a_description_that_was_read(line):
+    Path("mine.toml").write_text(cubesim("socs 910B3").stdout)
+    Path("socs.csv").write_text("m,soc\n1,mine.toml\n")
+    assert "would replace mine.toml" in refusal(line)

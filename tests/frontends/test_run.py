@@ -169,3 +169,8 @@ def test_files_of_format_version_1_still_open():
     assert answer("socs", stored / "soc-1.toml")["dram_gb_s"] == 1234
     cubesim("report", *stored.glob("*.json"), "-o", "page.html")
     assert Path("page.html").read_text().count("<h1>") == 7
+
+
+def test_nan_scales_are_reported_though_a_scale_word_hides_them():
+    found = answer(f"run {saved(**layer() | {'x2_scale': np.float32([np.nan])})} --no-timing")
+    assert "1 scales are NaN" in found["warnings"][0]

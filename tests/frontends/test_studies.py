@@ -120,3 +120,13 @@ def test_a_sweep_reads_a_table_as_a_european_spreadsheet_saves_it():
 def test_a_thousands_point_is_not_taken_for_a_decimal_one():
     Path("runs.csv").write_text("m;k;n;duration_us;aic_total_cycles\n16;4096;4096;22,5;394.504\n")
     assert "thousands separators" in refusal("correlate runs.csv")
+
+
+def test_a_sweep_lists_batches_and_shows_what_tells_rows_apart():
+    rows = answer("sweep --m 16 --k 64 --n 64 --batch 2,3x4")["rows"]
+    assert [row["tops"] for row in rows] == [
+        answer(f"run --m 16 --k 64 --n 64 --batch {each}")["tops"] for each in ("2", "3,4")
+    ]
+    Path("layers.csv").write_text("m,k,n,soc,out_dtyp\n16,64,64,910B3,int8\n16,64,64,310P3,int8\n")
+    table = cubesim("sweep layers.csv").stdout
+    assert all(words in table for words in ("Ascend910B3", "310P3", "--transpose-x2", "out_dtyp is no option"))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from product import answer, blocked, by_scale_word, cubesim, layer, per_token, saved, sums_of
+from product import answer, blocked, by_scale_word, cubesim, layer, per_token, refusal, saved, sums_of
 
 
 def cause_of(dump, options="", **tensors):
@@ -34,6 +34,7 @@ def test_bias_scale_and_layout():
         ("column_ratio", {"x2_scale": scale * np.repeat(np.float32([1, 1.25]), 32)}),
         ("column_ratio", {"x2_scale": scale[::-1].copy()}),
         ("column_shift", {"bias": bias + 20000}),
+        ("first_scale_only", {"x2_scale": scale[:1]}),
         (None, {"x1": tensors["x1"][::-1]}),
     ]:
         assert cause_of(by_scale_word(**tensors | changes), **tensors) == name
@@ -72,3 +73,17 @@ def test_the_known_deviation_of_the_310p():
     dump = by_scale_word(**tensors)
     dump.view(np.uint16)[(abs(sums) > 65536) & (sums % 97 == 0)] -= 1
     assert cause_of(dump, "--soc 310P3 --x2-format nd", **tensors) == "310p_deviation"
+
+
+def test_rows_that_were_never_written():
+    tensors = layer()
+    dump = by_scale_word(**tensors)
+    dump[8:] = 0
+    found = answer(f"verify {saved(**tensors, expected=dump)}", status=1)
+    assert "0 throughout rows 8 to 12 and columns 0 to 63" in found["cause"]["text"]
+
+
+def test_a_bfloat16_dump_is_not_taken_for_float16():
+    tensors = layer()
+    options = saved(**tensors, expected=by_scale_word(**tensors).view("V2"))
+    assert "check --out-dtype" in refusal(f"verify {options}")

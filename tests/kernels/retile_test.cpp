@@ -28,6 +28,17 @@ TEST(Retile, FieldsThatAreNotGivenFollow) {
     EXPECT_GE(tiling.m_tile_cnt_l2 * tiling.m_tile_block, 64);
 }
 
+TEST(Retile, AKernelThatIsNamedRunsOrIsRefused) {
+    const Problem sums{.m = 16, .k = 8192, .n = 256, .x2_scale_dtype = DType::float32, .out_dtype = DType::int32};
+    const Tiling split = test::tiling_for(load_soc("910B3"), sums, "kernel=cube_split_k");
+    EXPECT_EQ(std::pair(split.kernel, split.single_core_k), std::pair(Kernel::cube_split_k, Elements{4096}));
+    EXPECT_THAT([] { test::tiling_for(load_soc("910B3"), layer, "kernel=cube_split_k"); },
+                test::throws_with<InputError>("cube_split_k cannot compute"));
+    const Problem wide{.m = 16, .k = 256, .n = 256, .transpose_x2 = true};
+    EXPECT_EQ(test::tiling_for(load_soc("310P3"), wide, "kernel=v200_general_clean").kernel,
+              Kernel::v200_general_clean);
+}
+
 TEST(Bank, AnEntryIsReadBackAndAppliesOnlyToItsProblem) {
     const Soc soc = load_soc("910B3");
     const TilerCase problem({.m = 16, .k = 256, .n = 512}, soc);

@@ -43,7 +43,7 @@ def test_a_wheel_built_from_git_carries_everything():
     run_program("venv/bin/python", "-c", "import cubesim; cubesim.simulate(8, 64, 64).save('run.json')")
     run_program("venv/bin/cubesim", "report", "run.json")
     assert Path("run.html").exists()
-    (core,) = Path("venv").rglob("_core*.so")
+    (core,) = Path("venv").rglob("cubesim/_core*.so")
     assert all(
         "/venv/" in line for line in run_program("ldd", core).stdout.splitlines() if "systemc" in line or "fmt" in line
     )

@@ -106,10 +106,9 @@ def print_summary(document: Document, out: Path) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    _core.require_writable(arguments.out)
-    if arguments.out.resolve() == arguments.profile.resolve():
-        raise InputError(f"--out would replace the profile {arguments.profile}")
     fields = fields_of({name: getattr(arguments, name) for name in REQUEST_OPTIONS})
+    inputs = [arguments.profile, *(value for name, value in fields if name in ("soc", "bank"))]
+    _core.require_writable(arguments.out, inputs)
     profile = _core.FittingCases(arguments.profile, fields, arguments.quality, arguments.exclude_source)
     fitter = Fitter(profile, arguments.fit and arguments.fit.split(","))
     document = calibrate(fitter, arguments.folds)

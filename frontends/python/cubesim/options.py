@@ -34,7 +34,8 @@ def text_of(name: str, value: object, separator: str = ",") -> str:
     if isinstance(value, range) and value and value.step > 0 and not name.endswith("batch"):
         return f"{value.start}:{value[-1]}:{value.step}"
     if isinstance(value, Iterable) and not isinstance(value, type):
-        return separator.join(text_of(name, each) for each in value)
+        # In a sweep, a list of batches may hold shapes.
+        return separator.join(text_of(name, each, "x") for each in value)
     return dtype_name(value) if name.endswith("dtype") else str(value)
 
 

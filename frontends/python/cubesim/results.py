@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
@@ -125,6 +126,12 @@ class SweepRow(Record):
 @dataclass(frozen=True)
 class Sweep(Result):
     rows: list[SweepRow]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[SweepRow]:
+        return iter(self.rows)
 
     @property
     def cliffs(self) -> list[SweepRow]:

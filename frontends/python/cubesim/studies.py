@@ -8,7 +8,7 @@ from typing import Any
 from cubesim import _core
 from cubesim.options import Fields, document_of, fields_of, path_text, text_of
 from cubesim.results import Candidate, Padding, Simulation, Sweep, SweepRow, Tiling, Tuning, Verification
-from cubesim.tensors import raw_tensors
+from cubesim.tensors import as_dump, raw_tensors
 
 Path = str | os.PathLike[str]
 
@@ -50,7 +50,7 @@ def verify(
 ) -> Verification:
     """Compares a device's output with ours, bit for bit unless `ulp` is given. Its type is the output's."""
     inputs = {"x1": x1, "x2": x2, "x2_scale": x2_scale, "x1_scale": x1_scale, "x2_offset": x2_offset, "bias": bias}
-    tensors = raw_tensors({**inputs, "expected": expected})
+    tensors = raw_tensors({**inputs, "expected": as_dump(expected, options.get("out_dtype"))})
     found = document_of(_core.verify(fields_of({"out_dtype": tensors["expected"][2], **options}), tensors, ulp))
     cause = found["cause"] or {}
     histogram = {each["ulp"]: each["count"] for each in found["ulp_histogram"]}

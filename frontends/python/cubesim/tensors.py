@@ -9,12 +9,14 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from cubesim.errors import AclnnError
+from cubesim.errors import AclnnError, InputError
+from cubesim.options import dtype_name
 
 Array = NDArray[Any]
 RawTensor = tuple[NDArray[np.uint8], Sequence[int], str]
 
-OPERATOR_DTYPES = ("int8", "int32", "int64", "uint64", "float16", "bfloat16", "float32")
+OUTPUT_DTYPES = ("int8", "int32", "float16", "bfloat16")
+OPERATOR_DTYPES = (*OUTPUT_DTYPES, "int64", "uint64", "float32")
 
 
 def is_torch(tensor: object) -> bool:
@@ -50,14 +52,22 @@ def raw_tensors(tensors: Mapping[str, object]) -> dict[str, RawTensor]:
         if tensor is None:
             continue
         array = to_numpy(tensor)
-        if name == "expected" and array.dtype == np.uint16:
-            array = array.view(ml_dtypes.bfloat16)
         if array.dtype.name not in OPERATOR_DTYPES:
             cure = ": cast it to float32" if array.dtype == np.float64 else ""
             raise AclnnError(f"aclnn status 161002: {name} is {array.dtype.name}, which the operator never takes{cure}")
         dense = np.ascontiguousarray(array, array.dtype.newbyteorder("="))
         raw[name] = (dense.reshape(-1).view(np.uint8), array.shape, array.dtype.name)
     return raw
+
+
+def as_dump(tensor: object, out_dtype: object) -> Array:
+    """Unsigned 16-bit integers are bit patterns: of float16 if the output is said to be that, and else of bfloat16."""
+    array = to_numpy(tensor)
+    if array.dtype == np.uint16:
+        return array.view(np.float16 if dtype_name(out_dtype) == "float16" else ml_dtypes.bfloat16)
+    if array.dtype.name not in OUTPUT_DTYPES:
+        raise InputError(f"expected is {array.dtype.name}: pass the dump in the type that the device wrote")
+    return array
 
 
 def as_stored(matrix: Array) -> tuple[Array, bool]:

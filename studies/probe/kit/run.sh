@@ -4,6 +4,7 @@ set -eu
 cd "$(dirname "$0")"
 root="${ASCEND_HOME_PATH:-/usr/local/Ascend/ascend-toolkit/latest}"
 
+[ -f "$root/include/acl/acl.h" ] || { echo "There is no CANN in $root: set ASCEND_HOME_PATH." >&2; exit 2; }
 g++ -std=c++11 -O2 probe.cpp -o probe -I"$root/include" -L"$root/lib64" -Wl,-rpath,"$root/lib64" \
     -lascendcl -lnnopbase -lopapi
 
