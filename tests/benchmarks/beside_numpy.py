@@ -2,8 +2,9 @@
 
 from timeit import repeat
 
-import cubesim
 import numpy as np
+
+import cubesim
 
 x1, x2 = np.random.default_rng(0).integers(-128, 128, (2, 1024, 1024), np.int8)
 scale = np.ones(1, np.float32)
