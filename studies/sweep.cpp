@@ -59,7 +59,7 @@ const char* settings_field_of(const std::string& name) {
 std::string name_of_column(const std::string& heading) {
     const std::string key = column_key(heading);
     if (key == "x1scale") return "per_token";  // as tables of device runs call it
-    if (key == "kernel") return key;
+    if (key == "kernel") return "kernel";
     if (const RequestField* field = find_request_field(key)) return std::string(field->name);
     for (const TilingField& field : tiling_fields()) {
         if (column_key(field.name) == key) return std::string(field.name);

@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 from product import BUILD, ROOT, by_scale_word, layer, run_program, saved
 
 
@@ -27,6 +28,7 @@ def test_cmake_install_gives_a_command_and_a_package():
     assert (root / "lib64/libopapi.so").samefile(root / "lib64/libascendcl.so")
 
 
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is no git checkout")
 def test_a_wheel_built_from_git_carries_everything():
     """It is built from the last commit, as `pip install git+file://...` would build it."""
     subprocess.run([sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", f"git+{ROOT.as_uri()}"], check=True)
