@@ -44,7 +44,7 @@ void print_table(const Table& rows) {
 void check_outputs(const Arguments& arguments, std::initializer_list<const char*> outputs,
                    std::vector<std::string> inputs) {
     for (const char* option :
-         {"x1", "x2", "x2-nz", "x2-scale", "x1-scale", "x2-offset", "bias", "expected", "bank", "soc"}) {
+         {"x1", "x2", "x2-nz", "x2-scale", "x1-scale", "x2-offset", "offset", "bias", "expected", "bank", "soc"}) {
         std::ranges::copy(arguments.all(option), std::back_inserter(inputs));
     }
     std::vector<std::filesystem::path> paths;

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -47,6 +48,8 @@ def replace_files(contents: dict[Path, bytes]) -> None:
                 cleanup.callback(draft.unlink, missing_ok=True)
             try:
                 draft.write_bytes(content)
+                if path.is_file():
+                    shutil.copymode(path, draft)
             except OSError as error:
                 raise ValueError(f"cannot write {path}: {error.strerror}") from error
         for path, draft in drafts.items():

@@ -196,3 +196,10 @@ def test_no_output_replaces_a_description_that_was_read(line):
     Path("mine.toml").write_text(cubesim("socs 910B3").stdout)
     Path("socs.csv").write_text("m,soc\n1,mine.toml\n")
     assert "would replace mine.toml" in refusal(line)
+
+
+@pytest.mark.parametrize("values", ["given.npy", "0.01 --offset given.npy"])
+def test_scale_words_replace_neither_the_scales_nor_the_offsets(values):
+    np.save("given.npy", np.float32([3]))
+    assert "would replace given.npy" in refusal(f"scale pack {values} --out given.npy")
+    assert np.load("given.npy").tolist() == [3]

@@ -45,3 +45,10 @@ def test_users_text_stays_text():
     page = Path("page.html").read_text()
     assert "<img src=x" not in page
     assert HOSTILE in html.unescape(page)
+
+
+def test_a_private_page_stays_private():
+    Path("page.html").touch(0o600)
+    cubesim("report - -o page.html", input=cubesim("tiling --m 8 --k 64 --n 64 --json").stdout)
+    assert "kernel runs on" in Path("page.html").read_text()
+    assert Path("page.html").stat().st_mode & 0o777 == 0o600
