@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <numeric>
 
@@ -30,6 +31,12 @@ bool wants_nz_x1(const Problem& problem, const Soc& soc) {
 
 Elements element_count(const Shape& shape) {
     return std::accumulate(shape.begin(), shape.end(), Elements{1}, std::multiplies<>());
+}
+
+double approximate_count(const Shape& shape) {
+    double count = 1;
+    for (const Elements size : shape) count *= size < 0 ? HUGE_VAL : static_cast<double>(std::max<Elements>(size, 1));
+    return count;
 }
 
 std::string shape_text(const Shape& shape) { return fmt::format("({:.200})", fmt::to_string(fmt::join(shape, ", "))); }

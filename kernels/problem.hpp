@@ -14,6 +14,10 @@ using Shape = std::vector<Elements>;
 
 Elements element_count(const Shape& shape);
 
+/// For limits on shapes that are not trusted yet: it cannot overflow. A size of 0 counts as 1, so that it hides no
+/// other, and a negative one as infinite.
+double approximate_count(const Shape& shape);
+
 /// "(2, 3)"
 std::string shape_text(const Shape& shape);
 
@@ -44,6 +48,7 @@ struct Problem {
 
     /// The two batch shapes broadcast together, aligned from the right.
     Shape out_batch() const;
+    Shape out_dimensions() const { return matrix_shape(out_batch(), m, n); }
     Count batches() const { return element_count(out_batch()); }
     double macs() const { return static_cast<double>(batches()) * m * k * n; }
 

@@ -17,13 +17,6 @@ constexpr Elements deepest_k = 1 << 20;
 constexpr double most_elements = 1e13;
 constexpr double most_macs = 1e15;
 
-double approximate_count(const Shape& shape) {
-    double count = 1;
-    for (const Elements size : shape)
-        count *= size < 0 ? most_elements * 2 : static_cast<double>(std::max<Elements>(size, 1));
-    return count;
-}
-
 /// A matrix operand as it lies in memory, once a transposed view has been undone.
 struct StoredMatrix {
     Shape shape;
@@ -223,7 +216,7 @@ private:
                     "bias has shape {}, but must be ({}), or (batch, 1, {}) if there is exactly one batch dimension",
                     shape_text(bias), problem_.n, problem_.n);
         }
-        const Shape out = matrix_shape(batch, problem_.m, problem_.n);
+        const Shape out = problem_.out_dimensions();
         require(call_.out->shape == out || (batch.empty() && call_.out->shape == Shape{problem_.m, 1, problem_.n}),
                 "rule R13", "out has shape {}, but must be {}", shape_text(call_.out->shape), shape_text(out));
     }
@@ -343,7 +336,7 @@ Call call_for(const Problem& problem) {
     if (problem.bias_dtype)
         call.bias = {problem.batched_bias ? matrix_shape(problem.out_batch(), 1, problem.n) : Shape{problem.n},
                      problem.bias_dtype};
-    call.out = {matrix_shape(problem.out_batch(), problem.m, problem.n), problem.out_dtype};
+    call.out = {problem.out_dimensions(), problem.out_dtype};
     return call;
 }
 

@@ -17,11 +17,7 @@ Shape copied(const int64_t* values, uint64_t size, const char* name) {
     return {values, values + size};
 }
 
-bool is_sane(const Shape& shape) {
-    double count = 1;
-    for (const Elements size : shape) count *= size < 0 ? HUGE_VAL : static_cast<double>(std::max<Elements>(size, 1));
-    return count <= most_tensor_elements;
-}
+bool is_sane(const Shape& shape) { return approximate_count(shape) <= most_tensor_elements; }
 
 template <class Value>
 aclnnStatus get_field(const char* function, const aclTensor* tensor, Value Descriptor::* field, Value* result) {

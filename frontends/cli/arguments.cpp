@@ -103,8 +103,8 @@ Texts Arguments::words(std::size_t most) const {
     return given;
 }
 
-std::vector<std::pair<std::string, std::string>> Arguments::fields() const {
-    std::vector<std::pair<std::string, std::string>> given;
+Fields Arguments::fields() const {
+    Fields given;
     for (const RequestField& field : request_fields()) {
         const std::string name = option_name(field.name);
         if (!has(name)) continue;
@@ -112,12 +112,6 @@ std::vector<std::pair<std::string, std::string>> Arguments::fields() const {
             given.emplace_back(field.name, value);
     }
     return given;
-}
-
-Request Arguments::request() const {
-    Request request;
-    for (const auto& [name, value] : fields()) set_field(request, name, value);
-    return request;
 }
 
 }  // namespace cubesim::cli

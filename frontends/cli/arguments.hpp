@@ -32,8 +32,8 @@ public:
     std::vector<std::string> words(std::size_t most) const;
 
     /// The request's fields that were given, by their own names.
-    std::vector<std::pair<std::string, std::string>> fields() const;
-    Request request() const;
+    Fields fields() const;
+    Request request() const { return request_from(fields()); }
 
 private:
     boost::program_options::options_description options_;

@@ -27,17 +27,10 @@ namespace nb = nanobind;
 using std::string;
 using std::filesystem::path;
 
-using Fields = std::vector<std::pair<string, string>>;
 using RawTensor =
     std::tuple<nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>, Shape, string>;
 using RawTensors = std::map<string, RawTensor>;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
-
-Request request_from(const Fields& fields) {
-    Request request;
-    for (const auto& [name, value] : fields) set_field(request, name, value);
-    return request;
-}
 
 /// Absent if there is none of that name.
 Tensor borrowed(const RawTensors& tensors, const string& name) {

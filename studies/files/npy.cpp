@@ -88,8 +88,7 @@ Tensor parse_npy(const Tensor& file, std::optional<DType> bits_of) {
         throw InputError("it has more than {} dimensions", most_npy_dimensions);
     if (std::ranges::count(tensor.shape, 0) > 0)
         throw InputError("it is empty: its shape is {}", shape_text(tensor.shape));
-    double wanted = size_of(tensor.dtype);
-    for (const Elements size : tensor.shape) wanted *= size;
+    const double wanted = approximate_count(tensor.shape) * size_of(tensor.dtype);
     if (wanted != tensor.bytes.size()) {
         throw InputError("{}{} {} takes {:.15g} bytes, but it has {}",
                          wanted > tensor.bytes.size() ? "it is cut short: " : "", name_of(tensor.dtype),

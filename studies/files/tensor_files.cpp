@@ -146,7 +146,7 @@ Operands load_operands(const TensorPaths& paths, const Request& request) {
 }
 
 Tensor load_output(const path& file, const Problem& problem) {
-    const Shape shape = matrix_shape(problem.out_batch(), problem.m, problem.n);
+    const Shape shape = problem.out_dimensions();
     if (!is_npy_path(file)) return load_raw(file, problem.out_dtype, {shape});
     return naming_file(file, [&, dump = load_if_npy(file, problem.out_dtype)] { return as_output_of(problem, dump); });
 }

@@ -136,7 +136,7 @@ std::vector<Problem> timing_cases(const Soc& soc) {
         problems.push_back({.m = m, .k = 4096, .n = 4096, .transpose_x2 = soc.is_310p()});
     if (soc.is_310p()) return problems;
     Problem layer{.k = 3072, .n = 5120, .x2_scale_dtype = bfloat16, .per_token = true, .out_dtype = bfloat16};
-    // The tiler picks the questioned width at m 5696 on 20 cores, and at m 14852 on 24.
+    // The tiler picks the cliffs' block width at m 5696 on 20 cores, and at m 14852 on 24.
     for (const Elements m : {96, 192, 384, 768, 1536, 5696, 14852, 15392}) {
         layer.m = m;
         problems.push_back(layer);

@@ -21,7 +21,4 @@ std::vector<ProbeCase> random_cases(const Soc& soc);
 /// Shapes that the published timings lack.
 std::vector<Problem> timing_cases(const Soc& soc);
 
-/// The fixpipe counter of a layer with blocks this wide shows whether our explanation of the cliffs is right.
-constexpr Elements questioned_block_width = 160;
-
 }  // namespace cubesim

@@ -7,6 +7,7 @@
 #include "studies/files/output_files.hpp"
 #include "studies/files/tensor_files.hpp"
 #include "studies/probe/cases.hpp"
+#include "studies/run/confidence.hpp"
 
 namespace cubesim {
 namespace {
@@ -79,7 +80,7 @@ std::optional<fs::path> newest_profile(const fs::path& folder) {
     return newest;
 }
 
-/// If the cliffs had another cause, the counter would be a fraction of ours.
+/// If the cliffs had another cause, the fixpipe counter of their blocks would be a fraction of ours.
 Json judge_fixpipe(const Json& correlation) {
     constexpr double tolerance_pct = 50;
     Json verdict{{"case", "fixpipe"},
@@ -87,7 +88,7 @@ Json judge_fixpipe(const Json& correlation) {
                  {"assumption", "blocks 160 wide are slow because of the fixpipe"},
                  {"verdict", "not run"}};
     for (const Json& row : correlation["rows"]) {
-        if (row["base_n"] != questioned_block_width || !row["counters"].contains("fixpipe_us")) continue;
+        if (row["base_n"] != measured_straddling_width || !row["counters"].contains("fixpipe_us")) continue;
         const Json& counter = row["counters"]["fixpipe_us"];
         verdict["verdict"] =
             counter["error_pct"].is_number() && std::abs(counter["error_pct"].get<double>()) < tolerance_pct ? "held"

@@ -18,9 +18,6 @@ constexpr std::array measured_kernels{Kernel::cube_general, Kernel::cube_basic, 
                                       Kernel::bf16_basic,   Kernel::pertoken_general, Kernel::pertoken_basic,
                                       Kernel::pertoken_opt, Kernel::v200_general};
 
-/// The one width of block at which those runs show the cost of rows that straddle lines.
-constexpr Elements measured_straddling_width = 160;
-
 bool straddles_lines(const Job& job) {
     const Tiling& tiling = job.choice.tiling;
     const Bytes row =

@@ -5,6 +5,9 @@
 
 namespace cubesim {
 
+/// The one width of block at which published runs show the cost of rows that straddle lines.
+constexpr Elements measured_straddling_width = 160;
+
 /// Problems whose simulated times are about equally good.
 struct AccuracyClass {
     std::string_view name;

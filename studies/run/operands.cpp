@@ -85,10 +85,9 @@ void require_agreement(const Request& request, const Problem& problem, const Ope
 
 Tensor LoadedJob::compute(const ValueOptions& options) const {
     const Problem& problem = job.problem;
-    Tensor out = Tensor::allocate(matrix_shape(problem.out_batch(), problem.m, problem.n), problem.out_dtype);
-    const Tensor& x2 = problem.x2_format == Format::nz ? operands.x2_nz : operands.x2;
+    Tensor out = Tensor::allocate(problem.out_dimensions(), problem.out_dtype);
     compute_values(job,
-                   {operands.x1.bytes.data(), x2.bytes.data(), operands.x2_scale.bytes.data(),
+                   {operands.x1.bytes.data(), stored_x2().bytes.data(), operands.x2_scale.bytes.data(),
                     operands.x1_scale.bytes.data(), operands.bias.bytes.data(), out.bytes.data()},
                    options);
     return out;
@@ -148,7 +147,7 @@ Operands random_operands(const Problem& problem, std::uint64_t seed) {
 }
 
 Tensor as_output_of(const Problem& problem, const Tensor& dump) {
-    const Shape shape = matrix_shape(problem.out_batch(), problem.m, problem.n);
+    const Shape shape = problem.out_dimensions();
     if (dump.dtype != problem.out_dtype) {
         throw InputError(
             "it holds {}, but the output is {}: check --out-dtype, and save the dump in the type that the device wrote",

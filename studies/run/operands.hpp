@@ -22,6 +22,7 @@ struct LoadedJob {
     Job job;
     Operands operands;
 
+    const Tensor& stored_x2() const { return job.problem.x2_format == Format::nz ? operands.x2_nz : operands.x2; }
     Tensor compute(const ValueOptions& options) const;
 };
 

@@ -94,6 +94,12 @@ void set_field(Request& request, Text name, Text text) {
     field->set(request, text);
 }
 
+Request request_from(const Fields& fields) {
+    Request request;
+    for (const auto& [name, value] : fields) set_field(request, name, value);
+    return request;
+}
+
 std::vector<std::filesystem::path> input_files(const Request& request) {
     std::vector<std::filesystem::path> files = request.banks;
     if (request.soc) files.emplace_back(*request.soc);

@@ -57,6 +57,11 @@ const RequestField* find_request_field(std::string_view name);
 /// Throws InputError.
 void set_field(Request& request, std::string_view name, std::string_view text);
 
+using Fields = std::vector<std::pair<std::string, std::string>>;
+
+/// Sets each in turn. Throws InputError.
+Request request_from(const Fields& fields);
+
 /// The files that the request may read.
 std::vector<std::filesystem::path> input_files(const Request& request);
 

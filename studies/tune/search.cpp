@@ -44,7 +44,7 @@ public:
         visit(block_tilings(problem_, job_.choice.tiling), share_for_blocks * budget_);
         // Best first, but a block is taken up again only with a tiling that is faster than its last.
         std::set<Tiling> expanded;
-        std::map<std::tuple<Kernel, Elements, Elements>, double> expanded_at;
+        std::map<KernelAndBlock, double> expanded_at;
         while (spent_ < budget_) {
             const auto next = std::ranges::find_if(result_.trials, [&](const Trial& trial) {
                 const auto earlier = expanded_at.find(block_of(trial.tiling));
@@ -61,9 +61,6 @@ public:
     }
 
 private:
-    static std::tuple<Kernel, Elements, Elements> block_of(const Tiling& tiling) {
-        return {tiling.kernel, tiling.base_m, tiling.base_n};
-    }
     TimeBound bound_of(const Tiling& tiling) const { return time_bound(problem_, tiling, options_.timing); }
 
     std::vector<std::pair<TimeBound, Tiling>> most_promising_first(const std::vector<Tiling>& tilings) {

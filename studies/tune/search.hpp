@@ -16,6 +16,11 @@ struct SearchOptions {
     Workers workers;
 };
 
+/// Tilings that share these count as one candidate.
+using KernelAndBlock = std::tuple<Kernel, Elements, Elements>;
+
+inline KernelAndBlock block_of(const Tiling& tiling) { return {tiling.kernel, tiling.base_m, tiling.base_n}; }
+
 struct Trial {
     Tiling tiling;
     double duration_us = 0;

@@ -48,7 +48,7 @@ public:
                                      {"entry", bank_entry(problem_, *bank_plan_for(problem_, banked->tiling))}});
         }
         document["advice"] = advice(banked, padding);
-        document["caveats"] = caveats(padding);
+        document["caveats"] = caveats(banked, padding);
         return document;
     }
 
@@ -82,10 +82,9 @@ private:
     /// The fastest of each kernel and block.
     std::vector<const Trial*> leaders() const {
         std::vector<const Trial*> firsts;
-        std::set<std::tuple<Kernel, Elements, Elements>> seen;
+        std::set<KernelAndBlock> seen;
         for (const Trial& trial : trials_) {
-            if (seen.emplace(trial.tiling.kernel, trial.tiling.base_m, trial.tiling.base_n).second)
-                firsts.push_back(&trial);
+            if (seen.insert(block_of(trial.tiling)).second) firsts.push_back(&trial);
         }
         return firsts;
     }
@@ -129,7 +128,7 @@ private:
         return lines;
     }
 
-    std::vector<std::string> caveats(const std::optional<Padding>& padding) const {
+    std::vector<std::string> caveats(const Trial* banked, const std::optional<Padding>& padding) const {
         Job winner = job_;
         winner.choice.tiling = trials_.front().tiling;
         winner.choice.vendors = winner.choice.tiling == job_.choice.tiling;
@@ -144,7 +143,7 @@ private:
                     fmt::format("{} changes output bits: its kernel multiplies the scales in the other order", what));
         };
         judge("the best tiling", trials_.front().duration_us, trials_.front().tiling);
-        if (const Trial* banked = best_for_bank(); banked != nullptr && banked != &trials_.front())
+        if (banked != nullptr && banked != &trials_.front())
             judge("the bank entry", banked->duration_us, banked->tiling);
         if (padding) judge("the padding", padding->duration_us, padding->tiling);
         return lines;

@@ -120,9 +120,9 @@ Json verify(const LoadedJob& call, const Tensor& ours, const Tensor& dump, std::
     const DefaultFloatEnvironment environment;
     if (ulp && *ulp < 0) throw InputError("ulp must be 0 or more, not {}", *ulp);
     const Problem& problem = call.job.problem;
-    const Tensor& x2 = problem.x2_format == Format::nz ? call.operands.x2_nz : call.operands.x2;
     const Comparison comparison{
-        call, options, ours, dump, raw_sums(call, x2, problem.x2_format, problem.transpose_x2, options), ulp};
+        call, options, ours, dump, raw_sums(call, call.stored_x2(), problem.x2_format, problem.transpose_x2, options),
+        ulp};
 
     UlpHistogram distances;
     MismatchMap map(problem);

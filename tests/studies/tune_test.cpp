@@ -65,8 +65,9 @@ TEST(TuneSearch, ComesWithinOnePercentOfAnExhaustiveOne) {
           "m=64,k=256,n=128,out_dtype=bf16,bias_dtype=fp32", "m=48,k=256,n=96,soc=310P3,transpose_x2=1"}) {
         const Request request = request_for(fields);
         const double found = tune(request, {})["best"]["duration_us"];
-        EXPECT_LE(found, 1.01 * exhaustive_best_us(request)) << fields;
-        std::printf("%s: %.4f of the exhaustive search's time\n", fields, found / exhaustive_best_us(request));
+        const double best = exhaustive_best_us(request);
+        EXPECT_LE(found, 1.01 * best) << fields;
+        std::printf("%s: %.4f of the exhaustive search's time\n", fields, found / best);
     }
 }
 

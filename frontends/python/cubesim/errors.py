@@ -15,5 +15,9 @@ class AclnnError(InputError, RuntimeError):
         self.status = status
 
 
+def refusal(reason: str, status: int = PARAM_INVALID) -> AclnnError:
+    return AclnnError(f"aclnn status {status}: {reason}", status)
+
+
 class CubesimWarning(UserWarning):
     """The API accepts the call, but it may not do what was meant."""

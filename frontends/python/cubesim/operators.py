@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cubesim import _core
-from cubesim.errors import AclnnError, InputError
+from cubesim.errors import InputError, refusal
 from cubesim.options import document_of, dtype_name, fields_of
 from cubesim.tensors import NzWeight, as_stored, like, raw_tensors, to_numpy
 
@@ -37,7 +37,7 @@ def npu_quant_matmul(
     `x2_format="nz"` makes it NZ. `options` are those of the command line, such as `soc`, `tile` and `allow_cann9`.
     """
     if y_scale is not None or any(group_sizes or ()):
-        raise AclnnError("aclnn status 161002: y_scale and group_sizes belong to modes that cubesim does not model")
+        raise refusal("y_scale and group_sizes belong to modes that cubesim does not model")
     left, transpose_x1 = as_stored(to_numpy(x1))
     is_nz = isinstance(x2, NzWeight)
     right, transpose_x2 = (x2.converted, x2.transposed) if is_nz else as_stored(to_numpy(x2))
@@ -51,9 +51,7 @@ def npu_quant_matmul(
         "x2_scale": scale_dtype,
     }.items():
         if declared is not None and name in tensors and dtype_name(declared) != tensors[name][2]:
-            raise AclnnError(
-                f"aclnn status 161002: {name} is declared as {declared}, but cubesim models only the int8 modes"
-            )
+            raise refusal(f"{name} is declared as {declared}, but cubesim models only the int8 modes")
 
     out_dtype = "int8" if output_dtype is None else dtype_name(output_dtype).lower()
     call = {"transpose_x1": transpose_x1, "transpose_x2": transpose_x2, "out_dtype": out_dtype}
@@ -68,25 +66,23 @@ def npu_quant_matmul(
 def npu_trans_quant_param(scale: Any, offset: Any = None, round_mode: int = 0) -> Any:
     """Packs float32 scales and offsets into int64 scale words. Mode 0 cuts a scale to 19 bits, and mode 1 rounds it."""
     if round_mode not in (0, 1):
-        raise AclnnError(f"aclnn status 161002: round_mode must be 0 or 1, not {round_mode}")
+        raise refusal(f"round_mode must be 0 or 1, not {round_mode}")
     scales = to_numpy(scale)
     offsets = np.zeros(1, np.float32) if offset is None else to_numpy(offset)
     for name, array in {"scale": scales, "offset": offsets}.items():
         if array.dtype.name != "float32" or array.size == 0 or array.shape not in ((array.size,), (1, array.size)):
-            raise AclnnError(
-                f"aclnn status 161002: {name} is {array.dtype.name} {array.shape}, but must be float32 (n) or (1, n)"
-            )
+            raise refusal(f"{name} is {array.dtype.name} {array.shape}, but must be float32 (n) or (1, n)")
     try:
         words = _core.pack_scales(scales.ravel().tolist(), offsets.ravel().tolist(), round_mode == 1)
     except InputError as error:
-        raise AclnnError(f"aclnn status 161002: {error}") from None
+        raise refusal(str(error)) from None
     return like(scale, np.array(words, np.int64).reshape((1,) * (scales.ndim - 1) + (-1,)))
 
 
 def npu_format_cast(input: Any, acl_format: int, customize_dtype: Any = None) -> Any:
     """Format 29 gives an `NzWeight` of the same logical shape, and format 2 a plain array."""
     if acl_format not in (FORMAT_ND, FORMAT_FRACTAL_NZ) or customize_dtype is not None:
-        raise AclnnError("aclnn status 361001: cubesim casts only between ND (2) and FRACTAL_NZ (29)", 361001)
+        raise refusal("cubesim casts only between ND (2) and FRACTAL_NZ (29)", 361001)
     if isinstance(input, NzWeight):
         return input if acl_format == FORMAT_FRACTAL_NZ else np.ascontiguousarray(input.logical())
     return NzWeight(np.array(to_numpy(input), order="C")) if acl_format == FORMAT_FRACTAL_NZ else input

@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from cubesim.errors import AclnnError, InputError
+from cubesim.errors import AclnnError, InputError, refusal
 from cubesim.options import dtype_name
 
 Array = NDArray[Any]
@@ -54,7 +54,7 @@ def raw_tensors(tensors: Mapping[str, object]) -> dict[str, RawTensor]:
         array = to_numpy(tensor)
         if array.dtype.name not in OPERATOR_DTYPES:
             cure = ": cast it to float32" if array.dtype == np.float64 else ""
-            raise AclnnError(f"aclnn status 161002: {name} is {array.dtype.name}, which the operator never takes{cure}")
+            raise refusal(f"{name} is {array.dtype.name}, which the operator never takes{cure}")
         dense = np.ascontiguousarray(array, array.dtype.newbyteorder("="))
         raw[name] = (dense.reshape(-1).view(np.uint8), array.shape, array.dtype.name)
     return raw
