@@ -35,6 +35,7 @@ find_package(Threads REQUIRED)
 include(cmake/Rooms.cmake)
 
 # Each room may use only those above it.
+add_subdirectory(base)
 add_subdirectory(model)
 add_subdirectory(kernels)
 add_subdirectory(traces)

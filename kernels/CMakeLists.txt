@@ -1,1 +1,1 @@
-cubesim_room(kernels PUBLIC cubesim_model PRIVATE nlohmann_json::nlohmann_json)
+cubesim_room(kernels PUBLIC cubesim_model)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/quantities.hpp"
+#include "base/quantities.hpp"
 
 namespace cubesim {
 

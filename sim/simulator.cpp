@@ -4,9 +4,9 @@
 #include <deque>
 #include <limits>
 
-#include "model/error.hpp"
+#include "base/error.hpp"
+#include "base/numbers/float_environment.hpp"
 #include "model/isa/listing.hpp"
-#include "model/numbers/float_environment.hpp"
 #include "sim/core.hpp"
 #include "sim/kernel_session.hpp"
 

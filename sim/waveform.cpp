@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <system_error>
 
-#include "model/error.hpp"
-#include "model/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "sim/kernel_session.hpp"
 
 namespace cubesim {

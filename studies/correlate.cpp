@@ -2,11 +2,11 @@
 
 #include <cmath>
 
+#include "base/error_statistics.hpp"
+#include "base/text.hpp"
 #include "model/chip/soc_figures.hpp"
-#include "model/text.hpp"
 #include "studies/run/confidence.hpp"
 #include "studies/run/run_document.hpp"
-#include "traces/error_statistics.hpp"
 #include "traces/profile_writer.hpp"
 
 namespace cubesim {

@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
+#include "base/host/workers.hpp"
 #include "studies/run/job.hpp"
-#include "studies/workers.hpp"
 #include "traces/profile_reader.hpp"
 
 namespace cubesim {

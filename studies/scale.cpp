@@ -2,8 +2,8 @@
 
 #include <charconv>
 
-#include "model/error.hpp"
-#include "model/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace cubesim {
 

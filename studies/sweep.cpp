@@ -6,10 +6,10 @@
 #include <map>
 #include <set>
 
+#include "base/files/csv.hpp"
 #include "model/chip/soc_figures.hpp"
 #include "studies/run/confidence.hpp"
 #include "studies/run/run_document.hpp"
-#include "traces/csv.hpp"
 
 namespace cubesim {
 namespace {

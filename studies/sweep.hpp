@@ -4,8 +4,8 @@
 
 #include <filesystem>
 
-#include "model/text.hpp"
-#include "studies/workers.hpp"
+#include "base/host/workers.hpp"
+#include "base/text.hpp"
 
 namespace cubesim {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "kernels/dtype_rules.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
+#include "kernels/quant_matmul/dtype_rules.hpp"
 #include "traces/profile_tensors.hpp"
 #include "traces/profile_writer.hpp"
 

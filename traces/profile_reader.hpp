@@ -5,7 +5,7 @@
 #include <istream>
 #include <map>
 
-#include "kernels/problem.hpp"
+#include "kernels/quant_matmul/problem.hpp"
 #include "traces/timing.hpp"
 
 namespace cubesim {

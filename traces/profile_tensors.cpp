@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "kernels/dtype_rules.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
+#include "kernels/quant_matmul/dtype_rules.hpp"
 
 namespace cubesim {
 namespace {

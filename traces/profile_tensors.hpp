@@ -1,8 +1,8 @@
 // How the profiler's CSV files spell a launch's tensors.
 #pragma once
 
-#include "kernels/problem.hpp"
-#include "traces/csv.hpp"
+#include "base/files/csv.hpp"
+#include "kernels/quant_matmul/problem.hpp"
 
 namespace cubesim {
 

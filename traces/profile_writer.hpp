@@ -1,7 +1,7 @@
 // Simulated launches in the layout of msprof's op_summary files.
 #pragma once
 
-#include "kernels/problem.hpp"
+#include "kernels/quant_matmul/problem.hpp"
 #include "traces/timing.hpp"
 
 namespace cubesim {

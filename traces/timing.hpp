@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/quantities.hpp"
 #include "model/isa/pipe.hpp"
-#include "model/quantities.hpp"
 
 namespace cubesim {
 

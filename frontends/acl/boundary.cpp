@@ -4,8 +4,8 @@
 #include <mutex>
 #include <set>
 
+#include "base/numbers/float_environment.hpp"
 #include "frontends/acl/settings.hpp"
-#include "model/numbers/float_environment.hpp"
 
 namespace cubesim::acl {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "acl/acl.h"
 #include "aclnn/aclnn_base.h"
-#include "model/error.hpp"
+#include "base/error.hpp"
 
 namespace cubesim::acl {
 

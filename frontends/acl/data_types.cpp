@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "model/numbers/floats.hpp"
+#include "base/numbers/floats.hpp"
 
 namespace cubesim::acl {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "acl/acl.h"
-#include "model/numbers/dtype.hpp"
+#include "base/numbers/dtype.hpp"
 
 namespace cubesim::acl {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "studies/tensor.hpp"
+#include "base/tensor.hpp"
 
 namespace cubesim::acl {
 namespace {

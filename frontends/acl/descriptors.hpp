@@ -3,7 +3,7 @@
 
 #include "frontends/acl/boundary.hpp"
 #include "frontends/acl/data_types.hpp"
-#include "kernels/validation.hpp"
+#include "kernels/quant_matmul/validation.hpp"
 
 namespace cubesim::acl {
 

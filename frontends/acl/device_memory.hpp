@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "model/quantities.hpp"
+#include "base/quantities.hpp"
 
 namespace cubesim::acl {
 

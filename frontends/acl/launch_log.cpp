@@ -3,9 +3,9 @@
 #include <cstdlib>
 #include <set>
 
+#include "base/files/output_files.hpp"
 #include "frontends/acl/boundary.hpp"
 #include "frontends/acl/settings.hpp"
-#include "studies/files/output_files.hpp"
 #include "studies/run/run.hpp"
 #include "traces/profile_writer.hpp"
 

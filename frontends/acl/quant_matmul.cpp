@@ -5,12 +5,12 @@
 #include "aclnnop/aclnn_quant_matmul_v4.h"
 #include "aclnnop/aclnn_quant_matmul_v5.h"
 #include "aclnnop/aclnn_quant_matmul_weight_nz.h"
+#include "base/tensor.hpp"
 #include "frontends/acl/executors.hpp"
 #include "frontends/acl/launch_log.hpp"
 #include "frontends/acl/settings.hpp"
 #include "frontends/acl/tensor_argument.hpp"
 #include "studies/run/run_document.hpp"
-#include "studies/tensor.hpp"
 
 namespace cubesim::acl {
 namespace {

@@ -4,10 +4,10 @@
 #include "aclnnop/aclnn_trans_quant_param.h"
 #include "aclnnop/aclnn_trans_quant_param_v2.h"
 #include "aclnnop/aclnn_trans_quant_param_v3.h"
+#include "base/tensor.hpp"
 #include "frontends/acl/executors.hpp"
 #include "frontends/acl/tensor_argument.hpp"
 #include "model/numbers/scale_word.hpp"
-#include "studies/tensor.hpp"
 
 namespace cubesim::acl {
 namespace {

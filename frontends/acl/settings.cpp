@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/files/output_files.hpp"
+#include "base/text.hpp"
 #include "frontends/acl/boundary.hpp"
-#include "model/text.hpp"
-#include "studies/files/output_files.hpp"
 
 namespace cubesim::acl {
 namespace {

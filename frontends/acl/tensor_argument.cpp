@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/tensor.hpp"
 #include "frontends/acl/device_memory.hpp"
-#include "studies/tensor.hpp"
 
 namespace cubesim::acl {
 namespace {

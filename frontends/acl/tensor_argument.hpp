@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/host/byte_buffer.hpp"
 #include "frontends/acl/descriptors.hpp"
-#include "model/host/byte_buffer.hpp"
 
 namespace cubesim::acl {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "model/error.hpp"
+#include "base/error.hpp"
 
 namespace cubesim::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <boost/program_options.hpp>
 #include <optional>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "studies/run/request.hpp"
 
 namespace cubesim::cli {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "model/error.hpp"
-#include "studies/files/output_files.hpp"
+#include "base/error.hpp"
+#include "base/files/output_files.hpp"
 
 namespace cubesim::cli {
 

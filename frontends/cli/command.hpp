@@ -3,8 +3,8 @@
 
 #include <fmt/format.h>
 
+#include "base/host/workers.hpp"
 #include "frontends/cli/arguments.hpp"
-#include "studies/workers.hpp"
 
 namespace cubesim::cli {
 

@@ -4,8 +4,8 @@
 #include <csignal>
 #include <filesystem>
 
+#include "base/error.hpp"
 #include "frontends/cli/command.hpp"
-#include "model/error.hpp"
 
 namespace cubesim::cli {
 namespace {

@@ -1,8 +1,8 @@
 // run and verify, which take the same tensors and write the same files.
 #include "frontends/cli/command.hpp"
 #include "frontends/cli/summaries.hpp"
-#include "studies/files/tensor_files.hpp"
 #include "studies/run/run.hpp"
+#include "studies/run/tensor_files.hpp"
 #include "studies/verify/verify.hpp"
 
 namespace cubesim::cli {

@@ -1,7 +1,7 @@
+#include "base/files/npy.hpp"
+#include "base/files/output_files.hpp"
 #include "frontends/cli/command.hpp"
-#include "studies/files/npy.hpp"
-#include "studies/files/output_files.hpp"
-#include "studies/files/tensor_files.hpp"
+#include "studies/run/tensor_files.hpp"
 #include "studies/scale.hpp"
 
 namespace cubesim::cli {

@@ -2,9 +2,9 @@
 #include <ranges>
 #include <set>
 
+#include "base/error.hpp"
+#include "base/files/output_files.hpp"
 #include "frontends/cli/command.hpp"
-#include "model/error.hpp"
-#include "studies/files/output_files.hpp"
 #include "studies/sweep.hpp"
 
 namespace cubesim::cli {

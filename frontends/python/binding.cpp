@@ -9,10 +9,10 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/files/output_files.hpp"
 #include "model/chip/soc_figures.hpp"
 #include "model/numbers/scale_word.hpp"
 #include "studies/correlate.hpp"
-#include "studies/files/output_files.hpp"
 #include "studies/run/confidence.hpp"
 #include "studies/run/run.hpp"
 #include "studies/run/run_document.hpp"

@@ -2,10 +2,10 @@
 
 #include <deque>
 
+#include "base/error.hpp"
 #include "model/check/access_history.hpp"
 #include "model/check/junk_tracker.hpp"
 #include "model/check/ordering.hpp"
-#include "model/error.hpp"
 #include "model/isa/listing.hpp"
 #include "model/run/group_scheduler.hpp"
 

@@ -7,10 +7,10 @@
 #include <algorithm>
 #include <sstream>
 
+#include "base/error.hpp"
+#include "base/numbers/float_environment.hpp"
+#include "base/text.hpp"
 #include "model/chip/soc_figures.hpp"
-#include "model/error.hpp"
-#include "model/numbers/float_environment.hpp"
-#include "model/text.hpp"
 
 namespace cubesim {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/quantities.hpp"
+#include "base/quantities.hpp"
 
 namespace cubesim {
 

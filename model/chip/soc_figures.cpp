@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "model/error.hpp"
-#include "model/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace cubesim {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "model/host/host_isa.hpp"
-#include "model/numbers/floats.hpp"
-#include "model/quantities.hpp"
+#include "base/host/host_isa.hpp"
+#include "base/numbers/floats.hpp"
+#include "base/quantities.hpp"
 
 namespace cubesim {
 

@@ -5,8 +5,8 @@
 
 #include <array>
 
-#include "model/host/host_isa.hpp"
-#include "model/quantities.hpp"
+#include "base/host/host_isa.hpp"
+#include "base/quantities.hpp"
 
 namespace cubesim {
 

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <variant>
 
+#include "base/numbers/dtype.hpp"
 #include "model/isa/pipe.hpp"
-#include "model/numbers/dtype.hpp"
 
 namespace cubesim {
 

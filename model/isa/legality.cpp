@@ -1,6 +1,6 @@
 #include "model/isa/legality.hpp"
 
-#include "model/error.hpp"
+#include "base/error.hpp"
 #include "model/isa/footprint.hpp"
 #include "model/isa/listing.hpp"
 

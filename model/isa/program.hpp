@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/generator.hpp"
+#include "base/generator.hpp"
 #include "model/isa/instruction.hpp"
 #include "model/numbers/nz_layout.hpp"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "model/error.hpp"
-#include "model/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace cubesim {
 namespace {

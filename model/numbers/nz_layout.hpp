@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "model/quantities.hpp"
+#include "base/quantities.hpp"
 
 namespace cubesim {
 

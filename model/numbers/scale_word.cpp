@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "model/error.hpp"
-#include "model/numbers/float_environment.hpp"
-#include "model/quantities.hpp"
+#include "base/error.hpp"
+#include "base/numbers/float_environment.hpp"
+#include "base/quantities.hpp"
 
 namespace cubesim {
 namespace {

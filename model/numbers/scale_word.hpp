@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "model/numbers/floats.hpp"
+#include "base/numbers/floats.hpp"
 
 namespace cubesim {
 

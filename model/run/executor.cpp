@@ -4,8 +4,8 @@
 #include <deque>
 #include <optional>
 
-#include "model/error.hpp"
-#include "model/host/parallel.hpp"
+#include "base/error.hpp"
+#include "base/host/parallel.hpp"
 #include "model/run/group_scheduler.hpp"
 #include "model/units/units.hpp"
 

@@ -2,10 +2,10 @@
 
 #include <span>
 
+#include "base/host/host_isa.hpp"
+#include "base/numbers/floats.hpp"
 #include "model/chip/soc.hpp"
-#include "model/host/host_isa.hpp"
 #include "model/isa/program.hpp"
-#include "model/numbers/floats.hpp"
 
 namespace cubesim {
 

@@ -1,6 +1,6 @@
 #include "model/run/group_scheduler.hpp"
 
-#include "model/error.hpp"
+#include "base/error.hpp"
 #include "model/isa/legality.hpp"
 #include "model/isa/listing.hpp"
 

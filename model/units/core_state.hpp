@@ -6,11 +6,11 @@
 #include <span>
 #include <vector>
 
+#include "base/host/byte_buffer.hpp"
+#include "base/host/host_isa.hpp"
+#include "base/numbers/floats.hpp"
 #include "model/chip/soc.hpp"
-#include "model/host/byte_buffer.hpp"
-#include "model/host/host_isa.hpp"
 #include "model/isa/program.hpp"
-#include "model/numbers/floats.hpp"
 
 namespace cubesim {
 

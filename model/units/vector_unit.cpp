@@ -1,8 +1,8 @@
 // The vector unit, and the scalar unit's loads. Every binary32 operation is rounded on its own.
 #include <bit>
 
+#include "base/numbers/elements.hpp"
 #include "model/host/float16_rounding.hpp"
-#include "model/numbers/elements.hpp"
 #include "model/units/units.hpp"
 
 namespace cubesim {

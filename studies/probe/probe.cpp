@@ -2,12 +2,12 @@
 
 #include <sstream>
 
-#include "model/text.hpp"
+#include "base/files/output_files.hpp"
+#include "base/text.hpp"
 #include "studies/correlate.hpp"
-#include "studies/files/output_files.hpp"
-#include "studies/files/tensor_files.hpp"
 #include "studies/probe/cases.hpp"
 #include "studies/run/confidence.hpp"
+#include "studies/run/tensor_files.hpp"
 
 namespace cubesim {
 namespace {

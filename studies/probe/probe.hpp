@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
+#include "base/host/workers.hpp"
 #include "studies/run/request.hpp"
-#include "studies/workers.hpp"
 
 namespace cubesim {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/tiling_rules.hpp"
+#include "kernels/quant_matmul/tiling_rules.hpp"
 
 namespace cubesim {
 namespace {

@@ -1,10 +1,10 @@
 #include "studies/run/job.hpp"
 
-#include "kernels/choose_tiling.hpp"
-#include "kernels/retile.hpp"
+#include "base/numbers/float_environment.hpp"
+#include "kernels/quant_matmul/choose_tiling.hpp"
+#include "kernels/quant_matmul/retile.hpp"
 #include "model/check/hazard_check.hpp"
 #include "model/isa/listing.hpp"
-#include "model/numbers/float_environment.hpp"
 #include "sim/simulator.hpp"
 
 namespace cubesim {

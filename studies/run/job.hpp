@@ -3,9 +3,9 @@
 
 #include <functional>
 
-#include "kernels/generate.hpp"
-#include "kernels/tilers/bank.hpp"
-#include "kernels/validation.hpp"
+#include "kernels/quant_matmul/generate.hpp"
+#include "kernels/quant_matmul/tilers/bank.hpp"
+#include "kernels/quant_matmul/validation.hpp"
 #include "studies/run/request.hpp"
 #include "traces/timing.hpp"
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <random>
 
-#include "kernels/dtype_rules.hpp"
+#include "kernels/quant_matmul/dtype_rules.hpp"
 #include "model/numbers/scale_word.hpp"
 #include "studies/run/findings.hpp"
 

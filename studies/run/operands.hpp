@@ -1,8 +1,8 @@
 // A call's input tensors as a user has them, and the steps that a framework takes before it calls the API.
 #pragma once
 
+#include "base/tensor.hpp"
 #include "studies/run/job.hpp"
-#include "studies/tensor.hpp"
 
 namespace cubesim {
 

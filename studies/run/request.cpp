@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "kernels/dtype_rules.hpp"
+#include "base/files/csv.hpp"
+#include "base/text.hpp"
+#include "kernels/quant_matmul/dtype_rules.hpp"
 #include "model/chip/soc_figures.hpp"
-#include "model/text.hpp"
-#include "traces/csv.hpp"
 
 namespace cubesim {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "kernels/problem.hpp"
+#include "kernels/quant_matmul/problem.hpp"
 #include "model/run/executor.hpp"
 #include "sim/options.hpp"
 

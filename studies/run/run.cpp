@@ -2,13 +2,13 @@
 
 #include <deque>
 
-#include "model/numbers/float_environment.hpp"
+#include "base/files/npy.hpp"
+#include "base/files/output_files.hpp"
+#include "base/numbers/float_environment.hpp"
 #include "sim/waveform.hpp"
-#include "studies/files/npy.hpp"
-#include "studies/files/output_files.hpp"
-#include "studies/files/tensor_files.hpp"
 #include "studies/run/findings.hpp"
 #include "studies/run/run_document.hpp"
+#include "studies/run/tensor_files.hpp"
 #include "traces/chrome_trace.hpp"
 #include "traces/profile_writer.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "kernels/tiling_rules.hpp"
+#include "kernels/quant_matmul/tiling_rules.hpp"
 #include "studies/run/confidence.hpp"
 #include "traces/chrome_trace.hpp"
 

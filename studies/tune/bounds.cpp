@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernels/tiling_rules.hpp"
+#include "kernels/quant_matmul/tiling_rules.hpp"
 
 namespace cubesim {
 namespace {

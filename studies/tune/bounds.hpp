@@ -1,8 +1,8 @@
 // What can be said about a tiling's time without simulating it.
 #pragma once
 
-#include "kernels/tilers/tiler_case.hpp"
-#include "kernels/tiling.hpp"
+#include "kernels/quant_matmul/tilers/tiler_case.hpp"
+#include "kernels/quant_matmul/tiling.hpp"
 #include "sim/options.hpp"
 
 namespace cubesim {

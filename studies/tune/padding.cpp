@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "kernels/tiling_rules.hpp"
+#include "kernels/quant_matmul/tiling_rules.hpp"
 
 namespace cubesim {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "kernels/retile.hpp"
-#include "kernels/tilers/vendor_tiling.hpp"
-#include "kernels/tiling_rules.hpp"
+#include "kernels/quant_matmul/retile.hpp"
+#include "kernels/quant_matmul/tilers/vendor_tiling.hpp"
+#include "kernels/quant_matmul/tiling_rules.hpp"
 #include "studies/tune/search_space.hpp"
 
 namespace cubesim {

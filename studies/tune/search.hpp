@@ -3,9 +3,9 @@
 
 #include <map>
 
+#include "base/host/workers.hpp"
 #include "studies/run/job.hpp"
 #include "studies/tune/bounds.hpp"
-#include "studies/workers.hpp"
 
 namespace cubesim {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "kernels/retile.hpp"
-#include "kernels/tiling_rules.hpp"
+#include "kernels/quant_matmul/retile.hpp"
+#include "kernels/quant_matmul/tiling_rules.hpp"
 #include "model/isa/footprint.hpp"
 
 namespace cubesim {

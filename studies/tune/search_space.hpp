@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "kernels/tilers/tiler_case.hpp"
-#include "kernels/tiling.hpp"
+#include "kernels/quant_matmul/tilers/tiler_case.hpp"
+#include "kernels/quant_matmul/tiling.hpp"
 
 namespace cubesim {
 

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <set>
 
-#include "kernels/retile.hpp"
-#include "kernels/tilers/vendor_tiling.hpp"
-#include "model/numbers/float_environment.hpp"
-#include "studies/files/output_files.hpp"
+#include "base/files/output_files.hpp"
+#include "base/numbers/float_environment.hpp"
+#include "kernels/quant_matmul/retile.hpp"
+#include "kernels/quant_matmul/tilers/vendor_tiling.hpp"
 #include "studies/run/confidence.hpp"
 #include "studies/run/run_document.hpp"
 #include "studies/tune/padding.hpp"

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "kernels/choose_tiling.hpp"
+#include "kernels/quant_matmul/choose_tiling.hpp"
 #include "model/numbers/scale_word.hpp"
 
 namespace cubesim {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <ranges>
 
-#include "model/numbers/float_environment.hpp"
+#include "base/numbers/float_environment.hpp"
 #include "studies/run/findings.hpp"
 #include "studies/run/run_document.hpp"
 #include "studies/verify/causes.hpp"

@@ -1,7 +1,7 @@
 // Random, ragged, non-square data through the C API.
 #include <future>
 
-#include "kernels/validation.hpp"
+#include "kernels/quant_matmul/validation.hpp"
 #include "tests/acl/device.hpp"
 #include "tests/support/harness.hpp"
 

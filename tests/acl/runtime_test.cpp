@@ -1,5 +1,5 @@
 // Memory, time, settings, and what careless programs do.
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "studies/run/job.hpp"
 #include "tests/acl/device.hpp"
 #include "tests/support/scratch_folder.hpp"

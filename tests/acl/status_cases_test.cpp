@@ -1,7 +1,7 @@
 // The vendor's own API tests, through the C API.
 #include <sstream>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "tests/acl/device.hpp"
 #include "tests/support/reference_data.hpp"
 

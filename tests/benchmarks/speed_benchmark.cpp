@@ -7,7 +7,7 @@
 #include <chrono>
 #include <fstream>
 
-#include "studies/files/npy.hpp"
+#include "base/files/npy.hpp"
 #include "studies/run/operands.hpp"
 #include "tests/support/scratch_folder.hpp"
 

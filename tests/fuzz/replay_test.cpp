@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace cubesim {

@@ -3,9 +3,9 @@
 #include <map>
 #include <sstream>
 
-#include "kernels/choose_tiling.hpp"
-#include "model/text.hpp"
-#include "studies/files/npy.hpp"
+#include "base/files/npy.hpp"
+#include "base/text.hpp"
+#include "kernels/quant_matmul/choose_tiling.hpp"
 #include "studies/run/job.hpp"
 #include "studies/scale.hpp"
 #include "studies/sweep.hpp"

@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
-#include "kernels/generate.hpp"
+#include "base/error.hpp"
+#include "kernels/quant_matmul/generate.hpp"
 #include "model/check/hazard_check.hpp"
-#include "model/error.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/programs.hpp"
 

@@ -1,5 +1,5 @@
-#include "kernels/choose_tiling.hpp"
-#include "model/error.hpp"
+#include "base/error.hpp"
+#include "kernels/quant_matmul/choose_tiling.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/programs.hpp"
 

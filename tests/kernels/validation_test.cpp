@@ -1,4 +1,4 @@
-#include "kernels/validation.hpp"
+#include "kernels/quant_matmul/validation.hpp"
 
 #include "tests/support/programs.hpp"
 

@@ -1,9 +1,9 @@
 // Output bits against the naive reference. Every run here also passes the hazard check.
 #include <set>
 
-#include "kernels/choose_tiling.hpp"
-#include "kernels/retile.hpp"
-#include "kernels/tiling_rules.hpp"
+#include "kernels/quant_matmul/choose_tiling.hpp"
+#include "kernels/quant_matmul/retile.hpp"
+#include "kernels/quant_matmul/tiling_rules.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/reference_data.hpp"
 

@@ -1,7 +1,7 @@
 // The tilers against the vendor's own answers, called directly with each row's buffer sizes and formats.
 #include <gtest/gtest.h>
 
-#include "kernels/tilers/vendor_tiling.hpp"
+#include "kernels/quant_matmul/tilers/vendor_tiling.hpp"
 #include "tests/support/reference_data.hpp"
 
 namespace cubesim {

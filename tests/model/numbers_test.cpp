@@ -6,7 +6,7 @@
 #include <cmath>
 #include <random>
 
-#include "model/numbers/elements.hpp"
+#include "base/numbers/elements.hpp"
 #include "model/numbers/nz_layout.hpp"
 #include "model/numbers/scale_word.hpp"
 #include "tests/support/reference.hpp"

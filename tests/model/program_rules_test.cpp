@@ -1,6 +1,6 @@
 // What the executor and the hazard check refuse.
+#include "base/error.hpp"
 #include "model/check/hazard_check.hpp"
-#include "model/error.hpp"
 #include "model/run/executor.hpp"
 #include "tests/support/programs.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "base/error.hpp"
 #include "model/chip/soc_figures.hpp"
-#include "model/error.hpp"
 #include "tests/support/reference_data.hpp"
 
 namespace cubesim {

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <random>
 
+#include "base/numbers/elements.hpp"
 #include "model/host/float16_rounding.hpp"
 #include "model/host/int8_product.hpp"
-#include "model/numbers/elements.hpp"
 
 namespace cubesim {
 namespace {

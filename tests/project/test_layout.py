@@ -5,7 +5,7 @@ import re
 import pytest
 from product import ROOT, cubesim
 
-ROOMS = ["model", "kernels", "traces", "sim", "studies", "frontends/cli", "frontends/acl", "frontends/python"]
+ROOMS = ["base", "model", "kernels", "traces", "sim", "studies", "frontends/cli", "frontends/acl", "frontends/python"]
 
 
 @pytest.mark.parametrize("room", ROOMS)

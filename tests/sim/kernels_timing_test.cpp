@@ -2,7 +2,7 @@
 #include <future>
 #include <numeric>
 
-#include "kernels/generate.hpp"
+#include "kernels/quant_matmul/generate.hpp"
 #include "sim/simulator.hpp"
 #include "tests/support/harness.hpp"
 

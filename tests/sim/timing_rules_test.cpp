@@ -1,6 +1,6 @@
 // Each timing rule on a few instructions, against cycles worked out from the SoC's figures.
+#include "base/error.hpp"
 #include "model/chip/soc_figures.hpp"
-#include "model/error.hpp"
 #include "sim/simulator.hpp"
 #include "tests/support/programs.hpp"
 

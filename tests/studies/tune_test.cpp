@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "kernels/retile.hpp"
-#include "kernels/tiling_rules.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
+#include "kernels/quant_matmul/retile.hpp"
+#include "kernels/quant_matmul/tiling_rules.hpp"
 #include "studies/run/run_document.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/scratch_folder.hpp"

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "kernels/choose_tiling.hpp"
-#include "kernels/generate.hpp"
-#include "kernels/retile.hpp"
-#include "kernels/tiling_rules.hpp"
+#include "base/error.hpp"
+#include "kernels/quant_matmul/choose_tiling.hpp"
+#include "kernels/quant_matmul/generate.hpp"
+#include "kernels/quant_matmul/retile.hpp"
+#include "kernels/quant_matmul/tiling_rules.hpp"
 #include "model/check/hazard_check.hpp"
-#include "model/error.hpp"
 
 namespace cubesim::test {
 namespace {

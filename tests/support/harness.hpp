@@ -5,7 +5,7 @@
 
 #include <random>
 
-#include "kernels/tiling.hpp"
+#include "kernels/quant_matmul/tiling.hpp"
 #include "model/run/executor.hpp"
 #include "tests/support/reference.hpp"
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "kernels/problem.hpp"
+#include "kernels/quant_matmul/problem.hpp"
 
 namespace cubesim::test {
 

@@ -1,10 +1,10 @@
 #include <sstream>
 
-#include "model/error.hpp"
+#include "base/error.hpp"
+#include "base/error_statistics.hpp"
+#include "base/files/csv.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/programs.hpp"
-#include "traces/csv.hpp"
-#include "traces/error_statistics.hpp"
 #include "traces/profile_reader.hpp"
 #include "traces/profile_writer.hpp"
 

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "base/quantities.hpp"
+
+namespace cubesim {
+
+/// Positive when the simulation is slower than the device.
+inline double error_pct(double simulated, double measured) { return 100 * (simulated / measured - 1); }
+
+/// Of the errors' magnitudes. Quantiles are interpolated, as NumPy's are.
+struct ErrorStatistics {
+    Count count = 0;
+    double mean = 0;
+    double median = 0;
+    double p90 = 0;
+    double worst = 0;
+};
+
+ErrorStatistics error_statistics(std::vector<double> errors);
+
+}  // namespace cubesim

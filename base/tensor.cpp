@@ -1,0 +1,87 @@
+#include "base/tensor.hpp"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/host/byte_buffer.hpp"
+
+namespace cubesim {
+namespace {
+
+/// Calls move(dense index, view index) for each element. The last two axes go in tiles, so that a transposition stays
+/// in cache.
+template <class Move>
+void for_each_element(std::span<const Elements> shape, std::span<const Elements> strides, Elements dense, Elements view,
+                      const Move& move) {
+    constexpr Elements tile = 32;
+    if (shape.empty()) return move(dense, view);
+    if (shape.size() != 2) {
+        for (Elements i = 0; i < shape[0]; ++i)
+            for_each_element(shape.subspan(1), strides.subspan(1), dense * shape[0] + i, view + i * strides[0], move);
+        return;
+    }
+    const auto [rows, columns, row_stride, column_stride] = std::array{shape[0], shape[1], strides[0], strides[1]};
+    for (Elements top = 0; top < rows; top += tile) {
+        for (Elements left = 0; left < columns; left += tile) {
+            for (Elements row = top; row < std::min(top + tile, rows); ++row) {
+                for (Elements column = left; column < std::min(left + tile, columns); ++column) {
+                    move((dense * rows + row) * columns + column, view + row * row_stride + column * column_stride);
+                }
+            }
+        }
+    }
+}
+
+void move_element(std::byte* to, const std::byte* from, Bytes element) {
+    if (element == 1) {
+        *to = *from;
+    } else {
+        std::memcpy(to, from, element);
+    }
+}
+
+}  // namespace
+
+void require_host_memory(Bytes bytes) {
+    rlimit address_space{};
+    getrlimit(RLIMIT_AS, &address_space);
+    const auto most = std::min<rlim_t>(address_space.rlim_cur, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE));
+    if (std::cmp_greater(bytes, most))
+        throw InputError("the values need {} bytes of memory, and there are {}", bytes, most);
+}
+
+Tensor Tensor::allocate(Shape shape, DType dtype) {
+    const Bytes size = element_count(shape) * size_of(dtype);
+    require_host_memory(size);
+    const auto buffer = std::make_shared<ByteBuffer>(size);
+    return {std::move(shape), dtype, buffer->span(), buffer};
+}
+
+std::vector<float> Tensor::floats() const {
+    std::vector<float> values(size());
+    for (Elements i = 0; i < size(); ++i) values[i] = as_float(i);
+    return values;
+}
+
+void gather_strided(std::byte* dense, const std::byte* view, const Shape& shape, const Shape& strides, Bytes element) {
+    for_each_element(shape, strides, 0, 0, [=](Elements to, Elements from) {
+        move_element(dense + to * element, view + from * element, element);
+    });
+}
+
+void scatter_strided(std::byte* view, const std::byte* dense, const Shape& shape, const Shape& strides, Bytes element) {
+    for_each_element(shape, strides, 0, 0, [=](Elements from, Elements to) {
+        move_element(view + to * element, dense + from * element, element);
+    });
+}
+
+Shape dense_strides(const Shape& shape) {
+    Shape strides(shape.size(), 1);
+    for (auto axis = std::ssize(shape) - 1; axis > 0; --axis) strides[axis - 1] = strides[axis] * shape[axis];
+    return strides;
+}
+
+}  // namespace cubesim

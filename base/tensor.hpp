@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "base/numbers/elements.hpp"
+#include "base/shape.hpp"
+
+namespace cubesim {
+
+/// Throws InputError if this process could never have so many.
+void require_host_memory(Bytes bytes);
+
+/// Dense row-major elements. Copies share them, and only whoever allocated a tensor writes to it.
+struct Tensor {
+    Shape shape;
+    DType dtype = DType::int8;
+    std::span<std::byte> bytes;
+    std::shared_ptr<const void> owner;  ///< null if the bytes are borrowed
+
+    /// Uninitialised. Throws InputError if the host has not that much memory.
+    static Tensor allocate(Shape shape, DType dtype);
+
+    explicit operator bool() const { return !bytes.empty(); }
+    Elements size() const { return std::ssize(bytes) / size_of(dtype); }
+    std::uint64_t bits(Elements index) const { return load_bits(dtype, bytes.data(), index); }
+    float as_float(Elements index) const { return load_float(dtype, bytes.data(), index); }
+    std::vector<float> floats() const;
+    std::string_view chars() const { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
+};
+
+/// The elements of a view of `shape`, whose strides are in elements, from a dense array or into one.
+void gather_strided(std::byte* dense, const std::byte* view, const Shape& shape, const Shape& strides, Bytes element);
+void scatter_strided(std::byte* view, const std::byte* dense, const Shape& shape, const Shape& strides, Bytes element);
+
+Shape dense_strides(const Shape& shape);
+
+}  // namespace cubesim

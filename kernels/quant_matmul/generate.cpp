@@ -1,0 +1,78 @@
+#include "kernels/quant_matmul/generate.hpp"
+
+#include <memory>
+
+#include "kernels/quant_matmul/schedule/hand_off.hpp"
+#include "kernels/quant_matmul/schedule/streams.hpp"
+#include "kernels/weight_layout/relayout.hpp"
+
+namespace cubesim {
+namespace {
+
+Address address_of(Argument argument) { return in_gm(static_cast<std::size_t>(argument)); }
+
+Address add_region(Program& program, const Region& region) {
+    program.regions.push_back(region);
+    return in_gm(program.regions.size() - 1);
+}
+
+/// Where the kernel finds an input, after a conversion if it needs one. Folding a batch moves nothing.
+Address converted_input(Program& program, const Soc& soc, Argument argument, const Region& wanted, bool transpose) {
+    const Address given = address_of(argument);
+    if (!transpose && program.regions[given.region].format == wanted.format) return given;
+    if (!transpose) program.regions[given.region].shape = wanted.shape;
+    const Address staged = add_region(program, wanted);
+    program.launches.push_back(relayout_launch(soc, program.regions, given.region, staged.region, transpose));
+    return staged;
+}
+
+Launch matmul_launch(KernelSetup setup) {
+    const Kernel kernel = setup.tiling.kernel;
+    Launch launch{"QuantBatchMatmulV3", setup.tiling.used_cores,
+                  std::vector(1 + vector_cores_of(kernel), CoreKind::vector)};
+    launch.members.front() = setup.soc.is_310p() ? CoreKind::unified : CoreKind::cube;
+    launch.stream = [kernel, shared = std::make_shared<const KernelSetup>(std::move(setup))](Count core,
+                                                                                             std::size_t member) {
+        if (is_pp(kernel)) return pp_stream(*shared, core);
+        if (!is_mixed(kernel)) return direct_stream(*shared, core);
+        return member == 0 ? cube_stream(*shared, core) : vector_stream(*shared, core, static_cast<Count>(member) - 1);
+    };
+    return launch;
+}
+
+}  // namespace
+
+Program generate_program(const Soc& soc, const Problem& problem, const Tiling& tiling, bool k_stagger) {
+    const Problem launched = as_launched(problem, soc);
+    Program program{{
+        {"x1", Role::activation, problem.x1_shape(), problem.x1_format},
+        {"x2", Role::weight, problem.x2_shape(), problem.x2_format},
+        {"x2Scale", Role::weight, {1, 1, problem.x2_scale_bytes()}},
+        {"x1Scale", Role::activation, {1, 1, problem.x1_scale_bytes()}},
+        {"bias", Role::weight, {1, 1, problem.bias_bytes()}},
+        {"out", Role::output, launched.out_shape()},
+    }};
+    KernelSetup setup{soc, launched, tiling, k_stagger};
+    setup.x1 =
+        converted_input(program, soc, Argument::x1, {"x1'", Role::staged, launched.x1_shape(), launched.x1_format},
+                        launched.transpose_x1 != problem.transpose_x1);
+    setup.x2 =
+        converted_input(program, soc, Argument::x2, {"x2'", Role::staged, launched.x2_shape(), launched.x2_format},
+                        launched.transpose_x2 != problem.transpose_x2);
+    setup.x2_scale = address_of(Argument::x2_scale);
+    setup.x1_scale = address_of(Argument::x1_scale);
+    setup.bias = address_of(Argument::bias);
+    setup.out = is_pp(tiling.kernel) ? add_region(program, {"out'", Role::staged, launched.out_shape(), Format::nz})
+                                     : address_of(Argument::out);
+    setup.workspace = add_region(program, {"workspace", Role::workspace, {1, 1, hand_off_bytes(launched, tiling)}});
+
+    program.main_launch = program.launches.size();
+    program.launches.push_back(matmul_launch(setup));
+    if (is_pp(tiling.kernel)) {
+        program.launches.push_back(
+            relayout_launch(soc, program.regions, setup.out.region, address_of(Argument::out).region, false));
+    }
+    return program;
+}
+
+}  // namespace cubesim

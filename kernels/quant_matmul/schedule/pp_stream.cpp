@@ -1,0 +1,206 @@
+// The 310P's ping-pong kernels. x1, x2 and the output are all NZ, and each chunk of k is loaded one turn ahead.
+#include "kernels/quant_matmul/schedule/matmul_loop.hpp"
+#include "kernels/quant_matmul/schedule/streams.hpp"
+#include "kernels/quant_matmul/schedule/write_out.hpp"
+#include "kernels/quant_matmul/tiling_rules.hpp"
+#include "kernels/toolkit/vector_code.hpp"
+#include "model/isa/footprint.hpp"
+
+namespace cubesim {
+namespace {
+
+class PingPongLoop {
+public:
+    PingPongLoop(Assembler& code, const KernelSetup& setup)
+        : code_(code),
+          vector_(code),
+          setup_(setup),
+          problem_(setup.problem),
+          tiling_(setup.tiling),
+          a_(code, Operand::x1(setup), {Pipe::mte2, Pipe::mte1, "L1 A ready", "L1 A free"}, l1_, pp_buffer_bytes, 2),
+          b_(code, Operand::x2(setup), {Pipe::mte2, Pipe::mte1, "L1 B ready", "L1 B free"}, l1_, pp_buffer_bytes, 2),
+          l0_(code, 2),
+          sums_(code, {Pipe::cube, Pipe::vector, "L0C ready", "L0C free"}, l0c_, block_bytes_of(sum_bytes), 1),
+          results_(code, {Pipe::vector, Pipe::mte3, "results ready", "results free"}, ub_, block_bytes_of(2), 1),
+          bias_(code, {Pipe::mte2, Pipe::vector, "bias ready", "bias free"}, ub_, tiling_.base_n * sum_bytes, 1),
+          scales_(code, {Pipe::mte2, Pipe::vector, "scales ready", "scales free"}, ub_,
+                  tiling_.base_n * size_of(problem_.x2_scale_dtype) + tiling_.base_m * float_bytes, 1),
+          floats_(ub_.take(problem_.per_token ? block_bytes_of(float_bytes) : 0)),
+          token_rows_(ub_.take(tiling_.base_m * fractal_rows * float_bytes)),
+          token_blocks_(ub_.take(tiling_.base_m * block_bytes)) {
+        if (!problem_.per_channel) code.emit(setup.per_tensor_scale());
+    }
+
+    void run(const Block& block) {
+        multiply(block);
+        write(block);
+    }
+
+    void finish() {
+        a_.drain();
+        b_.drain();
+        for (BufferRing* ring : {&sums_, &results_, &bias_, &scales_}) ring->drain();
+        l0_.drain();
+    }
+
+private:
+    Bytes block_bytes_of(Bytes element) const { return tiling_.base_m * tiling_.base_n * element; }
+
+    void multiply(const Block& block) {
+        const Span k = block.pass.k;
+        const auto a_chunk = [&](Count index) {
+            return a_.operand().chunk(block.pass.batch, block.m, k.piece(index, tiling_.base_k));
+        };
+        const auto b_chunk = [&](Count index) {
+            return b_.operand().chunk(block.pass.batch, block.n, k.piece(index, tiling_.base_k));
+        };
+        a_.prefetch(a_chunk(0));
+        b_.prefetch(b_chunk(0));
+        std::optional<Bytes> bias;
+        if (problem_.int32_bias()) {
+            bias = bias_.acquire();
+            code_.emit(
+                Copy{in_ub(*bias), setup_.bias_of(block.pass.batch, block.n.first), 1, block.n.size * sum_bytes});
+        }
+        const std::optional<Flag> bias_ready = bias ? std::optional(bias_.announce()) : std::nullopt;
+
+        const Elements side = round_up(std::max(block.m.size, block.n.size), fractal_rows);
+        const Elements part_depth = round_down(l0_half_bytes / side, fractal_depth);
+        for (Count index = 0; index < tiling_.k_loop; ++index) {
+            a_.fetch(a_chunk(index));
+            b_.fetch(b_chunk(index));
+            if (index + 1 < tiling_.k_loop) {
+                a_.prefetch(a_chunk(index + 1));
+                b_.prefetch(b_chunk(index + 1));
+            }
+            const Span chunk = k.piece(index, tiling_.base_k);
+            for (Count part = 0; part < chunk.pieces(part_depth); ++part) {
+                const Span depths = chunk.piece(part, part_depth);
+                const Count half = part % 2;
+                load_part(block, depths, half, depths.end() == chunk.end());
+                if (depths.first == 0) {
+                    if (bias) start_from_bias(block, *bias, *bias_ready);
+                    sums_.acquire();
+                }
+                code_.barrier(Pipe::cube);
+                code_.emit(Mmad{0, half * l0_half_bytes, half * l0_half_bytes, std::max<Elements>(block.m.size, 2),
+                                block.n.size, depths.size,
+                                depths.first == 0 && !bias ? SumsFrom::zero : SumsFrom::l0c});
+                l0_.release(half);
+            }
+        }
+    }
+
+    void load_part(const Block& block, Span depths, Count half, bool ends_chunk) {
+        l0_.acquire(half);
+        a_.load_to_l0(block.m, depths, half * l0_half_bytes);
+        if (ends_chunk) a_.release();
+        b_.load_to_l0(block.n, depths, half * l0_half_bytes);
+        if (ends_chunk) b_.release();
+        l0_.publish(half);
+    }
+
+    void start_from_bias(const Block& block, Bytes bias, const Flag& ready) {
+        code_.wait(ready);
+        const Fractals high = block.m.pieces(fractal_rows);
+        for (Fractals fractal = 0; fractal < high * block.n.pieces(fractal_rows); ++fractal) {
+            code_.emit(BiasToL0c{fractal * sum_fractal_bytes, bias + fractal / high * fractal_rows * sum_bytes, 1});
+        }
+        bias_.release();
+        code_.sync(Pipe::vector, Pipe::cube, "bias in L0C");
+    }
+
+    void write(const Block& block) {
+        code_.barrier(Pipe::mte2);
+        const Bytes tokens = scales_.acquire();
+        const Bytes scales = tokens + tiling_.base_m * float_bytes;
+        if (problem_.per_channel)
+            code_.emit(Copy{in_ub(scales), setup_.scale_of(block.n.first), 1,
+                            block.n.size * size_of(problem_.x2_scale_dtype)});
+        if (problem_.per_token)
+            code_.emit(Copy{in_ub(tokens), setup_.token_scale_of(block.m.first), 1, block.m.size * float_bytes});
+        scales_.publish();
+        const Elements height = round_up(block.m.size, fractal_rows);
+        if (problem_.per_token) vector_.broadcast_column(token_rows_, tokens, token_blocks_, height, fractal_rows);
+        sums_.publish();
+        const Bytes results = results_.acquire();
+        if (problem_.per_token) {
+            scale_in_float32(block, scales, results);
+        } else if (problem_.out_dtype == DType::float16) {
+            code_.emit(L0cToUb{results, 0, block.n.pieces(fractal_rows), height, setup_.conversion(), scales});
+        } else {
+            convert_into_ub(code_, block, 0, setup_.conversion(), results, scales);
+        }
+        scales_.release();
+        sums_.release();
+        results_.publish();
+
+        const MatrixShape out = problem_.out_shape();
+        const Bytes element = size_of(problem_.out_dtype);
+        const Address first = setup_.out + (block.pass.batch * out.matrix_bytes(Format::nz) +
+                                            nz_offset(out.nz_height(), block.m.first, block.n.first * element));
+        code_.emit(Copy{first, in_ub(results), ceil_div(block.n.size * element, block_bytes), height * block_bytes,
+                        out.nz_height() * block_bytes, height * block_bytes});
+        results_.release();
+    }
+
+    /// (sum x channel scale) x token scale, a strip of 16 columns at a time.
+    void scale_in_float32(const Block& block, Bytes scales, Bytes results) {
+        const Elements height = round_up(block.m.size, fractal_rows);
+        const Count strips = block.n.pieces(fractal_rows);
+        const Elements per_strip = height * fractal_rows;
+        convert_into_ub(code_, block, 0, {}, floats_, 0);
+        vector_.barrier();
+        vector_.cast(floats_, DType::float32, floats_, DType::int32, strips * per_strip);
+        vector_.barrier();
+        if (!problem_.per_channel) vector_.mul_by_scale(floats_, strips * per_strip);
+        for (Count strip = 0; problem_.per_channel && strip < strips; ++strip) {
+            const VectorOperand values{floats_ + strip * per_strip * float_bytes, fractal_rows * float_bytes};
+            vector_.mul(values, values, {scales + strip * fractal_rows * float_bytes, 0}, fractal_rows, height);
+        }
+        vector_.barrier();
+        for (Count strip = 0; strip < strips; ++strip) {
+            const Bytes values = floats_ + strip * per_strip * float_bytes;
+            vector_.mul(values, values, token_rows_, per_strip);
+        }
+        vector_.barrier();
+        vector_.cast(results, DType::float16, floats_, DType::float32, strips * per_strip);
+    }
+
+    Assembler& code_;
+    VectorCode vector_;
+    const KernelSetup& setup_;
+    const Problem& problem_;
+    const Tiling& tiling_;
+    Allocator l1_;
+    Allocator l0c_;
+    Allocator ub_;
+    L1Cache a_;
+    L1Cache b_;
+    L0Buffers l0_;
+    BufferRing sums_;
+    BufferRing results_;
+    BufferRing bias_;
+    BufferRing scales_;  ///< token scales, then channel scales
+    Bytes floats_;
+    Bytes token_rows_;
+    Bytes token_blocks_;
+};
+
+}  // namespace
+
+Stream pp_stream(const KernelSetup& setup, Count core) {
+    Assembler code(setup.soc.family);
+    code.emit(ScalarWork::kernel_setup);
+    PingPongLoop loop(code, setup);
+    for (const Block& block : blocks_of(setup.problem, setup.tiling, core)) {
+        code.emit(ScalarWork::block_setup);
+        loop.run(block);
+        co_yield code.batch();
+    }
+    loop.finish();
+    code.emit(Barrier{});
+    co_yield code.batch();
+}
+
+}  // namespace cubesim

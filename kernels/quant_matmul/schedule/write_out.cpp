@@ -1,0 +1,147 @@
+#include "kernels/quant_matmul/schedule/write_out.hpp"
+
+#include <algorithm>
+
+#include "kernels/quant_matmul/tiling_rules.hpp"
+#include "model/isa/footprint.hpp"
+
+namespace cubesim {
+namespace {
+
+constexpr Count output_cleared_flag = 11;
+
+}  // namespace
+
+WriteOut::WriteOut(Assembler& code, const KernelSetup& setup, Allocator& l1)
+    : code_(code),
+      setup_(setup),
+      conversion_(setup.conversion()),
+      scales_(code, {Pipe::mte2, Pipe::mte1, "L1 scales ready", "L1 scales free"}, l1,
+              l1_scale_bytes(setup.problem, setup.soc, setup.tiling), 1) {
+    if (!conversion_.per_channel && conversion_.to != DType::int32) code.emit(setup.per_tensor_scale());
+}
+
+void WriteOut::write(const Block& block, Bytes sums) {
+    setup_.soc.is_310p() ? write_through_ub(block, sums) : write_through_fixpipe(block, sums);
+}
+
+/// Scale words are fetched for every block, after its last MMAD is issued. The next block's loads queue behind that
+/// fetch, which itself waits for the previous block's FIXPIPE.
+void WriteOut::write_through_fixpipe(const Block& block, Bytes sums) {
+    Bytes words = 0;
+    if (conversion_.per_channel) {
+        const Bytes bytes = block.n.size * scale_word_bytes;
+        words = scales_.acquire();
+        code_.sync(Pipe::fixpipe, Pipe::mte2, "scale words free");
+        if (block.n.size % fractal_rows == 0) {
+            code_.emit(Copy{in_l1(words), setup_.scale_of(block.n.first), 1, bytes});
+        } else {
+            code_.emit(Nd2Nz{words, setup_.scale_of(block.n.first), 1, bytes, bytes, 1});
+        }
+        code_.sync(Pipe::mte2, Pipe::fixpipe, "scale words ready");
+        scales_.publish();
+    }
+    const Elements width = conversion_.per_channel ? scale_table_columns(block.n.size) : block.n.size;
+    for (Count part = 0; part < block.n.pieces(width); ++part) {
+        const Span columns = block.n.piece(part, width);
+        if (conversion_.per_channel) {
+            code_.emit(LoadTable{Space::fixpipe_buffer, words + part * width * scale_word_bytes,
+                                 round_up(columns.size, fractal_rows) * scale_word_bytes});
+        }
+        code_.barrier(Pipe::fixpipe);
+        code_.emit(Fixpipe{.dst = setup_.out_of(block.pass.batch, block.m.first, columns.first),
+                           .src = sums + sums_bytes(block.m.size, part * width),
+                           .m = block.m.size,
+                           .n = columns.size,
+                           .pitch = setup_.out_pitch(),
+                           .conversion = conversion_,
+                           .unit_flag = uses_unit_flag(setup_.tiling.kernel),
+                           .atomic = setup_.tiling.kernel == Kernel::cube_split_k});
+    }
+    if (conversion_.per_channel) scales_.release();
+}
+
+/// The converted strips land in the first half of UB. The second holds the scale words, and then the rows.
+void WriteOut::write_through_ub(const Block& block, Bytes sums) {
+    const Bytes second_half = ub_half_bytes(setup_.soc);
+    code_.sync(Pipe::mte3, Pipe::vector, "UB free for sums");
+    if (conversion_.per_channel) {
+        code_.sync(Pipe::mte3, Pipe::mte2, "UB free for scale words");
+        code_.emit(Copy{in_ub(second_half), setup_.scale_of(block.n.first), 1, block.n.size * scale_word_bytes});
+        code_.sync(Pipe::mte2, Pipe::vector, "scale words ready");
+    }
+    code_.sync(Pipe::scalar, Pipe::vector, "scalar scale ready");
+    convert_into_ub(code_, block, sums, conversion_, 0, second_half);
+    code_.sync(Pipe::vector, Pipe::mte3, "strips converted");
+    code_.sync(Pipe::mte3, Pipe::vector, "UB free for rows");
+
+    const Bytes pitch = round_up(block.n.size * size_of(conversion_.to), block_bytes);
+    for (Bytes column = 0; column < pitch; column += block_bytes) {
+        const Address strip = in_ub(nz_offset(round_up(block.m.size, fractal_rows), 0, column));
+        code_.emit(Copy{in_ub(second_half + column), strip, block.m.size, block_bytes, pitch, block_bytes});
+    }
+    store_rows(block, second_half, pitch);
+    code_.sync(Pipe::mte3, Pipe::mte2, "rows stored");  // holds back the next block's loads
+}
+
+/// The 310P stores whole blocks of 32 bytes. A ragged end is realigned and stored overlapping what comes before it;
+/// a row with nothing before it is padded with zeros and added to the cleared output.
+void WriteOut::store_rows(const Block& block, Bytes rows, Bytes pitch) {
+    const Bytes bytes = block.n.size * size_of(conversion_.to);
+    const Bytes whole = round_down(bytes, block_bytes);
+    const bool has_ragged_end = whole > 0 && whole < bytes;
+    const Address out = setup_.out_of(block.pass.batch, block.m.first, block.n.first);
+    if (has_ragged_end)
+        code_.emit(Gather{{0, block_bytes}, {rows + bytes - block_bytes, pitch}, 1, block.m.size, block_bytes});
+    code_.sync(Pipe::vector, Pipe::mte3, "rows ready");
+    code_.emit(Copy{.dst = out,
+                    .src = in_ub(rows),
+                    .bursts = block.m.size,
+                    .bytes = whole > 0 ? whole : bytes,
+                    .dst_pitch = setup_.out_pitch(),
+                    .src_pitch = pitch,
+                    .atomic = whole == 0});
+    if (has_ragged_end)
+        code_.emit(
+            Copy{out + (bytes - block_bytes), in_ub(0), block.m.size, block_bytes, setup_.out_pitch(), block_bytes});
+}
+
+void convert_into_ub(Assembler& code, const Block& block, Bytes sums, const Conversion& conversion, Bytes dst,
+                     Bytes table) {
+    const Count strips = block.n.pieces(fractal_rows);
+    const Elements rows = round_up(block.m.size, fractal_rows);
+    const bool as_int8 = conversion.to == DType::int8;
+    const bool all_at_once = !as_int8 && (!conversion.per_channel || block.n.size <= fractal_rows);
+    if (all_at_once) return code.emit(L0cToUb{dst, sums, strips, rows, conversion, table});
+    for (Count strip = 0; strip < strips; ++strip) {
+        code.emit(L0cToUb{.dst = dst + (as_int8 ? strip / 2 : strip) * rows * block_bytes,
+                          .src = sums + sums_bytes(rows, strip * fractal_rows),
+                          .rows = rows,
+                          .conversion = conversion,
+                          .table = table + strip * fractal_rows * scale_word_bytes,
+                          .half = as_int8 ? strip % 2 : 0});
+    }
+}
+
+void clear_output(Assembler& code, const KernelSetup& setup, Count core) {
+    constexpr Bytes most_zeros = 64 * kib;
+    const Span output{0, setup.problem.out_shape().bytes(Format::nd)};
+    const Span share = output.piece(core, round_up(output.pieces(setup.tiling.used_cores), setup.soc.l2_line_bytes));
+    if (share.size > 0) {
+        const Bytes zeros = std::min(most_zeros, round_up(share.size, block_bytes));
+        if (setup.soc.is_310p()) {
+            code.emit(VectorOp{.opcode = VectorOpcode::dup, .lanes = zeros / size_of(DType::float32)});
+        } else {
+            code.emit(Fill{0, zeros});
+        }
+        code.sync(setup.soc.is_310p() ? Pipe::vector : Pipe::mte2, Pipe::mte3, "zeros ready");
+        for (Count part = 0; part < share.pieces(zeros); ++part) {
+            const Span bytes = share.piece(part, zeros);
+            code.emit(Copy{setup.out + bytes.first, setup.soc.is_310p() ? in_ub(0) : in_l1(0), 1, bytes.size});
+        }
+    }
+    code.emit(CrossSet{Pipe::mte3, output_cleared_flag, "output cleared", Scope::chip});
+    code.emit(CrossWait{output_cleared_flag, "output cleared", Scope::chip});
+}
+
+}  // namespace cubesim

@@ -1,0 +1,89 @@
+#include "kernels/quant_matmul/tilers/derived_fields.hpp"
+
+#include <algorithm>
+
+namespace cubesim {
+namespace {
+
+constexpr Bytes pp_workspace = 24 * mib;
+
+// The vendor's allowances in UB, for each element of a slice unless they say otherwise.
+constexpr Bytes queue_bytes = 2 * sum_bytes + 2 * size_of(DType::float16);  // two buffers in, and two out
+constexpr Bytes dequantiser_scratch = 8;
+constexpr Bytes token_bytes_per_row = float_bytes + block_bytes;  // a token's scale, and the block that it is spread to
+constexpr Bytes token_slack = 56;
+
+/// Bits 2 and up of the key: the template, the per-token bit and the option.
+Count kernel_key(Kernel kernel) {
+    enum : std::uint8_t { basic = 4, opt = 8, pp = 12, per_token = 16, clean = 32, two_vector_cores = 64 };
+    switch (kernel) {
+        case Kernel::cube_basic:
+        case Kernel::bf16_basic: return basic;
+        case Kernel::bf16_opt: return opt;
+        case Kernel::v200_pp: return pp;
+        case Kernel::pertoken_general: return per_token;
+        case Kernel::pertoken_basic:
+        case Kernel::v200_pp_pertoken: return per_token | basic;
+        case Kernel::pertoken_basic_1to2: return per_token | basic | two_vector_cores;
+        case Kernel::pertoken_opt: return per_token | opt;
+        case Kernel::cube_split_k:
+        case Kernel::v200_general_clean: return clean;
+        default: return 0;
+    }
+}
+
+Bytes kernel_workspace(const Tiling& tiling) {
+    if (!is_mixed(tiling.kernel)) return 0;
+    if (is_basic(tiling.kernel)) return 2 * sum_bytes * tiling.base_m * tiling.base_n * tiling.used_cores;
+    const Elements columns = tiling.kernel == Kernel::pertoken_opt ? round_up(tiling.real_single_core_n, tiling.base_n)
+                                                                   : tiling.single_core_n;
+    return sum_bytes * std::max(tiling.single_core_m, tiling.base_m) * std::max(columns, tiling.base_n) *
+           tiling.used_cores;
+}
+
+Bytes workspace(const TilerCase& problem, const Tiling& tiling) {
+    if (tiling.kernel == Kernel::v200_pp) return pp_workspace;
+    const Bytes barrier = tiling.kernel == Kernel::v200_general_clean ? block_bytes * problem.cores : 0;
+    return problem.soc.system_workspace_bytes + barrier + kernel_workspace(tiling);
+}
+
+}  // namespace
+
+UbBudget ub_budget(const TilerCase& problem, const Tiling& tiling) {
+    const Elements columns = tiling.base_n;
+    const Bytes bias = problem.float_bias() ? columns * (2 * size_of(*problem.bias_dtype) + float_bytes) : 0;
+    if (tiling.kernel == Kernel::pertoken_opt) {
+        const Bytes scale_matrix = tiling.base_m * (token_bytes_per_row + float_bytes * columns);
+        return {scale_matrix + (problem.per_channel ? 2 * float_bytes * columns : 0) + bias,
+                (queue_bytes + float_bytes) * columns};
+    }
+    Bytes per_element = queue_bytes + dequantiser_scratch;
+    if (problem.per_channel) per_element += 2 * size_of(problem.x2_scale_dtype);
+    if (problem.per_token || problem.float_bias()) per_element += float_bytes;
+    if (problem.per_token) per_element += float_bytes;
+    if (problem.float_bias()) per_element += float_bytes;
+    if (!problem.per_token) return {bias, columns * per_element};
+    return {bias + block_bytes * tiling.base_m + token_slack, columns * per_element + 2 * float_bytes};
+}
+
+void set_derived_fields(const TilerCase& problem, Tiling& tiling) {
+    tiling.tiling_key = (problem.transpose_x2 ? 1 : 0) + (problem.transpose_x1 ? 2 : 0) + kernel_key(tiling.kernel);
+    if (tiling.workspace_bytes == 0) tiling.workspace_bytes = workspace(problem, tiling);
+    if (!is_mixed(tiling.kernel)) return;
+    if (tiling.ub_calc_m == 0) {
+        const auto [fixed, per_row] = ub_budget(problem, tiling);
+        tiling.ub_calc_m = std::min({tiling.base_m, problem.m, (problem.soc.ub_bytes - fixed) / per_row});
+    }
+    tiling.ub_calc_n = tiling.base_n;
+    tiling.need_ub_buffer =
+        tiling.kernel == Kernel::pertoken_opt ? 0 : dequantiser_scratch * tiling.ub_calc_m * tiling.base_n;
+}
+
+bool has_narrow_blocks(const Problem& problem, const Tiling& tiling) {
+    const auto last_piece = [](Elements total, Elements piece) { return (total - 1) % piece + 1; };
+    const Elements narrowest = std::min(last_piece(tiling.single_core_n, tiling.base_n),
+                                        last_piece(last_piece(problem.n, tiling.single_core_n), tiling.base_n));
+    return narrowest * size_of(problem.out_dtype) < block_bytes;
+}
+
+}  // namespace cubesim

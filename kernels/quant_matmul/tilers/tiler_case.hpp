@@ -1,0 +1,47 @@
+// What the vendor's tilers look at: a launched problem, the chip, and a few quantities that all of them use.
+#pragma once
+
+#include "kernels/quant_matmul/problem.hpp"
+
+namespace cubesim {
+
+/// The tilers assume the size of one half of L0A or L0B, and of the sums in L0C, whatever the platform says.
+constexpr Bytes l0_half_bytes = 32 * kib;
+constexpr Elements l0c_sums = 32 * kib;
+
+/// The columns that the bias table and the fixpipe buffer hold, and the longest side of a pp kernel's block.
+constexpr Elements bias_table_columns = 256;
+constexpr Elements fixpipe_buffer_columns = 256;
+constexpr Elements largest_pp_side = 256;
+
+struct TilerCase : Problem {
+    TilerCase(const Problem& launched, const Soc& chip) : Problem(launched), soc(chip), cores(chip.cube_cores) {}
+
+    const Soc& soc;
+    Count cores;
+    /// The vendor's unit tests name an SoC of no known family, which switches two rules off.
+    bool family_known = true;
+
+    Fractals m_fractals() const { return ceil_div(m, fractal_rows); }
+    Fractals n_fractals() const { return ceil_div(n, fractal_rows); }
+    Fractals k_fractals() const { return ceil_div(k, fractal_depth); }
+
+    bool mixed() const { return needs_vector_epilogue(); }
+    bool nz_weights() const { return x2_format == Format::nz; }
+    bool no_transposes() const { return !transpose_x1 && !transpose_x2; }
+    bool plain_nz() const { return nz_weights() && no_transposes(); }
+    bool x2_batched() const { return element_count(x2_batch) > 1; }
+
+    /// A block's side must be whole blocks of 32 bytes where it is the contiguous axis of its operand.
+    Elements m_alignment() const { return transpose_x1 ? block_bytes : fractal_rows; }
+    Elements n_alignment() const { return transpose_x2 ? fractal_rows : block_bytes; }
+    Elements x1_contiguous_axis() const { return transpose_x1 ? m : k; }
+    Elements x2_contiguous_axis() const { return transpose_x2 ? k : n; }
+
+    /// Both inputs and the output, for `rows` x `columns` of the output.
+    double footprint(Elements rows, Elements columns) const {
+        return static_cast<double>(rows + columns) * k + static_cast<double>(rows) * columns * size_of(out_dtype);
+    }
+};
+
+}  // namespace cubesim

@@ -1,0 +1,17 @@
+// The vendor's order of decisions between its tilers.
+#pragma once
+
+#include "kernels/quant_matmul/tilers/bank.hpp"
+
+namespace cubesim {
+
+/// Whether the decisions get as far as a knowledge bank, which cannot override the basic and pp tilers.
+bool consults_bank(const TilerCase& problem);
+
+/// What the operator makes of a bank's entry.
+Tiling tiling_from_bank(const TilerCase& problem, Plan plan);
+
+/// Exactly what the vendor's published code answers, legal or not.
+TilingChoice vendor_tiling(const TilerCase& problem, const Bank& bank);
+
+}  // namespace cubesim

@@ -1,0 +1,77 @@
+#include "kernels/toolkit/assembler.hpp"
+
+#include <algorithm>
+
+#include "model/isa/legality.hpp"
+
+namespace cubesim {
+
+void Assembler::emit(const Copy& copy) {
+    const bool long_gaps = std::max(copy.src_pitch, copy.dst_pitch) - copy.bytes > longest_copy_gap;
+    const bool ragged = (copy.bytes | copy.src_pitch | copy.dst_pitch) % block_bytes != 0;
+    const Count together = (long_gaps || ragged) && !is_byte_exact(copy, family_) ? 1 : most_bursts;
+    for (Count first = 0; first < copy.bursts; first += together) {
+        Copy& part = std::get<Copy>(batch_.emplace_back(copy));
+        part.dst.offset += first * copy.dst_pitch;
+        part.src.offset += first * copy.src_pitch;
+        part.bursts = std::min(together, copy.bursts - first);
+    }
+}
+
+void Assembler::emit(const Nd2Nz& copy) {
+    const Count together = copy.pitch < longest_nd2nz_pitch ? copy.rows : 1;
+    for (Count first = 0; first < copy.rows; first += together) {
+        Nd2Nz& part = std::get<Nd2Nz>(batch_.emplace_back(copy));
+        part.dst += first * block_bytes;
+        part.src.offset += first * copy.pitch;
+        part.rows = together;
+    }
+}
+
+void Assembler::emit(const VectorOp& op) {
+    for (Count first = 0; first < op.repeats; first += most_repeats) {
+        VectorOp& part = std::get<VectorOp>(batch_.emplace_back(op));
+        for (VectorOperand* operand : {&part.dst, &part.a, &part.b}) operand->start += first * operand->pitch;
+        part.repeats = std::min(most_repeats, op.repeats - first);
+    }
+}
+
+Flag Assembler::set(Pipe from, Pipe to, std::string_view guards) {
+    Flag flag{from, to, 0, guards};
+    while (flags_in_use_[from][to].test(flag.id)) ++flag.id;
+    flags_in_use_[from][to].set(flag.id);
+    emit(SetFlag{flag});
+    return flag;
+}
+
+void Assembler::wait(const Flag& flag) {
+    flags_in_use_[flag.from][flag.to].reset(flag.id);
+    emit(WaitFlag{flag});
+}
+
+BufferRing::BufferRing(Assembler& code, const Channel& channel, Allocator& memory, Bytes size, Count buffers)
+    : code_(code),
+      channel_(channel),
+      size_(round_up(size, block_bytes)),
+      start_(memory.take(size_ * buffers)),
+      buffers_(buffers) {}
+
+Bytes BufferRing::acquire() {
+    const Count buffer = acquired_++ % buffers_;
+    await_release(buffer);
+    return start_ + buffer * size_;
+}
+
+void BufferRing::release() {
+    free_flags_[released_++ % buffers_] = code_.set(channel_.consumer, channel_.producer, channel_.free);
+}
+
+void BufferRing::drain() {
+    for (Count buffer = 0; buffer < buffers_; ++buffer) await_release(buffer);
+}
+
+void BufferRing::await_release(Count buffer) {
+    if (const std::optional<Flag> flag = std::exchange(free_flags_[buffer], std::nullopt)) code_.wait(*flag);
+}
+
+}  // namespace cubesim

@@ -1,0 +1,45 @@
+// The vector unit's instructions as the epilogues use them. Operands are offsets in UB, and float32 unless named.
+#pragma once
+
+#include "kernels/toolkit/assembler.hpp"
+
+namespace cubesim {
+
+class VectorCode {
+public:
+    explicit VectorCode(Assembler& code) : code_(code) {}
+
+    void barrier() { code_.barrier(Pipe::vector); }
+
+    void cast(Bytes dst, DType to, Bytes src, DType from, Elements count) {
+        code_.emit(
+            VectorOp{.opcode = VectorOpcode::cast, .to = to, .from = from, .dst = {dst}, .a = {src}, .lanes = count});
+    }
+    void mul(Bytes dst, Bytes a, Bytes b, Elements count) { mul({dst}, {a}, {b}, count, 1); }
+    void mul(VectorOperand dst, VectorOperand a, VectorOperand b, Elements lanes, Count repeats) {
+        code_.emit(
+            VectorOp{.opcode = VectorOpcode::mul, .dst = dst, .a = a, .b = b, .lanes = lanes, .repeats = repeats});
+    }
+    void add(Bytes dst, Bytes a, Bytes b, Elements count) {
+        code_.emit(VectorOp{.opcode = VectorOpcode::add, .dst = {dst}, .a = {a}, .b = {b}, .lanes = count});
+    }
+    void mul_by_scale(Bytes values, Elements count) {
+        code_.emit(VectorOp{
+            .opcode = VectorOpcode::muls, .scalar = Register::scale, .dst = {values}, .a = {values}, .lanes = count});
+    }
+    /// The library's way of moving floats. It is a real addition, which turns -0 into +0.
+    void add_zero(Bytes dst, Bytes src, Elements count) {
+        code_.emit(VectorOp{.opcode = VectorOpcode::adds, .dst = {dst}, .a = {src}, .lanes = count});
+    }
+    void fill(Bytes dst, Register scalar, Elements count) {
+        code_.emit(VectorOp{.opcode = VectorOpcode::dup, .scalar = scalar, .dst = {dst}, .lanes = count});
+    }
+
+    /// Fills row i of `dst` with `column[i]`. `scratch` needs a block for each row, and `width` is whole blocks.
+    void broadcast_column(Bytes dst, Bytes column, Bytes scratch, Count rows, Elements width);
+
+private:
+    Assembler& code_;
+};
+
+}  // namespace cubesim
