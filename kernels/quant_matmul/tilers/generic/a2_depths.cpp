@@ -26,13 +26,13 @@ Elements streamed_beside_resident(const TilerCase& problem, Elements lines, bool
     return least_dividing_multiple(padded_depth(problem), cache_line, depth, space / lines / 2).value_or(depth);
 }
 
-struct Stream {
+struct OperandStream {
     Elements lines;
     Elements depth;
 };
 
 /// Deepens `grown` as far as two buffers of each fit, then gives what is left to `other`.
-void grow(const TilerCase& problem, Bytes space, Stream& grown, Stream& other) {
+void grow(const TilerCase& problem, Bytes space, OperandStream& grown, OperandStream& other) {
     const Elements deepest =
         std::min(padded_depth(problem), (space - 2 * other.lines * other.depth) / (2 * grown.lines));
     if (deepest < grown.depth || grown.depth == 0) return;
@@ -47,8 +47,8 @@ LoadDepths both_streamed(const TilerCase& problem, const Tile& tile) {
     const Elements efficient = ceil_div(efficient_load_bytes, std::max(tile.m, tile.n));
     const Elements strided = least_dividing_multiple(tile.k, fractal_depth, efficient, tile.k).value_or(tile.k);
     const Elements contiguous = std::min(round_up(strided, cache_line), tile.k);
-    Stream a{tile.m, problem.transpose_x1 ? strided : contiguous};
-    Stream b{tile.n, problem.transpose_x2 ? contiguous : strided};
+    OperandStream a{tile.m, problem.transpose_x1 ? strided : contiguous};
+    OperandStream b{tile.n, problem.transpose_x2 ? contiguous : strided};
 
     const bool ragged_k = padded_depth(problem) % 256 != 0;
     if (problem.transpose_x2 && !problem.transpose_x1) {
