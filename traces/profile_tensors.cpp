@@ -108,7 +108,7 @@ bool is_transposed(const CsvRow& row, std::string_view column, bool fits_plain, 
 }  // namespace
 
 std::vector<std::string> tensor_cells(const Problem& problem) {
-    const Call call = call_for(problem);
+    const MatmulCall call = call_for(problem);
     std::vector<std::string> cells;
     using Tensors = std::vector<std::optional<TensorDescription>>;
     Tensors inputs{call.x1, call.x2, call.x2_scale};

@@ -65,20 +65,20 @@ Executor plan_matmul(const MatmulHandles& given) {
                         optional(given.x2_scale, "x2Scale"),
                         optional(given.bias, "bias"),
                         optional(given.out, "out")};
-    const Call call{given.api,
-                    launch.x1.description(),
-                    launch.x2.description(),
-                    launch.x1_scale.description(),
-                    launch.x2_scale.description(),
-                    optional(given.y_scale, "yScale").description(),
-                    optional(given.x1_offset, "x1Offset").description(),
-                    optional(given.x2_offset, "x2Offset").description(),
-                    optional(given.y_offset, "yOffset").description(),
-                    launch.bias.description(),
-                    launch.out.description(),
-                    given.transpose_x1,
-                    given.transpose_x2,
-                    given.group_size};
+    const MatmulCall call{given.api,
+                          launch.x1.description(),
+                          launch.x2.description(),
+                          launch.x1_scale.description(),
+                          launch.x2_scale.description(),
+                          optional(given.y_scale, "yScale").description(),
+                          optional(given.x1_offset, "x1Offset").description(),
+                          optional(given.x2_offset, "x2Offset").description(),
+                          optional(given.y_offset, "yOffset").description(),
+                          launch.bias.description(),
+                          launch.out.description(),
+                          given.transpose_x1,
+                          given.transpose_x2,
+                          given.group_size};
     Job job = make_job(settings().platform, call, settings().request.tile);
     for (const std::string& mistake : job.mistakes) complain(mistake);
     for (const std::string& warning : job.warnings) warn(warning);

@@ -57,7 +57,7 @@ std::string_view scale_cure(const TensorDescription& scale, const DTypeRow& row)
 
 }  // namespace
 
-void check_dtypes(const Call& call, const Soc& soc, bool allow_cann9) {
+void check_dtypes(const MatmulCall& call, const Soc& soc, bool allow_cann9) {
     for (const auto& [name, tensor] : {std::pair{"x1", &call.x1}, {"x2", &call.x2}}) {
         if ((*tensor)->dtype == int8) continue;
         const bool int4 = (*tensor)->other_dtype == "int4" || (*tensor)->dtype == int32;

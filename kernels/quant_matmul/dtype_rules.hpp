@@ -5,7 +5,7 @@
 namespace cubesim {
 
 /// Rule R5: the call's types must match a row of the API's table. Throws Refusal.
-void check_dtypes(const Call& call, const Soc& soc, bool allow_cann9);
+void check_dtypes(const MatmulCall& call, const Soc& soc, bool allow_cann9);
 
 /// The scale type that frameworks pass for this output.
 DType usual_scale_dtype(DType out, bool per_token);

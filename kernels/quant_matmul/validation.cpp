@@ -39,7 +39,7 @@ StoredMatrix stored_matrix(const TensorDescription& tensor, bool transposed, boo
 
 class Validator {
 public:
-    Validator(Call call, const Soc& soc, bool allow_cann9)
+    Validator(MatmulCall call, const Soc& soc, bool allow_cann9)
         : call_(std::move(call)), soc_(soc), allow_cann9_(allow_cann9) {}
 
     ValidCall run() {
@@ -280,7 +280,7 @@ private:
                 soc_.name, soc_.memory_bytes);
     }
 
-    Call call_;
+    MatmulCall call_;
     const Soc& soc_;
     bool allow_cann9_;
     Problem problem_;
@@ -319,12 +319,12 @@ bool is_transposed_view(const TensorDescription& tensor, bool check_batch_stride
     return true;
 }
 
-Call call_for(const Problem& problem) {
+MatmulCall call_for(const Problem& problem) {
     const bool nz = problem.x2_format == Format::nz;
     const Shape x2 = matrix_shape(problem.x2_batch, problem.k, problem.n, problem.transpose_x2);
-    Call call{.api = nz ? Api::weight_nz : Api::v5,
-              .transpose_x1 = problem.transpose_x1,
-              .transpose_x2 = problem.transpose_x2};
+    MatmulCall call{.api = nz ? Api::weight_nz : Api::v5,
+                    .transpose_x1 = problem.transpose_x1,
+                    .transpose_x2 = problem.transpose_x2};
     call.x1 = {matrix_shape(problem.x1_batch, problem.m, problem.k, problem.transpose_x1), DType::int8,
                problem.x1_format};
     call.x2 = {.shape = x2,
@@ -340,7 +340,7 @@ Call call_for(const Problem& problem) {
     return call;
 }
 
-ValidCall validate(Call call, const Soc& soc, bool allow_cann9) {
+ValidCall validate(MatmulCall call, const Soc& soc, bool allow_cann9) {
     return Validator(std::move(call), soc, allow_cann9).run();
 }
 

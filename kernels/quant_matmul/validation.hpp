@@ -54,7 +54,7 @@ bool is_transposed_view(const TensorDescription& tensor, bool check_batch_stride
 
 enum class Api : std::uint8_t { weight_nz, v3, v4, v5 };
 
-struct Call {
+struct MatmulCall {
     Api api = Api::weight_nz;
     std::optional<TensorDescription> x1;
     std::optional<TensorDescription> x2;
@@ -72,7 +72,7 @@ struct Call {
 };
 
 /// The call that a framework makes for this problem: WeightNz for an NZ weight, and otherwise V5.
-Call call_for(const Problem& problem);
+MatmulCall call_for(const Problem& problem);
 
 struct ValidCall {
     Problem problem;
@@ -82,6 +82,6 @@ struct ValidCall {
 
 /// `allow_cann9` admits what only CANN 9 does: a per-token scale on the 310P, and with one on A2/A3 a last dimension
 /// over 65535. Throws Refusal, also for a problem past cubesim's own limits.
-ValidCall validate(Call call, const Soc& soc, bool allow_cann9);
+ValidCall validate(MatmulCall call, const Soc& soc, bool allow_cann9);
 
 }  // namespace cubesim

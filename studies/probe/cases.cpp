@@ -82,7 +82,7 @@ ProbeCase point_case(const Soc& soc, const OpenPoint& open, std::size_t index) {
                           .bias_dtype = int32,
                           .out_dtype = point.out};
     const bool multiplies = open.number == saturation_point || open.number == padding_point;
-    Operands operands{
+    MatmulOperands operands{
         .x1 = filled({1, problem.k}, int8, multiplies && !comes_back ? 1 : 0),
         .x2_nz = filled({problem.x2_shape().bytes(Format::nz)}, int8, open.number == padding_point ? 0x7F : 1),
         .x2_scale = filled({2}, problem.x2_scale_dtype, point.scale),
@@ -120,7 +120,7 @@ std::vector<ProbeCase> random_cases(const Soc& soc) {
         for (const auto& sizes : {std::tuple{7, 200, 90}, {400, 1100, 700}}) {
             std::tie(problem.m, problem.k, problem.n) = sizes;
             problem.transpose_x2 = soc.is_310p();
-            Operands operands = random_operands(problem, cases.size());
+            MatmulOperands operands = random_operands(problem, cases.size());
             operands.x2_nz = Tensor::allocate(nz_storage_shape(operands.x2.shape), int8);
             nd_to_nz(problem.x2_shape(), operands.x2.bytes, operands.x2_nz.bytes);
             cases.push_back(

@@ -9,7 +9,7 @@ struct ProbeCase {
     std::string name;        ///< "O5-2": an open point and a number
     std::string assumption;  ///< what holds if the device agrees with us
     Problem problem;
-    Operands operands;  ///< with the weight in x2_nz
+    MatmulOperands operands;  ///< with the weight in x2_nz
 };
 
 /// Tiny calls, each of whose answers settles one of the open points in docs/numerics.md.

@@ -29,7 +29,7 @@ Count count_from(const Tensor& out, std::uint16_t least_magnitude) {
     return count_elements<std::uint16_t>(out, [=](std::uint16_t half) { return (half & 0x7FFF) >= least_magnitude; });
 }
 
-std::string origin_of_nan(const Tensor& out, const Operands& operands) {
+std::string origin_of_nan(const Tensor& out, const MatmulOperands& operands) {
     Elements first = 0;
     while (!std::isnan(out.as_float(first))) ++first;
     const Elements row = first / out.shape.back() % out.shape.end()[-2];
@@ -78,7 +78,7 @@ std::vector<std::string> scale_word_warnings(const Tensor& words, DType out) {
     return warnings;
 }
 
-Json output_findings(const Tensor& out, const Operands& operands) {
+Json output_findings(const Tensor& out, const MatmulOperands& operands) {
     Json findings{{"elements", out.size()}, {"saturated", 0}, {"nan", 0}};
     if (!is_float(out.dtype)) {
         findings["saturated"] =

@@ -10,6 +10,6 @@ namespace cubesim {
 std::vector<std::string> scale_word_warnings(const Tensor& words, DType out);
 
 /// How many outputs are at the end of their type's range or NaN, and which input the NaNs come from.
-Json output_findings(const Tensor& out, const Operands& operands);
+Json output_findings(const Tensor& out, const MatmulOperands& operands);
 
 }  // namespace cubesim

@@ -18,7 +18,7 @@ Platform platform_of(const Request& request, const Soc& soc) {
     return platform;
 }
 
-Job make_job(const Platform& platform, const Call& call, std::string_view tile) {
+Job make_job(const Platform& platform, const MatmulCall& call, std::string_view tile) {
     const DefaultFloatEnvironment environment;
     auto [problem, warnings, mistakes] = validate(call, platform.soc, platform.allow_cann9);
     Job job{platform.soc, std::move(problem), {}, platform.k_stagger, std::move(warnings), std::move(mistakes)};

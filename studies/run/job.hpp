@@ -36,7 +36,7 @@ struct Job {
 };
 
 /// `tile` changes the vendor's tiling. Throws Refusal or InputError.
-Job make_job(const Platform& platform, const Call& call, std::string_view tile = "");
+Job make_job(const Platform& platform, const MatmulCall& call, std::string_view tile = "");
 
 /// From sizes and types alone.
 Job make_job(const Request& request);

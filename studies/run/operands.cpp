@@ -17,7 +17,7 @@ std::optional<TensorDescription> described(const Tensor& tensor) {
 }
 
 /// As torch_npu does, by truncation. The offset goes into the words.
-void pack_scale_words(Operands& operands) {
+void pack_scale_words(MatmulOperands& operands) {
     if (operands.x2_offset && operands.x2_offset.dtype != DType::float32) {
         throw Refusal(Status::invalid_parameter, "rule R6",
                       fmt::format("x2Offset is {}: cast it to float32", name_of(operands.x2_offset.dtype)));
@@ -31,7 +31,7 @@ void pack_scale_words(Operands& operands) {
     operands.x2_offset = {};
 }
 
-Call call_with(const Operands& operands, const Request& request) {
+MatmulCall call_with(const MatmulOperands& operands, const Request& request) {
     const Shape& x1 = operands.x1.shape;
     const Shape& x2 = operands.x2.shape;
     Problem outline{.transpose_x1 = request.transpose_x1,
@@ -44,7 +44,7 @@ Call call_with(const Operands& operands, const Request& request) {
     if (x2.size() >= 2)
         std::tie(outline.n, outline.x2_batch) =
             std::pair{x2.end()[request.transpose_x2 ? -2 : -1], Shape(x2.begin(), x2.end() - 2)};
-    Call call = call_for(outline);
+    MatmulCall call = call_for(outline);
     call.x1 = {x1, operands.x1.dtype};
     call.x2 = {.shape = x2, .dtype = operands.x2.dtype, .format = request.x2_format, .storage_shape = x2};
     if (request.x2_format == Format::nz && x2.size() >= 2) call.x2->storage_shape = nz_storage_shape(x2);
@@ -55,7 +55,7 @@ Call call_with(const Operands& operands, const Request& request) {
     return call;
 }
 
-void require_agreement(const Request& request, const Problem& problem, const Operands& operands) {
+void require_agreement(const Request& request, const Problem& problem, const MatmulOperands& operands) {
     const auto require = [](bool agrees, std::string_view option, const auto& found) {
         if (!agrees) throw InputError("--{} disagrees with the tensors, where it is {}", option, found);
     };
@@ -93,7 +93,7 @@ Tensor LoadedJob::compute(const ValueOptions& options) const {
     return out;
 }
 
-LoadedJob load_job(const Request& request, Operands operands) {
+LoadedJob load_job(const Request& request, MatmulOperands operands) {
     const DType given = operands.x2_scale.dtype;
     if (passed_scale_dtype(given, request.out_dtype.value_or(DType::float16), bool{operands.x1_scale}) != given)
         pack_scale_words(operands);
@@ -109,7 +109,7 @@ LoadedJob load_job(const Request& request, Operands operands) {
     return {std::move(job), std::move(operands)};
 }
 
-Operands random_operands(const Problem& problem, std::uint64_t seed) {
+MatmulOperands random_operands(const Problem& problem, std::uint64_t seed) {
     const Bytes blocked = problem.x2_format == Format::nz ? problem.x2_shape().bytes(Format::nz) : 0;
     require_host_memory(problem.x1_shape().bytes(Format::nd) + problem.x2_shape().bytes(Format::nd) + blocked +
                         problem.out_shape().bytes(Format::nd));
@@ -138,7 +138,7 @@ Operands random_operands(const Problem& problem, std::uint64_t seed) {
     const float typical_sum = 5461 * std::sqrt(static_cast<float>(problem.k));
     const float typical_output = 25;
     const float bias = problem.int32_bias() ? typical_sum : typical_output;
-    const Call call = call_for(problem);
+    const MatmulCall call = call_for(problem);
     return {.x1 = make(call.x1, 0, 0),
             .x2 = make(call.x2, 0, 0),
             .x2_scale = make(call.x2_scale, typical_output / typical_sum / 2, typical_output / typical_sum),

@@ -44,7 +44,7 @@ Tensor load_raw(const path& file, DType dtype, const std::vector<Shape>& shapes)
 }
 
 /// Raw files take the sizes that the options leave open from the .npy files beside them.
-Request with_sizes_from(const Operands& operands, Request request) {
+Request with_sizes_from(const MatmulOperands& operands, Request request) {
     const auto take_matrix = [](const Tensor& tensor, bool transposed, auto& rows, auto& columns,
                                 std::optional<Shape>& batch) {
         if (tensor.shape.size() < 2) return;
@@ -64,10 +64,10 @@ DType raw_bias_dtype(const path& file, const Problem& problem) {
     return problem.bias_dtype.value_or(DType::int32);
 }
 
-void load_raw_operands(const TensorPaths& paths, Request request, Operands& operands) {
+void load_raw_operands(const TensorPaths& paths, Request request, MatmulOperands& operands) {
     request.per_token = !paths.x1_scale.empty();
     const Problem problem = problem_of(request);
-    const Call call = call_for(problem);
+    const MatmulCall call = call_for(problem);
     const auto load = [](Tensor& tensor, const path& file, DType dtype, const std::vector<Shape>& shapes) {
         if (!file.empty() && !tensor) tensor = load_raw(file, dtype, shapes);
     };
@@ -126,16 +126,16 @@ Tensor load_vector(const path& file, DType raw_dtype) {
                              : load_raw(file, raw_dtype, {{ceil_div(map_file(file).size(), size_of(raw_dtype))}});
 }
 
-Operands load_operands(const TensorPaths& paths, const Request& request) {
+MatmulOperands load_operands(const TensorPaths& paths, const Request& request) {
     if (paths.x1.empty() || paths.x2_scale.empty() || paths.x2.empty() == paths.x2_nz.empty()) {
         throw InputError("values need --x1, --x2-scale, and one of --x2 and --x2-nz");
     }
-    Operands operands{.x1 = load_if_npy(paths.x1),
-                      .x2 = load_if_npy(paths.x2),
-                      .x2_scale = load_if_npy(paths.x2_scale),
-                      .x1_scale = load_if_npy(paths.x1_scale),
-                      .x2_offset = load_if_npy(paths.x2_offset),
-                      .bias = load_if_npy(paths.bias)};
+    MatmulOperands operands{.x1 = load_if_npy(paths.x1),
+                            .x2 = load_if_npy(paths.x2),
+                            .x2_scale = load_if_npy(paths.x2_scale),
+                            .x1_scale = load_if_npy(paths.x1_scale),
+                            .x2_offset = load_if_npy(paths.x2_offset),
+                            .bias = load_if_npy(paths.bias)};
     const auto is_raw = [](const path& file) { return !file.empty() && !is_npy_path(file); };
     if (!paths.x2_nz.empty() ||
         std::ranges::any_of(std::array{paths.x1, paths.x2, paths.x2_scale, paths.x1_scale, paths.x2_offset, paths.bias},

@@ -28,7 +28,7 @@ Tensor map_file(const std::filesystem::path& path);
 /// A whole file, which is a vector of `raw_dtype` if it is raw.
 Tensor load_vector(const std::filesystem::path& path, DType raw_dtype);
 
-Operands load_operands(const TensorPaths& paths, const Request& request);
+MatmulOperands load_operands(const TensorPaths& paths, const Request& request);
 
 /// A dump of the problem's output.
 Tensor load_output(const std::filesystem::path& path, const Problem& problem);

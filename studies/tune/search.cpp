@@ -135,7 +135,7 @@ private:
 
 SearchResult search_tilings(const Job& job, const SearchOptions& options) { return Search(job, options).run(); }
 
-std::optional<Plan> bank_plan_for(const TilerCase& problem, const Tiling& tiling) {
+std::optional<TilerPlan> bank_plan_for(const TilerCase& problem, const Tiling& tiling) {
     const std::optional<Tiling> banked = through_bank(problem, tiling);
     return banked && runs_alike(*banked, tiling) ? std::optional(plan_for_tiling(problem, tiling)) : std::nullopt;
 }

@@ -38,6 +38,6 @@ struct SearchResult {
 SearchResult search_tilings(const Job& job, const SearchOptions& options);
 
 /// The plan with which a bank makes the vendor's tiler give this very tiling, if there is one.
-std::optional<Plan> bank_plan_for(const TilerCase& problem, const Tiling& tiling);
+std::optional<TilerPlan> bank_plan_for(const TilerCase& problem, const Tiling& tiling);
 
 }  // namespace cubesim

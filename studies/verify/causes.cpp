@@ -98,7 +98,7 @@ public:
     }
 
     void consider_layouts() {
-        const Operands& operands = comparison_.call.operands;
+        const MatmulOperands& operands = comparison_.call.operands;
         const bool transposed = problem_.transpose_x2;
         Tensor plain = operands.x2;
         if (!plain) {

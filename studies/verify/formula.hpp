@@ -62,7 +62,7 @@ private:
 
     const Problem& problem_;
     const Job& job_;
-    const Operands& operands_;
+    const MatmulOperands& operands_;
     const Tensor& sums_;
     OverflowMode overflow_;
     Arithmetic arithmetic_;

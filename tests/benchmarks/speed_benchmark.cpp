@@ -51,7 +51,7 @@ struct Contest {
         : call(load_job(request, random_operands(problem_of(request), 1))), out(call.compute({})), sums(out.size()) {}
 
     Work values(int threads) {
-        const Operands& in = call.operands;
+        const MatmulOperands& in = call.operands;
         const TensorBytes bytes{
             in.x1.bytes.data(), in.x2_nz.bytes.data(), in.x2_scale.bytes.data(), in.x1_scale.bytes.data(), nullptr,
             out.bytes.data()};
@@ -91,7 +91,7 @@ void timing_alone(benchmark::State& state, const Request& request) {
 void whole_process(benchmark::State& state, const Request& request) {
     Contest contest(request);
     const test::ScratchFolder folder;
-    const Operands& in = contest.call.operands;
+    const MatmulOperands& in = contest.call.operands;
     for (const auto& [name, tensor] : {std::pair{"a.npy", &in.x1}, {"w.npy", &in.x2}, {"s.npy", &in.x2_scale}})
         folder.write(name, npy_header(*tensor).append(tensor->chars()));
     const std::string command = fmt::format(

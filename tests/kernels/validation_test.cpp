@@ -7,7 +7,7 @@ namespace {
 
 using enum DType;
 
-int status_of(const Call& call, const char* soc = "910B3", bool allow_cann9 = false) {
+int status_of(const MatmulCall& call, const char* soc = "910B3", bool allow_cann9 = false) {
     try {
         validate(call, load_soc(soc), allow_cann9);
         return 0;
@@ -23,14 +23,14 @@ TEST(Validation, ExactlyTheRowsOfTheTableOfTypesPass) {
         for (const DType scale : all) {
             for (const DType bias : all) {
                 for (const bool per_token : {false, true}) {
-                    const Call call = call_for({.m = 4,
-                                                .k = 32,
-                                                .n = 64,
-                                                .transpose_x2 = true,
-                                                .x2_scale_dtype = scale,
-                                                .per_token = per_token,
-                                                .bias_dtype = bias,
-                                                .out_dtype = out});
+                    const MatmulCall call = call_for({.m = 4,
+                                                      .k = 32,
+                                                      .n = 64,
+                                                      .transpose_x2 = true,
+                                                      .x2_scale_dtype = scale,
+                                                      .per_token = per_token,
+                                                      .bias_dtype = bias,
+                                                      .out_dtype = out});
                     const bool by_word =
                         !per_token && holds_scale_words(scale) && bias == int32 && (out == float16 || out == int8);
                     const bool float_scale = scale == float32 || scale == bfloat16;
@@ -55,25 +55,25 @@ TEST(Validation, ExactlyTheRowsOfTheTableOfTypesPass) {
 }
 
 TEST(Validation, EachRuleNamesItselfAndTheArgument) {
-    const std::vector<std::tuple<void (*)(Call&), int, const char*>> cases{
-        {[](Call& call) { call.x2_scale.reset(); }, 161001, "R1: x2Scale"},
-        {[](Call& call) { call.y_scale = {{1}, float32}; }, 161002, "R2: yScale"},
-        {[](Call& call) { call.x2->storage_shape = {33, 64}; }, 161002, "R3: x2"},
-        {[](Call& call) { call.x1->shape = {32}; }, 161002, "R4: x1"},
-        {[](Call& call) { call.x2_offset = {{64}, float32}; }, 161002, "R6: x2Offset"},
-        {[](Call& call) { call.transpose_x1 = true; }, 161002, "R7: x1"},
-        {[](Call& call) { call.x2_scale->shape = {63}; }, 161002, "R10: x2Scale"},
-        {[](Call& call) { call = call_for({.m = 4, .k = 32, .n = 64, .x1_batch = {2}, .x2_batch = {3}}); }, 161002,
-         "R11"},
-        {[](Call& call) { call.bias = {{2, 1, 64}, int32}; }, 161002, "R12: bias"},
-        {[](Call& call) { call.out->shape = {64, 4}; }, 161002, "R13: out"},
-        {[](Call& call) { call.x1->format = Format::nz; }, 161002, "R14: x1"},
-        {[](Call& call) { call.x1->shape = {0, 32}; }, 161002, "R15: x1"},
-        {[](Call& call) { call = call_for({.m = 4, .k = 1, .n = 64}); }, 561103, "R16: x2"},
-        {[](Call& call) { call = call_for({.m = 1 << 25, .k = 32, .n = 64}); }, 161002, "cubesim's limit"},
+    const std::vector<std::tuple<void (*)(MatmulCall&), int, const char*>> cases{
+        {[](MatmulCall& call) { call.x2_scale.reset(); }, 161001, "R1: x2Scale"},
+        {[](MatmulCall& call) { call.y_scale = {{1}, float32}; }, 161002, "R2: yScale"},
+        {[](MatmulCall& call) { call.x2->storage_shape = {33, 64}; }, 161002, "R3: x2"},
+        {[](MatmulCall& call) { call.x1->shape = {32}; }, 161002, "R4: x1"},
+        {[](MatmulCall& call) { call.x2_offset = {{64}, float32}; }, 161002, "R6: x2Offset"},
+        {[](MatmulCall& call) { call.transpose_x1 = true; }, 161002, "R7: x1"},
+        {[](MatmulCall& call) { call.x2_scale->shape = {63}; }, 161002, "R10: x2Scale"},
+        {[](MatmulCall& call) { call = call_for({.m = 4, .k = 32, .n = 64, .x1_batch = {2}, .x2_batch = {3}}); },
+         161002, "R11"},
+        {[](MatmulCall& call) { call.bias = {{2, 1, 64}, int32}; }, 161002, "R12: bias"},
+        {[](MatmulCall& call) { call.out->shape = {64, 4}; }, 161002, "R13: out"},
+        {[](MatmulCall& call) { call.x1->format = Format::nz; }, 161002, "R14: x1"},
+        {[](MatmulCall& call) { call.x1->shape = {0, 32}; }, 161002, "R15: x1"},
+        {[](MatmulCall& call) { call = call_for({.m = 4, .k = 1, .n = 64}); }, 561103, "R16: x2"},
+        {[](MatmulCall& call) { call = call_for({.m = 1 << 25, .k = 32, .n = 64}); }, 161002, "cubesim's limit"},
     };
     for (const auto& [spoil, status, words] : cases) {
-        Call call = call_for({.m = 4, .k = 32, .n = 64});
+        MatmulCall call = call_for({.m = 4, .k = 32, .n = 64});
         spoil(call);
         EXPECT_EQ(status_of(call), status) << words;
         EXPECT_THAT([&] { validate(call, load_soc("910B3"), false); }, test::throws_with<Refusal>(words));

@@ -45,7 +45,7 @@ TilerCase row_case(const Row& row, const Soc& soc) {
     return problem;
 }
 
-Plan row_plan(const Row& row) {
+TilerPlan row_plan(const Row& row) {
     const auto field = [&](const char* name) { return number(row, std::string("plan_") + name); };
     return {field("batch_dim"), field("m_dim"),  field("n_dim"),  field("k_dim"), field("m_l0"),
             field("n_l0"),      field("k_l0"),   field("k_al1"),  field("k_bl1"), field("m_al1"),

@@ -21,13 +21,13 @@ TEST(Formula, GivesEveryBitThatTheModelledChipGives) {
         problem.x1_format = Format::nd;
         test::Inputs inputs = test::random_inputs(problem, run, run % 2 == 0);
         test::Blob nz = test::blocked(inputs.x2, problem.x2_shape(), {});
-        const Operands operands{tensor_over(inputs.x1, DType::int8),
-                                tensor_over(inputs.x2, DType::int8),
-                                tensor_over(nz, DType::int8),
-                                tensor_over(inputs.x2_scale, problem.x2_scale_dtype),
-                                tensor_over(inputs.x1_scale, DType::float32),
-                                {},
-                                tensor_over(inputs.bias, problem.bias_dtype.value_or(DType::int32))};
+        const MatmulOperands operands{tensor_over(inputs.x1, DType::int8),
+                                      tensor_over(inputs.x2, DType::int8),
+                                      tensor_over(nz, DType::int8),
+                                      tensor_over(inputs.x2_scale, problem.x2_scale_dtype),
+                                      tensor_over(inputs.x1_scale, DType::float32),
+                                      {},
+                                      tensor_over(inputs.bias, problem.bias_dtype.value_or(DType::int32))};
         const LoadedJob call{make_job({soc, {}, true}, call_for(problem)), operands};
         const Tensor out = call.compute({});
         const Tensor sums = raw_sums(call, operands.x2, Format::nd, problem.transpose_x2, {});
@@ -40,7 +40,7 @@ TEST(Formula, GivesEveryBitThatTheModelledChipGives) {
 TEST(Run, DoesNotDependOnTheCallersFloatingPointModesOrOnThreads) {
     const Request request{
         .m = 70, .k = 300, .n = 200, .out_dtype = DType::bfloat16, .x2_scale_dtype = DType::float32, .per_token = true};
-    const Operands operands = random_operands(problem_of(request), 1);
+    const MatmulOperands operands = random_operands(problem_of(request), 1);
     for (Elements i = 0; i < 200; i += 2) store(operands.x2_scale.bytes.data(), i, 1e-41F);
     const auto result = [&](int threads) {
         const RunResult done = run(load_job(request, operands), {.values = {threads}});

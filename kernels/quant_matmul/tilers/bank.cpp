@@ -17,21 +17,21 @@ constexpr std::size_t bank_line_limit = 64 * kib;
 constexpr Count largest_plan_value = 65535;
 constexpr std::string_view operator_name = "QuantBatchMatmulV3";
 
-constexpr std::array<std::pair<const char*, Count Plan::*>, 14> plan_fields{{
-    {"batch_dim", &Plan::batch_dim},
-    {"m_dim", &Plan::m_dim},
-    {"n_dim", &Plan::n_dim},
-    {"k_dim", &Plan::k_dim},
-    {"m_l0", &Plan::m_l0},
-    {"n_l0", &Plan::n_l0},
-    {"k_l0", &Plan::k_l0},
-    {"k_al1", &Plan::k_al1},
-    {"k_bl1", &Plan::k_bl1},
-    {"m_al1", &Plan::m_al1},
-    {"n_bl1", &Plan::n_bl1},
-    {"db_al1", &Plan::db_al1},
-    {"db_bl1", &Plan::db_bl1},
-    {"db_l0c", &Plan::db_l0c},
+constexpr std::array<std::pair<const char*, Count TilerPlan::*>, 14> plan_fields{{
+    {"batch_dim", &TilerPlan::batch_dim},
+    {"m_dim", &TilerPlan::m_dim},
+    {"n_dim", &TilerPlan::n_dim},
+    {"k_dim", &TilerPlan::k_dim},
+    {"m_l0", &TilerPlan::m_l0},
+    {"n_l0", &TilerPlan::n_l0},
+    {"k_l0", &TilerPlan::k_l0},
+    {"k_al1", &TilerPlan::k_al1},
+    {"k_bl1", &TilerPlan::k_bl1},
+    {"m_al1", &TilerPlan::m_al1},
+    {"n_bl1", &TilerPlan::n_bl1},
+    {"db_al1", &TilerPlan::db_al1},
+    {"db_bl1", &TilerPlan::db_bl1},
+    {"db_l0c", &TilerPlan::db_l0c},
 }};
 
 /// An entry's info_dict: everything that it is matched on.
@@ -106,7 +106,7 @@ void Bank::add_text(std::string_view text, std::string_view origin) {
             if (line.size() > bank_line_limit) throw InputError("longer than {} bytes", bank_line_limit);
             const json entry = json::parse(line);
             if (entry.at("op").get<std::string>() != operator_name) throw InputError("its op is not {}", operator_name);
-            Plan plan;
+            TilerPlan plan;
             for (const auto& [name, field] : plan_fields) {
                 const Count highest = std::string_view(name).starts_with("db_") ? 2 : largest_plan_value;
                 plan.*field = whole_number(entry.at("knowledge"), name, 1, highest);
@@ -119,15 +119,17 @@ void Bank::add_text(std::string_view text, std::string_view origin) {
     }
 }
 
-void Bank::add(const TilerCase& problem, const Plan& plan) { plans_.emplace(key_of(describe_case(problem)), plan); }
+void Bank::add(const TilerCase& problem, const TilerPlan& plan) {
+    plans_.emplace(key_of(describe_case(problem)), plan);
+}
 
-std::optional<Plan> Bank::find(const TilerCase& problem) const {
+std::optional<TilerPlan> Bank::find(const TilerCase& problem) const {
     if (plans_.empty()) return std::nullopt;
     const auto entry = plans_.find(key_of(describe_case(problem)));
     return entry == plans_.end() ? std::nullopt : std::optional(entry->second);
 }
 
-std::string bank_entry(const TilerCase& problem, const Plan& plan) {
+std::string bank_entry(const TilerCase& problem, const TilerPlan& plan) {
     json knowledge;
     for (const auto& [name, field] : plan_fields) knowledge[name] = plan.*field;
     // The loader expects these too, though they never reach this kernel.

@@ -19,17 +19,17 @@ public:
     void add_text(std::string_view text, std::string_view origin);
     /// The custom and built-in banks of the CANN installation that the environment names, if there is one.
     void add_installed(const Soc& soc);
-    void add(const TilerCase& problem, const Plan& plan);
+    void add(const TilerCase& problem, const TilerPlan& plan);
 
-    std::optional<Plan> find(const TilerCase& problem) const;
+    std::optional<TilerPlan> find(const TilerCase& problem) const;
     std::size_t size() const { return plans_.size(); }
 
 private:
-    std::map<std::vector<std::int64_t>, Plan> plans_;
+    std::map<std::vector<std::int64_t>, TilerPlan> plans_;
 };
 
 /// The line that makes a bank answer `problem` with `plan`.
-std::string bank_entry(const TilerCase& problem, const Plan& plan);
+std::string bank_entry(const TilerCase& problem, const TilerPlan& plan);
 
 /// The text of a bank, if that file exists, with `entry` in place of any for the same problem. Throws InputError.
 std::string bank_with(const std::filesystem::path& path, const std::string& entry);

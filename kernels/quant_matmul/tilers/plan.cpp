@@ -13,14 +13,14 @@ Count share_out(Count total, Count& cores, Count granule) {
 
 }  // namespace
 
-CoreShare normalise(const TilerCase& problem, Plan& plan) {
+CoreShare normalise(const TilerCase& problem, TilerPlan& plan) {
     share_out(problem.k_fractals(), plan.k_dim, std::max(plan.k_al1, plan.k_bl1));
     return {share_out(problem.batches(), plan.batch_dim, 1),
             share_out(problem.m_fractals(), plan.m_dim, plan.m_l0 * plan.m_al1),
             share_out(problem.n_fractals(), plan.n_dim, plan.n_l0 * plan.n_bl1)};
 }
 
-void settle(const TilerCase& problem, const CoreShare& share, Plan& plan) {
+void settle(const TilerCase& problem, const CoreShare& share, TilerPlan& plan) {
     const Fractals deeper = std::max(plan.k_al1, plan.k_bl1);
     const Fractals depth = round_up(ceil_div(problem.k_fractals(), plan.k_dim), deeper);
     const bool a_spans_k = depth / plan.k_al1 == 1;

@@ -7,7 +7,7 @@
 namespace cubesim {
 
 /// Fields carry the names that they have in a bank.
-struct Plan {
+struct TilerPlan {
     // Cores along each axis.
     Count batch_dim = 1;
     Count m_dim = 1;
@@ -27,7 +27,7 @@ struct Plan {
     Count db_bl1 = 1;
     Count db_l0c = 1;
 
-    bool operator==(const Plan&) const = default;
+    bool operator==(const TilerPlan&) const = default;
 };
 
 /// One core's part of the problem.
@@ -38,16 +38,16 @@ struct CoreShare {
 };
 
 /// Rounds each core's share up to whole L1 tiles, and drops the cores that this leaves without work.
-CoreShare normalise(const TilerCase& problem, Plan& plan);
+CoreShare normalise(const TilerCase& problem, TilerPlan& plan);
 
 /// Removes the buffers that a plan has no use for.
-void settle(const TilerCase& problem, const CoreShare& share, Plan& plan);
+void settle(const TilerCase& problem, const CoreShare& share, TilerPlan& plan);
 
 /// The kernel and tiling that the operator derives from a plan.
-Tiling tiling_from_plan(const TilerCase& problem, Plan plan);
+Tiling tiling_from_plan(const TilerCase& problem, TilerPlan plan);
 
 /// The plan that comes nearest to giving this tiling, which must be of a kernel that takes a grid of shares.
-Plan plan_for_tiling(const TilerCase& problem, const Tiling& tiling);
+TilerPlan plan_for_tiling(const TilerCase& problem, const Tiling& tiling);
 
 /// The 310P stages x1 in UB and pads it in L1. False if the tiles do not leave room for that.
 bool fits_310p_l1(const TilerCase& problem, const Tiling& tiling);

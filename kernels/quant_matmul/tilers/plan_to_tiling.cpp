@@ -42,7 +42,7 @@ Elements best_small_m_width(const TilerCase& problem, Elements rows) {
 }
 
 /// For a few rows against a large weight, the operator overwrites the plan with one block row.
-void apply_small_m_block(const TilerCase& problem, Plan& plan) {
+void apply_small_m_block(const TilerCase& problem, TilerPlan& plan) {
     const Elements rows = round_up(problem.m, fractal_rows);
     const bool very_small = problem.m <= 96;
     Elements columns = 0;
@@ -69,7 +69,7 @@ void apply_small_m_block(const TilerCase& problem, Plan& plan) {
     plan.k_bl1 = std::max<Count>(step_b, 1) * plan.k_l0;
 }
 
-bool takes_opt_kernel(const TilerCase& problem, const Plan& plan) {
+bool takes_opt_kernel(const TilerCase& problem, const TilerPlan& plan) {
     const Elements base_m = plan.m_l0 * fractal_rows;
     const Elements row_width = round_up(ceil_div(problem.n, plan.n_dim), plan.n_l0 * fractal_rows);
     const Bytes slots = sum_bytes * problem.cores * base_m * row_width;
@@ -83,14 +83,14 @@ bool takes_opt_kernel(const TilerCase& problem, const Plan& plan) {
            slots <= workspace_limit;
 }
 
-Kernel plan_kernel(const TilerCase& problem, const Plan& plan) {
+Kernel plan_kernel(const TilerCase& problem, const TilerPlan& plan) {
     if (problem.soc.is_310p()) return Kernel::v200_general;
     if (!problem.mixed()) return Kernel::cube_general;
     if (takes_opt_kernel(problem, plan)) return problem.per_token ? Kernel::pertoken_opt : Kernel::bf16_opt;
     return problem.per_token ? Kernel::pertoken_general : Kernel::bf16_general;
 }
 
-void share_out_work(const TilerCase& problem, const Plan& plan, Tiling& tiling) {
+void share_out_work(const TilerCase& problem, const TilerPlan& plan, Tiling& tiling) {
     const auto share = [](Elements total, Count cores, Elements base, bool contiguous) {
         return round_up(ceil_div(total, cores), contiguous && total >= base ? base : fractal_rows);
     };
@@ -111,7 +111,7 @@ void share_out_work(const TilerCase& problem, const Plan& plan, Tiling& tiling) 
 }
 
 /// Keeps in L1 the operand that spans k; if both do, whichever then loads less.
-Count iterate_order(const Plan& plan, const Tiling& tiling) {
+Count iterate_order(const TilerPlan& plan, const Tiling& tiling) {
     if (plan.k_al1 * fractal_depth < tiling.single_core_k) return 0;
     if (plan.k_bl1 * fractal_depth < tiling.single_core_k) return 1;
     const Elements rows = tiling.single_core_m;
@@ -161,7 +161,7 @@ void cut_passes_to_workspace(const TilerCase& problem, Tiling& tiling) {
 
 }  // namespace
 
-Tiling tiling_from_plan(const TilerCase& problem, Plan plan) {
+Tiling tiling_from_plan(const TilerCase& problem, TilerPlan plan) {
     if (takes_small_m_block(problem)) apply_small_m_block(problem, plan);
     const Kernel kernel = plan_kernel(problem, plan);
     if (kernel == Kernel::pertoken_opt) plan.m_al1 = plan.n_bl1 = 1;
@@ -194,7 +194,7 @@ Tiling tiling_from_plan(const TilerCase& problem, Plan plan) {
     return tiling;
 }
 
-Plan plan_for_tiling(const TilerCase& problem, const Tiling& tiling) {
+TilerPlan plan_for_tiling(const TilerCase& problem, const Tiling& tiling) {
     const Fractals depth = tiling.base_k / fractal_depth;
     return {.batch_dim = ceil_div(problem.batches(), tiling.single_core_batch),
             .m_dim = ceil_div(problem.m, tiling.share_m()),

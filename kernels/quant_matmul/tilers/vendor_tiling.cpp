@@ -19,7 +19,7 @@ bool consults_bank(const TilerCase& problem) {
     return problem.soc.is_310p() ? !is_pp_case(problem) : !basic_eligibility(problem).eligible;
 }
 
-Tiling tiling_from_bank(const TilerCase& problem, Plan plan) {
+Tiling tiling_from_bank(const TilerCase& problem, TilerPlan plan) {
     const CoreShare share = normalise(problem, plan);
     settle(problem, share, plan);
     return tiling_from_plan(problem, plan);
@@ -40,10 +40,10 @@ TilingChoice vendor_tiling(const TilerCase& problem, const Bank& bank) {
         if (eligible) return {basic_tiling(problem), TilingPath::basic, reason};
         not_taken = "not " + reason;
     }
-    if (const std::optional<Plan> plan = bank.find(problem)) {
+    if (const std::optional<TilerPlan> plan = bank.find(problem)) {
         return {tiling_from_bank(problem, *plan), TilingPath::bank, not_taken + "; the knowledge bank has this case"};
     }
-    const Plan plan = problem.soc.is_310p() ? plan_for_310p(problem) : plan_for_a2(problem);
+    const TilerPlan plan = problem.soc.is_310p() ? plan_for_310p(problem) : plan_for_a2(problem);
     return {tiling_from_plan(problem, plan), TilingPath::generic,
             not_taken + "; no bank entry, so the generic planner"};
 }

@@ -9,7 +9,7 @@ namespace cubesim {
 bool consults_bank(const TilerCase& problem);
 
 /// What the operator makes of a bank's entry.
-Tiling tiling_from_bank(const TilerCase& problem, Plan plan);
+Tiling tiling_from_bank(const TilerCase& problem, TilerPlan plan);
 
 /// Exactly what the vendor's published code answers, legal or not.
 TilingChoice vendor_tiling(const TilerCase& problem, const Bank& bank);

@@ -32,7 +32,7 @@ struct OperandLoads {
 
 class Estimate {
 public:
-    Estimate(const TilerCase& problem, const Plan& plan, const CoreShare& share)
+    Estimate(const TilerCase& problem, const TilerPlan& plan, const CoreShare& share)
         : problem_(problem),
           plan_(plan),
           share_(share),
@@ -170,7 +170,7 @@ private:
     }
 
     const TilerCase& problem_;
-    const Plan& plan_;
+    const TilerPlan& plan_;
     CoreShare share_;
     OperandLoads a_;
     OperandLoads b_;
@@ -181,7 +181,7 @@ private:
 
 }  // namespace
 
-double estimate_time(const TilerCase& problem, const Plan& plan, const CoreShare& share, bool two_accumulators) {
+double estimate_time(const TilerCase& problem, const TilerPlan& plan, const CoreShare& share, bool two_accumulators) {
     return Estimate(problem, plan, share).cycles(two_accumulators);
 }
 

@@ -26,7 +26,7 @@ constexpr Seed other_seeds[] = {
 };
 
 struct ScoredPlan {
-    Plan plan;
+    TilerPlan plan;
     CoreShare share;
     Count batches_per_block = 1;
     double cycles = std::numeric_limits<double>::infinity();
@@ -75,8 +75,8 @@ ScoredPlan grow_seed(const TilerCase& problem, const Seed& seed, bool batched) {
     return scored;
 }
 
-Plan with_buffers(const TilerCase& problem, const ScoredPlan& scored) {
-    Plan plan = scored.plan;
+TilerPlan with_buffers(const TilerCase& problem, const ScoredPlan& scored) {
+    TilerPlan plan = scored.plan;
     const bool fits_twice =
         2 * scored.batches_per_block * plan.m_l0 * plan.n_l0 * fractal_rows * fractal_rows <= l0c_sums;
     plan.db_l0c = fits_twice && (!problem.int32_bias() || plan.n_l0 <= 8) ? 2 : 1;
@@ -101,7 +101,7 @@ Plan with_buffers(const TilerCase& problem, const ScoredPlan& scored) {
 
 }  // namespace
 
-Plan plan_for_a2(const TilerCase& problem) {
+TilerPlan plan_for_a2(const TilerCase& problem) {
     TilerCase planned = problem;
     if (overflows_32_bits(problem)) planned.x1_batch = planned.x2_batch = {};
     ScoredPlan best;

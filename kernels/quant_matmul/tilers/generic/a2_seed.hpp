@@ -47,6 +47,6 @@ struct LoadDepths {
 LoadDepths choose_load_depths(const TilerCase& problem, const CoreSplit& split);
 
 /// In cycles. `two_accumulators` is what the estimate assumes, not what the plan will get.
-double estimate_time(const TilerCase& problem, const Plan& plan, const CoreShare& share, bool two_accumulators);
+double estimate_time(const TilerCase& problem, const TilerPlan& plan, const CoreShare& share, bool two_accumulators);
 
 }  // namespace cubesim

@@ -13,7 +13,7 @@ constexpr Count cycles_to_write_a_fractal = 8;
 constexpr double exposed_share_of_feed = 0.7;
 
 struct BlockCandidate {
-    Plan plan;
+    TilerPlan plan;
     Count feed_cycles = 0;
     Count strips_loaded = 0;
 
@@ -21,7 +21,7 @@ struct BlockCandidate {
     bool keeps_cube_fed() const { return feed_cycles < mmad_cycles(); }
 };
 
-Count strips_loaded(const TilerCase& problem, const CoreShare& share, const Plan& plan) {
+Count strips_loaded(const TilerCase& problem, const CoreShare& share, const TilerPlan& plan) {
     const Fractals l1 = problem.soc.l1_bytes / fractal_bytes;
     const Fractals depth = problem.k_fractals();
     const Count a_reloaded = share.m * ceil_div(share.n, plan.n_l0);
@@ -41,7 +41,7 @@ bool is_better_block(const BlockCandidate& block, const BlockCandidate& best) {
     return block.mmad_cycles() > best.mmad_cycles() && weight(block) >= weight(best);
 }
 
-BlockCandidate search_block(const TilerCase& problem, const V200Cores& cores, Plan plan, Count accumulators) {
+BlockCandidate search_block(const TilerCase& problem, const V200Cores& cores, TilerPlan plan, Count accumulators) {
     const bool m_leads = cores.n_block_hint == 0;
     const Fractals square_side = accumulators == 2 ? 11 : 16;
     const Fractals pivot = m_leads ? square_side : std::min(cores.n_block_hint, fractals_in_l0_half);
@@ -70,7 +70,7 @@ BlockCandidate search_block(const TilerCase& problem, const V200Cores& cores, Pl
 }
 
 Count block_search_cycles(const TilerCase& problem, const CoreShare& share, const BlockCandidate& block) {
-    const Plan& plan = block.plan;
+    const TilerPlan& plan = block.plan;
     const Count step = std::max(block.mmad_cycles(), static_cast<Count>(exposed_share_of_feed * block.feed_cycles));
     const Count write_out = cycles_to_write_a_fractal * plan.m_l0 * plan.n_l0;
     const Count steps = ceil_div(problem.k_fractals(), plan.k_l0);
@@ -81,7 +81,7 @@ Count block_search_cycles(const TilerCase& problem, const CoreShare& share, cons
 
 }  // namespace
 
-void choose_v200_block(const TilerCase& problem, const V200Cores& cores, Plan& plan) {
+void choose_v200_block(const TilerCase& problem, const V200Cores& cores, TilerPlan& plan) {
     const BlockCandidate two = search_block(problem, cores, plan, 2);
     const BlockCandidate one = search_block(problem, cores, plan, 1);
     const bool faster = block_search_cycles(problem, cores.share, one) < block_search_cycles(problem, cores.share, two);

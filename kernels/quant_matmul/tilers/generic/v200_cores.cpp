@@ -122,11 +122,11 @@ V200Cores choose_v200_cores(const TilerCase& problem) {
             least.n_block_hint};
 }
 
-Plan plan_for_310p(const TilerCase& problem) {
+TilerPlan plan_for_310p(const TilerCase& problem) {
     const V200Cores cores = choose_v200_cores(problem);
-    Plan plan{.batch_dim = ceil_div(problem.batches(), cores.share.batches),
-              .m_dim = ceil_div(problem.m_fractals(), cores.share.m),
-              .n_dim = ceil_div(problem.n_fractals(), cores.share.n)};
+    TilerPlan plan{.batch_dim = ceil_div(problem.batches(), cores.share.batches),
+                   .m_dim = ceil_div(problem.m_fractals(), cores.share.m),
+                   .n_dim = ceil_div(problem.n_fractals(), cores.share.n)};
     choose_v200_block(problem, cores, plan);
     choose_v200_tiles(problem, cores.share, plan);
     settle(problem, cores.share, plan);

@@ -38,14 +38,14 @@ struct V200Cores {
 V200Cores choose_v200_cores(const TilerCase& problem);
 
 /// Sets the L0 block and db_l0c.
-void choose_v200_block(const TilerCase& problem, const V200Cores& cores, Plan& plan);
+void choose_v200_block(const TilerCase& problem, const V200Cores& cores, TilerPlan& plan);
 
 /// Load instructions that one MMAD of the plan's block needs.
-inline Count loads_per_mmad(const Plan& plan) {
+inline Count loads_per_mmad(const TilerPlan& plan) {
     return (plan.n_l0 > 1 ? plan.k_l0 : 1) + (plan.k_l0 > 1 ? plan.m_l0 : 1);
 }
 
 /// Sets the L1 tiles and their buffers.
-void choose_v200_tiles(const TilerCase& problem, const CoreShare& share, Plan& plan);
+void choose_v200_tiles(const TilerCase& problem, const CoreShare& share, TilerPlan& plan);
 
 }  // namespace cubesim

@@ -25,7 +25,7 @@ struct L1Option {
 
 class TileSearch {
 public:
-    TileSearch(const TilerCase& problem, const CoreShare& share, const Plan& plan)
+    TileSearch(const TilerCase& problem, const CoreShare& share, const TilerPlan& plan)
         : problem_(problem),
           share_(share),
           plan_(plan),
@@ -157,7 +157,7 @@ private:
 
     const TilerCase& problem_;
     const CoreShare& share_;
-    const Plan& plan_;
+    const TilerPlan& plan_;
     Fractals whole_;  ///< all of k
     Count m_blocks_;
     Count n_blocks_;
@@ -166,7 +166,7 @@ private:
 
 }  // namespace
 
-void choose_v200_tiles(const TilerCase& problem, const CoreShare& share, Plan& plan) {
+void choose_v200_tiles(const TilerCase& problem, const CoreShare& share, TilerPlan& plan) {
     const L1Option option = TileSearch(problem, share, plan).best_option();
     std::tie(plan.k_al1, plan.m_al1, plan.db_al1) = std::tie(option.a.depth, option.a.blocks, option.a.buffers);
     std::tie(plan.k_bl1, plan.n_bl1, plan.db_bl1) = std::tie(option.b.depth, option.b.blocks, option.b.buffers);
