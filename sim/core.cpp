@@ -29,8 +29,8 @@ Pipeline& Core::enqueue(Pipe pipe) {
 
 void Core::start(Pipe pipe, const Cost& cost) {
     const Cycles begins = pipes_[pipe].run(cost);
-    if (chip_.recorder != nullptr)
-        chip_.recorder->work(place_.index, pipe, begins, std::max(begins, pipes_[pipe].done().cycle), *stream_.peek());
+    if (chip_.observer != nullptr)
+        chip_.observer->work(issued_on(pipe), begins, std::max(begins, pipes_[pipe].done().cycle), cost.cause);
 }
 
 template <class Op>
@@ -82,7 +82,7 @@ bool Core::issue(const Mmad& op) {
     if (op.unit_flag != UnitFlag::off && pipes_[Pipe::fixpipe].free().cycle > cube.free().cycle + cost.busy) {
         Moment trailing = pipes_[Pipe::fixpipe].free();
         trailing.spend(-cost.busy, Cause::fixpipe);
-        cube.wait_for(trailing);
+        hold(Pipe::cube, trailing);
     }
     if (op.unit_flag == UnitFlag::hand_over) {
         sums_appear_ = cube.free();
@@ -97,7 +97,7 @@ bool Core::issue(const Fixpipe& op) {
     Cost cost = cost_of(op, soc_);
     Pipeline& fixpipe = enqueue(Pipe::fixpipe);
     if (op.unit_flag) {
-        fixpipe.wait_for(sums_appear_);
+        hold(Pipe::fixpipe, sums_appear_);
         cost.busy = std::max(cost.busy, pipes_[Pipe::cube].done().cycle - fixpipe.free().cycle);
     }
     chip_.memory.write(target_of(op), fixpipe.free().cycle);
@@ -109,8 +109,8 @@ bool Core::issue(const Fixpipe& op) {
 // ---- The scalar unit
 
 void Core::spend_scalar(Cycles cycles, Cause cause) {
-    if (chip_.recorder != nullptr)
-        chip_.recorder->work(place_.index, Pipe::scalar, scalar_.cycle, scalar_.cycle + cycles, *stream_.peek());
+    if (chip_.observer != nullptr)
+        chip_.observer->work(issued_on(Pipe::scalar), scalar_.cycle, scalar_.cycle + cycles, cause);
     scalar_.spend(cycles, cause);
     scalar_busy_ += cycles;
 }
@@ -137,20 +137,20 @@ Signal Core::send(Pipe pipe) {
     Signal signal{pipes_[pipe].done(), ++chip_.signals_sent};
     signal.moment.join(pipes_[pipe].free());
     signal.moment.join(scalar_);
-    if (chip_.recorder != nullptr) {
-        chip_.recorder->flag(place_.index, pipe, Slice::Kind::set_flag, signal.moment.cycle, signal.moment.cycle,
-                             *stream_.peek(), signal.serial);
-    }
+    if (chip_.observer != nullptr) chip_.observer->set(issued_on(pipe), signal.moment.cycle, signal.serial);
     return signal;
 }
 
-void Core::receive(Pipe pipe, const Signal& signal) {
-    if (chip_.recorder != nullptr) {
-        const Cycles since = std::max({scalar_.cycle, pipes_[pipe].free().cycle, pipes_[pipe].done().cycle});
-        chip_.recorder->flag(place_.index, pipe, Slice::Kind::wait_flag, since, std::max(since, signal.moment.cycle),
-                             *stream_.peek(), signal.serial);
+/// Keeps the pipe's later work from starting before `until`. The observer hears of it if the pipe runs dry meanwhile.
+void Core::hold(Pipe pipe, const Moment& until, SignalId signal) {
+    if (chip_.observer != nullptr) {
+        const Cycles idle_from = std::max({scalar_.cycle, pipes_[pipe].free().cycle, pipes_[pipe].done().cycle});
+        if (until.cycle > idle_from) chip_.observer->wait(issued_on(pipe), idle_from, until.cycle, signal);
     }
-    pipe == Pipe::scalar ? scalar_.join(signal.moment) : pipes_[pipe].wait_for(signal.moment);
+    if (pipe == Pipe::scalar)
+        scalar_.join(until);
+    else
+        pipes_[pipe].wait_for(until);
 }
 
 bool Core::issue(const SetFlag& flag) {
@@ -161,13 +161,13 @@ bool Core::issue(const SetFlag& flag) {
 bool Core::issue(const WaitFlag& flag) {
     std::optional<Signal>& signal = flags_.of(flag);
     if (!signal) return false;  // a SET comes before its WAIT in the stream, so nothing will wake this core
-    receive(flag.to, *signal);
+    hold(flag.to, signal->moment, signal->serial);
     signal.reset();
     return true;
 }
 
 bool Core::issue(const Barrier& barrier) {
-    barrier.pipe ? pipes_[*barrier.pipe].wait_for(pipes_[*barrier.pipe].done()) : scalar_.join(end());
+    hold(pipe_of(barrier), barrier.pipe ? pipes_[*barrier.pipe].done() : end());
     return true;
 }
 
@@ -190,7 +190,7 @@ bool Core::issue(const CrossWait& flag) {
         return false;
     }
     if (whole_chip) ++barriers_passed_;
-    receive(Pipe::scalar, *signal);
+    hold(Pipe::scalar, signal->moment, signal->serial);
     return true;
 }
 

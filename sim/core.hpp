@@ -7,8 +7,8 @@
 
 #include "sim/memory_system.hpp"
 #include "sim/pipeline.hpp"
-#include "sim/recorder.hpp"
 #include "sim/signals.hpp"
+#include "traces/observer.hpp"
 
 namespace cubesim {
 
@@ -19,7 +19,7 @@ struct Chip {
     Traffic& traffic;
     MemorySystem memory;
     ChipBarrier barrier;
-    Recorder* recorder = nullptr;
+    Observer* observer = nullptr;
     Count signals_sent = 0;
     std::exception_ptr failure = nullptr;
 };
@@ -27,7 +27,7 @@ struct Chip {
 class Core : public sc_core::sc_module {
 public:
     struct Place {
-        int index;
+        std::size_t index;
         std::size_t member;
         GroupFlags& group;
         Moment start;
@@ -65,7 +65,8 @@ private:
     bool load(const Access& source, Space target, bool bypass_l2, Cost cost);
     void spend_scalar(Cycles cycles, Cause cause);
     Signal send(Pipe pipe);
-    void receive(Pipe pipe, const Signal& signal);
+    void hold(Pipe pipe, const Moment& until, SignalId signal = no_signal);
+    Issued issued_on(Pipe pipe) { return {place_.index, pipe, *stream_.peek()}; }
 
     Chip& chip_;
     const Soc& soc_;

@@ -16,22 +16,22 @@ namespace {
 /// The modules of one launch.
 class LaunchModel {
 public:
-    LaunchModel(const Soc& soc, const Program& program, const Launch& launch, const TimingOptions& options)
+    LaunchModel(const Soc& soc, const Program& program, const Launch& launch, const TimingOptions& options,
+                Observer* observer)
         : program_(program),
           launch_(launch),
           chip_{soc,
                 options,
                 timing_.traffic,
                 {soc, launch.groups * std::ssize(launch.members), program.regions, options, timing_.traffic},
-                ChipBarrier(launch.groups)} {
-        if (options.record_activity || options.slice_limit > 0)
-            chip_.recorder = &recorder_.emplace(soc, program, launch, options);
+                ChipBarrier(launch.groups),
+                observer} {
         for (Count group = 0; group < launch.groups; ++group) {
             GroupFlags& flags = groups_.emplace_back(launch.members.size());
             Moment start;  // the groups are started one after another
             start.spend((soc.launch_us + (group + 1) * soc.core_launch_us) * soc.clock_mhz, Cause::launch);
             for (std::size_t member = 0; member < launch.members.size(); ++member) {
-                const Core::Place place{static_cast<int>(cores_.size()), member, flags, start};
+                const Core::Place place{cores_.size(), member, flags, start};
                 cores_.emplace_back(fmt::format("core{}", place.index).c_str(), chip_, place,
                                     launch.stream(group, member));
             }
@@ -39,6 +39,7 @@ public:
     }
 
     Timing run() {
+        if (chip_.observer != nullptr) chip_.observer->launch_begins(launch_);
         sc_core::sc_start();
         if (chip_.failure) std::rethrow_exception(chip_.failure);
         require_all_finished();
@@ -52,7 +53,7 @@ public:
         std::ranges::transform(end.spent, timing_.cause_us.begin(),
                                [&](Cycles cycles) { return cycles / chip_.soc.clock_mhz; });
         timing_.counters = counters();
-        if (recorder_) timing_.timeline = recorder_->finish(end.cycle);
+        if (chip_.observer != nullptr) chip_.observer->launch_ends(end.cycle, last - cores_.begin());
         return std::move(timing_);
     }
 
@@ -98,23 +99,26 @@ private:
     const Launch& launch_;
     Timing timing_;
     Chip chip_;
-    std::optional<Recorder> recorder_;
     std::deque<GroupFlags> groups_;
     std::deque<Core> cores_;
 };
 
 }  // namespace
 
-Timing simulate_program(const Soc& soc, const Program& program, const TimingOptions& options) {
+Timing simulate_program(const Soc& soc, const Program& program, const TimingOptions& options, Observer* observer) {
     const DefaultFloatEnvironment environment;
-    const Launch& main_launch = program.launches[program.main_launch];
-    Timing timing = LaunchModel(soc, program, main_launch, options).run();
-    const TimingOptions unrecorded{options.warm_weights, options.cold_activations};
+    const TimingOptions conversion_options{options.warm_weights, options.cold_activations};
+    Timing timing;
+    std::vector<ConversionTime> conversions;
     for (const Launch& launch : program.launches) {
-        if (&launch != &main_launch)
-            timing.conversions.push_back(
-                {launch.name, LaunchModel(soc, program, launch, unrecorded).run().duration_us});
+        if (&launch == &program.launches[program.main_launch]) {
+            timing = LaunchModel(soc, program, launch, options, observer).run();
+        } else {
+            conversions.push_back(
+                {launch.name, LaunchModel(soc, program, launch, conversion_options, observer).run().duration_us});
+        }
     }
+    timing.conversions = std::move(conversions);
     return timing;
 }
 

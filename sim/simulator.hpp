@@ -3,12 +3,14 @@
 #include "model/chip/soc.hpp"
 #include "model/isa/program.hpp"
 #include "sim/options.hpp"
+#include "traces/observer.hpp"
 #include "traces/timing.hpp"
 
 namespace cubesim {
 
-/// Times each launch of the program. Deterministic, and safe to call from several threads, which take turns.
+/// Times each launch of the program, in order. Deterministic, and safe to call from several threads, which take turns.
 /// Throws ProgramError for a deadlock.
-Timing simulate_program(const Soc& soc, const Program& program, const TimingOptions& options = {});
+Timing simulate_program(const Soc& soc, const Program& program, const TimingOptions& options = {},
+                        Observer* observer = nullptr);
 
 }  // namespace cubesim

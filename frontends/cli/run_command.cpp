@@ -21,7 +21,7 @@ void declare_run(Arguments& arguments) {
     arguments.accept("out", "FILE", "write the output");
     arguments.accept("trace", "FILE", "write a trace for Perfetto or MindStudio Insight");
     arguments.accept("vcd", "FILE", "write the pipes' activity as a waveform");
-    arguments.accept("trace-slices", "N", "the most slices in either; 150000 by default");
+    for (const TraceField& field : trace_fields) arguments.accept(field.name, field.placeholder, field.help);
     arguments.accept("profile", "FILE", "write a row in the profiler's CSV format");
     arguments.accept("no-timing", "", "values only");
     arguments.accept("check", "", "prove that the instructions have no race");
@@ -43,6 +43,14 @@ LoadedJob job_from(const Arguments& arguments, const Request& request) {
     return {std::move(job)};
 }
 
+TraceOptions trace_options_from(const Arguments& arguments) {
+    TraceOptions options;
+    for (const TraceField& field : trace_fields) {
+        if (arguments.has(field.name)) field.set(options, arguments.text(field.name));
+    }
+    return options;
+}
+
 RunOrder order_from(const Arguments& arguments, const Request& request) {
     arguments.words(0);
     check_outputs(arguments, {"out", "trace", "vcd", "profile"});
@@ -51,7 +59,7 @@ RunOrder order_from(const Arguments& arguments, const Request& request) {
             .timed = !arguments.has("no-timing"),
             .checked = arguments.has("check"),
             .with_activity = arguments.has("json"),
-            .slice_limit = arguments.integer("trace-slices").value_or(default_slice_limit),
+            .tracing = trace_options_from(arguments),
             .out = arguments.text("out"),
             .trace = arguments.text("trace"),
             .vcd = arguments.text("vcd"),

@@ -5,23 +5,22 @@
 #include "base/files/npy.hpp"
 #include "base/files/output_files.hpp"
 #include "base/numbers/float_environment.hpp"
-#include "sim/waveform.hpp"
 #include "studies/run/findings.hpp"
+#include "studies/run/recording.hpp"
 #include "studies/run/run_document.hpp"
 #include "studies/run/tensor_files.hpp"
 #include "traces/chrome_trace.hpp"
 #include "traces/profile_writer.hpp"
+#include "traces/waveform.hpp"
 
 namespace cubesim {
 namespace {
 
-constexpr Count highest_slice_limit = 3'000'000;
-
 Timing time_for(const Job& job, const RunOrder& order) {
-    TimingOptions options = order.timing;
-    options.record_activity = order.with_activity;
-    options.slice_limit = order.trace.empty() && order.vcd.empty() ? 0 : order.slice_limit;
-    return simulate_timing(job, options);
+    const bool traced = !order.trace.empty() || !order.vcd.empty();
+    if (!traced && !order.with_activity) return simulate_timing(job, order.timing);
+    return simulate_and_record(job.soc, job.program(), order.timing,
+                               traced ? std::optional(order.tracing) : std::nullopt);
 }
 
 }  // namespace
@@ -30,8 +29,6 @@ RunResult run(const LoadedJob& call, const RunOrder& order) {
     const DefaultFloatEnvironment environment;
     if (order.needs_timing() && !order.timed)
         throw InputError("a trace, a waveform or a profile needs timing: leave out --no-timing");
-    if (order.slice_limit < 1 || order.slice_limit > highest_slice_limit)
-        throw InputError("a trace can have from 1 to {} slices, not {}", highest_slice_limit, order.slice_limit);
     const bool out_is_npy = !order.out.empty() && !std::filesystem::is_other(order.out) && is_npy_path(order.out);
 
     const Job& job = call.job;

@@ -3,6 +3,7 @@
 
 #include "studies/document.hpp"
 #include "studies/run/operands.hpp"
+#include "traces/trace_options.hpp"
 
 namespace cubesim {
 
@@ -13,7 +14,7 @@ struct RunOrder {
     bool timed = true;
     bool checked = false;
     bool with_activity = false;  ///< the document gets the pipes' use over time
-    Count slice_limit = default_slice_limit;
+    TraceOptions tracing;
     std::filesystem::path out;
     std::filesystem::path trace;
     std::filesystem::path vcd;

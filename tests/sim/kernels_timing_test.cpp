@@ -4,6 +4,7 @@
 
 #include "kernels/quant_matmul/generate.hpp"
 #include "sim/simulator.hpp"
+#include "tests/sim/event_log.hpp"
 #include "tests/support/harness.hpp"
 
 namespace cubesim {
@@ -17,17 +18,13 @@ TEST(KernelTiming, AnyLegalTilingFinishesAndEveryCycleHasACause) {
         const Tiling tiling = test::random_tiling(soc, problem, random);
         SCOPED_TRACE(test::describe(problem, tiling));
         const Program program = generate_program(soc, problem, tiling);
-        const Timing timing = simulate_program(soc, program, {.slice_limit = run % 8 == 0 ? 20000 : 0});
+        test::EventLog log;
+        const Timing timing = simulate_program(soc, program, {}, run % 8 == 0 ? &log : nullptr);
         ASSERT_NEAR(std::reduce(timing.cause_us.begin(), timing.cause_us.end()), timing.duration_us, 1e-6);
         ASSERT_GE(std::ranges::min(timing.cause_us), -1e-9);
         ASSERT_GE(timing.counters.mac_us * tiling.used_cores * soc.clock_mhz, problem.macs() / 8192);
         ASSERT_GE(timing.traffic.l2_written, problem.out_shape().bytes(Format::nd));
-
-        std::vector<PerPipe<double>> ends(timing.timeline.cores.size());
-        for (const Slice& slice : timing.timeline.slices) {
-            ASSERT_GE(slice.start_us, std::exchange(ends[slice.core][slice.pipe], slice.end_us) - 1e-9) << slice.detail;
-            ASSERT_LE(slice.end_us, timing.duration_us + 1e-9);
-        }
+        ASSERT_EQ(log.out_of_order, 0);
     }
 }
 
@@ -37,9 +34,10 @@ TEST(KernelTiming, ThreadsGetTheSameTimeWhetherOrNotItIsRecorded) {
     const Program program = generate_program(soc, problem, test::tiling_for(soc, problem));
     const double alone = simulate_program(soc, program).duration_us;
     std::vector<std::future<Timing>> runs(6);
-    for (Count limit = 0; auto& run : runs)
-        run = std::async(std::launch::async, [&, slices = 100 * limit++] {
-            return simulate_program(soc, program, {.slice_limit = slices});
+    for (Count index = 0; auto& run : runs)
+        run = std::async(std::launch::async, [&, observed = index++ % 2 == 0] {
+            test::EventLog log;
+            return simulate_program(soc, program, {}, observed ? &log : nullptr);
         });
     for (auto& run : runs) EXPECT_EQ(run.get().duration_us, alone);
 }

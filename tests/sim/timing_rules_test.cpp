@@ -2,6 +2,7 @@
 #include "base/error.hpp"
 #include "model/chip/soc_figures.hpp"
 #include "sim/simulator.hpp"
+#include "tests/sim/event_log.hpp"
 #include "tests/support/programs.hpp"
 
 namespace cubesim {
@@ -15,7 +16,7 @@ protected:
     TimingRule() { set_figures(soc, "launch_us=0,core_launch_us=0,issue_cycles=0,vector_issue_cycles=0"); }
 
     Cycles cycles_of(const Program& program) {
-        timing = simulate_program(soc, program, options);
+        timing = simulate_program(soc, program, options, &log);
         return timing.duration_us * soc.clock_mhz;
     }
     Cycles on_cube(const Code& code, Count groups = 1) {
@@ -33,6 +34,7 @@ protected:
 
     Soc soc = load_soc("910B2");
     TimingOptions options;
+    test::EventLog log;
     Timing timing;
     const Mmad step{0, 0, 0, 128, 256, 128};  // 8 x 16 x 4 fractals
     const Bytes chunk = 64 * kib;
@@ -69,9 +71,8 @@ TEST_F(TimingRule, AFullQueueHoldsUpTheOtherPipes) {
     const auto load_after = [&](Count mmads) {
         Code code(mmads, step);
         code.emplace_back(load(activation_region, 128));
-        options.slice_limit = 100;
         on_cube(code);
-        return timing.timeline.slices.back().start_us * soc.clock_mhz;
+        return log.last_start;
     };
     EXPECT_CYCLES(load_after(soc.queue_depth + 1), 0);
     EXPECT_CYCLES(load_after(soc.queue_depth + 3), 2 * 512);

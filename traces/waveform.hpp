@@ -6,8 +6,7 @@
 
 namespace cubesim {
 
-/// Plays the timeline's slices on one wire for each pipe, and lets SystemC trace them. Returns the text of the VCD
-/// file.
+/// The text of a VCD file with one wire for each pipe, which is high while the pipe works.
 std::string waveform_of(const Timeline& timeline);
 
 }  // namespace cubesim
