@@ -60,6 +60,19 @@ Tensor Tensor::allocate(Shape shape, DType dtype) {
     return {std::move(shape), dtype, buffer->span(), buffer};
 }
 
+void require_filled(const Tensor& tensor) {
+    constexpr std::size_t most_dimensions = 32;
+    if (tensor.shape.size() > most_dimensions) throw InputError("it has more than {} dimensions", most_dimensions);
+    if (std::ranges::count(tensor.shape, 0) > 0)
+        throw InputError("it is empty: its shape is {}", shape_text(tensor.shape));
+    const double wanted = approximate_count(tensor.shape) * size_of(tensor.dtype);
+    if (wanted != tensor.bytes.size()) {
+        throw InputError("{}{} {} takes {:.15g} bytes, but it has {}",
+                         wanted > tensor.bytes.size() ? "it is cut short: " : "", name_of(tensor.dtype),
+                         shape_text(tensor.shape), wanted, tensor.bytes.size());
+    }
+}
+
 std::vector<float> Tensor::floats() const {
     std::vector<float> values(size());
     for (Elements i = 0; i < size(); ++i) values[i] = as_float(i);

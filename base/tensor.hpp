@@ -29,6 +29,9 @@ struct Tensor {
     std::string_view chars() const { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 };
 
+/// For a shape that a file claims: throws InputError unless it is not empty and the bytes fill it exactly.
+void require_filled(const Tensor& tensor);
+
 /// The elements of a view of `shape`, whose strides are in elements, from a dense array or into one.
 void gather_strided(std::byte* dense, const std::byte* view, const Shape& shape, const Shape& strides, Bytes element);
 void scatter_strided(std::byte* view, const std::byte* dense, const Shape& shape, const Shape& strides, Bytes element);

@@ -11,7 +11,6 @@ namespace cubesim {
 namespace {
 
 constexpr std::string_view npy_magic = "\x93NUMPY";
-constexpr std::size_t most_npy_dimensions = 32;
 
 constexpr std::array<std::pair<std::string_view, DType>, 8> npy_types{{
     {"i1", DType::int8},
@@ -84,16 +83,7 @@ Tensor parse_npy(const Tensor& file, std::optional<DType> bits_of) {
     Tensor tensor{parse_shape(sizes, "a dimension"),
                   npy_dtype(descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0), bits_of),
                   file.bytes.subspan(header_start + header_size), file.owner};
-    if (tensor.shape.size() > most_npy_dimensions)
-        throw InputError("it has more than {} dimensions", most_npy_dimensions);
-    if (std::ranges::count(tensor.shape, 0) > 0)
-        throw InputError("it is empty: its shape is {}", shape_text(tensor.shape));
-    const double wanted = approximate_count(tensor.shape) * size_of(tensor.dtype);
-    if (wanted != tensor.bytes.size()) {
-        throw InputError("{}{} {} takes {:.15g} bytes, but it has {}",
-                         wanted > tensor.bytes.size() ? "it is cut short: " : "", name_of(tensor.dtype),
-                         shape_text(tensor.shape), wanted, tensor.bytes.size());
-    }
+    require_filled(tensor);
     if (value_after(header, "fortran_order").starts_with("True")) tensor = in_c_order(tensor);
     return descr.starts_with('>') ? byte_swapped(tensor) : tensor;
 }

@@ -1,5 +1,7 @@
 #include "base/files/output_files.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -7,10 +9,13 @@
 #include <csignal>
 #include <cstdio>
 #include <list>
+#include <optional>
 #include <set>
 #include <system_error>
 
 #include "base/error.hpp"
+#include "base/files/tensor_file.hpp"
+#include "base/text.hpp"
 
 namespace cubesim {
 namespace {
@@ -21,21 +26,52 @@ namespace fs = std::filesystem;
     throw InputError("cannot write {}: {}", path.string(), std::generic_category().message(error));
 }
 
+/// The folders /proc/PID/fd and /proc/PID/task/TID/fd, whose links stand for files that are open already.
+bool lists_descriptors(const fs::path& folder) {
+    return folder.filename() == "fd" && folder.string().starts_with("/proc/");
+}
+
+/// Where the file lies, or will lie, once links are followed. A link to an open descriptor is where it ends.
+fs::path final_path(const fs::path& path) {
+    constexpr int most_links = 40;
+    fs::path target = fs::current_path() / path;
+    for (int links = 0; links < most_links; ++links) {
+        std::error_code error;
+        const fs::path folder = fs::weakly_canonical(target.parent_path(), error);
+        if (error) refuse_output(path, error.value());
+        target = folder / target.filename();
+        if (lists_descriptors(folder) || !fs::is_symlink(target, error)) return target;
+        target = folder / fs::read_symlink(target);
+    }
+    refuse_output(path, ELOOP);
+}
+
+/// A device, a pipe or an open descriptor, which is written on and never replaced.
 bool is_stream(const fs::path& path) {
     std::error_code absent;
-    return fs::is_other(fs::status(path, absent));
+    return fs::is_other(fs::status(path, absent)) || lists_descriptors(final_path(path).parent_path());
 }
 
-/// Where the file lies once links are followed.
-fs::path final_path(const fs::path& path) {
-    std::error_code error;
-    fs::path target = fs::weakly_canonical(fs::current_path() / path, error);
-    if (error) refuse_output(path, error.value());
-    return target;
+/// The N of /dev/stdout, /dev/fd/N and other names for a descriptor of this process.
+std::optional<int> own_descriptor(const fs::path& path) {
+    const fs::path target = final_path(path);
+    if (!lists_descriptors(target.parent_path()) ||
+        !target.string().starts_with((fs::canonical("/proc/self") / "").string()))
+        return std::nullopt;
+    if (std::error_code absent; !fs::is_symlink(target, absent)) refuse_output(path, EBADF);
+    return std::stoi(target.filename());
 }
 
-void write_pieces(const OutputFile& output, const fs::path& path, const char* mode) {
-    std::FILE* file = std::fopen(path.c_str(), mode);
+/// Opening /dev/stdout anew would give it a position of its own, and later output would overwrite ours.
+std::FILE* open_stream(const fs::path& path) {
+    const std::optional<int> descriptor = own_descriptor(path);
+    if (!descriptor) return std::fopen(path.c_str(), "a");
+    std::fflush(stdout);
+    return fdopen(dup(*descriptor), "w");
+}
+
+/// Closes `file`, which is null if it could not be opened.
+void write_pieces(const OutputFile& output, std::FILE* file) {
     if (file == nullptr) refuse_output(output.path, errno);
     int error = 0;
     for (const std::string_view piece : output.pieces) {
@@ -54,7 +90,7 @@ public:
     ~Draft() { unlink(path_.c_str()); }
 
     void write() const {
-        write_pieces(output_, path_, "wx");
+        write_pieces(output_, std::fopen(path_.c_str(), "wx"));
         std::error_code absent;
         if (const fs::file_status old = fs::status(target_, absent); !absent) fs::permissions(path_, old.permissions());
     }
@@ -83,9 +119,36 @@ private:
     sigset_t callers_{};
 };
 
+/// The lock is on the folder, because the file itself is replaced and may not exist yet.
+class FolderLock {
+public:
+    explicit FolderLock(const fs::path& file)
+        : folder_(open(final_path(file).parent_path().c_str(), O_RDONLY | O_CLOEXEC)) {
+        if (folder_ < 0) refuse_output(file, errno);
+        while (flock(folder_, LOCK_EX) != 0) {
+            if (const int error = errno; error != EINTR) {
+                close(folder_);
+                refuse_output(file, error);
+            }
+        }
+    }
+    ~FolderLock() {
+        flock(folder_, LOCK_UN);  // a forked child may hold the descriptor too
+        close(folder_);
+    }
+    FolderLock(const FolderLock&) = delete;
+    FolderLock& operator=(const FolderLock&) = delete;
+
+private:
+    int folder_;
+};
+
 }  // namespace
 
 void require_writable(const fs::path& path) {
+    if (const std::optional<int> descriptor = own_descriptor(path)) {
+        if ((fcntl(*descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY) refuse_output(path, EBADF);
+    }
     if (is_stream(path)) return;
     const fs::path target = final_path(path);
     if (fs::is_directory(target) || !target.has_filename()) refuse_output(path, EISDIR);
@@ -96,20 +159,21 @@ void require_writable(const fs::path& path) {
 void require_writable(const std::vector<fs::path>& outputs, const std::vector<fs::path>& inputs) {
     std::set<fs::path> taken;
     for (const fs::path& input : inputs) {
-        if (std::error_code absent; fs::is_regular_file(input, absent)) taken.insert(final_path(input));
+        const fs::path file = file_of_tensor(input);
+        if (std::error_code absent; fs::is_regular_file(file, absent)) taken.insert(final_path(file));
     }
     for (const fs::path& output : outputs) {
-        if (output.empty() || is_stream(output)) continue;
+        if (output.empty()) continue;
         require_writable(output);
-        if (!taken.insert(final_path(output)).second)
+        if (!is_stream(output) && !taken.insert(final_path(output)).second)
             throw InputError("an output would replace {}, which this command also uses", output.string());
     }
 }
 
 void replace_files(const std::vector<OutputFile>& files) {
+    for (const OutputFile& file : files) require_writable(file.path);
     for (const OutputFile& file : files) {
-        require_writable(file.path);
-        if (is_stream(file.path)) write_pieces(file, file.path, "w");
+        if (is_stream(file.path)) write_pieces(file, open_stream(file.path));
     }
     const DeferredSignals deferred;
     std::list<Draft> drafts;
@@ -117,6 +181,13 @@ void replace_files(const std::vector<OutputFile>& files) {
         if (!is_stream(file.path)) drafts.emplace_back(file).write();
     }
     for (const Draft& draft : drafts) draft.publish();
+}
+
+void update_file(const fs::path& path, Bytes limit, const std::function<std::string(const std::string&)>& updated) {
+    require_writable(path);
+    if (is_stream(path)) return replace_file(path, updated(""));
+    const FolderLock lock(path);
+    replace_file(path, updated(fs::exists(path) ? read_text_file(path, limit) : ""));
 }
 
 }  // namespace cubesim

@@ -1,8 +1,12 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/quantities.hpp"
 
 namespace cubesim {
 
@@ -18,10 +22,15 @@ void require_writable(const std::filesystem::path& path);
 void require_writable(const std::vector<std::filesystem::path>& outputs,
                       const std::vector<std::filesystem::path>& inputs);
 
-/// Writes each beside its path, and only when all are complete moves them into place. A device or a pipe is written
-/// directly. Throws InputError.
+/// Writes each beside its path, and only when all are complete moves them into place. Links are followed. A device,
+/// a pipe or an open descriptor such as /dev/stdout is written on from where it stands. Throws InputError.
 void replace_files(const std::vector<OutputFile>& files);
 
 inline void replace_file(const std::filesystem::path& path, std::string_view text) { replace_files({{path, {text}}}); }
+
+/// Replaces a file by what `updated` makes of its text, which is empty if there is no such file yet. Processes that do
+/// so at once take turns, so no update is lost. Throws InputError, also if the file is longer than `limit`.
+void update_file(const std::filesystem::path& path, Bytes limit,
+                 const std::function<std::string(const std::string&)>& updated);
 
 }  // namespace cubesim

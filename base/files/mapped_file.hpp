@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "base/tensor.hpp"
+
+namespace cubesim {
+
+/// The length of a file that is not empty. Throws InputError, which names the file.
+Bytes length_of_file(const std::filesystem::path& file);
+
+/// Part of a file as an int8 vector. It takes memory only where it is read, and until its last copy is dropped.
+/// Throws InputError, which names the file.
+Tensor map_file_range(const std::filesystem::path& file, Bytes offset, Bytes size);
+
+/// Runs `read`, and puts the file's name before any InputError of it.
+template <class Read>
+auto naming_the_file(const std::filesystem::path& file, const Read& read) {
+    try {
+        return read();
+    } catch (const InputError& error) {
+        throw InputError("{}: {}", file.string(), error.what());
+    }
+}
+
+}  // namespace cubesim
