@@ -4,10 +4,10 @@
 
 #include "base/error_statistics.hpp"
 #include "base/text.hpp"
+#include "kernels/quant_matmul/profiler_row.hpp"
 #include "model/chip/soc_figures.hpp"
 #include "studies/run/confidence.hpp"
 #include "studies/run/run_document.hpp"
-#include "traces/profile_writer.hpp"
 
 namespace cubesim {
 namespace {
@@ -63,9 +63,10 @@ void require_admitted(const Measurement& measured, const RunFilter& filter) {
     for (const auto& [reason, launches] : profile.skipped)
         reasons += fmt::format("\n  {} skipped: {}", launches, reason);
     if (reasons.empty())
-        throw InputError("{}: {} does not occur among its {} rows", correlation.file.string(), profiled_operator,
-                         profile.other_operators);
-    throw InputError("{}: no launch of {} can be simulated{}", correlation.file.string(), profiled_operator, reasons);
+        throw InputError("{}: {} does not occur among its {} rows", correlation.file.string(),
+                         quant_matmul_profiler_type, profile.other_operators);
+    throw InputError("{}: no launch of {} can be simulated{}", correlation.file.string(), quant_matmul_profiler_type,
+                     reasons);
 }
 
 Json comparison(double measured, double simulated) {

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/files/csv.hpp"
 #include "base/text.hpp"
 #include "kernels/quant_matmul/dtype_rules.hpp"
+#include "kernels/quant_matmul/profiler_row.hpp"
 #include "traces/profile_tensors.hpp"
-#include "traces/profile_writer.hpp"
 
 namespace cubesim {
 namespace {
@@ -31,8 +32,8 @@ bool mentions(std::string_view text, std::string_view word) {
 
 bool is_our_operator(const CsvRow& row) {
     const std::string_view type = row.either("OP Type", "Type");
-    return type.empty() ? mentions(row.either("Op Name", "Name"), profiled_operator)
-                        : lower_case(type) == lower_case(profiled_operator);
+    return type.empty() ? mentions(row.either("Op Name", "Name"), quant_matmul_profiler_type)
+                        : lower_case(type) == lower_case(quant_matmul_profiler_type);
 }
 
 /// In such a table a batch is one of both operands.
@@ -59,6 +60,18 @@ Problem problem_from_run_table(const CsvRow& row, bool usually_transposed) {
         dtype("out_dtype").value_or(problem.per_token && !usually_transposed ? DType::bfloat16 : DType::float16);
     problem.x2_scale_dtype = passed_scale_dtype(dtype("x2_scale_dtype"), problem.out_dtype, problem.per_token);
     return problem;
+}
+
+Problem problem_from_tensor_cells(const CsvRow& row, bool on_310p) {
+    const auto cell = [&](std::size_t index) { return row[tensor_columns.at(index)]; };
+    LaunchDescription launch{.inputs = tensors_in(cell(0), cell(1), cell(2)),
+                             .outputs = tensors_in(cell(3), cell(4), cell(5))};
+    if (launch.inputs.size() < 2)
+        throw InputError(
+            "no shapes were recorded: profile at level 1 (ProfilerLevel.Level1, or msprof --task-time=l1)");
+    if (!row["transpose_x1"].empty()) launch.inputs[0].transposed = parse_flag(row["transpose_x1"], "transpose_x1");
+    if (!row["transpose_x2"].empty()) launch.inputs[1].transposed = parse_flag(row["transpose_x2"], "transpose_x2");
+    return problem_of(launch, Soc{.family = on_310p ? Family::atlas_310p : Family::atlas_a2});
 }
 
 MeasuredCase case_of(const CsvRow& row, Family family) {

@@ -1,19 +1,20 @@
-// How the profiler's CSV files spell a launch's tensors.
+// How the profiler's files spell a launch's tensors.
 #pragma once
 
-#include "base/files/csv.hpp"
-#include "kernels/quant_matmul/problem.hpp"
+#include <array>
+#include <string_view>
+
+#include "model/launch_description.hpp"
 
 namespace cubesim {
 
 constexpr std::array<std::string_view, 6> tensor_columns{"Input Shapes",  "Input Data Types",  "Input Formats",
                                                          "Output Shapes", "Output Data Types", "Output Formats"};
 
-/// The cells of those columns.
-std::vector<std::string> tensor_cells(const Problem& problem);
+/// The cells of the shapes, the types and the formats.
+std::array<std::string, 3> tensor_cells(const std::vector<ProfiledTensor>& tensors);
 
-/// Transposes are not recorded, so they are inferred from k; where k = n leaves that open, `usually_transposed`
-/// decides. Throws InputError with the reason why the row cannot be simulated.
-Problem problem_from_tensor_cells(const CsvRow& row, bool usually_transposed);
+/// The tensors in such cells, of which any may be empty. Throws InputError.
+std::vector<ProfiledTensor> tensors_in(std::string_view shapes, std::string_view dtypes, std::string_view formats);
 
 }  // namespace cubesim

@@ -1,16 +1,22 @@
 // Simulated launches in the layout of msprof's op_summary files.
 #pragma once
 
-#include "kernels/quant_matmul/problem.hpp"
+#include "kernels/quant_matmul/profiler_row.hpp"
+#include "model/chip/soc.hpp"
+#include "model/launch_description.hpp"
 #include "traces/timing.hpp"
 
 namespace cubesim {
 
-constexpr std::string_view profiled_operator = "QuantBatchMatmulV3";
+/// Lets callers that still hold a Problem pass it.
+struct DescribedLaunch : LaunchDescription {
+    DescribedLaunch(LaunchDescription launch) : LaunchDescription(std::move(launch)) {}
+    DescribedLaunch(const Problem& problem) : LaunchDescription(launch_description(problem)) {}
+};
 
 struct ProfiledLaunch {
     const Soc& soc;
-    const Problem& problem;
+    DescribedLaunch description;
     const Timing& timing;
     bool static_graph = false;
     bool warm_weights = false;
@@ -19,7 +25,8 @@ struct ProfiledLaunch {
     double start_us = 0;
 };
 
-/// After the profiler's columns come four of ours, for what it does not record: the chip, the transposes and the cache.
+/// After the profiler's columns come five of ours, for what it does not record: the chip, whether each of the first two
+/// inputs is transposed, the cache and the launch's attributes.
 std::string profile_header();
 std::string profile_row(const ProfiledLaunch& launch);
 

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/error_statistics.hpp"
 #include "base/files/csv.hpp"
+#include "kernels/quant_matmul/profiler_row.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/programs.hpp"
 #include "traces/profile_reader.hpp"
@@ -34,7 +35,7 @@ TEST(Profile, ARowThatWeWriteReadsBackAsTheSameProblem) {
         Problem problem = test::random_problem(soc, random, 70);
         problem.x1_format = Format::nd;
         const Timing timing{.duration_us = 12.5, .counters = {.block_dim = 3, .aicore_time_us = 10, .mac_us = 4}};
-        const Profile profile = profile_in(profile_header() + profile_row({soc, problem, timing}));
+        const Profile profile = profile_in(profile_header() + profile_row({soc, launch_description(problem), timing}));
         ASSERT_EQ(profile.measurements.size(), 1U) << test::describe(problem, {});
         const Measurement& measured = profile.measurements.front();
         ASSERT_EQ(test::describe(measured.problem, {}), test::describe(problem, {}));
