@@ -23,6 +23,11 @@ std::string shape_text(const Shape& shape);
 Shape parse_shape(std::string_view text, std::string_view what);
 Elements parse_size(std::string_view text, std::string_view what);
 
+/// The parts of a shape that ends in a matrix.
+inline Shape batch_of(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
+inline Elements rows_of(const Shape& shape) { return shape[shape.size() - 2]; }
+inline Elements columns_of(const Shape& shape) { return shape.back(); }
+
 /// `batch`, then the two sides of a matrix, swapped if `transposed`.
 Shape matrix_shape(Shape batch, Elements rows, Elements columns, bool transposed = false);
 

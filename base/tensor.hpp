@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "base/format.hpp"
 #include "base/numbers/elements.hpp"
 #include "base/shape.hpp"
 
@@ -17,6 +18,7 @@ struct Tensor {
     DType dtype = DType::int8;
     std::span<std::byte> bytes;
     std::shared_ptr<const void> owner;  ///< null if the bytes are borrowed
+    Format format = Format::nd;  ///< as NZ, the bytes are the blocks of a tensor of that shape, with their padding
 
     /// Uninitialised. Throws InputError if the host has not that much memory.
     static Tensor allocate(Shape shape, DType dtype);

@@ -9,7 +9,7 @@
 #include "base/files/csv.hpp"
 #include "model/chip/soc_figures.hpp"
 #include "studies/run/confidence.hpp"
-#include "studies/run/run_document.hpp"
+#include "studies/run/job.hpp"
 
 namespace cubesim {
 namespace {

@@ -49,7 +49,7 @@ void record_launch(const std::shared_ptr<TimedJob>& job, DeviceStream& stream) {
     if (log.launched.insert(job).second) {
         const std::filesystem::path trace = trace_path(std::ssize(log.launched));
         if (settings().check || !trace.empty())
-            run({job->job},
+            run({std::make_shared<Job>(job->job)},
                 {.timing = job->options, .timed = !trace.empty(), .checked = settings().check, .trace = trace});
     }
     if (!settings().profile.empty()) {

@@ -10,7 +10,7 @@
 #include "frontends/acl/launch_log.hpp"
 #include "frontends/acl/settings.hpp"
 #include "frontends/acl/tensor_argument.hpp"
-#include "studies/run/run_document.hpp"
+#include "studies/run/job.hpp"
 
 namespace cubesim::acl {
 namespace {

@@ -13,12 +13,6 @@ using Texts = std::vector<std::string>;
 
 constexpr const char* word_option = "word";
 
-std::string option_name(std::string_view field) {
-    std::string name(field);
-    std::ranges::replace(name, '_', '-');
-    return name;
-}
-
 /// Boost would take a negative number for an option.
 std::pair<std::string, std::string> negative_number(const std::string& token) {
     const bool is_number = token.starts_with('-') && token.find_first_of("0123456789.") == 1;
@@ -34,16 +28,16 @@ Arguments::Arguments() : options_("Options", 110, 60) {
 
 void Arguments::accept(std::initializer_list<Topic> topics) {
     for (const RequestField& field : request_fields()) {
-        if (std::ranges::count(topics, field.topic) > 0)
-            accept(option_name(field.name).c_str(), std::string(field.value).c_str(), std::string(field.help).c_str());
+        if (std::ranges::count(topics, field.topic) > 0) accept(option_name(field.name), field.value, field.help);
     }
 }
 
-void Arguments::accept(const char* name, const char* value, const char* help) {
-    if (*value == '\0') {
-        options_.add_options()(name, help);
+void Arguments::accept(const std::string& name, std::string_view value, std::string_view help) {
+    const std::string help_text(help);
+    if (value.empty()) {
+        options_.add_options()(name.c_str(), help_text.c_str());
     } else {
-        options_.add_options()(name, po::value<Texts>()->value_name(value), help);
+        options_.add_options()(name.c_str(), po::value<Texts>()->value_name(std::string(value)), help_text.c_str());
     }
 }
 

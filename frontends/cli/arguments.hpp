@@ -16,7 +16,7 @@ public:
     /// Takes the request's fields of these topics as options.
     void accept(std::initializer_list<Topic> topics);
     /// An empty `value` makes it a flag.
-    void accept(const char* name, const char* value, const char* help);
+    void accept(const std::string& name, std::string_view value, std::string_view help);
     /// Throws InputError.
     void parse(const std::vector<std::string>& line);
     std::string help() const;

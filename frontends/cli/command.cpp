@@ -6,13 +6,20 @@
 
 #include "base/error.hpp"
 #include "base/files/output_files.hpp"
+#include "base/files/tensor_file.hpp"
 
 namespace cubesim::cli {
 
+void print_warnings(const std::vector<std::string>& warnings) {
+    for (const std::string& warning : warnings) fmt::print(stderr, "cubesim: warning: {}\n", text_of(warning));
+}
+
+void print_json(const Json& document) { fmt::print("{}\n", json_text(document, 1)); }
+
 void show(const Arguments& arguments, const Json& document, void (*print)(const Json&)) {
-    for (const Json& warning : document.value("warnings", Json::array()))
-        fmt::print(stderr, "cubesim: warning: {}\n", text_of(warning));
-    arguments.has("json") ? fmt::print("{}\n", json_text(document, 1)) : print(document);
+    print_warnings(document.value("warnings", std::vector<std::string>()));
+    if (arguments.has("json")) return print_json(document);
+    print(document);
 }
 
 std::string text_of(const Json& value) {
@@ -41,14 +48,17 @@ void print_table(const Table& rows) {
     }
 }
 
-void check_outputs(const Arguments& arguments, std::initializer_list<const char*> outputs,
+void check_outputs(const Arguments& arguments, const std::vector<std::string>& outputs,
                    std::vector<std::string> inputs) {
-    for (const char* option :
-         {"x1", "x2", "x2-nz", "x2-scale", "x1-scale", "x2-offset", "offset", "bias", "expected", "bank", "soc"}) {
-        std::ranges::copy(arguments.all(option), std::back_inserter(inputs));
+    std::vector<std::string> input_options{"offset", "expected", "bank", "soc"};
+    for (const TensorSlot& slot : offered_slots()) {
+        if (!slot.is_output()) input_options.push_back(option_name(slot.name));
+    }
+    for (const std::string& option : input_options) {
+        for (const std::string& name : arguments.all(option)) inputs.push_back(file_of_tensor(name));
     }
     std::vector<std::filesystem::path> paths;
-    for (const char* option : outputs) paths.emplace_back(arguments.text(option));
+    for (const std::string& option : outputs) paths.emplace_back(arguments.text(option));
     require_writable(paths, {inputs.begin(), inputs.end()});
 }
 

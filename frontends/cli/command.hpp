@@ -2,6 +2,7 @@
 #pragma once
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/host/workers.hpp"
 #include "frontends/cli/arguments.hpp"
@@ -28,6 +29,18 @@ extern const Command sweep_command;
 extern const Command correlate_command;
 extern const Command probe_command;
 
+void print_warnings(const std::vector<std::string>& warnings);
+void print_json(const Json& document);
+
+/// A study's result as JSON if that was asked for, and otherwise as `print` puts it. Its warnings go to standard error.
+template <class Result>
+void show(const Arguments& arguments, const Result& result, Json (*document)(const Result&),
+          void (*print)(const Result&)) {
+    print_warnings(result.warnings);
+    if (arguments.has("json")) return print_json(document(result));
+    print(result);
+}
+
 /// The document as JSON if that was asked for, and otherwise as `print` puts it. Its warnings go to standard error.
 void show(const Arguments& arguments, const Json& document, void (*print)(const Json&));
 
@@ -47,7 +60,7 @@ using Table = std::vector<std::vector<std::string>>;
 void print_table(const Table& rows);
 
 /// Refuses, before any work, outputs that cannot be written or that would replace an input or each other.
-void check_outputs(const Arguments& arguments, std::initializer_list<const char*> outputs,
+void check_outputs(const Arguments& arguments, const std::vector<std::string>& outputs,
                    std::vector<std::string> inputs = {});
 
 void accept_workers(Arguments& arguments);

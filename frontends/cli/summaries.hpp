@@ -2,14 +2,15 @@
 #pragma once
 
 #include "studies/document.hpp"
+#include "studies/run/run.hpp"
 
 namespace cubesim::cli {
 
-void print_run(const Json& run);
+void print_run(const RunResult& run);
 void print_verify(const Json& verify);
 void print_correlation(const Json& correlation);
 
 /// The line on saturated and NaN outputs, which run and verify share.
-void print_output(const Json& output);
+void print_output(const OutputFindings& output);
 
 }  // namespace cubesim::cli

@@ -9,37 +9,46 @@ void declare_tiling(Arguments& arguments) {
     arguments.accept("listing", "CORE", "print the instructions of this cube core and its vector cores");
 }
 
-void print_tiling(const Json& tiling) {
+void print_tiling_fields(const Summary& summary) {
     constexpr std::size_t line_width = 96;
-    fmt::print("{}: {}\n", text_of(tiling["soc"]), text_of(tiling["title"]));
-    print_line("Kernel", "{}", text_of(tiling["kernel"]));
-    print_line("Decided", "{}", text_of(tiling["reason"]));
-    if (tiling["launches"].size() > 1)
-        print_line("Launches", "{}", fmt::join(tiling["launches"].get<std::vector<std::string>>(), ", "));
     std::vector<std::string> lines(1);
-    for (const TilingField& field : tiling_fields()) {
-        if (tiling[field.name] == 0 && field.name != "tiling_key") continue;
-        const std::string setting = fmt::format("{}={}  ", field.name, text_of(tiling[field.name]));
-        (lines.back().size() + setting.size() > line_width ? lines.emplace_back() : lines.back()) += setting;
+    for (const auto& [name, value] : summary.tiling) {
+        if (value == 0 && name != "tiling_key") continue;
+        const std::string setting = fmt::format("{}={}  ", name, value);
+        if (lines.back().size() + setting.size() > line_width) lines.emplace_back();
+        lines.back() += setting;
     }
     for (const std::string& line : lines) print_line(&line == &lines.front() ? "Fields" : "", "{}", trimmed(line));
-    for (const Json& buffer : tiling["buffers"]) {
-        print_line(&buffer == &tiling["buffers"].front() ? "Buffers" : "", "{:<15} {:>7} of {:>7} bytes",
-                   text_of(buffer["name"]), text_of(buffer["used"]), text_of(buffer["capacity"]));
+}
+
+void print_tiling(const Plan& plan) {
+    const Summary summary = plan.summary();
+    fmt::print("{}: {}\n", text_of(plan.soc.name), summary.title);
+    print_line("Kernel", "{}", summary.kernel);
+    print_line("Decided", "{}", text_of(summary.reason));
+    std::vector<std::string> launches;
+    for (const Launch& launch : plan.program().launches) launches.push_back(launch.name);
+    if (launches.size() > 1) print_line("Launches", "{}", fmt::join(launches, ", "));
+    print_tiling_fields(summary);
+    for (const BufferUse& buffer : summary.buffers) {
+        print_line(&buffer == &summary.buffers.front() ? "Buffers" : "", "{:<15} {:>7} of {:>7} bytes", buffer.name,
+                   buffer.used, buffer.capacity);
     }
 }
 
 Exit do_tiling(const Arguments& arguments) {
     arguments.words(0);
-    const Job job = make_job(arguments.request());
+    const SharedPlan plan = make_plan(arguments.request());
     const std::optional<Count> core = arguments.integer("listing");
-    Json document = tiling_document(job);
-    if (core && arguments.has("json"))
-        list_instructions(job, *core, [&](std::string_view line) { document["listing"].push_back(line); });
-    if (core && !arguments.has("json")) {
-        list_instructions(job, *core, [](std::string_view line) { fmt::print("{}\n", line); });
+    print_warnings(LoadedPlan{plan}.warnings());
+    if (arguments.has("json")) {
+        Json document = tiling_document(plan);
+        if (core) list_instructions(*plan, *core, [&](std::string_view line) { document["listing"].push_back(line); });
+        print_json(document);
+    } else if (core) {
+        list_instructions(*plan, *core, [](std::string_view line) { fmt::print("{}\n", line); });
     } else {
-        show(arguments, document, print_tiling);
+        print_tiling(*plan);
     }
     return Exit::done;
 }

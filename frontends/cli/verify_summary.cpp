@@ -49,7 +49,8 @@ void print_verify(const Json& verify) {
     }
     if (verify["max_ulp"] > 0 || !verify["match"]) print_line("ULPs", "{}", histogram_text(verify["ulp_histogram"]));
     if (!verify["match"]) print_mismatches(verify);
-    print_output(verify["output"]);
+    const Json& output = verify["output"];
+    print_output({output["elements"], output["saturated"], output["nan"], output.value("nan_origin", "")});
     const Json& formula = verify["documented_formula"];
     print_line(
         "Formula",

@@ -27,13 +27,13 @@ namespace nb = nanobind;
 using std::string;
 using std::filesystem::path;
 
-using RawTensor =
+using PassedTensor =
     std::tuple<nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>, Shape, string>;
-using RawTensors = std::map<string, RawTensor>;
+using PassedTensors = std::map<string, PassedTensor>;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 /// Absent if there is none of that name.
-Tensor borrowed(const RawTensors& tensors, const string& name) {
+Tensor borrowed(const PassedTensors& tensors, const string& name) {
     if (!tensors.contains(name)) return {};
     const auto& [bytes, shape, dtype] = tensors.at(name);
     auto* start = const_cast<std::byte*>(reinterpret_cast<const std::byte*>(bytes.data()));
@@ -42,13 +42,10 @@ Tensor borrowed(const RawTensors& tensors, const string& name) {
     return tensor;
 }
 
-LoadedJob job_with(const Request& request, const RawTensors& tensors) {
-    return load_job(request, {.x1 = borrowed(tensors, "x1"),
-                              .x2 = borrowed(tensors, "x2"),
-                              .x2_scale = borrowed(tensors, "x2_scale"),
-                              .x1_scale = borrowed(tensors, "x1_scale"),
-                              .x2_offset = borrowed(tensors, "x2_offset"),
-                              .bias = borrowed(tensors, "bias")});
+LoadedJob job_with(const Request& request, const PassedTensors& tensors) {
+    Tensors inputs;
+    for (const auto& [name, tensor] : tensors) inputs.set(name, borrowed(tensors, name));
+    return as_loaded_job(load_plan(request, inputs));
 }
 
 /// Ctrl-C stops them.
@@ -59,7 +56,7 @@ Workers workers_for(const Request& request) {
             }};
 }
 
-nb::tuple matmul(const Fields& fields, const RawTensors& tensors) {
+nb::tuple matmul(const Fields& fields, const PassedTensors& tensors) {
     auto out = std::make_unique<Tensor>();
     string document;
     {
@@ -79,10 +76,10 @@ string simulate_call(const Fields& fields, const string& trace) {
     const Request request = request_from(fields);
     require_writable({trace}, input_files(request));
     return json_text(
-        run({make_job(request)}, {.timing = request.timing, .with_activity = true, .trace = trace}).document);
+        run_document(run({make_plan(request)}, {.timing = request.timing, .with_activity = true, .trace = trace})));
 }
 
-string verify_call(const Fields& fields, const RawTensors& tensors, std::optional<std::int64_t> ulp) {
+string verify_call(const Fields& fields, const PassedTensors& tensors, std::optional<std::int64_t> ulp) {
     const Request request = request_from(fields);
     const LoadedJob call = job_with(request, tensors);
     const Tensor dump = as_output_of(call.job.problem, borrowed(tensors, "expected"));
@@ -187,7 +184,7 @@ void bind(nb::module_& module) {
         WithoutGil());
     module.def("simulate", simulate_call, WithoutGil());
     module.def(
-        "tiling", [](const Fields& fields) { return json_text(tiling_document(make_job(request_from(fields)))); },
+        "tiling", [](const Fields& fields) { return json_text(tiling_document(make_plan(request_from(fields)))); },
         WithoutGil());
     module.def("verify", verify_call, WithoutGil());
     module.def("tune", tune_call, WithoutGil());

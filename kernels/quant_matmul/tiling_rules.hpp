@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "kernels/plan.hpp"
 #include "kernels/quant_matmul/tilers/tiler_case.hpp"
 #include "kernels/quant_matmul/tiling.hpp"
 
@@ -17,12 +18,6 @@ constexpr Elements largest_block_side = 1024;
 
 /// The pp kernels have four buffers of this size in L1.
 constexpr Bytes pp_buffer_bytes = 128 * kib;
-
-struct BufferUse {
-    std::string_view name;
-    Bytes used = 0;
-    Bytes capacity = 0;
-};
 
 std::vector<BufferUse> buffer_use(const TilerCase& problem, const Tiling& tiling);
 

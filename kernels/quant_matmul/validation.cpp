@@ -14,8 +14,8 @@ constexpr Elements longest_last_dimension = 65535;
 // cubesim's own limits, well above any real layer.
 constexpr Elements most_lines = 1 << 24;
 constexpr Elements deepest_k = 1 << 20;
-constexpr double most_elements = 1e13;
 constexpr double most_macs = 1e15;
+constexpr Count most_batches = 1 << 18;  ///< of those that the API cannot fold into m, since each is a block of its own
 
 /// A matrix operand as it lies in memory, once a transposed view has been undone.
 struct StoredMatrix {
@@ -23,15 +23,15 @@ struct StoredMatrix {
     bool transposed;
     bool from_view;
 
-    Shape batch() const { return {shape.begin(), shape.end() - 2}; }
-    Elements rows() const { return shape.end()[-2]; }
-    Elements columns() const { return shape.back(); }
+    Shape batch() const { return batch_of(shape); }
+    Elements rows() const { return rows_of(shape); }
+    Elements columns() const { return columns_of(shape); }
 };
 
 StoredMatrix stored_matrix(const TensorDescription& tensor, bool transposed, bool check_batch_strides) {
     StoredMatrix matrix{tensor.shape, transposed, is_transposed_view(tensor, check_batch_strides)};
     if (matrix.from_view) {
-        std::swap(matrix.shape.end()[-2], matrix.shape.back());
+        matrix.shape = matrix_shape(matrix.batch(), matrix.columns(), matrix.rows());
         matrix.transposed = !transposed;
     }
     return matrix;
@@ -57,16 +57,12 @@ public:
         check_bias_and_output();
         if (problem_.x2_format == Format::nz) check_nz_storage(x2);
         check_weight_layout();
+        check_310p_per_token_weight();
         check_limits();
         return {problem_, warnings_, mistakes_};
     }
 
 private:
-    template <class... Args>
-    static void require(bool holds, std::string_view rule, fmt::format_string<Args...> format, Args&&... args) {
-        if (!holds) throw Refusal(Status::invalid_parameter, rule, fmt::format(format, std::forward<Args>(args)...));
-    }
-
     void check_presence() {
         for (const auto& [name, tensor] :
              {std::pair{"x1", &call_.x1}, {"x2", &call_.x2}, {"x2Scale", &call_.x2_scale}, {"out", &call_.out}}) {
@@ -75,10 +71,7 @@ private:
         }
         for (auto* tensor : {&call_.x1, &call_.x2, &call_.x2_scale, &call_.out, &call_.x1_scale, &call_.x2_offset,
                              &call_.bias, &call_.y_scale, &call_.x1_offset, &call_.y_offset}) {
-            require(!*tensor || std::max(approximate_count((*tensor)->shape),
-                                         approximate_count((*tensor)->storage_shape)) <= most_elements,
-                    "cubesim's limit", "a tensor has shape {}: sizes must be positive, and make at most {:g} elements",
-                    shape_text(tensor->value_or(TensorDescription{}).shape), most_elements);
+            if (*tensor) require_countable(**tensor);
         }
         for (const auto& [name, tensor] :
              {std::pair{"yScale", &call_.y_scale}, {"x1Offset", &call_.x1_offset}, {"yOffset", &call_.y_offset}}) {
@@ -89,8 +82,8 @@ private:
         const bool reads_group_size =
             call_.api == Api::weight_nz ||
             (call_.x2_scale->dtype == DType::float32 && !call_.x1_scale && call_.out->dtype == DType::bfloat16);
-        require(call_.group_size == 0 || !reads_group_size, "rule R2",
-                "groupSize must be 0: cubesim does not model the per-group and per-block modes");
+        require_valid(call_.group_size == 0 || !reads_group_size, "rule R2",
+                      "groupSize must be 0: cubesim does not model the per-group and per-block modes");
         for (auto* optional : {&call_.x1_scale, &call_.x2_offset, &call_.bias}) {
             if (*optional && (*optional)->elements() == 0) optional->reset();
         }
@@ -98,17 +91,17 @@ private:
 
     void check_ranks() const {
         for (const auto& [name, tensor] : {std::pair{"x1", &*call_.x1}, {"x2", &*call_.x2}, {"out", &*call_.out}}) {
-            require(tensor->shape.size() >= 2 && tensor->shape.size() <= 6, "rule R4",
-                    "{} has shape {}, but must have 2 to 6 dimensions", name, shape_text(tensor->shape));
-            require(tensor->elements() > 0 || tensor == &*call_.out, "rule R15",
-                    "{} has shape {}, but must not be empty", name, shape_text(tensor->shape));
+            require_valid(tensor->shape.size() >= 2 && tensor->shape.size() <= 6, "rule R4",
+                          "{} has shape {}, but must have 2 to 6 dimensions", name, shape_text(tensor->shape));
+            require_valid(tensor->elements() > 0 || tensor == &*call_.out, "rule R15",
+                          "{} has shape {}, but must not be empty", name, shape_text(tensor->shape));
         }
         const std::size_t scale_rank = call_.x2_scale->shape.size();
         const bool per_block =
             call_.api == Api::v5 && scale_rank >= 2 && call_.x1_scale && call_.x1_scale->shape.size() >= 2;
-        require(!per_block, "rule R4", "2-D scales select the per-block mode, which cubesim does not model");
-        require(scale_rank == 1 || (call_.api != Api::v5 && scale_rank == call_.x2->shape.size()), "rule R4",
-                "x2Scale has shape {}: flatten it to one dimension", shape_text(call_.x2_scale->shape));
+        require_valid(!per_block, "rule R4", "2-D scales select the per-block mode, which cubesim does not model");
+        require_valid(scale_rank == 1 || (call_.api != Api::v5 && scale_rank == call_.x2->shape.size()), "rule R4",
+                      "x2Scale has shape {}: flatten it to one dimension", shape_text(call_.x2_scale->shape));
     }
 
     void describe_problem(const StoredMatrix& x1, const StoredMatrix& x2) {
@@ -130,24 +123,24 @@ private:
             .out_dtype = *call_.out->dtype,
         };
         const Elements x2_k = x2.transposed ? x2.columns() : x2.rows();
-        require(problem_.k == x2_k, "rule R7",
-                "x1 {} has k = {}, but x2 {} has k = {}: check transposeX1 and transposeX2",
-                shape_text(call_.x1->shape), problem_.k, shape_text(call_.x2->shape), x2_k);
-        require(problem_.x1_format == Format::nd || (soc_.is_310p() && problem_.per_token), "rule R14",
-                "x1 is NZ, but must be ND");
+        require_valid(problem_.k == x2_k, "rule R7",
+                      "x1 {} has k = {}, but x2 {} has k = {}: check transposeX1 and transposeX2",
+                      shape_text(call_.x1->shape), problem_.k, shape_text(call_.x2->shape), x2_k);
+        require_valid(problem_.x1_format == Format::nd || (soc_.is_310p() && problem_.per_token), "rule R14",
+                      "x1 is NZ, but must be ND");
     }
 
     void check_offset() {
         if (!call_.x2_offset) return;
         const bool v5_lets_through =
             call_.api == Api::v5 && (problem_.out_dtype == DType::int32 || (problem_.per_token && !soc_.is_310p()));
-        require(call_.x2_offset->dtype == DType::float32, "rule R6", "x2Offset is {}: cast it to float32",
-                call_.x2_offset->dtype_name());
-        require(problem_.out_dtype == DType::int8 || v5_lets_through, "rule R6",
-                "x2Offset goes only with int8 output: leave it out");
-        require(call_.x2_offset->shape == Shape{1} || call_.x2_offset->shape == Shape{problem_.n}, "rule R10",
-                "x2Offset has shape {}, but must be (1) or ({})", shape_text(call_.x2_offset->shape), problem_.n);
-        require(call_.x2_offset->format == Format::nd, "rule R14", "x2Offset is NZ, but must be ND");
+        require_valid(call_.x2_offset->dtype == DType::float32, "rule R6", "x2Offset is {}: cast it to float32",
+                      call_.x2_offset->dtype_name());
+        require_valid(problem_.out_dtype == DType::int8 || v5_lets_through, "rule R6",
+                      "x2Offset goes only with int8 output: leave it out");
+        require_valid(call_.x2_offset->shape == Shape{1} || call_.x2_offset->shape == Shape{problem_.n}, "rule R10",
+                      "x2Offset has shape {}, but must be (1) or ({})", shape_text(call_.x2_offset->shape), problem_.n);
+        require_valid(call_.x2_offset->format == Format::nd, "rule R14", "x2Offset is NZ, but must be ND");
         mistakes_.emplace_back(
             "the device ignores x2Offset; only an offset packed into x2Scale (aclnnTransQuantParamV2) has an effect");
     }
@@ -155,20 +148,25 @@ private:
     void check_last_dimension(std::string_view name, Elements size) {
         if (size <= longest_last_dimension) return;
         const bool cann9_admits = !soc_.is_310p() && problem_.per_token && call_.x2_scale->shape.size() == 1;
-        require(cann9_admits && allow_cann9_, "rule R8",
-                "the last dimension of {} is {}, above {}: split {} into several calls{}", name, size,
-                longest_last_dimension, size == problem_.n ? "n" : "it",
-                cann9_admits
-                    ? ", or admit it as CANN 9 does with --allow-cann9 (CUBESIM_ALLOW_CANN9=1, allow_cann9=True)"
-                    : "");
+        // n is the last dimension only of a (k, n) weight.
+        const bool transposing_helps = name == "x2" && !problem_.transpose_x2 && problem_.k <= longest_last_dimension;
+        require_valid(
+            cann9_admits && allow_cann9_, "rule R8",
+            "the last dimension of {} is {}, above {}: {}split {} into several calls{}", name, size,
+            longest_last_dimension,
+            transposing_helps ? "store the weight transposed, as (n, k), and set transposeX2 (--transpose-x2), or "
+                              : "",
+            size == problem_.n ? "n" : "it",
+            cann9_admits ? ", or admit it as CANN 9 does with --allow-cann9 (CUBESIM_ALLOW_CANN9=1, allow_cann9=True)"
+                         : "");
         warnings_.push_back(fmt::format("the last dimension of {} is above {}, which older CANN releases than 9 refuse",
                                         name, longest_last_dimension));
     }
 
     void check_scales() {
         const Shape& scale = call_.x2_scale->shape;
-        require((scale.front() == 1 || scale.front() == problem_.n) && call_.x2_scale->elements() > 0, "rule R10",
-                "x2Scale has shape {}, but must be (1) or ({})", shape_text(scale), problem_.n);
+        require_valid((scale.front() == 1 || scale.front() == problem_.n) && call_.x2_scale->elements() > 0, "rule R10",
+                      "x2Scale has shape {}, but must be (1) or ({})", shape_text(scale), problem_.n);
         if (scale.front() == 1 && call_.x2_scale->elements() > 1) {
             warnings_.push_back(fmt::format(
                 "x2Scale has shape {}, so the device uses only its first element; flatten it for a scale per channel",
@@ -181,18 +179,15 @@ private:
                 ? ""
                 : fmt::format("; for a scale per token of every batch, reshape x1 to ({}, {}) and x1Scale to ({})",
                               batches * problem_.m, problem_.k, batches * problem_.m);
-        require(call_.x1_scale->shape == Shape{problem_.m}, "rule R10", "x1Scale has shape {}, but must be ({}){}",
-                shape_text(call_.x1_scale->shape), problem_.m, cure);
+        require_valid(call_.x1_scale->shape == Shape{problem_.m}, "rule R10",
+                      "x1Scale has shape {}, but must be ({}){}", shape_text(call_.x1_scale->shape), problem_.m, cure);
         if (batches > 1)
             warnings_.push_back(fmt::format("x1Scale has {} elements, which are reused for all {} batches{}",
                                             problem_.m, batches, cure));
-        const bool as_310p_assumes = problem_.per_channel && problem_.x1_batch == problem_.x2_batch &&
-                                     (problem_.transpose_x2 || problem_.x2_format == Format::nd);
-        if (soc_.is_310p() && !as_310p_assumes) {
+        if (soc_.is_310p() && (!problem_.per_channel || problem_.x1_batch != problem_.x2_batch)) {
             warnings_.emplace_back(
-                "the 310P's per-token kernel assumes a scale per channel, equal batches and an (n, k) weight without "
-                "checking; "
-                "cubesim computes what was meant, and a device may not");
+                "the 310P's per-token kernel assumes a scale per channel and equal batches without checking; cubesim "
+                "computes what was meant, and a device may not");
         }
     }
 
@@ -202,9 +197,9 @@ private:
             return std::equal(batch.rbegin(), batch.rend(), out.rbegin(),
                               [](Elements own, Elements full) { return own == 1 || own == full; });
         };
-        require(stretches(problem_.x1_batch) && stretches(problem_.x2_batch), "rule R11",
-                "the batch dimensions of x1 {} and x2 {} do not broadcast", shape_text(call_.x1->shape),
-                shape_text(call_.x2->shape));
+        require_valid(stretches(problem_.x1_batch) && stretches(problem_.x2_batch), "rule R11",
+                      "the batch dimensions of x1 {} and x2 {} do not broadcast", shape_text(call_.x1->shape),
+                      shape_text(call_.x2->shape));
     }
 
     void check_bias_and_output() const {
@@ -212,22 +207,24 @@ private:
         if (call_.bias) {
             const Shape& bias = call_.bias->shape;
             const bool per_batch = batch.size() == 1 && bias == Shape{batch.front(), 1, problem_.n};
-            require(bias == Shape{problem_.n} || per_batch, "rule R12",
-                    "bias has shape {}, but must be ({}), or (batch, 1, {}) if there is exactly one batch dimension",
-                    shape_text(bias), problem_.n, problem_.n);
+            require_valid(
+                bias == Shape{problem_.n} || per_batch, "rule R12",
+                "bias has shape {}, but must be ({}), or (batch, 1, {}) if there is exactly one batch dimension",
+                shape_text(bias), problem_.n, problem_.n);
         }
         const Shape out = problem_.out_dimensions();
-        require(call_.out->shape == out || (batch.empty() && call_.out->shape == Shape{problem_.m, 1, problem_.n}),
-                "rule R13", "out has shape {}, but must be {}", shape_text(call_.out->shape), shape_text(out));
+        require_valid(
+            call_.out->shape == out || (batch.empty() && call_.out->shape == Shape{problem_.m, 1, problem_.n}),
+            "rule R13", "out has shape {}, but must be {}", shape_text(call_.out->shape), shape_text(out));
     }
 
     void check_nz_storage(const StoredMatrix& x2) {
         const Shape wanted = nz_storage_shape(x2.shape);
         const Shape& storage = call_.x2->storage_shape;
         if (call_.api == Api::weight_nz) {
-            require(element_count(storage) == element_count(wanted), "rule R3",
-                    "x2 has storage {}, but NZ is {}: convert it with aclnnTransMatmulWeight", shape_text(storage),
-                    shape_text(wanted));
+            require_valid(element_count(storage) == element_count(wanted), "rule R3",
+                          "x2 has storage {}, but NZ is {}: convert it with aclnnTransMatmulWeight",
+                          shape_text(storage), shape_text(wanted));
             if (call_.x2->format == Format::nd) {
                 mistakes_.emplace_back(
                     "x2 was never converted to NZ, but its bytes are read as NZ: the result is wrong unless you laid "
@@ -236,14 +233,14 @@ private:
             }
             return;
         }
-        require(storage.size() >= 4 && storage.size() <= 8, "rule R4",
-                "x2 has NZ storage {}, which must have 4 to 8 dimensions", shape_text(storage));
+        require_valid(storage.size() >= 4 && storage.size() <= 8, "rule R4",
+                      "x2 has NZ storage {}, which must have 4 to 8 dimensions", shape_text(storage));
         // V3 and V4 look at the storage before they have undone a transposed view.
         const bool k_in_strips = call_.api == Api::v5 ? x2.transposed : call_.transpose_x2;
         const bool has_k = k_in_strips ? storage.end()[-4] == ceil_div(problem_.k, block_bytes)
                                        : storage.end()[-3] == ceil_div(problem_.k, fractal_rows);
-        require(has_k, "rule R9", "x2 has NZ storage {}, which does not hold k = {}{}", shape_text(storage), problem_.k,
-                x2.from_view ? "; only WeightNz and V5 take a transposed view of an NZ weight" : "");
+        require_valid(has_k, "rule R9", "x2 has NZ storage {}, which does not hold k = {}{}", shape_text(storage),
+                      problem_.k, x2.from_view ? "; only WeightNz and V5 take a transposed view of an NZ weight" : "");
         if (!std::equal(wanted.end() - 4, wanted.end(), storage.end() - 4)) {
             throw Refusal(
                 Status::refused_late, "rule R17",
@@ -268,16 +265,32 @@ private:
         }
     }
 
+    /// Both were seen on a 310P3 under CANN 9.1 (ychy7001/ascend310p-llm).
+    void check_310p_per_token_weight() const {
+        if (!soc_.is_310p() || !problem_.per_token) return;
+        const std::string cure = fmt::format(
+            "convert the ({}, {}) weight to NZ, then pass its transposed view or set transposeX2 (--transpose-x2)",
+            problem_.n, problem_.k);
+        require_valid(problem_.x2_format == Format::nz, "rule R19",
+                      "with x1Scale the 310P refuses a plain ND weight: {}", cure);
+        require_valid(problem_.transpose_x2, "rule R19",
+                      "with x1Scale the 310P takes an NZ weight made from (k, n), and then gives wrong numbers: {}",
+                      cure);
+    }
+
     void check_limits() const {
-        require(problem_.m * static_cast<double>(problem_.batches()) <= most_lines && problem_.n <= most_lines &&
-                    problem_.k <= deepest_k,
-                "cubesim's limit", "batch x m and n may be at most {}, and k at most {}", most_lines, deepest_k);
-        require(problem_.macs() <= most_macs, "cubesim's limit",
-                "the problem has {:.3g} multiply-adds, and at most {:g} are taken", problem_.macs(), most_macs);
+        require_valid(problem_.m * static_cast<double>(problem_.batches()) <= most_lines && problem_.n <= most_lines &&
+                          problem_.k <= deepest_k,
+                      "cubesim's limit", "batch x m and n may be at most {}, and k at most {}", most_lines, deepest_k);
+        require_valid(as_launched(problem_, soc_).batches() <= most_batches, "cubesim's limit",
+                      "the call has {} separate matrix products, and at most {} are taken", problem_.batches(),
+                      most_batches);
+        require_valid(problem_.macs() <= most_macs, "cubesim's limit",
+                      "the problem has {:.3g} multiply-adds, and at most {:g} are taken", problem_.macs(), most_macs);
         const Bytes bytes = problem_.x1_shape().bytes(problem_.x1_format) +
                             problem_.x2_shape().bytes(problem_.x2_format) + problem_.out_shape().bytes(Format::nd);
-        require(bytes <= soc_.memory_bytes, "cubesim's limit", "the tensors take {} bytes, but {} has {}", bytes,
-                soc_.name, soc_.memory_bytes);
+        require_valid(bytes <= soc_.memory_bytes, "cubesim's limit", "the tensors take {} bytes, but {} has {}", bytes,
+                      soc_.name, soc_.memory_bytes);
     }
 
     MatmulCall call_;
@@ -289,35 +302,6 @@ private:
 };
 
 }  // namespace
-
-std::string_view name_of(Status status) {
-    switch (status) {
-        case Status::null_pointer: return "ACLNN_ERR_PARAM_NULLPTR";
-        case Status::invalid_parameter: return "ACLNN_ERR_PARAM_INVALID";
-        case Status::runtime_error: return "ACLNN_ERR_RUNTIME_ERROR";
-        default: return "ACLNN_ERR_INNER_NULLPTR";
-    }
-}
-
-Shape nz_storage_shape(const Shape& matrix, Bytes element_bytes) {
-    const Elements per_block = block_bytes / element_bytes;
-    Shape storage(matrix.begin(), matrix.end() - 2);
-    storage.insert(storage.end(), {ceil_div(matrix.back(), per_block), ceil_div(matrix.end()[-2], fractal_rows),
-                                   fractal_rows, per_block});
-    return storage;
-}
-
-bool is_transposed_view(const TensorDescription& tensor, bool check_batch_strides) {
-    const Shape& shape = tensor.shape;
-    const Shape& strides = tensor.strides;
-    if (shape.size() < 2 || strides.size() != shape.size()) return false;
-    Elements dense = shape.end()[-2] * shape.back();
-    if (strides.end()[-2] != 1 || strides.back() != shape.end()[-2] || dense == 1) return false;
-    for (auto axis = std::ssize(shape) - 3; check_batch_strides && axis >= 0; dense *= shape[axis--]) {
-        if (strides[axis] != dense) return false;
-    }
-    return true;
-}
 
 MatmulCall call_for(const Problem& problem) {
     const bool nz = problem.x2_format == Format::nz;

@@ -5,52 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "base/error.hpp"
+#include "kernels/call.hpp"
 #include "kernels/quant_matmul/problem.hpp"
 
 namespace cubesim {
-
-enum class Status : std::int32_t {
-    null_pointer = 161001,
-    invalid_parameter = 161002,
-    runtime_error = 361001,
-    /// What a device returns from the second phase when its tiler refuses a call. cubesim says so in the first.
-    refused_late = 561103,
-};
-
-std::string_view name_of(Status status);
-
-/// A call that the API refuses. The message has the status, the argument at fault and the cure.
-class Refusal : public InputError {
-public:
-    Refusal(Status status, std::string_view rule, std::string_view reason)
-        : InputError("aclnn status {} ({}), {}: {}", static_cast<int>(status), name_of(status), rule, reason),
-          status_(status) {}
-
-    Status status() const { return status_; }
-
-private:
-    Status status_;
-};
-
-struct TensorDescription {
-    Shape shape;                 ///< of the view
-    std::optional<DType> dtype;  ///< nothing for a type that this operator never takes
-    Format format = Format::nd;  ///< of the storage
-    Shape strides;               ///< in elements; empty if contiguous
-    Shape storage_shape;
-    std::string_view other_dtype;  ///< the name of such a type
-
-    Elements elements() const { return element_count(shape); }
-    std::string_view dtype_name() const { return dtype ? name_of(*dtype) : other_dtype; }
-};
-
-/// Batch dimensions, then (strips, fractals in a strip, 16, elements in a block).
-Shape nz_storage_shape(const Shape& matrix, Bytes element_bytes = 1);
-
-/// Its last two dimensions are those of a dense matrix, swapped. The API then flips the transpose flag instead of
-/// copying.
-bool is_transposed_view(const TensorDescription& tensor, bool check_batch_strides = true);
 
 enum class Api : std::uint8_t { weight_nz, v3, v4, v5 };
 

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 
 namespace cubesim {
 namespace {
@@ -30,13 +29,6 @@ void for_each_block(const MatrixShape& shape, Bytes nd_size, Bytes nz_size, Visi
 }
 
 }  // namespace
-
-Format parse_format(std::string_view name) {
-    const std::string lower = lower_case(trimmed(name));
-    if (lower == "nz" || lower == "fractal_nz") return Format::nz;
-    if (lower == "nd") return Format::nd;
-    throw InputError("unknown format '{:.60}': use nz or nd", name);
-}
 
 void nd_to_nz(const MatrixShape& shape, std::span<const std::byte> nd, std::span<std::byte> nz) {
     const Bytes padded = std::min(shape.bytes(Format::nz), std::ssize(nz));

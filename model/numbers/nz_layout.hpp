@@ -4,18 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <string_view>
 
+#include "base/format.hpp"
 #include "base/quantities.hpp"
 
 namespace cubesim {
-
-enum class Format : std::uint8_t { nd, nz };
-
-constexpr std::string_view name_of(Format format) { return format == Format::nz ? "nz" : "nd"; }
-
-/// Also takes the profiler's names, in any letter case. Throws InputError.
-Format parse_format(std::string_view name);
 
 /// Where byte `column` of row `row` lies when each strip is `height` rows high.
 constexpr Bytes nz_offset(Elements height, Elements row, Bytes column) {

@@ -120,9 +120,8 @@ std::vector<ProbeCase> random_cases(const Soc& soc) {
         for (const auto& sizes : {std::tuple{7, 200, 90}, {400, 1100, 700}}) {
             std::tie(problem.m, problem.k, problem.n) = sizes;
             problem.transpose_x2 = soc.is_310p();
-            MatmulOperands operands = random_operands(problem, cases.size());
-            operands.x2_nz = Tensor::allocate(nz_storage_shape(operands.x2.shape), int8);
-            nd_to_nz(problem.x2_shape(), operands.x2.bytes, operands.x2_nz.bytes);
+            const MatmulOperands operands =
+                as_loaded_job(with_random_inputs(std::make_shared<MatmulPlan>(soc, problem), cases.size())).operands;
             cases.push_back(
                 {fmt::format("random-{}", cases.size() + 1), "random calls give our bits", problem, operands});
         }

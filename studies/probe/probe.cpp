@@ -49,15 +49,16 @@ Json check_case(const fs::path& folder, std::istringstream& fields, Request requ
     const fs::path result = folder / "results" / (name + ".bin");
     if (!fs::exists(result)) return verdict;
 
-    const auto input = [&](const char* tensor, bool present = true) {
-        return present ? folder / "inputs" / fmt::format("{}.{}.bin", name, tensor) : fs::path();
-    };
-    const TensorPaths paths{.x1 = input("x1"),
-                            .x2_nz = input("x2"),
-                            .x2_scale = input("x2_scale"),
-                            .x1_scale = input("x1_scale", request.per_token),
-                            .bias = input("bias", request.bias_dtype.has_value())};
-    const LoadedJob call = load_job(request, load_operands(paths, request));
+    const Problem problem = problem_of(request.call);
+    ByName<fs::path> files;
+    for (const auto& [slot, role, present] : {std::tuple{"x1", "x1", true},
+                                              {"x2_nz", "x2", true},
+                                              {"x2_scale", "x2_scale", true},
+                                              {"x1_scale", "x1_scale", problem.per_token},
+                                              {"bias", "bias", problem.bias_dtype.has_value()}}) {
+        if (present) files.set(slot, folder / "inputs" / fmt::format("{}.{}.bin", name, role));
+    }
+    const LoadedJob call = as_loaded_job(load_plan(request, read_inputs(files, request)));
     const Tensor ours = call.compute(request.values);
     const Tensor device = load_output(result, call.job.problem);
     Count differing = 0;

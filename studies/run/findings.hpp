@@ -1,15 +1,18 @@
 // What a user would want to be told about a call's numbers.
 #pragma once
 
-#include "studies/document.hpp"
-#include "studies/run/operands.hpp"
+#include "studies/run/planning.hpp"
 
 namespace cubesim {
 
-/// About words that are unlikely to do what was meant.
-std::vector<std::string> scale_word_warnings(const Tensor& words, DType out);
+struct OutputFindings {
+    Elements elements = 0;
+    Count saturated = 0;  ///< at the end of their type's range, or infinite
+    Count nan = 0;
+    std::string nan_origin;  ///< where the first NaN is, and which input it comes from
+};
 
-/// How many outputs are at the end of their type's range or NaN, and which input the NaNs come from.
-Json output_findings(const Tensor& out, const MatmulOperands& operands);
+/// Of the call's first output.
+OutputFindings output_findings(const LoadedPlan& call, const Tensor& out);
 
 }  // namespace cubesim

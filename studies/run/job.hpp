@@ -1,47 +1,24 @@
-// The entry point that every front end and study shares: a validated, tiled call, and its values and time.
+// The matmul's plan under the spellings that the studies used before there were operators.
 #pragma once
 
-#include <functional>
-
 #include "kernels/quant_matmul/generate.hpp"
+#include "kernels/quant_matmul/matmul_plan.hpp"
 #include "kernels/quant_matmul/tilers/bank.hpp"
-#include "kernels/quant_matmul/validation.hpp"
-#include "studies/run/request.hpp"
-#include "traces/timing.hpp"
+#include "studies/run/confidence.hpp"
+#include "studies/run/run_document.hpp"
 
 namespace cubesim {
 
-/// A chip with the software that drives it.
-struct Platform {
-    Soc soc;
-    Bank bank;
-    bool allow_cann9 = false;
-    bool k_stagger = true;
-};
+using Job = MatmulPlan;
 
-/// The request's banks come before those of an installed CANN.
-Platform platform_of(const Request& request);
-Platform platform_of(const Request& request, const Soc& soc);
+inline Problem problem_of(const Request& request) { return problem_of(request.call); }
+inline Job make_job(const Platform& platform, const MatmulCall& call, const Overrides& tile = {}) {
+    return plan_matmul(platform, call, tile);
+}
+inline Job make_job(const Request& request) {
+    return make_job(platform_of(request), call_for(problem_of(request)), request.tile);
+}
 
-struct Job {
-    Soc soc;
-    Problem problem;
-    TilingChoice choice;
-    bool k_stagger = true;
-    std::vector<std::string> warnings;  ///< as in ValidCall
-    std::vector<std::string> mistakes;
-
-    TilerCase launched() const { return {as_launched(problem, soc), soc}; }
-    Program program() const { return generate_program(soc, problem, choice.tiling, k_stagger); }
-};
-
-/// `tile` changes the vendor's tiling. Throws Refusal or InputError.
-Job make_job(const Platform& platform, const MatmulCall& call, std::string_view tile = "");
-
-/// From sizes and types alone.
-Job make_job(const Request& request);
-
-/// Dense bytes, at any alignment, in the layouts that the job's problem names. An absent tensor is null.
 struct TensorBytes {
     std::byte* x1 = nullptr;
     std::byte* x2 = nullptr;
@@ -51,16 +28,22 @@ struct TensorBytes {
     std::byte* out = nullptr;
 };
 
-/// Runs the job's instructions through the modelled chip, and writes only to tensors.out.
-void compute_values(const Job& job, const TensorBytes& tensors, const ValueOptions& options = {});
+inline void compute_values(const Job& job, const TensorBytes& tensors, const ValueOptions& options = {}) {
+    execute_program(job.soc, job.program(),
+                    {tensors.x1, tensors.x2, tensors.x2_scale, tensors.x1_scale, tensors.bias, tensors.out}, options);
+}
 
-/// Times the same instructions.
-Timing simulate_timing(const Job& job, const TimingOptions& options = {});
-
-/// Proves that they have no race and that no unwritten byte reaches the output. Throws ProgramError if not.
-void check_hazards(const Job& job);
-
-/// Calls `print` with each line of the listing of cube core `core` and of its vector cores.
-void list_instructions(const Job& job, Count core, const std::function<void(std::string_view)>& print);
+inline const AccuracyClass& accuracy_class_of(const Problem& problem, const Soc& soc) {
+    return accuracy_class_of(Job(soc, problem));
+}
+inline Json problem_json(const Problem& problem) { return values_json(fields_of(problem)); }
+inline Json job_document(const char* command, const Job& job) {
+    return plan_document(command, job, LoadedPlan{std::make_shared<Job>(job)}.warnings());
+}
+inline Json run_document(const Job& job, const TimingOptions& options, const Timing* timing) {
+    return run_document({.plan = std::make_shared<Job>(job),
+                         .timing = *timing,
+                         .caveats = timing_caveats(job, options, timing->traffic)});
+}
 
 }  // namespace cubesim

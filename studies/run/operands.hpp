@@ -1,7 +1,7 @@
-// A call's input tensors as a user has them, and the steps that a framework takes before it calls the API.
+// The matmul's tensors under the spellings that the studies used before there were operators.
 #pragma once
 
-#include "base/tensor.hpp"
+#include "kernels/weight_layout/operators.hpp"
 #include "studies/run/job.hpp"
 
 namespace cubesim {
@@ -17,21 +17,39 @@ struct MatmulOperands {
     Tensor unpacked_scale;  ///< the float32 scale that x2_scale's words were made from, if they were made here
 };
 
-/// A job with its tensors as the device holds them.
 struct LoadedJob {
     Job job;
     MatmulOperands operands;
 
     const Tensor& stored_x2() const { return job.problem.x2_format == Format::nz ? operands.x2_nz : operands.x2; }
-    Tensor compute(const ValueOptions& options) const;
+    LoadedPlan loaded() const {
+        return {std::make_shared<Job>(job),
+                {{"x1", operands.x1},
+                 {"x2", stored_x2()},
+                 {"x2_scale", operands.x2_scale},
+                 {"x1_scale", operands.x1_scale},
+                 {"bias", operands.bias}}};
+    }
+    Tensor compute(const ValueOptions& options) const { return loaded().compute(options)["out"]; }
 };
 
-/// Packs a float32 scale where the API wants words, validates the call, and blocks the weight if it is to be NZ. Sizes
-/// and types in the request must agree with the tensors. Throws Refusal or InputError.
-LoadedJob load_job(const Request& request, MatmulOperands operands);
+inline LoadedJob as_loaded_job(const LoadedPlan& call) {
+    const Tensors& in = call.inputs;
+    LoadedJob old{
+        dynamic_cast<const Job&>(*call.plan),
+        {in["x1"], in["x2"], {}, in["x2_scale"], in["x1_scale"], in["x2_offset"], in["bias"], in["unpacked_scale"]}};
+    old.job.mistakes.clear();
+    old.job.warnings = call.warnings();
+    if (in["x2"].format == Format::nz) {
+        old.operands.x2_nz = {nz_storage_shape(in["x2"].shape), DType::int8, in["x2"].bytes, in["x2"].owner};
+        old.operands.x2 = {in["x2"].shape};
+    }
+    return old;
+}
 
-/// Made-up tensors whose outputs spread over the output type's range and seldom leave it.
-MatmulOperands random_operands(const Problem& problem, std::uint64_t seed);
+inline Json output_findings(const Tensor& out, const LoadedJob& call) {
+    return findings_json(output_findings(call.loaded(), out));
+}
 
 /// The dump with the shape and type of the problem's output. Throws InputError if it cannot be that.
 Tensor as_output_of(const Problem& problem, const Tensor& dump);

@@ -4,7 +4,7 @@
 
 #include "base/files/csv.hpp"
 #include "base/text.hpp"
-#include "kernels/quant_matmul/dtype_rules.hpp"
+#include "kernels/quant_matmul/tilers/bank.hpp"
 #include "model/chip/soc_figures.hpp"
 
 namespace cubesim {
@@ -25,8 +25,13 @@ void set_threads(Request& request, Text text) {
     request.values.threads = static_cast<int>(threads);
 }
 
-void set_bias_dtype(Request& request, Text text) {
-    request.bias_dtype = lower_case(text) == "none" ? std::nullopt : std::optional(parse_dtype(text));
+void set_operator(Request& request, Text name) {
+    request.op = &operator_named(name);
+    if (request.op->fields().empty()) request.op->call_for({});  // which says why it cannot be asked for
+}
+
+void append_overrides(Request& request, Text text) {
+    std::ranges::move(parse_settings(text, "tile"), std::back_inserter(request.tile));
 }
 
 #define FLAG(name, topic, member, help)                                                                            \
@@ -38,54 +43,55 @@ void set_bias_dtype(Request& request, Text text) {
         name, Topic::topic, value, help, [](Request& request, Text text) { action; } \
     }
 
-const std::array request_field_table{
-    VALUE("soc", chip, "NAME|FILE", "the chip, by name or description; Ascend910B3 by default", request.soc = text),
-    VALUE("set", chip, "KEY=VALUE,...", "override figures of its description", append_settings(request.set, text)),
-    VALUE("bank", chip, "FILE", "a knowledge bank of the vendor's tiler; may be repeated",
-          request.banks.emplace_back(text)),
-    FLAG("allow_cann9", chip, allow_cann9, "admit calls that only CANN 9 takes"),
-    VALUE("m", problem, "M", "rows of x1 and of the output", request.m = parse_size(text, "m")),
-    VALUE("k", problem, "K", "columns of x1, and rows of x2", request.k = parse_size(text, "k")),
-    VALUE("n", problem, "N", "columns of x2 and of the output", request.n = parse_size(text, "n")),
-    VALUE("batch", problem, "B[,B...]", "x1's dimensions before its matrix",
-          request.batch = parse_shape(text, "batch")),
-    VALUE("x2_batch", problem, "B[,B...]", "x2's; without it x2 is one matrix",
-          request.x2_batch = parse_shape(text, "x2-batch")),
-    FLAG("transpose_x1", problem, transpose_x1, "x1 is stored as (k, m)"),
-    FLAG("transpose_x2", problem, transpose_x2, "x2 is stored as (n, k)"),
-    VALUE("x2_format", problem, "nz|nd", "how the device holds x2; nz by default",
-          request.x2_format = parse_format(text)),
-    VALUE("out_dtype", problem, "TYPE", "float16 (the default), bfloat16, int8 or int32",
-          request.out_dtype = parse_dtype(text)),
-    VALUE("x2_scale_dtype", problem, "TYPE", "uint64, int64, float32 or bfloat16; by default the usual one",
-          request.x2_scale_dtype = parse_dtype(text)),
-    VALUE("bias_dtype", problem, "TYPE", "there is a bias: int32, float32, float16 or bfloat16",
-          set_bias_dtype(request, text)),
-    FLAG("per_token", problem, per_token, "there is a scale for each row of x1"),
-    FLAG("per_tensor", problem, per_tensor, "x2's scale has one element, not n"),
-    FLAG("batched_bias", problem, batched_bias, "the bias is (batch, 1, n)"),
-    VALUE("tile", tile, "KEY=VALUE,...", "override fields of the vendor's tiling; the rest is derived",
-          append_settings(request.tile, text)),
-    FLAG("warm_weights", timing, timing.warm_weights, "x2 starts in L2, not in DRAM"),
-    FLAG("cold_activations", timing, timing.cold_activations, "x1 starts in DRAM, not in L2"),
-    FLAG("static_graph", timing, timing.static_graph, "the kernel was compiled for its shape, and starts sooner"),
-    FLAG("no_k_stagger", timing, no_k_stagger, "all cores start at the same depth of k, as before CANN 9"),
-    VALUE("threads", values, "N", "host threads; by default all", set_threads(request, text)),
-    VALUE("saturate", values, "", "the stream is in saturation mode, so casts give no inf or NaN",
-          request.values.overflow = parse_flag(text, "saturate") ? OverflowMode::saturate : OverflowMode::inf_nan),
-};
+std::vector<RequestField> common_request_fields() {
+    return {
+        VALUE("soc", chip, "NAME|FILE", "the chip, by name or description; Ascend910B3 by default", request.soc = text),
+        VALUE("set", chip, "KEY=VALUE,...", "override figures of its description", append_settings(request.set, text)),
+        VALUE("bank", chip, "FILE", "a knowledge bank of the vendor's tiler; may be repeated",
+              request.banks.emplace_back(text)),
+        FLAG("allow_cann9", chip, allow_cann9, "admit calls that only CANN 9 takes"),
+        VALUE("op", problem, "NAME", "the operator; quant_matmul by default", set_operator(request, text)),
+        VALUE("tile", tile, "KEY=VALUE,...", "override fields of the vendor's tiling; the rest is derived",
+              append_overrides(request, text)),
+        FLAG("warm_weights", timing, timing.warm_weights, "x2 starts in L2, not in DRAM"),
+        FLAG("cold_activations", timing, timing.cold_activations, "x1 starts in DRAM, not in L2"),
+        FLAG("static_graph", timing, timing.static_graph, "the kernel was compiled for its shape, and starts sooner"),
+        FLAG("no_k_stagger", timing, no_k_stagger, "all cores start at the same depth of k, as before CANN 9"),
+        VALUE("threads", values, "N", "host threads; by default all", set_threads(request, text)),
+        VALUE("saturate", values, "", "the stream is in saturation mode, so casts give no inf or NaN",
+              request.values.overflow = parse_flag(text, "saturate") ? OverflowMode::saturate : OverflowMode::inf_nan),
+    };
+}
 
 #undef FLAG
 #undef VALUE
 
+std::vector<RequestField> all_request_fields() {
+    std::vector<RequestField> fields = common_request_fields();
+    for (const Operator* op : operators()) {
+        for (const Field& field : op->fields()) {
+            if (std::ranges::count(fields, field.name, &RequestField::name) > 0) continue;
+            const auto set = [&field](Request& request, Text text) { request.call.set(field.name, field.parse(text)); };
+            fields.push_back({field.name, Topic::problem, field.placeholder, field.help, set, &field});
+        }
+    }
+    return fields;
+}
+
 }  // namespace
 
-std::span<const RequestField> request_fields() { return request_field_table; }
+std::span<const RequestField> request_fields() {
+    static const std::vector<RequestField> fields = all_request_fields();
+    return fields;
+}
 
 const RequestField* find_request_field(Text name) {
-    const auto* found = std::ranges::find(request_field_table, column_key(name),
-                                          [](const RequestField& field) { return column_key(field.name); });
-    return found == request_field_table.end() ? nullptr : found;
+    const std::span<const RequestField> fields = request_fields();
+    auto found = std::ranges::find(fields, name, &RequestField::name);
+    if (found == fields.end())
+        found = std::ranges::find(fields, column_key(name),
+                                  [](const RequestField& field) { return column_key(field.name); });
+    return found == fields.end() ? nullptr : &*found;
 }
 
 void set_field(Request& request, Text name, Text text) {
@@ -112,25 +118,13 @@ Soc soc_of(const Request& request) {
     return soc;
 }
 
-Problem problem_of(const Request& request) {
-    for (const auto& [name, size] : {std::pair{"m", request.m}, {"k", request.k}, {"n", request.n}}) {
-        if (!size) throw InputError("{0} is not known: give --{0}", name);
-    }
-    const DType out = request.out_dtype.value_or(DType::float16);
-    return {.m = *request.m,
-            .k = *request.k,
-            .n = *request.n,
-            .x1_batch = request.batch.value_or(Shape{}),
-            .x2_batch = request.x2_batch.value_or(Shape{}),
-            .transpose_x1 = request.transpose_x1,
-            .transpose_x2 = request.transpose_x2,
-            .x2_format = request.x2_format,
-            .x2_scale_dtype = passed_scale_dtype(request.x2_scale_dtype, out, request.per_token),
-            .per_channel = !request.per_tensor,
-            .per_token = request.per_token,
-            .bias_dtype = request.bias_dtype,
-            .batched_bias = request.batched_bias,
-            .out_dtype = out};
+Platform platform_of(const Request& request) { return platform_of(request, soc_of(request)); }
+
+Platform platform_of(const Request& request, const Soc& soc) {
+    const auto bank = std::make_shared<Bank>();
+    for (const std::filesystem::path& file : request.banks) bank->add_file(file);
+    bank->add_installed(soc);
+    return {soc, bank, request.allow_cann9, !request.no_k_stagger};
 }
 
 }  // namespace cubesim

@@ -2,37 +2,26 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <span>
 
-#include "kernels/quant_matmul/problem.hpp"
+#include "kernels/operator.hpp"
 #include "model/run/executor.hpp"
 #include "sim/options.hpp"
 
 namespace cubesim {
 
 struct Request {
+    const Operator* op = operators().front();
+    Values call;  ///< its sizes and types, by the fields of any operator
+
     std::optional<std::string> soc;
     std::string set;
     std::vector<std::filesystem::path> banks;
-    std::string tile;
+    Overrides tile;
     bool allow_cann9 = false;
     bool no_k_stagger = false;
-
-    std::optional<Elements> m;
-    std::optional<Elements> k;
-    std::optional<Elements> n;
-    std::optional<Shape> batch;
-    std::optional<Shape> x2_batch;
-    bool transpose_x1 = false;
-    bool transpose_x2 = false;
-    Format x2_format = Format::nz;
-    std::optional<DType> out_dtype;
-    std::optional<DType> x2_scale_dtype;
-    std::optional<DType> bias_dtype;
-    bool per_token = false;
-    bool per_tensor = false;
-    bool batched_bias = false;
 
     TimingOptions timing;
     ValueOptions values;
@@ -46,9 +35,11 @@ struct RequestField {
     Topic topic;
     std::string_view value;  ///< what the help calls its value; empty for a flag
     std::string_view help;
-    void (*set)(Request&, std::string_view text);
+    std::function<void(Request&, std::string_view text)> set;
+    const Field* of_call = nullptr;  ///< if it belongs to operators, its declaration in the first that has it
 };
 
+/// Those of every operator among them, each name once.
 std::span<const RequestField> request_fields();
 
 /// Null if there is none. Letter case, dashes and underscores do not matter.
@@ -68,7 +59,8 @@ std::vector<std::filesystem::path> input_files(const Request& request);
 /// The chip with the request's changes to it.
 Soc soc_of(const Request& request);
 
-/// The problem that the sizes and types describe, not yet validated. Throws InputError if a size is missing.
-Problem problem_of(const Request& request);
+/// The request's banks come before those of an installed CANN.
+Platform platform_of(const Request& request);
+Platform platform_of(const Request& request, const Soc& soc);
 
 }  // namespace cubesim

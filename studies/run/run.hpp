@@ -1,8 +1,7 @@
 // One call from start to end: check, values, time, and the files that record them.
 #pragma once
 
-#include "studies/document.hpp"
-#include "studies/run/operands.hpp"
+#include "studies/run/findings.hpp"
 #include "traces/trace_options.hpp"
 
 namespace cubesim {
@@ -13,9 +12,9 @@ struct RunOrder {
     ValueOptions values;
     bool timed = true;
     bool checked = false;
-    bool with_activity = false;  ///< the document gets the pipes' use over time
+    bool with_activity = false;  ///< the timing gets the pipes' use over time
     TraceOptions tracing;
-    std::filesystem::path out;
+    ByName<std::filesystem::path> outputs;  ///< by slot
     std::filesystem::path trace;
     std::filesystem::path vcd;
     std::filesystem::path profile;
@@ -24,11 +23,25 @@ struct RunOrder {
 };
 
 struct RunResult {
-    Json document;
-    Tensor out;  ///< empty if the call came without tensors
+    SharedPlan plan;
+    std::vector<std::string> warnings;
+    bool checked = false;
+
+    Tensors outputs;  ///< none if the call came without inputs
+    std::optional<OutputFindings> findings;
+
+    std::optional<Timing> timing;
+    std::vector<std::string> caveats;  ///< what no device measurement supports in that time
 };
 
+struct Throughput {
+    double tops = 0;
+    double gb_s = 0;  ///< to and from DRAM
+};
+
+Throughput throughput_of(const Timing& timing, double macs);
+
 /// Either all the files are replaced or none is.
-RunResult run(const LoadedJob& call, const RunOrder& order);
+RunResult run(const LoadedPlan& call, const RunOrder& order);
 
 }  // namespace cubesim

@@ -4,21 +4,29 @@
 
 #include <cmath>
 
-#include "kernels/quant_matmul/tiling_rules.hpp"
+#include "base/numbers/float_environment.hpp"
 #include "studies/run/confidence.hpp"
 #include "traces/chrome_trace.hpp"
 
 namespace cubesim {
 namespace {
 
-Json buffers_json(const Job& job) {
-    const TilerCase launched = job.launched();
+Json buffers_json(const Summary& summary) {
     Json buffers = Json::array();
-    for (const auto& [name, used, capacity] : buffer_use(launched, with_fitting_l0c(launched, job.choice.tiling))) {
+    for (const auto& [name, used, capacity] : summary.buffers)
         buffers.push_back({{"name", name}, {"used", used}, {"capacity", capacity}});
-    }
     return buffers;
 }
+
+struct ValueJson {
+    Json operator()(bool flag) const { return flag; }
+    Json operator()(std::int64_t size) const { return size; }
+    Json operator()(const Shape& sizes) const { return sizes; }
+    template <class Named>
+    Json operator()(const Named& value) const {
+        return to_text(value);
+    }
+};
 
 Json traffic_json(const Traffic& traffic) {
     return {{"dram_read", traffic.dram_read},     {"dram_written", traffic.dram_written},
@@ -43,7 +51,10 @@ Json activity_json(const Timing& timing) {
     return {{"bin_us", timing.timeline.bin_us}, {"tracks", tracks}};
 }
 
-Json timing_json(const Job& job, const TimingOptions& options, const Timing& timing) {
+Json timing_json(const RunResult& run, double macs) {
+    const Plan& plan = *run.plan;
+    const Timing& timing = *run.timing;
+    const Throughput rates = throughput_of(timing, macs);
     Json causes = Json::array();
     for (const Cause cause : all_causes)
         causes.push_back({{"cause", name_of(cause)}, {"meaning", meaning_of(cause)}, {"us", timing.time_on(cause)}});
@@ -53,18 +64,18 @@ Json timing_json(const Job& job, const TimingOptions& options, const Timing& tim
     Json result{{"duration_us", timing.duration_us},
                 {"total_us", timing.total_us()},
                 {"conversions", conversions},
-                {"typical_error_pct", accuracy_class_of(job.problem, job.soc).error_pct},
-                {"tops", 2 * job.problem.macs() / timing.duration_us / 1e6},
-                {"peak_tops", job.soc.peak_tops()},
-                {"gb_s", (timing.traffic.dram_read + timing.traffic.dram_written) / timing.duration_us / 1e3},
-                {"peak_gb_s", job.soc.dram_peak_gb_s},
+                {"typical_error_pct", accuracy_class_of(plan).error_pct},
+                {"tops", rates.tops},
+                {"peak_tops", plan.soc.peak_tops()},
+                {"gb_s", rates.gb_s},
+                {"peak_gb_s", plan.soc.dram_peak_gb_s},
                 {"bound", name_of(timing.bound())},
                 {"critical_core", timing.critical_core},
                 {"time_by_cause", causes},
                 {"counters", counters_json(timing.counters)},
                 {"l2_hit_rate", timing.traffic.l2_hit_rate()},
                 {"bytes", traffic_json(timing.traffic)},
-                {"caveats", timing_caveats(job, options, timing.traffic)}};
+                {"caveats", run.caveats}};
     if (!timing.timeline.cores.empty()) result["activity"] = activity_json(timing);
     if (timing.timeline.omitted_slices > 0) result["trace_note"] = omission_note(timing.timeline);
     return result;
@@ -72,78 +83,62 @@ Json timing_json(const Job& job, const TimingOptions& options, const Timing& tim
 
 }  // namespace
 
-Json problem_json(const Problem& problem) {
-    return {{"m", problem.m},
-            {"k", problem.k},
-            {"n", problem.n},
-            {"batch", problem.x1_batch},
-            {"x2_batch", problem.x2_batch},
-            {"transpose_x1", problem.transpose_x1},
-            {"transpose_x2", problem.transpose_x2},
-            {"x2_format", name_of(problem.x2_format)},
-            {"out_dtype", name_of(problem.out_dtype)},
-            {"x2_scale_dtype", name_of(problem.x2_scale_dtype)},
-            {"bias_dtype", problem.bias_dtype ? name_of(*problem.bias_dtype) : "none"},
-            {"per_token", problem.per_token},
-            {"per_tensor", !problem.per_channel},
-            {"batched_bias", problem.batched_bias}};
+Json values_json(const Values& values) {
+    Json fields = Json::object();
+    for (const auto& [name, value] : values) fields[name] = std::visit(ValueJson{}, value);
+    return fields;
 }
 
-std::string problem_text(const Problem& problem) {
-    std::string text = fmt::format("m {}, k {}, n {}", problem.m, problem.k, problem.n);
-    if (problem.batches() > 1) text += fmt::format(", batch {}", fmt::join(problem.out_batch(), "x"));
-    for (const auto& [applies, trait] : {std::pair{problem.transpose_x1, "x1 transposed"},
-                                         {problem.transpose_x2, "x2 transposed"},
-                                         {problem.x2_format == Format::nd, "ND weight"},
-                                         {problem.per_token, "per-token"},
-                                         {!problem.per_channel, "per-tensor"}}) {
-        if (applies) text += fmt::format(", {}", trait);
-    }
-    if (problem.bias_dtype) text += fmt::format(", {} bias", name_of(*problem.bias_dtype));
-    return fmt::format("{}, {} out", text, name_of(problem.out_dtype));
-}
-
-Json tiling_json(const TilingChoice& choice) {
-    Json fields{{"path", name_of(choice.path)},
-                {"kernel", name_of(choice.tiling.kernel)},
-                {"block_dim", choice.tiling.used_cores}};
-    for (const TilingField& field : tiling_fields()) fields[field.name] = choice.tiling.*field.member;
-    fields["vendors"] = choice.vendors ? 1 : 0;
-    fields["reason"] = choice.reason;
+Json tiling_json(const Summary& summary) {
+    Json fields{{"path", summary.path}, {"kernel", summary.kernel}, {"block_dim", summary.cores}};
+    for (const auto& [name, value] : summary.tiling) fields[name] = value;
+    fields["vendors"] = summary.vendors ? 1 : 0;
+    fields["reason"] = summary.reason;
     return fields;
 }
 
 Json counters_json(const Counters& counters) {
     Json fields{{"block_dim", counters.block_dim}, {"mix_block_dim", counters.mix_block_dim}};
     for (const CounterColumn& column : counter_columns()) fields[column.key] = counters.*column.member;
-    fields["mac_ratio"] = counters.mac_us / counters.aicore_time_us;
+    fields["mac_ratio"] = counters.mac_us == 0 ? 0 : counters.mac_us / counters.aicore_time_us;
     return fields;
 }
 
-Json job_document(const char* command, const Job& job) {
+Json findings_json(const OutputFindings& findings) {
+    Json fields{{"elements", findings.elements}, {"saturated", findings.saturated}, {"nan", findings.nan}};
+    if (findings.nan > 0) fields["nan_origin"] = findings.nan_origin;
+    return fields;
+}
+
+Json plan_document(const char* command, const Plan& plan, const std::vector<std::string>& warnings) {
     Json document = new_document(command);
-    document.update({{"soc", job.soc.name},
-                     {"title", problem_text(job.problem)},
-                     {"problem", problem_json(job.problem)},
-                     {"warnings", job.mistakes}});
-    for (const std::string& warning : job.warnings) document["warnings"].push_back(warning);
+    document.update({{"soc", plan.soc.name},
+                     {"op", plan.operator_name},
+                     {"title", plan.summary().title},
+                     {"problem", values_json(plan.fields())},
+                     {"warnings", warnings}});
     return document;
 }
 
-Json tiling_document(const Job& job) {
-    Json document = job_document("tiling", job);
-    document.update(tiling_json(job.choice));
-    document["buffers"] = buffers_json(job);
+Json tiling_document(const SharedPlan& plan) {
+    const Summary summary = plan->summary();
+    Json document = plan_document("tiling", *plan, LoadedPlan{plan}.warnings());
+    document.update(tiling_json(summary));
+    document["buffers"] = buffers_json(summary);
     Json& launches = document["launches"];
-    for (const Launch& launch : job.program().launches) launches.push_back(launch.name);
+    for (const Launch& launch : plan->program().launches) launches.push_back(launch.name);
     return document;
 }
 
-Json run_document(const Job& job, const TimingOptions& options, const Timing* timing) {
-    Json document = job_document("run", job);
-    document["tiling"] = tiling_json(job.choice);
-    document["buffers"] = buffers_json(job);
-    if (timing != nullptr) document.update(timing_json(job, options, *timing));
+Json run_document(const RunResult& run) {
+    const DefaultFloatEnvironment environment;
+    const Summary summary = run.plan->summary();
+    Json document = plan_document("run", *run.plan, run.warnings);
+    document["tiling"] = tiling_json(summary);
+    document["buffers"] = buffers_json(summary);
+    if (run.timing) document.update(timing_json(run, summary.macs));
+    if (run.findings) document["output"] = findings_json(*run.findings);
+    if (run.checked) document["checked"] = true;
     return document;
 }
 

@@ -1,27 +1,23 @@
-// The documents of `run` and `tiling`, and the parts of them that other studies share.
+// The JSON of `run` and `tiling`, and the parts of it that other studies share.
 #pragma once
 
 #include "studies/document.hpp"
-#include "studies/run/job.hpp"
+#include "studies/run/run.hpp"
 
 namespace cubesim {
 
-/// Under the names of the request's fields.
-Json problem_json(const Problem& problem);
-
-/// "m 512, k 4096, n 4096, per-token, bfloat16"
-std::string problem_text(const Problem& problem);
+/// Under the names of their fields.
+Json values_json(const Values& values);
 
 /// The path, the kernel and every field.
-Json tiling_json(const TilingChoice& choice);
+Json tiling_json(const Summary& summary);
 Json counters_json(const Counters& counters);
+Json findings_json(const OutputFindings& findings);
 
-/// The chip, the problem and the job's warnings.
-Json job_document(const char* command, const Job& job);
+/// The chip, the operator, the call and the warnings about it.
+Json plan_document(const char* command, const Plan& plan, const std::vector<std::string>& warnings);
 
-Json tiling_document(const Job& job);
-
-/// `timing` is null for a run that computed only values.
-Json run_document(const Job& job, const TimingOptions& options, const Timing* timing);
+Json tiling_document(const SharedPlan& plan);
+Json run_document(const RunResult& run);
 
 }  // namespace cubesim

@@ -9,7 +9,7 @@
 #include "kernels/quant_matmul/retile.hpp"
 #include "kernels/quant_matmul/tilers/vendor_tiling.hpp"
 #include "studies/run/confidence.hpp"
-#include "studies/run/run_document.hpp"
+#include "studies/run/job.hpp"
 #include "studies/tune/padding.hpp"
 
 namespace cubesim {

@@ -149,7 +149,9 @@ Tensor raw_sums(const LoadedJob& call, const Tensor& x2, Format format, bool tra
                           .x2_scale_dtype = DType::float32,
                           .per_channel = false,
                           .out_dtype = DType::int32};
-    LoadedJob product{{builtin_soc(default_soc_name), problem}, {.x1 = call.operands.x1, .x2 = x2, .x2_nz = x2}};
+    LoadedJob product{
+        {builtin_soc(default_soc_name), problem},
+        {.x1 = call.operands.x1, .x2 = x2, .x2_nz = x2, .x2_scale = Tensor::allocate({problem.n}, DType::float32)}};
     product.job.choice = choose_tiling(product.job.launched(), {});
     return product.compute(options);
 }

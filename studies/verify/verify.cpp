@@ -148,7 +148,7 @@ Json verify(const LoadedJob& call, const Tensor& ours, const Tensor& dump, std::
                      {"first_mismatches", first},
                      {"cause", nullptr},
                      {"documented_formula", distance_from_formula(comparison)},
-                     {"output", output_findings(ours, call.operands)},
+                     {"output", output_findings(ours, call)},
                      {"map", map.json()}});
     if (const auto cause = mismatches > 0 ? explain(comparison, mismatches) : std::nullopt) {
         document["cause"] = {{"name", cause->name}, {"text", cause->text}, {"unexplained", cause->unexplained}};

@@ -97,7 +97,8 @@ TEST(AclRuntime, ASmallOverrunWarnsOnceAndALargeOneIsAnError) {
 
 TEST(AclRuntime, EventsMeasureDeviceTimeAcrossStreams) {
     const Session session;
-    const double one_ms = simulate_timing(make_job({.m = 16, .k = 256, .n = 512})).duration_us / 1e3;
+    const double one_ms =
+        simulate_timing(*make_plan(request_from({{"m", "16"}, {"k", "256"}, {"n", "512"}}))).duration_us / 1e3;
     DeviceCall call(random_inputs(small_layer, 3, false));
     std::array<aclrtStream, 2> streams{};
     std::array<aclrtEvent, 4> events{};

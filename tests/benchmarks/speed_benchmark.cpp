@@ -8,7 +8,8 @@
 #include <fstream>
 
 #include "base/files/npy.hpp"
-#include "studies/run/operands.hpp"
+#include "kernels/quant_matmul/operator.hpp"
+#include "studies/run/planning.hpp"
 #include "tests/support/scratch_folder.hpp"
 
 extern "C" void omp_set_num_threads(int threads);
@@ -19,7 +20,11 @@ namespace {
 using Work = std::function<void()>;
 
 Request layer(Elements m, Elements k, Elements n, bool per_token = false) {
-    return {.m = m, .k = k, .n = n, .out_dtype = per_token ? DType::bfloat16 : DType::float16, .per_token = per_token};
+    Request request;
+    request.call.set(quant_matmul::m, m).set(quant_matmul::k, k).set(quant_matmul::n, n);
+    request.call.set(quant_matmul::per_token, per_token)
+        .set(quant_matmul::out_dtype, per_token ? DType::bfloat16 : DType::float16);
+    return request;
 }
 
 void compare(benchmark::State& state, const Work& ours, const Work& theirs) {
@@ -48,32 +53,34 @@ void compare(benchmark::State& state, const Work& ours, const Work& theirs) {
 /// Both sides get an output that is already in memory.
 struct Contest {
     explicit Contest(const Request& request)
-        : call(load_job(request, random_operands(problem_of(request), 1))), out(call.compute({})), sums(out.size()) {}
+        : call(with_random_inputs(make_plan(request), 1)),
+          plain(call.plan->random_inputs(1)),
+          out(call.plan->allocate_outputs()["out"]),
+          sums(out.size()) {}
 
     Work values(int threads) {
-        const MatmulOperands& in = call.operands;
-        const TensorBytes bytes{
-            in.x1.bytes.data(), in.x2_nz.bytes.data(), in.x2_scale.bytes.data(), in.x1_scale.bytes.data(), nullptr,
-            out.bytes.data()};
-        return [this, bytes, threads] { compute_values(call.job, bytes, {threads}); };
+        Tensors tensors = call.inputs;
+        tensors.set("out", out);
+        return [this, tensors, threads] { call.plan->compute(tensors, {threads}); };
     }
     Work timing() const {
-        return [this] { benchmark::DoNotOptimize(simulate_timing(call.job)); };
+        return [this] { benchmark::DoNotOptimize(simulate_timing(*call.plan)); };
     }
     Work one_dnn() {
         return [this] {
-            const Problem& problem = call.job.problem;
+            const Problem problem = problem_of(call.plan->fields());
             const auto bytes = [](const Tensor& tensor) {
                 return reinterpret_cast<const std::int8_t*>(tensor.bytes.data());
             };
             const std::int32_t no_offset = 0;
             omp_set_num_threads(1);
-            dnnl_gemm_s8s8s32('N', 'N', 'F', problem.m, problem.n, problem.k, 1, bytes(call.operands.x1), problem.k, 0,
-                              bytes(call.operands.x2), problem.n, 0, 0, sums.data(), problem.n, &no_offset);
+            dnnl_gemm_s8s8s32('N', 'N', 'F', problem.m, problem.n, problem.k, 1, bytes(plain["x1"]), problem.k, 0,
+                              bytes(plain["x2"]), problem.n, 0, 0, sums.data(), problem.n, &no_offset);
         };
     }
 
-    LoadedJob call;
+    LoadedPlan call;
+    Tensors plain;
     Tensor out;
     std::vector<std::int32_t> sums;
 };
@@ -91,8 +98,8 @@ void timing_alone(benchmark::State& state, const Request& request) {
 void whole_process(benchmark::State& state, const Request& request) {
     Contest contest(request);
     const test::ScratchFolder folder;
-    const MatmulOperands& in = contest.call.operands;
-    for (const auto& [name, tensor] : {std::pair{"a.npy", &in.x1}, {"w.npy", &in.x2}, {"s.npy", &in.x2_scale}})
+    const Tensors& in = contest.plain;
+    for (const auto& [name, tensor] : {std::pair{"a.npy", &in["x1"]}, {"w.npy", &in["x2"]}, {"s.npy", &in["x2_scale"]}})
         folder.write(name, npy_header(*tensor).append(tensor->chars()));
     const std::string command = fmt::format(
         "cd '{}' && '{}' run --no-timing --threads 1 --x1 a.npy --x2 w.npy --x2-scale s.npy --out y.npy > /dev/null",

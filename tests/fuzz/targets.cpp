@@ -48,7 +48,9 @@ void parse_description(Text text) {
 void parse_bank(Text text) {
     static const Soc soc = load_soc("910B3");
     Platform platform{soc};
-    platform.bank.add_text(text, "fuzz");
+    const auto bank = std::make_shared<Bank>();
+    bank->add_text(text, "fuzz");
+    platform.bank = bank;
     exercise(make_job(platform, call_for({.m = 16, .k = 256, .n = 256})));
 }
 

@@ -22,7 +22,7 @@ TEST(Tune, NoTilingBeatsItsLowerBound) {
     std::mt19937_64 random(6);
     for (int run = 0; run < 500; ++run) {
         const Soc soc = load_soc(run % 3 == 0 ? "310P3" : "910B2");
-        Job job{soc, test::random_problem(soc, random, run % 10 == 0 ? 1500 : 300)};
+        Job job(soc, test::random_problem(soc, random, run % 10 == 0 ? 1500 : 300));
         job.choice.tiling =
             run % 5 == 0 ? test::tiling_for(soc, job.problem) : test::random_tiling(soc, job.problem, random);
         const TimingOptions options{.warm_weights = run % 4 == 0, .static_graph = run % 7 == 0};
@@ -80,13 +80,13 @@ TEST(TuneSearch, TheWinnerReplaysAndAnEmittedBankGivesIt) {
         Request request = request_for(fields);
         const Json result = tune(request, {.effort = 0.1, .emit_bank = bank});
         ASSERT_LT(result["best"]["duration_us"], result["vendor"]["duration_us"]) << fields;
-        request.tile = result["best"]["tile"];
+        set_field(request, "tile", result["best"]["tile"].get<std::string>());
         const Job replayed = make_job(request);
         EXPECT_EQ(simulate_timing(replayed).duration_us, result["best"]["duration_us"]) << fields;
-        request.tile = "";
+        request.tile.clear();
         request.banks = {bank};
         EXPECT_EQ(make_job(request).choice.path, TilingPath::bank);
-        EXPECT_EQ(tiling_json({make_job(request).choice.tiling}), tiling_json({replayed.choice.tiling})) << fields;
+        EXPECT_EQ(make_job(request).choice.tiling, replayed.choice.tiling) << fields;
     }
     Bank all;
     all.add_file(bank);

@@ -38,13 +38,17 @@ TEST(Formula, GivesEveryBitThatTheModelledChipGives) {
 }
 
 TEST(Run, DoesNotDependOnTheCallersFloatingPointModesOrOnThreads) {
-    const Request request{
-        .m = 70, .k = 300, .n = 200, .out_dtype = DType::bfloat16, .x2_scale_dtype = DType::float32, .per_token = true};
-    const MatmulOperands operands = random_operands(problem_of(request), 1);
-    for (Elements i = 0; i < 200; i += 2) store(operands.x2_scale.bytes.data(), i, 1e-41F);
+    const SharedPlan plan = make_plan(request_from({{"m", "70"},
+                                                    {"k", "300"},
+                                                    {"n", "200"},
+                                                    {"out_dtype", "bf16"},
+                                                    {"x2_scale_dtype", "fp32"},
+                                                    {"per_token", "1"}}));
+    const LoadedPlan call = with_random_inputs(plan, 1);
+    for (Elements i = 0; i < 200; i += 2) store(call.inputs["x2_scale"].bytes.data(), i, 1e-41F);
     const auto result = [&](int threads) {
-        const RunResult done = run(load_job(request, operands), {.values = {threads}});
-        return json_text(done.document) + std::string(done.out.chars());
+        const RunResult done = run(call, {.values = {threads}});
+        return json_text(run_document(done)) + std::string(done.outputs["out"].chars());
     };
     const std::string usual = result(1);
     constexpr unsigned flush_subnormals = 0x8040;

@@ -120,9 +120,10 @@ Problem random_problem(const Soc& soc, std::mt19937_64& random, Elements longest
     if (soc.is_310p() && problem.bias_dtype && one_in(random, 4)) problem.m += 1024;
     problem.per_channel = !one_in(random, 4);
     problem.transpose_x1 = one_in(random, 4);
-    problem.x2_format = one_in(random, 4) ? Format::nd : Format::nz;
-    problem.transpose_x2 =
-        one_in(random, 3) || (soc.is_310p() && problem.x2_format == Format::nz && !problem.per_token);
+    // The 310P takes an NZ weight only if it was made from (n, k), and with a per-token scale no other.
+    const bool plain_weight = one_in(random, 4) && !(soc.is_310p() && problem.per_token);
+    problem.x2_format = plain_weight ? Format::nd : Format::nz;
+    problem.transpose_x2 = one_in(random, 3) || (soc.is_310p() && !plain_weight);
     if (soc.is_310p() && problem.per_token && one_in(random, 5)) problem.x1_format = Format::nz;
     if (one_in(random, 4)) {
         using Batches = std::pair<Shape, Shape>;

@@ -1,0 +1,70 @@
+#include "kernels/call.hpp"
+
+#include <algorithm>
+
+namespace cubesim {
+namespace {
+
+/// Well above any real tensor, and low enough for its bytes to be counted in 64 bits.
+constexpr double most_tensor_elements = 1e13;
+
+}  // namespace
+
+std::string_view name_of(Status status) {
+    switch (status) {
+        case Status::null_pointer: return "ACLNN_ERR_PARAM_NULLPTR";
+        case Status::invalid_parameter: return "ACLNN_ERR_PARAM_INVALID";
+        case Status::runtime_error: return "ACLNN_ERR_RUNTIME_ERROR";
+        default: return "ACLNN_ERR_INNER_NULLPTR";
+    }
+}
+
+Shape nz_storage_shape(const Shape& matrix, Bytes element_bytes) {
+    const Elements per_block = block_bytes / element_bytes;
+    Shape storage = batch_of(matrix);
+    storage.insert(storage.end(), {ceil_div(columns_of(matrix), per_block), ceil_div(rows_of(matrix), fractal_rows),
+                                   fractal_rows, per_block});
+    return storage;
+}
+
+bool is_transposed_view(const TensorDescription& tensor, bool check_batch_strides) {
+    const Shape& shape = tensor.shape;
+    const Shape& strides = tensor.strides;
+    if (shape.size() < 2 || strides.size() != shape.size()) return false;
+    Elements dense = rows_of(shape) * columns_of(shape);
+    if (rows_of(strides) != 1 || columns_of(strides) != rows_of(shape) || dense == 1) return false;
+    for (auto axis = std::ssize(shape) - 3; check_batch_strides && axis >= 0; dense *= shape[axis--]) {
+        if (strides[axis] != dense) return false;
+    }
+    return true;
+}
+
+bool TensorDescription::is_contiguous() const {
+    Elements dense = 1;
+    for (auto axis = std::ssize(strides) - 1; axis >= 0; dense *= shape[axis--]) {
+        if (shape[axis] != 1 && strides[axis] != dense) return false;
+    }
+    return true;
+}
+
+std::optional<TensorDescription> description_of(const Tensor& tensor) {
+    if (!tensor) return std::nullopt;
+    const Shape shape = tensor.shape.empty() ? Shape{1} : tensor.shape;
+    const Shape storage = tensor.format == Format::nz ? nz_storage_shape(shape, size_of(tensor.dtype)) : shape;
+    return TensorDescription{shape, tensor.dtype, tensor.format, {}, storage};
+}
+
+const TensorDescription& Call::required(const TensorSlot& slot, std::string_view rule) const {
+    const std::optional<TensorDescription>& tensor = tensors[slot];
+    if (!tensor) throw Refusal(Status::null_pointer, rule, fmt::format("{} is required, but is null", slot.api_name));
+    return *tensor;
+}
+
+void require_countable(const TensorDescription& tensor) {
+    require_valid(
+        std::max(approximate_count(tensor.shape), approximate_count(tensor.storage_shape)) <= most_tensor_elements,
+        "cubesim's limit", "a tensor has shape {}: sizes must be positive, and make at most {:g} elements",
+        shape_text(tensor.shape), most_tensor_elements);
+}
+
+}  // namespace cubesim

@@ -1,0 +1,91 @@
+// The seam between an operator's own folder and everything above it. A registered operator has options on the command
+// line, Python keywords, sweep axes and `correlate`, none of which name it.
+#pragma once
+
+#include <span>
+
+#include "base/text.hpp"
+#include "kernels/plan.hpp"
+
+namespace cubesim {
+
+class Bank;
+
+/// A chip with the software that drives it.
+struct Platform {
+    Soc soc;
+    std::shared_ptr<const Bank> bank;  ///< the tilings that the vendor's tiler looks up; may be null
+    bool allow_cann9 = false;
+    bool k_stagger = true;
+};
+
+/// A user's changes to the vendor's tiling, by the names of Operator::tiling_fields().
+using Overrides = std::vector<Setting>;
+
+/// The bytes of a file that says nothing of their shape or type.
+struct RawTensor {
+    Tensor bytes;
+    std::string file;
+
+    /// The bytes as the first of `shapes` that they fill. Throws InputError.
+    Tensor as(DType dtype, const std::vector<Shape>& shapes) const;
+};
+
+class Operator {
+public:
+    /// What can be said of an operator without a call.
+    struct Signature {
+        std::string_view name;
+        std::vector<TensorSlot> slots;
+        std::vector<Field> fields;  ///< the sizes and types that describe a call; none if it takes no simulated time
+        std::vector<std::string_view> profiler_types;  ///< what the profiler calls its launches
+    };
+
+    explicit Operator(Signature signature) : signature_(std::move(signature)) {}
+    virtual ~Operator() = default;
+
+    std::string_view name() const { return signature_.name; }
+    std::span<const TensorSlot> slots() const { return signature_.slots; }
+    std::span<const Field> fields() const { return signature_.fields; }
+    std::span<const std::string_view> profiler_types() const { return signature_.profiler_types; }
+
+    /// Validates the call as the API does, and tiles it. Throws Refusal or InputError.
+    virtual SharedPlan plan(const Platform& platform, const Call& call, const Overrides& overrides) const = 0;
+
+    /// The call that a framework makes for these sizes and types. Throws InputError if one is missing.
+    virtual Call call_for(const Values& values) const = 0;
+
+    /// The call that a framework makes with these inputs. Whatever it would do to them first, such as packing a scale,
+    /// is done to `inputs`. What is left in `values` afterwards must equal the plan's fields.
+    virtual Call call_with(Values& values, Tensors& inputs) const = 0;
+
+    /// Adds `raw` to `inputs`, with the shapes and types that call_for() gives them.
+    virtual void add_raw(const Values& values, const ByName<RawTensor>& raw, Tensors& inputs) const;
+
+    /// The sizes and types of a profiled launch of one of its profiler_types(). Throws InputError.
+    virtual Values values_of(const LaunchDescription& launch, const Soc& soc) const;
+
+    /// The names that overrides may have.
+    virtual std::vector<std::string_view> tiling_fields() const { return {}; }
+
+private:
+    Signature signature_;
+};
+
+/// An operator has no state, so one serves the whole process. It is never destroyed, since handlers at exit use it.
+template <class Kind>
+const Operator& the_one() {
+    static const Kind* const instance = new Kind;
+    return *instance;
+}
+
+/// The registry. The quantized matmul comes first, and is the default.
+std::span<const Operator* const> operators();
+
+/// The tensors that the command line takes as files: those of every operator, each name once.
+std::vector<TensorSlot> offered_slots();
+
+/// Letter case and dashes do not matter. Throws InputError.
+const Operator& operator_named(std::string_view name);
+
+}  // namespace cubesim

@@ -1,0 +1,59 @@
+#include "kernels/plan.hpp"
+
+#include "kernels/toolkit/random_tensors.hpp"
+
+namespace cubesim {
+
+Bytes TensorUse::bytes() const {
+    return element_count(format == Format::nz ? nz_storage_shape(shape, size_of(dtype)) : shape) * size_of(dtype);
+}
+
+LaunchDescription Plan::launch_description() const {
+    const Program instructions = program();
+    LaunchDescription launch{instructions.launches.at(instructions.main_launch).name};
+    for (const TensorUse& use : uses) {
+        const Shape stored = use.format == Format::nz ? nz_storage_shape(use.shape, size_of(use.dtype)) : use.shape;
+        (use.slot.is_output() ? launch.outputs : launch.inputs).push_back({stored, use.dtype, use.format});
+    }
+    return launch;
+}
+
+void Plan::compute(const Tensors& tensors, const ValueOptions& options) const {
+    const Program instructions = program();
+    std::vector<std::byte*> regions(instructions.regions.size());
+    for (const TensorUse& use : uses) {
+        const auto region = std::ranges::find(instructions.regions, use.slot.api_name, &Region::name);
+        if (region == instructions.regions.end()) continue;
+        const std::span<std::byte> bytes = tensors[use.slot].bytes;
+        if (std::ssize(bytes) < use.bytes())
+            throw InputError("{} has {} bytes, but the call needs {}", use.slot.name, bytes.size(), use.bytes());
+        regions[region - instructions.regions.begin()] = bytes.data();
+    }
+    execute_program(soc, instructions, std::move(regions), options);
+}
+
+Tensors Plan::random_inputs(std::uint64_t seed) const {
+    RandomTensors random(*this, seed);
+    Tensors inputs;
+    for (const TensorUse& use : uses) {
+        if (!use.slot.is_output()) inputs.set(use.slot, random.uniform(use.slot, -1, 1));
+    }
+    return inputs;
+}
+
+const TensorUse* Plan::use_of(std::string_view slot) const {
+    const auto use = std::ranges::find(uses, slot, [](const TensorUse& each) { return each.slot.name; });
+    return use == uses.end() ? nullptr : &*use;
+}
+
+Tensors Plan::allocate_outputs() const {
+    Tensors outputs;
+    for (const TensorUse& use : uses) {
+        if (!use.slot.is_output()) continue;
+        Tensor output = Tensor::allocate({use.bytes()}, DType::int8);
+        outputs.set(use.slot, {use.shape, use.dtype, output.bytes, std::move(output.owner), use.format});
+    }
+    return outputs;
+}
+
+}  // namespace cubesim

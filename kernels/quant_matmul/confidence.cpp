@@ -1,0 +1,59 @@
+// Which published device runs a matmul resembles, and where it departs from all of them.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "kernels/quant_matmul/matmul_plan.hpp"
+#include "kernels/quant_matmul/tiling_rules.hpp"
+
+namespace cubesim {
+namespace {
+
+/// The kernels of the published runs that the figures were fitted to.
+constexpr std::array measured_kernels{Kernel::cube_general, Kernel::cube_basic,       Kernel::bf16_general,
+                                      Kernel::bf16_basic,   Kernel::pertoken_general, Kernel::pertoken_basic,
+                                      Kernel::pertoken_opt, Kernel::v200_general};
+
+bool straddles_lines(const MatmulPlan& plan) {
+    const Tiling& tiling = plan.choice.tiling;
+    const Bytes row = std::min(tiling.base_n, plan.problem.n) *
+                      (is_mixed(tiling.kernel) ? sum_bytes : size_of(plan.problem.out_dtype));
+    return !plan.soc.is_310p() && row % plan.soc.l2_line_bytes != 0 && plan.soc.l2_line_bytes % row != 0;
+}
+
+}  // namespace
+
+std::string_view MatmulPlan::accuracy_class() const {
+    const Elements rows = problem.m * problem.batches();
+    if (soc.is_310p()) return "310P";
+    if (problem.x2_format == Format::nd) return "ND weights";
+    if (rows <= 64) return "NZ, m <= 64";
+    return rows < 2048 ? "NZ, 64 < m < 2048" : "NZ, m >= 2048";
+}
+
+std::vector<std::string> MatmulPlan::unmeasured(Bytes read_from_dram) const {
+    const Tiling& tiling = choice.tiling;
+    std::vector<std::string> phrases;
+    const auto note_if = [&](bool applies, std::string_view what) {
+        if (applies) phrases.emplace_back(what);
+    };
+    const Bytes inputs = problem.x1_shape().bytes(problem.x1_format) + problem.x2_shape().bytes(problem.x2_format);
+    const bool fetches_twice =
+        read_from_dram > 2 * inputs + problem.x2_scale_bytes() + problem.bias_bytes() + problem.x1_scale_bytes();
+    note_if(std::ranges::count(measured_kernels, tiling.kernel) == 0,
+            fmt::format("the {} kernel", name_of(tiling.kernel)));
+    note_if(problem.transpose_x1 || (problem.transpose_x2 && !soc.is_310p()), "transposed operands on this chip");
+    note_if(!choice.vendors && fetches_twice, "a tiling that overflows L2, as this one does");
+    note_if(!choice.vendors && is_basic(tiling.kernel) && accumulators_in_use(soc, tiling) == 2,
+            "two L0C buffers in a basic kernel");
+    note_if(straddles_lines(*this) && tiling.base_n != measured_straddling_width && problem.m > 64,
+            fmt::format("the fixpipe's cost for blocks {} wide, whose rows straddle lines of L2",
+                        std::min(tiling.base_n, problem.n)));
+    const bool reorders_block_by_block =
+        soc.is_310p() && std::min(problem.k, tiling.step_ka * tiling.base_k) >= longest_strided_row;
+    note_if(reorders_block_by_block && problem.m > fractal_rows,
+            "the 310P's slow way of reordering x1 in rows of 1024 bytes or more, for this many rows");
+    return phrases;
+}
+
+}  // namespace cubesim

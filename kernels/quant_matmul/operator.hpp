@@ -1,0 +1,67 @@
+// aclnnQuantMatmulWeightNz, and the int8 modes of aclnnQuantMatmulV3, V4 and V5.
+#pragma once
+
+#include "kernels/operator.hpp"
+#include "kernels/quant_matmul/validation.hpp"
+
+namespace cubesim {
+
+const Operator& quant_matmul_operator();
+
+namespace quant_matmul {
+
+inline constexpr TensorSlot x1{"x1", "x1", "int8 activations"};
+inline constexpr TensorSlot x2{"x2", "x2", "the int8 weight as a plain matrix"};
+inline constexpr TensorSlot x2_nz{"x2_nz", "", "the weight as NZ bytes, in place of --x2", TensorSlot::Kind::input,
+                                  DType::int8};
+inline constexpr TensorSlot x2_scale{"x2_scale", "x2Scale", "the weight's scales, or scale words"};
+inline constexpr TensorSlot x1_scale{"x1_scale", "x1Scale", "a float32 scale for each row of x1"};
+inline constexpr TensorSlot x2_offset{"x2_offset", "x2Offset", "float32 offsets, packed with a float32 scale"};
+inline constexpr TensorSlot bias{"bias", "bias", "the bias"};
+inline constexpr TensorSlot y_scale{"y_scale", "yScale"};
+inline constexpr TensorSlot x1_offset{"x1_offset", "x1Offset"};
+inline constexpr TensorSlot y_offset{"y_offset", "yOffset"};
+inline constexpr TensorSlot out{"out", "out", "write the output", TensorSlot::Kind::output};
+
+/// No argument of the API: where call_with() keeps a float32 scale that it has packed into x2_scale.
+inline constexpr TensorSlot unpacked_scale{"unpacked_scale"};
+
+inline constexpr TypedField<Elements> m{"m", "M", "rows of x1 and of the output"};
+inline constexpr TypedField<Elements> k{"k", "K", "columns of x1, and rows of x2"};
+inline constexpr TypedField<Elements> n{"n", "N", "columns of x2 and of the output"};
+inline constexpr TypedField<Shape> batch{"batch", "B[,B...]", "x1's dimensions before its matrix"};
+inline constexpr TypedField<Shape> x2_batch{"x2_batch", "B[,B...]", "x2's dimensions before its matrix, if it has any"};
+inline constexpr TypedField<bool> transpose_x1{"transpose_x1", "", "x1 is stored as (k, m)"};
+inline constexpr TypedField<bool> transpose_x2{"transpose_x2", "", "x2 is stored as (n, k)"};
+inline constexpr TypedField<Format> x2_format{"x2_format", "nz|nd", "how the device holds x2; nz by default"};
+inline constexpr TypedField<DType> out_dtype{"out_dtype", "TYPE", "float16 (the default), bfloat16, int8 or int32"};
+inline constexpr TypedField<DType> x2_scale_dtype{"x2_scale_dtype", "TYPE",
+                                                  "uint64, int64, float32 or bfloat16; by default the usual one"};
+inline constexpr TypedField<DType> bias_dtype{"bias_dtype", "TYPE",
+                                              "there is a bias: int32, float32, float16 or bfloat16"};
+inline constexpr TypedField<bool> per_token{"per_token", "", "there is a scale for each row of x1"};
+inline constexpr TypedField<bool> per_tensor{"per_tensor", "", "x2's scale has one element, not n"};
+inline constexpr TypedField<bool> batched_bias{"batched_bias", "", "the bias is (batch, 1, n)"};
+
+/// torch_npu packs an offset into a float32 scale's words, and then passes it to the API as well.
+inline constexpr TypedField<bool> forwards_offset{"forwards_offset"};
+
+// With the two transposes, these are the attributes of a call.
+inline constexpr TypedField<std::string> api{"api", "weight_nz|v3|v4|v5"};
+inline constexpr TypedField<std::int64_t> group_size{"group_size"};
+
+}  // namespace quant_matmul
+
+/// The problem that the sizes and types describe, not yet validated. Throws InputError if a size is missing.
+Problem problem_of(const Values& values);
+Values fields_of(const Problem& problem);
+
+/// The same call, by member and by slot.
+MatmulCall matmul_call_of(const Call& call);
+Call call_of(const MatmulCall& call);
+
+/// The operator's call_with() and add_raw(): what torch_npu does with a user's tensors before it calls the API.
+MatmulCall matmul_call_with(Values& values, Tensors& inputs);
+void add_raw_matmul_inputs(Values values, const ByName<RawTensor>& raw, Tensors& inputs);
+
+}  // namespace cubesim

@@ -1,0 +1,50 @@
+// From a request to a plan, with or without tensors, and the three readers of a plan's program.
+#pragma once
+
+#include <functional>
+
+#include "studies/run/request.hpp"
+#include "traces/timing.hpp"
+
+namespace cubesim {
+
+/// From sizes and types alone. Throws Refusal or InputError.
+SharedPlan make_plan(const Request& request);
+SharedPlan make_plan(const Request& request, const Platform& platform);
+
+/// A plan with its inputs as the device holds them. There are none if only its time is wanted.
+struct LoadedPlan {
+    SharedPlan plan;
+    Tensors inputs;
+
+    /// The outputs, from the plan's instructions run through the modelled chip.
+    Tensors compute(const ValueOptions& options) const;
+
+    /// The plan's mistakes and warnings, and those about its inputs.
+    std::vector<std::string> warnings() const;
+};
+
+/// Does to the inputs what a framework would, validates the call, and blocks what is to be NZ. Sizes and types in the
+/// request must agree with the tensors. Throws Refusal or InputError.
+LoadedPlan load_plan(const Request& request, Tensors inputs);
+
+/// The same, for a caller that keeps plans: `planner` is asked for the plan of the call.
+using Planner = std::function<SharedPlan(const Call&)>;
+LoadedPlan load_plan(const Operator& op, Values values, Tensors inputs, const Planner& planner);
+
+/// The tensors in files, by the slots of the request's operator. Throws InputError.
+Tensors read_inputs(const ByName<std::filesystem::path>& files, const Request& request);
+
+/// The plan with made-up inputs.
+LoadedPlan with_random_inputs(SharedPlan plan, std::uint64_t seed);
+
+/// Times the same instructions.
+Timing simulate_timing(const Plan& plan, const TimingOptions& options = {});
+
+/// Proves that they have no race and that no unwritten byte reaches the output. Throws ProgramError if not.
+void check_hazards(const Plan& plan);
+
+/// Calls `print` with each line of the listing of core `core` and of the vector cores in its group.
+void list_instructions(const Plan& plan, Count core, const std::function<void(std::string_view)>& print);
+
+}  // namespace cubesim
