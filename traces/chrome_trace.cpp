@@ -1,10 +1,15 @@
+// MindStudio Insight's rules: the profiling type stands before the file's first bracket, `pid` and `tid` are the
+// tracks' names, and an arrow ends with a step (`t`). Perfetto's: every slice is complete (`X`), and each end of an
+// arrow lies inside its slice.
 #include "traces/chrome_trace.hpp"
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <unordered_map>
+
+#include "traces/slice_layout.hpp"
 
 namespace cubesim {
 namespace {
@@ -13,104 +18,137 @@ std::string json_string(std::string_view text) {
     return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-/// Viewers count in nanoseconds. Rounding both ends of a slice keeps neighbours from overlapping.
-double on_grid(double us) { return std::round(us * 1e3) / 1e3; }
+struct Track {
+    std::string_view process;
+    std::string_view thread;
+};
 
 class TraceWriter {
 public:
-    explicit TraceWriter(const Timeline& timeline) : timeline_(timeline) {}
+    TraceWriter(const Timeline& timeline, std::string& text)
+        : timeline_(timeline), drawn_(lay_out_slices(timeline)), text_(text) {}
 
-    std::string events() {
-        for (int core = 0; core < std::ssize(timeline_.cores); ++core) name_tracks(core);
-        std::unordered_map<Count, const Slice*> sets;
-        for (const Slice& slice : timeline_.slices) {
-            slice.kind == Slice::Kind::work ? add_work(slice) : add_flag(slice);
-            if (slice.kind == Slice::Kind::set_flag) sets.emplace(slice.flag_id, &slice);
-            const bool stalled = slice.kind == Slice::Kind::wait_flag && slice.end_us > slice.start_us;
-            if (stalled && sets.contains(slice.flag_id)) add_arrow(*sets[slice.flag_id], slice);
+    void add_events() {
+        if (timeline_.launches.size() > 1) add_launches();
+        for (const TimelineCore& core : timeline_.cores) {
+            if (core.traced) name_tracks(core);
         }
-        if (timeline_.omitted_slices > 0) add_activity();
-        return std::move(text_);
+        for (std::size_t index = 0; index < drawn_.size(); ++index) add_slice(timeline_.slices[index], drawn_[index]);
+        for (std::size_t index = 0; index < drawn_.size(); ++index) {
+            if (drawn_[index].set) add_arrow(*drawn_[index].set, index);
+        }
+        if (timeline_.cores_dropped) add_dropped_cores();
     }
 
 private:
     template <class... Args>
-    void add(int core, Pipe pipe, fmt::format_string<Args...> fields, Args&&... args) {
-        fmt::format_to(std::back_inserter(text_), R"({}{{"pid":"{}","tid":"{}",)", text_.empty() ? "" : ",\n",
-                       timeline_.cores[core].name, name_of(pipe));
+    void add(const Track& track, fmt::format_string<Args...> fields, Args&&... args) {
+        fmt::format_to(std::back_inserter(text_), R"({}{{"pid":"{}","tid":"{}",)", std::exchange(separator_, ",\n"),
+                       track.process, track.thread);
         fmt::format_to(std::back_inserter(text_), fields, std::forward<Args>(args)...);
         text_ += '}';
     }
 
-    void name_tracks(int core) {
-        add(core, Pipe::scalar, R"("ph":"M","name":"process_name","args":{{"name":"{}"}})", timeline_.cores[core].name);
-        add(core, Pipe::scalar, R"("ph":"M","name":"process_sort_index","args":{{"sort_index":{}}})", core);
+    Track track_of(const Slice& slice) const { return {timeline_.cores[slice.core].name, name_of(slice.pipe)}; }
+
+    /// Processes are shown in the order in which they are named.
+    void name_process(const Track& track) {
+        add(track, R"("ph":"M","name":"process_name","args":{{"name":"{}"}})", track.process);
+        add(track, R"("ph":"M","name":"process_sort_index","args":{{"sort_index":{}}})", processes_++);
+    }
+
+    void name_thread(const Track& track, int place) {
+        add(track, R"("ph":"M","name":"thread_name","args":{{"name":"{}"}})", track.thread);
+        add(track, R"("ph":"M","name":"thread_sort_index","args":{{"sort_index":{}}})", place);
+    }
+
+    void name_tracks(const TimelineCore& core) {
+        name_process({core.name, name_of(Pipe::scalar)});
         for (const Pipe pipe : all_pipes) {
-            if (!has_pipe(timeline_.cores[core].kind, pipe)) continue;
-            add(core, pipe, R"("ph":"M","name":"thread_name","args":{{"name":"{}"}})", name_of(pipe));
-            add(core, pipe, R"("ph":"M","name":"thread_sort_index","args":{{"sort_index":{}}})",
-                static_cast<int>(pipe));
+            if (has_pipe(core.kind, pipe)) name_thread({core.name, name_of(pipe)}, static_cast<int>(pipe));
         }
     }
 
-    void add_work(const Slice& slice) {
-        add(slice.core, slice.pipe, R"("ph":"X","name":"{}","ts":{:.3f},"dur":{:.3f},"args":{{"detail":{}}})",
-            slice.name, on_grid(slice.start_us), on_grid(slice.end_us) - on_grid(slice.start_us),
-            json_string(slice.detail));
+    void add_complete(const Track& track, std::string_view name, Nanoseconds start, Nanoseconds end,
+                      std::string_view args) {
+        add(track, R"("ph":"X","name":{},"ts":{:.3f},"dur":{:.3f},"args":{{{}}})", json_string(name), start / 1e3,
+            (end - start) / 1e3, args);
     }
 
-    /// Insight takes pairs of begin and end only under these two names.
-    void add_flag(const Slice& slice) {
-        const char* name = slice.kind == Slice::Kind::set_flag ? "SET_FLAG" : "WAIT_FLAG";
-        add(slice.core, slice.pipe, R"("ph":"B","name":"{}","id":{},"ts":{:.3f},"args":{{"detail":{}}})", name,
-            ++last_id_, on_grid(slice.start_us), json_string(slice.detail));
-        add(slice.core, slice.pipe, R"("ph":"E","name":"{}","id":{},"ts":{:.3f})", name, last_id_,
-            on_grid(slice.end_us));
-    }
-
-    void add_arrow(const Slice& set, const Slice& wait) {
-        ++last_id_;
-        for (const auto& [phase, slice] : {std::pair{'s', &set}, {'t', &wait}}) {
-            add(slice->core, slice->pipe, R"("ph":"{}","name":"flow","cat":"{}To{}","id":{},"ts":{:.3f})", phase,
-                name_of(set.pipe), name_of(wait.pipe), last_id_, on_grid(slice->end_us));
+    void add_launches() {
+        const Track track{"launches", "TASK"};
+        name_process(track);
+        name_thread(track, 0);
+        for (const LaunchActivity& launch : timeline_.launches) {
+            if (!timeline_.options.window.meets(launch.start_us, launch.end_us)) continue;
+            add_complete(track, launch.name, nanoseconds(launch.start_us), nanoseconds(launch.end_us),
+                         fmt::format(R"("detail":"core{} finishes last")", launch.critical_group));
         }
     }
 
-    /// Stands in for the slices that were left out.
-    void add_activity() {
-        for (int core = 0; core < std::ssize(timeline_.cores); ++core) {
-            for (const Pipe pipe : all_pipes) {
-                const std::vector<float>& busy = timeline_.cores[core].busy[pipe];
-                for (std::size_t bin = 0; bin < busy.size() && pipe != Pipe::scalar; ++bin) {
-                    add(core, pipe, R"("ph":"C","name":"{} busy","ts":{:.3f},"args":{{"percent":{:.0f}}})",
-                        name_of(pipe), bin * timeline_.bin_us, 100 * busy[bin]);
-                }
+    void add_slice(const Slice& slice, const DrawnSlice& drawn) {
+        std::string args = R"("detail":)" + json_string(slice.detail);
+        if (!slice.reason.empty()) args += R"(,"reason":)" + json_string(slice.reason);
+        if (slice.line > 0) args += fmt::format(R"(,"line":{})", slice.line);
+        add_complete(track_of(slice), slice.name, drawn.start, drawn.end, args);
+    }
+
+    void add_arrow(std::size_t set, std::size_t release) {
+        const Track from = track_of(timeline_.slices[set]);
+        const Track to = track_of(timeline_.slices[release]);
+        const auto add_end = [&](const Track& track, char phase, const DrawnSlice& slice) {
+            add(track, R"("ph":"{}","name":"flow","cat":"{}To{}","id":{},"ts":{:.3f})", phase, from.thread, to.thread,
+                release, slice.start / 1e3);
+        };
+        add_end(from, 's', drawn_[set]);
+        add_end(to, 't', drawn_[release]);
+    }
+
+    /// Counters of pipe use stand in for the cores that the limit left out.
+    void add_dropped_cores() {
+        for (const TimelineCore& core : timeline_.cores) {
+            if (core.traced) continue;
+            name_process({core.name, name_of(Pipe::scalar)});
+            for (const LaunchActivity& launch : timeline_.launches) {
+                const auto activity = std::ranges::find(launch.cores, core.name, &CoreActivity::name);
+                if (activity == launch.cores.end()) continue;
+                for (const Pipe pipe : all_pipes) add_counter({core.name, name_of(pipe)}, launch, activity->busy[pipe]);
             }
         }
     }
 
+    void add_counter(const Track& track, const LaunchActivity& launch, const std::vector<float>& busy) {
+        long shown = 0;
+        const auto show = [&](double us, long percent) {
+            if (std::exchange(shown, percent) != percent)
+                add(track, R"("ph":"C","name":"{} busy","ts":{:.3f},"args":{{"percent":{}}})", track.thread, us,
+                    percent);
+        };
+        const TimeWindow& window = timeline_.options.window;
+        for (std::size_t bin = 0; bin < busy.size(); ++bin) {
+            const double start_us = launch.start_us + bin * launch.bin_us;
+            if (window.meets(start_us, start_us + launch.bin_us))
+                show(std::max(start_us, window.from_us), std::lround(100 * busy[bin]));
+        }
+        show(std::min(launch.end_us, window.to_us), 0);
+    }
+
     const Timeline& timeline_;
-    std::string text_;
-    Count last_id_ = 0;
+    std::vector<DrawnSlice> drawn_;
+    std::string& text_;
+    std::string_view separator_ = "\n";
+    int processes_ = 0;
 };
 
 }  // namespace
 
-std::string omission_note(const Timeline& timeline) {
-    if (timeline.omitted_slices == 0) return "";
-    return fmt::format(
-        "the trace is complete for the first {:.1f} us and leaves out {} later slices; its counters of pipe use cover "
-        "the whole run",
-        timeline.complete_until_us, timeline.omitted_slices);
-}
-
 std::string chrome_trace(const Timeline& timeline, std::string_view title) {
-    // Insight looks for the profiling type before the first bracket.
-    return fmt::format(R"({{"profilingType":"op","displayTimeUnit":"ns","schemaVersion":2,)"
-                       R"("otherData":{{"title":{},"omitted_slices":{},"note":{}}},"traceEvents":[)"
-                       "\n{}\n]}}\n",
-                       json_string(title), timeline.omitted_slices, json_string(omission_note(timeline)),
-                       TraceWriter(timeline).events());
+    std::string text = fmt::format(R"({{"profilingType":"op","displayTimeUnit":"ns","schemaVersion":2,)"
+                                   R"("otherData":{{"title":{},"omitted_slices":{},"note":{}}},"traceEvents":[)",
+                                   json_string(title), timeline.omitted_slices, json_string(omission_note(timeline)));
+    TraceWriter(timeline, text).add_events();
+    text += "\n]}\n";
+    return text;
 }
 
 }  // namespace cubesim

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/quantities.hpp"
-#include "model/isa/pipe.hpp"
+#include "traces/timeline.hpp"
 
 namespace cubesim {
 
@@ -74,34 +74,6 @@ struct Traffic {
     double l2_hit_rate() const { return l2_read == 0 ? 0 : 1 - static_cast<double>(dram_read) / l2_read; }
 };
 
-/// One instruction on one pipe, or the time that a pipe spent waiting for a flag.
-struct Slice {
-    enum class Kind : std::uint8_t { work, set_flag, wait_flag };
-
-    int core = 0;  ///< index into Timeline::cores
-    Pipe pipe = Pipe::scalar;
-    Kind kind = Kind::work;
-    double start_us = 0;
-    double end_us = 0;  ///< the slices of one pipe never overlap
-    std::string_view name;
-    std::string detail;  ///< the instruction as a listing shows it
-    Count flag_id = 0;   ///< shared by a set_flag and the wait_flag that it releases
-};
-
-struct CoreActivity {
-    std::string name;  ///< "core0.cubecore0", "core0.veccore1"
-    CoreKind kind = CoreKind::cube;
-    PerPipe<std::vector<float>> busy;  ///< the busy share of each Timeline::bin_us, over the whole run
-};
-
-struct Timeline {
-    std::vector<CoreActivity> cores;
-    double bin_us = 0;
-    std::vector<Slice> slices;     ///< in time order within each pipe
-    Count omitted_slices = 0;      ///< those past the limit: always the end of the run
-    double complete_until_us = 0;  ///< no slice that starts before this is missing
-};
-
 /// A layout conversion that the API launches as a task of its own.
 struct ConversionTime {
     std::string name;
@@ -109,12 +81,12 @@ struct ConversionTime {
 };
 
 struct Timing {
-    double duration_us = 0;  ///< the matmul task, as the profiler counts it
+    double duration_us = 0;  ///< the main launch, as the profiler counts it
     Counters counters;
     Traffic traffic;
     std::string critical_core;                         ///< the one that finishes last
     std::array<double, all_causes.size()> cause_us{};  ///< its critical path; adds up to duration_us
-    Timeline timeline;                                 ///< of the matmul task; empty unless asked for
+    Timeline timeline;                                 ///< empty unless asked for
     std::vector<ConversionTime> conversions;
 
     double time_on(Cause cause) const { return cause_us[static_cast<std::size_t>(cause)]; }

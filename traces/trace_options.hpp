@@ -22,7 +22,7 @@ struct CoreRange {
     std::string member;  ///< such as "veccore0"; empty for all the cores of a group
 };
 
-/// With no cores named, a trace has as many as fit its limit, the critical ones first.
+/// With no cores named, a trace has them all if they fit its limit, and otherwise the critical ones.
 struct CoreChoice {
     bool critical = false;  ///< the group that finishes last
     std::vector<CoreRange> ranges;
@@ -34,6 +34,8 @@ struct CoreChoice {
 struct TimeWindow {
     double from_us = 0;
     double to_us = std::numeric_limits<double>::infinity();
+
+    bool meets(double start_us, double end_us) const { return start_us < to_us && end_us >= from_us; }
 };
 
 struct TraceOptions {

@@ -6,7 +6,6 @@
 
 #include "base/numbers/float_environment.hpp"
 #include "studies/run/confidence.hpp"
-#include "traces/chrome_trace.hpp"
 
 namespace cubesim {
 namespace {
@@ -38,17 +37,17 @@ Json traffic_json(const Traffic& traffic) {
 
 /// Each pipe's use over time, for the critical core and those in its group.
 Json activity_json(const Timing& timing) {
-    const auto group_of = [](const std::string& core) { return core.substr(0, core.find('.')); };
+    const LaunchActivity& launch = timing.timeline.launches[timing.timeline.main_launch];
     Json tracks = Json::array();
-    for (const CoreActivity& core : timing.timeline.cores) {
+    for (const CoreActivity& core : launch.cores) {
         for (const Pipe pipe : all_pipes) {
-            if (group_of(core.name) != group_of(timing.critical_core) || core.busy[pipe].empty()) continue;
+            if (core.group != launch.critical_group || core.busy[pipe].empty()) continue;
             std::vector<long> percent;
             for (const float busy : core.busy[pipe]) percent.push_back(std::lround(100 * busy));
             tracks.push_back({{"core", core.name}, {"pipe", name_of(pipe)}, {"busy_pct", percent}});
         }
     }
-    return {{"bin_us", timing.timeline.bin_us}, {"tracks", tracks}};
+    return {{"bin_us", launch.bin_us}, {"tracks", tracks}};
 }
 
 Json timing_json(const RunResult& run, double macs) {
@@ -76,7 +75,7 @@ Json timing_json(const RunResult& run, double macs) {
                 {"l2_hit_rate", timing.traffic.l2_hit_rate()},
                 {"bytes", traffic_json(timing.traffic)},
                 {"caveats", run.caveats}};
-    if (!timing.timeline.cores.empty()) result["activity"] = activity_json(timing);
+    if (!timing.timeline.launches.empty()) result["activity"] = activity_json(timing);
     if (timing.timeline.omitted_slices > 0) result["trace_note"] = omission_note(timing.timeline);
     return result;
 }

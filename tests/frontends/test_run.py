@@ -1,10 +1,8 @@
 """`run`, `tiling`, `scale` and `socs` through the real command, against NumPy."""
 
-import json
 import resource
 import shutil
 import tomllib
-from collections import defaultdict
 from pathlib import Path
 
 import ml_dtypes
@@ -84,33 +82,6 @@ def test_json_accounts_for_the_time_and_the_bytes():
     assert answer(f"run {DEMO} --warm-weights --static-graph")["duration_us"] < run["duration_us"]
     assert not run["caveats"]
     assert "Ascend910B4" in answer(f"run {DEMO} --soc 910b4")["caveats"][0]
-
-
-def test_a_trace_has_every_pipe_and_every_mmad():
-    cubesim(f"run {DEMO} --trace t.json --vcd t.vcd")
-    text = Path("t.json").read_text()
-    assert text.index('"profilingType":"op"') < text.index("[")
-    events = json.loads(text)["traceEvents"]
-    assert len({(event["pid"], event["tid"]) for event in events}) == 20 * (6 + 4)
-    assert sum(event["name"] == "MMAD" for event in events) == 4 * 16 * 32
-    assert {event["name"] for event in events if event["ph"] in "BE"} == {"SET_FLAG", "WAIT_FLAG"}
-    ends = defaultdict(float)
-    for event in events:
-        if event["ph"] in "XBE":
-            assert event["ts"] >= ends[event["pid"], event["tid"]] - 1e-6
-            ends[event["pid"], event["tid"]] = event["ts"] + event.get("dur", 0)
-    waveform = Path("t.vcd").read_text()
-    assert waveform.count("$var wire") == 200
-    assert waveform.count("\n1") > 1000
-
-
-def test_a_large_trace_says_what_it_left_out():
-    summary = cubesim("run --m 8192 --k 4096 --n 4096 --trace t.json").stdout
-    trace = json.loads(Path("t.json").read_text())
-    assert Path("t.json").stat().st_size < 60e6
-    assert trace["otherData"]["omitted_slices"] > 0
-    assert trace["otherData"]["note"] in summary
-    assert any(event["ph"] == "C" for event in trace["traceEvents"])
 
 
 def test_timing_the_largest_layer_fits_200_mb():

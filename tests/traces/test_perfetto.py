@@ -1,0 +1,48 @@
+"""Traces, as the real Perfetto UI reads them."""
+
+import json
+from pathlib import Path
+
+import pytest
+from perfetto import perfetto
+from product import cubesim
+
+# An arrow means the WAIT that has its SET's flag, and that ends when that SET fires.
+ARROWS = """
+    select source.name, target.name, target.ts + target.dur - source.ts - source.dur,
+           extract_arg(source.arg_set_id, 'args.detail'), extract_arg(target.arg_set_id, 'args.detail')
+    from flow join slice source on source.id = slice_out join slice target on target.id = slice_in
+"""
+
+
+@pytest.fixture(scope="module")
+def viewer():
+    with perfetto() as opened:
+        yield opened
+
+
+def joins_a_set_to_its_wait(source, target, nanoseconds_apart, set_text, wait_text):
+    if (source, target) != ("SET_FLAG", "WAIT_FLAG"):
+        return False
+    (set_mnemonic, *set_flag), (_, *wait_flag) = set_text.split(), wait_text.split()
+    # A flag between cores names its pipe only where it is set.
+    return 0 <= nanoseconds_apart <= 4 and set_flag[set_mnemonic == "XSET" :] == wait_flag
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        pytest.param("--m 512 --k 4096 --n 4096 --per-token --out-dtype bfloat16", id="A2"),
+        pytest.param("--soc 310P3 --m 200 --k 512 --n 520 --x2-format nd", id="310P with a conversion"),
+        pytest.param("--m 2048 --k 2048 --n 2048 --trace-slices 1500 --trace-window 10:", id="cut"),
+    ],
+)
+def test_a_trace_opens_cleanly(viewer, run):
+    cubesim(f"run {run} --trace t.json")
+    phases = [event["ph"] for event in json.loads(Path("t.json").read_text())["traceEvents"]]
+    viewer.open("t.json")
+    assert viewer.rows("select name, value from stats where severity != 'info' and value > 0") == []
+    assert viewer.rows("select count(*), sum(dur <= 0), sum(depth > 0) from slice") == [[phases.count("X"), 0, 0]]
+    arrows = viewer.rows(ARROWS)
+    assert len(arrows) == phases.count("s") > 50
+    assert [arrow for arrow in arrows if not joins_a_set_to_its_wait(*arrow)] == []
