@@ -1,0 +1,26 @@
+// aclnnDynamicQuant and V2: int8 values and a float32 scale for each row of activations.
+#pragma once
+
+#include "kernels/operator.hpp"
+#include "kernels/toolkit/quantizer_arguments.hpp"
+
+namespace cubesim {
+
+const Operator& dynamic_quant_operator();
+
+namespace dynamic_quant {
+
+using quantizer::batch, quantizer::k, quantizer::m, quantizer::out, quantizer::x, quantizer::x_dtype;
+
+inline constexpr TensorSlot smooth{"smooth", "smoothScales", "a factor for each column of x, of x's type"};
+inline constexpr TensorSlot out_scale{"out_scale", "scale", "write the float32 scale of each row",
+                                      TensorSlot::Kind::output};
+
+// The API has these two, and cubesim refuses them.
+inline constexpr TensorSlot group_index{"group_index", "groupIndex"};
+inline constexpr TensorSlot out_offset{"out_offset", "offset", "", TensorSlot::Kind::output};
+
+inline constexpr TypedField<bool> smoothed{"smoothed", "", "there are smooth scales"};
+
+}  // namespace dynamic_quant
+}  // namespace cubesim
