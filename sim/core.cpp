@@ -120,12 +120,22 @@ bool Core::issue(const ScalarLoad& op) {
     return true;
 }
 
+bool Core::issue(const ScalarStore& /*op*/) {
+    spend_scalar(soc_.issue_cycles, Cause::scalar);
+    return true;
+}
+
+bool Core::issue(const ScalarOp& /*op*/) {
+    spend_scalar(soc_.issue_cycles, Cause::scalar);
+    return true;
+}
+
 bool Core::issue(const ScalarWork& work) {
     const double setup_us = chip_.options.static_graph ? soc_.static_setup_us : soc_.setup_us;
-    switch (work) {
-        case ScalarWork::kernel_setup: spend_scalar(setup_us * soc_.clock_mhz, Cause::launch); break;
-        case ScalarWork::block_setup: spend_scalar(soc_.block_setup_cycles, Cause::scalar); break;
-        case ScalarWork::mailbox: spend_scalar(soc_.mailbox_us * soc_.clock_mhz, Cause::hand_off); break;
+    switch (work.kind) {
+        case ScalarWork::Kind::start_up: spend_scalar(setup_us * soc_.clock_mhz, Cause::launch); break;
+        case ScalarWork::Kind::loop: spend_scalar(soc_.block_setup_cycles, Cause::scalar); break;
+        case ScalarWork::Kind::mailbox: spend_scalar(soc_.mailbox_us * soc_.clock_mhz, Cause::hand_off); break;
     }
     return true;
 }

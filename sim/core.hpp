@@ -53,6 +53,8 @@ private:
     bool issue(const Mmad& op);
     bool issue(const Fixpipe& op);
     bool issue(const ScalarLoad& op);
+    bool issue(const ScalarStore& op);
+    bool issue(const ScalarOp& op);
     bool issue(const ScalarWork& work);
     bool issue(const SetFlag& flag);
     bool issue(const WaitFlag& flag);

@@ -59,7 +59,7 @@ inline Cost cost_of(const L0cToUb& op, const Soc& soc) {
 
 inline Cost cost_of(const VectorOp& op, const Soc& soc) {
     const Cycles each = reads_b(op.opcode) ? soc.two_input_repeat_cycles : 1;
-    return {Cause::vector, op.repeats * ceil_div(op.lanes, vector_lanes) * each, soc.vector_latency};
+    return {Cause::vector, vector_cycles(op) * each, soc.vector_latency};
 }
 
 inline Cost cost_of(const Gather& op, const Soc& soc) {

@@ -10,8 +10,8 @@
 namespace cubesim {
 namespace {
 
-constexpr std::array<std::string_view, 7> dtype_names{"int8",    "int32",    "int64",  "uint64",
-                                                      "float16", "bfloat16", "float32"};
+constexpr std::array<std::string_view, 8> dtype_names{"int8",   "int16",   "int32",    "int64",
+                                                      "uint64", "float16", "bfloat16", "float32"};
 
 }  // namespace
 

@@ -7,11 +7,12 @@
 
 namespace cubesim {
 
-enum class DType : std::uint8_t { int8, int32, int64, uint64, float16, bfloat16, float32 };
+enum class DType : std::uint8_t { int8, int16, int32, int64, uint64, float16, bfloat16, float32 };
 
 constexpr Bytes size_of(DType dtype) {
     switch (dtype) {
         case DType::int8: return 1;
+        case DType::int16:
         case DType::float16:
         case DType::bfloat16: return 2;
         case DType::int32:

@@ -36,6 +36,7 @@ inline void store_bits(DType dtype, std::byte* array, Elements index, std::uint6
 /// The number that the bits of an output element stand for.
 inline double value_of(DType dtype, std::uint64_t bits) {
     if (dtype == DType::int8) return static_cast<std::int8_t>(bits);
+    if (dtype == DType::int16) return static_cast<std::int16_t>(bits);
     if (dtype == DType::int32) return static_cast<std::int32_t>(bits);
     return load_float(dtype, reinterpret_cast<const std::byte*>(&bits));
 }

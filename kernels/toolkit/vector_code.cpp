@@ -17,7 +17,7 @@ void VectorCode::broadcast_column(Bytes dst, Bytes column, Bytes scratch, Count 
         barrier();
         code_.emit(VectorOp{.opcode = VectorOpcode::vcopy,
                             .dst = {dst, width * float_bytes},
-                            .a = {scratch, block_bytes},
+                            .a = {scratch, block_bytes, 0},
                             .lanes = width,
                             .repeats = rows});
     }

@@ -121,20 +121,36 @@ void spread(const L0cToUb& op, CoreState& shadow) {
     }
 }
 
+std::byte junk_in(const Scalar& scalar, CoreState& shadow) {
+    return static_cast<std::byte>(shadow.scalar(scalar.source));
+}
+
 void spread(const VectorOp& op, CoreState& shadow) {
-    if (op.opcode == VectorOpcode::dup || op.opcode == VectorOpcode::brcb || op.opcode == VectorOpcode::vcopy)
-        return execute(op, shadow);
-    const auto scalar = static_cast<std::byte>(shadow.scalar(op.scalar));
+    const VectorForm form = row_of(op.opcode).form;
+    if (form == VectorForm::spread || form == VectorForm::copy) return execute(op, shadow);
+    const std::byte scalar = reads_scalar(op.opcode) ? junk_in(op.scalar, shadow) : data;
     for (Count repeat = 0; repeat < op.repeats; ++repeat) {
-        const auto lanes_of = [&](const VectorOperand& operand) {
-            return shadow.at(Space::ub, operand.start + repeat * operand.pitch);
+        const auto lane_of = [&](const VectorOperand& operand, DType dtype, Elements lane) {
+            return shadow.at(Space::ub, lane_offset(operand, repeat, lane * size_of(dtype)));
         };
+        std::byte so_far = data;
         for (Elements lane = 0; lane < op.lanes; ++lane) {
-            const std::byte second = reads_b(op.opcode) ? junk_in(op.from, lanes_of(op.b), lane) : scalar;
-            std::fill_n(lanes_of(op.dst) + lane * size_of(op.to), size_of(op.to),
-                        junk_in(op.from, lanes_of(op.a), lane) | second);
+            std::byte result = scalar;
+            if (reads_a(op.opcode)) result |= junk_in(op.from, lane_of(op.a, op.from, lane), 0);
+            if (reads_b(op.opcode)) result |= junk_in(op.from, lane_of(op.b, op.from, lane), 0);
+            so_far |= result;
+            if (form != VectorForm::reduce) std::fill_n(lane_of(op.dst, op.to, lane), size_of(op.to), result);
         }
+        if (form == VectorForm::reduce) std::fill_n(lane_of(op.dst, op.to, 0), size_of(op.to), so_far);
     }
+}
+
+void spread(const ScalarStore& op, CoreState& shadow) {
+    std::fill_n(shadow.at(Space::ub, op.dst), size_of(op.dtype), junk_in(op.src, shadow));
+}
+
+void spread(const ScalarOp& op, CoreState& shadow) {
+    shadow.scalar(op.dst) = shadow.scalar(op.a.source) | shadow.scalar(op.b.source);
 }
 
 void spread(const ScalarLoad& op, CoreState& shadow) {
@@ -165,7 +181,7 @@ void ShadowMemory::check_outputs() const {
 
 JunkTracker::JunkTracker(ShadowMemory& memory, CoreKind kind) : shadow_(memory.chip(), kind) {
     shadow_.fill(junk);
-    shadow_.scalar(Register::scale) = shadow_.scalar(Register::token) = ~0ULL;
+    for (Count number = 1; number < register_count; ++number) shadow_.scalar(numbered_register(number)) = ~0ULL;
 }
 
 void JunkTracker::follow(const Instruction& instruction) {

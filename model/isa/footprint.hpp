@@ -37,8 +37,27 @@ constexpr Access target_of(const Fixpipe& op) {
     return {"dst", op.atomic ? Use::atomic_add : Use::write, op.dst, op.n * size_of(op.conversion.to), op.m, op.pitch};
 }
 
-constexpr bool reads_a(VectorOpcode opcode) { return opcode != VectorOpcode::dup; }
-constexpr bool reads_b(VectorOpcode opcode) { return opcode == VectorOpcode::mul || opcode == VectorOpcode::add; }
+/// The bytes of each repeat that a vector instruction reads from `a` or `b`, and that it writes.
+constexpr Bytes source_bytes(const VectorOp& op) {
+    return (row_of(op.opcode).form == VectorForm::spread ? repeat_bytes / block_bytes : op.lanes) * size_of(op.from);
+}
+constexpr Bytes result_bytes_of(const VectorOp& op) {
+    return (row_of(op.opcode).form == VectorForm::reduce ? 1 : op.lanes) * size_of(op.to);
+}
+
+/// An operand whose blocks lie apart takes several accesses.
+template <class Visit>
+constexpr void visit_lanes(const char* field, Use use, const VectorOperand& operand, Bytes bytes, Count repeats,
+                           Visit& visit) {
+    const Address start = in_ub(operand.start);
+    if (operand.block_pitch == block_bytes) return visit({field, use, start, bytes, repeats, operand.pitch});
+    if (operand.block_pitch == 0)
+        return visit({field, use, start, std::min(bytes, block_bytes), repeats, operand.pitch});
+    for (Count block = 0; block * block_bytes < bytes; ++block) {
+        visit({field, use, start + block * operand.block_pitch, std::min(block_bytes, bytes - block * block_bytes),
+               repeats, operand.pitch});
+    }
+}
 
 /// Calls visit(Access) for each operand of `op`, those read first.
 template <class Op, class Visit>
@@ -92,11 +111,11 @@ constexpr void for_each_access(const Op& op, Visit&& visit) {
         if (op.conversion.per_channel) visit({"table", read, in_ub(op.table), columns * scale_word_bytes});
         visit({"dst", write, in_ub(op.dst), op.rows * round_up(columns * size_of(op.conversion.to), block_bytes)});
     } else if constexpr (is_same_v<Op, VectorOp>) {
-        const bool spreads = op.opcode == VectorOpcode::brcb || op.opcode == VectorOpcode::vcopy;
-        const Bytes source_bytes = spreads ? block_bytes : op.lanes * size_of(op.from);
-        if (reads_a(op.opcode)) visit({"a", read, in_ub(op.a.start), source_bytes, op.repeats, op.a.pitch});
-        if (reads_b(op.opcode)) visit({"b", read, in_ub(op.b.start), source_bytes, op.repeats, op.b.pitch});
-        visit({"dst", write, in_ub(op.dst.start), op.lanes * size_of(op.to), op.repeats, op.dst.pitch});
+        if (reads_a(op.opcode)) visit_lanes("a", read, op.a, source_bytes(op), op.repeats, visit);
+        if (reads_b(op.opcode)) visit_lanes("b", read, op.b, source_bytes(op), op.repeats, visit);
+        visit_lanes("dst", write, op.dst, result_bytes_of(op), op.repeats, visit);
+    } else if constexpr (is_same_v<Op, ScalarStore>) {
+        visit({"dst", write, in_ub(op.dst), size_of(op.dtype)});
     } else if constexpr (is_same_v<Op, Gather>) {
         visit({"src", read, in_ub(op.src.start),
                (op.rows - 1) * op.src.pitch + (op.columns - 1) * op.src_column_stride + 1});

@@ -1,12 +1,14 @@
 // The instruction set. Addresses and pitches are in bytes. An operand that can lie in only one buffer is a bare offset.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string_view>
 #include <variant>
 
 #include "base/numbers/dtype.hpp"
 #include "model/isa/pipe.hpp"
+#include "model/isa/vector_opcodes.hpp"
 
 namespace cubesim {
 
@@ -30,8 +32,21 @@ constexpr Address in_l1(Bytes offset) { return {Space::l1, offset}; }
 constexpr Address in_ub(Bytes offset) { return {Space::ub, offset}; }
 constexpr Address in_gm(std::size_t region, Bytes offset = 0) { return {Space::gm, offset, region}; }
 
-/// The scalar unit's registers. An instruction takes the value that one has when it is issued.
+/// The scalar unit's registers, r0 to r31. Each holds a binary32 or a scale word, and an instruction takes the value
+/// that one has when it is issued. The first three have names; r0 is always zero, and the ways out of L0C read r1.
 enum class Register : std::uint8_t { zero, scale, token };
+
+constexpr Count register_count = 32;
+constexpr Register numbered_register(Count number) { return static_cast<Register>(number); }
+
+/// A register, or a constant in the instruction itself.
+struct Scalar {
+    constexpr Scalar(Register source = Register::zero) : source(source) {}
+    constexpr Scalar(float constant) : constant(constant) {}
+
+    Register source = Register::zero;
+    float constant = 0;  ///< the value, if `source` is Register::zero
+};
 
 // ---- Moving data
 
@@ -151,28 +166,20 @@ struct L0cToUb {
 
 // ---- The vector unit, whose operands all lie in UB
 
-enum class VectorOpcode : std::uint8_t {
-    cast,   ///< dst = a, from one type to another
-    mul,    ///< dst = a * b
-    add,    ///< dst = a + b
-    muls,   ///< dst = a * scalar
-    adds,   ///< dst = a + scalar
-    dup,    ///< dst = scalar
-    brcb,   ///< each of a repeat's 8 elements of a fills one block of dst
-    vcopy,  ///< the one block of a fills all lanes of dst
-};
-
 struct VectorOperand {
     Bytes start = 0;
-    Bytes pitch = 0;  ///< from one repeat to the next
+    Bytes pitch = 0;                  ///< from one repeat to the next
+    Bytes block_pitch = block_bytes;  ///< from one block of a repeat to the next; with 0, one block serves all lanes
 };
 
-/// A repeat has at most 64 lanes; a single one may have any number, and the hardware cuts it up.
+/// A repeat takes at most 256 bytes of each operand. A single one may have any number of lanes, and the hardware cuts
+/// it up. Repeats run in order, so with a `dst` and `b` that do not advance, each sees the result of the one before.
 struct VectorOp {
     VectorOpcode opcode = VectorOpcode::cast;
     DType to = DType::float32;
-    DType from = DType::float32;
-    Register scalar = Register::zero;
+    DType from = DType::float32;  ///< the same as `to`, except in a CAST
+    Rounding rounding = Rounding::even;
+    Scalar scalar;  ///< rounded to the type of the lanes
     VectorOperand dst;
     VectorOperand a;
     VectorOperand b;
@@ -180,13 +187,28 @@ struct VectorOp {
     Count repeats = 1;
 };
 
-constexpr Elements vector_lanes = 64;
-constexpr Elements floats_per_block = block_bytes / size_of(DType::float32);
+constexpr Bytes repeat_bytes = 256;
+constexpr Elements vector_lanes = repeat_bytes / float_bytes;
+constexpr Elements floats_per_block = block_bytes / float_bytes;
+
+constexpr Elements lanes_per_repeat(const VectorOp& op) {
+    return repeat_bytes / std::max(size_of(op.from), size_of(op.to));
+}
+
+/// How long the vector unit is busy with it, at the documented rate.
+constexpr Cycles vector_cycles(const VectorOp& op) {
+    return op.repeats * ceil_div(op.lanes, lanes_per_repeat(op)) * (vector_lanes / row_of(op.opcode).lanes_per_cycle);
+}
 
 /// Bytes at any two strides into rows. It serves to realign and to transpose.
 struct Gather {
-    VectorOperand dst;
-    VectorOperand src;
+    struct Rows {
+        Bytes start = 0;
+        Bytes pitch = 0;
+    };
+
+    Rows dst;
+    Rows src;
     Bytes src_column_stride = 1;
     Count rows = 0;
     Bytes columns = 0;
@@ -201,8 +223,40 @@ struct ScalarLoad {
     DType dtype = DType::float32;
 };
 
-/// Code that only takes time.
-enum class ScalarWork : std::uint8_t { kernel_setup, block_setup, mailbox };
+/// One float into UB, rounded to `dtype`.
+struct ScalarStore {
+    Bytes dst = 0;
+    Scalar src;
+    DType dtype = DType::float32;
+};
+
+/// `max` is `a > b ? a : b`, as kernels write it, so a NaN in `a` is dropped and one in `b` is kept.
+enum class ScalarOpcode : std::uint8_t { add, sub, mul, div, max };
+
+/// Arithmetic in binary32, exactly rounded.
+struct ScalarOp {
+    ScalarOpcode opcode = ScalarOpcode::add;
+    Register dst = Register::scale;
+    Scalar a;
+    Scalar b;
+};
+
+/// Scalar code that only takes time: loop control and address arithmetic. The kernel states how long it is.
+struct ScalarWork {
+    /// Start-up code is cold, and all cores fetch it at once. `mailbox` is the reading of a request from another core.
+    enum class Kind : std::uint8_t { loop, start_up, mailbox };
+
+    Count instructions = 0;
+    Kind kind = Kind::loop;
+
+    static const ScalarWork kernel_setup;
+    static const ScalarWork block_setup;
+    static const ScalarWork mailbox;
+};
+
+inline constexpr ScalarWork ScalarWork::kernel_setup{0, Kind::start_up};
+inline constexpr ScalarWork ScalarWork::block_setup{0, Kind::loop};
+inline constexpr ScalarWork ScalarWork::mailbox{0, Kind::mailbox};
 
 /// `guards` says what the flag protects; it is for people and has no effect.
 struct Flag {
@@ -224,8 +278,9 @@ struct Barrier {
     std::optional<Pipe> pipe;
 };
 
-/// `group` connects a cube core with its vector cores (mode 2). `chip` gathers all cube cores (mode 0); the 310P has
-/// no such flags, and there it stands for the vendor's barrier in software.
+/// `group` connects a cube core with its vector cores (mode 2). `chip` is a barrier among all cores of the launch that
+/// are of the same kind as this one (mode 0); the 310P has no such flags, and there it stands for the vendor's barrier
+/// in software.
 enum class Scope : std::uint8_t { group, chip };
 
 constexpr Count cross_flag_count = 16;
@@ -245,9 +300,15 @@ struct CrossWait {
     Scope scope = Scope::group;
 };
 
-using Instruction =
+using Operation =
     std::variant<Copy, Nd2Nz, Fill, Load2d, Load3d, LoadTable, Mmad, Fixpipe, BiasToL0c, L0cToUb, VectorOp, Gather,
-                 ScalarLoad, ScalarWork, SetFlag, WaitFlag, Barrier, CrossSet, CrossWait>;
+                 ScalarLoad, ScalarStore, ScalarOp, ScalarWork, SetFlag, WaitFlag, Barrier, CrossSet, CrossWait>;
+
+struct Instruction : Operation {
+    using Operation::Operation;
+
+    Count line = 0;  ///< in the text or the builder's source that it came from; 0 if a kernel generated it
+};
 
 constexpr Pipe pipe_of(const Copy& copy) {
     if (copy.src.space == Space::gm) return Pipe::mte2;
@@ -265,6 +326,8 @@ constexpr Pipe pipe_of(const L0cToUb&) { return Pipe::vector; }
 constexpr Pipe pipe_of(const VectorOp&) { return Pipe::vector; }
 constexpr Pipe pipe_of(const Gather&) { return Pipe::vector; }
 constexpr Pipe pipe_of(const ScalarLoad&) { return Pipe::scalar; }
+constexpr Pipe pipe_of(const ScalarStore&) { return Pipe::scalar; }
+constexpr Pipe pipe_of(const ScalarOp&) { return Pipe::scalar; }
 constexpr Pipe pipe_of(ScalarWork) { return Pipe::scalar; }
 constexpr Pipe pipe_of(const SetFlag& flag) { return flag.from; }
 constexpr Pipe pipe_of(const WaitFlag& flag) { return flag.to; }

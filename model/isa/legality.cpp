@@ -26,7 +26,8 @@ public:
     void check(const Op& op, CoreKind core) const {
         require(has_pipe(core, pipe_of(op)), "pipe", "is not in this kind of core");
         check_fields(op);
-        const bool any_alignment = std::is_same_v<Op, Gather> || std::is_same_v<Op, ScalarLoad>;
+        bool any_alignment = std::is_same_v<Op, Gather> || pipe_of(op) == Pipe::scalar;
+        if constexpr (std::is_same_v<Op, VectorOp>) any_alignment = row_of(op.opcode).form == VectorForm::reduce;
         for_each_access(op, [&](const Access& access) { check_access(access, core, any_alignment); });
     }
 
@@ -143,16 +144,18 @@ private:
 
     void check_fields(const VectorOp& op) const {
         require_range("repeats", op.repeats, 1, most_repeats);
-        if (op.repeats > 1 && op.opcode != VectorOpcode::vcopy) require_range("lanes", op.lanes, 1, vector_lanes);
-        if (op.opcode == VectorOpcode::brcb) require_range("lanes", op.lanes, vector_lanes, vector_lanes);
-        if (op.opcode == VectorOpcode::vcopy) require_multiple("lanes", op.lanes, floats_per_block);
-        const auto is_half = [](DType dtype) { return is_float(dtype) && dtype != DType::float32; };
-        const bool widens = op.to == DType::float32 && (is_half(op.from) || op.from == DType::int32);
-        const bool narrows = op.from == DType::float32 && is_half(op.to);
-        const bool all_float32 = op.from == DType::float32 && op.to == DType::float32;
-        require(op.opcode == VectorOpcode::cast ? widens || narrows : all_float32, "types",
-                "are not modelled for this opcode");
+        const VectorOpcodeRow& row = row_of(op.opcode);
+        const bool one_repeat = row.form == VectorForm::reduce || (op.repeats > 1 && row.form != VectorForm::copy);
+        if (one_repeat) require_range("lanes", op.lanes, 1, lanes_per_repeat(op));
+        if (row.form == VectorForm::spread)
+            require_range("lanes", op.lanes, lanes_per_repeat(op), lanes_per_repeat(op));
+        require(
+            row.form == VectorForm::convert ? can_cast(op.from, op.to) : op.from == op.to && row.types.contains(op.to),
+            "types", "are not modelled for this opcode");
     }
+
+    void check_fields(const ScalarStore& op) const { require(is_float(op.dtype), "type", "must be a float"); }
+    void check_fields(const ScalarOp& op) const { require(op.dst != Register::zero, "dst", "cannot be written"); }
 
     void check_fields(const Gather& op) const {
         require(op.src.pitch >= 0 && op.src_column_stride >= 0, "strides", "must not be negative");

@@ -12,15 +12,17 @@ const char* pick(Enum value, const char* const (&names)[Size]) {
 
 /// The short names that the vendor's flags use.
 const char* flag_name(Pipe pipe) { return pick(pipe, {"S", "MTE1", "MTE2", "MTE3", "M", "FIX", "V"}); }
-const char* register_name(Register scalar) { return pick(scalar, {"0", "scale", "token"}); }
+std::string register_name(Scalar scalar) {
+    if (scalar.source > Register::token) return fmt::format("r{}", static_cast<int>(scalar.source));
+    return scalar.source == Register::zero ? fmt::format("{}", scalar.constant)
+                                           : pick(scalar.source, {"", "scale", "token"});
+}
 const char* note_if(bool condition, const char* note) { return condition ? note : ""; }
 
 struct Mnemonic {
     const char* operator()(const Load2d& op) const { return op.transpose ? "LOAD2DT" : "LOAD2D"; }
     const char* operator()(const LoadTable& op) const { return op.table == Space::bias_table ? "LOAD_BT" : "LOAD_FB"; }
-    const char* operator()(const VectorOp& op) const {
-        return pick(op.opcode, {"CAST", "MUL", "ADD", "MULS", "ADDS", "DUP", "BRCB", "VCOPY"});
-    }
+    const char* operator()(const VectorOp& op) const { return row_of(op.opcode).name.data(); }
     const char* operator()(const Copy&) const { return "COPY"; }
     const char* operator()(const Nd2Nz&) const { return "ND2NZ"; }
     const char* operator()(const Fill&) const { return "FILL"; }
@@ -31,6 +33,10 @@ struct Mnemonic {
     const char* operator()(const L0cToUb&) const { return "C2UB"; }
     const char* operator()(const Gather&) const { return "GATHER"; }
     const char* operator()(const ScalarLoad&) const { return "LOAD"; }
+    const char* operator()(const ScalarStore&) const { return "STORE"; }
+    const char* operator()(const ScalarOp& op) const {
+        return pick(op.opcode, {"SADD", "SSUB", "SMUL", "SDIV", "SMAX"});
+    }
     const char* operator()(ScalarWork) const { return "SCALAR"; }
     const char* operator()(const SetFlag&) const { return "SET"; }
     const char* operator()(const WaitFlag&) const { return "WAIT"; }
@@ -94,13 +100,11 @@ struct Operands {
     }
     std::string operator()(const VectorOp& op) const {
         std::string sources = fmt::format("UB:{}", op.a.start);
-        switch (op.opcode) {
-            case VectorOpcode::cast: sources += fmt::format(", {} to {}", name_of(op.from), name_of(op.to)); break;
-            case VectorOpcode::mul:
-            case VectorOpcode::add: sources += fmt::format(", UB:{}", op.b.start); break;
-            case VectorOpcode::muls:
-            case VectorOpcode::adds: sources += fmt::format(", {}", register_name(op.scalar)); break;
-            case VectorOpcode::dup: sources = register_name(op.scalar); break;
+        switch (row_of(op.opcode).form) {
+            case VectorForm::convert: sources += fmt::format(", {} to {}", name_of(op.from), name_of(op.to)); break;
+            case VectorForm::binary: sources += fmt::format(", UB:{}", op.b.start); break;
+            case VectorForm::with_scalar: sources += fmt::format(", {}", register_name(op.scalar)); break;
+            case VectorForm::fill: sources = register_name(op.scalar); break;
             default: break;
         }
         return fmt::format("UB:{} <- {}, {} x {} lanes", op.dst.start, sources, op.repeats, op.lanes);
@@ -112,7 +116,15 @@ struct Operands {
     std::string operator()(const ScalarLoad& op) const {
         return fmt::format("{} <- {}, {}", register_name(op.dst), describe(op.src, regions), name_of(op.dtype));
     }
-    std::string operator()(ScalarWork work) const { return pick(work, {"kernel set-up", "block set-up", "mailbox"}); }
+    std::string operator()(const ScalarStore& op) const {
+        return fmt::format("UB:{} <- {}, {}", op.dst, register_name(op.src), name_of(op.dtype));
+    }
+    std::string operator()(const ScalarOp& op) const {
+        return fmt::format("{} <- {}, {}", register_name(op.dst), register_name(op.a), register_name(op.b));
+    }
+    std::string operator()(ScalarWork work) const {
+        return pick(work.kind, {"block set-up", "kernel set-up", "mailbox"});
+    }
     std::string operator()(const Flag& flag) const {
         return fmt::format("{}>{} {} ({})", flag_name(flag.from), flag_name(flag.to), flag.id, flag.guards);
     }

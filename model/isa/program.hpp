@@ -2,10 +2,12 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/generator.hpp"
+#include "base/shape.hpp"
 #include "model/isa/instruction.hpp"
 #include "model/numbers/nz_layout.hpp"
 
@@ -19,11 +21,14 @@ enum class Role : std::uint8_t {
     output,
 };
 
+/// A named tensor in global memory.
 struct Region {
-    std::string_view name;
+    std::string name;
     Role role = Role::weight;
     MatrixShape shape;
     Format format = Format::nd;
+    std::optional<DType> dtype;  ///< with `dimensions`, how a user sees its bytes, if that is known
+    Shape dimensions;            ///< as ND, whatever the format
 
     Bytes bytes() const { return shape.bytes(format); }
     bool is_input() const { return role == Role::weight || role == Role::activation; }
@@ -56,7 +61,8 @@ private:
     const Instruction* end_ = nullptr;
 };
 
-/// One task of the profiler. A group is a cube core followed by the vector cores launched with it, or a single core.
+/// One task of the profiler. A group is a cube core followed by the vector cores launched with it, or a single core:
+/// a launch without cube cores has one vector core in each group.
 struct Launch {
     std::string name;
     Count groups = 1;

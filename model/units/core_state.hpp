@@ -39,16 +39,23 @@ public:
                                           : at(address.space, address.offset);
     }
     std::uint64_t& scalar(Register name) { return registers_[static_cast<std::size_t>(name)]; }
+    float value_of(const Scalar& operand) {
+        if (operand.source == Register::zero) return operand.constant;
+        return std::bit_cast<float>(static_cast<std::uint32_t>(scalar(operand.source)));
+    }
+    /// The 310P's casts can only saturate.
+    OverflowMode cast_overflow() const { return chip.soc.is_310p() ? OverflowMode::saturate : chip.overflow; }
 
     /// Sets every byte of every buffer.
     void fill(std::byte value);
 
     ChipState& chip;
     SumOverflow overflow;
+    ByteBuffer vector_scratch;  ///< the host's room for widened lanes; no instruction can see it
 
 private:
     std::array<ByteBuffer, local_space_count> buffers_;
-    std::array<std::uint64_t, 3> registers_{};
+    std::array<std::uint64_t, register_count> registers_{};
 };
 
 }  // namespace cubesim

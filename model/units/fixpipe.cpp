@@ -1,7 +1,7 @@
 // The ways out of L0C: the fixpipe of A2/A3, and the 310P's copy to UB. Both apply scale words.
 #include <algorithm>
 
-#include "model/host/float16_rounding.hpp"
+#include "model/host/lane_casts.hpp"
 #include "model/numbers/scale_word.hpp"
 #include "model/units/units.hpp"
 

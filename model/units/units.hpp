@@ -24,7 +24,21 @@ void execute(const L0cToUb& op, CoreState& core);
 // vector_unit.cpp
 void execute(const VectorOp& op, CoreState& core);
 void execute(const Gather& op, CoreState& core);
+
+// scalar_unit.cpp
 void execute(const ScalarLoad& op, CoreState& core);
+void execute(const ScalarStore& op, CoreState& core);
+void execute(const ScalarOp& op, CoreState& core);
+
+/// Every NaN that arithmetic gives has the same bits. Which operand's a host would pass on depends on its compiler.
+inline float with_device_nan(float value) {
+    return std::isnan(value) ? std::bit_cast<float>(~binary32::sign_bit) : value;
+}
+
+/// Where byte `index` of one repeat of a vector operand lies in UB.
+constexpr Bytes lane_offset(const VectorOperand& operand, Count repeat, Bytes index) {
+    return operand.start + repeat * operand.pitch + index / block_bytes * operand.block_pitch + index % block_bytes;
+}
 
 /// The bytes of 16 sums: one row of a strip of L0C.
 constexpr Bytes sum_row_bytes = fractal_rows * sum_bytes;

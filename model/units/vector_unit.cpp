@@ -1,87 +1,175 @@
-// The vector unit, and the scalar unit's loads. Every binary32 operation is rounded on its own.
-#include <bit>
+// The vector unit. It applies the rows of vector_opcodes.hpp, and knows forms and types but no single opcode.
+#include <utility>
 
-#include "base/numbers/elements.hpp"
-#include "model/host/float16_rounding.hpp"
+#include "model/host/lane_casts.hpp"
+#include "model/isa/footprint.hpp"
 #include "model/units/units.hpp"
 
 namespace cubesim {
 namespace {
 
-/// dst[lane] = compute(a, b, lane) in every repeat. Operands are either the same bytes or disjoint.
-template <class Compute>
-void for_each_lane(const VectorOp& op, const CoreState& core, Compute compute) {
-    vectorised(core.chip.host_isa, [op, compute, ub = core.at(Space::ub, 0)] {
-        for (Count repeat = 0; repeat < op.repeats; ++repeat) {
-            std::byte* dst = ub + op.dst.start + repeat * op.dst.pitch;
-            const std::byte* a = ub + op.a.start + repeat * op.a.pitch;
-            const std::byte* b = ub + op.b.start + repeat * op.b.pitch;
+/// Lanes that follow one another in the host's memory. `dst` is apart from each source, or starts where it does.
+struct LaneRun {
+    std::byte* dst;
+    const std::byte* a;
+    const std::byte* b;
+    Elements lanes;
+    float scalar = 0;
+};
+
+template <class Lane, class Function>
+void combine_lanes(const LaneRun run, Function function) {
 #pragma omp simd
-            for (Elements lane = 0; lane < op.lanes; ++lane) store(dst, lane, compute(a, b, lane));
-        }
-    });
+    for (Elements lane = 0; lane < run.lanes; ++lane)
+        store(run.dst, lane, static_cast<Lane>(function(load<Lane>(run.a, lane), load<Lane>(run.b, lane))));
 }
 
-/// dst[lane] = function(a[lane])
-template <class From, class Function>
-void map_lanes(const VectorOp& op, const CoreState& core, Function function) {
-    for_each_lane(op, core, [function](const std::byte* a, const std::byte*, Elements lane) {
-        return function(load<From>(a, lane));
-    });
-}
-
+/// Folds the upper half onto the lower until one lane is left, so that the order is the same on every host.
 template <class Function>
-void combine_lanes(const VectorOp& op, const CoreState& core, Function function) {
-    for_each_lane(op, core, [function](const std::byte* a, const std::byte* b, Elements lane) {
-        return function(load<float>(a, lane), load<float>(b, lane));
-    });
+void reduce_lanes(const LaneRun& run, Function function) {
+    std::array<std::byte, 2 * repeat_bytes> left;
+    std::memcpy(left.data(), run.a, run.lanes * float_bytes);
+    for (Elements lanes = run.lanes; lanes > 1; lanes -= lanes / 2)
+        combine_lanes<float>({left.data(), left.data(), &left[(lanes - lanes / 2) * float_bytes], lanes / 2}, function);
+    std::memcpy(run.dst, left.data(), float_bytes);
 }
 
-void cast_lanes(const VectorOp& op, const CoreState& core) {
-    const OverflowMode mode = core.chip.soc.is_310p() ? OverflowMode::saturate : core.chip.overflow;
-    if (op.to == DType::float16) {
-        for (Count repeat = 0; repeat < op.repeats; ++repeat) {
-            round_to_float16(core.chip.host_isa, core.at(Space::ub, op.dst.start + repeat * op.dst.pitch),
-                             core.at(Space::ub, op.a.start + repeat * op.a.pitch), op.lanes, mode);
-        }
-        return;
+/// The arithmetic of one row of the table, on lanes of float32, int16 or int32.
+template <std::size_t Row>
+void apply_row(HostIsa isa, DType dtype, const LaneRun& run) {
+    constexpr VectorOpcodeRow row = vector_opcodes[Row];
+    constexpr bool is_arithmetic = row.form == VectorForm::unary || row.form == VectorForm::binary ||
+                                   row.form == VectorForm::with_scalar || row.form == VectorForm::reduce;
+    if constexpr (is_arithmetic && row.types.contains(DType::int32)) {
+        const auto function = [](std::uint32_t a, std::uint32_t b) { return vector_opcodes[Row].on_integers(a, b); };
+        if (dtype == DType::int16) return vectorised(isa, [&] { combine_lanes<std::uint16_t>(run, function); });
+        if (dtype == DType::int32) return vectorised(isa, [&] { combine_lanes<std::uint32_t>(run, function); });
     }
-    if (op.to == DType::bfloat16)
-        return map_lanes<float>(op, core, [mode](float x) { return BFloat16::round(x, mode); });
-    if (op.from == DType::float16) return map_lanes<std::uint16_t>(op, core, [](auto x) { return Float16::widen(x); });
-    if (op.from == DType::bfloat16)
-        return map_lanes<std::uint16_t>(op, core, [](auto x) { return BFloat16::widen(x); });
-    map_lanes<std::int32_t>(op, core, [](auto x) { return static_cast<float>(x); });
+    if constexpr (is_arithmetic && row.types.contains(DType::float32)) {
+        const auto function = [scalar = run.scalar](float a, float b) {
+            constexpr auto on_floats = vector_opcodes[Row].on_floats;
+            return with_device_nan(on_floats(a, vector_opcodes[Row].form == VectorForm::with_scalar ? scalar : b));
+        };
+        if constexpr (row.form == VectorForm::reduce) {
+            vectorised(isa, [&] { reduce_lanes(run, function); });
+        } else {
+            vectorised(isa, [&] { combine_lanes<float>(run, function); });
+        }
+    }
 }
 
-void repeat_blocks(const VectorOp& op, const CoreState& core) {
-    vectorised(core.chip.host_isa, [op, ub = core.at(Space::ub, 0)] {
-        for (Count repeat = 0; repeat < op.repeats; ++repeat) {
-            const auto block = load<std::array<std::uint32_t, floats_per_block>>(ub + op.a.start + repeat * op.a.pitch);
-            for (Count i = 0; i < op.lanes / floats_per_block; ++i)
-                store(ub + op.dst.start + repeat * op.dst.pitch, i, block);
+constexpr auto row_effects = []<std::size_t... Rows>(std::index_sequence<Rows...>) {
+    return std::array{&apply_row<Rows>...};
+}(std::make_index_sequence<vector_opcodes.size()>());
+
+/// Takes one instruction through its repeats. Operands whose blocks lie apart, and float16 lanes, go through scratch.
+class VectorUnit {
+public:
+    VectorUnit(const VectorOp& op, CoreState& core)
+        : op_(op), core_(core), form_(row_of(op.opcode).form), isa_(core.chip.host_isa), mode_(core.cast_overflow()) {
+        if (!reads_scalar(op.opcode)) return;
+        const float value = core.value_of(op.scalar);
+        narrow_lanes(isa_, scalar_lane_.data(), op.to, reinterpret_cast<const std::byte*>(&value), 1, Rounding::even,
+                     mode_);
+        widen_lanes(isa_, reinterpret_cast<std::byte*>(&scalar_), scalar_lane_.data(), op.to, 1);
+    }
+
+    void run_repeat(Count repeat) {
+        const bool in_place = op_.dst.block_pitch == block_bytes;
+        std::byte* dst = in_place ? block_of(op_.dst, repeat, 0) : scratch(Slot::dst);
+        const std::byte* a = reads_a(op_.opcode) ? packed(op_.a, repeat, Slot::a) : nullptr;
+        const std::byte* b = reads_b(op_.opcode) ? packed(op_.b, repeat, Slot::b) : a;
+        compute({dst, a, b, op_.lanes, scalar_});
+        for (Bytes done = 0, bytes = result_bytes_of(op_); !in_place && done < bytes; done += block_bytes)
+            std::memcpy(block_of(op_.dst, repeat, done), dst + done, std::min(block_bytes, bytes - done));
+    }
+
+private:
+    enum class Slot : std::uint8_t { dst, a, b, wide_a, wide_b, count };
+
+    std::byte* block_of(const VectorOperand& operand, Count repeat, Bytes index) const {
+        return core_.at(Space::ub, lane_offset(operand, repeat, index));
+    }
+
+    std::byte* scratch(Slot slot) {
+        const Bytes each = round_up(op_.lanes * float_bytes, repeat_bytes);
+        const Bytes needed = each * static_cast<Count>(Slot::count);
+        if (core_.vector_scratch.size() < needed) core_.vector_scratch = ByteBuffer(needed);
+        return core_.vector_scratch.data() + each * static_cast<Count>(slot);
+    }
+
+    const std::byte* packed(const VectorOperand& operand, Count repeat, Slot slot) {
+        const std::byte* block = block_of(operand, repeat, 0);
+        if (operand.block_pitch == block_bytes) return block;
+        std::byte* lanes = scratch(slot);
+        const Bytes bytes = source_bytes(op_);
+        Bytes done = 0;
+        for (; done + block_bytes <= bytes; done += block_bytes)
+            std::memcpy(lanes + done, block + done / block_bytes * operand.block_pitch, block_bytes);
+        if (done < bytes) std::memcpy(lanes + done, block_of(operand, repeat, done), bytes - done);
+        return lanes;
+    }
+
+    std::byte* widened(const std::byte* lanes, Slot slot) {
+        widen_lanes(isa_, scratch(slot), lanes, op_.from, op_.lanes);
+        return scratch(slot);
+    }
+
+    void compute(const LaneRun& run) {
+        const Bytes size = size_of(op_.to);
+        switch (form_) {
+            case VectorForm::convert: return convert(run);
+            case VectorForm::fill: return fill(run.dst, scalar_lane_.data(), run.lanes);
+            case VectorForm::copy: std::memmove(run.dst, run.a, run.lanes * size); return;
+            case VectorForm::spread:
+                for (Count block = 0; block < repeat_bytes / block_bytes; ++block)
+                    fill(run.dst + block * block_bytes, run.a + block * size, block_bytes / size);
+                return;
+            default: return calculate(run);
         }
-    });
-}
+    }
+
+    void convert(const LaneRun& run) {
+        if (op_.to == DType::float32) return widen_lanes(isa_, run.dst, run.a, op_.from, run.lanes);
+        const std::byte* floats = op_.from == DType::float32 ? run.a : widened(run.a, Slot::wide_a);
+        // An integer that is too large for float16 saturates in either mode.
+        narrow_lanes(isa_, run.dst, op_.to, floats, run.lanes, op_.rounding,
+                     is_float(op_.from) ? mode_ : OverflowMode::saturate);
+    }
+
+    void fill(std::byte* dst, const std::byte* lane, Elements lanes) const {
+        const auto fill_with = [&](auto value) {
+            vectorised(isa_, [=] {
+                for (Elements i = 0; i < lanes; ++i) store(dst, i, value);
+            });
+        };
+        if (size_of(op_.to) == 2) return fill_with(load<std::uint16_t>(lane));
+        fill_with(load<std::uint32_t>(lane));
+    }
+
+    void calculate(const LaneRun& run) {
+        const auto effect = row_effects[static_cast<std::size_t>(op_.opcode)];
+        if (op_.to != DType::float16) return effect(isa_, op_.to, run);
+        std::byte* floats = widened(run.a, Slot::wide_a);
+        const std::byte* b = reads_b(op_.opcode) ? widened(run.b, Slot::wide_b) : floats;
+        effect(isa_, DType::float32, {floats, floats, b, run.lanes, run.scalar});
+        round_to_float16(isa_, run.dst, floats, form_ == VectorForm::reduce ? 1 : run.lanes, mode_);
+    }
+
+    const VectorOp& op_;
+    CoreState& core_;
+    VectorForm form_;
+    HostIsa isa_;
+    OverflowMode mode_;
+    std::array<std::byte, float_bytes> scalar_lane_{};
+    float scalar_ = 0;
+};
 
 }  // namespace
 
 void execute(const VectorOp& op, CoreState& core) {
-    const auto scalar_bits = static_cast<std::uint32_t>(core.scalar(op.scalar));
-    const auto scalar = std::bit_cast<float>(scalar_bits);
-    switch (op.opcode) {
-        case VectorOpcode::cast: return cast_lanes(op, core);
-        case VectorOpcode::mul: return combine_lanes(op, core, std::multiplies<>());
-        case VectorOpcode::add: return combine_lanes(op, core, std::plus<>());
-        case VectorOpcode::muls: return map_lanes<float>(op, core, [scalar](float x) { return x * scalar; });
-        case VectorOpcode::adds: return map_lanes<float>(op, core, [scalar](float x) { return x + scalar; });
-        case VectorOpcode::dup: return for_each_lane(op, core, [scalar_bits](auto...) { return scalar_bits; });
-        case VectorOpcode::vcopy: return repeat_blocks(op, core);
-        case VectorOpcode::brcb:
-            return for_each_lane(op, core, [](const std::byte* a, const std::byte*, Elements lane) {
-                return load<std::uint32_t>(a, lane / floats_per_block);
-            });
-    }
+    VectorUnit unit(op, core);
+    for (Count repeat = 0; repeat < op.repeats; ++repeat) unit.run_repeat(repeat);
 }
 
 void execute(const Gather& op, CoreState& core) {
@@ -90,12 +178,6 @@ void execute(const Gather& op, CoreState& core) {
         const std::byte* src = core.at(Space::ub, op.src.start + row * op.src.pitch);
         for (Bytes column = 0; column < op.columns; ++column) dst[column] = src[column * op.src_column_stride];
     }
-}
-
-void execute(const ScalarLoad& op, CoreState& core) {
-    const std::byte* src = core.at(op.src);
-    core.scalar(op.dst) = holds_scale_words(op.dtype) ? load<std::uint64_t>(src)
-                                                      : std::bit_cast<std::uint32_t>(load_float(op.dtype, src));
 }
 
 }  // namespace cubesim

@@ -7,8 +7,8 @@
 #include <random>
 
 #include "base/numbers/elements.hpp"
-#include "model/host/float16_rounding.hpp"
 #include "model/host/int8_product.hpp"
+#include "model/host/lane_casts.hpp"
 
 namespace cubesim {
 namespace {
@@ -69,7 +69,9 @@ TEST_P(Units, EveryHalfFloatSurvivesTheVectorUnitsCasts) {
             execute(VectorOp{.to = dtype, .from = DType::float32, .dst = {back}, .a = {wide}, .lanes = count}, core_);
             for (Elements i = 0; i < count; ++i) {
                 const float value = load_float(dtype, core_.at(Space::ub, 0), i);
-                ASSERT_EQ(load<std::uint32_t>(core_.at(Space::ub, wide), i), std::bit_cast<std::uint32_t>(value))
+                const std::uint32_t quiet = std::isnan(value) && dtype == DType::float16 ? 1U << 22 : 0;
+                ASSERT_EQ(load<std::uint32_t>(core_.at(Space::ub, wide), i),
+                          std::bit_cast<std::uint32_t>(value) | quiet)
                     << first + i;
                 const int saturated = std::isnan(value) ? 0 : std::isinf(value) ? first + i - 1 : first + i;
                 ASSERT_EQ(load<std::uint16_t>(core_.at(Space::ub, back), i), saturated) << first + i;

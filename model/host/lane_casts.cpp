@@ -1,0 +1,119 @@
+#include "model/host/lane_casts.hpp"
+
+#include <immintrin.h>
+
+#include <limits>
+
+namespace cubesim {
+namespace {
+
+/// Returns how many it has rounded: a multiple of eight.
+[[CUBESIM_AVX2]] Elements round_by_eights(std::byte* dst, const std::byte* src, Elements count, OverflowMode mode) {
+    const bool saturate = mode == OverflowMode::saturate;
+    const __m256 highest = _mm256_set1_ps(Float16::widen(saturate ? Float16::largest : Float16::infinity));
+    const __m256 for_nan = _mm256_set1_ps(Float16::widen(saturate ? 0 : Float16::device_nan));
+    Elements done = 0;
+    for (; done + 8 <= count; done += 8) {
+        const __m256 values = _mm256_loadu_ps(reinterpret_cast<const float*>(src) + done);
+        const __m256 clamped = _mm256_min_ps(_mm256_max_ps(values, -highest), highest);
+        const __m256 numbers = _mm256_blendv_ps(clamped, for_nan, _mm256_cmp_ps(values, values, _CMP_UNORD_Q));
+        store(dst, done / 8, _mm256_cvtps_ph(numbers, _MM_FROUND_TO_NEAREST_INT));
+    }
+    return done;
+}
+
+/// Returns how many it has widened: a multiple of eight.
+[[CUBESIM_AVX2]] Elements widen_by_eights(std::byte* dst, const std::byte* src, Elements count) {
+    Elements done = 0;
+    for (; done + 8 <= count; done += 8) {
+        const __m128i halves = _mm_loadu_si128(reinterpret_cast<const __m128i*>(src) + done / 8);
+        _mm256_storeu_ps(reinterpret_cast<float*>(dst) + done, _mm256_cvtph_ps(halves));
+    }
+    return done;
+}
+
+/// The host's conversion makes a signalling NaN quiet, so this one does too.
+float widen_quietly(std::uint16_t half) {
+    constexpr std::uint16_t quiet_bit = 0x200;
+    return Float16::widen((half & ~Float16::sign_bit) > Float16::infinity ? half | quiet_bit : half);
+}
+
+template <class From, class Function>
+void convert_lanes(HostIsa isa, std::byte* dst, const std::byte* src, Elements count, Function function) {
+    vectorised(isa, [=] {
+#pragma omp simd
+        for (Elements lane = 0; lane < count; ++lane) store(dst, lane, function(load<From>(src, lane)));
+    });
+}
+
+/// Cuts the fraction off, and then steps away from zero where the rounding says so.
+template <class Integer, Rounding Mode>
+Integer round_to_integer(float value) {
+    using Limits = std::numeric_limits<Integer>;
+    constexpr float highest = sizeof(Integer) == 4 ? 0x1.FFFFFEp30F : Limits::max();
+    const float number = std::isnan(value) ? 0 : value;
+    const float above_lowest = number < Limits::min() ? Limits::min() : number;
+    const float limited = above_lowest > highest ? highest : above_lowest;
+    auto whole = static_cast<std::int32_t>(limited);
+    const float rest = limited - static_cast<float>(whole);
+    if constexpr (Mode == Rounding::floor) whole -= int{rest < 0};
+    if constexpr (Mode == Rounding::ceil) whole += int{rest > 0};
+    if constexpr (Mode == Rounding::away || Mode == Rounding::even) {
+        const int tie_steps = Mode == Rounding::away ? 1 : whole & 1;
+        const int step = int{std::fabs(rest) > 0.5F} | (int{std::fabs(rest) == 0.5F} & tie_steps);
+        whole += rest < 0 ? -step : step;
+    }
+    return static_cast<Integer>(number > highest ? Limits::max() : whole);
+}
+
+template <class Integer>
+void round_lanes(HostIsa isa, std::byte* dst, const std::byte* src, Elements count, Rounding rounding) {
+    const auto with = [&]<Rounding Mode>() {
+        convert_lanes<float>(isa, dst, src, count, [](float x) { return round_to_integer<Integer, Mode>(x); });
+    };
+    switch (rounding) {
+        case Rounding::even: return with.template operator()<Rounding::even>();
+        case Rounding::away: return with.template operator()<Rounding::away>();
+        case Rounding::floor: return with.template operator()<Rounding::floor>();
+        case Rounding::ceil: return with.template operator()<Rounding::ceil>();
+        case Rounding::trunc: return with.template operator()<Rounding::trunc>();
+    }
+}
+
+}  // namespace
+
+void round_to_float16(HostIsa isa, std::byte* dst, const std::byte* src, Elements count, OverflowMode mode) {
+    for (Elements i = isa == HostIsa::portable ? 0 : round_by_eights(dst, src, count, mode); i < count; ++i)
+        store(dst, i, Float16::round(load<float>(src, i), mode));
+}
+
+void widen_lanes(HostIsa isa, std::byte* dst, const std::byte* src, DType from, Elements count) {
+    const auto to_float = [](auto x) { return static_cast<float>(x); };
+    switch (from) {
+        case DType::int8: return convert_lanes<std::int8_t>(isa, dst, src, count, to_float);
+        case DType::int16: return convert_lanes<std::int16_t>(isa, dst, src, count, to_float);
+        case DType::int32: return convert_lanes<std::int32_t>(isa, dst, src, count, to_float);
+        case DType::bfloat16:
+            return convert_lanes<std::uint16_t>(isa, dst, src, count, [](auto x) { return BFloat16::widen(x); });
+        case DType::float16:
+            for (Elements i = isa == HostIsa::portable ? 0 : widen_by_eights(dst, src, count); i < count; ++i)
+                store(dst, i, widen_quietly(load<std::uint16_t>(src, i)));
+            return;
+        default: std::memmove(dst, src, count * float_bytes);
+    }
+}
+
+void narrow_lanes(HostIsa isa, std::byte* dst, DType to, const std::byte* src, Elements count, Rounding rounding,
+                  OverflowMode mode) {
+    switch (to) {
+        case DType::int8: return round_lanes<std::int8_t>(isa, dst, src, count, rounding);
+        case DType::int16: return round_lanes<std::int16_t>(isa, dst, src, count, rounding);
+        case DType::int32: return round_lanes<std::int32_t>(isa, dst, src, count, rounding);
+        case DType::bfloat16:
+            return convert_lanes<float>(isa, dst, src, count, [mode](float x) { return BFloat16::round(x, mode); });
+        case DType::float16: return round_to_float16(isa, dst, src, count, mode);
+        default: std::memmove(dst, src, count * float_bytes);
+    }
+}
+
+}  // namespace cubesim
