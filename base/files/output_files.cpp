@@ -183,6 +183,8 @@ void replace_files(const std::vector<OutputFile>& files) {
     for (const Draft& draft : drafts) draft.publish();
 }
 
+void append_to_file(const fs::path& path, std::string_view text) { write_pieces({path, {text}}, open_stream(path)); }
+
 void update_file(const fs::path& path, Bytes limit, const std::function<std::string(const std::string&)>& updated) {
     require_writable(path);
     if (is_stream(path)) return replace_file(path, updated(""));

@@ -28,6 +28,9 @@ void replace_files(const std::vector<OutputFile>& files);
 
 inline void replace_file(const std::filesystem::path& path, std::string_view text) { replace_files({{path, {text}}}); }
 
+/// Adds to the end of a file, or writes on as replace_files does. Throws InputError.
+void append_to_file(const std::filesystem::path& path, std::string_view text);
+
 /// Replaces a file by what `updated` makes of its text, which is empty if there is no such file yet. Processes that do
 /// so at once take turns, so no update is lost. Throws InputError, also if the file is longer than `limit`.
 void update_file(const std::filesystem::path& path, Bytes limit,

@@ -1,18 +1,54 @@
 #include "frontends/acl/boundary.hpp"
 
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
 #include <cstdio>
 #include <mutex>
-#include <set>
+#include <utility>
 
 #include "base/numbers/float_environment.hpp"
-#include "frontends/acl/settings.hpp"
+#include "kernels/call.hpp"
 
 namespace cubesim::acl {
 namespace {
 
-constexpr std::size_t most_warnings = 100;
+constexpr Count most_printed_faults = 100;
 
-std::mutex one_call_at_a_time;
+/// One call at a time. A thread that loops over calls cannot starve another, which holds `next` while it waits.
+class CallTurn {
+public:
+    void lock() {
+        const std::scoped_lock in_line(next_);
+        running_.lock();
+    }
+    void unlock() { running_.unlock(); }
+
+    /// A fork waits for its turn too, so that a child never inherits a call that is half done.
+    void before_fork() {
+        next_.lock();
+        running_.lock();
+    }
+    void after_fork() {
+        running_.unlock();
+        next_.unlock();
+    }
+
+private:
+    std::mutex next_;
+    std::mutex running_;
+};
+
+CallTurn call_turn;
+std::once_flag forks_take_turns;
+const char* running_call = "";
+
+/// Later than the simulator does the same, so that a fork takes the two locks in the order that a call does.
+void make_forks_take_turns() {
+    const auto after = [] { call_turn.after_fork(); };
+    pthread_atfork([] { call_turn.before_fork(); }, after, after);
+}
 
 // Plain arrays, which outlive every destructor that might still call us.
 using Message = std::array<char, 2048>;
@@ -26,15 +62,25 @@ int record(const char* function, int status, const char* message) {
     return status;
 }
 
+void print_fault(const char* function, const Fault& fault) {
+    static std::atomic<Count> printed = 0;
+    if (printed++ < most_printed_faults) std::fprintf(stderr, "cubesim: error: %s: %s\n", function, fault.what());
+}
+
 }  // namespace
 
 int guarded(const char* function, int invalid, const std::function<void()>& body) noexcept {
     const bool is_operator = invalid == ACLNN_ERR_PARAM_INVALID;
     try {
-        const std::scoped_lock turn(one_call_at_a_time);
+        std::call_once(forks_take_turns, make_forks_take_turns);
+        const std::scoped_lock turn(call_turn);
+        running_call = function;
         const DefaultFloatEnvironment environment;
         body();
         return ACL_SUCCESS;
+    } catch (const Fault& fault) {
+        print_fault(function, fault);
+        return record(function, fault.status.value_or(invalid), fault.what());
     } catch (const Failure& failure) {
         return record(function, failure.status, failure.what());
     } catch (const Refusal& refusal) {
@@ -49,17 +95,7 @@ int guarded(const char* function, int invalid, const std::function<void()>& body
     }
 }
 
-void warn(const std::string& message) {
-    struct Said : std::set<std::string> {};
-    auto& said = immortal<Said>();
-    if (said.size() < most_warnings && said.insert(message).second)
-        std::fprintf(stderr, "cubesim: warning: %s\n", message.c_str());
-}
-
-void complain(const std::string& message) {
-    if (settings().strict) throw InputError("{} (CUBESIM_STRICT makes this an error)", message);
-    warn(message);
-}
+std::string_view current_call() { return running_call; }
 
 void* new_handle() {
     // Far from any address that a program could have.

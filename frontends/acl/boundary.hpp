@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 
 #include "acl/acl.h"
@@ -21,6 +22,25 @@ public:
     int status;
 };
 
+/// A mistake that a device punishes, often with no status. It is printed as well as returned, since a program that
+/// has never seen the call fail may not look.
+class Fault : public InputError {
+public:
+    /// Where a device's status is not known, it gets the `invalid` status of its call.
+    template <class... Args>
+    explicit Fault(fmt::format_string<Args...> format, Args&&... args)
+        : InputError(format, std::forward<Args>(args)...) {}
+
+    template <class... Args>
+    Fault(int status, fmt::format_string<Args...> format, Args&&... args)
+        : InputError(format, std::forward<Args>(args)...), status(status) {}
+
+    std::optional<int> status;
+};
+
+/// The name of the C function that is running.
+std::string_view current_call();
+
 int guarded(const char* function, int invalid, const std::function<void()>& body) noexcept;
 
 inline aclError runtime_call(const char* function, const std::function<void()>& body) noexcept {
@@ -35,12 +55,6 @@ Value& required(Value* pointer, const char* name, int status) {
     if (pointer == nullptr) throw Failure(status, "{} is required, but is null", name);
     return *pointer;
 }
-
-/// Says it on standard error, once.
-void warn(const std::string& message);
-
-/// About a mistake that a device lets through: a warning, or with CUBESIM_STRICT an error.
-void complain(const std::string& message);
 
 /// No two handles of any kind are ever equal, so one that is stale is always recognised.
 void* new_handle();
@@ -65,6 +79,10 @@ public:
     void remove(const void* handle, std::string_view name) {
         at(handle, name);
         objects_.erase(const_cast<void*>(handle));
+    }
+
+    void remove_if(const std::function<bool(const Object&)>& goes) {
+        std::erase_if(objects_, [&](const auto& entry) { return goes(*entry.second); });
     }
 
     const auto& all() const { return objects_; }

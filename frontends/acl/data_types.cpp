@@ -28,6 +28,11 @@ constexpr std::array data_types{
     DataType{ACL_COMPLEX64, "complex64", 8},
     DataType{ACL_COMPLEX128, "complex128", 16},
     DataType{ACL_INT4, "int4", 0},
+    DataType{ACL_UINT1, "uint1", 0},
+    DataType{ACL_FLOAT6_E3M2, "float6_e3m2", 0},
+    DataType{ACL_FLOAT6_E2M3, "float6_e2m3", 0},
+    DataType{ACL_FLOAT4_E2M1, "float4_e2m1", 0},
+    DataType{ACL_FLOAT4_E1M2, "float4_e1m2", 0},
     DataType{ACL_HIFLOAT8, "hifloat8", 1},
     DataType{ACL_FLOAT8_E5M2, "float8_e5m2", 1},
     DataType{ACL_FLOAT8_E4M3FN, "float8_e4m3fn", 1},
@@ -43,6 +48,11 @@ const DataType& data_type(aclDataType code) {
 
 }  // namespace cubesim::acl
 
-size_t aclDataTypeSize(aclDataType code) { return cubesim::acl::data_type(code).size; }
+size_t aclDataTypeSize(aclDataType code) {
+    // A type of less than a byte counts as one.
+    const cubesim::acl::DataType& type = cubesim::acl::data_type(code);
+    return type.code == ACL_DT_UNDEFINED ? 0 : std::max<size_t>(type.size, 1);
+}
+
 float aclFloat16ToFloat(aclFloat16 value) { return cubesim::Float16::widen(value); }
 aclFloat16 aclFloatToFloat16(float value) { return cubesim::Float16::round(value, cubesim::OverflowMode::inf_nan); }

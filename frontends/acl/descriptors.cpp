@@ -12,8 +12,8 @@ constexpr std::uint64_t longest_int_array = 1 << 20;
 constexpr double most_tensor_elements = 1e15;
 
 Shape copied(const int64_t* values, uint64_t size, const char* name) {
-    if (size > longest_int_array || (values == nullptr && size > 0))
-        throw InputError("{} cannot have {} entries", name, size);
+    if (values == nullptr && size > 0) throw Fault("{} is null, but its count is {}: pass the array, or 0", name, size);
+    if (size > longest_int_array) throw InputError("{} cannot have {} entries", name, size);
     return {values, values + size};
 }
 
@@ -34,22 +34,9 @@ aclnnStatus get_array(const char* function, const aclTensor* tensor, Shape Descr
 
 }  // namespace
 
-bool Descriptor::is_contiguous() const {
-    const Shape dense = dense_strides(shape);
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-        if (shape[axis] > 1 && strides[axis] != dense[axis]) return false;
-    }
-    return true;
-}
-
 TensorDescription Descriptor::description() const {
-    return {shape,   data_type(dtype).dtype, is_nz() ? Format::nz : Format::nd,
-            strides, storage_shape,          data_type(dtype).name};
-}
-
-void Descriptor::swap_matrix_axes() {
-    std::swap(shape.end()[-2], shape.back());
-    std::swap(strides.end()[-2], strides.back());
+    const DataType& type = data_type(dtype);
+    return {shape, type.dtype, is_nz() ? Format::nz : Format::nd, strides, storage_shape, type.name, type.size};
 }
 
 Handles<Descriptor>& tensors() {
@@ -59,12 +46,6 @@ Handles<Descriptor>& tensors() {
 Handles<Shape>& int_arrays() {
     return immortal<Handles<Shape>>("array: it was destroyed, or never created", ACLNN_ERR_PARAM_NULLPTR,
                                     ACLNN_ERR_PARAM_INVALID);
-}
-
-void require_sane(const Shape& shape, std::string_view name) {
-    if (!is_sane(shape))
-        throw InputError("{} has shape {}: sizes must be positive, and make at most {:g} elements", name,
-                         shape_text(shape), most_tensor_elements);
 }
 
 void hand_out(const Shape& values, int64_t** array, uint64_t* size) {
@@ -88,8 +69,8 @@ aclTensor* aclCreateTensor(const int64_t* dims, uint64_t rank, aclDataType dtype
         if (strides != nullptr || is_sane(tensor.shape))
             tensor.strides =
                 strides != nullptr ? copied(strides, rank, "stride") : cubesim::dense_strides(tensor.shape);
-        tensor.storage_shape =
-            storage_dims != nullptr ? copied(storage_dims, storage_rank, "storageDims") : tensor.shape;
+        const bool has_storage = storage_dims != nullptr || storage_rank > 0;
+        tensor.storage_shape = has_storage ? copied(storage_dims, storage_rank, "storageDims") : tensor.shape;
         handle = tensors().add(std::move(tensor));
     });
     return static_cast<aclTensor*>(handle);

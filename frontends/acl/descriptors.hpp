@@ -3,7 +3,7 @@
 
 #include "frontends/acl/boundary.hpp"
 #include "frontends/acl/data_types.hpp"
-#include "kernels/quant_matmul/validation.hpp"
+#include "kernels/call.hpp"
 
 namespace cubesim::acl {
 
@@ -16,24 +16,18 @@ struct Descriptor {
     aclFormat storage_format = ACL_FORMAT_ND;
     Shape storage_shape;
     void* data = nullptr;
-    bool awaits_conversion = false;  ///< between the two phases of aclnnTransMatmulWeight
+    bool is_conversion_target = false;  ///< so its NZ bytes should come from a conversion
 
     Bytes element_bytes() const { return data_type(dtype).size; }
     bool is_nz() const {
         return storage_format == ACL_FORMAT_FRACTAL_NZ ||
                (storage_format >= ACL_FORMAT_FRACTAL_NZ_C0_16 && storage_format <= ACL_FORMAT_FRACTAL_NZ_C0_8);
     }
-    bool is_contiguous() const;
     TensorDescription description() const;
-    /// The same elements with the last two axes swapped.
-    void swap_matrix_axes();
 };
 
 Handles<Descriptor>& tensors();
 Handles<Shape>& int_arrays();
-
-/// Throws InputError unless the sizes are 0 or more and small enough to multiply.
-void require_sane(const Shape& shape, std::string_view name);
 
 /// A copy that the caller releases with delete[].
 void hand_out(const Shape& values, int64_t** array, uint64_t* size);

@@ -1,18 +1,41 @@
 // The two phases of every operator: the first validates and plans, and the second carries the plan out.
 #pragma once
 
-#include "frontends/acl/boundary.hpp"
-#include "frontends/acl/streams.hpp"
+#include "frontends/acl/tensor_argument.hpp"
+#include "studies/device/session.hpp"
 
 namespace cubesim::acl {
 
+using In = const aclTensor*;
+
 struct Executor {
-    std::function<void(DeviceStream&)> launch;
-    Bytes workspace_bytes = 0;
+    std::shared_ptr<PlannedCall> planned;
+    std::vector<TensorArgument> arguments;  ///< in the order of the C function's parameters
     bool repeatable = false;
+
+    const Plan& plan() const { return planned->plan(); }
+    /// Slots that are one parameter of the C function, such as a tensor that is changed in place, have one argument.
+    const TensorArgument& argument(const TensorSlot& slot) const;
 };
+
+struct GivenTensor {
+    TensorSlot slot;
+    In handle;
+};
+
+/// `given` has every tensor parameter of the C function, in order, whether it is null or not.
+Executor plan_call(const Operator& op, const std::vector<GivenTensor>& given, Values attributes = {});
 
 aclnnStatus first_phase(const char* function, uint64_t* workspace_size, aclOpExecutor** executor,
                         const std::function<Executor()>& plan);
 
+aclnnStatus second_phase(const char* function, void* workspace, uint64_t workspace_size, aclOpExecutor* executor,
+                         aclrtStream stream);
+
 }  // namespace cubesim::acl
+
+/// Defines an operator's second phase, which is the same for all.
+#define CUBESIM_SECOND_PHASE(name)                                                                  \
+    aclnnStatus name(void* workspace, uint64_t size, aclOpExecutor* executor, aclrtStream stream) { \
+        return cubesim::acl::second_phase(__func__, workspace, size, executor, stream);             \
+    }

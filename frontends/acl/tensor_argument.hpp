@@ -1,40 +1,42 @@
+// From a descriptor to the bytes that a plan computes on, and back.
 #pragma once
 
-#include "base/host/byte_buffer.hpp"
 #include "frontends/acl/descriptors.hpp"
+#include "frontends/acl/runtime/heap.hpp"
+#include "kernels/plan.hpp"
 
 namespace cubesim::acl {
 
-/// A tensor as an executor holds it: the shape that the first phase saw, and whatever address it has when launched.
-class TensorArgument {
-public:
-    /// An optional tensor may be null.
-    TensorArgument(const aclTensor* handle, const char* name, bool optional = false);
-
-    explicit operator bool() const { return live_ != nullptr; }
-    /// The caller's own descriptor, which some first phases rewrite.
-    Descriptor& callers() const { return *live_; }
-    std::optional<TensorDescription> description() const {
-        return live_ ? std::optional(view.description()) : std::nullopt;
-    }
-
-    /// So many bytes from the view's offset on, whatever its strides. Throws InputError.
-    std::byte* storage(Bytes bytes) const;
-
-    /// The view's elements, in place if they are contiguous and otherwise gathered into `spare`. Null if there are
-    /// none.
-    std::byte* read(ByteBuffer& spare) const;
-
-    /// Lets `produce` write the elements densely, and scatters them if the view is strided.
-    void write(const std::function<void(std::byte*)>& produce) const;
-
+/// A tensor as an executor holds it: the view that the first phase saw, at whatever address it has when launched.
+struct TensorArgument {
+    TensorSlot slot;
+    std::shared_ptr<Descriptor> callers;  ///< null for an absent tensor
     Descriptor view;
+};
+
+/// `bytes` bytes of live memory on `device`. Throws Fault.
+Allocation& device_allocation(const void* pointer, Bytes bytes, DeviceId device, std::string_view name);
+
+/// Where one use of an argument lies in device memory.
+class PlacedTensor {
+public:
+    /// Throws Fault or Failure.
+    PlacedTensor(const TensorArgument& argument, const TensorUse& use, DeviceId device);
+
+    /// The elements in the order that the plan wants: in place if they lie so, and otherwise in a copy.
+    Tensor dense();
+    /// Puts such a copy in its place.
+    void write_back() const;
+
+    const TensorArgument& argument;
+    const TensorUse& use;
+    Allocation* allocation = nullptr;
+    Ranges ranges;
 
 private:
-    std::byte* extent() const;
-
-    const char* name_;
-    std::shared_ptr<Descriptor> live_;
+    std::byte* first_ = nullptr;
+    std::optional<TensorDescription> strided_;  ///< the view in the plan's order of axes, unless that is dense
+    ByteBuffer copy_;
 };
 
 }  // namespace cubesim::acl

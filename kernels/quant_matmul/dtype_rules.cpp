@@ -59,10 +59,8 @@ std::string_view scale_cure(const TensorDescription& scale, const DTypeRow& row)
 
 void check_dtypes(const MatmulCall& call, const Soc& soc, bool allow_cann9) {
     for (const auto& [name, tensor] : {std::pair{"x1", &call.x1}, {"x2", &call.x2}}) {
-        if ((*tensor)->dtype == int8) continue;
-        const bool int4 = (*tensor)->other_dtype == "int4" || (*tensor)->dtype == int32;
-        refuse_dtype(fmt::format("{} is {}, but must be int8{}", name, (*tensor)->dtype_name(),
-                                 int4 ? "; cubesim does not model the int4 modes" : ""));
+        if ((*tensor)->dtype != int8)
+            refuse_dtype(fmt::format("{} is {}, but must be int8", name, (*tensor)->dtype_name()));
     }
     const bool per_token = call.x1_scale.has_value();
     if (per_token && call.x1_scale->dtype != float32)

@@ -73,6 +73,12 @@ private:
                              &call_.bias, &call_.y_scale, &call_.x1_offset, &call_.y_offset}) {
             if (*tensor) require_countable(**tensor);
         }
+        // Before the reserved arguments, which the int4 modes use. An int32 stands for eight int4 values.
+        for (const auto& [name, tensor] : {std::pair{"x1", &*call_.x1}, {"x2", &*call_.x2}}) {
+            require_valid(tensor->other_dtype != "int4" && tensor->dtype != DType::int32, "rule R5",
+                          "{} is {}, but must be int8; cubesim does not model the int4 modes", name,
+                          tensor->dtype_name());
+        }
         for (const auto& [name, tensor] :
              {std::pair{"yScale", &call_.y_scale}, {"x1Offset", &call_.x1_offset}, {"yOffset", &call_.y_offset}}) {
             if (!*tensor || (*tensor)->elements() == 0) continue;

@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include <list>
 #include <map>
 
 #include "acl/acl.h"
@@ -20,12 +21,13 @@
 
 namespace cubesim::test {
 
-/// From aclInit to aclFinalize, with these CUBESIM_* variables.
+/// From aclInit to aclFinalize on device 0, with these CUBESIM_* variables.
 class Session {
 public:
     explicit Session(std::map<std::string, std::string> variables = {}) : variables_(std::move(variables)) {
         for (const auto& [name, value] : variables_) setenv(("CUBESIM_" + name).c_str(), value.c_str(), 1);
         status = aclInit(nullptr);
+        if (status == 0) status = aclrtSetDevice(0);
     }
     ~Session() {
         aclFinalize();
@@ -50,7 +52,7 @@ struct View {
     Shape nz_storage;
 };
 
-/// No bytes make a null tensor.
+/// No bytes make a null tensor. It waits for the device before it is downloaded or freed.
 class DeviceTensor {
 public:
     DeviceTensor(const Blob& bytes, DType dtype, const View& view, std::size_t room = 0)
@@ -67,11 +69,12 @@ public:
     DeviceTensor(const DeviceTensor&) = delete;
     ~DeviceTensor() {
         aclDestroyTensor(tensor);
-        if (memory != nullptr) aclrtFree(memory);
+        if (memory != nullptr && aclrtSynchronizeDevice() == 0) aclrtFree(memory);
     }
 
     Blob download() const {
         Blob bytes(size_);
+        EXPECT_EQ(aclrtSynchronizeDevice(), 0);
         EXPECT_EQ(aclrtMemcpy(bytes.data(), size_, memory, size_, ACL_MEMCPY_DEVICE_TO_HOST), 0);
         return bytes;
     }
@@ -88,16 +91,18 @@ struct Planned {
     aclOpExecutor* executor = nullptr;
 
     aclnnStatus launch(aclnnStatus (*second_phase)(void*, uint64_t, aclOpExecutor*, aclrtStream),
-                       aclrtStream stream = nullptr) const {
-        const DeviceTensor workspace({}, DType::int8, {{1}}, size);
-        return second_phase(workspace.memory, size, executor, stream);
+                       aclrtStream stream = nullptr) {
+        return second_phase(workspaces.emplace_back(Blob{}, DType::int8, View{{1}}, size).memory, size, executor,
+                            stream);
     }
+
+    std::list<DeviceTensor> workspaces;
 };
 
 inline aclnnStatus convert_to_nz(aclTensor* weight) {
     Planned plan;
     const aclnnStatus status = aclnnTransMatmulWeightGetWorkspaceSize(weight, &plan.size, &plan.executor);
-    return status != 0 ? status : plan.launch(aclnnTransMatmulWeight);
+    return status != 0 ? status : plan.launch(aclnnTransMatmulWeight) + aclrtSynchronizeStream(nullptr);
 }
 
 /// A problem's tensors on the device, with the weight converted if it is to be NZ.
@@ -126,7 +131,7 @@ struct DeviceCall {
                            bias.tensor, problem.transpose_x1, problem.transpose_x2, 0, out.tensor, &planned.size,
                            &planned.executor);
     }
-    aclnnStatus launch(aclrtStream stream = nullptr) const {
+    aclnnStatus launch(aclrtStream stream = nullptr) {
         return planned.launch(problem.x2_format == Format::nz ? aclnnQuantMatmulWeightNz : aclnnQuantMatmulV5, stream);
     }
     aclnnStatus run(aclrtStream stream = nullptr) {
@@ -143,5 +148,56 @@ inline std::string recent_error() {
     const char* message = aclGetRecentErrMsg();
     return message == nullptr ? "" : message;
 }
+
+/// The status, and a message that has all of these in it.
+inline testing::AssertionResult fails(int status, int expected, std::initializer_list<std::string_view> words) {
+    const std::string message = recent_error();
+    const auto is_said = [&](std::string_view word) { return message.find(word) != std::string::npos; };
+    if (status == expected && std::ranges::all_of(words, is_said)) return testing::AssertionSuccess();
+    return testing::AssertionFailure() << "status " << status << ": " << message;
+}
+
+/// Random inputs that deserve no warning.
+inline Inputs sensible_inputs(const Problem& problem) {
+    Inputs inputs = random_inputs(problem, 1, false);
+    inputs.x2_scale = blob_of(std::vector<std::uint64_t>(problem.n, 0x40003A800000));
+    return inputs;
+}
+
+inline std::string stderr_of(const std::function<void()>& work) {
+    testing::internal::CaptureStderr();
+    work();
+    return testing::internal::GetCapturedStderr();
+}
+
+inline aclrtStream new_stream() {
+    aclrtStream stream = nullptr;
+    EXPECT_EQ(aclrtCreateStream(&stream), 0);
+    return stream;
+}
+
+/// A new event, recorded there.
+inline aclrtEvent recorded_on(aclrtStream stream) {
+    aclrtEvent event = nullptr;
+    EXPECT_EQ(aclrtCreateEvent(&event), 0);
+    EXPECT_EQ(aclrtRecordEvent(event, stream), 0);
+    return event;
+}
+
+/// These two last until the session ends, or longer.
+inline std::byte* device_memory(std::size_t bytes) {
+    void* memory = nullptr;
+    EXPECT_EQ(aclrtMalloc(&memory, bytes, ACL_MEM_MALLOC_HUGE_FIRST), 0);
+    return static_cast<std::byte*>(memory);
+}
+inline std::byte* pinned_memory(std::size_t bytes) {
+    void* memory = nullptr;
+    EXPECT_EQ(aclrtMallocHost(&memory, bytes), 0);
+    return static_cast<std::byte*>(memory);
+}
+
+inline const Problem tiny_layer{.m = 4, .k = 32, .n = 64};
+constexpr std::size_t tiny_x1_bytes = 128;
+constexpr std::size_t tiny_out_bytes = 512;
 
 }  // namespace cubesim::test

@@ -48,7 +48,7 @@ TEST(AclOperators, ViewsOfEveryKindAreReadAndWrittenThroughTheirStrides) {
     const Session session;
     const Inputs inputs = random_inputs(ragged, 1, false);
     const Blob expected = reference_output(inputs, {});
-    const DeviceCall call(inputs);
+    DeviceCall call(inputs);
     Blob spaced(5 + 19 * 200);
     for (Elements i = 0; i < 19 * 70; ++i) spaced[5 + i / 70 * 200 + i % 70 * 2] = inputs.x1[i];
     const DeviceTensor x1_strided(spaced, DType::int8, {{19, 70}, {200, 2}, 5});
@@ -103,7 +103,7 @@ TEST(AclOperators, ConvertingAndThenTransposingWorksOnBothChipsAndTheOtherOrderO
         DeviceTensor view(weight.download(), DType::int8,
                           {{32, 64}, {1, 32}, 0, array_from(aclGetStorageShape, weight.tensor)});
         std::swap(call.x2.tensor, view.tensor);
-        ASSERT_EQ(aclrtMemset(call.out.memory, 512, 0, 512), 0);
+        ASSERT_EQ(aclrtMemsetAsync(call.out.memory, 512, 0, 512, nullptr), 0);
         testing::internal::CaptureStderr();
         EXPECT_EQ(call.run(), 0);
         EXPECT_THAT(testing::internal::GetCapturedStderr(),
@@ -115,7 +115,7 @@ TEST(AclOperators, ConvertingAndThenTransposingWorksOnBothChipsAndTheOtherOrderO
 }
 
 TEST(AclOperators, AnUnconvertedWeightIsScrambledWithAWarningOrRefused) {
-    Inputs inputs = random_inputs({.m = 4, .k = 32, .n = 64}, 3, false);
+    Inputs inputs = sensible_inputs(tiny_layer);
     Inputs as_read = inputs;
     for (Elements i = 0; i < 2048; ++i) inputs.x2[i] = static_cast<std::byte>(i % 64);
     for (Elements i = 0; i < 2048; ++i) as_read.x2[i] = inputs.x2[i % 64 / 32 * 1024 + i / 64 * 32 + i % 32];
@@ -125,7 +125,8 @@ TEST(AclOperators, AnUnconvertedWeightIsScrambledWithAWarningOrRefused) {
         testing::internal::CaptureStderr();
         EXPECT_EQ(call.run() + call.run(), 0);
         EXPECT_THAT(testing::internal::GetCapturedStderr(),
-                    testing::MatchesRegex("cubesim: warning: x2 was never converted[^\n]*\n"));
+                    testing::MatchesRegex(
+                        "cubesim: warning: aclnnQuantMatmulWeightNzGetWorkspaceSize: x2 was never converted[^\n]*\n"));
         EXPECT_TRUE(call.out.download() == reference_output(as_read, {}));
         EXPECT_EQ(DeviceCall(random_inputs({.m = 4, .k = 17, .n = 16}, 3, false), false).run(), 161002);
         EXPECT_THAT(recent_error(), testing::HasSubstr("R3"));
@@ -139,7 +140,7 @@ TEST(AclOperators, AnUnconvertedWeightIsScrambledWithAWarningOrRefused) {
     EXPECT_THAT(recent_error(), testing::HasSubstr("ignores x2Offset"));
 }
 
-TEST(AclOperators, AForgottenSecondPhaseAndASmallWorkspaceAreNoticed) {
+TEST(AclOperators, AForgottenSecondPhaseIsNoticed) {
     const Session strict(std::map<std::string, std::string>{{"STRICT", "1"}});
     DeviceCall call(random_inputs(ragged, 3, false), false);
     Planned conversion;
@@ -150,11 +151,6 @@ TEST(AclOperators, AForgottenSecondPhaseAndASmallWorkspaceAreNoticed) {
     ASSERT_EQ(call.plan(), 0);
     ASSERT_EQ(conversion.launch(aclnnTransMatmulWeight), 0);
     EXPECT_EQ(call.launch(), 0);
-
-    ASSERT_EQ(call.plan(), 0);
-    const DeviceTensor small(Blob(64), DType::int8, {{64}});
-    EXPECT_EQ(aclnnQuantMatmulWeightNz(small.memory, call.planned.size, call.planned.executor, nullptr), 161002);
-    EXPECT_THAT(recent_error(), testing::HasSubstr("workspace has 64 bytes"));
 }
 
 TEST(AclOperators, ARepeatableExecutorFollowsNewAddresses) {
@@ -166,13 +162,36 @@ TEST(AclOperators, ARepeatableExecutorFollowsNewAddresses) {
     ASSERT_EQ(call.launch(), 0);
     inputs.x1 = random_inputs(ragged, 5, false).x1;
     const DeviceCall other(inputs);
-    ASSERT_EQ(AclSetInputTensorAddr(call.planned.executor, 7, call.x1.tensor, other.x1.memory), 0);
+    ASSERT_EQ(AclSetInputTensorAddr(call.planned.executor, 0, call.x1.tensor, other.x1.memory), 0);
     ASSERT_EQ(aclSetOutputTensorAddr(call.planned.executor, 0, call.out.tensor, other.out.memory), 0);
     ASSERT_EQ(call.launch(), 0);
     EXPECT_TRUE(other.out.download() == reference_output(inputs, {}));
     EXPECT_EQ(aclDestroyAclOpExecutor(call.planned.executor), 0);
     EXPECT_EQ(call.launch(), 161002);
     EXPECT_EQ(aclDestroyAclOpExecutor(nullptr), 561103);
+}
+
+TEST(AclOperators, AFreshDescriptorIsBoundByItsIndexWhichMustExist) {
+    const Session session;
+    DeviceCall call(random_inputs(ragged, 4, false));
+    ASSERT_EQ(call.plan() + aclSetAclOpExecutorRepeatable(call.planned.executor), 0);
+    aclOpExecutor* executor = call.planned.executor;
+    EXPECT_TRUE(fails(aclSetInputTensorAddr(executor, 99, call.x1.tensor, call.x1.memory), 161002,
+                      {"aclSetInputTensorAddr", "index is 99"}));
+    EXPECT_TRUE(fails(aclSetOutputTensorAddr(executor, 1, call.out.tensor, call.out.memory), 161002, {"index is 1"}));
+
+    // x2Scale and the bias, counted among all the parameters and among those that are not null.
+    for (const auto& [scale_index, bias_index] : {std::pair{3, 8}, {2, 3}}) {
+        const Inputs inputs = random_inputs(ragged, bias_index, false);
+        const DeviceCall other(inputs);
+        EXPECT_TRUE(fails(aclSetInputTensorAddr(executor, 1, other.x1.tensor, other.x1.memory), 161002, {"is x2"}));
+        for (const auto& [index, tensor] :
+             {std::pair{0, &other.x1}, {1, &other.x2}, {scale_index, &other.x2_scale}, {bias_index, &other.bias}})
+            ASSERT_EQ(aclSetInputTensorAddr(executor, index, tensor->tensor, tensor->memory), 0) << recent_error();
+        ASSERT_EQ(aclSetTensorAddr(executor, 9, other.out.tensor, other.out.memory), 0);
+        ASSERT_EQ(call.launch(), 0);
+        EXPECT_TRUE(other.out.download() == reference_output(inputs, {}));
+    }
 }
 
 TEST(AclOperators, FormatCastGoesToNzAndBack) {
@@ -224,6 +243,22 @@ TEST(AclOperators, ModesThatWeDoNotModelAreRefusedByName) {
     std::swap(call.x2.tensor, int4);
     EXPECT_EQ(call.plan(), 161002);
     EXPECT_THAT(recent_error(), testing::HasSubstr("int4"));
+
+    // The vendor's int4 calls have a yOffset, and may pack eight weights into an int32.
+    const DeviceTensor y_offset(Blob(256), DType::float32, {{64}});
+    const DeviceTensor packed(Blob(1024), DType::int32, {{32, 8}});
+    for (const aclTensor* weight : {call.x2.tensor, packed.tensor}) {
+        EXPECT_TRUE(
+            fails(aclnnQuantMatmulV5GetWorkspaceSize(call.x1.tensor, weight, call.x1_scale.tensor, call.x2_scale.tensor,
+                                                     nullptr, nullptr, nullptr, y_offset.tensor, nullptr, false, false,
+                                                     0, call.out.tensor, &call.planned.size, &call.planned.executor),
+                  161002, {"int4", "cubesim"}));
+    }
+    int64_t* dims = nullptr;
+    uint64_t rank = 0;
+    int format = 0;
+    EXPECT_TRUE(fails(aclnnNpuFormatCastCalculateSizeAndFormat(packed.tensor, 29, -1, &dims, &rank, &format), 161002,
+                      {"int32", "cubesim's limit"}));
     aclDestroyTensor(std::exchange(call.x2.tensor, int4));
     DeviceTensor rows(Blob(16), DType::float32, {{4, 1}});
     DeviceTensor blocks(Blob(4), DType::float32, {{1, 1}});

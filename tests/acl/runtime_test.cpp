@@ -1,8 +1,7 @@
-// Memory, time, settings, and what careless programs do.
-#include "base/text.hpp"
-#include "studies/run/job.hpp"
+// Settings, devices, contexts and handles.
+#include <thread>
+
 #include "tests/acl/device.hpp"
-#include "tests/support/scratch_folder.hpp"
 
 namespace cubesim::test {
 namespace {
@@ -62,6 +61,7 @@ TEST(AclRuntime, StalePointersAndHandlesGiveAStatus) {
     EXPECT_THAT(recent_error(), HasSubstr("x1 is not device memory"));
 
     aclSetRawTensorAddr(call.x1.tensor, call.x1.memory);
+    ASSERT_EQ(aclrtSynchronizeDevice(), 0);
     aclrtFree(std::exchange(call.x1.memory, nullptr));
     const DeviceTensor newer(inputs.x1, DType::int8, {{16, 256}});
     EXPECT_EQ(call.run(), 161002);
@@ -72,52 +72,6 @@ TEST(AclRuntime, StalePointersAndHandlesGiveAStatus) {
     aclDestroyTensor(call.x1.tensor);
     EXPECT_EQ(call.run(), 161002);
     EXPECT_THAT(recent_error(), HasSubstr("x1 is not a live tensor"));
-}
-
-TEST(AclRuntime, ASmallOverrunWarnsOnceAndALargeOneIsAnError) {
-    const Inputs inputs = random_inputs(small_layer, 2, false);
-    const auto run_twice_into = [&](std::size_t bytes) {
-        DeviceCall call(inputs);
-        const DeviceTensor short_out({}, DType::float16, {{16, 512}}, bytes);
-        aclSetRawTensorAddr(call.out.tensor, short_out.memory);
-        return std::max(call.run(), call.run());
-    };
-    {
-        const Session session;
-        testing::internal::CaptureStderr();
-        EXPECT_EQ(run_twice_into(16000), 0);
-        EXPECT_EQ(testing::internal::GetCapturedStderr(),
-                  "cubesim: warning: out overruns its allocation: it needs 16384 bytes, but 16000 were allocated\n");
-        EXPECT_EQ(run_twice_into(100), 161002);
-    }
-    const Session strict({{"STRICT", "1"}, {"LOG", "0"}});
-    EXPECT_EQ(run_twice_into(16000), 161002);
-    EXPECT_EQ(run_twice_into(16384 - 32), 0);
-}
-
-TEST(AclRuntime, EventsMeasureDeviceTimeAcrossStreams) {
-    const Session session;
-    const double one_ms =
-        simulate_timing(*make_plan(request_from({{"m", "16"}, {"k", "256"}, {"n", "512"}}))).duration_us / 1e3;
-    DeviceCall call(random_inputs(small_layer, 3, false));
-    std::array<aclrtStream, 2> streams{};
-    std::array<aclrtEvent, 4> events{};
-    for (aclrtStream& stream : streams) aclrtCreateStream(&stream);
-    for (aclrtEvent& event : events) aclrtCreateEvent(&event);
-    float ms = 0;
-    EXPECT_EQ(aclrtEventElapsedTime(&ms, events[0], events[1]), ACL_ERROR_RT_PARAM_INVALID);
-
-    aclrtRecordEvent(events[0], streams[0]);
-    EXPECT_EQ(call.run(streams[0]) + call.run(streams[0]) + call.run(streams[1]), 0);
-    aclrtRecordEvent(events[1], streams[0]);
-    aclrtRecordEvent(events[2], streams[1]);
-    aclrtStreamWaitEvent(streams[1], events[1]);
-    EXPECT_EQ(call.run(streams[1]), 0);
-    aclrtRecordEvent(events[3], streams[1]);
-    for (const auto& [event, launches] : {std::pair{1, 2}, {2, 1}, {3, 3}}) {
-        EXPECT_EQ(aclrtEventElapsedTime(&ms, events[0], events[event]), 0);
-        EXPECT_NEAR(ms, launches * one_ms, 1e-7);
-    }
 }
 
 TEST(AclRuntime, AStreamKeepsTheOverflowModeItWasMadeWith) {
@@ -136,16 +90,92 @@ TEST(AclRuntime, AStreamKeepsTheOverflowModeItWasMadeWith) {
     }
 }
 
-TEST(AclRuntime, WritesATraceForEachShapeAndARowForEachLaunch) {
-    const ScratchFolder folder;
-    {
-        const Session session({{"TRACE", folder.path / "t.json"}, {"PROFILE", folder.path / "p.csv"}});
-        for (const Elements m : {8, 8, 24})
-            EXPECT_EQ(DeviceCall(random_inputs({.m = m, .k = 64, .n = 64}, 5, false)).run(), 0);
+TEST(AclRuntime, NothingWorksWithoutAContext) {
+    std::optional<Session> session(std::in_place);
+    DeviceCall call(random_inputs(tiny_layer, 1, false));
+    aclrtStream stream = new_stream();
+    aclrtEvent event = recorded_on(stream);
+    ASSERT_EQ(call.plan() + aclSetAclOpExecutorRepeatable(call.planned.executor), 0);
+    void* workspace = device_memory(call.planned.size);
+    const auto expect_no_context = [&] {
+        const auto refused = [](int status, std::string_view name) {
+            EXPECT_TRUE(fails(status, ACL_ERROR_RT_CONTEXT_NULL, {name, "aclrtSetDevice"}));
+        };
+        void* made = nullptr;
+        refused(aclrtMalloc(&made, 8, ACL_MEM_MALLOC_HUGE_FIRST), "aclrtMalloc");
+        refused(aclrtMallocHost(&made, 8), "aclrtMallocHost");
+        refused(aclrtMemcpy(&made, 8, call.x1.memory, 8, ACL_MEMCPY_DEVICE_TO_HOST), "aclrtMemcpy");
+        refused(aclrtMemset(call.x1.memory, 8, 0, 8), "aclrtMemset");
+        refused(aclrtFree(workspace), "aclrtFree");
+        refused(aclrtCreateStream(&made), "aclrtCreateStream");
+        refused(aclrtCreateEvent(&made), "aclrtCreateEvent");
+        refused(aclrtRecordEvent(event, stream), "aclrtRecordEvent");
+        refused(aclrtSynchronizeStream(stream), "aclrtSynchronizeStream");
+        refused(aclrtSynchronizeDevice(), "aclrtSynchronizeDevice");
+        refused(aclnnQuantMatmulWeightNz(workspace, call.planned.size, call.planned.executor, stream),
+                "aclnnQuantMatmulWeightNz");
+    };
+    std::thread(expect_no_context).join();
+    ASSERT_EQ(aclrtResetDevice(0), 0);
+    expect_no_context();
+
+    ASSERT_EQ(aclrtSetDevice(0), 0);
+    EXPECT_TRUE(fails(aclrtSynchronizeStream(stream), 107000, {"not a live stream"}));
+    EXPECT_TRUE(fails(aclrtSynchronizeEvent(event), 107000, {"not a live event"}));
+    EXPECT_TRUE(fails(aclrtMemset(call.x1.memory, 8, 0, 8), 107000, {"freed"}));
+    session.reset();
+    expect_no_context();
+    EXPECT_TRUE(fails(aclrtSetDevice(0), ACL_ERROR_UNINITIALIZE, {"aclInit"}));
+}
+
+TEST(AclRuntime, ThreadsShareADeviceUntilTheLastResetsIt) {
+    const Session session;
+    DeviceCall call(random_inputs(tiny_layer, 1, false));
+    aclrtStream stream = new_stream();
+    aclrtContext context = nullptr;
+    ASSERT_EQ(aclrtGetCurrentContext(&context), 0);
+    std::thread([&] { EXPECT_EQ(aclrtSetDevice(0) + call.run(stream) + aclrtResetDevice(0), 0); }).join();
+    std::thread([&] { EXPECT_EQ(aclrtSetCurrentContext(context) + aclrtSynchronizeStream(stream), 0); }).join();
+    EXPECT_EQ(call.run(), 0);
+}
+
+TEST(AclRuntime, StreamsEventsAndMemoryStayWithTheirDevice) {
+    const Session session;
+    DeviceCall call(random_inputs(tiny_layer, 1, false));
+    aclrtStream on_first = new_stream();
+    aclrtEvent event = recorded_on(on_first);
+    ASSERT_EQ(aclrtSetDevice(1), 0);
+    aclrtStream on_second = new_stream();
+    EXPECT_TRUE(fails(call.run(on_first), 107003, {"aclnnQuantMatmulWeightNz", "device 0", "aclrtSetDevice"}));
+    EXPECT_TRUE(fails(aclrtMemsetAsync(device_memory(8), 8, 0, 8, on_first), 107003, {"aclrtMemsetAsync"}));
+    EXPECT_TRUE(fails(aclrtRecordEvent(event, on_second), 107003, {"event belongs to device 0"}));
+    EXPECT_TRUE(fails(call.run(on_second), 161002, {"x1 is memory of device 0"}));
+    EXPECT_EQ(DeviceCall(random_inputs(tiny_layer, 1, false)).run(on_second), 0);
+
+    aclrtContext other = nullptr;
+    ASSERT_EQ(aclrtResetDevice(1) + aclrtCreateContext(&other, 0), 0);
+    EXPECT_TRUE(fails(call.run(on_first), 107003, {"another context"}));
+    call.planned.workspaces.clear();
+    EXPECT_EQ(call.run(new_stream()) + aclrtDestroyContext(other) + aclrtSetDevice(0) + call.run(on_first), 0);
+}
+
+TEST(AclRuntime, OnlyTheVisibleDevicesExist) {
+    const Session session;
+    for (const auto& [list, expected] : {std::pair{"3", 1}, {"4,6, 7", 3}, {"0,1,9,2", 2}, {"", 8}}) {
+        setenv("ASCEND_RT_VISIBLE_DEVICES", list, 1);
+        uint32_t count = 0;
+        EXPECT_EQ(aclrtGetDeviceCount(&count) + aclrtSetDevice(expected - 1), 0);
+        EXPECT_EQ(count, static_cast<uint32_t>(expected));
+        EXPECT_EQ(aclrtSetDevice(expected), ACL_ERROR_RT_INVALID_DEVICEID);
     }
-    EXPECT_THAT(read_text_file(folder.path / "t.json", mib), HasSubstr("m 8, k 64"));
-    EXPECT_THAT(read_text_file(folder.path / "t.2.json", mib), HasSubstr("m 24, k 64"));
-    EXPECT_EQ(std::ranges::count(read_text_file(folder.path / "p.csv", mib), '\n'), 4);
+    unsetenv("ASCEND_RT_VISIBLE_DEVICES");
+}
+
+TEST(AclRuntime, ADescriptorNeedsTheArraysThatItCounts) {
+    const Shape shape{2, 3};
+    EXPECT_EQ(aclCreateTensor(shape.data(), 2, ACL_INT8, nullptr, 0, ACL_FORMAT_ND, nullptr, 2, nullptr), nullptr);
+    EXPECT_THAT(recent_error(), HasSubstr("aclCreateTensor: storageDims is null"));
+    EXPECT_EQ(aclDataTypeSize(ACL_INT4) + aclDataTypeSize(ACL_UINT1) + aclDataTypeSize(ACL_STRING), 2U);
 }
 
 }  // namespace

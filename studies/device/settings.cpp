@@ -1,19 +1,18 @@
-#include "frontends/acl/settings.hpp"
+#include "studies/device/settings.hpp"
 
-#include <algorithm>
 #include <cstdlib>
+#include <locale>
 
 #include "base/files/output_files.hpp"
 #include "base/text.hpp"
-#include "frontends/acl/boundary.hpp"
 
-namespace cubesim::acl {
+namespace cubesim {
 namespace {
 
 /// Calls `take` with the value of CUBESIM_NAME, if it has one.
 void read_variable(std::string_view name, const std::function<void(std::string_view)>& take) {
     std::string variable = fmt::format("CUBESIM_{}", name);
-    for (char& letter : variable) letter = std::toupper(letter, std::locale::classic());
+    for (char& letter : variable) letter = letter == '-' ? '_' : std::toupper(letter, std::locale::classic());
     const char* value = std::getenv(variable.c_str());
     try {
         if (value != nullptr && *value != '\0') take(value);
@@ -22,14 +21,17 @@ void read_variable(std::string_view name, const std::function<void(std::string_v
     }
 }
 
-Settings read_settings() {
-    Settings read;
+}  // namespace
+
+DeviceSettings read_device_settings() {
+    DeviceSettings read;
     for (const RequestField& field : request_fields()) {
         if (field.topic != Topic::problem)
             read_variable(field.name, [&](std::string_view value) { field.set(read.request, value); });
     }
     read_variable("soc", load_soc);
-    read.platform = platform_of(read.request);
+    for (const TraceField& field : trace_fields)
+        read_variable(field.name, [&](std::string_view value) { field.set(read.tracing, value); });
     for (const auto& [name, flag] : {std::pair{"strict", &read.strict}, {"check", &read.check}, {"log", &read.log}}) {
         read_variable(name, [flag = flag](std::string_view value) { *flag = parse_flag(value, "it"); });
     }
@@ -42,19 +44,4 @@ Settings read_settings() {
     return read;
 }
 
-}  // namespace
-
-const Settings& settings() {
-    auto& current = immortal<std::optional<Settings>>();
-    try {
-        if (!current) current = read_settings();
-    } catch (const InputError& error) {
-        warn(error.what());  // programs seldom ask for the message when aclInit fails
-        throw;
-    }
-    return *current;
-}
-
-void forget_settings() { immortal<std::optional<Settings>>().reset(); }
-
-}  // namespace cubesim::acl
+}  // namespace cubesim

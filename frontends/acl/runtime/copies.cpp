@@ -1,0 +1,149 @@
+// The calls that copy and fill memory. The synchronous ones wait for no stream, not even the default one.
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "frontends/acl/runtime/runtime.hpp"
+
+namespace cubesim::acl {
+namespace {
+
+constexpr std::size_t most_copied_bytes = std::size_t{1} << 48;
+
+/// One end of a copy.
+struct CopyEnd {
+    const char* name;
+    Range range;
+    Allocation* allocation;  ///< null for ordinary host memory, which cannot be checked
+
+    bool on_device() const { return allocation != nullptr && allocation->device; }
+    bool is_pinned() const { return allocation != nullptr && !allocation->device; }
+    std::span<std::byte> bytes() const {
+        return {allocation != nullptr ? allocation->bytes_at(range.lower()) : pointer_to(range.lower()),
+                static_cast<std::size_t>(bytes_in(range))};
+    }
+};
+
+struct CopyDirection {
+    bool from_device;
+    bool to_device;
+};
+
+/// Nothing for ACL_MEMCPY_DEFAULT, which goes by the pointers.
+std::optional<CopyDirection> direction_of(int kind) {
+    switch (kind) {
+        case ACL_MEMCPY_HOST_TO_HOST: return CopyDirection{false, false};
+        case ACL_MEMCPY_HOST_TO_DEVICE:
+        case ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE: return CopyDirection{false, true};
+        case ACL_MEMCPY_DEVICE_TO_HOST: return CopyDirection{true, false};
+        case ACL_MEMCPY_DEVICE_TO_DEVICE:
+        case ACL_MEMCPY_INNER_DEVICE_TO_DEVICE:
+        case ACL_MEMCPY_INTER_DEVICE_TO_DEVICE: return CopyDirection{true, true};
+        case ACL_MEMCPY_DEFAULT: return std::nullopt;
+        default:
+            throw Fault(ACL_ERROR_INVALID_PARAM,
+                        "kind is {}: pass an aclrtMemcpyKind, such as ACL_MEMCPY_HOST_TO_DEVICE", kind);
+    }
+}
+
+CopyEnd copy_end(const void* pointer, std::size_t count, const char* name) {
+    if (pointer == nullptr) throw Failure(ACL_ERROR_INVALID_PARAM, "{} is required, but is null", name);
+    const auto bytes = static_cast<Bytes>(std::min(count, most_copied_bytes));
+    Allocation* allocation = runtime().heap.find(pointer, name);
+    if (allocation != nullptr) allocation->require_room(number_of(pointer), bytes, name);
+    return {name, range_at(number_of(pointer), bytes), allocation};
+}
+
+void require_side(const CopyEnd& end, bool on_device) {
+    if (on_device && !end.on_device())
+        throw Fault("{} is not device memory, as kind says: allocate it with aclrtMalloc, or change kind", end.name);
+    if (!on_device && end.on_device()) throw Fault("{} is device memory, but kind says host: change kind", end.name);
+}
+
+void require_within(std::size_t count, std::size_t limit) {
+    if (count > limit) throw InputError("count is {}, more than the {} bytes of the destination", count, limit);
+}
+
+/// Takes the task's place in the order of work, which with no stream is now. The last end is the one that is written.
+void take_turn(DeviceStream* stream, std::span<const CopyEnd> ends) {
+    Runtime& state = runtime();
+    std::vector<MemoryUse> uses;
+    for (const CopyEnd& end : ends) {
+        if (end.allocation != nullptr) uses.push_back({end.name, Ranges(end.range), &end == &ends.back()});
+    }
+    state.order.require_no_race(stream != nullptr ? std::optional(stream->id) : std::nullopt, uses);
+    if (stream != nullptr) state.enqueue(*stream, uses);
+    for (const CopyEnd& end : ends) {
+        if (end.is_pinned()) state.pinned_copies.settle(end.range);
+    }
+}
+
+void write_to(const CopyEnd& dst, const DeviceStream* stream, const std::function<void(std::span<std::byte>)>& write) {
+    if (stream == nullptr || !dst.is_pinned()) return write(dst.bytes());
+    std::vector<std::byte> arriving(dst.bytes().size());
+    write(arriving);
+    runtime().pinned_copies.deliver_later(*dst.allocation, dst.range.lower(), std::move(arriving),
+                                          runtime().order.end_of(stream->id));
+}
+
+void copy_memory(void* to, std::size_t limit, const void* from, std::size_t count, int kind, DeviceStream* stream) {
+    if (count == 0) return;
+    const std::optional<CopyDirection> direction = direction_of(kind);
+    require_within(count, limit);
+    const CopyEnd dst = copy_end(to, count, "dst");
+    const CopyEnd src = copy_end(from, count, "src");
+    if (direction) {
+        require_side(dst, direction->to_device);
+        require_side(src, direction->from_device);
+    }
+    if (to != from && boost::icl::intersects(dst.range, src.range))
+        throw Fault("dst overlaps src, which leaves the result undefined: copy through another buffer");
+    take_turn(stream, std::array{src, dst});
+
+    Runtime& state = runtime();
+    if (src.on_device()) state.contents.prepare_read(*src.allocation, Ranges(src.range));
+    if (src.on_device() && dst.on_device()) state.contents.copied(src.range, dst.range.lower());
+    if (src.on_device() && !dst.on_device()) state.contents.downloaded(src.range, src.bytes());
+    if (!src.on_device() && dst.on_device()) state.contents.uploaded(dst.range, src.bytes());
+    if (to == from) return;
+    write_to(dst, stream, [&](std::span<std::byte> bytes) { std::memcpy(bytes.data(), src.bytes().data(), count); });
+
+    if (stream == nullptr) return;
+    if (src.is_pinned()) state.pinned_copies.expect_unchanged(src.range, state.order.end_of(stream->id));
+    // With host memory that is not pinned, the call returns only when the copy has ended.
+    if (src.allocation == nullptr || dst.allocation == nullptr) state.wait_for(*stream);
+}
+
+void fill_memory(void* to, std::size_t limit, int value, std::size_t count, DeviceStream* stream) {
+    if (count == 0) return;
+    require_within(count, limit);
+    const CopyEnd dst = copy_end(to, count, "devPtr");
+    if (dst.allocation == nullptr) throw Fault("devPtr is not memory from aclrtMalloc or aclrtMallocHost: use memset");
+    take_turn(stream, {&dst, 1});
+    if (dst.on_device()) runtime().contents.set(Ranges(dst.range), Content::constant);
+    write_to(dst, stream, [&](std::span<std::byte> bytes) { std::memset(bytes.data(), value, count); });
+}
+
+}  // namespace
+}  // namespace cubesim::acl
+
+using namespace cubesim::acl;
+
+aclError aclrtMemcpy(void* dst, size_t limit, const void* src, size_t count, aclrtMemcpyKind kind) {
+    return context_call(__func__, [&](Runtime& /*state*/) { copy_memory(dst, limit, src, count, kind, nullptr); });
+}
+
+aclError aclrtMemcpyAsync(void* dst, size_t limit, const void* src, size_t count, aclrtMemcpyKind kind,
+                          aclrtStream stream) {
+    return context_call(__func__,
+                        [&](Runtime& state) { copy_memory(dst, limit, src, count, kind, &state.stream(stream)); });
+}
+
+aclError aclrtMemset(void* dst, size_t limit, int32_t value, size_t count) {
+    return context_call(__func__, [&](Runtime& /*state*/) { fill_memory(dst, limit, value, count, nullptr); });
+}
+
+aclError aclrtMemsetAsync(void* dst, size_t limit, int32_t value, size_t count, aclrtStream stream) {
+    return context_call(__func__,
+                        [&](Runtime& state) { fill_memory(dst, limit, value, count, &state.stream(stream)); });
+}

@@ -1,0 +1,134 @@
+// The calls that start and end the runtime, and that choose devices and contexts. All devices have the same chip.
+#include <cstdlib>
+#include <set>
+
+#include "base/text.hpp"
+#include "frontends/acl/runtime/runtime.hpp"
+#include "frontends/acl/session.hpp"
+
+namespace cubesim::acl {
+namespace {
+
+/// As in an Atlas 800 server.
+constexpr DeviceId installed_devices = 8;
+
+enum class Life : std::uint8_t { unborn, initialised, finalised };
+Life life = Life::unborn;
+
+/// The list counts up to its first entry that names no further device.
+DeviceId visible_devices() {
+    const char* list = std::getenv("ASCEND_RT_VISIBLE_DEVICES");
+    if (list == nullptr || *list == '\0') return installed_devices;
+    std::set<char> seen;
+    for (const std::string_view id : split(list, ',')) {
+        if (id.size() != 1 || id[0] < '0' || id[0] >= '0' + installed_devices || !seen.insert(id[0]).second) break;
+    }
+    return static_cast<DeviceId>(seen.size());
+}
+
+Device& device_numbered(DeviceId device) {
+    if (life == Life::finalised) throw Fault(ACL_ERROR_UNINITIALIZE, "aclFinalize has been called: call aclInit again");
+    if (const DeviceId count = visible_devices(); device < 0 || device >= count) {
+        throw Failure(ACL_ERROR_RT_INVALID_DEVICEID, "deviceId is {}, but there are {} devices{}, numbered from 0",
+                      device, count, count < installed_devices ? " in ASCEND_RT_VISIBLE_DEVICES" : "");
+    }
+    return runtime().devices[device];
+}
+
+aclError reset_device(const char* function, DeviceId id, bool whoever_uses_it) {
+    return runtime_call(function, [&] {
+        Device& device = device_numbered(id);
+        if (device.users > 0 && (--device.users == 0 || whoever_uses_it))
+            runtime().destroy_context(device.default_context);
+    });
+}
+
+/// Programs ask in order to find out whether there is one, so having none is no Fault.
+aclrtContext context_asked_for() {
+    aclrtContext context = runtime().current_context();
+    if (context == nullptr)
+        throw Failure(ACL_ERROR_RT_CONTEXT_NULL, "this thread has no context: call aclrtSetDevice first");
+    return context;
+}
+
+}  // namespace
+}  // namespace cubesim::acl
+
+using namespace cubesim::acl;
+
+aclError aclInit(const char* /*configPath*/) {
+    return runtime_call(__func__, [] {
+        if (life == Life::initialised) throw Failure(ACL_ERROR_REPEAT_INITIALIZE, "it has been called before");
+        restart_session();
+        life = Life::initialised;
+    });
+}
+
+aclError aclFinalize() {
+    return runtime_call(__func__, [] {
+        if (std::exchange(life, Life::finalised) == Life::finalised)
+            throw Failure(ACL_ERROR_REPEAT_FINALIZE, "it has been called before");
+        runtime().destroy_all_contexts();
+    });
+}
+
+aclnnStatus aclnnInit(const char* /*configPath*/) { return operator_call(__func__, session); }
+aclnnStatus aclnnFinalize() { return ACLNN_SUCCESS; }
+
+const char* aclrtGetSocName() {
+    struct SocNames : std::set<std::string> {};
+    const char* name = nullptr;
+    runtime_call(__func__, [&] { name = immortal<SocNames>().insert(session().soc().base).first->c_str(); });
+    return name;
+}
+
+aclError aclrtSetDevice(int32_t id) {
+    return runtime_call(__func__, [&] {
+        Device& device = device_numbered(id);
+        if (device.users++ == 0) device.default_context = runtime().contexts.add({id});
+        runtime().make_current(device.default_context);
+    });
+}
+
+aclError aclrtResetDevice(int32_t device) { return reset_device(__func__, device, false); }
+aclError aclrtResetDeviceForce(int32_t device) { return reset_device(__func__, device, true); }
+
+aclError aclrtGetDevice(int32_t* device) {
+    return runtime_call(__func__, [&] {
+        required(device, "deviceId", ACL_ERROR_INVALID_PARAM) =
+            runtime().contexts.at(context_asked_for(), "context")->device;
+    });
+}
+
+aclError aclrtGetDeviceCount(uint32_t* count) {
+    return runtime_call(__func__, [&] { required(count, "count", ACL_ERROR_INVALID_PARAM) = visible_devices(); });
+}
+
+aclError aclrtGetRunMode(aclrtRunMode* mode) {
+    return runtime_call(__func__, [&] { required(mode, "runMode", ACL_ERROR_INVALID_PARAM) = ACL_HOST; });
+}
+
+aclError aclrtCreateContext(aclrtContext* context, int32_t device) {
+    return runtime_call(__func__, [&] {
+        aclrtContext& handle = required(context, "context", ACL_ERROR_INVALID_PARAM);
+        device_numbered(device);
+        handle = runtime().contexts.add({device});
+        runtime().make_current(handle);
+    });
+}
+
+aclError aclrtDestroyContext(aclrtContext context) {
+    return runtime_call(__func__, [&] {
+        if (runtime().devices[runtime().contexts.at(context, "context")->device].default_context == context)
+            throw cubesim::InputError("a device's default context cannot be destroyed: call aclrtResetDevice");
+        runtime().destroy_context(context);
+    });
+}
+
+aclError aclrtSetCurrentContext(aclrtContext context) {
+    return runtime_call(__func__, [&] { runtime().make_current(context); });
+}
+
+aclError aclrtGetCurrentContext(aclrtContext* context) {
+    return runtime_call(__func__, [&] { required(context, "context", ACL_ERROR_INVALID_PARAM) = context_asked_for(); });
+}

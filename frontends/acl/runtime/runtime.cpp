@@ -1,0 +1,134 @@
+#include "frontends/acl/runtime/runtime.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "frontends/acl/session.hpp"
+
+namespace cubesim::acl {
+namespace {
+
+// Nothing with a destructor, since programs call us from their own.
+thread_local aclrtContext threads_context = nullptr;
+thread_local Count thread_number = 0;
+
+}  // namespace
+
+aclrtContext Runtime::current_context() const {
+    return contexts.all().contains(threads_context) ? threads_context : nullptr;
+}
+
+void Runtime::make_current(aclrtContext context) {
+    contexts.at(context, "context");
+    threads_context = context;
+}
+
+DeviceContext& Runtime::context() const {
+    if (threads_context == nullptr) {
+        throw Fault(ACL_ERROR_RT_CONTEXT_NULL,
+                    "this thread has no context: call aclrtSetDevice or aclrtSetCurrentContext on it first");
+    }
+    if (current_context() == nullptr) {
+        throw Fault(ACL_ERROR_RT_CONTEXT_NULL,
+                    "this thread's context went with aclrtResetDevice, aclrtDestroyContext or aclFinalize: make this "
+                    "call before that, or call aclrtSetDevice again");
+    }
+    return *contexts.all().at(threads_context);
+}
+
+void Runtime::destroy_context(aclrtContext context) {
+    const DeviceId device = contexts.at(context, "context")->device;
+    contexts.remove(context, "context");
+    events.remove_if([&](const DeviceEvent& event) { return event.context == context; });
+    streams.remove_if([&](const DeviceStream& stream) {
+        if (stream.context != context) return false;
+        order.host_waits(order.end_of(stream.id));
+        order.close_stream(stream.id);
+        return true;
+    });
+    if (devices[device].default_context == context) devices[device] = {};
+    if (std::ranges::none_of(contexts.all(), [&](const auto& entry) { return entry.second->device == device; })) {
+        for (const Allocation* allocation : heap.allocations_on(device)) release(*allocation);
+    }
+    pinned_copies.settle_awaited(order);
+}
+
+void Runtime::destroy_all_contexts() {
+    while (!contexts.all().empty()) destroy_context(contexts.all().begin()->first);
+    devices.clear();
+    thread_times_.clear();
+    last_wait_ = {};
+    clock = {};
+}
+
+OverflowMode Runtime::overflow_mode() { return session().overflow_mode(devices[context().device].overflow); }
+
+aclrtStream Runtime::create_stream() {
+    const OverflowMode overflow = overflow_mode();
+    return streams.add({order.open_stream(), threads_context, context().device, overflow});
+}
+
+DeviceStream& Runtime::stream(aclrtStream handle) {
+    DeviceContext& own = context();
+    if (handle == nullptr && own.default_stream == nullptr) own.default_stream = create_stream();
+    DeviceStream& found = *streams.at(handle == nullptr ? own.default_stream : handle, "stream");
+    if (found.context != threads_context) {
+        throw Fault(ACL_ERROR_RT_STREAM_CONTEXT,
+                    "stream belongs to another context, on device {}, than this thread's, on device {}: switch to it "
+                    "with aclrtSetDevice or aclrtSetCurrentContext",
+                    found.device, own.device);
+    }
+    return found;
+}
+
+void Runtime::destroy_stream(aclrtStream handle) {
+    streams.at(handle, "stream");
+    DeviceStream ended = stream(handle);
+    streams.remove(handle, "stream");
+    wait_for(ended);
+    order.close_stream(ended.id);
+}
+
+void Runtime::enqueue(DeviceStream& stream, std::span<const MemoryUse> uses) {
+    order.enqueue(stream.id, current_call(), uses);
+    stream.time = clock.later_of(stream.time, thread_time());
+}
+
+void Runtime::wait_for(const StreamMark& mark) {
+    Instant& own = thread_time();
+    last_wait_ = own = clock.later_of(own, mark.time);
+    order.host_waits(mark.frontier);
+    pinned_copies.settle_awaited(order);
+}
+
+void Runtime::wait_for(DeviceStream& stream) {
+    wait_for(end_of(stream));
+    if (const auto fault = std::exchange(stream.fault, std::nullopt))
+        throw Fault(ACL_ERROR_RT_AICORE_EXCEPTION, "{}", *fault);
+}
+
+void Runtime::free(const Allocation& allocation, std::string_view name) {
+    if (const auto race = order.find_race(std::nullopt, {name, Ranges(allocation.range()), true})) {
+        // Few programs look at the status of a free.
+        for (const auto& [handle, stream] : streams.all()) {
+            if (stream->id == race->stream)
+                stream->fault = fmt::format("{} came too soon: {}", current_call(), race->message);
+        }
+        throw Fault("{}", race->message);
+    }
+    release(allocation);
+}
+
+void Runtime::release(const Allocation& allocation) {
+    order.forget(allocation.range());
+    contents.set(Ranges(allocation.range()), Content::unwritten);
+    heap.release(allocation);
+}
+
+Instant& Runtime::thread_time() {
+    static Count threads = 0;
+    if (thread_number == 0) thread_number = ++threads;
+    return thread_times_.try_emplace(thread_number, last_wait_).first->second;
+}
+
+}  // namespace cubesim::acl

@@ -1,0 +1,47 @@
+// Device time, worked out only when somebody asks for it.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "base/quantities.hpp"
+
+namespace cubesim {
+
+/// A point on a DeviceClock. The default is its start.
+class Instant {
+private:
+    friend class DeviceClock;
+
+    /// Whole picoseconds, so that a long run does not blur a short difference. Empty until it is worked out.
+    std::shared_ptr<std::optional<Count>> picoseconds_;
+};
+
+/// Keeps how each instant follows from earlier ones, and does those sums when a time is read.
+class DeviceClock {
+public:
+    /// `duration_us` may be slow, and may never be called.
+    Instant after(const Instant& start, std::function<double()> duration_us);
+    Instant later_of(const Instant& first, const Instant& second);
+
+    double microseconds_between(const Instant& from, const Instant& to);
+
+private:
+    /// result = max(first, second) + duration
+    struct Step {
+        Instant result;
+        Instant first;
+        Instant second;
+        std::function<double()> duration_us;
+    };
+
+    Instant add(Step step);
+    Count picoseconds_at(const Instant& instant);
+    void take_oldest_step();
+
+    std::deque<Step> steps_;
+};
+
+}  // namespace cubesim

@@ -1,0 +1,121 @@
+// Events, traces and the profile.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <barrier>
+#include <thread>
+
+#include "base/text.hpp"
+#include "studies/run/planning.hpp"
+#include "tests/acl/device.hpp"
+#include "tests/support/scratch_folder.hpp"
+
+namespace cubesim::test {
+namespace {
+
+double tiny_layer_ms() {
+    return simulate_timing(*make_plan(request_from({{"m", "4"}, {"k", "32"}, {"n", "64"}}))).duration_us / 1e3;
+}
+
+float elapsed_ms(aclrtEvent start, aclrtEvent end) {
+    float ms = -1;
+    EXPECT_EQ(aclrtEventElapsedTime(&ms, start, end), 0) << recent_error();
+    return ms;
+}
+
+Count lines_in(const std::filesystem::path& file) { return std::ranges::count(read_text_file(file, 100 * mib), '\n'); }
+
+TEST(AclTime, EventsMeasureDeviceTimeAcrossStreams) {
+    const Session session;
+    DeviceCall first(random_inputs(tiny_layer, 3, false));
+    DeviceCall second(random_inputs(tiny_layer, 3, false));
+    const std::array streams{new_stream(), new_stream()};
+    aclrtEvent start = recorded_on(streams[0]);
+    EXPECT_EQ(first.run(streams[0]) + first.run(streams[0]) + second.run(streams[1]), 0);
+    std::vector ends{recorded_on(streams[1]), recorded_on(streams[0])};
+    EXPECT_EQ(aclrtStreamWaitEvent(streams[1], ends.back()) + second.run(streams[1]), 0);
+    ends.push_back(recorded_on(streams[1]));
+    EXPECT_EQ(aclrtSynchronizeDevice() + first.run(), 0);
+    ends.push_back(recorded_on(nullptr));
+    EXPECT_EQ(aclrtSynchronizeEvent(ends.back()), 0);
+    for (int launches = 1; aclrtEvent end : ends)
+        EXPECT_NEAR(elapsed_ms(start, end), launches++ * tiny_layer_ms(), 1e-7);
+}
+
+TEST(AclTime, AnEventHasATimeOnlyOnceTheHostHasWaitedForIt) {
+    const Session session;
+    aclrtEvent start = recorded_on(nullptr);
+    aclrtEvent untimed = nullptr;
+    float ms = 0;
+    ASSERT_EQ(aclrtCreateEventWithFlag(&untimed, ACL_EVENT_SYNC), 0);
+    EXPECT_TRUE(fails(aclrtEventElapsedTime(&ms, untimed, start), 107000, {"aclrtRecordEvent"}));
+    ASSERT_EQ(aclrtRecordEvent(untimed, nullptr) + aclrtSynchronizeDevice(), 0);
+    EXPECT_TRUE(fails(aclrtEventElapsedTime(&ms, start, untimed), 107006, {"ACL_EVENT_TIME_LINE"}));
+    EXPECT_TRUE(fails(aclrtEventElapsedTime(&ms, start, recorded_on(nullptr)), 107006, {"aclrtSynchronizeEvent"}));
+}
+
+TEST(AclTime, ThreadsEachMeasureTheirOwnLaunches) {
+    constexpr int thread_count = 32;
+    const Session session;
+    const double one_ms = tiny_layer_ms();
+    std::barrier all_started(thread_count);
+    std::vector<std::jthread> threads;
+    for (int index = 0; index < thread_count; ++index) {
+        threads.emplace_back([&, launches = 1 + index % 3] {
+            EXPECT_EQ(aclrtSetDevice(0), 0);
+            aclrtStream stream = new_stream();
+            DeviceCall call(random_inputs(tiny_layer, 1, false));
+            for (int round = 0; round < 2; ++round) {
+                aclrtEvent start = recorded_on(stream);
+                all_started.arrive_and_wait();
+                for (int launch = 0; launch < launches; ++launch) EXPECT_EQ(call.run(stream), 0);
+                aclrtEvent end = recorded_on(stream);
+                EXPECT_EQ(aclrtSynchronizeStream(stream), 0);
+                EXPECT_NEAR(elapsed_ms(start, end), launches * one_ms, 1e-7);
+            }
+        });
+    }
+}
+
+TEST(AclTime, ThereIsATraceForEachShapeAndARowForEachLaunchOfEverySession) {
+    const ScratchFolder folder;
+    for (const Shape& sizes : {Shape{8, 8, 24}, Shape{40}}) {
+        const Session session({{"TRACE", folder.path / "t.json"}, {"PROFILE", folder.path / "p.csv"}});
+        for (const Elements m : sizes)
+            EXPECT_EQ(DeviceCall(random_inputs({.m = m, .k = 64, .n = 64}, 5, false)).run(), 0);
+    }
+    for (const auto& [file, title] : {std::pair{"t.json", "m 8,"}, {"t.2.json", "m 24,"}, {"t.3.json", "m 40,"}})
+        EXPECT_THAT(read_text_file(folder.path / file, mib), testing::HasSubstr(title));
+    EXPECT_EQ(lines_in(folder.path / "p.csv"), 5);
+}
+
+TEST(AclTime, ChildrenForkedDuringLaunchesExitAndLoseNoRow) {
+    constexpr int children = 8;
+    const ScratchFolder folder;
+    std::atomic<int> launches = 0;
+    {
+        const Session session({{"PROFILE", folder.path / "p.csv"}, {"THREADS", "1"}});
+        DeviceCall busy(random_inputs(tiny_layer, 1, false));
+        DeviceCall childs(random_inputs(tiny_layer, 1, false));
+        const std::jthread launcher([&](const std::stop_token& stop) {
+            aclrtSetDevice(0);
+            for (; !stop.stop_requested() && busy.run() == 0; ++launches) busy.planned.workspaces.clear();
+        });
+        std::fflush(nullptr);
+        for (int child = 0; child < children; ++child) {
+            const pid_t pid = fork();
+            if (pid == 0) {
+                alarm(20);
+                _exit(childs.run() + aclFinalize() == 0 ? 0 : 1);
+            }
+            int status = -1;
+            waitpid(pid, &status, 0);
+            ASSERT_EQ(status, 0);
+        }
+    }
+    EXPECT_EQ(lines_in(folder.path / "p.csv"), 1 + children + launches);
+}
+
+}  // namespace
+}  // namespace cubesim::test

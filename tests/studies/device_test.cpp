@@ -1,0 +1,42 @@
+// The clock and the plans that C and PyTorch programs share.
+#include <gtest/gtest.h>
+
+#include "studies/device/session.hpp"
+
+namespace cubesim::test {
+namespace {
+
+TEST(DeviceClock, AsksForADurationOnceAndOnlyWhenATimeNeedsIt) {
+    DeviceClock clock;
+    int asked = 0;
+    const auto lasting = [&](double us) {
+        return [&asked, us] {
+            ++asked;
+            return us;
+        };
+    };
+    const Instant start = clock.after({}, lasting(1));
+    const Instant shorter = clock.after(start, lasting(2));
+    const Instant both = clock.later_of(clock.after(start, lasting(5)), shorter);
+    Instant last = both;
+    for (int launch = 0; launch < 8000; ++launch) last = clock.after(clock.later_of(last, shorter), lasting(launch));
+    EXPECT_EQ(asked, 0);
+    EXPECT_EQ(clock.microseconds_between(start, both), 5);
+    EXPECT_EQ(asked, 3);
+    EXPECT_EQ(clock.microseconds_between(both, last), 7999 * 4000);
+    EXPECT_EQ(asked, 8003);
+}
+
+TEST(DeviceSession, PlansEachCallOnce) {
+    DeviceSession session({}, [](const std::string& /*message*/) {});
+    const auto plan_for = [&](const char* m) {
+        const Request request = request_from({{"m", m}, {"k", "64"}, {"n", "64"}});
+        return session.plan(*request.op, request.op->call_for(request.call));
+    };
+    const auto first = plan_for("8");
+    EXPECT_NE(plan_for("9"), first);
+    EXPECT_EQ(plan_for("8"), first);
+}
+
+}  // namespace
+}  // namespace cubesim::test
