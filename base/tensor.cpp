@@ -75,7 +75,8 @@ void require_filled(const Tensor& tensor) {
 
 std::vector<float> Tensor::floats() const {
     std::vector<float> values(size());
-    for (Elements i = 0; i < size(); ++i) values[i] = as_float(i);
+    for (Elements i = 0; i < std::ssize(values); ++i)
+        values[i] = is_float(dtype) ? as_float(i) : static_cast<float>(value_of(dtype, bits(i)));
     return values;
 }
 

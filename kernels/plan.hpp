@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "kernels/call.hpp"
+#include "kernels/explainer.hpp"
 #include "model/chip/soc.hpp"
 #include "model/isa/program.hpp"
 #include "model/launch_description.hpp"
@@ -69,6 +70,11 @@ public:
 
     /// The input that made this element of the first output NaN, as "x1Scale[3] = nan"; empty if unknown.
     virtual std::string source_of_nan(const Tensors& /*inputs*/, Elements /*index*/) const { return ""; }
+
+    /// What `verify` asks about a dump of the call with these inputs. The plan must outlive it.
+    virtual std::unique_ptr<Explainer> explainer(const Tensors& /*inputs*/, const ValueOptions& /*options*/) const {
+        return std::make_unique<Explainer>();
+    }
 
     /// The name of the class of calls whose simulated times are about as good as this one's.
     virtual std::string_view accuracy_class() const = 0;

@@ -38,6 +38,8 @@ inline double value_of(DType dtype, std::uint64_t bits) {
     if (dtype == DType::int8) return static_cast<std::int8_t>(bits);
     if (dtype == DType::int16) return static_cast<std::int16_t>(bits);
     if (dtype == DType::int32) return static_cast<std::int32_t>(bits);
+    if (dtype == DType::int64) return static_cast<double>(static_cast<std::int64_t>(bits));
+    if (dtype == DType::uint64) return static_cast<double>(bits);
     return load_float(dtype, reinterpret_cast<const std::byte*>(&bits));
 }
 

@@ -3,11 +3,12 @@
 
 #include "studies/document.hpp"
 #include "studies/run/run.hpp"
+#include "studies/verify/verify.hpp"
 
 namespace cubesim::cli {
 
 void print_run(const RunResult& run);
-void print_verify(const Json& verify);
+void print_verify(const Verification& verification);
 void print_correlation(const Json& correlation);
 
 /// The line on saturated and NaN outputs, which run and verify share.

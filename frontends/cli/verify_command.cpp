@@ -1,32 +1,61 @@
+#include "base/files/tensor_file.hpp"
 #include "frontends/cli/command.hpp"
 #include "frontends/cli/run_options.hpp"
 #include "frontends/cli/summaries.hpp"
-#include "studies/run/tensor_files.hpp"
-#include "studies/verify/verify.hpp"
+#include "studies/verify/dump.hpp"
 
 namespace cubesim::cli {
 namespace {
 
 void declare_verify(Arguments& arguments) {
-    arguments.accept("expected", "FILE", "the device's output");
+    for (const TensorSlot& slot : offered_slots()) {
+        if (slot.is_output())
+            arguments.accept(option_name(dump_name(slot)), "FILE",
+                             fmt::format("the device's dump of --{}", option_name(slot.name)));
+    }
     arguments.accept("ulp", "N", "accept differences of up to N representable values");
     accept_call(arguments);
     accept_run_order(arguments);
+}
+
+/// Where the API refuses these tensors with the default output type, a bfloat16 dump, widened or not, tells the type.
+LoadedPlan call_for_dump(const Arguments& arguments, Request request) {
+    try {
+        return call_from(arguments, request);
+    } catch (const Refusal&) {
+        if (arguments.has("out-dtype") || !arguments.has("x2-scale")) throw;
+        const DType dumped = read_tensor_file(arguments.text("expected")).tensor.dtype;
+        if (dumped != DType::bfloat16 && dumped != DType::float32) throw;
+    }
+    set_field(request, "out_dtype", name_of(DType::bfloat16));
+    return call_from(arguments, request);
+}
+
+Tensors dumps_from(const Arguments& arguments, const Plan& plan) {
+    Tensors dumps;
+    for (const TensorSlot& slot : offered_slots()) {
+        const std::string option = option_name(dump_name(slot));
+        if (!slot.is_output() || !arguments.has(option)) continue;
+        const TensorUse* output = plan.use_of(slot);
+        if (output == nullptr)
+            throw InputError("{} takes no --{}: is --op missing or wrong?", plan.operator_name, option);
+        dumps.set(slot, read_dump(*output, arguments.text(option)));
+    }
+    return dumps;
 }
 
 Exit do_verify(const Arguments& arguments) {
     arguments.words(0);
     if (!arguments.has("expected")) throw InputError("give the device's output with --expected FILE");
     const Request request = arguments.request();
-    const std::optional<std::int64_t> ulp = arguments.integer("ulp");
+    const VerifyOptions options{arguments.integer("ulp"), request.values};
     RunOrder order = order_from(arguments, request);
     order.timed = order.timed && order.needs_timing();
-    const LoadedPlan loaded = call_from(arguments, request);
-    const LoadedJob call = as_loaded_job(loaded);
-    const Tensor dump = load_output(arguments.text("expected"), call.job.problem);
-    const Json document = verify(call, run(loaded, order).outputs["out"], dump, ulp, request.values);
-    show(arguments, document, print_verify);
-    return document["match"] ? Exit::done : Exit::comparison_failed;
+    const LoadedPlan call = call_for_dump(arguments, request);
+    const Tensors dumps = dumps_from(arguments, *call.plan);
+    const Verification verification = verify(call, run(call, order).outputs, dumps, options);
+    show(arguments, verification, verify_document, print_verify);
+    return verification.matches() ? Exit::done : Exit::comparison_failed;
 }
 
 }  // namespace

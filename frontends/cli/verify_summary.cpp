@@ -4,58 +4,65 @@
 namespace cubesim::cli {
 namespace {
 
-std::string histogram_text(const Json& bins) {
+std::string histogram_text(const UlpHistogram& histogram) {
     std::vector<std::string> parts;
-    for (const Json& bin : bins) {
-        if (bin["count"] > 0) parts.push_back(fmt::format("{}: {}", text_of(bin["ulp"]), text_of(bin["count"])));
+    for (const UlpHistogram::Bin& bin : histogram.bins) {
+        if (bin.count > 0) parts.push_back(fmt::format("{}: {}", bin.label, bin.count));
     }
     return fmt::to_string(fmt::join(parts, ",  "));
 }
 
-void print_mismatches(const Json& verify) {
-    const Json& cause = verify["cause"];
-    print_line("Cause", "{}",
-               cause.is_null() ? "none of the usual causes explains the difference" : text_of(cause["text"]));
-    if (!cause.is_null() && cause["unexplained"] > 0)
-        print_line("", "That leaves {} outputs unexplained.", text_of(cause["unexplained"]));
-    const Json& first = verify["first_mismatches"];
-    for (const Json& bad : first) {
-        print_line(&bad == &first.front() ? "First" : "", "at {}: expected {} ({}), ours {} ({}){}",
-                   bad["index"].dump(), text_of(bad["expected"]["value"]), text_of(bad["expected"]["bits"]),
-                   text_of(bad["ours"]["value"]), text_of(bad["ours"]["bits"]),
-                   bad["ulp"].is_null() ? "" : fmt::format(", {} ULP", text_of(bad["ulp"])));
+std::string mismatch_text(DType dtype, const Mismatch& mismatch) {
+    const auto side = [&](std::uint64_t bits) {
+        return fmt::format("{} (0x{:0{}X})", value_of(dtype, bits), bits, 2 * size_of(dtype));
+    };
+    const std::int64_t distance = ulp_distance(dtype, mismatch.ours, mismatch.expected);
+    return fmt::format("at [{}]: expected {}, ours {}{}", fmt::join(mismatch.index, ","), side(mismatch.expected),
+                       side(mismatch.ours), distance >= ulps_to_infinity ? "" : fmt::format(", {} ULP", distance));
+}
+
+void print_mismatches(const OutputVerdict& output) {
+    const std::optional<Explanation>& cause = output.cause;
+    print_line("Cause", "{}", cause ? cause->text : "none of the usual causes explains the difference");
+    if (cause && cause->unexplained > 0) print_line("", "That leaves {} outputs unexplained.", cause->unexplained);
+    const Mismatch& first = output.first_mismatches.front();
+    for (const Mismatch& mismatch : output.first_mismatches)
+        print_line(&mismatch == &first ? "First" : "", "{}", mismatch_text(output.dtype, mismatch));
+    if (!first.path.empty()) print_line("Path", "of [{}]:", fmt::join(first.index, ","));
+    for (const auto& [what, value] : first.path) print_line("", "{:>18.10g}  {}", value, what);
+}
+
+void print_verdict(const Verification& verification, const OutputVerdict& output) {
+    const std::string how = verification.ulp ? fmt::format("within {} ULP", *verification.ulp) : "bit for bit";
+    const std::string outputs = verification.outputs.size() > 1 ? fmt::format("values of {}", output.slot) : "outputs";
+    if (output.mismatches > 0) {
+        print_line("Mismatch", "{} of {} {} do not agree {}", output.mismatches, output.elements, outputs, how);
+    } else if (output.accepted > 0) {
+        print_line("Match", "{} of {} {} agree {}", output.elements - output.accepted, output.elements, outputs, how);
+    } else {
+        print_line("Match", "all {} {} agree {}", output.elements, outputs, how);
     }
-    print_line("Path", "of {}:", first.front()["index"].dump());
-    for (const Json& step : first.front()["path"]) {
-        print_line(
-            "", "{:>18}  {}",
-            step["value"].is_number() ? fmt::format("{:.10g}", number_of(step["value"])) : text_of(step["value"]),
-            text_of(step["step"]));
-    }
+    if (output.accepted > 0)
+        print_line("Accepted", "{} {} differ from ours, and are accepted because {}", output.accepted, outputs,
+                   verification.leeway);
 }
 
 }  // namespace
 
-void print_verify(const Json& verify) {
-    const std::string how = verify["ulp_tolerance"].is_null()
-                                ? "bit for bit"
-                                : fmt::format("within {} ULP", text_of(verify["ulp_tolerance"]));
-    fmt::print("{}: {} ({})\n", text_of(verify["soc"]), text_of(verify["title"]), text_of(verify["kernel"]));
-    if (verify["match"]) {
-        print_line("Match", "all {} outputs agree {}", text_of(verify["elements"]), how);
-    } else {
-        print_line("Mismatch", "{} of {} outputs do not agree {}", text_of(verify["mismatches"]),
-                   text_of(verify["elements"]), how);
+void print_verify(const Verification& verification) {
+    const Summary summary = verification.plan->summary();
+    fmt::print("{}: {} ({})\n", text_of(verification.plan->soc.name), summary.title, summary.kernel);
+    for (const OutputVerdict& output : verification.outputs) print_verdict(verification, output);
+    if (verification.distances.nonzero() > 0 || !verification.matches())
+        print_line("ULPs", "{}", histogram_text(verification.distances));
+    if (!verification.matches()) print_mismatches(verification.first_to_differ());
+    print_output(verification.findings);
+    if (const std::optional<UlpHistogram>& distances = verification.from_formula) {
+        print_line("Formula",
+                   "the device's arithmetic differs from the documented formula, rounded once, in {} outputs, by at "
+                   "most {} ULP",
+                   distances->nonzero(), distances->largest);
     }
-    if (verify["max_ulp"] > 0 || !verify["match"]) print_line("ULPs", "{}", histogram_text(verify["ulp_histogram"]));
-    if (!verify["match"]) print_mismatches(verify);
-    const Json& output = verify["output"];
-    print_output({output["elements"], output["saturated"], output["nan"], output.value("nan_origin", "")});
-    const Json& formula = verify["documented_formula"];
-    print_line(
-        "Formula",
-        "the device's arithmetic differs from the documented formula, rounded once, in {} outputs, by at most {} ULP",
-        text_of(formula["differing"]), text_of(formula["max_ulp"]));
 }
 
 }  // namespace cubesim::cli

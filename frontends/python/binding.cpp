@@ -14,10 +14,12 @@
 #include "model/numbers/scale_word.hpp"
 #include "studies/correlate.hpp"
 #include "studies/run/confidence.hpp"
+#include "studies/run/operands.hpp"
 #include "studies/run/run.hpp"
 #include "studies/run/run_document.hpp"
 #include "studies/sweep.hpp"
 #include "studies/tune/tune.hpp"
+#include "studies/verify/dump.hpp"
 #include "studies/verify/verify.hpp"
 
 namespace cubesim {
@@ -42,10 +44,10 @@ Tensor borrowed(const PassedTensors& tensors, const string& name) {
     return tensor;
 }
 
-LoadedJob job_with(const Request& request, const PassedTensors& tensors) {
-    Tensors inputs;
-    for (const auto& [name, tensor] : tensors) inputs.set(name, borrowed(tensors, name));
-    return as_loaded_job(load_plan(request, inputs));
+Tensors all_borrowed(const PassedTensors& tensors) {
+    Tensors all;
+    for (const auto& [name, tensor] : tensors) all.set(name, borrowed(tensors, name));
+    return all;
 }
 
 /// Ctrl-C stops them.
@@ -62,7 +64,7 @@ nb::tuple matmul(const Fields& fields, const PassedTensors& tensors) {
     {
         const nb::gil_scoped_release unlocked;
         const Request request = request_from(fields);
-        const LoadedJob call = job_with(request, tensors);
+        const LoadedJob call = as_loaded_job(load_plan(request, all_borrowed(tensors)));
         *out = call.compute(request.values);
         document = json_text(job_document("run", call.job));
     }
@@ -81,9 +83,9 @@ string simulate_call(const Fields& fields, const string& trace) {
 
 string verify_call(const Fields& fields, const PassedTensors& tensors, std::optional<std::int64_t> ulp) {
     const Request request = request_from(fields);
-    const LoadedJob call = job_with(request, tensors);
-    const Tensor dump = as_output_of(call.job.problem, borrowed(tensors, "expected"));
-    return json_text(verify(call, call.compute(request.values), dump, ulp, request.values));
+    const LoadedPlan call = load_plan(request, all_borrowed(tensors));
+    const Tensors dumps{{"out", as_dump_of(*call.plan->use_of("out"), borrowed(tensors, "expected"))}};
+    return json_text(verify_document(verify(call, call.compute(request.values), dumps, {ulp, request.values})));
 }
 
 string tune_call(const Fields& fields, double effort, const string& emit_bank) {
@@ -201,6 +203,12 @@ void bind(nb::module_& module) {
     module.def("sweep_csv", [](const string& document) { return sweep_csv(Json::parse(document)); }, WithoutGil());
     module.def("require_writable",
                [](const path& file, const std::vector<path>& inputs) { require_writable({file}, inputs); });
+    module.def("replace_files", [](const std::map<path, nb::bytes>& contents) {
+        std::vector<OutputFile> files;
+        files.reserve(contents.size());
+        for (const auto& [file, bytes] : contents) files.push_back({file, {{bytes.c_str(), bytes.size()}}});
+        replace_files(files);
+    });
     module.def("replace_file", [](const path& file, const string& text) { replace_file(file, text); }, WithoutGil());
     nb::class_<FittingCases>(module, "FittingCases")
         .def(nb::init<const path&, const Fields&, const string&, const string&>(), WithoutGil())

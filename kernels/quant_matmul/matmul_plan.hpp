@@ -20,6 +20,7 @@ public:
     Tensors random_inputs(std::uint64_t seed) const override;
     std::vector<std::string> input_warnings(const Tensors& inputs) const override;
     std::string source_of_nan(const Tensors& inputs, Elements index) const override;
+    std::unique_ptr<Explainer> explainer(const Tensors& inputs, const ValueOptions& options) const override;
     std::string_view accuracy_class() const override;
     std::vector<std::string> unmeasured(Bytes read_from_dram) const override;
 

@@ -25,6 +25,8 @@ struct ScaleWord {
     std::uint64_t bits = 0;
 
     constexpr float multiplier() const { return std::bit_cast<float>(field(0, 32) & multiplier_mask); }
+    /// With the low bits that the device ignores.
+    constexpr float whole_scale() const { return std::bit_cast<float>(field(0, 32)); }
     /// 0 when the pre-shift is off, otherwise 1 to 16.
     constexpr std::uint32_t pre_shift() const {
         return field(shift_enable_position, 1) != 0 ? field(shift_position, 4) + 1 : 0;

@@ -80,11 +80,12 @@ def verify_report(verify: Document) -> Report:
         )
         for each in first[:1]
     ]
-    formula = verify["documented_formula"]
-    note = (
-        "the device's arithmetic differs from the documented formula "
-        f"in {formula['differing']:,} outputs, by at most {formula['max_ulp']} ULP"
-    )
-    return Report(
-        subject_of(verify), finding, [mismatch_map(verify), ulp_histogram(verify)], tables, [*verify["warnings"], note]
-    )
+    notes = list(verify["warnings"])
+    if verify.get("accepted"):
+        notes.append(f"{verify['accepted']:,} outputs are accepted because {verify['accepted_because']}")
+    if formula := verify["documented_formula"]:
+        notes.append(
+            "the device's arithmetic differs from the documented formula "
+            f"in {formula['differing']:,} outputs, by at most {formula['max_ulp']} ULP"
+        )
+    return Report(subject_of(verify), finding, [mismatch_map(verify), ulp_histogram(verify)], tables, notes)

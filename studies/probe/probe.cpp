@@ -7,7 +7,7 @@
 #include "studies/correlate.hpp"
 #include "studies/probe/cases.hpp"
 #include "studies/run/confidence.hpp"
-#include "studies/run/tensor_files.hpp"
+#include "studies/verify/dump.hpp"
 
 namespace cubesim {
 namespace {
@@ -60,7 +60,7 @@ Json check_case(const fs::path& folder, std::istringstream& fields, Request requ
     }
     const LoadedJob call = as_loaded_job(load_plan(request, read_inputs(files, request)));
     const Tensor ours = call.compute(request.values);
-    const Tensor device = load_output(result, call.job.problem);
+    const Tensor device = read_dump(*call.job.use_of("out"), result);
     Count differing = 0;
     for (Elements index = ours.size() - 1; index >= 0; --index) {
         if (ours.bits(index) == device.bits(index)) continue;

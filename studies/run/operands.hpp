@@ -47,11 +47,4 @@ inline LoadedJob as_loaded_job(const LoadedPlan& call) {
     return old;
 }
 
-inline Json output_findings(const Tensor& out, const LoadedJob& call) {
-    return findings_json(output_findings(call.loaded(), out));
-}
-
-/// The dump with the shape and type of the problem's output. Throws InputError if it cannot be that.
-Tensor as_output_of(const Problem& problem, const Tensor& dump);
-
 }  // namespace cubesim

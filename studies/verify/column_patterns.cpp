@@ -1,8 +1,10 @@
 // Differences that are constant down each column, as wrong scales and biases leave them.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
-#include "studies/verify/causes.hpp"
+#include "studies/verify/patterns.hpp"
 
 namespace cubesim {
 namespace {
@@ -35,6 +37,7 @@ struct ColumnRange {
 /// A little more than a rounding, since a scale is rounded too.
 double slack_of(DType dtype, double value) {
     if (!is_float(dtype)) return 0.5;
+    if (dtype == DType::float32) return std::abs(value) * 0x1p-22;
     return dtype == DType::float16 ? std::max(std::abs(value) * 0x1p-10, 0x1p-24) : std::abs(value) * 0x1p-7;
 }
 
@@ -43,9 +46,9 @@ bool is_clipped(DType dtype, double value) {
            (dtype == DType::float16 && std::abs(value) == 65504);
 }
 
-std::vector<Column> survey_columns(const Comparison& comparison) {
+std::vector<Column> survey_columns(const OutputComparison& comparison) {
     const DType dtype = comparison.ours.dtype;
-    std::vector<Column> columns(comparison.call.job.problem.n);
+    std::vector<Column> columns(row_length(comparison.ours));
     for (Elements index = 0; index < comparison.ours.size(); ++index) {
         Column& column = columns[index % columns.size()];
         const double ours = value_of(dtype, comparison.ours.bits(index));
@@ -102,7 +105,7 @@ std::string ranges_text(const std::vector<ColumnRange>& ranges) {
 
 }  // namespace
 
-std::optional<Explanation> explain_by_columns(const Comparison& comparison) {
+std::optional<Explanation> explain_by_columns(const OutputComparison& comparison) {
     const std::vector<Column> columns = survey_columns(comparison);
     if (const auto ranges = ranges_of(columns, &Column::ratio, 1); !ranges.empty()) {
         return Explanation{

@@ -1,7 +1,7 @@
 // A part of the dump that still holds what its buffer was filled with.
 #include <fmt/format.h>
 
-#include "studies/verify/causes.hpp"
+#include "studies/verify/patterns.hpp"
 
 namespace cubesim {
 namespace {
@@ -15,9 +15,9 @@ struct Extent {
 
 }  // namespace
 
-std::optional<Explanation> explain_as_unwritten(const Comparison& comparison) {
+std::optional<Explanation> explain_as_unwritten(const OutputComparison& comparison) {
     const Tensor& dump = comparison.dump;
-    const Elements n = comparison.call.job.problem.n;
+    const Elements n = row_length(dump);
     Extent rows;
     Extent columns;
     Count mismatches = 0;

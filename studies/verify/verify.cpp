@@ -1,159 +1,102 @@
 #include "studies/verify/verify.hpp"
 
-#include <fmt/format.h>
-
-#include <cmath>
+#include <algorithm>
 #include <ranges>
 
 #include "base/numbers/float_environment.hpp"
-#include "studies/run/findings.hpp"
-#include "studies/run/run_document.hpp"
-#include "studies/verify/causes.hpp"
+#include "studies/verify/dump.hpp"
+#include "studies/verify/patterns.hpp"
 
 namespace cubesim {
 namespace {
 
 constexpr std::size_t mismatches_listed = 5;
-constexpr Elements map_side = 64;
 
-class UlpHistogram {
-public:
-    void add(std::int64_t distance) {
-        const auto bin = std::ranges::lower_bound(bins_, distance, {}, &Bin::most);
-        ++bin->count;
-        if (distance != INT64_MAX) largest = std::max(largest, distance);
-    }
-
-    Json json() const {
-        Json bins = Json::array();
-        for (const Bin& bin : bins_) bins.push_back({{"ulp", bin.label}, {"count", bin.count}});
-        return bins;
-    }
-
-    std::int64_t largest = 0;
-
-private:
-    struct Bin {
-        const char* label;
-        std::int64_t most;
-        Count count = 0;
-    };
-
-    std::array<Bin, 8> bins_{{{"0", 0},
-                              {"1", 1},
-                              {"2", 2},
-                              {"3-4", 4},
-                              {"5-16", 16},
-                              {"17-256", 256},
-                              {">256", INT64_MAX - 1},
-                              {"NaN", INT64_MAX}}};
-};
-
-/// Mismatches counted in a coarse grid over the output, with its batches stacked.
-class MismatchMap {
-public:
-    explicit MismatchMap(const Problem& problem)
-        : rows_(problem.batches() * problem.m),
-          columns_(problem.n),
-          cell_rows_(ceil_div(rows_, map_side)),
-          cell_columns_(ceil_div(columns_, map_side)),
-          counts_(ceil_div(rows_, cell_rows_), std::vector<Count>(ceil_div(columns_, cell_columns_))) {}
-
-    void add(Elements index) { ++counts_[index / columns_ / cell_rows_][index % columns_ / cell_columns_]; }
-    Json json() const {
-        return {{"rows", rows_},
-                {"columns", columns_},
-                {"cell_rows", cell_rows_},
-                {"cell_columns", cell_columns_},
-                {"counts", counts_}};
-    }
-
-private:
-    Elements rows_;
-    Elements columns_;
-    Elements cell_rows_;
-    Elements cell_columns_;
-    std::vector<std::vector<Count>> counts_;
-};
-
-/// JSON has no infinities.
-Json number_json(double value) { return std::isfinite(value) ? Json(value) : Json(fmt::to_string(value)); }
-
-Json mismatch_json(const Comparison& comparison, Elements index) {
-    const DType dtype = comparison.ours.dtype;
-    Shape place = comparison.ours.shape;
-    Elements rest = index;
-    for (Elements& size : std::views::reverse(place)) size = std::exchange(rest, rest / size) % size;
-    const auto side = [&](const Tensor& tensor) {
-        return Json{{"value", number_json(value_of(dtype, tensor.bits(index)))},
-                    {"bits", fmt::format("0x{:0{}X}", tensor.bits(index), 2 * size_of(dtype))}};
-    };
-    std::vector<Step> steps;
-    comparison.formula().bits(index, &steps);
-    Json path = Json::array();
-    for (const auto& [what, value] : steps) path.push_back({{"step", what}, {"value", number_json(value)}});
-    const std::int64_t distance = ulp_distance(dtype, comparison.ours.bits(index), comparison.dump.bits(index));
-    return {{"index", place},
-            {"ours", side(comparison.ours)},
-            {"expected", side(comparison.dump)},
-            {"ulp", distance == INT64_MAX ? Json() : Json(distance)},
-            {"path", path}};
+Count count_mismatches(const OutputComparison& output) {
+    Count count = 0;
+    for (Elements index = 0, size = output.ours.size(); index < size; ++index) count += output.differs(index) ? 1 : 0;
+    return count;
 }
 
-Json distance_from_formula(const Comparison& comparison) {
-    const Formula exact = comparison.formula({.exact = true});
-    const Tensor& ours = comparison.ours;
-    UlpHistogram distances;
-    Count differing = 0;
-    for (Elements index = 0; index < ours.size(); ++index) {
-        const std::int64_t distance = ulp_distance(ours.dtype, ours.bits(index), exact.bits(index));
-        distances.add(distance);
-        differing += distance != 0 ? 1 : 0;
+Shape place_of(Elements index, Shape shape) {
+    for (Elements& size : std::views::reverse(shape)) size = std::exchange(index, index / size) % size;
+    return shape;
+}
+
+/// The operator's own causes come first, since they say more than a pattern can.
+std::optional<Explanation> cause_of(const OutputComparison& output, Count mismatches, const Explainer& explainer) {
+    if (auto cause = explainer.explain(output, mismatches)) return cause;
+    if (auto cause = explain_as_unwritten(output)) return cause;
+    return explain_by_columns(output);
+}
+
+/// `other_right_result` may be empty. It stands in for ours only if the dump is nearer to it.
+OutputVerdict judge_output(const OutputComparison& output, const Tensor& other_right_result,
+                           const Explainer& explainer) {
+    const OutputComparison other{output.slot, other_right_result, output.dump, output.tolerance};
+    const bool is_nearer = other_right_result && count_mismatches(other) < count_mismatches(output);
+    const OutputComparison& nearest = is_nearer ? other : output;
+    OutputVerdict verdict{.slot = output.slot,
+                          .dtype = output.ours.dtype,
+                          .elements = output.ours.size(),
+                          .map = MismatchMap::over(output.ours)};
+    for (Elements index = 0; index < verdict.elements; ++index) {
+        if (!nearest.differs(index)) {
+            verdict.accepted += is_nearer && output.differs(index) ? 1 : 0;
+            continue;
+        }
+        ++verdict.mismatches;
+        verdict.map.add(index);
+        if (verdict.first_mismatches.size() == mismatches_listed) continue;
+        verdict.first_mismatches.push_back({place_of(index, output.ours.shape), nearest.ours.bits(index),
+                                            output.dump.bits(index), explainer.path(output.slot, index)});
     }
-    return {{"differing", differing}, {"max_ulp", distances.largest}, {"ulp_histogram", distances.json()}};
+    if (verdict.mismatches > 0) verdict.cause = cause_of(nearest, verdict.mismatches, explainer);
+    return verdict;
 }
 
 }  // namespace
 
-Json verify(const LoadedJob& call, const Tensor& ours, const Tensor& dump, std::optional<std::int64_t> ulp,
-            const ValueOptions& options) {
+const OutputVerdict& Verification::first_to_differ() const {
+    const auto differing =
+        std::ranges::find_if(outputs, [](const OutputVerdict& output) { return output.mismatches > 0; });
+    return differing == outputs.end() ? outputs.front() : *differing;
+}
+
+Verification verify(const LoadedPlan& call, const Tensors& ours, const Tensors& dumps, const VerifyOptions& options) {
     const DefaultFloatEnvironment environment;
-    if (ulp && *ulp < 0) throw InputError("ulp must be 0 or more, not {}", *ulp);
-    const Problem& problem = call.job.problem;
-    const Comparison comparison{
-        call, options, ours, dump, raw_sums(call, call.stored_x2(), problem.x2_format, problem.transpose_x2, options),
-        ulp};
+    if (options.ulp && *options.ulp < 0) throw InputError("ulp must be 0 or more, not {}", *options.ulp);
+    const Tensor& first_output = ours.begin()->second;
+    Verification result{.plan = call.plan,
+                        .warnings = call.warnings(),
+                        .ulp = options.ulp,
+                        .findings = output_findings(call, first_output)};
 
-    UlpHistogram distances;
-    MismatchMap map(problem);
-    Json first = Json::array();
-    Count mismatches = 0;
-    for (Elements index = 0; index < ours.size(); ++index) {
-        distances.add(
-            ours.bits(index) == dump.bits(index) ? 0 : ulp_distance(ours.dtype, ours.bits(index), dump.bits(index)));
-        if (!comparison.differs(index)) continue;
-        ++mismatches;
-        map.add(index);
-        if (first.size() < mismatches_listed) first.push_back(mismatch_json(comparison, index));
+    std::vector<OutputComparison> outputs;
+    for (const TensorUse& use : call.plan->uses) {
+        if (!use.slot.is_output()) continue;
+        if (dumps.contains(use.slot)) {
+            outputs.push_back({use.slot.name, ours[use.slot], dumps[use.slot], options.ulp});
+        } else {
+            result.warnings.push_back(fmt::format("{} is not compared: give its dump with --{}", use.slot.name,
+                                                  option_name(dump_name(use.slot))));
+        }
     }
+    if (outputs.empty()) throw InputError("give the device's output with --expected FILE");
 
-    Json document = job_document("verify", call.job);
-    document.update({{"kernel", name_of(call.job.choice.tiling.kernel)},
-                     {"match", mismatches == 0},
-                     {"elements", ours.size()},
-                     {"mismatches", mismatches},
-                     {"ulp_tolerance", ulp ? Json(*ulp) : Json()},
-                     {"max_ulp", distances.largest},
-                     {"ulp_histogram", distances.json()},
-                     {"first_mismatches", first},
-                     {"cause", nullptr},
-                     {"documented_formula", distance_from_formula(comparison)},
-                     {"output", output_findings(ours, call)},
-                     {"map", map.json()}});
-    if (const auto cause = mismatches > 0 ? explain(comparison, mismatches) : std::nullopt) {
-        document["cause"] = {{"name", cause->name}, {"text", cause->text}, {"unexplained", cause->unexplained}};
+    const std::unique_ptr<Explainer> explainer = call.plan->explainer(call.inputs, options.values);
+    const bool differs = std::ranges::any_of(outputs, [](const auto& output) { return count_mismatches(output) > 0; });
+    const Leeway leeway = differs ? explainer->leeway(outputs) : Leeway{};
+    for (const OutputComparison& output : outputs) {
+        result.distances.add(output.ours, output.dump);
+        result.outputs.push_back(judge_output(output, leeway.outputs[output.slot], *explainer));
+        if (result.outputs.back().accepted > 0) result.leeway = leeway.reason;
     }
-    return document;
+    if (const Tensor documented = explainer->documented_output()) {
+        result.from_formula = UlpHistogram{};
+        result.from_formula->add(first_output, documented);
+    }
+    return result;
 }
 
 }  // namespace cubesim

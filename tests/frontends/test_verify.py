@@ -1,8 +1,12 @@
 """Dumps made wrong in NumPy in each of the usual ways, and the cause that `verify` names."""
 
+from pathlib import Path
+
+import ml_dtypes
 import numpy as np
 import pytest
-from product import answer, blocked, by_scale_word, cubesim, layer, per_token, refusal, saved, sums_of
+from product import answer, blocked, by_scale_word, cubesim, layer, per_token, reference, refusal, saved, sums_of
+from safetensors.numpy import save_file
 
 
 def cause_of(dump, options="", **tensors):
@@ -87,3 +91,68 @@ def test_a_bfloat16_dump_is_not_taken_for_float16():
     tensors = layer()
     options = saved(**tensors, expected=by_scale_word(**tensors).view("V2"))
     assert "check --out-dtype" in refusal(f"verify {options}")
+
+
+@pytest.mark.parametrize("wrong", [np.inf, np.nan])
+def test_no_tolerance_takes_infinity_or_nan_for_the_largest_number(wrong):
+    tensors = {"x1": np.full((4, 32), 127, np.int8), "x2": np.full((32, 16), 127, np.int8), "x2_scale": np.float32([1])}
+    dump = np.full((4, 16), 65504, np.float16)
+    cubesim(f"verify {saved(**tensors, expected=dump)}")
+    dump[1, 2] = wrong
+    for ulp in (1, 2**63 - 1):
+        found = answer(f"verify {saved(**tensors, expected=dump)} --ulp {ulp}", status=1)
+        assert (found["mismatches"], found["first_mismatches"][0]["ulp"]) == (1, None)
+
+
+def test_a_dump_may_join_dimensions_but_not_rearrange_them():
+    tensors = layer(5, 32, 16)
+    tensors["x1"] = np.tile(tensors["x1"], (2, 3, 1, 1))
+    dump = by_scale_word(**tensors)
+    for shape in [(2, 3, 5, 16), (6, 5, 16), (30, 16), (1, 2, 15, 16), (480,)]:
+        cubesim(f"verify {saved(**tensors, expected=dump.reshape(shape))}")
+    for shape in [(3, 2, 5, 16), (2, 5, 3, 16), (3, 10, 16), (2, 3, 16, 5), (6, 80)]:
+        assert "but the output is (2, 3, 5, 16)" in refusal(f"verify {saved(**tensors, expected=dump.reshape(shape))}")
+
+
+def per_token_layer():
+    tensors = layer(4, 64, 32) | {"x1_scale": np.float32([0.5, 1, np.nan, 3])}
+    tensors["x2_scale"] = tensors["x2_scale"].astype(ml_dtypes.bfloat16)
+    dump = per_token(**tensors, scales_first=True)
+    dump.view(np.uint16)[2] = 0x7FFF
+    return tensors, dump
+
+
+def test_an_output_that_was_widened_to_float32():
+    tensors, dump = per_token_layer()
+    wide = dump.astype(np.float32)
+    cubesim(f"verify {saved(**tensors, expected=wide)} --out-dtype bfloat16")
+    wide[0, 3] *= 2
+    assert answer(f"verify {saved(**tensors, expected=wide)}", status=1)["mismatches"] == 1
+    wide[0, 3] *= 1.001
+    assert "element 3 is" in refusal(f"verify {saved(**tensors, expected=wide)} --out-dtype bfloat16")
+    cubesim(f"verify {saved(**layer(), expected=by_scale_word(**layer()).astype(np.float32))}")
+
+
+def test_atb_dumps_and_safetensors_entries():
+    tensors, dump = per_token_layer()
+    tensors["expected"] = dump
+    codes = {"float32": 0, "int8": 2, "bfloat16": 27}
+    for name, tensor in tensors.items():
+        header = f"$Version=1.0\nformat=2\ndtype={codes[tensor.dtype.name]}\ndims={','.join(map(str, tensor.shape))}\n"
+        Path(f"{name}.bin").write_bytes(f"{header}$End=1\n".encode() + tensor.tobytes())
+    save_file(tensors, "call.safetensors")
+    for file in ("{}.bin", "call.safetensors:{}"):
+        cubesim("verify " + " ".join(f"--{name.replace('_', '-')} {file.format(name)}" for name in tensors))
+
+    Path("nz.bin").write_bytes(b"format=29\ndtype=2\ndims=1,1,64,32\n$End=1\n" + blocked(tensors["x2"]).tobytes())
+    others = "--x1 x1.bin --x2-scale x2_scale.bin --x1-scale x1_scale.bin --expected expected.bin"
+    cubesim(f"verify {others} --x2-nz nz.bin")
+    assert "--x2-nz" in refusal(f"verify {others} --x2 nz.bin")
+
+
+@pytest.mark.parametrize("dump", ["outtensor0.bin", "out_f32.npy"])
+def test_the_reference_dumps(dump):
+    folder = reference("faults/dumps")
+    slots = ["x1", "x2", "x2-scale", "x1-scale"]
+    inputs = [f"--{slot}={folder}/intensor{number}.bin" for number, slot in enumerate(slots)]
+    assert answer("verify", *inputs, f"--expected={folder / dump}")["match"]

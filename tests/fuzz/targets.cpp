@@ -3,7 +3,9 @@
 #include <map>
 #include <sstream>
 
+#include "base/files/atb_dump.hpp"
 #include "base/files/npy.hpp"
+#include "base/files/safetensors.hpp"
 #include "base/text.hpp"
 #include "kernels/quant_matmul/choose_tiling.hpp"
 #include "studies/run/job.hpp"
@@ -23,10 +25,26 @@ void exercise(const Job& job) {
     simulate_timing(job);
 }
 
-void parse_array(Text text) {
+template <class Parse>
+void parse_tensor(Text text, Parse parse) {
     std::string copy(text);
-    const Tensor tensor = parse_npy({{}, DType::int8, std::as_writable_bytes(std::span(copy))});
+    const Tensor tensor = parse(Tensor{{}, DType::int8, std::as_writable_bytes(std::span(copy))});
     tensor.bits(element_count(tensor.shape) - 1);
+}
+
+void parse_array(Text text) {
+    parse_tensor(text, [](const Tensor& file) { return parse_npy(file); });
+}
+
+void parse_atb(Text text) {
+    parse_tensor(text, [](const Tensor& file) { return parse_atb_dump(file).tensor; });
+}
+
+/// Every tensor must lie inside the file.
+void parse_safetensors(Text text) {
+    for (const SafetensorsEntry& entry : parse_safetensors_header(text, std::ssize(text))) {
+        if (entry.size > 0) std::ignore = text.at(entry.offset + entry.size - 1);
+    }
 }
 
 void parse_profile(Text text) {
@@ -78,9 +96,10 @@ void parse_sweep(Text text) { expand_sweep(fields_in(text)); }
 }  // namespace
 
 void parse_as(Text target, Text bytes) {
-    static const std::map<Text, void (*)(Text)> targets{{"npy", parse_array},       {"profile", parse_profile},
-                                                        {"soc", parse_description}, {"bank", parse_bank},
-                                                        {"options", parse_options}, {"sweep", parse_sweep}};
+    static const std::map<Text, void (*)(Text)> targets{
+        {"npy", parse_array},       {"atb", parse_atb},         {"safetensors", parse_safetensors},
+        {"profile", parse_profile}, {"soc", parse_description}, {"bank", parse_bank},
+        {"options", parse_options}, {"sweep", parse_sweep}};
     try {
         targets.at(target)(bytes);
     } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a refusal is a good answer

@@ -4,8 +4,10 @@
 
 #include <cfenv>
 
+#include "kernels/quant_matmul/explain/formula.hpp"
 #include "studies/run/run.hpp"
-#include "studies/verify/formula.hpp"
+#include "studies/run/run_document.hpp"
+#include "studies/verify/dump.hpp"
 #include "tests/support/harness.hpp"
 
 namespace cubesim {
@@ -21,20 +23,76 @@ TEST(Formula, GivesEveryBitThatTheModelledChipGives) {
         problem.x1_format = Format::nd;
         test::Inputs inputs = test::random_inputs(problem, run, run % 2 == 0);
         test::Blob nz = test::blocked(inputs.x2, problem.x2_shape(), {});
-        const MatmulOperands operands{tensor_over(inputs.x1, DType::int8),
-                                      tensor_over(inputs.x2, DType::int8),
-                                      tensor_over(nz, DType::int8),
-                                      tensor_over(inputs.x2_scale, problem.x2_scale_dtype),
-                                      tensor_over(inputs.x1_scale, DType::float32),
-                                      {},
-                                      tensor_over(inputs.bias, problem.bias_dtype.value_or(DType::int32))};
-        const LoadedJob call{make_job({soc, {}, true}, call_for(problem)), operands};
-        const Tensor out = call.compute({});
-        const Tensor sums = raw_sums(call, operands.x2, Format::nd, problem.transpose_x2, {});
-        const Formula formula(call, sums, OverflowMode::inf_nan);
+        const auto plan = std::make_shared<MatmulPlan>(plan_matmul({soc, {}, true}, call_for(problem)));
+        const LoadedPlan call{plan,
+                              {{"x1", tensor_over(inputs.x1, DType::int8)},
+                               {"x2", tensor_over(problem.x2_format == Format::nz ? nz : inputs.x2, DType::int8)},
+                               {"x2_scale", tensor_over(inputs.x2_scale, problem.x2_scale_dtype)},
+                               {"x1_scale", tensor_over(inputs.x1_scale, DType::float32)},
+                               {"bias", tensor_over(inputs.bias, problem.bias_dtype.value_or(DType::int32))}}};
+        const Tensor out = call.compute({})["out"];
+        const Tensor sums =
+            raw_sums(problem, call.inputs["x1"], tensor_over(inputs.x2, DType::int8), problem.transpose_x2, {});
+        const Formula formula(*plan, call.inputs, sums, OverflowMode::inf_nan);
         for (Elements index = 0; index < out.size(); ++index)
-            ASSERT_EQ(formula.bits(index), out.bits(index)) << test::describe(problem, call.job.choice.tiling);
+            ASSERT_EQ(formula.bits(index), out.bits(index)) << test::describe(problem, plan->choice.tiling);
     }
+}
+
+TEST(UlpDistance, CountsValuesBetweenNumbersAndNeverReachesInfinity) {
+    EXPECT_EQ(ulp_distance(DType::float16, 0x8001, 0x0002), 3);
+    EXPECT_EQ(ulp_distance(DType::float32, 0x80000001, 0x00010000), 0x10001);
+    EXPECT_EQ(ulp_distance(DType::int8, 0x7F, 0x80), 255);
+    EXPECT_EQ(ulp_distance(DType::bfloat16, 0x7F7F, 0x7F80), ulps_to_infinity);
+    EXPECT_EQ(ulp_distance(DType::float16, 0x7C00, 0x7C01), ulps_to_nan);
+    EXPECT_EQ(ulp_distance(DType::float16, 0x7E00, 0x7FFF), 0);
+}
+
+/// Stands for an operator with two outputs, whose first element a device may give as 1.
+class LenientPlan final : public Plan {
+public:
+    LenientPlan() : Plan("lenient", load_soc("910B3")) {
+        uses = {{{"out", "", "", TensorSlot::Kind::output}, {2, 4}, DType::int8},
+                {{"out_scale", "", "", TensorSlot::Kind::output}, {2}, DType::float32}};
+    }
+    Program program() const override { return {}; }
+    Summary summary() const override { return {}; }
+    Values fields() const override { return {}; }
+    std::string_view accuracy_class() const override { return ""; }
+    std::unique_ptr<Explainer> explainer(const Tensors& /*inputs*/, const ValueOptions& /*options*/) const override {
+        struct Lenient final : Explainer {
+            Leeway leeway(const std::vector<OutputComparison>& /*outputs*/) const override {
+                return {{{"out", LenientPlan().outputs_with("out", 0)["out"]}}, "it may be 1"};
+            }
+        };
+        return std::make_unique<Lenient>();
+    }
+
+    /// All zero but for a 1 in one element of one output.
+    Tensors outputs_with(std::string_view slot, Elements index) const {
+        Tensors outputs = allocate_outputs();
+        for (const auto& [name, tensor] : outputs) {
+            std::ranges::fill(tensor.bytes, std::byte{});
+            if (name == slot) store_bits(tensor.dtype, tensor.bytes.data(), index, 1);
+        }
+        return outputs;
+    }
+};
+
+TEST(Verify, ComparesEveryOutputAndAcceptsWhatTheOperatorAllows) {
+    const auto plan = std::make_shared<LenientPlan>();
+    const auto verified = [&](const Tensors& dumps) { return verify({plan}, plan->outputs_with("", 0), dumps, {}); };
+    const Verification accepted = verified(plan->outputs_with("out", 0));
+    EXPECT_TRUE(accepted.matches());
+    EXPECT_EQ(verify_document(accepted)["accepted"], 1);
+    EXPECT_EQ(verify_document(accepted)["accepted_because"], "it may be 1");
+
+    const Json in_scale = verify_document(verified(plan->outputs_with("out_scale", 1)));
+    EXPECT_EQ(in_scale["mismatches"], 1);
+    EXPECT_EQ(in_scale["detailed_output"], "out_scale");
+    EXPECT_FALSE(verified(plan->outputs_with("out", 5)).matches());
+    EXPECT_EQ(verified({{"out", plan->outputs_with("", 0)["out"]}}).warnings,
+              std::vector<std::string>{"out_scale is not compared: give its dump with --expected-scale"});
 }
 
 TEST(Run, DoesNotDependOnTheCallersFloatingPointModesOrOnThreads) {

@@ -2,7 +2,8 @@
 // what it would have been had something been otherwise.
 #pragma once
 
-#include "studies/run/operands.hpp"
+#include "kernels/explainer.hpp"
+#include "kernels/quant_matmul/matmul_plan.hpp"
 
 namespace cubesim {
 
@@ -16,26 +17,15 @@ struct Arithmetic {
     bool other_token_order = false;
     bool applies_packed_offset = true;
     bool adds_documented_offset = false;  ///< x2Offset, or the packed one even for float16, before rounding
-    bool other_overflow =
-        false;           ///< infinity instead of the largest number, wrapping instead of clamping, or the reverse
-    bool exact = false;  ///< the documented formula, rounded once
-};
-
-struct Step {
-    std::string what;
-    double value;
+    bool other_overflow = false;          ///< infinity for the largest number, wrapping for clamping, or the reverse
+    bool exact = false;                   ///< the documented formula, rounded once
 };
 
 class Formula {
 public:
     /// `sums` holds x1 times x2 as int32, without any bias.
-    Formula(const LoadedJob& call, const Tensor& sums, OverflowMode overflow, const Arithmetic& arithmetic = {})
-        : problem_(call.job.problem),
-          job_(call.job),
-          operands_(call.operands),
-          sums_(sums),
-          overflow_(overflow),
-          arithmetic_(arithmetic) {}
+    Formula(const MatmulPlan& plan, const Tensors& inputs, Tensor sums, OverflowMode overflow,
+            const Arithmetic& arithmetic = {});
 
     std::uint64_t bits(Elements index, std::vector<Step>* steps = nullptr) const;
 
@@ -60,19 +50,20 @@ private:
     std::uint64_t through_scale_word(std::int32_t sum, Elements index, std::vector<Step>* steps) const;
     std::uint64_t through_floats(std::int32_t sum, Elements index, std::vector<Step>* steps) const;
 
+    const MatmulPlan& plan_;
     const Problem& problem_;
-    const Job& job_;
-    const MatmulOperands& operands_;
-    const Tensor& sums_;
+    Tensor x2_scale_;
+    Tensor unpacked_scale_;
+    Tensor x1_scale_;
+    Tensor x2_offset_;
+    Tensor bias_;
+    Tensor sums_;
     OverflowMode overflow_;
     Arithmetic arithmetic_;
 };
 
-/// x1 times x2 through a modelled A2, which can write its sums as they are. `x2` is in `format`.
-Tensor raw_sums(const LoadedJob& call, const Tensor& x2, Format format, bool transpose_x2, const ValueOptions& options);
-
-/// How many representable values lie between two outputs. Zeros of either sign are 0 apart, and so are two NaNs; a NaN
-/// and a number are as far apart as can be.
-std::int64_t ulp_distance(DType dtype, std::uint64_t one, std::uint64_t other);
+/// x1 times x2 through a modelled A2, which can write its sums as they are. `x2` is read in its own format.
+Tensor raw_sums(const Problem& given, const Tensor& x1, const Tensor& x2, bool transpose_x2,
+                const ValueOptions& options);
 
 }  // namespace cubesim

@@ -1,4 +1,4 @@
-#include "studies/verify/formula.hpp"
+#include "kernels/quant_matmul/explain/formula.hpp"
 
 #include <cmath>
 
@@ -24,35 +24,45 @@ float rounded_to_odd(long double value) {
 
 }  // namespace
 
+Formula::Formula(const MatmulPlan& plan, const Tensors& inputs, Tensor sums, OverflowMode overflow,
+                 const Arithmetic& arithmetic)
+    : plan_(plan),
+      problem_(plan.problem),
+      x2_scale_(inputs[quant_matmul::x2_scale]),
+      unpacked_scale_(inputs[quant_matmul::unpacked_scale]),
+      x1_scale_(inputs[quant_matmul::x1_scale]),
+      x2_offset_(inputs[quant_matmul::x2_offset]),
+      bias_(inputs[quant_matmul::bias]),
+      sums_(std::move(sums)),
+      overflow_(overflow),
+      arithmetic_(arithmetic) {}
+
 std::int64_t Formula::accumulator(Elements index) const {
-    const std::int64_t bias =
-        problem_.int32_bias() ? load<std::int32_t>(operands_.bias.bytes.data(), bias_index(index)) : 0;
+    const std::int64_t bias = problem_.int32_bias() ? load<std::int32_t>(bias_.bytes.data(), bias_index(index)) : 0;
     return load<std::int32_t>(sums_.bytes.data(), index) + arithmetic_.bias_times * bias;
 }
 
 /// All the bits of the scale that we were given.
 float Formula::scale(Elements index) const {
     if (!arithmetic_.applies_scale) return 1;
-    if (const Tensor& unpacked = operands_.unpacked_scale) return unpacked.as_float(channel(index) % unpacked.size());
-    if (is_float(problem_.x2_scale_dtype)) return operands_.x2_scale.as_float(channel(index));
-    return std::bit_cast<float>(static_cast<std::uint32_t>(operands_.x2_scale.bits(channel(index))));
+    if (unpacked_scale_) return unpacked_scale_.as_float(channel(index) % unpacked_scale_.size());
+    if (is_float(problem_.x2_scale_dtype)) return x2_scale_.as_float(channel(index));
+    return ScaleWord{x2_scale_.bits(channel(index))}.whole_scale();
 }
 
 float Formula::token_scale(Elements index) const {
-    return problem_.per_token && arithmetic_.applies_token_scale
-               ? operands_.x1_scale.as_float(index / problem_.n % problem_.m)
-               : 1;
+    return problem_.per_token && arithmetic_.applies_token_scale ? x1_scale_.as_float(index / problem_.n % problem_.m)
+                                                                 : 1;
 }
 
 float Formula::float_bias(Elements index) const {
-    return problem_.float_bias() ? arithmetic_.bias_times * operands_.bias.as_float(bias_index(index)) : 0;
+    return problem_.float_bias() ? arithmetic_.bias_times * bias_.as_float(bias_index(index)) : 0;
 }
 
 float Formula::documented_offset(Elements index) const {
     const float packed =
-        holds_scale_words(problem_.x2_scale_dtype) ? ScaleWord{operands_.x2_scale.bits(channel(index))}.offset() : 0;
-    return packed +
-           (operands_.x2_offset ? operands_.x2_offset.as_float(index % problem_.n % operands_.x2_offset.size()) : 0);
+        holds_scale_words(problem_.x2_scale_dtype) ? ScaleWord{x2_scale_.bits(channel(index))}.offset() : 0;
+    return packed + (x2_offset_ ? x2_offset_.as_float(index % problem_.n % x2_offset_.size()) : 0);
 }
 
 long double Formula::exact(Elements index) const {
@@ -71,10 +81,10 @@ std::uint64_t Formula::rounded_once(long double value) const {
 }
 
 std::uint64_t Formula::through_scale_word(std::int32_t sum, Elements index, std::vector<Step>* steps) const {
-    ScaleWord word{operands_.x2_scale.bits(channel(index))};
-    const bool scalar_310p = job_.soc.is_310p() && !problem_.per_channel;
+    ScaleWord word{x2_scale_.bits(channel(index))};
+    const bool scalar_310p = plan_.soc.is_310p() && !problem_.per_channel;
     if (scalar_310p) word = word.as_310p_scalar();
-    if (job_.soc.is_310p()) sum = keep_significant_bits(sum, static_cast<int>(job_.soc.sum_significant_bits));
+    if (plan_.soc.is_310p()) sum = keep_significant_bits(sum, static_cast<int>(plan_.soc.sum_significant_bits));
     if (!arithmetic_.applies_packed_offset || arithmetic_.adds_documented_offset) word = word.without_offset();
     if (steps != nullptr)
         steps->push_back({fmt::format("scale word {:#018x}, before its cut to 19 bits", word.bits), scale(index)});
@@ -96,9 +106,9 @@ std::uint64_t Formula::through_scale_word(std::int32_t sum, Elements index, std:
 }
 
 std::uint64_t Formula::through_floats(std::int32_t sum, Elements index, std::vector<Step>* steps) const {
-    const bool on_310p = job_.soc.is_310p();
+    const bool on_310p = plan_.soc.is_310p();
     const bool scales_first =
-        multiplies_scales_first(job_.choice.tiling.kernel) != (arithmetic_.other_token_order && problem_.per_token);
+        multiplies_scales_first(plan_.choice.tiling.kernel) != (arithmetic_.other_token_order && problem_.per_token);
     float value = step(steps, "accumulator as float32", static_cast<float>(sum));
     float channel_scale = step(steps, "x2Scale", scale(index));
     if (problem_.per_token) step(steps, "x1Scale", token_scale(index));
@@ -135,9 +145,8 @@ std::uint64_t Formula::bits(Elements index, std::vector<Step>* steps) const {
     return result;
 }
 
-Tensor raw_sums(const LoadedJob& call, const Tensor& x2, Format format, bool transpose_x2,
+Tensor raw_sums(const Problem& given, const Tensor& x1, const Tensor& x2, bool transpose_x2,
                 const ValueOptions& options) {
-    const Problem& given = call.job.problem;
     const Problem problem{.m = given.m,
                           .k = given.k,
                           .n = given.n,
@@ -145,26 +154,20 @@ Tensor raw_sums(const LoadedJob& call, const Tensor& x2, Format format, bool tra
                           .x2_batch = given.x2_batch,
                           .transpose_x1 = given.transpose_x1,
                           .transpose_x2 = transpose_x2,
-                          .x2_format = format,
+                          .x2_format = x2.format,
                           .x2_scale_dtype = DType::float32,
                           .per_channel = false,
                           .out_dtype = DType::int32};
-    LoadedJob product{
-        {builtin_soc(default_soc_name), problem},
-        {.x1 = call.operands.x1, .x2 = x2, .x2_nz = x2, .x2_scale = Tensor::allocate({problem.n}, DType::float32)}};
-    product.job.choice = choose_tiling(product.job.launched(), {});
-    return product.compute(options);
-}
-
-std::int64_t ulp_distance(DType dtype, std::uint64_t one, std::uint64_t other) {
-    if (!is_float(dtype)) return std::llabs(std::llround(value_of(dtype, one) - value_of(dtype, other)));
-    const bool one_is_nan = std::isnan(value_of(dtype, one));
-    const bool other_is_nan = std::isnan(value_of(dtype, other));
-    if (one_is_nan || other_is_nan) return one_is_nan == other_is_nan ? 0 : INT64_MAX;
-    const auto place = [](std::uint64_t half) {
-        return static_cast<std::int64_t>(half & 0x7FFF) * ((half & 0x8000) != 0 ? -1 : 1);
-    };
-    return std::abs(place(one) - place(other));
+    MatmulPlan product(builtin_soc(default_soc_name), problem);
+    product.choice = choose_tiling(product.launched(), {});
+    const Tensor unused_scale = Tensor::allocate({1}, DType::float32);
+    store(unused_scale.bytes.data(), 0, 1.0F);
+    Tensors tensors = product.allocate_outputs();
+    tensors.set(quant_matmul::x1, x1);
+    tensors.set(quant_matmul::x2, x2);
+    tensors.set(quant_matmul::x2_scale, unused_scale);
+    product.compute(tensors, options);
+    return tensors[quant_matmul::out];
 }
 
 }  // namespace cubesim
