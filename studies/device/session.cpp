@@ -83,7 +83,12 @@ void DeviceSession::trace(const PlannedCall& call) {
     if (number > most_traces) return warn(fmt::format("only the first {} shapes are traced", most_traces));
     RunOrder order{.timing = call.options_, .tracing = settings_.tracing, .trace = settings_.trace};
     if (number > 1) order.trace.replace_extension(fmt::format("{}{}", number, order.trace.extension().string()));
-    run({call.plan_}, order);
+    try {
+        run({call.plan_}, order);
+    } catch (const InputError& error) {
+        // One choice of cores and window serves shapes of every size, and the launch itself is sound.
+        warn(fmt::format("{} was not written: {}", order.trace.string(), error.what()));
+    }
 }
 
 /// Each row is written at once, so none depends on how the process ends. The family's first row replaces the file.

@@ -41,8 +41,11 @@ private:
 };
 
 inline aclDataType acl_type(DType dtype) {
-    return std::array{ACL_INT8, ACL_INT32, ACL_INT64, ACL_UINT64, ACL_FLOAT16, ACL_BF16, ACL_FLOAT}.at(
-        static_cast<std::size_t>(dtype));
+    static const std::map<DType, aclDataType> codes{{DType::int8, ACL_INT8},       {DType::int32, ACL_INT32},
+                                                    {DType::int64, ACL_INT64},     {DType::uint64, ACL_UINT64},
+                                                    {DType::float16, ACL_FLOAT16}, {DType::bfloat16, ACL_BF16},
+                                                    {DType::float32, ACL_FLOAT}};
+    return codes.at(dtype);
 }
 
 struct View {

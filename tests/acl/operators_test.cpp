@@ -268,6 +268,19 @@ TEST(AclOperators, ModesThatWeDoNotModelAreRefusedByName) {
     EXPECT_THAT(recent_error(), testing::HasSubstr("per-block"));
 }
 
+TEST(AclOperators, APlansRefusalsAndWarningsReachTheProgram) {
+    const Session session({{"SOC", "310P3"}, {"ALLOW_CANN9", "1"}});
+    Problem problem{.m = 4, .k = 32, .n = 64, .x2_scale_dtype = DType::float32, .per_token = true};
+    for (const Format format : {Format::nd, Format::nz}) {
+        problem.x2_format = format;
+        EXPECT_TRUE(fails(DeviceCall(random_inputs(problem, 1, false)).plan(), 161002, {"R19"}));
+    }
+    problem.transpose_x2 = true;
+    problem.per_channel = false;
+    EXPECT_THAT(stderr_of([&] { EXPECT_EQ(DeviceCall(random_inputs(problem, 1, false)).run(), 0); }),
+                testing::HasSubstr("warning: aclnnQuantMatmulWeightNzGetWorkspaceSize: "));
+}
+
 TEST(AclOperators, ThreadsMayCallAtOnce) {
     const Session session;
     std::vector<std::future<bool>> threads(4);

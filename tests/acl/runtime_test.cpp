@@ -104,7 +104,7 @@ TEST(AclRuntime, NothingWorksWithoutAContext) {
         void* made = nullptr;
         refused(aclrtMalloc(&made, 8, ACL_MEM_MALLOC_HUGE_FIRST), "aclrtMalloc");
         refused(aclrtMallocHost(&made, 8), "aclrtMallocHost");
-        refused(aclrtMemcpy(&made, 8, call.x1.memory, 8, ACL_MEMCPY_DEVICE_TO_HOST), "aclrtMemcpy");
+        refused(aclrtMemcpy(Blob(8).data(), 8, call.x1.memory, 8, ACL_MEMCPY_DEVICE_TO_HOST), "aclrtMemcpy");
         refused(aclrtMemset(call.x1.memory, 8, 0, 8), "aclrtMemset");
         refused(aclrtFree(workspace), "aclrtFree");
         refused(aclrtCreateStream(&made), "aclrtCreateStream");
@@ -137,6 +137,8 @@ TEST(AclRuntime, ThreadsShareADeviceUntilTheLastResetsIt) {
     std::thread([&] { EXPECT_EQ(aclrtSetDevice(0) + call.run(stream) + aclrtResetDevice(0), 0); }).join();
     std::thread([&] { EXPECT_EQ(aclrtSetCurrentContext(context) + aclrtSynchronizeStream(stream), 0); }).join();
     EXPECT_EQ(call.run(), 0);
+    EXPECT_EQ(aclrtSetDevice(0) + aclrtResetDeviceForce(0), 0);
+    EXPECT_EQ(aclrtSynchronizeDevice(), ACL_ERROR_RT_CONTEXT_NULL);
 }
 
 TEST(AclRuntime, StreamsEventsAndMemoryStayWithTheirDevice) {

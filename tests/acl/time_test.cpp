@@ -61,6 +61,7 @@ TEST(AclTime, ThreadsEachMeasureTheirOwnLaunches) {
     const double one_ms = tiny_layer_ms();
     std::barrier all_started(thread_count);
     std::vector<std::jthread> threads;
+    threads.reserve(thread_count);
     for (int index = 0; index < thread_count; ++index) {
         threads.emplace_back([&, launches = 1 + index % 3] {
             EXPECT_EQ(aclrtSetDevice(0), 0);
@@ -88,6 +89,13 @@ TEST(AclTime, ThereIsATraceForEachShapeAndARowForEachLaunchOfEverySession) {
     for (const auto& [file, title] : {std::pair{"t.json", "m 8,"}, {"t.2.json", "m 24,"}, {"t.3.json", "m 40,"}})
         EXPECT_THAT(read_text_file(folder.path / file, mib), testing::HasSubstr(title));
     EXPECT_EQ(lines_in(folder.path / "p.csv"), 5);
+}
+
+TEST(AclTime, AShapeThatEndsBeforeTheTracesWindowStillRuns) {
+    const ScratchFolder folder;
+    const Session session({{"TRACE", folder.path / "t.json"}, {"TRACE_WINDOW", "1000:2000"}});
+    EXPECT_THAT(stderr_of([] { EXPECT_EQ(DeviceCall(sensible_inputs(tiny_layer)).run(), 0); }),
+                testing::HasSubstr("t.json was not written"));
 }
 
 TEST(AclTime, ChildrenForkedDuringLaunchesExitAndLoseNoRow) {

@@ -38,8 +38,9 @@ Device& device_numbered(DeviceId device) {
 aclError reset_device(const char* function, DeviceId id, bool whoever_uses_it) {
     return runtime_call(function, [&] {
         Device& device = device_numbered(id);
-        if (device.users > 0 && (--device.users == 0 || whoever_uses_it))
-            runtime().destroy_context(device.default_context);
+        if (device.users == 0) return;
+        device.users = whoever_uses_it ? 0 : device.users - 1;
+        if (device.users == 0) runtime().destroy_context(device.default_context);
     });
 }
 
