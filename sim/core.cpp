@@ -1,6 +1,15 @@
 #include "sim/core.hpp"
 
 namespace cubesim {
+namespace {
+
+/// Some hundredths of a second of the host's time.
+constexpr Count instructions_between_breaks = 1 << 19;
+
+/// Longer cold code is fetched several lines at a time, which bounds the host's work.
+constexpr double most_code_fetches = 64;
+
+}  // namespace
 
 Core::Core(const sc_core::sc_module_name& name, Chip& chip, const Place& place, Stream stream)
     : sc_module(name), chip_(chip), soc_(chip.soc), place_(place), stream_(std::move(stream)), scalar_(place.start) {
@@ -10,8 +19,19 @@ Core::Core(const sc_core::sc_module_name& name, Chip& chip, const Place& place, 
 
 Moment Core::end() const {
     Moment end = scalar_;
-    for (const Pipeline& pipe : pipes_) end.join(pipe.done());
+    for (const Pipeline& pipe : pipes_) {
+        end.join(pipe.done());
+        end.join(pipe.free());  // a WAIT may be its last instruction
+    }
     return end;
+}
+
+/// Whether the process has to yield, because the SystemC clock has not reached `cycle` yet.
+bool Core::sleeps_until(Cycles cycle) {
+    const auto due = sc_core::sc_time::from_value(static_cast<std::uint64_t>(cycle));
+    if (due <= sc_core::sc_time_stamp()) return false;
+    next_trigger(due - sc_core::sc_time_stamp());
+    return true;
 }
 
 // ---- Work on a pipe
@@ -46,28 +66,24 @@ bool Core::issue(const Op& op) {
 }
 
 /// The process sleeps until the load starts, so that L2 and DRAM see the loads of all cores in the order of time.
-bool Core::load(const Access& source, Space target, bool bypass_l2, Cost cost) {
-    if (!std::exchange(load_is_due_, false)) {
-        const auto due = sc_core::sc_time::from_value(static_cast<std::uint64_t>(enqueue(Pipe::mte2).free().cycle));
-        load_is_due_ = due > sc_core::sc_time_stamp();
-        if (load_is_due_) {
-            next_trigger(due - sc_core::sc_time_stamp());
-            return false;
-        }
-    }
+bool Core::load(const MemorySystem::Load& load, Space target, Cost cost) {
+    load_is_due_ = !load_is_due_ && sleeps_until(enqueue(Pipe::mte2).free().cycle);
+    if (load_is_due_) return false;
     const Cycles now = pipes_[Pipe::mte2].free().cycle;
-    const auto [last_byte, from_dram] = chip_.memory.read(source, bypass_l2, now);
+    const auto [last_byte, from_dram] = chip_.memory.read(load, now);
     cost.busy = std::max(cost.busy, last_byte - now);
     if (from_dram) cost = {Cause::dram, cost.busy, cost.latency + soc_.dram_latency};
-    (target == Space::l1 ? chip_.traffic.l1_written : chip_.traffic.ub_written) += source.total();
+    (target == Space::l1 ? chip_.traffic.l1_written : chip_.traffic.ub_written) += load.source.total();
     start(Pipe::mte2, cost);
     return true;
 }
 
-bool Core::issue(const Nd2Nz& op) { return load(source_of(op), Space::l1, op.bypass_l2, cost_of(op, soc_)); }
+bool Core::issue(const Nd2Nz& op) {
+    return load({source_of(op), op.bypass_l2, op.rows * soc_.row_cycles}, Space::l1, cost_of(op, soc_));
+}
 
 bool Core::issue(const Copy& op) {
-    if (op.src.space == Space::gm) return load(source_of(op), op.dst.space, op.bypass_l2, cost_of(op, soc_));
+    if (op.src.space == Space::gm) return load({source_of(op), op.bypass_l2}, op.dst.space, cost_of(op, soc_));
     const Cycles starts = enqueue(pipe_of(op)).free().cycle;
     if (op.dst.space == Space::gm) chip_.memory.write(target_of(op), starts);
     if (op.dst.space == Space::l1) chip_.traffic.l1_written += source_of(op).total();
@@ -92,12 +108,14 @@ bool Core::issue(const Mmad& op) {
     return true;
 }
 
-/// With the unit flag, the fixpipe in turn follows the block's last MMAD.
+/// With the unit flag, the fixpipe in turn follows the block's last MMAD. The profiler counts its wait as busy.
 bool Core::issue(const Fixpipe& op) {
     Cost cost = cost_of(op, soc_);
     Pipeline& fixpipe = enqueue(Pipe::fixpipe);
     if (op.unit_flag) {
+        const Cycles idle_from = std::max(fixpipe.free().cycle, fixpipe.done().cycle);
         hold(Pipe::fixpipe, sums_appear_);
+        fixpipe.count_as_busy(std::max(0.0, sums_appear_.cycle - idle_from));
         cost.busy = std::max(cost.busy, pipes_[Pipe::cube].done().cycle - fixpipe.free().cycle);
     }
     chip_.memory.write(target_of(op), fixpipe.free().cycle);
@@ -130,24 +148,48 @@ bool Core::issue(const ScalarOp& /*op*/) {
     return true;
 }
 
+/// A kernel that was compiled for its shape has less scalar code, above all at its start.
 bool Core::issue(const ScalarWork& work) {
-    const double setup_us = chip_.options.static_graph ? soc_.static_setup_us : soc_.setup_us;
+    const auto instructions = [&](double static_share) {
+        return work.instructions * (chip_.options.static_graph ? static_share : 1);
+    };
     switch (work.kind) {
-        case ScalarWork::Kind::start_up: spend_scalar(setup_us * soc_.clock_mhz, Cause::launch); break;
-        case ScalarWork::Kind::loop: spend_scalar(soc_.block_setup_cycles, Cause::scalar); break;
-        case ScalarWork::Kind::mailbox: spend_scalar(soc_.mailbox_us * soc_.clock_mhz, Cause::hand_off); break;
+        case ScalarWork::Kind::start_up: return start_up(instructions(soc_.static_start_share));
+        case ScalarWork::Kind::mailbox: spend_scalar(soc_.cycles_in_us(soc_.mailbox_us), Cause::hand_off); break;
+        case ScalarWork::Kind::loop:
+            spend_scalar(instructions(soc_.static_scalar_share) * soc_.scalar_cycles, Cause::scalar);
+            break;
     }
+    return true;
+}
+
+/// Fetches cold code and runs it, line by line. The process sleeps before each fetch, so that cores queue in order.
+bool Core::start_up(double instructions) {
+    if (cold_instructions_run_ == 0) start_up_began_ = scalar_.cycle;
+    const double at_a_time = std::max(CodePort::instructions_per_line(soc_), instructions / most_code_fetches);
+    while (cold_instructions_run_ < instructions) {
+        if (sleeps_until(scalar_.cycle)) return false;
+        const double fetched = std::min(at_a_time, instructions - cold_instructions_run_);
+        const Cycles arrives = chip_.code_port.fetch(fetched, scalar_.cycle);
+        scalar_.spend(arrives - scalar_.cycle + fetched * soc_.scalar_cycles, Cause::launch);
+        cold_instructions_run_ += at_a_time;
+    }
+    cold_instructions_run_ = 0;
+    scalar_busy_ += scalar_.cycle - start_up_began_;
+    if (chip_.observer != nullptr)
+        chip_.observer->work(issued_on(Pipe::scalar), start_up_began_, scalar_.cycle, Cause::launch);
     return true;
 }
 
 // ---- Flags and barriers
 
-/// A SET fires when the pipe's earlier work is complete. It does not hold up later work.
-Signal Core::send(Pipe pipe) {
+/// A SET fires when the pipe's earlier work is complete, and arrives `latency` later. It does not hold up later work.
+Signal Core::send(Pipe pipe, Cycles latency, Cause cause) {
     Signal signal{pipes_[pipe].done(), ++chip_.signals_sent};
     signal.moment.join(pipes_[pipe].free());
     signal.moment.join(scalar_);
     if (chip_.observer != nullptr) chip_.observer->set(issued_on(pipe), signal.moment.cycle, signal.serial);
+    signal.moment.spend(latency, cause);
     return signal;
 }
 
@@ -163,8 +205,17 @@ void Core::hold(Pipe pipe, const Moment& until, SignalId signal) {
         pipes_[pipe].wait_for(until);
 }
 
+/// A SET or a WAIT takes a place in its pipe's queue, like any instruction.
+void Core::queue_flag(Pipe pipe) {
+    if (pipe == Pipe::scalar) return;
+    scalar_.join(pipes_[pipe].has_room());
+    pipes_[pipe].wait_for(scalar_);
+    pipes_[pipe].leave_queue();
+}
+
 bool Core::issue(const SetFlag& flag) {
-    flags_.of(flag) = send(flag.from);
+    queue_flag(flag.from);
+    flags_.of(flag) = send(flag.from, soc_.flag_latency, Cause::scalar);
     return true;
 }
 
@@ -172,6 +223,7 @@ bool Core::issue(const WaitFlag& flag) {
     std::optional<Signal>& signal = flags_.of(flag);
     if (!signal) return false;  // a SET comes before its WAIT in the stream, so nothing will wake this core
     hold(flag.to, signal->moment, signal->serial);
+    queue_flag(flag.to);
     signal.reset();
     return true;
 }
@@ -182,10 +234,11 @@ bool Core::issue(const Barrier& barrier) {
 }
 
 bool Core::issue(const CrossSet& flag) {
+    const Signal signal = send(flag.pipe, soc_.cross_flag_latency, Cause::hand_off);
     if (flag.scope == Scope::chip) {
-        chip_.barrier.arrive(barriers_reached_++, send(flag.pipe));
+        chip_.barrier.arrive(barriers_reached_++, signal);
     } else {
-        place_.group.counters.set(place_.member, flag.id, send(flag.pipe));
+        place_.group.counters.set(place_.member, flag.id, signal);
         place_.group.changed.notify(sc_core::SC_ZERO_TIME);
     }
     return true;
@@ -205,10 +258,16 @@ bool Core::issue(const CrossWait& flag) {
 }
 
 void Core::run() {
+    if (chip_.failure) return;
     try {
         while (const Instruction* instruction = stream_.peek()) {
             if (!std::visit([this](const auto& op) { return issue(op); }, *instruction)) return;
             stream_.advance();
+            if (++chip_.instructions_issued % instructions_between_breaks == 0) {
+                if (!std::exchange(chip_.wants_break, true)) sc_core::sc_pause();
+                next_trigger(sc_core::SC_ZERO_TIME);
+                return;
+            }
         }
     } catch (...) {  // SystemC would turn it into a report of its own
         chip_.failure = std::current_exception();

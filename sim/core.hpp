@@ -1,10 +1,12 @@
 // One core as a SystemC process. Its scalar unit issues the stream in order to the pipes, whose times it works out as
-// it goes. It runs ahead of the SystemC clock, and yields only where other cores matter: loads and cross-core waits.
+// it goes. It runs ahead of the SystemC clock, and yields only where other cores matter: loads, cold code and
+// cross-core waits.
 #pragma once
 
 #include <exception>
 #include <systemc>
 
+#include "sim/cold_code.hpp"
 #include "sim/memory_system.hpp"
 #include "sim/pipeline.hpp"
 #include "sim/signals.hpp"
@@ -17,10 +19,13 @@ struct Chip {
     const Soc& soc;
     const TimingOptions& options;
     Traffic& traffic;
-    MemorySystem memory;
+    MemorySystem& memory;
+    CodePort code_port;
     ChipBarrier barrier;
     Observer* observer = nullptr;
     Count signals_sent = 0;
+    Count instructions_issued = 0;
+    bool wants_break = false;  ///< a core has paused the kernel, and goes on when it is started again
     std::exception_ptr failure = nullptr;
 };
 
@@ -64,9 +69,12 @@ private:
 
     Pipeline& enqueue(Pipe pipe);
     void start(Pipe pipe, const Cost& cost);
-    bool load(const Access& source, Space target, bool bypass_l2, Cost cost);
+    bool load(const MemorySystem::Load& load, Space target, Cost cost);
+    bool start_up(double instructions);
+    bool sleeps_until(Cycles cycle);
+    void queue_flag(Pipe pipe);
     void spend_scalar(Cycles cycles, Cause cause);
-    Signal send(Pipe pipe);
+    Signal send(Pipe pipe, Cycles latency, Cause cause);
     void hold(Pipe pipe, const Moment& until, SignalId signal = no_signal);
     Issued issued_on(Pipe pipe) { return {place_.index, pipe, *stream_.peek()}; }
 
@@ -80,6 +88,8 @@ private:
     PerFlag<std::optional<Signal>> flags_{};
     Moment sums_appear_;  ///< with the unit flag: the first finished sums of a block
     bool load_is_due_ = false;
+    double cold_instructions_run_ = 0;  ///< of the start-up that is under way
+    Cycles start_up_began_ = 0;
     std::size_t barriers_reached_ = 0;
     std::size_t barriers_passed_ = 0;
 };

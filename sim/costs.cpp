@@ -19,6 +19,16 @@ Bytes carried_bytes(const Access& access, const Soc& soc) {
     return access.rows * (round_up(access.start.offset % step + access.bytes, step) + soc.l2_line_bytes - step);
 }
 
+Count requested_lines(const Access& access, const Soc& soc) {
+    const Bytes line = soc.l2_line_bytes;
+    if (access.pitch == access.bytes) return ceil_div(access.start.offset % line + access.total(), line);
+    if (access.pitch % line == 0) return access.rows * ceil_div(access.start.offset % line + access.bytes, line);
+    Count lines = 0;
+    for (Count row = 0; row < access.rows; ++row)
+        lines += ceil_div((access.start.offset + row * access.pitch) % line + access.bytes, line);
+    return lines;
+}
+
 Count partial_lines(const Access& access, const Soc& soc) {
     const Bytes line = soc.l2_line_bytes;
     Count partial = 0;
@@ -41,9 +51,8 @@ Cost cost_of(const Copy& op, const Soc& soc) {
 }
 
 Cost cost_of(const Nd2Nz& op, const Soc& soc) {
-    const Cycles scattering = op.rows > 1 ? ceil_div(op.row_bytes, block_bytes) * soc.strip_cycles : 0;
     const Cycles streaming =
-        std::max({carried_bytes(source_of(op), soc) / soc.nd2nz_bytes_per_cycle, op.rows * soc.row_cycles, scattering});
+        std::max(carried_bytes(source_of(op), soc) / soc.nd2nz_bytes_per_cycle, op.rows * soc.row_cycles);
     const Cycles realigning = op.pitch % block_bytes != 0 ? op.rows * soc.unaligned_row_cycles : 0;
     return {Cause::l2, streaming + realigning, soc.load_latency};
 }

@@ -18,6 +18,9 @@ struct Cost {
 /// the others take every line that they touch.
 Bytes carried_bytes(const Access& access, const Soc& soc);
 
+/// Each row asks for every line that it touches, unless the rows follow one another without a gap.
+Count requested_lines(const Access& access, const Soc& soc);
+
 /// A row that starts inside one line of L2 and runs on into the next writes two lines in part.
 Count partial_lines(const Access& access, const Soc& soc);
 

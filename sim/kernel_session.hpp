@@ -12,9 +12,14 @@ public:
     KernelSession();
     ~KernelSession();
 
+    /// Between two calls of sc_start(): lets other threads have a turn, and throws if the work is to be interrupted.
+    void take_break();
+
 private:
-    std::unique_lock<std::mutex> turn_;
-    sc_core::sc_simcontext* callers_;
+    void enter();
+
+    std::unique_lock<std::timed_mutex> turn_;
+    sc_core::sc_simcontext* callers_ = nullptr;
     std::unique_ptr<sc_core::sc_simcontext> context_;
 };
 

@@ -1,44 +1,67 @@
-// What L2 holds. A kernel always reads a piece of a tensor by the same transfer, so transfers stand in for lines.
+// What L2 holds, sector by sector. The sectors that one transfer brought in form a piece, and age and leave together.
 #pragma once
 
 #include <list>
-#include <unordered_map>
+#include <vector>
 
-#include "model/isa/instruction.hpp"
+#include "sim/sector_map.hpp"
 
 namespace cubesim {
 
 class L2Cache {
 public:
-    struct Entry {
-        std::uint64_t key = 0;
+    struct Piece {
+        Access transfer;  ///< which brought it in
         Bytes bytes = 0;
+        bool is_whole = false;  ///< it has every sector of that transfer
         bool dirty = false;
-        Cycles arrives = 0;     ///< a piece on its way from DRAM is fetched only once
+        Cycles arrives = 0;     ///< data on its way from DRAM is fetched only once
         Cycles held_until = 0;  ///< by its last reader
     };
 
-    /// `preloaded` bytes start out in the cache, older than anything else.
-    L2Cache(Bytes capacity, Bytes preloaded) : capacity_(capacity), preloaded_(preloaded), used_(preloaded) {}
+    /// What a transfer finds.
+    struct Lookup {
+        Bytes sectors_bytes = 0;  ///< of all the sectors that it touches
+        Bytes missing = 0;        ///< of those that DRAM has to supply
+        Cycles arrives = 0;       ///< when the others are there
+        Piece* added = nullptr;   ///< has the missing ones, if they are kept
+        Piece* first = nullptr;   ///< has its first sector
+    };
 
-    /// Makes the entry the most recently used. Null on a miss.
-    Entry* find(const Address& start);
+    explicit L2Cache(Bytes capacity) : capacity_(capacity), places_(1) {}
 
-    /// The first read of preloaded bytes, if they are still there; add() then keeps them.
-    bool claim_preloaded(Bytes bytes);
+    /// Up to `bytes` of the region start out in the cache, older than anything before. Which bytes is left open: they
+    /// are the first that are asked for.
+    void preload(std::size_t region, Bytes bytes);
 
-    Entry& add(const Address& start, Bytes bytes);
-    void add_written(Bytes bytes);
+    /// Both make what they find the most recently used. Pointers to pieces last until evict().
+    Lookup read(const Access& source, bool keep);
+    void write(const Access& target);
 
     /// Drops the least recently used until the rest fits. Returns how many bytes have to be written back.
     Bytes evict();
 
 private:
+    using Owner = SectorMap::Owner;
+
+    struct Preloaded {
+        std::size_t region;
+        Bytes bytes;
+    };
+
+    Lookup touch(const Access& access, Use use, bool keep);
+    Piece& renew(Owner owner, Use use, Lookup& found);
+    Owner add_piece(const Access& transfer, Use use);
+    Bytes claim_preloaded(std::size_t region, Bytes bytes);
+    bool has_preloaded(std::size_t region) const;
+
     Bytes capacity_;
-    Bytes preloaded_;
-    Bytes used_;
-    std::list<Entry> by_age_;  ///< oldest first
-    std::unordered_map<std::uint64_t, std::list<Entry>::iterator> by_key_;
+    Bytes used_ = 0;
+    std::vector<Preloaded> preloaded_;  ///< oldest last
+    SectorMap sectors_;
+    std::list<std::pair<Owner, Piece>> by_age_;                         ///< oldest first
+    std::vector<std::list<std::pair<Owner, Piece>>::iterator> places_;  ///< by owner
+    std::vector<Owner> unused_owners_;
 };
 
 }  // namespace cubesim

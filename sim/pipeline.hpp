@@ -24,11 +24,18 @@ public:
 
     void wait_for(const Moment& moment) { free_.join(moment); }
 
+    void count_as_busy(Cycles cycles) { busy_cycles_ += cycles; }
+
+    /// The oldest instruction in the queue gives up its place, at free().
+    void leave_queue() {
+        queue_[oldest_] = free_;
+        oldest_ = oldest_ + 1 == queue_.size() ? 0 : oldest_ + 1;
+    }
+
     /// Starts an instruction at free(). Returns when its share of busy_cycles() begins.
     Cycles run(const Cost& cost) {
         const Cycles begins = std::max(free_.cycle, done_.cycle);
-        queue_[oldest_] = free_;
-        oldest_ = oldest_ + 1 == queue_.size() ? 0 : oldest_ + 1;
+        leave_queue();
         free_.spend(cost.busy, cost.cause);
         if (free_.cycle + cost.latency > done_.cycle) {
             done_ = free_;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <deque>
-#include <limits>
 
 #include "base/error.hpp"
+#include "base/interrupt.hpp"
 #include "base/numbers/float_environment.hpp"
 #include "model/isa/listing.hpp"
 #include "sim/core.hpp"
@@ -13,23 +13,28 @@
 namespace cubesim {
 namespace {
 
+/// Groups are started one after another. Lone vector cores go as many at a time as belong to one cube core.
+Moment start_of(Count group, const Launch& launch, const Soc& soc) {
+    const bool is_lone_vector_core = launch.members == std::vector{CoreKind::vector};
+    const Count together = is_lone_vector_core ? std::max<Count>(soc.vector_cores / soc.cube_cores, 1) : 1;
+    const Count turn = group / together + 1;
+    Moment start;
+    start.spend(soc.cycles_in_us(soc.launch_us + turn * soc.core_launch_us), Cause::launch);
+    return start;
+}
+
 /// The modules of one launch.
 class LaunchModel {
 public:
     LaunchModel(const Soc& soc, const Program& program, const Launch& launch, const TimingOptions& options,
-                Observer* observer)
+                MemorySystem& memory, Observer* observer)
         : program_(program),
           launch_(launch),
-          chip_{soc,
-                options,
-                timing_.traffic,
-                {soc, launch.groups * std::ssize(launch.members), program.regions, options, timing_.traffic},
-                ChipBarrier(launch.groups),
-                observer} {
+          chip_{soc, options, timing_.traffic, memory, CodePort(soc), ChipBarrier(launch.groups), observer} {
+        memory.begin_launch(launch.groups * std::ssize(launch.members), timing_.traffic);
         for (Count group = 0; group < launch.groups; ++group) {
             GroupFlags& flags = groups_.emplace_back(launch.members.size());
-            Moment start;  // the groups are started one after another
-            start.spend((soc.launch_us + (group + 1) * soc.core_launch_us) * soc.clock_mhz, Cause::launch);
+            const Moment start = start_of(group, launch, soc);
             for (std::size_t member = 0; member < launch.members.size(); ++member) {
                 const Core::Place place{cores_.size(), member, flags, start};
                 cores_.emplace_back(fmt::format("core{}", place.index).c_str(), chip_, place,
@@ -41,13 +46,16 @@ public:
     Timing run() {
         if (chip_.observer != nullptr) chip_.observer->launch_begins(launch_);
         sc_core::sc_start();
+        while (std::exchange(chip_.wants_break, false)) {
+            session_.take_break();
+            sc_core::sc_start();
+        }
         if (chip_.failure) std::rethrow_exception(chip_.failure);
         require_all_finished();
 
         const auto last = std::ranges::max_element(cores_, {}, [](const Core& core) { return core.end().cycle; });
         Moment end = last->end();
-        chip_.memory.catch_up(std::numeric_limits<Cycles>::infinity());
-        end.spend(std::max(0.0, chip_.memory.idle_at() - end.cycle), Cause::store);
+        end.spend(chip_.memory.end_launch(end.cycle) - end.cycle, Cause::store);
         timing_.critical_core = core_name(last - cores_.begin());
         timing_.duration_us = end.cycle / chip_.soc.clock_mhz;
         std::ranges::transform(end.spent, timing_.cause_us.begin(),
@@ -108,14 +116,17 @@ private:
 Timing simulate_program(const Soc& soc, const Program& program, const TimingOptions& options, Observer* observer) {
     const DefaultFloatEnvironment environment;
     const TimingOptions conversion_options{options.warm_weights, options.cold_activations};
+    MemorySystem memory(soc, program.regions, options);
     Timing timing;
     std::vector<ConversionTime> conversions;
     for (const Launch& launch : program.launches) {
+        check_interrupt();
         if (&launch == &program.launches[program.main_launch]) {
-            timing = LaunchModel(soc, program, launch, options, observer).run();
+            timing = LaunchModel(soc, program, launch, options, memory, observer).run();
         } else {
             conversions.push_back(
-                {launch.name, LaunchModel(soc, program, launch, conversion_options, observer).run().duration_us});
+                {launch.name,
+                 LaunchModel(soc, program, launch, conversion_options, memory, observer).run().duration_us});
         }
     }
     timing.conversions = std::move(conversions);

@@ -9,7 +9,7 @@
 namespace cubesim {
 
 /// Times each launch of the program, in order. Deterministic, and safe to call from several threads, which take turns.
-/// Throws ProgramError for a deadlock.
+/// Throws ProgramError for a deadlock, and whatever check_interrupt() throws.
 Timing simulate_program(const Soc& soc, const Program& program, const TimingOptions& options = {},
                         Observer* observer = nullptr);
 

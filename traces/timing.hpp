@@ -71,7 +71,7 @@ struct Traffic {
     Bytes l0c_read = 0;
     Bytes ub_written = 0;  ///< by loads
 
-    double l2_hit_rate() const { return l2_read == 0 ? 0 : 1 - static_cast<double>(dram_read) / l2_read; }
+    double l2_hit_rate() const { return l2_read <= dram_read ? 0 : 1 - static_cast<double>(dram_read) / l2_read; }
 };
 
 /// A layout conversion that the API launches as a task of its own.

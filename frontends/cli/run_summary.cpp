@@ -2,6 +2,7 @@
 
 #include "frontends/cli/command.hpp"
 #include "frontends/cli/summaries.hpp"
+#include "studies/run/confidence.hpp"
 #include "traces/chrome_trace.hpp"
 
 namespace cubesim::cli {
@@ -62,13 +63,15 @@ void print_causes(const Timing& timing) {
     }
 }
 
-void print_timing(const Timing& timing, const Soc& soc, double macs) {
+void print_timing(const Timing& timing, const Plan& plan, double macs) {
+    const Soc& soc = plan.soc;
     const Throughput rates = throughput_of(timing, macs);
     const std::string arithmetic = macs == 0 ? ""
                                              : fmt::format("{:.1f} TOPS ({:.0f}% of {:.0f}), ", rates.tops,
                                                            100 * rates.tops / soc.peak_tops(), soc.peak_tops());
-    print_line("Time", "{:.1f} us: {}{:.0f} GB/s of DRAM ({:.0f}% of {:.0f})", timing.duration_us, arithmetic,
-               rates.gb_s, 100 * rates.gb_s / soc.dram_peak_gb_s, soc.dram_peak_gb_s);
+    print_line("Time", "{}: {}{:.0f} GB/s of DRAM ({:.0f}% of {:.0f})",
+               time_text(timing.duration_us, interval_of(plan, timing)), arithmetic, rates.gb_s,
+               100 * rates.gb_s / soc.dram_peak_gb_s, soc.dram_peak_gb_s);
     for (const auto& [name, duration_us] : timing.conversions)
         print_line("", "and {:.1f} us for {}, which the API adds", duration_us, name);
     print_pipes(timing.counters);
@@ -90,7 +93,7 @@ void print_run(const RunResult& run) {
         print_line("Tiling", "{} on {} cores, {}; {}", summary.kernel, summary.cores, summary.pieces,
                    summary.vendors ? fmt::format("the vendor's choice ({})", summary.path) : "not the vendor's choice");
     }
-    if (run.timing) print_timing(*run.timing, run.plan->soc, summary.macs);
+    if (run.timing) print_timing(*run.timing, *run.plan, summary.macs);
     if (run.findings) print_output(*run.findings);
     if (run.checked) {
         print_line("Check", "no race between pipes or cores, and no unwritten byte reaches the output");

@@ -30,6 +30,10 @@ public:
     void wait(const Flag& flag);
     void sync(Pipe from, Pipe to, std::string_view guards) { wait(set(from, to, guards)); }
     void barrier(Pipe pipe) { emit(Barrier{pipe}); }
+    /// Scalar code of this length, if it has any.
+    void work(Count instructions) {
+        if (instructions > 0) emit(ScalarWork{instructions});
+    }
 
 private:
     Family family_;

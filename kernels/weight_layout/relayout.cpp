@@ -79,7 +79,10 @@ void rearrange(Assembler& code, const TileSide& from, const TileSide& to, bool t
 }
 
 Stream relayout_stream(Relayout job, Count core) {
+    constexpr Count start_up_instructions =
+        400;  // small kernels in published profiles start in a third of a matmul's time
     Assembler code(job.family);
+    code.emit(ScalarWork{start_up_instructions, ScalarWork::Kind::start_up});
     Allocator ub;
     BufferRing loaded(code, {Pipe::mte2, Pipe::vector, "tile ready", "tile free"}, ub, tile_rows * tile_columns, 2);
     BufferRing rearranged(code, {Pipe::vector, Pipe::mte3, "new tile ready", "new tile free"}, ub,

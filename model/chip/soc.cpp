@@ -11,11 +11,13 @@
 #include "base/numbers/float_environment.hpp"
 #include "base/text.hpp"
 #include "model/chip/soc_figures.hpp"
+#include "model/chip/soc_names.hpp"
+#include "model/chip/soc_upgrade.hpp"
 
 namespace cubesim {
 namespace {
 
-constexpr std::int64_t soc_format_version = 1;
+constexpr std::int64_t soc_format_version = 2;
 constexpr Bytes soc_file_limit = 64 * kib;
 constexpr std::string_view vendor_prefix = "Ascend";
 constexpr std::array all_evidence{Evidence::chip, Evidence::documented, Evidence::measured, Evidence::assumed,
@@ -39,32 +41,29 @@ const Description* find_builtin(std::string_view name) {
     return nullptr;
 }
 
-[[noreturn]] void refuse_soc_name(std::string_view name) {
-    throw InputError("unknown SoC '{:.200}': give a description file or one of {}", name,
-                     fmt::join(builtin_soc_names(), ", "));
-}
-
 std::string text_value(const toml::node& node, std::string_view key) {
     if (!node.is_string()) throw InputError("{} must be text in quotes", key);
     return *node.value<std::string>();
 }
 
-void read_figures(const toml::table& table, Evidence evidence, Soc& soc) {
+/// `version_1_base` is null unless the file has that version.
+void read_figures(const toml::table& table, Evidence evidence, Soc& soc, const Soc* version_1_base) {
     for (const auto& [key, node] : table) {
         const std::string figure = lower_case(key.str());
         const std::optional<double> value = node.value<double>();
         if (!value) throw InputError("line {}: {} must be a number", node.source().begin.line, figure);
+        if (version_1_base != nullptr && upgrade_figure(soc, *version_1_base, figure, *value, evidence)) continue;
         set_figure(soc, figure, *value);
         soc.evidence[figure] = evidence;
     }
 }
 
-void read_entries(const toml::table& file, Soc& soc) {
+void read_entries(const toml::table& file, Soc& soc, const Soc* version_1_base = nullptr) {
     for (const auto& [key, node] : file) {
         const std::string entry = lower_case(key.str());
         const auto* evidence = std::ranges::find(all_evidence, entry, [](Evidence each) { return name_of(each); });
         if (evidence != all_evidence.end() && node.is_table()) {
-            read_figures(*node.as_table(), *evidence, soc);
+            read_figures(*node.as_table(), *evidence, soc, version_1_base);
         } else if (entry == "name") {
             soc.name = text_value(node, entry);
         } else if (entry == "product") {
@@ -127,11 +126,12 @@ Soc parse_soc(std::string_view toml, std::string_view origin) {
     const DefaultFloatEnvironment environment;
     try {
         const toml::table file = toml::parse(toml);
-        if (file["format_version"].value<std::int64_t>() != soc_format_version) {
-            throw InputError("this release reads SoC files that say format_version = {}", soc_format_version);
-        }
-        Soc soc = read_base(file);
-        read_entries(file, soc);
+        const std::int64_t version = file["format_version"].value<std::int64_t>().value_or(0);
+        if (version < 1 || version > soc_format_version)
+            throw InputError("this release reads SoC files that say format_version = 1 or {}", soc_format_version);
+        const Soc base = read_base(file);
+        Soc soc = base;
+        read_entries(file, soc, version == 1 ? &base : nullptr);
         return soc;
     } catch (const toml::parse_error& error) {
         throw InputError("{}: line {}: {}", origin, error.source().begin.line, error.description());
@@ -144,6 +144,7 @@ std::string describe_soc(const Soc& soc) {
     std::ostringstream heading;
     heading << toml::table{{"name", soc.name}, {"product", soc.product}, {"base", soc.base}};
     std::string text = fmt::format("format_version = {}\n{}\n", soc_format_version, heading.str());
+    for (const std::string& note : soc.upgrade_notes) text += fmt::format("# From version 1: {}.\n", note);
     for (const Evidence evidence : all_evidence) {
         text += fmt::format("\n[{}]\n", name_of(evidence));
         for (const Figure& figure : soc_figures()) {

@@ -23,6 +23,7 @@ struct Soc {
     std::string base;     ///< the built-in SoC that a user's file builds on; for a built-in one, itself
     Family family = Family::atlas_a2;
     std::map<std::string, Evidence, std::less<>> evidence;  ///< by figure
+    std::vector<std::string> upgrade_notes;                 ///< what was done to a description of an earlier version
 
     Count cube_cores = 0;
     Count vector_cores = 0;
@@ -41,10 +42,12 @@ struct Soc {
     Count sum_significant_bits = 0;
 
     Count device_runs = 0;
+    double spread_us = 0;
+    double spread_pct = 0;
     double dram_peak_gb_s = 0;
     double dram_gb_s = 0;
     Cycles dram_latency = 0;
-    double miss_bytes_per_cycle = 0;
+    double miss_line_ns = 0;
     double l2_read_bytes_per_cycle = 0;
     double l2_write_bytes_per_cycle = 0;
     Cycles shared_line_cycles = 0;
@@ -53,7 +56,6 @@ struct Soc {
     double nd2nz_bytes_per_cycle = 0;
     double ub_load_bytes_per_cycle = 0;
     Cycles row_cycles = 0;
-    Cycles strip_cycles = 0;
     Cycles unaligned_row_cycles = 0;
     Cycles store_latency = 0;
     double store_bytes_per_cycle = 0;
@@ -71,19 +73,26 @@ struct Soc {
     Cycles two_input_repeat_cycles = 0;
     double shuffle_bytes_per_cycle = 0;
     Count queue_depth = 0;
+    Cycles flag_latency = 0;
+    Cycles cross_flag_latency = 0;
     Cycles issue_cycles = 0;
     Cycles vector_issue_cycles = 0;
-    Cycles block_setup_cycles = 0;
+    Cycles scalar_cycles = 0;
+    double static_scalar_share = 0;
     double mailbox_us = 0;
     double launch_us = 0;
     double core_launch_us = 0;
-    double setup_us = 0;
-    double static_setup_us = 0;
+    Cycles code_latency = 0;
+    double code_line_ns = 0;
+    double static_start_share = 0;
+    double direct_start_factor = 0;
 
     Evidence evidence_of(std::string_view figure) const {
         const auto known = evidence.find(figure);
         return known == evidence.end() ? Evidence::assumed : known->second;
     }
+    Cycles cycles_in_us(double us) const { return us * clock_mhz; }
+    Cycles cycles_in_ns(double ns) const { return cycles_in_us(ns / 1e3); }
     bool is_310p() const { return family == Family::atlas_310p; }
     double peak_tops() const {
         return 2.0 * fractal_rows * fractal_rows * fractal_depth * cube_cores * clock_mhz / 1e6;

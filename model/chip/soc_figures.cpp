@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "model/chip/soc_upgrade.hpp"
 
 namespace cubesim {
 namespace {
@@ -31,10 +32,12 @@ const std::array figure_table{
     FIGURE(system_workspace_bytes, 0, 1024 * mib, "workspace that every call asks for"),
     FIGURE(sum_significant_bits, 8, 32, "bits of a sum that survive when a 310P applies a scale word; 32 keeps all"),
     FIGURE(device_runs, 0, 1e9, "measured shapes of this very part behind the fitted figures"),
+    FIGURE(spread_us, 0, 1e6, "nine device times in ten lie within this, plus spread_pct, of the simulated one"),
+    FIGURE(spread_pct, 0, 1e4, "the part of that interval that grows with the time"),
     FIGURE(dram_peak_gb_s, 1, 1e6, "nominal DRAM bandwidth; for comparison, and the most that calibration gives"),
     FIGURE(dram_gb_s, 1, 1e6, "DRAM bandwidth that all cores reach together"),
     FIGURE(dram_latency, 0, 1e5, "cycles that a miss adds to a load"),
-    FIGURE(miss_bytes_per_cycle, 1, 4096, "what one core can load from DRAM"),
+    FIGURE(miss_line_ns, 0, 1e3, "least time that one core takes for each line that it has to get from DRAM"),
     FIGURE(l2_read_bytes_per_cycle, 1, 1e6, "what all cores together can read from L2"),
     FIGURE(l2_write_bytes_per_cycle, 1, 1e6, "and write to it"),
     FIGURE(shared_line_cycles, 0, 1e3, "for which one reader holds a line against the others"),
@@ -42,8 +45,7 @@ const std::array figure_table{
     FIGURE(l1_load_bytes_per_cycle, 1, 4096, "plain copies into L1"),
     FIGURE(nd2nz_bytes_per_cycle, 1, 4096, "copies into L1 that make NZ on the way"),
     FIGURE(ub_load_bytes_per_cycle, 1, 4096, "copies into UB"),
-    FIGURE(row_cycles, 0, 1e3, "least time for each row of an ND2NZ"),
-    FIGURE(strip_cycles, 0, 1e3, "least time for each strip of 32 bytes that it cuts several rows into"),
+    FIGURE(row_cycles, 0, 1e3, "least time for each row of an ND2NZ; on a miss, more than miss_line_ns"),
     FIGURE(unaligned_row_cycles, 0, 1e3, "more for each of its rows if the pitch is not whole blocks"),
     FIGURE(store_latency, 0, 1e5, "cycles from UB to L2"),
     FIGURE(store_bytes_per_cycle, 1, 4096, "copies out of UB and L1"),
@@ -62,14 +64,19 @@ const std::array figure_table{
     FIGURE(two_input_repeat_cycles, 0.1, 100, "for 64 lanes of a two-input vector instruction; others take one"),
     FIGURE(shuffle_bytes_per_cycle, 1, 256, "what the vector unit moves when it reorders blocks or bytes"),
     FIGURE(queue_depth, 1, 64, "instructions that a pipe holds; a full queue stops issue"),
+    FIGURE(flag_latency, 0, 1e4, "cycles from a SET to its WAIT within a core"),
+    FIGURE(cross_flag_latency, 0, 1e5, "and from one core to another"),
     FIGURE(issue_cycles, 0, 1e3, "scalar time for each instruction of the cube's loop"),
     FIGURE(vector_issue_cycles, 0, 1e3, "scalar time for each vector instruction"),
-    FIGURE(block_setup_cycles, 0, 1e6, "scalar time for each block of the output"),
+    FIGURE(scalar_cycles, 0, 1e3, "for each instruction of a kernel's own scalar work"),
+    FIGURE(static_scalar_share, 0, 1, "what is left of that work when the tiling is compiled in"),
     FIGURE(mailbox_us, 0, 1e3, "for a cube core to take a request from its vector core"),
     FIGURE(launch_us, 0, 1e3, "dispatch and completion of a task"),
-    FIGURE(core_launch_us, 0, 1e3, "more for each core that it uses"),
-    FIGURE(setup_us, 0, 1e3, "kernel start-up before its first load"),
-    FIGURE(static_setup_us, 0, 1e3, "the same in a static graph, where the tiling is compiled in"),
+    FIGURE(core_launch_us, 0, 1e3, "more for each cube core that it uses, or for each pair of vector cores"),
+    FIGURE(code_latency, 0, 1e5, "cycles from L2 to a core for a line of cold code"),
+    FIGURE(code_line_ns, 0, 1e4, "for which one core's fetch of such a line keeps the others waiting"),
+    FIGURE(static_start_share, 0, 1, "what is left of the start-up code when the tiling is compiled in"),
+    FIGURE(direct_start_factor, 0, 100, "how much more start-up code a vendor's matmul has if no vector core helps"),
 };
 
 #undef FIGURE
@@ -87,18 +94,22 @@ std::string_view name_of(Evidence evidence) {
     return names.at(static_cast<std::size_t>(evidence));
 }
 
-void set_figure(Soc& soc, std::string_view key, double value) {
+const Figure& figure_named(std::string_view key) {
     const auto* figure = std::ranges::find(figure_table, key, &Figure::key);
-    if (figure == figure_table.end()) {
-        throw InputError("an SoC has no figure '{:.60}'; `cubesim socs {}` lists them", key, default_soc_name);
+    if (figure != figure_table.end()) return *figure;
+    refuse_retired_figure(key);
+    throw InputError("an SoC has no figure '{:.60}'; `cubesim socs {}` lists them", key, default_soc_name);
+}
+
+void set_figure(Soc& soc, std::string_view key, double value) {
+    const Figure& figure = figure_named(key);
+    if (std::isnan(value) || value < figure.lowest || value > figure.highest) {
+        throw InputError("{} must be from {} to {}, not {}", key, figure.lowest, figure.highest, value);
     }
-    if (std::isnan(value) || value < figure->lowest || value > figure->highest) {
-        throw InputError("{} must be from {} to {}, not {}", key, figure->lowest, figure->highest, value);
-    }
-    if (std::holds_alternative<std::int64_t Soc::*>(figure->member) && value != std::floor(value)) {
+    if (std::holds_alternative<std::int64_t Soc::*>(figure.member) && value != std::floor(value)) {
         throw InputError("{} must be a whole number, not {}", key, value);
     }
-    std::visit([&](auto pointer) { soc.*pointer = value; }, figure->member);
+    std::visit([&](auto pointer) { soc.*pointer = value; }, figure.member);
 }
 
 void set_figures(Soc& soc, std::string_view settings) {

@@ -21,6 +21,9 @@ struct Figure {
 
 std::span<const Figure> soc_figures();
 
+/// Throws InputError for an unknown key.
+const Figure& figure_named(std::string_view key);
+
 std::string_view name_of(Evidence evidence);
 
 /// Throws InputError for an unknown key or a value out of range.

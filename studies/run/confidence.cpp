@@ -3,33 +3,93 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace cubesim {
 namespace {
 
 constexpr std::array accuracy_class_table{
-    AccuracyClass{"NZ, m <= 64", 6},   AccuracyClass{"NZ, 64 < m < 2048", 10},
-    AccuracyClass{"NZ, m >= 2048", 2}, AccuracyClass{"ND weights", 12},
-    AccuracyClass{"310P", 15},
+    AccuracyClass{"NZ, m <= 64", 7, 0},   AccuracyClass{"NZ, 64 < m < 2048", 6, 0},
+    AccuracyClass{"NZ, m >= 2048", 3, 0}, AccuracyClass{"ND weights", 6, 5},
+    AccuracyClass{"310P", 15, 0},
 };
+constexpr AccuracyClass other_accuracy_class{"other", 25, 20};
+
+// No device run measures these three, so they are judgements.
+constexpr double unmeasured_chip_pct = 5;
+constexpr double unmeasured_feature_pct = 5;
+constexpr double foreign_tiling_pct = 8;
+
+/// Layout conversions follow a schedule of ours.
+constexpr double conversion_spread = 0.5;
+
+/// The part of the widening that belongs to this plan's kernel and tiling, and not to its chip or its kind of call.
+double own_widening_pct(const Plan& plan, const Timing& timing) {
+    return (plan.summary().vendors ? 0 : foreign_tiling_pct) +
+           (plan.unmeasured(timing.traffic.dram_read).empty() ? 0 : unmeasured_feature_pct);
+}
+
+double shared_spread_pct(const Plan& plan) {
+    return plan.soc.spread_pct + accuracy_class_of(plan).widening_pct +
+           (plan.soc.device_runs == 0 ? unmeasured_chip_pct : 0);
+}
 
 }  // namespace
 
 std::span<const AccuracyClass> accuracy_classes() { return accuracy_class_table; }
 
 const AccuracyClass& accuracy_class_of(const Plan& plan) {
-    static constexpr AccuracyClass unknown{"other", 25};
     const auto* found = std::ranges::find(accuracy_class_table, plan.accuracy_class(), &AccuracyClass::name);
-    return found == accuracy_class_table.end() ? unknown : *found;
+    return found == accuracy_class_table.end() ? other_accuracy_class : *found;
 }
 
-std::vector<std::string> timing_caveats(const Plan& plan, const TimingOptions& options, const Traffic& traffic) {
+std::vector<std::string> timing_caveats(const Plan& plan, const TimingOptions& /*options*/, const Traffic& traffic) {
     std::vector<std::string> caveats = plan.unmeasured(traffic.dram_read);
     if (plan.soc.device_runs == 0)
         caveats.insert(caveats.begin(), fmt::format("{}: its figures are those of its family", plan.soc.name));
-    if (options.warm_weights) caveats.emplace_back("weights that start in L2");
     for (std::string& caveat : caveats) caveat.insert(0, "no device measurement covers ");
+    if (!plan.soc.upgrade_notes.empty()) {
+        caveats.push_back(
+            fmt::format("the SoC file has version 1, so {}. Its other figures are kept, though they were chosen for an "
+                        "earlier timing model: calibrate again if you can",
+                        fmt::join(plan.soc.upgrade_notes, "; ")));
+    }
     return caveats;
 }
+
+/// Start-up varies by some microseconds whatever the size, and the rest in proportion.
+Interval interval_of(const Plan& plan, const Timing& timing) {
+    const double us = timing.duration_us;
+    const double spread_us = plan.soc.spread_us + us * (shared_spread_pct(plan) + own_widening_pct(plan, timing)) / 100;
+    return {std::max(us - spread_us, us / 3), us + spread_us};
+}
+
+Interval total_interval_of(const Plan& plan, const Timing& timing) {
+    const double conversions_us = timing.total_us() - timing.duration_us;
+    return interval_of(plan, timing) + Interval{1 - conversion_spread, 1 + conversion_spread} * conversions_us;
+}
+
+/// What both times get wrong alike cancels, except on the difference itself. Half of the chip's spread is taken to
+/// differ from shape to shape, and start-up differs as far as the numbers of cores do.
+double error_of_difference_us(const Plan& one, const Timing& its, const Plan& other, const Timing& others) {
+    const auto own_us = [](const Plan& plan, const Timing& timing) {
+        return timing.duration_us * (plan.soc.spread_pct / 2 + own_widening_pct(plan, timing)) / 100;
+    };
+    const auto cores = [](const Timing& timing) { return timing.counters.block_dim + timing.counters.mix_block_dim; };
+    const double start_up_us =
+        one.soc.spread_us * std::abs(cores(its) - cores(others)) / std::max({cores(its), cores(others), Count{1}});
+    const double shared_us = std::abs(its.duration_us - others.duration_us) * shared_spread_pct(one) / 100;
+    return std::hypot(std::hypot(own_us(one, its), own_us(other, others)), start_up_us, shared_us);
+}
+
+/// The ends are rounded outwards: to whole microseconds, or below ten to tenths.
+std::string time_text(double us, const Interval& interval) {
+    const int decimals = us < 10 ? 1 : 0;
+    const double steps = us < 10 ? 10 : 1;
+    return fmt::format("{:.1f} us ({:.{}f} to {:.{}f})", us, std::floor(interval.low_us * steps) / steps, decimals,
+                       std::ceil(interval.high_us * steps) / steps, decimals);
+}
+
+void to_json(Json& json, const Interval& interval) { json = Json::array({interval.low_us, interval.high_us}); }
 
 }  // namespace cubesim

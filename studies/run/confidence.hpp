@@ -1,16 +1,18 @@
 // How far a simulated time can be trusted. docs/accuracy.md has the measurements behind this.
 #pragma once
 
+#include "base/json.hpp"
 #include "kernels/plan.hpp"
 #include "sim/options.hpp"
 #include "traces/timing.hpp"
 
 namespace cubesim {
 
-/// Problems whose simulated times are about equally good.
+/// Calls whose simulated times are about equally good.
 struct AccuracyClass {
     std::string_view name;
-    double error_pct;  ///< a little above its cross-validated mean error
+    double error_pct;     ///< the mean error on sources that the fit has not seen, rounded up
+    double widening_pct;  ///< what its intervals need beyond the chip's spread_pct
 };
 
 std::span<const AccuracyClass> accuracy_classes();
@@ -18,5 +20,32 @@ const AccuracyClass& accuracy_class_of(const Plan& plan);
 
 /// What no device measurement supports in this plan's time, a sentence each.
 std::vector<std::string> timing_caveats(const Plan& plan, const TimingOptions& options, const Traffic& traffic);
+
+/// Meant to hold the device's time nine times in ten.
+struct Interval {
+    double low_us = 0;
+    double high_us = 0;
+
+    bool holds(double us) const { return low_us <= us && us <= high_us; }
+
+    /// Launches on one device err in the same direction, so their ends add up.
+    Interval operator+(const Interval& other) const { return {low_us + other.low_us, high_us + other.high_us}; }
+    Interval operator*(double launches) const { return {low_us * launches, high_us * launches}; }
+};
+
+/// Around timing.duration_us.
+Interval interval_of(const Plan& plan, const Timing& timing);
+
+/// Around timing.total_us().
+Interval total_interval_of(const Plan& plan, const Timing& timing);
+
+/// By how much the difference between two times on one chip may be off, nine times in ten. A smaller gain is noise.
+double error_of_difference_us(const Plan& one, const Timing& its, const Plan& other, const Timing& others);
+
+/// "55.9 us (50 to 62)"
+std::string time_text(double us, const Interval& interval);
+
+/// [low, high]
+void to_json(Json& json, const Interval& interval);
 
 }  // namespace cubesim

@@ -61,7 +61,9 @@ Json timing_json(const RunResult& run, double macs) {
     for (const auto& [name, duration_us] : timing.conversions)
         conversions.push_back({{"name", name}, {"duration_us", duration_us}});
     Json result{{"duration_us", timing.duration_us},
+                {"interval_us", interval_of(plan, timing)},
                 {"total_us", timing.total_us()},
+                {"total_interval_us", total_interval_of(plan, timing)},
                 {"conversions", conversions},
                 {"typical_error_pct", accuracy_class_of(plan).error_pct},
                 {"tops", rates.tops},

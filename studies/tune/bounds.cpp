@@ -4,7 +4,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/quant_matmul/schedule/scalar_work.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
+#include "sim/cold_code.hpp"
 
 namespace cubesim {
 namespace {
@@ -55,6 +57,8 @@ TimeBound time_bound(const TilerCase& problem, const Tiling& tiling, const Timin
                               ? 0
                               : element_count(problem.x2_batch) * static_cast<double>(problem.k) * problem.n;
     const double load3d = problem.transpose_x1 || is_pp(tiling.kernel) ? 0 : soc.load3d_cycles;
+    const LibraryWork work = library_work_of(tiling.kernel);
+    const double scalar_share = options.static_graph ? soc.static_scalar_share : 1;
 
     const std::array<Cycles, 6> resources{
         share * (problem.macs() / (fractal_rows * fractal_rows * fractal_depth) +
@@ -65,15 +69,25 @@ TimeBound time_bound(const TilerCase& problem, const Tiling& tiling, const Timin
         loaded / fastest_port / tiling.used_cores,
         (loaded + handed_over) / soc.l2_read_bytes_per_cycle,
         weight / (soc.dram_gb_s * 1e3 / soc.clock_mhz),
-        is_pp(tiling.kernel) ? 0 : std::ceil(blocks / tiling.used_cores) * soc.block_setup_cycles,
+        scalar_share * soc.scalar_cycles * (mmads * work.step + (blocks - tiling.used_cores) * work.block) /
+            tiling.used_cores,
     };
-    const double start_us = soc.launch_us + (options.static_graph ? soc.static_setup_us : soc.setup_us);
+
+    // The first core starts no sooner than if it were alone, and the last not before all have had their code.
+    const double cold_code =
+        library_start_up(tiling.kernel, soc).instructions * (options.static_graph ? soc.static_start_share : 1);
+    const Count cores = tiling.used_cores * (1 + vector_cores_of(tiling.kernel));
+    const auto start_us = [&](Count sharing) {
+        const Cycles fetching = CodePort(soc).fetch(cold_code, 0);
+        const double queueing_us =
+            (sharing - 1) * cold_code / CodePort::instructions_per_line(soc) * soc.code_line_ns / 1e3;
+        return soc.launch_us + std::max((fetching + cold_code * soc.scalar_cycles) / soc.clock_mhz, queueing_us);
+    };
     const double slices =
         is_mixed(tiling.kernel) ? blocks * ceil_div(std::min(tiling.base_m, problem.m), tiling.ub_calc_m) : blocks;
-    return {start_us + std::ranges::max(resources) / soc.clock_mhz,
-            start_us + std::reduce(resources.begin(), resources.end()) / soc.clock_mhz,
-            mmads * instructions_per_mmad + slices * instructions_per_slice +
-                tiling.used_cores * (1 + vector_cores_of(tiling.kernel)) * instructions_per_core};
+    return {start_us(1) + std::ranges::max(resources) / soc.clock_mhz,
+            start_us(cores) + std::reduce(resources.begin(), resources.end()) / soc.clock_mhz,
+            mmads * instructions_per_mmad + slices * instructions_per_slice + cores * instructions_per_core};
 }
 
 }  // namespace cubesim

@@ -77,7 +77,7 @@ def test_our_own_profile_correlates_with_itself():
     found = answer("correlate p.csv --max-error 0.01")
     assert found["rows"][0]["soc"] == "Ascend910B1"
     assert found["error_by_counter"]["mte2_us"]["mean_pct"] < 0.1
-    cubesim("correlate p.csv --max-error 1 --set static_setup_us=9", status=1)
+    cubesim("correlate p.csv --max-error 1 --set static_start_share=1", status=1)
 
 
 def test_a_long_profile_streams():
@@ -102,7 +102,7 @@ def test_real_profiles_are_read_or_explained():
 
 
 def test_calibration_recovers_a_slower_chip():
-    cubesim("sweep --m 4,96 --k 1024,4096 --n 512,2048,8192 --set dram_gb_s=1000,setup_us=9 --out measured.csv")
+    cubesim("sweep --m 4,96 --k 1024,4096 --n 512,2048,8192 --set dram_gb_s=1000,code_line_ns=35 --out measured.csv")
     found = answer("calibrate measured.csv -o mine.toml --folds 2")
     assert found["error"]["before"]["mean_pct"] > 15
     assert found["error"]["cross_validated"]["mean_pct"] < 3

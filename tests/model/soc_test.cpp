@@ -15,7 +15,27 @@ using testing::ThrowsMessage;
 TEST(Soc, NamesIgnoreCaseAndPrefix) {
     EXPECT_EQ(load_soc("910b4-1").name, "Ascend910B4-1");
     EXPECT_EQ(load_soc("ASCEND310p3").family, Family::atlas_310p);
-    EXPECT_THAT([] { load_soc("Ascend910B"); }, ThrowsMessage<InputError>(HasSubstr("unknown SoC")));
+    EXPECT_THAT([] { load_soc("H100"); }, ThrowsMessage<InputError>(HasSubstr("unknown SoC")));
+    EXPECT_THAT([] { load_soc("910b-mine.toml"); }, ThrowsMessage<InputError>(HasSubstr("description file")));
+}
+
+TEST(Soc, AFamilysNameSaysWhichChipsItMayMeanOrThatItIsNotModelled) {
+    const std::vector<std::pair<const char*, const char*>> answers{
+        {"310P", "may mean Ascend310P1, Ascend310P3, Ascend310P5, Ascend310P7."},
+        {"Atlas 300I Duo", "may mean Ascend310P1"},
+        {"Ascend910B", "Ascend910B4-1; CANN's own Ascend910B is a first-generation chip"},
+        {"Atlas 800I A2", "may mean Ascend910B1"},
+        {"910c", "may mean Ascend910_9362"},
+        {"ascend910_93", "may mean Ascend910_9362"},
+        {"A3", "may mean Ascend910_9362"},
+        {"310B4", "310B family, which is not modelled"},
+        {"Atlas 200I DK A2", "310B family, which is not modelled"},
+        {"950", "950 family, which is not modelled"},
+        {"Ascend910_9589", "950 family, which is not modelled"},
+        {"910ProB", "first-generation Ascend 910, which is not modelled"},
+    };
+    for (const auto& answer : answers)
+        EXPECT_THAT([&] { load_soc(answer.first); }, ThrowsMessage<InputError>(HasSubstr(answer.second)));
 }
 
 TEST(Soc, EveryDescriptionGivesEveryFigureItsEvidenceAndReadsBack) {
@@ -40,6 +60,36 @@ TEST(Soc, AVersionOneFileHoldsOnlyItsDifferences) {
     EXPECT_EQ(soc.cube_cores, 24);
 }
 
+TEST(Soc, AVersionOneFileIsConvertedWhereAFiguresMeaningChanged) {
+    const Soc base = load_soc("910B2");
+    const std::string head = "format_version = 1\nbase = '910B2'\n[fitted]\n";
+    const Soc as_shipped = parse_soc(head +
+                                         "miss_bytes_per_cycle = 80.94\nrow_cycles = 4.982\nstrip_cycles = 30.79\n"
+                                         "block_setup_cycles = 2692\nsetup_us = 5.942\nstatic_setup_us = 0.25",
+                                     "f");
+    for (const Figure& figure : soc_figures()) EXPECT_DOUBLE_EQ(figure.of(as_shipped), figure.of(base)) << figure.key;
+    EXPECT_EQ(as_shipped.upgrade_notes.size(), 6);
+
+    const Soc slower = parse_soc(head + "setup_us = 11.884\nmiss_bytes_per_cycle = 40\nstatic_setup_us = 900", "f");
+    EXPECT_DOUBLE_EQ(slower.code_line_ns, 2 * base.code_line_ns);
+    EXPECT_NEAR(slower.miss_line_ns, 512 / 40 / 1.8, 1);
+    EXPECT_EQ(slower.static_start_share, 1);
+    EXPECT_THAT(describe_soc(slower), HasSubstr("setup_us = 11.884 became code_line_ns"));
+
+    const Soc again = parse_soc(describe_soc(slower), "f");
+    EXPECT_EQ(again.code_line_ns, slower.code_line_ns);
+    EXPECT_EQ(again.row_cycles, slower.row_cycles);
+    EXPECT_TRUE(again.upgrade_notes.empty());
+}
+
+TEST(Soc, ARetiredFigureSaysWhatReplacedIt) {
+    Soc soc = load_soc("910B2");
+    EXPECT_THAT([&] { set_figures(soc, "setup_us=9"); }, ThrowsMessage<InputError>(HasSubstr("by code_line_ns")));
+    EXPECT_THAT([&] { set_figures(soc, "strip_cycles=9"); }, ThrowsMessage<InputError>(HasSubstr("miss_line_ns")));
+    EXPECT_THAT([] { parse_soc("format_version = 2\nbase = '910B2'\n[fitted]\nblock_setup_cycles = 1", "f"); },
+                ThrowsMessage<InputError>(HasSubstr("by scalar_cycles")));
+}
+
 TEST(Soc, MistakesNameTheFileAndTheCause) {
     const auto refuses = [](const std::string& text, const char* cause) {
         EXPECT_THAT([&] { parse_soc(text, "my.toml"); },
@@ -47,11 +97,13 @@ TEST(Soc, MistakesNameTheFileAndTheCause) {
     };
     const std::string head = "format_version = 1\nbase = '910B2'\n";
     refuses("base = '910B2'", "format_version");
+    refuses("format_version = 3\nbase = '910B2'", "format_version");
     refuses("format_version = 1", "base");
     refuses(head + "[chip]\ncores = 3", "no figure 'cores'");
     refuses(head + "[chip]\ncube_cores = 0", "cube_cores must be from");
     refuses(head + "[chip]\ncube_cores = 2.5", "whole number");
     refuses(head + "[chip]\nclock_mhz = nan", "clock_mhz");
+    refuses(head + "[fitted]\nsetup_us = nan", "setup_us");
     refuses(head + "[chip", "line 3");
 }
 

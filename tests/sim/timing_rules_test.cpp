@@ -63,7 +63,7 @@ TEST_F(TimingRule, PipesOverlapUnlessAFlagOrdersThem) {
     EXPECT_CYCLES(loading, chunk / soc.l1_load_bytes_per_cycle + soc.load_latency);
     EXPECT_CYCLES(on_cube({load(activation_region, chunk), step}), std::max(loading, 512 + soc.mmad_latency));
     EXPECT_CYCLES(on_cube(joined({{load(activation_region, chunk)}, sync(mte2, cube), {step}})),
-                  loading + 512 + soc.mmad_latency);
+                  loading + soc.flag_latency + 512 + soc.mmad_latency);
     EXPECT_CYCLES(timing.time_on(Cause::l2) * soc.clock_mhz, loading);
 }
 
@@ -83,15 +83,40 @@ TEST_F(TimingRule, TheScalarUnitTakesTimeToIssueAndToSetUp) {
     const Cycles launch = 1.5 * soc.clock_mhz;
     EXPECT_CYCLES(on_cube({step, step}), launch + 1200 + 512 + soc.mmad_latency);
     EXPECT_CYCLES(on_vector({VectorOp{.lanes = 64}}), launch + 100 + 1 + soc.vector_latency);
-    EXPECT_CYCLES(on_cube({ScalarWork::block_setup}, 4), 3 * soc.clock_mhz + soc.block_setup_cycles);
-    EXPECT_CYCLES(on_cube({ScalarWork::kernel_setup, ScalarWork::mailbox}),
-                  launch + (soc.setup_us + soc.mailbox_us) * soc.clock_mhz);
+    EXPECT_CYCLES(on_cube({ScalarWork{100}}, 4), 3 * soc.clock_mhz + 100 * soc.scalar_cycles);
+    EXPECT_CYCLES(on_cube({ScalarWork{.kind = ScalarWork::Kind::mailbox}}), launch + soc.mailbox_us * soc.clock_mhz);
     options.static_graph = true;
-    EXPECT_CYCLES(on_cube({ScalarWork::kernel_setup}), launch + soc.static_setup_us * soc.clock_mhz);
+    EXPECT_CYCLES(on_cube({ScalarWork{100}}), launch + 100 * soc.static_scalar_share * soc.scalar_cycles);
+}
+
+TEST_F(TimingRule, LoneVectorCoresAreStartedInPairs) {
+    set_figures(soc, "core_launch_us=1");
+    EXPECT_CYCLES(cycles_of(program_of({{CoreKind::vector, {}}}, 7)), 4 * soc.clock_mhz);
+    EXPECT_CYCLES(cycles_of(program_of({{CoreKind::cube, {}}, {CoreKind::vector, {}}}, 7)), 7 * soc.clock_mhz);
+}
+
+TEST_F(TimingRule, AFewCoresFetchColdCodeSideBySideAndManyQueueForIt) {
+    const ScalarWork ten_lines{1280, ScalarWork::Kind::start_up};
+    const Cycles turn = soc.cycles_in_ns(soc.code_line_ns);
+    const Cycles own = soc.code_latency + 128 * soc.scalar_cycles;
+    EXPECT_CYCLES(on_cube({ten_lines}), 10 * (turn + own));
+    EXPECT_CYCLES(on_cube({ten_lines}, 3), 10 * (turn + own) + 2 * turn);
+    EXPECT_CYCLES(on_cube({ten_lines}, 24), 24 * 10 * turn + own);
+    EXPECT_CYCLES(timing.time_on(Cause::launch), timing.duration_us);
+    EXPECT_NEAR(on_cube({ScalarWork{128'000, ScalarWork::Kind::start_up}}), 1000 * (turn + own), 1e-3);
+    options.static_graph = true;
+    EXPECT_CYCLES(on_cube({ten_lines}), soc.static_start_share * 10 * (turn + own));
+}
+
+TEST_F(TimingRule, FlagsTakePlacesInTheQueue) {
+    Code code{step, step};
+    for (Count pair = 0; pair < soc.queue_depth; ++pair) code = joined({code, sync(mte1, cube)});
+    code.emplace_back(ScalarWork{10'000});
+    EXPECT_GE(on_cube(code), 512 + 10'000 * soc.scalar_cycles);
 }
 
 TEST_F(TimingRule, ColdWeightsComeFromDramOnceUnlessTheyBypassL2) {
-    const Cycles miss = chunk / soc.miss_bytes_per_cycle;
+    const Cycles miss = chunk / soc.l2_line_bytes * soc.cycles_in_ns(soc.miss_line_ns);
     const Cycles hit = chunk / soc.l1_load_bytes_per_cycle;
     EXPECT_CYCLES(on_cube({load(weight_region, chunk)}), miss + soc.load_latency + soc.dram_latency);
     EXPECT_CYCLES(on_cube({load(weight_region, chunk), load(weight_region, chunk)}), miss + hit + soc.load_latency);
@@ -103,10 +128,40 @@ TEST_F(TimingRule, ColdWeightsComeFromDramOnceUnlessTheyBypassL2) {
     EXPECT_CYCLES(on_cube({load(activation_region, chunk)}), miss + soc.load_latency + soc.dram_latency);
 }
 
+TEST_F(TimingRule, AShortRowThatMissesCostsAsMuchAsAWholeLine) {
+    const Cycles each = soc.cycles_in_ns(soc.miss_line_ns) + soc.row_cycles;
+    for (const Bytes width : {64, 512}) {
+        EXPECT_CYCLES(on_cube({Nd2Nz{0, in_gm(weight_region), 256, width, 4096, 256}}),
+                      256 * each + soc.load_latency + soc.dram_latency);
+    }
+}
+
+TEST_F(TimingRule, ALoadFetchesJustWhatL2LacksOfItsRange) {
+    on_cube({load(weight_region, 32), load(weight_region, 4 * chunk)});
+    EXPECT_EQ(timing.traffic.dram_read, 4 * chunk);
+    on_cube({load(weight_region, 4 * chunk), load(weight_region, chunk, chunk + 32)});
+    EXPECT_EQ(timing.traffic.dram_read, 4 * chunk);
+    on_cube({Nd2Nz{0, in_gm(weight_region), 64, 512, 1024, 64}, load(weight_region, chunk)});
+    EXPECT_EQ(timing.traffic.dram_read, chunk);
+}
+
+TEST_F(TimingRule, ALaunchFindsInL2WhatEarlierOnesReadOrWrote) {
+    const Code reads{load(weight_region, chunk), load(workspace_region, chunk)};
+    on_cube(reads);
+    EXPECT_EQ(timing.traffic.dram_read, 2 * chunk);
+
+    Program program = program_of({{CoreKind::cube, {load(weight_region, chunk), write_out(128, 128)}}});
+    program.launches.push_back(program_of({{CoreKind::cube, reads}}).launches.front());
+    program.main_launch = 1;
+    EXPECT_CYCLES(cycles_of(program), 2 * chunk / soc.l1_load_bytes_per_cycle + soc.load_latency);
+    EXPECT_EQ(timing.traffic.dram_read, 0);
+}
+
 TEST_F(TimingRule, CoresShareTheBandwidthOfDramAndOfL2) {
     EXPECT_CYCLES(on_cube({load(weight_region, chunk, 0, true)}, 24),
                   24 * chunk / dram_rate() + soc.load_latency + soc.dram_latency);
-    EXPECT_CYCLES(on_cube({load(workspace_region, chunk)}, 24),
+    set_figures(soc, "shared_line_cycles=0");
+    EXPECT_CYCLES(on_cube({load(activation_region, chunk)}, 24),
                   24 * chunk / soc.l2_read_bytes_per_cycle + soc.load_latency);
     set_figures(soc, "l2_write_bytes_per_cycle=500");
     EXPECT_CYCLES(on_cube({write_out(128, 128)}, 24), 24 * chunk / 500.0);
@@ -119,7 +174,7 @@ TEST_F(TimingRule, ReadersOfOneLineTakeTurns) {
 }
 
 TEST_F(TimingRule, L2DropsWhatWasUsedLeastRecentlyAndWritesOutputBack) {
-    set_figures(soc, "l2_bytes=2097152");  // the workspace takes half of it
+    set_figures(soc, "l2_bytes=1048576");
     const auto sweep_twice = [&](Count chunks) {
         Code code;
         for (Count i = 0; i < 2 * chunks; ++i) code.emplace_back(load(weight_region, chunk, i % chunks * chunk));
@@ -129,19 +184,20 @@ TEST_F(TimingRule, L2DropsWhatWasUsedLeastRecentlyAndWritesOutputBack) {
     EXPECT_EQ(sweep_twice(16), 16);
     EXPECT_EQ(sweep_twice(17), 34);
 
-    Program writer =
-        program_of({{CoreKind::cube, Code(40, Fixpipe{in_gm(weight_region), 0, 128, 128, 512})}}, 1, 4 * mib);
+    Code writes;
+    for (Count i = 0; i < 40; ++i) writes.emplace_back(Fixpipe{in_gm(weight_region, i * chunk), 0, 128, 128, 512});
+    Program writer = program_of({{CoreKind::cube, writes}}, 1, 4 * mib);
     writer.regions[weight_region].role = Role::output;
     cycles_of(writer);
-    EXPECT_GE(timing.traffic.dram_written, 24 * chunk);
-    EXPECT_LT(timing.traffic.dram_written, 30 * chunk);
+    EXPECT_EQ(timing.traffic.dram_written, 24 * chunk);
 }
 
-TEST_F(TimingRule, Nd2NzPaysForShortRowsForFewRowsAndForUnalignedOnes) {
+TEST_F(TimingRule, Nd2NzPaysForShortRowsAndForUnalignedOnes) {
     const auto rows_of = [&](Bytes width, Bytes pitch, Count rows = 256) {
-        return on_cube({Nd2Nz{0, in_gm(activation_region), rows, width, pitch, 256}}) - soc.load_latency;
+        return cycles_of(program_of({{CoreKind::cube, {Nd2Nz{0, in_gm(activation_region), rows, width, pitch, 256}}}},
+                                    1, 2 * mib)) -
+               soc.load_latency;
     };
-    EXPECT_CYCLES(rows_of(2048, 4096, 4), 64 * soc.strip_cycles);
     EXPECT_CYCLES(rows_of(2048, 4096, 1), 2048 / soc.nd2nz_bytes_per_cycle);
     EXPECT_CYCLES(rows_of(2048, 4096), 256 * 2048 / soc.nd2nz_bytes_per_cycle);
     EXPECT_CYCLES(rows_of(128, 4096), 256 * soc.row_cycles);
@@ -164,6 +220,7 @@ TEST_F(TimingRule, WithTheUnitFlagCubeAndFixpipeTrailEachOther) {
     last.unit_flag = UnitFlag::hand_over;
     const Cycles draining = 131072 / soc.fixpipe_bytes_per_cycle;
     EXPECT_CYCLES(on_cube({last, write_out(128, 256, true)}), soc.mmad_latency + draining + soc.fixpipe_latency);
+    EXPECT_CYCLES(timing.counters.fixpipe_us, timing.duration_us);
     EXPECT_CYCLES(on_cube({last, write_out(128, 256, true), last, step}),
                   soc.mmad_latency + draining + 512 + soc.mmad_latency);
 }
@@ -172,7 +229,7 @@ TEST_F(TimingRule, TheVectorCoreLoadsComputesAndStores) {
     EXPECT_CYCLES(on_vector({VectorOp{.lanes = 640}}), 10 + soc.vector_latency);
     EXPECT_CYCLES(on_vector({VectorOp{.opcode = VectorOpcode::mul, .lanes = 50, .repeats = 10}}),
                   10 * soc.two_input_repeat_cycles + soc.vector_latency);
-    EXPECT_CYCLES(on_vector({Copy{in_ub(0), in_gm(workspace_region), 1, chunk}}),
+    EXPECT_CYCLES(on_vector({Copy{in_ub(0), in_gm(activation_region), 1, chunk}}),
                   chunk / soc.ub_load_bytes_per_cycle + soc.load_latency);
     EXPECT_CYCLES(on_vector({Copy{in_gm(workspace_region), in_ub(0), 1, chunk}}),
                   chunk / soc.store_bytes_per_cycle + soc.store_latency);
@@ -181,12 +238,12 @@ TEST_F(TimingRule, TheVectorCoreLoadsComputesAndStores) {
 TEST_F(TimingRule, ACrossCoreWaitEndsWhenTheSettersPipeHasDrained) {
     const Code vector_side{CrossWait{4}, VectorOp{.lanes = 64}};
     EXPECT_CYCLES(cycles_of(program_of({{CoreKind::cube, {step, CrossSet{cube, 4}}}, {CoreKind::vector, vector_side}})),
-                  512 + soc.mmad_latency + 1 + soc.vector_latency);
+                  512 + soc.mmad_latency + soc.cross_flag_latency + 1 + soc.vector_latency);
     EXPECT_EQ(timing.critical_core, "core0.veccore0");
 }
 
 TEST_F(TimingRule, ABarrierOfTheWholeChipWaitsForTheLastCore) {
-    set_figures(soc, "core_launch_us=1");
+    set_figures(soc, "core_launch_us=1,cross_flag_latency=0");
     on_cube({CrossSet{scalar, 0, "", Scope::chip}, CrossWait{0, "", Scope::chip}}, 3);
     EXPECT_CYCLES(timing.counters.aicore_time_us, (2 + 1 + 0) / 3.0);
 }

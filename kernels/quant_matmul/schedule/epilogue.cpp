@@ -64,6 +64,7 @@ Bytes Epilogue::widen_bias(const Block& block, Bytes bias) {
 
 void Epilogue::store(const Block& block, Span rows, Bytes results) {
     results_.publish();
+    code_.work(setup_.work().slice);
     code_.emit(Copy{setup_.out_of(block.pass.batch, rows.first, block.n.first), in_ub(results), rows.size,
                     block.n.size * result_bytes, setup_.out_pitch(),
                     round_up(block.n.size, fractal_rows) * result_bytes});

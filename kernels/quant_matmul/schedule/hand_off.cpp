@@ -96,7 +96,7 @@ public:
     void before_cube_block(const Block& block) override {
         if (!block.starts_pass()) return;
         code_.emit(CrossWait{request_id, "pass requested"});
-        code_.emit(ScalarWork::mailbox);
+        code_.emit(ScalarWork{.kind = ScalarWork::Kind::mailbox});
     }
     void after_cube_block(const Block& block) override {
         if (block.index < blocks_announced_singly || block.ends_pass)

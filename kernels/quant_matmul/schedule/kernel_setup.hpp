@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/quant_matmul/problem.hpp"
+#include "kernels/quant_matmul/schedule/scalar_work.hpp"
 #include "kernels/quant_matmul/tiling.hpp"
 #include "kernels/toolkit/span.hpp"
 #include "model/isa/instruction.hpp"
@@ -35,6 +36,8 @@ struct KernelSetup {
     Conversion conversion() const {
         return {problem.out_dtype, problem.per_channel && problem.out_dtype != DType::int32};
     }
+    ScalarWork start_up() const { return library_start_up(tiling.kernel, soc); }
+    LibraryWork work() const { return library_work_of(tiling.kernel); }
     ScalarLoad per_tensor_scale() const { return {Register::scale, x2_scale, problem.x2_scale_dtype}; }
 };
 

@@ -86,6 +86,7 @@ Bytes MatmulLoop::multiply(const Block& block) {
         const Span group = pass.k.piece((first_group + turn) % groups, group_depth);
         const Chunk a = a_chunk(group.first);
         const Chunk b = b_chunk(group.first);
+        if (turn > 0) code_.work(setup_.work().chunk);
         a_.fetch(a);
         b_.fetch(b);
         if (prefetches) b_.prefetch({b.matrix, next_n_tile, pass.k});
@@ -108,6 +109,7 @@ void MatmulLoop::multiply_step(const Block& block, Span k, Bytes sums, SumsFrom 
     const Bytes a = half_ * setup_.soc.l0a_bytes / 2;
     const Bytes b = half_ * setup_.soc.l0b_bytes / 2;
     l0_.acquire(half_);
+    code_.work(setup_.work().step);
     a_.load_to_l0(block.m, k, a);
     b_.load_to_l0(block.n, k, b);
     l0_.publish(half_);

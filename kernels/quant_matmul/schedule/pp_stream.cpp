@@ -191,10 +191,10 @@ private:
 
 Stream pp_stream(const KernelSetup& setup, Count core) {
     Assembler code(setup.soc.family);
-    code.emit(ScalarWork::kernel_setup);
+    code.emit(setup.start_up());
     PingPongLoop loop(code, setup);
     for (const Block& block : blocks_of(setup.problem, setup.tiling, core)) {
-        code.emit(ScalarWork::block_setup);
+        if (block.serial > 0) code.work(setup.work().block);
         loop.run(block);
         co_yield code.batch();
     }

@@ -15,13 +15,13 @@ bool drains_every_pass(Kernel kernel) { return !is_basic(kernel) && kernel != Ke
 Stream direct_stream(const KernelSetup& setup, Count core) {
     const Kernel kernel = setup.tiling.kernel;
     Assembler code(setup.soc.family);
-    code.emit(ScalarWork::kernel_setup);
+    code.emit(setup.start_up());
     if (kernel == Kernel::cube_split_k || kernel == Kernel::v200_general_clean) clear_output(code, setup, core);
     Allocator l1;
     MatmulLoop loop(code, setup, core, l1);
     WriteOut write_out(code, setup, l1);
     for (const Block& block : blocks_of(setup.problem, setup.tiling, core)) {
-        code.emit(ScalarWork::block_setup);
+        if (block.serial > 0) code.work(setup.work().block);
         write_out.write(block, loop.multiply(block));
         loop.release_sums();
         if (block.ends_pass && drains_every_pass(kernel)) loop.drain();
@@ -36,14 +36,14 @@ Stream direct_stream(const KernelSetup& setup, Count core) {
 
 Stream cube_stream(const KernelSetup& setup, Count core) {
     Assembler code(setup.soc.family);
-    code.emit(ScalarWork::kernel_setup);
+    code.emit(setup.start_up());
     Allocator l1;
     MatmulLoop loop(code, setup, core, l1);
     const std::unique_ptr<HandOff> hand_off = make_hand_off(code, setup, core);
     Count blocks = 0;
     for (const Block& block : blocks_of(setup.problem, setup.tiling, core)) {
         hand_off->before_cube_block(block);
-        code.emit(ScalarWork::block_setup);
+        if (block.serial > 0) code.work(setup.work().block);
         const Bytes sums = loop.multiply(block);
         const Slot slot = hand_off->slot(block);
         code.barrier(Pipe::fixpipe);
@@ -64,7 +64,7 @@ Stream cube_stream(const KernelSetup& setup, Count core) {
 Stream vector_stream(const KernelSetup& setup, Count core, Count vector_core) {
     const Kernel kernel = setup.tiling.kernel;
     Assembler code(setup.soc.family);
-    code.emit(ScalarWork::kernel_setup);
+    code.emit(setup.start_up());
     const std::unique_ptr<HandOff> hand_off = make_hand_off(code, setup, core);
     const std::unique_ptr<Epilogue> epilogue = multiplies_scales_first(kernel) ? make_scales_first_epilogue(code, setup)
                                                                                : make_sums_first_epilogue(code, setup);
@@ -77,6 +77,7 @@ Stream vector_stream(const KernelSetup& setup, Count core, Count vector_core) {
         hand_off->before_vector_block(block);
         epilogue->prepare(block);
         hand_off->await_sums(block);
+        code.work(setup.work().vector_block);
         epilogue->finish(block, rows, hand_off->slot(block));
         hand_off->after_vector_block(block);
         co_yield code.batch();
