@@ -1,0 +1,51 @@
+// aclnnGroupedMatmulV5 and aclnnGroupedMatmulWeightNz on int8: each run of x1's rows times its own expert's weight.
+#pragma once
+
+#include "kernels/quant_matmul/operator.hpp"
+
+namespace cubesim {
+
+const Operator& grouped_matmul_operator();
+
+namespace grouped_matmul {
+
+inline constexpr TensorSlot x1{"x1", "x", "int8 activations, sorted by expert"};
+inline constexpr TensorSlot x2{"x2", "weight", "the experts' int8 weights as plain matrices"};
+inline constexpr TensorSlot bias{"bias", "bias", "an int32 bias for each expert and column"};
+inline constexpr TensorSlot x2_scale{"x2_scale", "scale", "a scale for each expert and column"};
+inline constexpr TensorSlot x1_scale{"x1_scale", "perTokenScale", "a float32 scale for each row of x1"};
+inline constexpr TensorSlot group_list{"group_list", "groupList", "the int64 group list, in place of --group-sizes"};
+using quant_matmul::out;
+using quant_matmul::x2_nz;
+
+// The API has these too, and takes none of them with int8 inputs.
+inline constexpr TensorSlot offset{"offset", "offset"};
+inline constexpr TensorSlot antiquant_scale{"antiquant_scale", "antiquantScale"};
+inline constexpr TensorSlot antiquant_offset{"antiquant_offset", "antiquantOffset"};
+
+// As for the matmul, the weight is NZ and the output float16 by default. m is a capacity, and by default the sum of
+// the group sizes.
+using quant_matmul::bias_dtype;
+using quant_matmul::k;
+using quant_matmul::m;
+using quant_matmul::n;
+using quant_matmul::out_dtype;
+using quant_matmul::per_token;
+using quant_matmul::transpose_x2;
+using quant_matmul::x2_format;
+using quant_matmul::x2_scale_dtype;
+inline constexpr TypedField<Shape> group_sizes{"group_sizes", "R[,R...]", "the rows of each expert"};
+inline constexpr TypedField<Count> experts{"experts", "E", "without --group-sizes, so many experts share m evenly"};
+inline constexpr TypedField<std::int64_t> group_list_type{
+    "group_list_type", "0|1|2", "the list holds running totals, sizes (the default) or pairs of expert and size"};
+
+// With group_list_type and group_sizes, these are the attributes of a call.
+inline constexpr TypedField<Shape> group_experts{"group_experts"};  ///< of each size, if not 0, 1, 2 and so on
+inline constexpr TypedField<bool> weight_nz_api{"weight_nz_api"};
+inline constexpr TypedField<std::int64_t> split_item{"split_item"};
+inline constexpr TypedField<std::int64_t> group_type{"group_type"};
+inline constexpr TypedField<std::int64_t> act_type{"act_type"};
+inline constexpr TypedField<Shape> tuning_config{"tuning_config"};
+
+}  // namespace grouped_matmul
+}  // namespace cubesim
