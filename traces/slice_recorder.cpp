@@ -43,6 +43,7 @@ std::optional<Slice> SliceRecorder::slice_for(const Issued& issued, Slice::Kind 
                  .kind = kind,
                  .start_us = microseconds(start),
                  .end_us = microseconds(end),
+                 .line = issued.instruction.line,
                  .order = ++last_order_};
 }
 

@@ -1,6 +1,7 @@
 #include "traces/trace_scope.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/error.hpp"
 

@@ -36,7 +36,7 @@ foreach(path IN LISTS modules)
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${path}" "${PROJECT_BINARY_DIR}/python/${path}" SYMBOLIC)
 endforeach()
 set(commands calibrate report)
-set(mains cubesim.calibrate cubesim_reports.command)
+set(mains cubesim.calibrate cubesim.report)
 foreach(command module IN ZIP_LISTS commands mains)
   configure_file(launcher.py.in "${PROJECT_BINARY_DIR}/bin/cubesim-${command}" @ONLY
                  FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

@@ -1,4 +1,4 @@
-"""The report of `run` and of `tiling`: where the time goes, and how full the buffers are."""
+"""The report of `run`, `exec` and `tiling`: where the time goes, and how full the buffers are."""
 
 import numpy as np
 
@@ -14,28 +14,7 @@ from cubesim_reports.figures import (
     subject_of,
     use_log_scale,
 )
-
-
-def pipe_timeline(run: Document) -> Picture:
-    tracks = run["activity"]["tracks"]
-    labels = [f"{track['core']}  {track['pipe']}" for track in tracks]
-    figure, axes = new_axes("Pipe timeline", "time (µs)", "", height=1.3 + 0.3 * len(tracks))
-    for row, track in enumerate(tracks):
-        busy = np.array(track["busy_pct"]) / 100
-        edges = np.arange(len(busy) + 1) * run["activity"]["bin_us"]
-        color = ORANGE if track["pipe"] in ("CUBE", "VECTOR") else GREY if track["pipe"] == "SCALAR" else BLUE
-        axes.axhspan(row - 0.4, row + 0.4, color="#f2f4f6", zorder=0)
-        axes.stairs(row + 0.4 - 0.8 * busy, edges, baseline=row + 0.4, fill=True, color=color)
-    axes.set(
-        xlim=(0, run["duration_us"]), ylim=(len(tracks) - 0.5, -0.5), ylabel="pipe (height: share of the time busy)"
-    )
-    axes.set_yticks(range(len(tracks)), labels)
-    busiest = max((track for track in tracks if track["pipe"] != "SCALAR"), key=lambda track: sum(track["busy_pct"]))
-    share = sum(busiest["busy_pct"]) * run["activity"]["bin_us"] / run["duration_us"]
-    finding = (
-        f"In the group of cores that finishes last, the busiest pipe is {busiest['pipe']}, for {share:.0f}% of the run."
-    )
-    return Picture("timeline", "Pipe timeline", finding, figure)
+from cubesim_reports.timeline import pipe_timeline
 
 
 def time_by_cause(run: Document) -> Picture:
@@ -97,39 +76,65 @@ def buffer_occupancy(buffers: list[Document]) -> Picture:
     return Picture("buffers", "Buffer occupancy", finding, figure)
 
 
-def tiling_table(tiling: Document) -> Table:
+def buffer_pictures(document: Document) -> list[Picture]:
+    return [buffer_occupancy(document["buffers"])] if document.get("buffers") else []
+
+
+def tiling_tables(tiling: Document) -> list[Table]:
+    """None for a program that was given as text."""
+    if not tiling.get("reason"):
+        return []
     fields = [
         [name, value]
         for name, value in tiling.items()
         if isinstance(value, int) and value and name not in ("format_version", "vendors")
     ]
-    return Table("Tiling", ["Field", "Value"], [["kernel", tiling["kernel"]], ["decided", tiling["reason"]], *fields])
+    return [Table("Tiling", ["Field", "Value"], [["kernel", tiling["kernel"]], ["decided", tiling["reason"]], *fields])]
+
+
+def kernel_finding(tiling: Document) -> str:
+    if not tiling.get("reason"):
+        return "The program was not timed."
+    blocks = f", in blocks of {tiling['base_m']} x {tiling['base_n']}" if "base_m" in tiling else ""
+    return f"The {tiling['kernel']} kernel runs on {tiling['block_dim']} cores{blocks}."
 
 
 def tiling_report(tiling: Document) -> Report:
-    finding = (
-        f"The {tiling['kernel']} kernel runs on {tiling['used_cores']} cores, "
-        f"in blocks of {tiling['base_m']} x {tiling['base_n']}."
-    )
     return Report(
-        subject_of(tiling), finding, [buffer_occupancy(tiling["buffers"])], [tiling_table(tiling)], tiling["warnings"]
+        subject_of(tiling), kernel_finding(tiling), buffer_pictures(tiling), tiling_tables(tiling), tiling["warnings"]
     )
+
+
+def time_finding(run: Document) -> str:
+    bound = next(each["meaning"] for each in run["time_by_cause"] if each["cause"] == run["bound"])
+    rate = f", which is {run['tops']:.3g} TOPS," if run["tops"] > 0 else ""
+    finding = f"The call takes {run['duration_us']:.1f} µs{rate} and is bound by {bound}."
+    if "interval_us" in run:
+        finding += " A device should take {:.1f} to {:.1f} µs, 9 times in 10.".format(*run["interval_us"])
+    if run["conversions"]:
+        finding += f" With the layout conversions that the API adds, it takes {run['total_us']:.1f} µs."
+    return finding
 
 
 def run_report(run: Document) -> Report:
+    tiling = run.get("tiling", {})
     if "duration_us" not in run:
-        return tiling_report(run | run["tiling"])
-    bound = next(each["meaning"] for each in run["time_by_cause"] if each["cause"] == run["bound"])
-    finding = f"The call takes {run['duration_us']:.1f} µs, which is {run['tops']:.3g} TOPS, and is bound by {bound}."
+        return Report(
+            subject_of(run), kernel_finding(tiling), buffer_pictures(run), tiling_tables(tiling), run["warnings"]
+        )
     pictures = [
         pipe_timeline(run),
         time_by_cause(run),
-        *([roofline(run)] if run["gb_s"] > 0 else []),
-        buffer_occupancy(run["buffers"]),
+        *([roofline(run)] if run["gb_s"] > 0 and run["tops"] > 0 else []),
+        *buffer_pictures(run),
     ]
     traffic = Table(
         "Bytes moved", ["Path", "MB"], [[name, f"{count / 1e6:.2f}"] for name, count in run["bytes"].items()]
     )
     return Report(
-        subject_of(run), finding, pictures, [tiling_table(run["tiling"]), traffic], run["warnings"] + run["caveats"]
+        subject_of(run),
+        time_finding(run),
+        pictures,
+        [*tiling_tables(tiling), traffic],
+        run["warnings"] + run["caveats"],
     )

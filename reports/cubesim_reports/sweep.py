@@ -74,13 +74,14 @@ def sweep_report(sweep: Document) -> Report:
         f"{len(rows)} problems take from {min(times):.1f} to {max(times):.1f} µs, "
         f"and {len(cliffs)} of them lie on a cliff."
     )
-    names = list(dict.fromkeys(["soc", "m", "k", "n", *varying_inputs(rows)]))
+    shape = [name for name in ("soc", "m", "k", "n") if name in rows[0]]
+    names = list(dict.fromkeys(shape + varying_inputs(rows)))
     cells = [
         [
             *(row.get(name, "") for name in names),
             f"{row['duration_us']:.1f}",
             row["kernel"],
-            f"{row['base_m']} x {row['base_n']}",
+            f"{row['base_m']} x {row['base_n']}" if row.get("base_m") else "",
             row["bound"],
             row["cliff"] or "",
         ]
@@ -92,7 +93,7 @@ def sweep_report(sweep: Document) -> Report:
         cells,
     )
     caveats = list(dict.fromkeys(caveat for row in rows for caveat in row["caveats"]))
-    shared = ", ".join(f"{name} {rows[0][name]}" for name in names[:4] if name not in varying_inputs(rows))
+    shared = ", ".join(f"{name} {rows[0][name]}" for name in shape if name not in varying_inputs(rows))
     return Report(
         f"Sweep: {shared}".removesuffix(": "), finding, [time_plot(rows, cliffs)], [table], errors[:20] + caveats
     )

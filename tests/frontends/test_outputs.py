@@ -11,6 +11,7 @@ WRITERS = {
     f"sweep {SHAPE} --out": "duration_us",
     f"run {SHAPE} --profile": "QuantBatchMatmulV3",
     f"run {SHAPE} --trace": "traceEvents",
+    "report run.json -o": "</html>",
 }
 
 

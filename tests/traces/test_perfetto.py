@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 from perfetto import perfetto
-from product import cubesim
+from product import answer
 
-# An arrow means the WAIT that has its SET's flag, and that ends when that SET fires.
+# An arrow means the WAIT that has its SET's flag, and that ends as soon as that SET arrives.
 ARROWS = """
     select source.name, target.name, target.ts + target.dur - source.ts - source.dur,
            extract_arg(source.arg_set_id, 'args.detail'), extract_arg(target.arg_set_id, 'args.detail')
@@ -21,12 +21,14 @@ def viewer():
         yield opened
 
 
-def joins_a_set_to_its_wait(source, target, nanoseconds_apart, set_text, wait_text):
+def joins_a_set_to_its_wait(soc, source, target, nanoseconds_apart, set_text, wait_text):
     if (source, target) != ("SET_FLAG", "WAIT_FLAG"):
         return False
     (set_mnemonic, *set_flag), (_, *wait_flag) = set_text.split(), wait_text.split()
     # A flag between cores names its pipe only where it is set.
-    return 0 <= nanoseconds_apart <= 4 and set_flag[set_mnemonic == "XSET" :] == wait_flag
+    between_cores = set_mnemonic == "XSET"
+    latency_ns = 1e3 * soc["cross_flag_latency" if between_cores else "flag_latency"] / soc["clock_mhz"]
+    return abs(nanoseconds_apart - latency_ns) <= 4 and set_flag[between_cores:] == wait_flag
 
 
 @pytest.mark.parametrize(
@@ -38,11 +40,11 @@ def joins_a_set_to_its_wait(source, target, nanoseconds_apart, set_text, wait_te
     ],
 )
 def test_a_trace_opens_cleanly(viewer, run):
-    cubesim(f"run {run} --trace t.json")
+    soc = answer("socs", answer(f"run {run} --trace t.json")["soc"])
     phases = [event["ph"] for event in json.loads(Path("t.json").read_text())["traceEvents"]]
     viewer.open("t.json")
     assert viewer.rows("select name, value from stats where severity != 'info' and value > 0") == []
     assert viewer.rows("select count(*), sum(dur <= 0), sum(depth > 0) from slice") == [[phases.count("X"), 0, 0]]
     arrows = viewer.rows(ARROWS)
     assert len(arrows) == phases.count("s") > 50
-    assert [arrow for arrow in arrows if not joins_a_set_to_its_wait(*arrow)] == []
+    assert [arrow for arrow in arrows if not joins_a_set_to_its_wait(soc, *arrow)] == []

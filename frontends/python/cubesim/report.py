@@ -1,0 +1,55 @@
+"""`cubesim report`: draws the JSON of other commands as one HTML page, and as PNG files on request.
+Two or more runs are also set side by side."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from cubesim import _core
+from cubesim_reports.page import page_of
+
+LONGEST_RESULT = 256 * 2**20
+
+
+def parser() -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser("cubesim report", description=__doc__, allow_abbrev=False)
+    options.add_argument(
+        "results", nargs="+", type=Path, metavar="FILE", help="what a command printed with --json; - is standard input"
+    )
+    options.add_argument("-o", "--out", type=Path, help="the page; by default beside the first file, ending in .html")
+    options.add_argument("--png", type=Path, metavar="DIR", help="also write each picture to this folder")
+    return options
+
+
+def read_result(path: Path) -> bytes:
+    with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
+        text = file.read(LONGEST_RESULT + 1)
+    if len(text) > LONGEST_RESULT:
+        raise ValueError(f"{path}: it is longer than the limit of {LONGEST_RESULT} bytes")
+    return text
+
+
+def run(arguments: argparse.Namespace) -> None:
+    first = arguments.results[0]
+    out = arguments.out or (Path("report.html") if str(first) == "-" else first.with_suffix(".html"))
+    _core.require_writable(out, arguments.results)
+    page = page_of([(str(path), read_result(path)) for path in arguments.results])
+    contents = {out: page.html}
+    if arguments.png:
+        arguments.png.mkdir(parents=True, exist_ok=True)
+        for name, picture in page.pictures.items():
+            _core.require_writable(arguments.png / name, [out, *arguments.results])
+            contents[arguments.png / name] = picture.png()
+    _core.replace_files(contents)
+    print("\n".join(f"Wrote {path}" for path in contents), file=sys.stderr)
+
+
+def main() -> int:
+    try:
+        run(parser().parse_args())
+    except (ValueError, OSError) as error:
+        print(f"cubesim: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0
