@@ -17,6 +17,8 @@ struct Platform {
     std::shared_ptr<const Bank> bank;  ///< the tilings that the vendor's tiler looks up; may be null
     bool allow_cann9 = false;
     bool k_stagger = true;
+    bool blind_spot = true;        ///< DynamicQuant overlooks 64 columns of some long rows, as the vendor's source does
+    bool cann8_quantizer = false;  ///< DynamicQuant has only the kernels of CANN 8
 };
 
 /// A user's changes to the vendor's tiling, by the names of Operator::tiling_fields().

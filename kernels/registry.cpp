@@ -9,6 +9,8 @@
 // One line for each operator: the function in its folder that returns it.
 #define CUBESIM_OPERATORS(EACH)        \
     EACH(quant_matmul_operator)        \
+    EACH(dynamic_quant_operator)       \
+    EACH(static_quant_operator)        \
     EACH(format_cast_operator)         \
     EACH(trans_matmul_weight_operator) \
     EACH(permute_operator)             \

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/operator.hpp"
-#include "kernels/toolkit/quantizer_arguments.hpp"
+#include "kernels/toolkit/quantizer/arguments.hpp"
 
 namespace cubesim {
 

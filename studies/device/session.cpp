@@ -36,7 +36,7 @@ std::shared_ptr<PlannedCall> DeviceSession::plan(const Operator& op, const Call&
         // The overrides are for the operator of the request: another has other fields.
         const Request& request = settings_.request;
         SharedPlan plan = op.plan(platform_, call, &op == request.op ? request.tile : Overrides{});
-        const bool takes_time = !op.fields().empty() && !plan->uses.empty();
+        const bool takes_time = !op.fields().empty() && !plan->uses.empty() && plan->uses.front().bytes() > 0;
         if (plans_.size() >= most_kept_plans) plans_.clear();
         known = plans_.emplace(std::move(key), std::make_shared<PlannedCall>(plan, request.timing, takes_time)).first;
     }

@@ -50,6 +50,8 @@ std::vector<RequestField> common_request_fields() {
         VALUE("bank", chip, "FILE", "a knowledge bank of the vendor's tiler; may be repeated",
               request.banks.emplace_back(text)),
         FLAG("allow_cann9", chip, allow_cann9, "admit calls that only CANN 9 takes"),
+        FLAG("no_blind_spot", chip, no_blind_spot, "dynamic_quant's peaks count every column of every row"),
+        FLAG("cann8_quantizer", chip, cann8_quantizer, "dynamic_quant has the kernels of CANN 8, not those of 9.1"),
         VALUE("op", problem, "NAME", "the operator; quant_matmul by default", set_operator(request, text)),
         VALUE("tile", tile, "KEY=VALUE,...", "override fields of the vendor's tiling; the rest is derived",
               append_overrides(request, text)),
@@ -124,7 +126,7 @@ Platform platform_of(const Request& request, const Soc& soc) {
     const auto bank = std::make_shared<Bank>();
     for (const std::filesystem::path& file : request.banks) bank->add_file(file);
     bank->add_installed(soc);
-    return {soc, bank, request.allow_cann9, !request.no_k_stagger};
+    return {soc, bank, request.allow_cann9, !request.no_k_stagger, !request.no_blind_spot, request.cann8_quantizer};
 }
 
 }  // namespace cubesim

@@ -22,6 +22,8 @@ struct Request {
     Overrides tile;
     bool allow_cann9 = false;
     bool no_k_stagger = false;
+    bool no_blind_spot = false;
+    bool cann8_quantizer = false;
 
     TimingOptions timing;
     ValueOptions values;

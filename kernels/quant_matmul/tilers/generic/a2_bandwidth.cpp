@@ -13,14 +13,14 @@ constexpr Bytes large_request = 512;
 constexpr double l2_requests_at_once = 4;
 constexpr double collision_cycles = 0.03;
 
-struct Platform {
+struct BandwidthFigures {
     double clock_ghz;
     double dram_rate;
     double core_dram_rate;
 };
 
-Platform platform_of(const Sharing& sharing) {
-    return sharing.full_l2 ? Platform{1.8, 850, 37} : Platform{1.5, 530, 27};
+BandwidthFigures platform_of(const Sharing& sharing) {
+    return sharing.full_l2 ? BandwidthFigures{1.8, 850, 37} : BandwidthFigures{1.5, 530, 27};
 }
 
 struct Bus {
@@ -137,7 +137,7 @@ double l2_rate(const TileRows& tile, const Requests& requests, const Sharing& sh
 
 ReadRates estimate_read_rates(const TileRows& tile, const Sharing& sharing) {
     const Requests requests = read_requests(tile);
-    const Platform platform = platform_of(sharing);
+    const BandwidthFigures platform = platform_of(sharing);
     const double useful = static_cast<double>(tile.bytes()) / requests.bytes;
     return {l2_rate(tile, requests, sharing, l2_read_bus),
             std::min({platform.dram_rate / sharing.cores, platform.core_dram_rate,

@@ -1,0 +1,58 @@
+#include "kernels/dynamic_quant/operator.hpp"
+
+#include "kernels/dynamic_quant/dynamic_plan.hpp"
+
+namespace cubesim {
+namespace dynamic_quant {
+namespace {
+
+Call call_on(const quantizer::Activations& input, const std::optional<TensorDescription>& smooth_scales) {
+    return {{{x, TensorDescription{input.shape, input.dtype}},
+             {smooth, smooth_scales},
+             {out, TensorDescription{input.shape, DType::int8}},
+             {out_scale, TensorDescription{input.leading(), DType::float32}}}};
+}
+
+class DynamicQuant final : public Operator {
+public:
+    DynamicQuant()
+        : Operator({"dynamic_quant",
+                    {x, smooth, group_index, out, out_scale, out_offset},
+                    {m, k, batch, x_dtype, smoothed},
+                    {profiler_type}}) {}
+
+    SharedPlan plan(const Platform& platform, const Call& call, const Overrides& /*overrides*/) const override {
+        return std::make_shared<DynamicPlan>(platform, validate(call, platform.soc));
+    }
+
+    Call call_for(const Values& values) const override {
+        const quantizer::Activations input = quantizer::activations_of(values);
+        if (!values.is_on(smoothed)) return call_on(input, std::nullopt);
+        return call_on(input, TensorDescription{{input.columns()}, input.dtype});
+    }
+
+    Call call_with(Values& values, Tensors& inputs) const override {
+        Call call = call_on(quantizer::activations_given(values, inputs), quantizer::given_description(inputs, smooth));
+        if (inputs[group_index]) call.tensors.set(group_index, description_of(inputs[group_index]));
+        return call;
+    }
+
+    void add_raw(const Values& values, const ByName<RawTensor>& raw, Tensors& inputs) const override {
+        Operator::add_raw(quantizer::with_sizes_of_x(values, inputs).set(smoothed, true), raw, inputs);
+    }
+
+    Values values_of(const LaunchDescription& launch, const Soc& /*soc*/) const override {
+        const auto has_input = [&](std::size_t index) {
+            return launch.inputs.size() > index && !launch.inputs[index].absent();
+        };
+        if (has_input(2)) throw InputError("it has a groupIndex, which is not modelled");
+        return fields_of({quantizer::activations_of(launch), has_input(1)});
+    }
+};
+
+}  // namespace
+}  // namespace dynamic_quant
+
+const Operator& dynamic_quant_operator() { return the_one<dynamic_quant::DynamicQuant>(); }
+
+}  // namespace cubesim

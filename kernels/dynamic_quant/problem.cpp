@@ -1,0 +1,43 @@
+#include "kernels/dynamic_quant/problem.hpp"
+
+#include <fmt/format.h>
+
+namespace cubesim::dynamic_quant {
+
+Problem validate(const Call& call, const Soc& soc) {
+    using namespace quantizer;
+    const TensorDescription& input = call.required(x, "rule D1");
+    const TensorDescription& values = call.required(out, "rule D1");
+    const TensorDescription& scales = call.required(out_scale, "rule D1");
+    const std::optional<TensorDescription>& factors = call.tensors[smooth];
+    require_plain_tensors(call, dynamic_quant_operator().slots(), "rule D1");
+    require_modelled(!call.tensors[group_index], "groupIndex");
+    require_modelled(!call.tensors[out_offset], "asymmetric quantization, with an offset,");
+    require_modelled(values.dtype_name() != "int4" && values.dtype != DType::int32, "int4 output");
+
+    require_dtype(input, "x", {DType::float16, DType::bfloat16}, soc, "rule D2");
+    if (factors) require_dtype(*factors, "smoothScales", {*input.dtype}, soc, "rule D2");
+    require_dtype(values, "y", {DType::int8}, soc, "rule D2");
+    require_dtype(scales, "scale", {DType::float32}, soc, "rule D2");
+
+    Problem problem{{input.shape, *input.dtype}, factors.has_value()};
+    const Elements columns = problem.x.columns();
+    require_valid(input.shape.size() >= 2 && input.shape.size() <= most_dimensions, "rule D3",
+                  "x has shape {}, but must have 2 to {} dimensions", shape_text(input.shape), most_dimensions);
+    const auto require_shape = [&](const TensorDescription& tensor, std::string_view name, const Shape& shape) {
+        require_valid(tensor.shape == shape, "rule D3", "{} has shape {}, but x of shape {} needs {}", name,
+                      shape_text(tensor.shape), shape_text(input.shape), shape_text(shape));
+    };
+    if (factors) require_shape(*factors, "smoothScales", {columns});
+    require_shape(values, "y", input.shape);
+    require_shape(scales, "scale", problem.x.leading());
+
+    if (soc.is_310p() && columns % block_bytes != 0 && input.elements() > 0) {
+        throw Refusal(Status::refused_late, "rule D4",
+                      fmt::format("x has rows of {}, but the 310P needs a multiple of {}: pad them with zeros to {}",
+                                  columns, block_bytes, round_up(columns, block_bytes)));
+    }
+    return problem;
+}
+
+}  // namespace cubesim::dynamic_quant

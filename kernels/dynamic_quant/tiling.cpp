@@ -1,0 +1,109 @@
+#include "kernels/dynamic_quant/tiling.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "kernels/toolkit/quantizer/quantizer_plan.hpp"
+
+namespace cubesim::dynamic_quant {
+namespace {
+
+constexpr std::array<Elements, 3> listed_widths{4096, 5120, 10240};
+constexpr Elements listed_pass_elements = 16384;
+constexpr Elements fewest_listed_rows = 4;
+constexpr Elements most_listed_rows = 384;
+
+constexpr Elements shortest_multi_row = 128;
+constexpr Elements multi_row_capacity = 16320;
+constexpr Elements smoothed_multi_row_capacity = 12736;
+
+/// What the platform library and the tiler keep back from UB.
+constexpr Bytes reserved_ub = 256 + 1024;
+constexpr Bytes v200_reserved_ub = 10240;
+constexpr Elements most_double_buffered_rows = 255;
+
+/// Every core gets count / cores items, and the first cores one more until none is left.
+Span even_share(Count core, Count cores, Count count) {
+    const Count each = count / cores;
+    const Count left = count % cores;
+    return {core * each + std::min(core, left), each + (core < left ? 1 : 0)};
+}
+
+/// The two kernels that CANN 9 added, which work on several rows with one instruction.
+std::optional<Tiling> tiling_by_whole_passes(const Problem& problem, Count cores) {
+    const Elements rows = problem.x.rows();
+    const Elements columns = problem.x.columns();
+    if (std::ranges::count(listed_widths, columns) > 0 && rows >= fewest_listed_rows && rows <= most_listed_rows) {
+        const Elements per_pass = listed_pass_elements / columns;
+        const Count passes = ceil_div(rows, per_pass);
+        return Tiling{Variant::listed_width, 100, ceil_div(passes, ceil_div(passes, cores)), per_pass,
+                      "4 to 384 rows of 4096, 5120 or 10240 columns have a kernel of their own"};
+    }
+    const Elements capacity = problem.smoothed ? smoothed_multi_row_capacity : multi_row_capacity;
+    if (columns % floats_per_block != 0 || columns < shortest_multi_row || columns > capacity) return std::nullopt;
+    const Elements per_pass = std::min(rows, capacity / columns);
+    return Tiling{Variant::multi_row, 10, std::min(cores, rows / per_pass), per_pass,
+                  "rows are whole blocks and fit UB, which is filled before cores are added"};
+}
+
+Tiling tiling_by_rows(const Problem& problem, const Soc& soc) {
+    // For each column, UB holds the input, the output and two floats; the smooth scales as given and as floats; and
+    // perhaps a second input.
+    const Elements padded = round_up(problem.x.columns(), 16);
+    const Bytes one_input = padded * (problem.smoothed ? 17 : 11);
+    const Bytes two_inputs = one_input + 2 * padded;
+    const Bytes room = soc.ub_bytes - reserved_ub;
+    const Count cores = std::min(soc.vector_cores, problem.x.rows());
+    const Count for_type = problem.x.dtype == DType::float16 ? 1 : 0;
+    if (one_input > room) return {Variant::long_row, 6, cores, 1, "a row does not fit UB, so it is read twice"};
+    if (two_inputs >= room)
+        return {Variant::single_buffered, for_type, cores, 1, "a row fits UB, but only with one input buffer"};
+    return {Variant::double_buffered, 2 + for_type, cores, std::min(room / one_input, most_double_buffered_rows),
+            "no kernel for several rows at once takes this length, and UB has room for two input buffers"};
+}
+
+Elements most_v200_rows(Elements columns) {
+    if (columns >= 512) return 64;
+    return columns >= 64 ? round_down(213 - 2 * columns / 7, floats_per_block) : 192;
+}
+
+/// A pass has a multiple of eight rows, whose scales are whole blocks.
+Tiling tiling_for_310p(const Problem& problem, const Soc& soc) {
+    const Elements rows = problem.x.rows();
+    const Elements columns = problem.x.columns();
+    const Count cores = quantizer::cores_with_vector_unit(soc);
+    if (columns > v200_chunk)
+        return {Variant::v200_long_row, 11001, cores, floats_per_block,
+                "rows are longer than 4096, so they are read twice"};
+    const Elements fitting = (soc.ub_bytes - v200_reserved_ub - 2 * columns) / (5 * columns);
+    const Elements per_pass = std::min({std::max(round_down(fitting, floats_per_block), floats_per_block),
+                                        most_v200_rows(columns), round_up(ceil_div(rows, cores), floats_per_block)});
+    if (rows % per_pass == 0) return {Variant::v200_whole, 10100, cores, per_pass, "the rows make whole passes"};
+    return {Variant::v200_ragged, 11000, cores, per_pass, "the last core takes the rows that fill no whole pass"};
+}
+
+}  // namespace
+
+Span Tiling::rows_of_core(Count core, Elements rows) const {
+    switch (variant) {
+        case Variant::listed_width:
+            return Span{0, rows}.piece(core, ceil_div(ceil_div(rows, rows_per_pass), cores) * rows_per_pass);
+        case Variant::v200_whole:
+        case Variant::v200_ragged:
+        case Variant::v200_long_row: {
+            const Span passes = even_share(core, cores, rows / rows_per_pass);
+            return {passes.first * rows_per_pass,
+                    passes.size * rows_per_pass + (core == cores - 1 ? rows % rows_per_pass : 0)};
+        }
+        default: return even_share(core, cores, rows);
+    }
+}
+
+Tiling choose_tiling(const Problem& problem, const Platform& platform) {
+    const Soc& soc = platform.soc;
+    if (soc.is_310p()) return tiling_for_310p(problem, soc);
+    const Tiling by_rows = tiling_by_rows(problem, soc);
+    return platform.cann8_quantizer ? by_rows : tiling_by_whole_passes(problem, soc.vector_cores).value_or(by_rows);
+}
+
+}  // namespace cubesim::dynamic_quant

@@ -1,0 +1,93 @@
+#include "kernels/toolkit/quantizer/arguments.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace cubesim::quantizer {
+
+Values Activations::fields() const {
+    const bool is_matrix = shape.size() >= 2;
+    Values values;
+    values.set(m, is_matrix ? rows_of(shape) : 1).set(k, columns());
+    values.set(batch, is_matrix ? batch_of(shape) : Shape{}).set(x_dtype, dtype);
+    return values;
+}
+
+std::string Activations::text() const {
+    const Values values = fields();
+    const Shape before = values.at(batch);
+    return fmt::format("m {}, k {}{}{}, {}", values.at(m), columns(), before.empty() ? "" : ", batch ",
+                       fmt::join(before, "x"), name_of(dtype));
+}
+
+Activations activations_of(const Values& values) {
+    const Elements rows = values.at(m);
+    const Shape shape = matrix_shape(values.find(batch).value_or(Shape{}), rows, values.at(k));
+    if (std::ranges::count(shape, 0) > 0)
+        throw InputError("x would have shape {}, which launches nothing: sizes must be positive", shape_text(shape));
+    return {shape, values.find(x_dtype).value_or(DType::bfloat16)};
+}
+
+Activations activations_given(Values& values, const Tensors& inputs) {
+    if (!inputs.contains(x)) throw InputError("values need --x");
+    Activations given{inputs[x].shape, inputs[x].dtype};
+    const Shape before = values.find(batch).value_or(Shape{});
+    if (values.find(m) && approximate_count(before) * static_cast<double>(values.at(m)) == given.rows()) {
+        values.erase(m.name);
+        values.erase(batch.name);
+    }
+    return given;
+}
+
+Activations activations_of(const LaunchDescription& launch) {
+    if (launch.inputs.empty() || launch.inputs.front().absent()) throw InputError("it has no shape for x");
+    const ProfiledTensor& input = launch.inputs.front();
+    if (!input.other_dtype.empty()) throw InputError("x is {}, which is not modelled", input.other_dtype);
+    if (!launch.outputs.empty()) {
+        const ProfiledTensor& output = launch.outputs.front();
+        if (!output.other_dtype.empty() || output.dtype.value_or(DType::int8) != DType::int8) {
+            throw InputError("y is {}, and only int8 is modelled",
+                             output.dtype ? name_of(*output.dtype) : output.other_dtype);
+        }
+    }
+    return {input.shape, input.dtype.value_or(DType::bfloat16)};
+}
+
+Values with_sizes_of_x(Values values, const Tensors& inputs) {
+    if (!inputs.contains(x)) return values;
+    for (const auto& [name, value] : Activations{inputs[x].shape, inputs[x].dtype}.fields()) values.set(name, value);
+    return values;
+}
+
+std::optional<TensorDescription> given_description(const Tensors& inputs, const TensorSlot& slot) {
+    const Tensor& tensor = inputs[slot];
+    if (tensor || tensor.shape.empty()) return description_of(tensor);
+    return TensorDescription{tensor.shape, tensor.dtype};
+}
+
+void require_dtype(const TensorDescription& tensor, std::string_view name, std::vector<DType> dtypes, const Soc& soc,
+                   std::string_view rule) {
+    const bool lacks_bfloat16 = soc.is_310p() && std::erase(dtypes, DType::bfloat16) > 0;
+    if (std::ranges::count(dtypes, tensor.dtype) > 0) return;
+    std::vector<std::string_view> names(dtypes.size());
+    std::ranges::transform(dtypes, names.begin(), [](DType dtype) { return name_of(dtype); });
+    require_valid(false, rule, "{} is {}, but must be {}{}", name, tensor.dtype_name(), fmt::join(names, " or "),
+                  lacks_bfloat16 && tensor.dtype == DType::bfloat16 ? ": the 310P has no bfloat16" : "");
+}
+
+void require_plain_tensors(const Call& call, std::span<const TensorSlot> slots, std::string_view rule) {
+    for (const TensorSlot& slot : slots) {
+        const std::optional<TensorDescription>& tensor = call.tensors[slot];
+        if (!tensor) continue;
+        require_countable(*tensor);
+        require_valid(tensor->format == Format::nd, rule, "{} is NZ: convert it to ND", slot.api_name);
+    }
+}
+
+void require_modelled(bool holds, std::string_view what) {
+    require_valid(holds, "cubesim's limit", "{} is legal on a device, but is not modelled", what);
+}
+
+}  // namespace cubesim::quantizer

@@ -1,0 +1,57 @@
+// The tensors and fields that both quantizers of activations have, and the rules and conversions that they share.
+#pragma once
+
+#include "kernels/operator.hpp"
+
+namespace cubesim::quantizer {
+
+inline constexpr TensorSlot x{"x", "x", "the activations to quantize"};
+inline constexpr TensorSlot out{"out", "y", "write the output", TensorSlot::Kind::output};
+
+inline constexpr TypedField<Elements> m{"m", "M", "rows of x"};
+inline constexpr TypedField<Elements> k{"k", "K", "columns of x"};
+inline constexpr TypedField<Shape> batch{"batch", "B[,B...]", "x's dimensions before its last two"};
+inline constexpr TypedField<DType> x_dtype{"x_dtype", "TYPE", "the type of a quantizer's x; bfloat16 by default"};
+
+constexpr std::size_t most_dimensions = 8;
+
+/// The input of a quantizer. All dimensions but the last count as rows.
+struct Activations {
+    Shape shape;
+    DType dtype = DType::bfloat16;
+
+    Elements columns() const { return shape.empty() ? 1 : shape.back(); }
+    Shape leading() const { return {shape.begin(), shape.end() - (shape.empty() ? 0 : 1)}; }
+    Elements rows() const { return element_count(leading()); }
+
+    Values fields() const;
+    /// "m 16, k 4096, bfloat16"
+    std::string text() const;
+};
+
+/// Throws InputError if a size is missing or 0.
+Activations activations_of(const Values& values);
+
+/// Also takes out of `values` the sizes that x meets in another spelling, such as an m that counts all its rows.
+Activations activations_given(Values& values, const Tensors& inputs);
+
+/// The first input of a profiled launch. Throws InputError.
+Activations activations_of(const LaunchDescription& launch);
+
+/// For raw files: the options, completed by x if that has a shape of its own.
+Values with_sizes_of_x(Values values, const Tensors& inputs);
+
+/// Unlike description_of(), this keeps a tensor that is empty.
+std::optional<TensorDescription> given_description(const Tensors& inputs, const TensorSlot& slot);
+
+/// Refuses a tensor of another type than these. bfloat16 counts only on a chip that has it.
+void require_dtype(const TensorDescription& tensor, std::string_view name, std::vector<DType> dtypes, const Soc& soc,
+                   std::string_view rule);
+
+/// Refuses tensors that are too large to count, and NZ ones.
+void require_plain_tensors(const Call& call, std::span<const TensorSlot> slots, std::string_view rule);
+
+/// Refuses a call that a device would take, and says so.
+void require_modelled(bool holds, std::string_view what);
+
+}  // namespace cubesim::quantizer

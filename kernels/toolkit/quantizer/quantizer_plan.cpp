@@ -1,0 +1,80 @@
+#include "kernels/toolkit/quantizer/quantizer_plan.hpp"
+
+#include <algorithm>
+
+namespace cubesim::quantizer {
+namespace {
+
+/// Below this, handing cores to other host threads takes longer than running them.
+constexpr Elements least_shared_elements = 256 * kib;
+
+Region region_of(const TensorUse& use) {
+    const Activations tensor{use.shape, use.dtype};
+    const Role input_role = use.slot.name == x.name ? Role::activation : Role::weight;
+    return {.name = std::string(use.slot.api_name),
+            .role = use.slot.is_output() ? Role::output : input_role,
+            .shape = {1, tensor.rows(), tensor.columns() * size_of(use.dtype)},
+            .dtype = use.dtype,
+            .dimensions = use.shape};
+}
+
+}  // namespace
+
+QuantizerPlan::QuantizerPlan(const Operator& op, Soc chip, std::vector<TensorUse> tensor_uses)
+    : Plan(op.name(), std::move(chip)) {
+    uses = std::move(tensor_uses);
+    Bytes bytes = 0;
+    for (const TensorUse& use : uses) bytes += use.bytes();
+    require_valid(bytes <= soc.memory_bytes, "cubesim's limit", "the tensors take {} bytes, but {} has {}", bytes,
+                  soc.name, soc.memory_bytes);
+    if (cores_with_vector_unit(soc) == 0) throw InputError("{} has no vector cores to run {}", soc.name, op.name());
+}
+
+void QuantizerPlan::launch_on(Grid grid) {
+    grid_ = std::move(grid);
+    if (const BufferUse ub = ub_use(); ub.used > ub.capacity) {
+        throw InputError("the kernel of {} needs {} bytes of UB, but {} has {}", operator_name, ub.used, soc.name,
+                         ub.capacity);
+    }
+}
+
+Address QuantizerPlan::address_of(const TensorSlot& slot) const {
+    const TensorUse* use = use_of(slot);
+    return use == nullptr ? Address{} : in_gm(use - uses.data());
+}
+
+BufferUse QuantizerPlan::ub_use() const { return {"UB", is_empty() ? 0 : grid_.kernel(0)->ub_bytes(), soc.ub_bytes}; }
+
+Program QuantizerPlan::program() const {
+    Program program;
+    std::ranges::transform(uses, std::back_inserter(program.regions), region_of);
+    if (is_empty()) return program;
+    program.launches.push_back({.name = std::string(grid_.profiler_type),
+                                .groups = grid_.cores,
+                                .members = {soc.is_310p() ? CoreKind::unified : CoreKind::vector},
+                                .stream = [kernel = grid_.kernel](Count core, std::size_t /*member*/) {
+                                    return CoreKernel::stream(kernel(core));
+                                }});
+    return program;
+}
+
+LaunchDescription QuantizerPlan::launch_description() const {
+    LaunchDescription launch = Plan::launch_description();
+    launch.api = grid_.api;
+    return launch;
+}
+
+void QuantizerPlan::compute(const Tensors& tensors, const ValueOptions& options) const {
+    if (is_empty()) {
+        // Rows without columns still have scales, which a device leaves as it found them.
+        for (const TensorUse& use : uses) {
+            if (use.slot.is_output()) std::ranges::fill(tensors[use.slot].bytes, std::byte{0});
+        }
+        return;
+    }
+    ValueOptions chosen = options;
+    if (element_count(uses.front().shape) < least_shared_elements) chosen.threads = 1;
+    Plan::compute(tensors, chosen);
+}
+
+}  // namespace cubesim::quantizer

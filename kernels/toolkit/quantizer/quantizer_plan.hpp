@@ -1,0 +1,41 @@
+#pragma once
+
+#include "kernels/toolkit/quantizer/arguments.hpp"
+#include "kernels/toolkit/quantizer/core_kernel.hpp"
+
+namespace cubesim::quantizer {
+
+/// A quantizer runs on the vector cores, or on the 310P on the vector units of its AI cores.
+inline Count cores_with_vector_unit(const Soc& soc) { return soc.is_310p() ? soc.cube_cores : soc.vector_cores; }
+
+/// One launch of cores that each run a CoreKernel. Its regions are its uses, in their order. An empty x has no launch.
+class QuantizerPlan : public Plan {
+public:
+    struct Grid {
+        std::string_view profiler_type;
+        std::string_view api;
+        Count cores = 0;
+        std::function<std::unique_ptr<CoreKernel>(Count core)> kernel;  ///< may outlive the plan
+    };
+
+    Program program() const final;
+    LaunchDescription launch_description() const override;
+    void compute(const Tensors& tensors, const ValueOptions& options) const final;
+    std::string_view accuracy_class() const final { return soc.is_310p() ? "310P" : "quantizers"; }
+
+protected:
+    /// Throws a Refusal if the chip's memory cannot hold the tensors.
+    QuantizerPlan(const Operator& op, Soc chip, std::vector<TensorUse> tensor_uses);
+
+    bool is_empty() const { return uses.front().bytes() == 0; }
+    Address address_of(const TensorSlot& slot) const;
+    BufferUse ub_use() const;
+
+    /// Throws InputError if the kernel does not fit the chip's UB.
+    void launch_on(Grid grid);
+
+private:
+    Grid grid_;
+};
+
+}  // namespace cubesim::quantizer
