@@ -64,8 +64,12 @@ public:
     /// Adds `raw` to `inputs`, with the shapes and types that call_for() gives them.
     virtual void add_raw(const Values& values, const ByName<RawTensor>& raw, Tensors& inputs) const;
 
-    /// The sizes and types of a profiled launch of one of its profiler_types(). Throws InputError.
+    /// The sizes and types of a profiled launch of one of its profiler_types(), as far as it shows them: a plain table
+    /// may lack types, formats and outputs. Throws NotModelled or InputError.
     virtual Values values_of(const LaunchDescription& launch, const Soc& soc) const;
+
+    /// Adds what tables of device runs take for granted, where that differs from call_for()'s defaults.
+    virtual void complete_measured(Values& /*values*/, const Soc& /*soc*/) const {}
 
     /// The names that overrides may have.
     virtual std::vector<std::string_view> tiling_fields() const { return {}; }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "base/numbers/dtype.hpp"
 #include "base/shape.hpp"
 #include "model/numbers/nz_layout.hpp"
@@ -36,6 +37,12 @@ struct LaunchDescription {
     std::map<std::string, std::string> attributes;
 
     auto operator<=>(const LaunchDescription&) const = default;
+};
+
+/// A launch in a mode that is not modelled, as opposed to one that could not be understood.
+class NotModelled : public InputError {
+public:
+    using InputError::InputError;
 };
 
 }  // namespace cubesim

@@ -1,180 +1,183 @@
 #include "traces/profile_reader.hpp"
 
-#include <algorithm>
-#include <numeric>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include "base/files/csv.hpp"
-#include "base/text.hpp"
-#include "kernels/quant_matmul/dtype_rules.hpp"
-#include "kernels/quant_matmul/profiler_row.hpp"
-#include "traces/profile_tensors.hpp"
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "traces/profile_database.hpp"
+#include "traces/profile_files.hpp"
+#include "traces/profile_row.hpp"
 
 namespace cubesim {
 namespace {
 
 constexpr std::size_t most_measured_cases = 20'000;
-constexpr std::size_t most_skip_reasons = 50;
-constexpr std::size_t longest_label = 100;
-constexpr double longest_duration_us = 1e12;
+constexpr std::size_t most_other_types = 5;
+constexpr Count samples_of_a_file = 200;
+constexpr Count most_sampled_rows = 20'000;
 
-bool is_run_table(const CsvRow& row) { return row.has_column("m") && row.has_column("k") && row.has_column("n"); }
+/// Launches, grouped by what they ran.
+struct LaunchGroups {
+    std::map<MeasuredCase, std::size_t> places;
+    std::vector<Tally> tallies;
+    SkippedLaunches skipped;
+    Count rows = 0;
 
-const CsvLayout profile_layout{
-    "a profiler's columns (Name and Duration(us)), or m, k, n and duration_us", [](const CsvRow& row) {
-        const bool has_duration = row.has_column("Duration(us)") || row.has_column("Task Duration(us)");
-        return has_duration && (is_run_table(row) || row.has_column("Name") || row.has_column("Op Name") ||
-                                row.has_column("OP Type") || row.has_column("Type"));
-    }};
-
-bool mentions(std::string_view text, std::string_view word) {
-    return lower_case(text).find(lower_case(word)) != std::string::npos;
-}
-
-bool is_our_operator(const CsvRow& row) {
-    const std::string_view type = row.either("OP Type", "Type");
-    return type.empty() ? mentions(row.either("Op Name", "Name"), quant_matmul_profiler_type)
-                        : lower_case(type) == lower_case(quant_matmul_profiler_type);
-}
-
-/// In such a table a batch is one of both operands.
-Problem problem_from_run_table(const CsvRow& row, bool usually_transposed) {
-    const auto flag = [&](std::string_view column, bool usual) {
-        return row[column].empty() ? usual : parse_flag(row[column], column);
-    };
-    const auto dtype = [&](std::string_view column) {
-        return row[column].empty() || lower_case(row[column]) == "none" ? std::nullopt
-                                                                        : std::optional(parse_dtype(row[column]));
-    };
-    Problem problem{.m = parse_size(row["m"], "m"),
-                    .k = parse_size(row["k"], "k"),
-                    .n = parse_size(row["n"], "n"),
-                    .x1_batch = parse_shape(row["batch"] == "1" ? "" : row["batch"], "batch"),
-                    .transpose_x1 = flag("transpose_x1", false),
-                    .transpose_x2 = flag("transpose_x2", usually_transposed),
-                    .x2_format = row["x2_format"].empty() ? Format::nz : parse_format(row["x2_format"]),
-                    .per_channel = !mentions(row["note"], "per-tensor"),
-                    .per_token = flag("x1_scale", flag("per_token", false)),
-                    .bias_dtype = dtype("bias_dtype")};
-    problem.x2_batch = problem.x1_batch;
-    problem.out_dtype =
-        dtype("out_dtype").value_or(problem.per_token && !usually_transposed ? DType::bfloat16 : DType::float16);
-    problem.x2_scale_dtype = passed_scale_dtype(dtype("x2_scale_dtype"), problem.out_dtype, problem.per_token);
-    return problem;
-}
-
-Problem problem_from_tensor_cells(const CsvRow& row, bool on_310p) {
-    const auto cell = [&](std::size_t index) { return row[tensor_columns.at(index)]; };
-    LaunchDescription launch{.inputs = tensors_in(cell(0), cell(1), cell(2)),
-                             .outputs = tensors_in(cell(3), cell(4), cell(5))};
-    if (launch.inputs.size() < 2)
-        throw InputError(
-            "no shapes were recorded: profile at level 1 (ProfilerLevel.Level1, or msprof --task-time=l1)");
-    if (!row["transpose_x1"].empty()) launch.inputs[0].transposed = parse_flag(row["transpose_x1"], "transpose_x1");
-    if (!row["transpose_x2"].empty()) launch.inputs[1].transposed = parse_flag(row["transpose_x2"], "transpose_x2");
-    return problem_of(launch, Soc{.family = on_310p ? Family::atlas_310p : Family::atlas_a2});
-}
-
-MeasuredCase case_of(const CsvRow& row, Family family) {
-    const auto label = [&](std::string_view column) { return std::string(row[column].substr(0, longest_label)); };
-    const bool on_310p = row["soc"].empty() ? family == Family::atlas_310p : mentions(row["soc"], "310p");
-    return {is_run_table(row) ? problem_from_run_table(row, on_310p) : problem_from_tensor_cells(row, on_310p),
-            label("soc"),
-            label("source"),
-            label("quality"),
-            lower_case(row["OP State"]) == "static" || mentions(row["note"], "static-shape"),
-            lower_case(row["cache"]) == "warm"};
-}
+    void add(MeasuredCase measured, double duration_us, const Tally::CounterValues& counters) {
+        const std::size_t place = places.try_emplace(std::move(measured), places.size()).first->second;
+        tallies.resize(places.size());
+        tallies[place].add(duration_us, counters);
+    }
+};
 
 class ProfileBuilder {
 public:
-    explicit ProfileBuilder(Family family) : family_(family) {}
+    explicit ProfileBuilder(const ProfileInterest& interest) : interest_(interest) {}
+
+    void read(const std::filesystem::path& file) {
+        profile_.files.push_back(file);
+        table_.reset();
+        if (is_sqlite_file(file)) {
+            note(read_profile_database(file, std::ref(*this)));
+        } else {
+            read_csv(file, profile_layout(), std::ref(*this));
+        }
+    }
 
     void operator()(const CsvRow& row) {
-        if (!is_run_table(row) && !is_our_operator(row)) {
-            ++profile_.other_operators;
-            return;
+        if (!table_) begin_table(row);
+        const ProfileColumns& columns = table_->columns;
+        const TaskKind kind = kind_of_task(row[columns.type], row[columns.name], interest_.lookup);
+        sample_chip(row);
+        // In a plain table, a name may be a layer's. A row that gives no type is of the default operator, unless other
+        // rows are known by their names.
+        const bool is_anonymous = !columns.type && (!columns.name || columns.m);
+        if (!columns.is_export() && row.is_remark()) {
+            if (++remarks_ <= 3) note(fmt::format("line {} is a total or a remark, and no launch", row.line));
+        } else if (!kind.type.empty()) {
+            add_launch(row, kind, named_);
+        } else if (is_anonymous) {
+            add_launch(row, {interest_.default_type}, anonymous_);
+        } else if (row[columns.type].empty() && row[columns.name].empty() && !columns.is_export()) {
+            named_.skipped.add("the row names no operator", SkippedLaunches::Why::unreadable, 1, row.line);
+        } else {
+            add_other(row[columns.type].empty() ? row[columns.name] : row[columns.type]);
         }
-        try {
-            add_launch(row);
-        } catch (const InputError& error) {
-            profile_.skip(error.what());
-        }
-        if (tallies_.size() > most_measured_cases)
-            throw InputError("it has more than the limit of {} different shapes", most_measured_cases);
+        table_->require_one_decimal_mark();
     }
 
     Profile finish() {
-        profile_.measurements.resize(tallies_.size());
-        for (auto& [measured, tally] : tallies_) {
-            std::vector<double>& durations = tally.durations;
-            std::ranges::sort(durations);
-            const double median = std::midpoint(durations[(durations.size() - 1) / 2], durations[durations.size() / 2]);
-            Measurement& measurement = profile_.measurements[tally.order] = {measured, std::ssize(durations), median};
-            for (const auto& [key, sum] : tally.counters) measurement.counters[key] = sum.first / sum.second;
-        }
+        LaunchGroups& groups = anonymous_.rows > 0 && named_.rows == 0 ? anonymous_ : named_;
+        if (&groups == &named_) profile_.other_operators += anonymous_.rows;
+        profile_.skipped = std::move(groups.skipped);
+        profile_.measurements.resize(groups.places.size());
+        for (const auto& [measured, place] : groups.places)
+            profile_.measurements[place] = {measured, std::move(groups.tallies[place])};
         return std::move(profile_);
     }
 
 private:
-    struct Tally {
-        explicit Tally(std::size_t place) : order(place) {}
+    void note(const std::string& text) {
+        if (!text.empty() && std::ranges::count(profile_.notes, text) == 0) profile_.notes.push_back(text);
+    }
 
-        std::size_t order;
-        std::vector<double> durations;
-        std::map<std::string_view, std::pair<double, Count>> counters;
-    };
+    void begin_table(const CsvRow& header) {
+        const ProfileColumns& columns = table_.emplace(header).columns;
+        options_ = interest_.option_columns ? interest_.option_columns(header) : OptionColumns{};
+        sampled_rows_ = cube_samples_ = 0;
+        profile_.clues.unsplit_cores |= header.has_column("total_cycles") || header.has_column("vec_ratio");
+        if (columns.is_export()) return;
 
-    void add_launch(const CsvRow& row) {
-        if (row.cells.size() < row.header.size() && !is_run_table(row)) throw InputError("the row is cut short");
-        const MeasuredCase measured = case_of(row, family_);
-        const std::string_view duration_cell = row.either("Task Duration(us)", "Duration(us)");
-        const double duration = row.number(duration_cell, "the duration");
-        if (duration < 1e-3 || duration > longest_duration_us)
-            throw InputError("the duration must be from 0.001 to {:g} us", longest_duration_us);
-        const bool has_decimal_comma = duration_cell.find(',') != std::string_view::npos;
-        std::vector<std::pair<std::string_view, double>> counters;
-        const auto read_counter = [&](std::string_view key, std::string_view cell) {
-            if (has_decimal_comma && cell.find('.') != std::string_view::npos)
-                throw InputError(
-                    "{} has a point, but the duration a decimal comma: save it without thousands separators", key);
-            if (!cell.empty()) counters.emplace_back(key, row.number(cell, key));
-        };
-        read_counter("block_dim", row.either("Block Dim", "Block Num"));
-        for (const CounterColumn& counter : counter_columns()) {
-            // The 310P's columns lack the prefix that says which kind of core they count.
-            const bool has_bare_name = counter.column.starts_with("aic_") || counter.key == "vec_us";
-            const std::string_view cell = row.either(counter.column, counter.key);
-            read_counter(counter.key, cell.empty() && has_bare_name ? row[counter.column.substr(4)] : cell);
+        const std::string& duration = header.header.at(columns.duration.value_or(0));
+        if (!column_key(duration).starts_with("duration")) note(fmt::format("the times are those of {:.60}", duration));
+        std::vector<std::string_view> unused;
+        for (std::size_t index = 0; index < header.header.size(); ++index) {
+            const bool is_used =
+                std::ranges::count(columns.known, index) + std::ranges::count(options_.indices, index) > 0;
+            if (!is_used && !header.header[index].empty()) unused.push_back(header.header[index]);
         }
+        if (!unused.empty())
+            note(fmt::format("these columns are not used: {:.400}", fmt::to_string(fmt::join(unused, ", "))));
+    }
 
-        Tally& tally = tallies_.try_emplace(measured, tallies_.size()).first->second;
-        tally.durations.push_back(duration);
-        for (const auto& [key, value] : counters) {
-            tally.counters[key].first += value;
-            ++tally.counters[key].second;
+    void add_launch(const CsvRow& row, const TaskKind& kind, LaunchGroups& groups) {
+        ++groups.rows;
+        if (kind.fused) {
+            groups.skipped.add(fmt::format("{} is fused with other operators in a SuperKernel", kind.type),
+                               SkippedLaunches::Why::left_out, 1, row.line);
+            return;
+        }
+        try {
+            MeasuredCase measured = table_->case_of(row);
+            measured.launch.type = kind.type;
+            if (options_.read) measured.options = options_.read(row);
+            const double duration_us = table_->duration_us(row);
+            groups.add(std::move(measured), duration_us, table_->counters_of(row));
+        } catch (const InputError& error) {
+            groups.skipped.add(error.what(), SkippedLaunches::Why::unreadable, 1, row.line);
+        }
+        if (groups.places.size() > most_measured_cases)
+            throw InputError("it has more than the limit of {} different shapes", most_measured_cases);
+    }
+
+    void add_other(std::string_view type) {
+        ++profile_.other_operators;
+        std::vector<std::string>& types = profile_.other_types;
+        type = type.substr(0, 60);
+        if (types.size() < most_other_types && !type.empty() && std::ranges::count(types, type) == 0)
+            types.emplace_back(type);
+    }
+
+    void sample_chip(const CsvRow& row) {
+        if (cube_samples_ >= samples_of_a_file || ++sampled_rows_ > most_sampled_rows ||
+            !row[table_->columns.soc].empty())
+            return;
+        try {
+            Tally::CounterValues counters = table_->counters_of(row);
+            const double blocks = counters[block_dim_key];
+            const double duration_us = table_->duration_us(row);
+            const ChipClues::Sample cube{blocks, counters["aic_total_cycles"], counters["aicore_time_us"], duration_us,
+                                         counters["cube_util_pct"]};
+            const ChipClues::Sample vector{blocks, counters["aiv_total_cycles"], counters["aiv_time_us"], duration_us};
+            const auto is_whole = [](const ChipClues::Sample& sample) {
+                return sample.blocks >= 1 && sample.cycles > 0 && sample.core_time_us > 0;
+            };
+            if (is_whole(cube)) {
+                profile_.clues.cube_samples.push_back(cube);
+                ++cube_samples_;
+            } else if (is_whole(vector) && sampled_rows_ <= samples_of_a_file) {
+                profile_.clues.vector_samples.push_back(vector);
+            }
+        } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a row that matters is reported as a launch
         }
     }
 
-    Family family_;
+    const ProfileInterest& interest_;
     Profile profile_;
-    std::map<MeasuredCase, Tally> tallies_;
+    LaunchGroups named_;
+    LaunchGroups anonymous_;
+    Count remarks_ = 0;
+
+    // Of the file that is being read.
+    std::optional<ProfileRowReader> table_;
+    OptionColumns options_;
+    Count sampled_rows_ = 0;
+    Count cube_samples_ = 0;
 };
 
 }  // namespace
 
-void Profile::skip(const std::string& reason, Count launches) {
-    skipped[skipped.size() < most_skip_reasons || skipped.contains(reason) ? reason : "other reasons"] += launches;
-}
-
-Profile read_profile(const std::filesystem::path& path, Family family) {
-    ProfileBuilder builder(family);
-    read_csv(path, profile_layout, std::ref(builder));
+Profile read_profile(const std::filesystem::path& path, const ProfileInterest& interest) {
+    ProfileBuilder builder(interest);
+    for (const std::filesystem::path& file : profile_files(path)) builder.read(file);
     return builder.finish();
 }
 
-Profile read_profile(std::istream& input, Family family) {
-    ProfileBuilder builder(family);
-    read_csv(input, profile_layout, std::ref(builder));
+Profile read_profile(std::istream& input, const ProfileInterest& interest) {
+    ProfileBuilder builder(interest);
+    read_csv(input, profile_layout(), std::ref(builder));
     return builder.finish();
 }
 

@@ -1,43 +1,30 @@
-// Measured launches, from msprof's op_summary, torch_npu's kernel_details, or a plain table of device runs.
+// Reads msprof's op_summary, torch_npu's kernel_details, their SQLite exports, and plain tables of device runs.
 #pragma once
 
-#include <filesystem>
 #include <istream>
-#include <map>
 
-#include "kernels/quant_matmul/problem.hpp"
-#include "traces/timing.hpp"
+#include "base/files/csv.hpp"
+#include "traces/profile.hpp"
+#include "traces/profile_task.hpp"
 
 namespace cubesim {
 
-/// What launches must share to count as repeats of one measurement.
-struct MeasuredCase {
-    Problem problem;
-    std::string soc;  ///< empty unless the file names it
-    std::string source;
-    std::string quality;
-    bool static_graph = false;
-    bool warm_weights = false;
-
-    auto operator<=>(const MeasuredCase&) const = default;
+/// The columns of one table that set options.
+struct OptionColumns {
+    std::vector<std::size_t> indices;
+    /// A row's options, by name and as text. Throws InputError.
+    std::function<std::vector<std::pair<std::string, std::string>>(const CsvRow&)> read;
 };
 
-struct Measurement : MeasuredCase {
-    Count launches = 0;
-    double duration_us = 0;                       ///< the median
-    std::map<std::string_view, double> counters;  ///< means, by CounterColumn::key or "block_dim"; those recorded
+/// What the reader is told of operators, of which it knows none.
+struct ProfileInterest {
+    OperatorLookup lookup;
+    std::string_view default_type;                                      ///< for a table that names no operator
+    std::function<OptionColumns(const CsvRow& header)> option_columns;  ///< optional
 };
 
-struct Profile {
-    std::vector<Measurement> measurements;  ///< in the order of their first launch
-    std::map<std::string, Count> skipped;   ///< launches of this operator, by reason
-    Count other_operators = 0;
-
-    void skip(const std::string& reason, Count launches = 1);
-};
-
-/// Streams the file, keeping eight bytes a launch. `family` is taken for rows that name no chip. Throws InputError.
-Profile read_profile(const std::filesystem::path& path, Family family);
-Profile read_profile(std::istream& input, Family family);
+/// Streams a file, or those of a profile's folder, and keeps eight bytes for each launch. Throws InputError.
+Profile read_profile(const std::filesystem::path& path, const ProfileInterest& interest);
+Profile read_profile(std::istream& input, const ProfileInterest& interest);
 
 }  // namespace cubesim

@@ -1,22 +1,15 @@
 // Simulated launches in the layout of msprof's op_summary files.
 #pragma once
 
-#include "kernels/quant_matmul/profiler_row.hpp"
 #include "model/chip/soc.hpp"
 #include "model/launch_description.hpp"
 #include "traces/timing.hpp"
 
 namespace cubesim {
 
-/// Lets callers that still hold a Problem pass it.
-struct DescribedLaunch : LaunchDescription {
-    DescribedLaunch(LaunchDescription launch) : LaunchDescription(std::move(launch)) {}
-    DescribedLaunch(const Problem& problem) : LaunchDescription(launch_description(problem)) {}
-};
-
 struct ProfiledLaunch {
     const Soc& soc;
-    DescribedLaunch description;
+    LaunchDescription description;
     const Timing& timing;
     bool static_graph = false;
     bool warm_weights = false;

@@ -3,81 +3,105 @@
 #include <csv.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <charconv>
 #include <fstream>
-#include <optional>
 #include <system_error>
 
 #include "base/error.hpp"
+#include "base/files/csv_parser.hpp"
+#include "base/interrupt.hpp"
 #include "base/text.hpp"
 
 namespace cubesim {
 namespace {
 
+/// The header must lie within the first piece.
 constexpr Bytes piece_bytes = 256 * kib;
-constexpr std::size_t longest_row_bytes = 4 * mib;
-constexpr std::size_t most_cells = 16384;
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
-/// libcsv, with its rows handed over outside its C callbacks.
-class CsvParser {
-public:
-    explicit CsvParser(char separator) {
-        csv_init(&parser_, 0);
-        csv_set_delim(&parser_, separator);
-        csv_set_blk_size(&parser_, piece_bytes);
-        csv_set_space_func(&parser_, [](unsigned char letter) { return static_cast<int>(letter == ' '); });
-    }
-    ~CsvParser() { csv_free(&parser_); }
-    CsvParser(const CsvParser&) = delete;
-
-    /// The rows that end in this piece. An empty piece ends the text.
-    std::vector<std::vector<std::string>> parse(std::string_view piece) {
-        piece.empty() ? csv_fini(&parser_, end_cell, end_row, this)
-                      : csv_parse(&parser_, piece.data(), piece.size(), end_cell, end_row, this);
-        unfinished_ = rows_.empty() ? unfinished_ + piece.size() : 0;
-        if (unfinished_ > longest_row_bytes || row_.size() > most_cells)
-            throw InputError("a row never ends: is a quote left open?");
-        return std::exchange(rows_, {});
-    }
-
-private:
-    static void end_cell(void* text, std::size_t size, void* self) {
-        static_cast<CsvParser*>(self)->row_.emplace_back(trimmed({static_cast<const char*>(text), size}));
-    }
-    static void end_row(int /*terminator*/, void* self) {
-        auto& parser = *static_cast<CsvParser*>(self);
-        const std::size_t width = parser.row_.size();
-        if (!std::ranges::all_of(parser.row_, &std::string::empty)) parser.rows_.push_back(std::move(parser.row_));
-        parser.row_.clear();
-        parser.row_.reserve(std::min<std::size_t>(width, 64));
-    }
-
-    csv_parser parser_{};
-    std::vector<std::string> row_;
-    std::vector<std::vector<std::string>> rows_;
-    std::size_t unfinished_ = 0;
-};
-
-std::optional<CsvRow> find_header(std::string_view start, const CsvLayout& layout) {
-    for (const char separator : {',', ';', '\t'}) {
-        for (std::vector<std::string>& cells : CsvParser(separator).parse(std::string(start) + "\n")) {
-            CsvRow row{.header = std::move(cells), .separator = separator};
-            for (std::size_t index = 0; index < row.header.size(); ++index)
-                row.columns.emplace(column_key(row.header[index]), index);
-            if (layout.is_header(row)) return row;
-        }
-    }
-    return std::nullopt;
+bool is_digits(std::string_view text) {
+    return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
 std::string read_piece(std::istream& input) {
+    check_interrupt();
     std::string piece(piece_bytes, '\0');
     input.read(piece.data(), piece_bytes);
     if (input.bad() || (input.fail() && !input.eof())) throw InputError("{}", std::generic_category().message(errno));
     piece.resize(input.gcount());
     return piece;
+}
+
+CsvRow find_header(std::string_view start, const CsvLayout& layout) {
+    if (start.find('\0') != std::string_view::npos)
+        throw InputError("it is not a UTF-8 CSV file; from a spreadsheet, save it as \"CSV UTF-8\"");
+    std::optional<CsvRow> found;
+    std::string complaint;
+    for (const char separator : {',', ';', '\t'}) {
+        CsvParser parser(separator, [&](std::vector<std::string>& cells, Count line) {
+            CsvRow row(std::move(cells), separator);
+            row.line = line;
+            if (layout.is_header(row)) {
+                found = std::move(row);
+            } else if (complaint.empty() && layout.shortcoming) {
+                complaint = layout.shortcoming(row);
+            }
+            return !found;
+        });
+        try {
+            if (parser.parse(start) && start.size() < piece_bytes) parser.finish();
+        } catch (const InputError& error) {  // with another separator, the quotes may be in order
+            if (complaint.empty()) complaint = error.what();
+        }
+        if (found) return *found;
+    }
+    if (!complaint.empty()) throw InputError("{}", complaint);
+    throw InputError("no row is a header with {}", layout.expected);
+}
+
+/// Whether two cells in a row, such as 4 and 096, may be one number with a thousands separator.
+bool may_split_a_number(const CsvRow& row) {
+    const auto are_groups = [](std::string_view head, std::string_view tail) {
+        return is_digits(head) && head.size() <= 3 && is_digits(tail) && tail.size() == 3;
+    };
+    return row.separator == ',' && std::ranges::adjacent_find(row.cells, are_groups) != row.cells.end();
+}
+
+/// Cells beyond the headings mean that some are under the wrong one. Empty ones do no harm if the first row has them
+/// too, and neither does a comment under an empty heading.
+void require_a_heading_for_each_cell(const CsvRow& row, std::size_t first_row_cells) {
+    const auto last_heading = std::ranges::find_if_not(row.header.rbegin(), row.header.rend(), &std::string::empty);
+    const auto headings = static_cast<std::size_t>(row.header.rend() - last_heading);
+    for (std::size_t index = headings; index < row.cells.size(); ++index) {
+        const std::string& cell = row.cells[index];
+        const bool has_no_column = index >= row.header.size();
+        const bool is_suspect = cell.empty() ? has_no_column && index >= first_row_cells : is_digits(cell);
+        if ((has_no_column && !cell.empty()) || (is_suspect && may_split_a_number(row))) {
+            throw InputError(
+                "line {}: the row has more cells than headings ({} and {}); write numbers without thousands "
+                "separators, "
+                "and put text that holds '{}' in quotes",
+                row.line, row.cells.size(), headings, row.separator);
+        }
+    }
+}
+
+/// Two stray quotes on different lines make one legal cell of all that lies between them.
+void require_no_row_inside_a_cell(const CsvRow& row) {
+    for (const std::string_view cell : row.cells) {
+        const bool has_lines = cell.find('\n') != std::string_view::npos || cell.find('\r') != std::string_view::npos;
+        if (has_lines && std::ranges::count(cell, row.separator) >= std::max<Count>(2, std::ssize(row.header) - 1) &&
+            std::ranges::any_of(split(cell, row.separator), is_digits))
+            throw InputError("line {}: a quoted cell runs over the next row: is a quote left open?", row.line);
+    }
+}
+
+/// As where two tables were joined. If its columns are the same, it is passed over.
+bool is_another_header(const CsvRow& row, const CsvLayout& layout) {
+    if (!row.has_column(row.cells.front()) || !layout.is_header(CsvRow(row.cells, row.separator))) return false;
+    if (std::ranges::equal(row.cells, row.header, {}, column_key, column_key)) return true;
+    throw InputError("line {} is a second header, with other columns; give each table a file of its own", row.line);
 }
 
 bool looks_like_formula(std::string_view cell) {
@@ -89,54 +113,80 @@ bool looks_like_formula(std::string_view cell) {
 
 std::string column_key(std::string_view name) {
     std::string key;
-    for (const char letter : name) {
+    for (std::size_t index = 0; index < name.size(); ++index) {
+        const char letter = name[index];
         if (letter >= 'A' && letter <= 'Z') key += static_cast<char>(letter - 'A' + 'a');
         if ((letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9')) key += letter;
+        if (name.substr(index, 2) == "\u00B5" || name.substr(index, 2) == "\u03BC") key += 'u';  // micro, and mu
     }
     return key;
 }
 
-std::string_view CsvRow::operator[](std::string_view column) const {
-    const auto found = columns.find(column_key(column));
-    if (found == columns.end() || found->second >= cells.size()) return "";
-    const std::string_view cell = cells[found->second];
-    return cell == "N/A" || cell == "n/a" ? "" : cell;
+CsvRow::CsvRow(std::vector<std::string> headings, char separator) : header(std::move(headings)), separator(separator) {
+    for (std::size_t index = 0; index < header.size(); ++index) {
+        std::string key = column_key(header[index]);
+        if (!key.empty()) columns_.emplace(std::move(key), index);
+    }
 }
 
-std::string_view CsvRow::either(std::string_view column, std::string_view other) const {
-    const std::string_view cell = (*this)[column];
-    return cell.empty() ? (*this)[other] : cell;
+CsvRow::Column CsvRow::find(std::initializer_list<std::string_view> headings) const {
+    for (const std::string_view heading : headings) {
+        const auto [first, last] = columns_.equal_range(column_key(heading));
+        if (first == last) continue;
+        if (std::next(first) != last) throw InputError("two columns are headed {:.60}; remove or rename one", heading);
+        return first->second;
+    }
+    return std::nullopt;
+}
+
+std::string_view CsvRow::operator[](Column column) const {
+    if (!column || *column >= cells.size()) return "";
+    const std::string_view cell = cells[*column];
+    return cell == "N/A" || cell == "n/a" || cell == "#N/A" ? "" : cell;
 }
 
 std::string CsvRow::with_decimal_point(std::string_view cell) const {
     std::string text(cell);
-    if (separator == ';') std::ranges::replace(text, ',', '.');
+    const std::size_t comma = text.rfind(',');
+    if (comma != std::string::npos && (separator == ';' || text.size() - comma != 4 || text.starts_with("0,")))
+        std::ranges::replace(text, ',', '.');
     return text;
 }
 
-double CsvRow::number(std::string_view cell, std::string_view what) const {
-    return parse_number(with_decimal_point(cell), what);
+bool CsvRow::is_remark() const {
+    constexpr std::array totals{"total", "totals", "subtotal", "grand total", "\u5408\u8BA1", "\u603B\u8BA1"};
+    constexpr std::array summaries{"sum", "average", "avg", "mean"};
+    const auto is_filled = [](const std::string& cell) { return !cell.empty(); };
+    const auto first = std::ranges::find_if(cells, is_filled);
+    if (first == cells.end() || cells.front().starts_with("# ")) return true;
+    if (std::ranges::count_if(cells, is_filled) == 1 && header.size() > 2 && first->find(' ') != std::string::npos)
+        return true;
+    for (const std::string& cell : cells) {
+        const std::string word = lower_case(trimmed(std::string_view(cell).substr(0, cell.find_first_of(":("))));
+        if (std::ranges::count(totals, word) > 0) return true;
+        if (&cell == &*first && std::ranges::count(summaries, word) > 0 && !has_column("statistic")) return true;
+    }
+    return false;
 }
 
 void read_csv(std::istream& input, const CsvLayout& layout, const std::function<void(const CsvRow&)>& take) {
     std::string piece = read_piece(input);
-    if (piece.starts_with(byte_order_mark)) piece.erase(0, byte_order_mark.size());
-    std::optional<CsvRow> row = find_header(piece, layout);
-    if (!row || piece.find('\0') != std::string::npos)
-        throw InputError("it is not a UTF-8 CSV file whose header has {}", layout.expected);
-    CsvParser parser(row->separator);
-    for (bool below_header = false;; piece = read_piece(input)) {
-        for (std::vector<std::string>& cells : parser.parse(piece)) {
-            if (cells == row->header) {
-                below_header = true;
-            } else if (below_header) {
-                row->cells = std::move(cells);
-                ++row->position;
-                take(*row);
-            }
-        }
-        if (piece.empty()) return;
-    }
+    CsvRow row = find_header(piece, layout);
+    const Count header_line = row.line;
+    std::size_t first_row_cells = 0;
+    CsvParser parser(row.separator, [&](std::vector<std::string>& cells, Count line) {
+        if (line <= header_line) return true;
+        std::swap(row.cells, cells);
+        row.line = line;
+        if (is_another_header(row, layout)) return true;
+        if (first_row_cells == 0) first_row_cells = row.cells.size();
+        require_no_row_inside_a_cell(row);
+        if (!row.cells.front().starts_with("# ")) require_a_heading_for_each_cell(row, first_row_cells);
+        take(row);
+        return true;
+    });
+    for (; !piece.empty(); piece = read_piece(input)) parser.parse(piece);
+    parser.finish();
 }
 
 void read_csv(const std::filesystem::path& path, const CsvLayout& layout,

@@ -5,6 +5,7 @@
 #include <functional>
 #include <istream>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,35 +14,48 @@
 
 namespace cubesim {
 
-/// Only letters and digits count, in any case: "Duration (us)" is "durationus".
+/// Only letters and digits count, in any case: "Duration (us)" and "duration_µs" are "durationus".
 std::string column_key(std::string_view name);
 
 class CsvRow {
 public:
-    /// The trimmed cell; empty if the column is absent or says N/A.
-    std::string_view operator[](std::string_view column) const;
-    /// The first of two names that has a value.
-    std::string_view either(std::string_view column, std::string_view other) const;
-    bool has_column(std::string_view column) const { return columns.contains(column_key(column)); }
-    /// In a table separated by semicolons, a comma is the decimal mark.
+    using Column = std::optional<std::size_t>;
+
+    explicit CsvRow(std::vector<std::string> headings, char separator = ',');
+
+    bool has_column(std::string_view heading) const { return columns_.contains(column_key(heading)); }
+    /// The first of these headings that the table has. Throws InputError if it has that one twice.
+    Column find(std::initializer_list<std::string_view> headings) const;
+
+    /// The trimmed cell; empty if the column is absent or the cell says N/A.
+    std::string_view operator[](Column column) const;
+    std::string_view operator[](std::string_view heading) const { return (*this)[find({heading})]; }
+
+    /// A comma is the decimal mark in a table separated by semicolons, and elsewhere if it cannot separate thousands.
     std::string with_decimal_point(std::string_view cell) const;
-    /// Throws InputError.
-    double number(std::string_view cell, std::string_view what) const;
+
+    /// Whether the row is a total, a comment or a footer that someone added to a table.
+    bool is_remark() const;
 
     std::vector<std::string> header;
-    std::map<std::string, std::size_t> columns;  ///< by column_key
     std::vector<std::string> cells;
-    char separator = ',';
-    Count position = 0;  ///< among the rows with content, from 1
+    char separator;
+    Count line = 0;  ///< on which the row starts, from 1
+
+private:
+    std::multimap<std::string, std::size_t> columns_;  ///< by column_key
 };
 
 struct CsvLayout {
-    std::string_view expected;  ///< completes "no header with ..."
+    std::string_view expected;  ///< completes "no row is a header with ..."
     std::function<bool(const CsvRow&)> is_header;
+    /// If no row is a header: what this one lacks, where it looks meant as one, and otherwise nothing. Optional.
+    std::function<std::string(const CsvRow&)> shortcoming;
 };
 
 /// Finds the header, below any title, with commas, semicolons or tabs. Empty rows and repeated headers are passed over.
-/// Throws InputError, with the file's name before any that `take` throws.
+/// A quote that is left open and a row with more cells than headings are refused with their line. Throws InputError,
+/// with the file's name before any that `take` throws.
 void read_csv(const std::filesystem::path& path, const CsvLayout& layout,
               const std::function<void(const CsvRow&)>& take);
 void read_csv(std::istream& input, const CsvLayout& layout, const std::function<void(const CsvRow&)>& take);

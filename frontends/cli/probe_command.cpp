@@ -18,7 +18,7 @@ void print_kit(const Json& kit) {
         text_of(kit["folder"]), text_of(kit["value_cases"]), text_of(kit["timing_cases"]), text_of(kit["soc"]));
 }
 
-void print_verdicts(const Json& check) {
+void print_verdicts(const Json& check, const std::optional<Correlation>& timing) {
     Table rows{{"Case", "Verdict", "Assumption"}};
     for (const Json& each : check["cases"]) {
         rows.push_back({text_of(each["case"]), each["verdict"],
@@ -26,8 +26,11 @@ void print_verdicts(const Json& check) {
     }
     print_table(rows);
     fmt::print("\n");
-    check["timing"].is_null() ? fmt::print("No profile is among the results, so no time was checked.\n")
-                              : print_correlation(check["timing"]);
+    if (timing) {
+        print_correlation(*timing);
+    } else {
+        fmt::print("No profile is among the results, so no time was checked.\n");
+    }
     fmt::print("{} on {}.\n", check["held"] ? "Every assumption held" : "Not every assumption was seen to hold",
                text_of(check["soc"]));
 }
@@ -43,8 +46,12 @@ Exit do_probe(const Arguments& arguments) {
         show(arguments, write_probe(folder, soc_of(arguments.request())), print_kit);
         return Exit::done;
     }
-    const Json document = check_probe(folder, arguments.request(), WatchedWorkers(arguments));
-    show(arguments, document, print_verdicts);
+    const auto [document, timing] = check_probe(folder, arguments.request(), WatchedWorkers(arguments));
+    if (arguments.has("json")) {
+        print_json(document);
+    } else {
+        print_verdicts(document, timing);
+    }
     return document["held"] ? Exit::done : Exit::comparison_failed;
 }
 

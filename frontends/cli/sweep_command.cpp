@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <ranges>
-#include <set>
 
 #include "base/error.hpp"
 #include "base/files/output_files.hpp"
 #include "frontends/cli/command.hpp"
-#include "studies/sweep.hpp"
+#include "frontends/cli/summaries.hpp"
+#include "studies/sweep/document.hpp"
 
 namespace cubesim::cli {
 namespace {
@@ -18,76 +18,45 @@ void declare_sweep(Arguments& arguments) {
     accept_workers(arguments);
 }
 
-/// m, k, n, labels, and whatever else is not the same in all rows.
-std::vector<std::string> shown_columns(const Json& rows) {
-    std::vector<std::string> columns = sweep_inputs(rows);
-    std::erase_if(columns, [&](const std::string& name) {
-        std::set<Json> values;
-        for (const Json& row : rows) {
-            if (row.contains(name) || row["error"].is_null()) values.insert(row.value(name, Json()));
-        }
-        return values.size() == 1 && name != "m" && name != "k" && name != "n" && !is_sweep_label(name);
-    });
-    return columns;
+/// The table of `problems`, if there is one, on top of each combination of the options.
+SweepTable points_from(const Arguments& arguments, const std::string& problems) {
+    Fields axes = arguments.fields();
+    std::erase_if(axes, [](const auto& axis) { return axis.first == "threads"; });
+    std::vector<SweepPoint> grid = expand_sweep(axes);
+    return problems.empty() ? SweepTable{std::move(grid)} : read_sweep_points(problems, grid);
 }
 
-void print_sweep(const Json& sweep) {
-    const std::vector<std::string> columns = shown_columns(sweep["rows"]);
-    Table table(1);
-    std::ranges::transform(columns, std::back_inserter(table[0]), text_of);
-    table[0].insert(table[0].end(), {"us", "TOPS", "Kernel", "Block (m, n, k)", "Bound", ""});
-    std::vector<std::string> caveats;
-    for (const Json& row : sweep["rows"]) {
-        std::vector<std::string>& cells = table.emplace_back();
-        for (const std::string& name : columns) cells.push_back(text_of(row.value(name, Json())));
-        if (!row["error"].is_null()) {
-            cells.insert(cells.end(), {"", "", "", "", "", "error: " + text_of(row["error"])});
-            continue;
-        }
-        cells.insert(
-            cells.end(),
-            {fmt::format("{:.1f}", number_of(row["duration_us"])), fmt::format("{:.1f}", number_of(row["tops"])),
-             text_of(row["kernel"]),
-             fmt::format("{} x {} x {}", text_of(row["base_m"]), text_of(row["base_n"]), text_of(row["base_k"])),
-             text_of(row["bound"]), row["cliff"].is_null() ? "" : "cliff: " + text_of(row["cliff"])});
-        for (const Json& caveat : row["caveats"]) {
-            if (std::ranges::count(caveats, text_of(caveat)) == 0) caveats.push_back(text_of(caveat));
-        }
-    }
-    print_table(table);
-    for (const std::string& caveat : caveats) print_line("Note", "{}", caveat);
-    for (const std::string& name : columns | std::views::filter(is_sweep_label))
-        print_line("Note", "the column {} is no option, so it is only a label", text_of(name));
+/// CSV has no place for notes, so they go to standard error.
+void print_sweep_csv(const Sweep& sweep) {
+    for (const std::string& note : sweep.notes) fmt::print(stderr, "cubesim: note: {}\n", text_of(note));
+    fmt::print("{}", sweep_csv(sweep_document(sweep)));
 }
 
 Exit do_sweep(const Arguments& arguments) {
     std::string problems = arguments.text("problems");
     for (const std::string& word : arguments.words(problems.empty() ? 1 : 0)) problems = word;
 
-    SweepPoint axes = arguments.fields();
-    std::erase_if(axes, [](const auto& axis) { return axis.first == "threads"; });
-    const std::vector<SweepPoint> grid = expand_sweep(axes);
-    const std::vector<SweepPoint> points = problems.empty() ? grid : read_sweep_points(problems, grid);
+    const SweepTable table = points_from(arguments, problems);
     std::vector<std::string> inputs{problems};
-    for (const auto& [name, value] : std::views::join(points)) {
+    for (const auto& [name, value] : std::views::join(table.points)) {
         if (name == "soc" || name == "bank") inputs.push_back(value);
     }
     check_outputs(arguments, {"out"}, inputs);
-    Json document = sweep(points, WatchedWorkers(arguments));
+    Sweep result = sweep(table.points, WatchedWorkers(arguments));
+    std::ranges::copy(table.notes, std::back_inserter(result.notes));
 
-    const Json& rows = document["rows"];
-    const auto failed = std::ranges::count_if(rows, [](const Json& row) { return !row["error"].is_null(); });
-    if (failed == std::ssize(rows))
+    const auto failed = std::ranges::count_if(result.rows, [](const SweepRow& row) { return !row.error.empty(); });
+    if (failed == std::ssize(result.rows))
         throw InputError("{}{}no row could run: {}", problems, problems.empty() ? "" : ": ",
-                         text_of(rows.front()["error"]));
+                         text_of(result.rows.front().error));
     if (failed > 0)
-        document["warnings"] = {
-            fmt::format("{} of {} rows could not run; their `error` says why", failed, rows.size())};
-    const std::string out = arguments.text("out");
-    if (!out.empty())
+        result.warnings.push_back(
+            fmt::format("{} of {} rows could not run; their `error` says why", failed, result.rows.size()));
+    if (const std::string out = arguments.text("out"); !out.empty()) {
+        const Json document = sweep_document(result);
         replace_file(out, lower_case(out).ends_with(".json") ? json_text(document, 1) + "\n" : sweep_csv(document));
-    show(arguments, document,
-         arguments.has("csv") ? +[](const Json& sweep) { fmt::print("{}", sweep_csv(sweep)); } : print_sweep);
+    }
+    show(arguments, result, sweep_document, arguments.has("csv") ? print_sweep_csv : print_sweep);
     return Exit::done;
 }
 

@@ -6,21 +6,24 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/error_statistics.hpp"
 #include "base/files/output_files.hpp"
 #include "model/chip/soc_figures.hpp"
 #include "model/numbers/scale_word.hpp"
-#include "studies/correlate.hpp"
+#include "studies/correlate/fitting_cases.hpp"
 #include "studies/run/confidence.hpp"
 #include "studies/run/operands.hpp"
 #include "studies/run/run.hpp"
 #include "studies/run/run_document.hpp"
-#include "studies/sweep.hpp"
+#include "studies/sweep/document.hpp"
 #include "studies/tune/tune.hpp"
 #include "studies/verify/dump.hpp"
 #include "studies/verify/verify.hpp"
+#include "traces/profile_files.hpp"
 
 namespace cubesim {
 namespace {
@@ -94,69 +97,34 @@ string tune_call(const Fields& fields, double effort, const string& emit_bank) {
     return json_text(tune(request, {effort, emit_bank, workers_for(request)}));
 }
 
-string join_sweep(const std::vector<string>& rows) {
-    std::vector<Json> parsed(rows.size());
-    std::ranges::transform(rows, parsed.begin(), [](const string& row) { return Json::parse(row); });
-    return json_text(sweep_document(std::move(parsed)));
+string join_sweep_call(const std::vector<string>& packed) {
+    std::vector<SweepRow> rows(packed.size());
+    std::ranges::transform(packed, rows.begin(), [](const string& row) { return unpack<SweepRow>(Json::parse(row)); });
+    return json_text(sweep_document(join_sweep(std::move(rows))));
 }
 
-/// What calibration needs: a profile's cases, and their times under trial figures.
-class FittingCases {
-public:
-    FittingCases(const path& file, const Fields& fields, const string& qualities, const string& excluded_sources)
-        : request_(request_from(fields)),
-          correlation_(load_correlation(file, request_, {qualities, excluded_sources})) {}
+string statistics_of_times(const std::vector<std::pair<double, double>>& times) {
+    std::vector<double> errors;
+    for (const auto& [simulated, measured] : times) errors.push_back(error_pct(simulated, measured));
+    return json_text(statistics_json(error_statistics(errors)));
+}
 
-    string describe() const {
-        Json document = new_document("calibrate");
-        document.update({{"soc", soc().base}, {"notes", correlation_.notes}, {"cases", Json::array()}});
-        for (const Figure& figure : soc_figures()) {
-            document["figures"][figure.key] = {{"value", figure.of(soc())},
-                                               {"lowest", figure.lowest},
-                                               {"highest", figure.highest},
-                                               {"continuous", std::holds_alternative<double Soc::*>(figure.member)},
-                                               {"fitted", soc().evidence_of(figure.key) == Evidence::fitted}};
-        }
-        for (const auto& [measured, platform, problem] : correlation_.cases) {
-            const Soc& chip = correlation_.platforms[platform].soc;
-            const auto& [name, error_pct] = accuracy_class_of(problem, chip);
-            document["cases"].push_back({{"soc", chip.base},
-                                         {"same_family", chip.family == soc().family},
-                                         {"source", measured.source},
-                                         {"problem", problem_json(problem)},
-                                         {"class", name},
-                                         {"class_error_pct", error_pct},
-                                         {"measured_us", measured.duration_us},
-                                         {"counters", measured.counters}});
-        }
-        return json_text(document);
-    }
-
-    /// The duration and the MTE2 time of each.
-    std::vector<std::pair<double, double>> simulate(const std::vector<std::size_t>& cases,
-                                                    const string& figures) const {
-        return Json(workers_for(request_).map(std::ssize(cases), [&](Count index) {
-            const Timing timing = correlation_.simulate(correlation_.cases.at(cases[index]), figures);
-            return Json::array({timing.duration_us, timing.counters.mte2_us});
-        }));
-    }
-
-    void write_soc(const path& file, const string& figures, Count device_runs) const {
-        Soc fitted = soc();
-        fitted.name = file.stem().string();
-        fitted.device_runs = device_runs;
-        set_figures(fitted, figures);
-        for (const Setting& setting : parse_settings(figures, "figures"))
-            fitted.evidence[setting.key] = Evidence::fitted;
-        replace_file(file, describe_soc(fitted));
-    }
-
-private:
-    const Soc& soc() const { return correlation_.platforms.front().soc; }
-
-    Request request_;
-    Correlation correlation_;
-};
+void bind_fitting(nb::module_& module) {
+    module.def("error_statistics", statistics_of_times);
+    module.def("profile_files", profile_files, WithoutGil());
+    nb::class_<FittingCases>(module, "FittingCases")
+        .def(
+            "__init__",
+            [](FittingCases* self, const path& file, const Fields& fields, const string& qualities,
+               const string& sources) {
+                const Request request = request_from(fields);
+                new (self) FittingCases(file, request, {qualities, sources, request.op}, workers_for(request));
+            },
+            WithoutGil())
+        .def("describe", [](const FittingCases& self) { return json_text(self.describe()); })
+        .def("simulate", &FittingCases::simulate, WithoutGil())
+        .def("write_soc", &FittingCases::write_soc);
+}
 
 void raise_in_python(const char* type, const char* message, const nb::tuple& more = nb::tuple()) {
     const nb::object error =
@@ -191,15 +159,20 @@ void bind(nb::module_& module) {
     module.def("verify", verify_call, WithoutGil());
     module.def("tune", tune_call, WithoutGil());
     module.def("expand_sweep", expand_sweep, WithoutGil());
-    module.def("read_sweep_points", read_sweep_points, WithoutGil());
+    module.def(
+        "read_sweep_points",
+        [](const path& file, const std::vector<SweepPoint>& defaults) {
+            return read_sweep_points(file, defaults).points;
+        },
+        WithoutGil());
     module.def(
         "sweep",
         [](const std::vector<SweepPoint>& points, const Fields& fields) {
-            return json_text(sweep(points, workers_for(request_from(fields))));
+            return json_text(sweep_document(sweep(points, workers_for(request_from(fields)))));
         },
         WithoutGil());
-    module.def("sweep_row", [](const SweepPoint& point) { return json_text(sweep_row(point)); }, WithoutGil());
-    module.def("join_sweep", join_sweep, WithoutGil());
+    module.def("sweep_row", [](const SweepPoint& point) { return json_text(pack(sweep_row(point))); }, WithoutGil());
+    module.def("join_sweep", join_sweep_call, WithoutGil());
     module.def("sweep_csv", [](const string& document) { return sweep_csv(Json::parse(document)); }, WithoutGil());
     module.def("require_writable",
                [](const path& file, const std::vector<path>& inputs) { require_writable({file}, inputs); });
@@ -210,11 +183,7 @@ void bind(nb::module_& module) {
         replace_files(files);
     });
     module.def("replace_file", [](const path& file, const string& text) { replace_file(file, text); }, WithoutGil());
-    nb::class_<FittingCases>(module, "FittingCases")
-        .def(nb::init<const path&, const Fields&, const string&, const string&>(), WithoutGil())
-        .def("describe", &FittingCases::describe)
-        .def("simulate", &FittingCases::simulate, WithoutGil())
-        .def("write_soc", &FittingCases::write_soc);
+    bind_fitting(module);
 }
 
 }  // namespace

@@ -45,8 +45,9 @@ public:
         add_raw_matmul_inputs(values, raw, inputs);
     }
     Values values_of(const LaunchDescription& launch, const Soc& soc) const override {
-        return fields_of(problem_of(launch, soc));
+        return profiled_matmul_values(launch, soc);
     }
+    void complete_measured(Values& values, const Soc& soc) const override { complete_measured_matmul(values, soc); }
     std::vector<std::string_view> tiling_fields() const override {
         std::vector<std::string_view> names{"kernel"};
         for (const TilingField& field : cubesim::tiling_fields()) names.push_back(field.name);

@@ -4,9 +4,12 @@
 
 #include "base/error.hpp"
 #include "kernels/quant_matmul/dtype_rules.hpp"
+#include "kernels/quant_matmul/operator.hpp"
 
 namespace cubesim {
 namespace {
+
+namespace qm = quant_matmul;
 
 /// The kernel's inputs in the profiler's order, of which the last three are optional.
 enum ProfiledInput : std::uint8_t {
@@ -44,8 +47,10 @@ struct ShownMatrix {
         columns *= take_last();
     }
 
+    bool has_rows(Elements count) const { return rows == round_up(count, row_step); }
+    bool has_columns(Elements count) const { return columns == round_up(count, column_step); }
     bool holds(Elements some_rows, Elements some_columns) const {
-        return rows == round_up(some_rows, row_step) && columns == round_up(some_columns, column_step);
+        return has_rows(some_rows) && has_columns(some_columns);
     }
 };
 
@@ -54,27 +59,63 @@ bool is_shown_transposed(const ProfiledTensor& tensor, bool fits_plain, bool fit
     return fits_plain == fits_transposed ? tensor.transposed.value_or(usually) : fits_transposed;
 }
 
+/// The sizes and the transposes. The output's shape, where a table has it, settles which side of x1 is m.
+Problem shown_product(const LaunchDescription& launch, const Soc& soc) {
+    const ProfiledTensor& first = launch.inputs[x1_input];
+    const ProfiledTensor& second = launch.inputs[x2_input];
+    const ShownMatrix x1(first);
+    const ShownMatrix x2(second);
+    const bool has_out = !launch.outputs.empty() && !launch.outputs.front().shape.empty();
+    const std::optional<ShownMatrix> out = has_out ? std::optional(ShownMatrix(launch.outputs.front())) : std::nullopt;
+
+    Problem problem{.x1_batch = x1.batch, .x2_batch = x2.batch, .x2_format = second.format};
+    problem.transpose_x1 =
+        is_shown_transposed(first, !out || x1.has_rows(out->rows), !out || x1.has_columns(out->rows), false);
+    problem.k = problem.transpose_x1 ? x1.rows : x1.columns;
+    const bool fits_plain = x2.has_rows(problem.k) && (!out || x2.has_columns(out->columns));
+    const bool fits_transposed = x2.has_columns(problem.k) && (!out || x2.has_rows(out->columns));
+    problem.transpose_x2 = is_shown_transposed(second, fits_plain, fits_transposed, soc.is_310p());
+    problem.m = problem.transpose_x1 ? x1.columns : x1.rows;
+    problem.n = problem.transpose_x2 ? x2.rows : x2.columns;
+    if (out) {
+        problem.m = out->rows;
+        problem.n = out->columns;
+    }
+    return problem;
+}
+
 /// Absent inputs either leave an empty slot or are left out; then their types and lengths tell the rest apart.
 ProfiledInput role_of_input(const std::vector<ProfiledTensor>& inputs, std::size_t index, const Problem& problem) {
     if (inputs.size() == input_count || std::ranges::any_of(inputs, &Shape::empty, &ProfiledTensor::shape))
         return static_cast<ProfiledInput>(index);
     const ProfiledTensor& input = inputs[index];
-    if (input.dtype != DType::float32) return bias_input;
+    if (input.dtype.value_or(DType::float32) != DType::float32) return bias_input;
     if (problem.out_dtype == DType::int8) return offset_input;
     const bool is_last_vector = index + 1 == inputs.size() && input.shape.size() == 1;
     return is_last_vector && (input.shape.front() != problem.n || problem.m == problem.n) ? token_input : bias_input;
 }
 
-void read_optional_inputs(const std::vector<ProfiledTensor>& inputs, const ShownMatrix& out, Problem& problem) {
+/// The length of a scale, if `padded` is that with NZ's padding.
+Elements without_padding(Elements padded, const ProfiledTensor& scale) {
+    const Elements length = scale.absent() ? 0 : scale.shape.front();
+    return length > 1 && length <= padded && padded - length < block_bytes ? length : padded;
+}
+
+void read_scales_and_bias(const std::vector<ProfiledTensor>& inputs, Problem& problem) {
+    const ProfiledTensor& scale = inputs[scale_input];
+    problem.per_channel = !scale.absent() && scale.shape.front() > 1;
+    problem.n = without_padding(problem.n, scale);
     for (std::size_t index = offset_input; index < inputs.size(); ++index) {
         const ProfiledTensor& input = inputs[index];
         if (input.absent()) continue;
         const ProfiledInput role = role_of_input(inputs, index, problem);
         if (role == token_input) {
             problem.per_token = true;
-            if (out.holds(input.shape.front(), problem.n)) problem.m = input.shape.front();  // an NZ output is padded
+            const Elements tokens = input.shape.front();
+            if (inputs[x1_input].format == Format::nz && round_up(tokens, fractal_rows) == problem.m)
+                problem.m = tokens;
         } else if (role == bias_input) {
-            problem.bias_dtype = input.dtype;
+            problem.bias_dtype = input.dtype.value_or(DType::int32);
             problem.batched_bias = input.shape.size() == 3;
         }
     }
@@ -100,37 +141,48 @@ LaunchDescription launch_description(const Problem& problem) {
     return launch;
 }
 
-Problem problem_of(const LaunchDescription& launch, const Soc& soc) {
+Values profiled_matmul_values(const LaunchDescription& launch, const Soc& soc) {
     const std::vector<ProfiledTensor>& inputs = launch.inputs;
-    for (const ProfiledTensor& input : inputs) {
-        if (!input.other_dtype.empty())
-            throw InputError("a tensor is {}, and only the int8 modes are modelled", input.other_dtype);
+    if (inputs.size() <= x2_input) throw InputError("it gives one shape, but a matmul has those of x1 and x2");
+    if (inputs.size() > input_count || launch.outputs.size() > 1)
+        throw NotModelled("it has more tensors than one {} takes", quant_matmul_profiler_type);
+    for (const ProfiledInput matrix : {x1_input, x2_input}) {
+        const DType dtype = inputs[matrix].dtype.value_or(DType::int8);
+        if (dtype != DType::int8)
+            throw NotModelled("a matrix is {}, and only the int8 modes are modelled", name_of(dtype));
     }
-    if (inputs.size() <= scale_input || inputs.size() > input_count || launch.outputs.size() != 1 ||
-        !launch.outputs.front().dtype)
-        throw InputError("it lacks a scale or the output's type");
-    if (inputs[x1_input].dtype != DType::int8 || inputs[x2_input].dtype != DType::int8)
-        throw InputError("its inputs are not int8");
-    const ShownMatrix x1(inputs[x1_input]);
-    const ShownMatrix x2(inputs[x2_input]);
-    const ShownMatrix out(launch.outputs.front());
-    const ProfiledTensor& scale = inputs[scale_input];
+    const ProfiledTensor out = launch.outputs.empty() ? ProfiledTensor{} : launch.outputs.front();
+    const bool lists_scales = inputs.size() > scale_input;
 
-    Problem problem{.m = out.rows,
-                    .n = out.columns,
-                    .x1_batch = x1.batch,
-                    .x2_batch = x2.batch,
-                    .x2_format = inputs[x2_input].format,
-                    .per_channel = !scale.shape.empty() && scale.shape.front() > 1,
-                    .out_dtype = *launch.outputs.front().dtype};
-    problem.transpose_x1 =
-        is_shown_transposed(inputs[x1_input], x1.holds(problem.m, x1.columns), x1.holds(x1.rows, problem.m), false);
-    problem.k = problem.transpose_x1 ? x1.rows : x1.columns;
-    problem.transpose_x2 = is_shown_transposed(inputs[x2_input], x2.holds(problem.k, problem.n),
-                                               x2.holds(problem.n, problem.k), soc.is_310p());
-    read_optional_inputs(inputs, out, problem);
-    problem.x2_scale_dtype = passed_scale_dtype(scale.dtype, problem.out_dtype, problem.per_token);
-    return problem;
+    Problem problem = shown_product(launch, soc);
+    problem.out_dtype = out.dtype.value_or(problem.out_dtype);
+    if (lists_scales) read_scales_and_bias(inputs, problem);
+    Values values = fields_of(problem);
+    values.set(qm::x2_scale_dtype, lists_scales ? inputs[scale_input].dtype : std::nullopt);
+
+    // What the row does not show is left to a table's other columns, and to the defaults.
+    if (!out.dtype) values.erase(qm::out_dtype.name);
+    if (!values.find(qm::x2_scale_dtype)) values.erase(qm::x2_scale_dtype.name);
+    if (!lists_scales) {
+        for (const std::string_view name :
+             {qm::per_token.name, qm::per_tensor.name, qm::bias_dtype.name, qm::batched_bias.name})
+            values.erase(name);
+    }
+    return values;
+}
+
+void complete_measured_matmul(Values& values, const Soc& soc) {
+    for (const TypedField<Elements>& size : {qm::m, qm::k, qm::n}) {
+        if (!values.find(size))
+            throw InputError("the table gives no {0}: it needs a column {0}, with a value in each row", size.name);
+    }
+    // A table's batch is one of both operands, and a batch of 1 is none.
+    if (!values.contains(qm::x2_batch.name)) {
+        if (values.find(qm::batch) == Shape{1}) values.erase(qm::batch.name);
+        values.set(qm::x2_batch, values.find(qm::batch));
+    }
+    values.set_default(qm::transpose_x2, soc.is_310p());
+    if (values.is_on(qm::per_token) && !soc.is_310p()) values.set_default(qm::out_dtype, DType::bfloat16);
 }
 
 }  // namespace cubesim

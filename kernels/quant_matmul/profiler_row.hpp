@@ -1,6 +1,7 @@
 // The quantized matmul as a profile's row describes it.
 #pragma once
 
+#include "base/fields.hpp"
 #include "kernels/quant_matmul/problem.hpp"
 #include "model/launch_description.hpp"
 
@@ -10,8 +11,11 @@ constexpr std::string_view quant_matmul_profiler_type = "QuantBatchMatmulV3";
 
 LaunchDescription launch_description(const Problem& problem);
 
-/// A profiler records no transposes, so they are inferred from k. Where k = n leaves that open, x2 is taken as
-/// transposed only on a chip that needs it so. Throws InputError with the reason why the row cannot be simulated.
-Problem problem_of(const LaunchDescription& launch, const Soc& soc);
+/// The fields that the tensors show. A profiler records no transposes, so they are inferred from k; where k = n leaves
+/// that open, x2 is taken as transposed only on a chip that needs it so. Throws NotModelled or InputError.
+Values profiled_matmul_values(const LaunchDescription& launch, const Soc& soc);
+
+/// Adds what published tables of runs take for granted.
+void complete_measured_matmul(Values& values, const Soc& soc);
 
 }  // namespace cubesim

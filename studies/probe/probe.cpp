@@ -4,7 +4,6 @@
 
 #include "base/files/output_files.hpp"
 #include "base/text.hpp"
-#include "studies/correlate.hpp"
 #include "studies/probe/cases.hpp"
 #include "studies/run/confidence.hpp"
 #include "studies/verify/dump.hpp"
@@ -136,7 +135,7 @@ Json write_probe(const fs::path& folder, const Soc& soc) {
     return document;
 }
 
-Json check_probe(const fs::path& folder, Request request, const Workers& workers) {
+ProbeCheck check_probe(const fs::path& folder, Request request, const Workers& workers) {
     std::istringstream list(read_text_file(folder / "cases.txt", longest_case_list));
     std::string line;
     if (!std::getline(list, line) || trimmed(line) != kit_heading)
@@ -153,8 +152,10 @@ Json check_probe(const fs::path& folder, Request request, const Workers& workers
         if (std::string kind; fields >> kind && kind == "values")
             document["cases"].push_back(check_case(folder, fields, request));
     }
+    std::optional<Correlation> timing;
     if (const std::optional<fs::path> profile = newest_profile(folder)) {
-        document["timing"] = correlate(load_correlation(*profile, request), workers);
+        timing = correlate(load_cases(*profile, request, {.only = operators().front()}), workers);
+        document["timing"] = correlation_document(*timing);
         if (!soc_of(request).is_310p()) document["cases"].push_back(judge_fixpipe(document["timing"]));
     }
     const auto none_are = [&](const char* verdict, bool values_only) {
@@ -164,7 +165,7 @@ Json check_probe(const fs::path& folder, Request request, const Workers& workers
     };
     const bool held = none_are("failed", false) && none_are("not run", true);
     document["held"] = held;
-    return document;
+    return {std::move(document), std::move(timing)};
 }
 
 }  // namespace cubesim

@@ -8,10 +8,12 @@
 #include "base/files/safetensors.hpp"
 #include "base/text.hpp"
 #include "kernels/quant_matmul/choose_tiling.hpp"
+#include "studies/correlate/chips.hpp"
+#include "studies/correlate/measured_call.hpp"
 #include "studies/run/job.hpp"
+#include "studies/run/planning.hpp"
 #include "studies/scale.hpp"
-#include "studies/sweep.hpp"
-#include "traces/profile_reader.hpp"
+#include "studies/sweep/points.hpp"
 
 namespace cubesim::test {
 namespace {
@@ -50,8 +52,10 @@ void parse_safetensors(Text text) {
 void parse_profile(Text text) {
     static const Platform platform{load_soc("910B3")};
     std::istringstream input{std::string(text)};
-    for (const Measurement& measured : read_profile(input, Family::atlas_a2).measurements)
-        make_job(platform, call_for(measured.problem));
+    const Profile profile = read_profile(input, interest_in(nullptr));
+    for (const Measurement& measured : profile.measurements)
+        make_plan(request_for(measured.what, platform.soc, {}), platform);
+    infer_chip(profile.clues);
 }
 
 void parse_description(Text text) {

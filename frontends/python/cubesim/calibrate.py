@@ -6,8 +6,6 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from cubesim import _core
 from cubesim.errors import InputError
 from cubesim.fitting import Case, Fitter, folds_of, settings_of
@@ -15,13 +13,14 @@ from cubesim.options import Document, fields_of
 
 STAGES = {"before": "Before", "fitted": "After, in sample", "cross_validated": "After, cross-validated"}
 REQUEST_OPTIONS = ("soc", "set", "bank", "threads", "warm_weights", "cold_activations", "static_graph", "no_k_stagger")
+GOOD_FIT_PCT = 10.0  # the largest mean error at which a fit vouches for the chip's times
 
 
 def parser() -> argparse.ArgumentParser:
     options = argparse.ArgumentParser("cubesim calibrate", description=__doc__, allow_abbrev=False)
-    options.add_argument("profile", type=Path, help="a file that `cubesim correlate` reads")
+    options.add_argument("profile", type=Path, help="a file or folder that `cubesim correlate` reads")
     options.add_argument("-o", "--out", type=Path, required=True, help="the SoC description to write")
-    options.add_argument("--soc", help="the chip, or the description to start from")
+    options.add_argument("--soc", help="the chip or the description to start from; by default the profile's chip")
     options.add_argument("--set", metavar="KEY=VALUE,...", help="override its figures first")
     options.add_argument("--bank", metavar="FILE", help="the knowledge bank that the device used")
     options.add_argument("--fit", metavar="KEY,...", help="the figures to move; by default the fitted ones")
@@ -36,13 +35,9 @@ def parser() -> argparse.ArgumentParser:
 
 
 def statistics(rows: Sequence[Document], stage: str) -> Document:
-    errors = np.array([100 * abs(row[f"{stage}_us"] / row["measured_us"] - 1) for row in rows])
-    return {
-        "rows": len(rows),
-        "mean_pct": errors.mean(),
-        "median_pct": np.median(errors),
-        "p90_pct": np.percentile(errors, 90),
-    }
+    times = [(row[f"{stage}_us"], row["measured_us"]) for row in rows]
+    found: Document = json.loads(_core.error_statistics(times))
+    return found
 
 
 def calibrate(fitter: Fitter, fold_count: int) -> Document:
@@ -75,7 +70,7 @@ def calibrate(fitter: Fitter, fold_count: int) -> Document:
         name: [row for row in table if row["class"] == name] for name in sorted({row["class"] for row in table})
     }
     return {
-        **{key: fitter.description[key] for key in ("format_version", "command", "soc", "notes")},
+        **{key: fitter.description[key] for key in ("format_version", "command", "soc", "notes", "warnings")},
         "figures": {name: {"before": fitter.start[name], "after": value} for name, value in figures.items()},
         "error": {stage: statistics(table, stage) for stage in stages},
         "error_by_class": {
@@ -95,25 +90,46 @@ def print_summary(document: Document, out: Path) -> None:
             f"{name:<28}"
             + "".join(f"{each['mean_pct']:.1f}% ({each['p90_pct']:.1f}%)".rjust(24) for each in stages.values())
         )
-    notes = list(document["notes"])
-    if "cross_validated" not in document["error"]:
-        notes.append(
+    print("".join(f"\nNote: {note}" for note in document["notes"]) + f"\nWrote {out}; use it with --soc.")
+
+
+def judge(document: Document, runs_before: int) -> int:
+    """Adds to the document what speaks against the fit, and returns how many device runs vouch for the description.
+
+    Times carry a caveat on a chip that has none, so only a fit that predicts unseen layers well may add any.
+    """
+    own = [row for row in document["rows"] if row["soc"] == document["soc"]]
+    validated = "cross_validated" in document["error"]
+    error_pct = statistics(own, "cross_validated" if validated else "fitted")["mean_pct"]
+    if not validated:
+        document["notes"].append(
             "nothing was cross-validated, which takes two folds and two layers; the error in sample flatters the fit"
         )
     elif document["error"]["cross_validated"]["mean_pct"] > document["error"]["before"]["mean_pct"]:
-        notes.append("the fit predicts unseen layers worse than the figures before it, so use it only for these layers")
-    print("".join(f"\nNote: {note}" for note in notes) + f"\nWrote {out}; use it with --soc.")
+        document["notes"].append(
+            "the fit predicts unseen layers worse than the figures before it, so use it only for these layers"
+        )
+    if error_pct > GOOD_FIT_PCT:
+        document["warnings"].append(
+            f"the fit is still off by {error_pct:.1f}% on average, so times from this description carry a caveat; "
+            "check the chip, and that no other stream overlaps these launches"
+        )
+        return 0
+    return len(own) if validated else runs_before
 
 
 def run(arguments: argparse.Namespace) -> None:
     fields = fields_of({name: getattr(arguments, name) for name in REQUEST_OPTIONS})
-    inputs = [arguments.profile, *(value for name, value in fields if name in ("soc", "bank"))]
+    inputs = [*_core.profile_files(arguments.profile), *(value for name, value in fields if name in ("soc", "bank"))]
     _core.require_writable(arguments.out, inputs)
     profile = _core.FittingCases(arguments.profile, fields, arguments.quality, arguments.exclude_source)
     fitter = Fitter(profile, arguments.fit and arguments.fit.split(","))
     document = calibrate(fitter, arguments.folds)
+    device_runs = judge(document, int(fitter.description["figures"]["device_runs"]["value"]))
     figures = {name: figure["after"] for name, figure in document["figures"].items()}
-    profile.write_soc(arguments.out, settings_of(figures), sum(case.soc == document["soc"] for case in fitter.cases))
+    profile.write_soc(arguments.out, settings_of(figures), device_runs)
+    for warning in document["warnings"]:
+        print(f"cubesim: warning: {warning}", file=sys.stderr)
     if arguments.json:
         print(json.dumps(document, indent=1))
     else:

@@ -83,7 +83,6 @@ class Fitter:
                 each["counters"].get("mte2_us") or None,
             )
             for index, each in enumerate(self.description["cases"])
-            if each["same_family"]
         ]
         if not self.cases or not self.start:
             raise InputError(f"nothing can be fitted for {self.description['soc']}: name the profile's chip with --soc")

@@ -1,0 +1,110 @@
+#include "studies/correlate/fitting_cases.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/files/output_files.hpp"
+#include "base/host/packed.hpp"
+#include "model/chip/soc_figures.hpp"
+#include "studies/correlate/chips.hpp"
+#include "studies/document.hpp"
+#include "studies/run/confidence.hpp"
+#include "studies/run/planning.hpp"
+#include "studies/run/run_document.hpp"
+
+namespace cubesim {
+namespace {
+
+std::size_t platform_to_fit(const ProfileCases& profile, const Request& request) {
+    const std::string file = profile.file.string();
+    if (!profile.wrong_chip.empty())
+        throw InputError("{}: {}; a fit would hide that, so correct --soc", file, profile.wrong_chip);
+    std::map<std::string, std::size_t> used;
+    for (const ProfileCase& one : profile.cases) {
+        if (request.soc && one.platform == 0) return 0;
+        used[profile.soc_of(one).base] = one.platform;
+    }
+    if (!request.soc && used.size() == 1) return used.begin()->second;
+    std::vector<std::string_view> names;
+    for (const auto& [name, platform] : used) names.push_back(name);
+    if (request.soc) {
+        throw InputError("{}: its rows ran on {}, but --soc is {}", file, fmt::join(names, ", "),
+                         profile.platforms.front().soc.base);
+    }
+    throw InputError("{}: its rows ran on {}: name the chip to fit with --soc", file, fmt::join(names, ", "));
+}
+
+}  // namespace
+
+FittingCases::FittingCases(const std::filesystem::path& file, const Request& request, const RunFilter& filter,
+                           Workers workers)
+    : profile_(load_cases(file, request, filter)),
+      fitted_platform_(platform_to_fit(profile_, request)),
+      workers_(std::move(workers)) {
+    std::erase_if(profile_.cases, [&](const ProfileCase& one) {
+        const Soc& chip = profile_.soc_of(one);
+        if (chip.family == soc().family) return false;
+        profile_.skipped.add(fmt::format("{} is of another family than {}", chip.base, soc().base),
+                             SkippedLaunches::Why::left_out, one.measured.launches());
+        return true;
+    });
+}
+
+Json FittingCases::describe() const {
+    std::vector<std::string> notes = profile_.notes;
+    for (const auto& [reason, entry] : profile_.skipped.by_reason())
+        notes.push_back("skipped " + skipped_text(reason, entry));
+    Json document = new_document("calibrate");
+    document.update(
+        {{"soc", soc().base}, {"notes", notes}, {"warnings", profile_.warnings()}, {"cases", Json::array()}});
+    for (const Figure& figure : soc_figures()) {
+        document["figures"][figure.key] = {{"value", figure.of(soc())},
+                                           {"lowest", figure.lowest},
+                                           {"highest", figure.highest},
+                                           {"continuous", std::holds_alternative<double Soc::*>(figure.member)},
+                                           {"fitted", soc().evidence_of(figure.key) == Evidence::fitted}};
+    }
+    for (const ProfileCase& one : profile_.cases) {
+        const SharedPlan plan = profile_.plan_of(one);
+        document["cases"].push_back({{"op", one.request.op->name()},
+                                     {"soc", plan->soc.base},
+                                     {"source", one.source},
+                                     {"problem", values_json(plan->fields())},
+                                     {"class", plan->accuracy_class()},
+                                     {"class_error_pct", accuracy_class_of(*plan).error_pct},
+                                     {"measured_us", one.measured.median_us()},
+                                     {"counters", one.measured.mean_counters()}});
+    }
+    return document;
+}
+
+std::vector<std::pair<double, double>> FittingCases::simulate(const std::vector<std::size_t>& cases,
+                                                              std::string_view figures) const {
+    const Soc trial = soc_with(figures);
+    std::vector<Soc> chips;
+    for (const Platform& platform : profile_.platforms) {
+        const std::string& base = platform.soc.base;
+        chips.push_back(base == trial.base ? trial : with_fitted_figures_of(trial, builtin_soc(base)));
+    }
+    return map_packed(workers_, cases, [&](std::size_t index) {
+        const ProfileCase& one = profile_.cases.at(index);
+        const Timing timing = simulate_timing(*profile_.plan_of(one, chips[one.platform]), one.request.timing);
+        return std::pair{timing.duration_us, timing.counters.mte2_us};
+    });
+}
+
+void FittingCases::write_soc(const std::filesystem::path& file, std::string_view figures, Count device_runs) const {
+    Soc fitted = soc_with(figures);
+    fitted.name = file.stem().string();
+    fitted.device_runs = device_runs;
+    replace_file(file, describe_soc(fitted));
+}
+
+Soc FittingCases::soc_with(std::string_view figures) const {
+    Soc trial = soc();
+    set_figures(trial, figures);
+    for (const Setting& setting : parse_settings(figures, "figures")) trial.evidence[setting.key] = Evidence::fitted;
+    return trial;
+}
+
+}  // namespace cubesim

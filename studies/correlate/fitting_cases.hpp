@@ -1,0 +1,36 @@
+// What calibration needs: a profile's cases, and their times under trial figures.
+#pragma once
+
+#include "base/host/workers.hpp"
+#include "studies/correlate/cases.hpp"
+
+namespace cubesim {
+
+/// One chip is fitted: that of --soc, or else the only one that the rows ran on. Rows of other chips of its family take
+/// part as `correlate --soc FILE` would run them, so that the file which is written gives the errors that were
+/// reported.
+class FittingCases {
+public:
+    /// Throws InputError, also if the rows did not run on the request's chip, or on several without one.
+    FittingCases(const std::filesystem::path& file, const Request& request, const RunFilter& filter, Workers workers);
+
+    /// The chip, its figures, and the cases in the order in which simulate() numbers them.
+    Json describe() const;
+
+    /// The duration and the MTE2 time of each. `figures` is as for --set.
+    std::vector<std::pair<double, double>> simulate(const std::vector<std::size_t>& cases,
+                                                    std::string_view figures) const;
+
+    /// `device_runs` says how many measurements vouch for the description; with 0 its times carry a caveat.
+    void write_soc(const std::filesystem::path& file, std::string_view figures, Count device_runs) const;
+
+private:
+    const Soc& soc() const { return profile_.platforms[fitted_platform_].soc; }
+    Soc soc_with(std::string_view figures) const;
+
+    ProfileCases profile_;
+    std::size_t fitted_platform_ = 0;
+    Workers workers_;
+};
+
+}  // namespace cubesim

@@ -1,0 +1,167 @@
+#include "studies/sweep/sweep.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "studies/run/confidence.hpp"
+#include "studies/run/planning.hpp"
+#include "studies/run/run.hpp"
+
+namespace cubesim {
+namespace {
+
+/// Of time: against a larger m, or beyond what the step from a smaller one explains.
+constexpr double least_cliff = 1.08;
+
+constexpr std::array block_sides{"base_m", "base_n", "base_k"};
+constexpr std::array timing_columns{"used_cores",      "duration_us",     "tops",  "gb_s",     "bound",
+                                    "cliff",           "caveats",         "error", "total_us", "conversions",
+                                    "interval_low_us", "interval_high_us"};
+constexpr std::array json_only_results{"series", "interval_us", "total_interval_us"};
+constexpr std::string_view given_prefix = "given_";
+
+SweepRow::Ends ends_of(const Interval& interval) { return {interval.low_us, interval.high_us}; }
+
+SweepRow::Numbers shown_tiling(const Summary& summary) {
+    SweepRow::Numbers shown;
+    for (const char* side : block_sides) {
+        if (summary.tiling.contains(side)) shown.emplace_back(side, summary.tiling[side]);
+    }
+    if (shown.empty()) shown.assign(summary.tiling.begin(), summary.tiling.end());
+    return shown;
+}
+
+/// A row that ran, among those of its series.
+struct SeriesStep {
+    Elements m;
+    SweepRow* row;
+
+    double time() const { return row->total_us; }
+};
+
+std::string cliff_at(const SeriesStep& before, const SeriesStep& step, const SeriesStep& fastest_later) {
+    if (step.time() > least_cliff * fastest_later.time()) {
+        return fmt::format("{:.0f}% slower than the larger m {}", 100 * (step.time() / fastest_later.time() - 1),
+                           fastest_later.m);
+    }
+    const double growth = static_cast<double>(step.m) / static_cast<double>(before.m);
+    if (before.m == 0 || step.time() <= least_cliff * growth * before.time()) return "";
+    return fmt::format("{:.0f}% more time than m {} for {:.0f}% more rows", 100 * (step.time() / before.time() - 1),
+                       before.m, 100 * (growth - 1));
+}
+
+void mark_cliffs(std::vector<SweepRow>& rows) {
+    std::map<std::string, std::vector<SeriesStep>> all_series;
+    for (SweepRow& row : rows) {
+        for (const auto& [name, size] : row.sizes) {
+            if (name == "m") all_series[row.series()].push_back({size, &row});
+        }
+    }
+    for (auto& [name, series] : all_series) {
+        std::ranges::stable_sort(series, {}, &SeriesStep::m);
+        SeriesStep fastest_later = series.back();
+        for (std::size_t index = series.size(); index-- > 0;) {
+            const SeriesStep& step = series[index];
+            step.row->cliff = cliff_at(series[index == 0 ? 0 : index - 1], step, fastest_later);
+            if (step.time() < fastest_later.time()) fastest_later = step;
+        }
+    }
+}
+
+void find_columns(Sweep& sweep) {
+    const auto add_result = [&](const std::string& name) {
+        if (std::ranges::count(sweep.results, name) == 0) sweep.results.push_back(name);
+    };
+    add_result("kernel");
+    for (const SweepRow& row : sweep.rows) {
+        for (const auto& [name, value] : row.tiling) {
+            if (std::ranges::count(timing_columns, name) == 0) add_result(name);
+        }
+    }
+    for (const char* name : timing_columns) add_result(name);
+
+    std::set<std::string> seen;
+    const auto add_input = [&](const std::string& name) {
+        std::string column = sweep.input_column(name);
+        if (seen.insert(column).second) sweep.inputs.push_back(std::move(column));
+    };
+    for (const SweepRow& row : sweep.rows) {
+        for (const auto& [name, value] : row.point) add_input(name);
+        if (row.error.empty()) add_input("soc");
+        for (const auto& [name, size] : row.sizes) add_input(name);
+    }
+}
+
+/// A column that changes nothing may be a misspelt option. Those that a sweep itself writes are not.
+void remark_on_labels(Sweep& sweep) {
+    for (const std::string& name : sweep.inputs) {
+        if (!is_sweep_label(name) || name.starts_with(given_prefix)) continue;
+        sweep.notes.push_back(fmt::format("the column {:.60} is no option, so it is only a label", name));
+        if (const std::string_view meant = name_resembling(name); !meant.empty())
+            sweep.warnings.push_back(fmt::format("the column {:.60} changes nothing; did you mean {}?", name, meant));
+    }
+}
+
+}  // namespace
+
+std::string SweepRow::series() const {
+    std::string text;
+    for (const auto& [name, value] : point) {
+        if (name != "m" && !is_sweep_label(name)) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", name, value);
+    }
+    return text;
+}
+
+std::string Sweep::input_column(const std::string& name) const {
+    return std::ranges::count(json_only_results, name) + std::ranges::count(results, name) > 0
+               ? std::string(given_prefix) + name
+               : name;
+}
+
+SweepRow sweep_row(const SweepPoint& point) {
+    try {
+        const Request request = request_at(point);
+        const SharedPlan plan = make_plan(request);
+        const Summary summary = plan->summary();
+        const Timing timing = simulate_timing(*plan, request.timing);
+        const Throughput rates = throughput_of(timing, summary.macs);
+        SweepRow row{.point = point,
+                     .op = std::string(request.op->name()),
+                     .soc = plan->soc.name,
+                     .kernel = std::string(summary.kernel),
+                     .tiling = shown_tiling(summary),
+                     .used_cores = summary.cores,
+                     .duration_us = timing.duration_us,
+                     .interval_us = ends_of(interval_of(*plan, timing)),
+                     .total_us = timing.total_us(),
+                     .total_interval_us = ends_of(total_interval_of(*plan, timing)),
+                     .tops = rates.tops,
+                     .gb_s = rates.gb_s,
+                     .bound = std::string(name_of(timing.bound())),
+                     .caveats = timing_caveats(*plan, request.timing, timing.traffic)};
+        for (const auto& [name, value] : plan->fields()) {
+            if (const auto* size = std::get_if<std::int64_t>(&value)) row.sizes.emplace_back(name, *size);
+        }
+        for (const ConversionTime& conversion : timing.conversions) row.conversions.push_back(conversion.name);
+        return row;
+    } catch (const InputError& error) {
+        return {point, error.what()};
+    }
+}
+
+Sweep join_sweep(std::vector<SweepRow> rows) {
+    Sweep sweep{std::move(rows)};
+    mark_cliffs(sweep.rows);
+    find_columns(sweep);
+    remark_on_labels(sweep);
+    return sweep;
+}
+
+Sweep sweep(const std::vector<SweepPoint>& points, const Workers& workers) {
+    return join_sweep(map_packed(workers, points, sweep_row));
+}
+
+}  // namespace cubesim
