@@ -73,6 +73,12 @@ void require_filled(const Tensor& tensor) {
     }
 }
 
+std::vector<std::int64_t> Tensor::integers() const {
+    std::vector<std::int64_t> values(size());
+    for (Elements index = 0; index < size(); ++index) values[index] = load<std::int64_t>(bytes.data(), index);
+    return values;
+}
+
 std::vector<float> Tensor::floats() const {
     std::vector<float> values(size());
     for (Elements i = 0; i < std::ssize(values); ++i)

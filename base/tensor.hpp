@@ -28,6 +28,7 @@ struct Tensor {
     std::uint64_t bits(Elements index) const { return load_bits(dtype, bytes.data(), index); }
     float as_float(Elements index) const { return load_float(dtype, bytes.data(), index); }
     std::vector<float> floats() const;
+    std::vector<std::int64_t> integers() const;  ///< of an int64 tensor
     std::string_view chars() const { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 };
 

@@ -8,6 +8,10 @@ Bytes TensorUse::bytes() const {
     return element_count(format == Format::nz ? nz_storage_shape(shape, size_of(dtype)) : shape) * size_of(dtype);
 }
 
+Bytes TensorUse::used_bytes() const {
+    return used_rows && bytes() > 0 ? bytes() / shape.front() * *used_rows : bytes();
+}
+
 LaunchDescription Plan::launch_description() const {
     const Program instructions = program();
     LaunchDescription launch{instructions.launches.at(instructions.main_launch).name};
@@ -51,6 +55,7 @@ Tensors Plan::allocate_outputs() const {
     for (const TensorUse& use : uses) {
         if (!use.slot.is_output()) continue;
         Tensor output = Tensor::allocate({use.bytes()}, DType::int8);
+        std::ranges::fill(output.bytes.subspan(use.used_bytes()), std::byte{});
         outputs.set(use.slot, {use.shape, use.dtype, output.bytes, std::move(output.owner), use.format});
     }
     return outputs;

@@ -20,8 +20,14 @@ struct TensorUse {
     Format format = Format::nd;
     Shape axes;                    ///< the order in which the view's axes give that shape; empty if they keep theirs
     bool ignores_strides = false;  ///< the bytes are taken as they lie, as those of an NZ tensor always are
+    std::optional<Elements> used_rows;  ///< if only so many leading rows are read or written
+
+    /// The kernel reads these int64 values to learn what its work is. A call that knows them has them as an attribute
+    /// of the slot's name, and one that does not has to be planned again before it runs.
+    bool steers_program = false;
 
     Bytes bytes() const;
+    Bytes used_bytes() const;
 };
 
 struct BufferUse {
@@ -85,7 +91,7 @@ public:
     /// Null if the call has no such tensor.
     const TensorUse* use_of(std::string_view slot) const;
 
-    /// Uninitialised tensors for the plan to write.
+    /// Tensors for the plan to write. Rows that it leaves alone are zero, and the others uninitialised.
     Tensors allocate_outputs() const;
 
     std::string_view operator_name;

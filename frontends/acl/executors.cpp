@@ -67,16 +67,15 @@ const TensorArgument& Executor::argument(const TensorSlot& slot) const {
 }
 
 Executor plan_call(const Operator& op, const std::vector<GivenTensor>& given, Values attributes) {
-    Executor executor;
-    Call call{{}, std::move(attributes)};
+    Executor executor{&op, {{}, std::move(attributes)}};
     for (const auto& [slot, handle] : given) {
         TensorArgument& argument = executor.arguments.emplace_back(TensorArgument{slot});
         if (handle == nullptr) continue;
         argument.callers = tensors().at(handle, slot.api_name);
         argument.view = *argument.callers;
-        call.tensors.set(slot, argument.view.description());
+        executor.call.tensors.set(slot, argument.view.description());
     }
-    executor.planned = session().plan(op, call);
+    executor.planned = session().plan(op, executor.call);
     for (const TensorUse& use : executor.plan().uses) {
         if (use.slot.is_output() && use.format == Format::nz)
             executor.argument(use.slot).callers->is_conversion_target = true;

@@ -9,6 +9,8 @@ namespace cubesim::acl {
 using In = const aclTensor*;
 
 struct Executor {
+    const Operator* op = nullptr;
+    Call call;
     std::shared_ptr<PlannedCall> planned;
     std::vector<TensorArgument> arguments;  ///< in the order of the C function's parameters
     bool repeatable = false;

@@ -1,5 +1,6 @@
 #include "frontends/acl/launch.hpp"
 
+#include <array>
 #include <list>
 #include <utility>
 
@@ -62,12 +63,30 @@ void check_origin(const PlacedTensor& input) {
     }
 }
 
+/// The first phase cannot see device memory, so a call whose work is written there is planned again with it.
+std::shared_ptr<PlannedCall> plan_to_launch(const Executor& executor, const DeviceStream& stream) {
+    const std::vector<TensorUse>& uses = executor.plan().uses;
+    const auto use = std::ranges::find_if(uses, &TensorUse::steers_program);
+    if (use == uses.end()) return executor.planned;
+    PlacedTensor placed(executor.argument(use->slot), *use, stream.device);
+    runtime().order.require_no_race(stream.id, std::array{MemoryUse{use->slot.api_name, placed.ranges}});
+    check_origin(placed);
+    Call call = executor.call;
+    call.attributes.set(use->slot.name, placed.dense().integers());
+    try {
+        return session().plan(*executor.op, call);
+    } catch (const InputError& error) {
+        throw Fault("{}", error.what());
+    }
+}
+
 }  // namespace
 
 void launch(const Executor& executor, void* workspace, std::uint64_t workspace_size, aclrtStream stream_handle) {
     Runtime& state = runtime();
     DeviceStream& stream = state.stream(stream_handle);
-    const Plan& plan = executor.plan();
+    const std::shared_ptr<PlannedCall> planned = plan_to_launch(executor, stream);
+    const Plan& plan = planned->plan();
 
     std::vector<MemoryUse> uses{workspace_use(workspace, workspace_size, plan.workspace_bytes, stream.device)};
     std::list<PlacedTensor> placed;
@@ -92,7 +111,7 @@ void launch(const Executor& executor, void* workspace, std::uint64_t workspace_s
         state.contents.set(tensor.ranges, tensor.use.format == Format::nz ? Content::nz : Content::plain);
     }
     state.enqueue(stream, uses);
-    stream.time = session().launch(executor.planned, state.clock, stream.time, stream.id);
+    stream.time = session().launch(planned, state.clock, stream.time, stream.id);
 }
 
 }  // namespace cubesim::acl

@@ -59,9 +59,11 @@ PlacedTensor::PlacedTensor(const TensorArgument& argument, const TensorUse& use,
     allocation = &device_allocation(data, before + (strided_ ? extent_of(*strided_, name) : use.bytes()), device, name);
     const Pointer start = number_of(data) + before;
     first_ = allocation->bytes_at(start);
+    if (strided_ && use.used_rows) strided_->shape.front() = *use.used_rows;
+    if (use.used_bytes() == 0) return;
     ranges = strided_ ? ranges_of_view(start, strided_->shape, strided_->strides, view.element_bytes())
-                      : Ranges(range_at(start, use.bytes()));
-    if (use.slot.is_output() && static_cast<Bytes>(boost::icl::length(ranges)) < use.bytes()) {
+                      : Ranges(range_at(start, use.used_bytes()));
+    if (use.slot.is_output() && static_cast<Bytes>(boost::icl::length(ranges)) < use.used_bytes()) {
         throw Fault("{} has strides {}, which put several elements in one place: give each its own", name,
                     shape_text(view.strides));
     }
@@ -69,7 +71,7 @@ PlacedTensor::PlacedTensor(const TensorArgument& argument, const TensorUse& use,
 
 Tensor PlacedTensor::dense() {
     if (!strided_) return {use.shape, use.dtype, {first_, static_cast<std::size_t>(use.bytes())}, nullptr, use.format};
-    copy_ = ByteBuffer(strided_->elements() * strided_->element_bytes());
+    copy_ = ByteBuffer(std::max(use.bytes(), strided_->elements() * strided_->element_bytes()));
     if (!use.slot.is_output())
         gather_strided(copy_.data(), first_, strided_->shape, strided_->strides, strided_->element_bytes());
     return {use.shape, use.dtype, copy_.span()};

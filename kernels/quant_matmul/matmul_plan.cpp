@@ -93,9 +93,7 @@ Summary MatmulPlan::summary() const {
 LaunchDescription MatmulPlan::launch_description() const { return cubesim::launch_description(problem); }
 
 Tensors MatmulPlan::random_inputs(std::uint64_t seed) const {
-    constexpr float product_deviation = 5461;  // the standard deviation of a product of two uniform bytes
-    constexpr float typical_output = 25;
-    const float typical_sum = product_deviation * std::sqrt(static_cast<float>(problem.k));
+    const float typical_sum = typical_sum_of_products(problem.k);
     const float scale = typical_output / typical_sum;
     const float bias = problem.int32_bias() ? typical_sum : typical_output;
     RandomTensors random(*this, seed);

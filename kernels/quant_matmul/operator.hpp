@@ -60,6 +60,9 @@ Values fields_of(const Problem& problem);
 MatmulCall matmul_call_of(const Call& call);
 Call call_of(const MatmulCall& call);
 
+/// The bytes of x2_nz as a weight of `shape`, which blocked bytes do not tell. Throws InputError unless they fit it.
+Tensor weight_in_blocks(const Tensor& blocks, const Shape& shape);
+
 /// The operator's call_with() and add_raw(): what torch_npu does with a user's tensors before it calls the API.
 MatmulCall matmul_call_with(Values& values, Tensors& inputs);
 void add_raw_matmul_inputs(Values values, const ByName<RawTensor>& raw, Tensors& inputs);

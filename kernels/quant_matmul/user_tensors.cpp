@@ -23,24 +23,6 @@ Values with_sizes_from(const Tensors& inputs, Values values) {
     return values;
 }
 
-/// Blocked bytes do not tell the size of the matrix, so the options and the other tensors must.
-Tensor weight_in_blocks(const Tensor& blocks, const Problem& problem) {
-    const Shape shape = matrix_shape(problem.x2_batch, problem.k, problem.n, problem.transpose_x2);
-    const Shape storage = nz_storage_shape(shape);
-    // Only a flat array may differ in shape: any other would be a plain matrix, or one blocked the other way round.
-    if (blocks.dtype != DType::int8 || (blocks.shape != storage && blocks.shape.size() != 1)) {
-        throw InputError(
-            "the blocked weight is {} {}, but this weight in NZ is int8 {}, or that flattened; a plain matrix goes to "
-            "--x2",
-            name_of(blocks.dtype), shape_text(blocks.shape), shape_text(storage));
-    }
-    if (static_cast<double>(blocks.size()) != approximate_count(storage)) {
-        throw InputError("the blocked weight has {} bytes, but NZ {} takes {:.15g}", blocks.size(), shape_text(storage),
-                         approximate_count(storage));
-    }
-    return {shape, DType::int8, blocks.bytes, blocks.owner, Format::nz};
-}
-
 void pack_scale_if_wanted(DType out, bool forwards_offset, Tensors& inputs) {
     const Tensor scale = inputs[qm::x2_scale];
     if (passed_scale_dtype(scale.dtype, out, bool{inputs[qm::x1_scale]}) == scale.dtype) return;
@@ -74,13 +56,31 @@ DType raw_bias_dtype(const RawTensor& bias, const Problem& problem) {
 
 }  // namespace
 
+Tensor weight_in_blocks(const Tensor& blocks, const Shape& shape) {
+    const Shape storage = nz_storage_shape(shape);
+    // Only a flat array may differ in shape: any other would be a plain matrix, or one blocked the other way round.
+    if (blocks.dtype != DType::int8 || (blocks.shape != storage && blocks.shape.size() != 1)) {
+        throw InputError(
+            "the blocked weight is {} {}, but this weight in NZ is int8 {}, or that flattened; a plain matrix goes to "
+            "--x2",
+            name_of(blocks.dtype), shape_text(blocks.shape), shape_text(storage));
+    }
+    if (static_cast<double>(blocks.size()) != approximate_count(storage)) {
+        throw InputError("the blocked weight has {} bytes, but NZ {} takes {:.15g}", blocks.size(), shape_text(storage),
+                         approximate_count(storage));
+    }
+    return {shape, DType::int8, blocks.bytes, blocks.owner, Format::nz};
+}
+
 MatmulCall matmul_call_with(Values& values, Tensors& inputs) {
     if (!inputs.contains(qm::x1) || !inputs.contains(qm::x2_scale) ||
         inputs.contains(qm::x2) == inputs.contains(qm::x2_nz)) {
         throw InputError("values need --x1, --x2-scale, and one of --x2 and --x2-nz");
     }
-    if (inputs.contains(qm::x2_nz))
-        inputs.set(qm::x2, weight_in_blocks(inputs[qm::x2_nz], problem_of(with_sizes_from(inputs, values))));
+    if (inputs.contains(qm::x2_nz)) {
+        const Shape shape = call_for(problem_of(with_sizes_from(inputs, values))).x2->shape;
+        inputs.set(qm::x2, weight_in_blocks(inputs[qm::x2_nz], shape));
+    }
     inputs.erase(qm::x2_nz);
 
     // The tensors alone decide the sizes here. Where one is no matrix, validation says so.

@@ -1,10 +1,20 @@
 #pragma once
 
+#include <cmath>
 #include <random>
 
 #include "kernels/plan.hpp"
 
 namespace cubesim {
+
+/// Made-up scales aim at outputs of about this size.
+constexpr float typical_output = 25;
+
+/// The standard deviation of a sum of k products of two uniform bytes.
+inline float typical_sum_of_products(Elements k) {
+    constexpr float product_deviation = 5461;
+    return product_deviation * std::sqrt(static_cast<float>(k));
+}
 
 /// Makes up a plan's inputs. A seed gives the same tensors on every host.
 class RandomTensors {
