@@ -13,12 +13,15 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
 
 # The device rounds every multiplication and addition on its own, so the host must never fuse them.
 add_compile_options(-ffp-contract=off -fopenmp-simd -Wall -Wextra -Wno-missing-field-initializers)
+
+# Nothing replaces the engine's functions, so they may be inlined although they are exported.
+add_compile_options(-fno-semantic-interposition)
 
 # GCC 12 can take a function whose loop it has rewritten for one without effects, and then drops calls to it.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-fno-ipa-modref;-fno-ipa-pure-const>")
@@ -32,6 +35,11 @@ find_package(nlohmann_json REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(Threads REQUIRED)
 
+# What compiling against our headers takes.
+add_library(cubesim_headers INTERFACE)
+target_include_directories(cubesim_headers INTERFACE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(cubesim_headers INTERFACE fmt::fmt Threads::Threads nlohmann_json::nlohmann_json)
+
 include(cmake/Rooms.cmake)
 
 # Each room may use only those above it.
@@ -41,6 +49,7 @@ add_subdirectory(kernels)
 add_subdirectory(traces)
 add_subdirectory(sim)
 add_subdirectory(studies)
+include(cmake/Engine.cmake)
 add_subdirectory(frontends/cli)
 if(NOT SKBUILD)
   add_subdirectory(frontends/acl)

@@ -1,2 +1,2 @@
 find_library(CSV_LIBRARY csv REQUIRED)
-cubesim_room(base PUBLIC fmt::fmt Threads::Threads nlohmann_json::nlohmann_json PRIVATE Boost::headers "${CSV_LIBRARY}")
+cubesim_room(base PUBLIC cubesim_headers PRIVATE Boost::headers "${CSV_LIBRARY}")

@@ -3,7 +3,6 @@ function(cubesim_room name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/kit/[^/]*$")
   add_library(cubesim_${name} STATIC ${sources})
-  target_include_directories(cubesim_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
   target_link_libraries(cubesim_${name} ${ARGN})
 endfunction()
 

@@ -24,7 +24,7 @@ endfunction()
 foreach(room base model kernels traces sim studies)
   cubesim_tests(${room} cubesim_${room})
 endforeach()
-cubesim_tests(acl ascendcl cubesim_studies)
+cubesim_tests(acl ascendcl cubesim_engine)
 
 cubesim_tests(fuzz cubesim_studies)
 target_sources(fuzz_tests PRIVATE fuzz/targets.cpp)

@@ -30,19 +30,41 @@ void print_overview(std::FILE* stream) {
                "--per-token --out-dtype bfloat16\n");
 }
 
-/// As git does: a program called cubesim-NAME, beside this one or on the PATH.
-[[noreturn]] void run_external(const std::string& name, char** line) {
+/// As git does, runs a program called cubesim-NAME, beside this one or on the PATH. Returns only if there is none.
+void run_external(const std::string& name, std::vector<char*> words) {
     std::string program = "cubesim-" + name;
-    line[0] = program.data();
-    if (name.find('/') == std::string::npos) {
-        execv((std::filesystem::read_symlink("/proc/self/exe").parent_path() / program).c_str(), line);
-        execvp(program.c_str(), line);
-    }
-    if (std::ranges::count(python_commands, name, [](const auto& command) { return command.first; }) > 0) {
-        throw InputError("{} is part of the Python package: install that with `pip install .` in the source folder",
-                         name);
-    }
+    words.insert(words.begin(), program.data());
+    words.push_back(nullptr);
+    if (name.find('/') != std::string::npos) return;
+    execv((std::filesystem::read_symlink("/proc/self/exe").parent_path() / program).c_str(), words.data());
+    execvp(program.c_str(), words.data());
+}
+
+[[noreturn]] void ask_for_python_package(std::string_view feature) {
+    throw InputError("{} is part of the Python package: install that with `pip install .` in the source folder",
+                     feature);
+}
+
+[[noreturn]] void run_other_command(const std::string& name, std::vector<char*> words) {
+    run_external(name, std::move(words));
+    if (std::ranges::count(python_commands, name, [](const auto& command) { return command.first; }) > 0)
+        ask_for_python_package(name);
     throw InputError("unknown command '{:.60}'; `cubesim --help` lists them", name);
+}
+
+/// Only torch can read what torch has saved: a .pt file, or the folder of them that msprobe dumps.
+bool needs_torch(const std::string& command, const Arguments& arguments, std::span<char*> words) {
+    const auto is_pt_file = [](std::string_view word) { return lower_case(word).ends_with(".pt"); };
+    if (std::ranges::any_of(words, is_pt_file)) return true;
+    return command == "verify" && !arguments.words(1).empty() &&
+           std::filesystem::is_directory(arguments.words(1).front());
+}
+
+[[noreturn]] void run_with_torch(std::vector<char*> line) {
+    std::string self = std::filesystem::read_symlink("/proc/self/exe");
+    line.front() = self.data();
+    run_external("torch-files", std::move(line));
+    ask_for_python_package("reading .pt files");
 }
 
 Exit dispatch(int count, char** line) {
@@ -56,12 +78,15 @@ Exit dispatch(int count, char** line) {
         return Exit::done;
     }
     const auto* found = std::ranges::find_if(commands, [&](const Command* command) { return command->name == name; });
-    if (found == commands.end()) run_external(name, line + 1);
+    if (found == commands.end()) run_other_command(name, {line + 2, line + count});
     const Command& command = **found;
     Arguments arguments;
     command.declare(arguments);
     arguments.parse({line + 2, line + count});
-    if (!arguments.has("help")) return command.run(arguments);
+    if (!arguments.has("help")) {
+        if (needs_torch(name, arguments, {line + 2, line + count})) run_with_torch({line, line + count});
+        return command.run(arguments);
+    }
     fmt::print("cubesim {}: {}\n\nUsage:\n{}\n\n{}", command.name, command.summary, command.usage, arguments.help());
     return Exit::done;
 }

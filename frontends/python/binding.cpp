@@ -1,28 +1,14 @@
 // cubesim._core: the studies, with options as text and answers as JSON. The package around it adds the types.
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
-#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
-#include <nanobind/stl/vector.h>
 
 #include "base/error_statistics.hpp"
 #include "base/files/output_files.hpp"
-#include "model/chip/soc_figures.hpp"
-#include "model/numbers/scale_word.hpp"
+#include "frontends/python/binding/binding.hpp"
 #include "studies/correlate/fitting_cases.hpp"
-#include "studies/run/confidence.hpp"
-#include "studies/run/operands.hpp"
-#include "studies/run/run.hpp"
 #include "studies/run/run_document.hpp"
 #include "studies/sweep/document.hpp"
 #include "studies/tune/tune.hpp"
-#include "studies/verify/dump.hpp"
-#include "studies/verify/verify.hpp"
 #include "traces/profile_files.hpp"
 
 namespace cubesim {
@@ -32,26 +18,7 @@ namespace nb = nanobind;
 using std::string;
 using std::filesystem::path;
 
-using PassedTensor =
-    std::tuple<nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>, Shape, string>;
-using PassedTensors = std::map<string, PassedTensor>;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
-
-/// Absent if there is none of that name.
-Tensor borrowed(const PassedTensors& tensors, const string& name) {
-    if (!tensors.contains(name)) return {};
-    const auto& [bytes, shape, dtype] = tensors.at(name);
-    auto* start = const_cast<std::byte*>(reinterpret_cast<const std::byte*>(bytes.data()));
-    Tensor tensor{shape, parse_dtype(dtype), {start, bytes.size()}};
-    if (tensor.size() != element_count(shape)) throw InputError("{} has not the bytes for its shape", name);
-    return tensor;
-}
-
-Tensors all_borrowed(const PassedTensors& tensors) {
-    Tensors all;
-    for (const auto& [name, tensor] : tensors) all.set(name, borrowed(tensors, name));
-    return all;
-}
+using python::WithoutGil;
 
 /// Ctrl-C stops them.
 Workers workers_for(const Request& request) {
@@ -59,36 +26,6 @@ Workers workers_for(const Request& request) {
                 const nb::gil_scoped_acquire gil;
                 if (PyErr_CheckSignals() != 0) throw nb::python_error();
             }};
-}
-
-nb::tuple matmul(const Fields& fields, const PassedTensors& tensors) {
-    auto out = std::make_unique<Tensor>();
-    string document;
-    {
-        const nb::gil_scoped_release unlocked;
-        const Request request = request_from(fields);
-        const LoadedJob call = as_loaded_job(load_plan(request, all_borrowed(tensors)));
-        *out = call.compute(request.values);
-        document = json_text(job_document("run", call.job));
-    }
-    const Tensor& result = *out;
-    const nb::capsule owner(out.release(), [](void* tensor) noexcept { delete static_cast<Tensor*>(tensor); });
-    return nb::make_tuple(nb::ndarray<nb::numpy, std::uint8_t>(result.bytes.data(), {result.bytes.size()}, owner),
-                          result.shape, document);
-}
-
-string simulate_call(const Fields& fields, const string& trace) {
-    const Request request = request_from(fields);
-    require_writable({trace}, input_files(request));
-    return json_text(
-        run_document(run({make_plan(request)}, {.timing = request.timing, .with_activity = true, .trace = trace})));
-}
-
-string verify_call(const Fields& fields, const PassedTensors& tensors, std::optional<std::int64_t> ulp) {
-    const Request request = request_from(fields);
-    const LoadedPlan call = load_plan(request, all_borrowed(tensors));
-    const Tensors dumps{{"out", as_dump_of(*call.plan->use_of("out"), borrowed(tensors, "expected"))}};
-    return json_text(verify_document(verify(call, call.compute(request.values), dumps, {ulp, request.values})));
 }
 
 string tune_call(const Fields& fields, double effort, const string& emit_bank) {
@@ -145,18 +82,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 void bind(nb::module_& module) {
     nb::register_exception_translator(translate);
     module.attr("version") = CUBESIM_VERSION;
-    module.def("matmul", matmul);
-    module.def(
-        "pack_scales",
-        [](const std::vector<float>& scales, const std::vector<float>& offsets, bool nearest) {
-            return pack_scales(nearest ? Packer::nearest : Packer::truncate, scales, offsets);
-        },
-        WithoutGil());
-    module.def("simulate", simulate_call, WithoutGil());
-    module.def(
-        "tiling", [](const Fields& fields) { return json_text(tiling_document(make_plan(request_from(fields)))); },
-        WithoutGil());
-    module.def("verify", verify_call, WithoutGil());
+    python::bind_operators(module);
+    python::bind_studies(module);
     module.def("tune", tune_call, WithoutGil());
     module.def("expand_sweep", expand_sweep, WithoutGil());
     module.def(
@@ -175,7 +102,7 @@ void bind(nb::module_& module) {
     module.def("join_sweep", join_sweep_call, WithoutGil());
     module.def("sweep_csv", [](const string& document) { return sweep_csv(Json::parse(document)); }, WithoutGil());
     module.def("require_writable",
-               [](const path& file, const std::vector<path>& inputs) { require_writable({file}, inputs); });
+               nb::overload_cast<const std::vector<path>&, const std::vector<path>&>(require_writable));
     module.def("replace_files", [](const std::map<path, nb::bytes>& contents) {
         std::vector<OutputFile> files;
         files.reserve(contents.size());

@@ -1,7 +1,8 @@
 """The Python package."""
 
-import ctypes
+import inspect
 import pickle
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,55 +10,13 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
+import torch
+from c_api import matmul_through_the_c_api
 from distributed import Client
-from product import BUILD, answer, blocked, by_scale_word, layer, per_token, saved, sums_of
+from product import answer, by_scale_word, layer, per_token, saved, sums_of
+from product import cubesim as command
 
 import cubesim
-
-
-def through_the_c_api(x1, x2, x2_scale, x1_scale):
-    acl = ctypes.CDLL(BUILD / "lib64/libopapi.so")
-    acl.aclCreateTensor.restype = pointer = ctypes.c_void_p
-
-    def upload(array, view, dtype, layout=2):
-        memory, size = pointer(), ctypes.c_size_t(array.nbytes)
-        assert (
-            acl.aclrtMalloc(ctypes.byref(memory), size, 0)
-            == acl.aclrtMemcpy(memory, size, pointer(array.ctypes.data), size, 1)
-            == 0
-        )
-        dims = [((ctypes.c_int64 * len(shape))(*shape), ctypes.c_uint64(len(shape))) for shape in (view, array.shape)]
-        return pointer(acl.aclCreateTensor(*dims[0], dtype, None, ctypes.c_int64(0), layout, *dims[1], memory)), memory
-
-    out = np.zeros((len(x1), len(x2_scale)), np.uint16)
-    inputs = [
-        upload(x1, x1.shape, 2),
-        upload(blocked(x2), x2.shape, 2, 29),
-        upload(x1_scale, x1_scale.shape, 0),
-        upload(x2_scale, x2_scale.shape, 0),
-    ]
-    result, memory = upload(out, out.shape, 27)
-    size, executor = ctypes.c_uint64(), pointer()
-    arguments = [
-        *(tensor for tensor, _ in inputs),
-        *[None] * 5,
-        False,
-        False,
-        ctypes.c_int64(0),
-        result,
-        ctypes.byref(size),
-        ctypes.byref(executor),
-    ]
-    assert acl.aclnnQuantMatmulWeightNzGetWorkspaceSize(*arguments) == 0
-    assert (
-        acl.aclnnQuantMatmulWeightNz(upload(np.zeros(size.value, np.int8), [size.value], 2)[1], size, executor, None)
-        == 0
-    )
-    assert (
-        acl.aclrtMemcpy(pointer(out.ctypes.data), ctypes.c_size_t(out.nbytes), memory, ctypes.c_size_t(out.nbytes), 2)
-        == 0
-    )
-    return out
 
 
 @pytest.mark.parametrize("m", [33, 700])
@@ -69,7 +28,11 @@ def test_python_the_command_and_the_c_api_give_the_same_bits(m):
     )
     answer(f"run {saved(**tensors)} --out-dtype bfloat16 --out y.npy")
     assert out.dtype == ml_dtypes.bfloat16
-    assert out.tobytes() == np.load("y.npy").tobytes() == through_the_c_api(**tensors).tobytes()
+    assert (
+        out.tobytes()
+        == np.load("y.npy").tobytes()
+        == matmul_through_the_c_api("910B3", **tensors, out_dtype="bfloat16")
+    )
     assert np.array_equal(out, per_token(**tensors, scales_first=m == 33))
 
 
@@ -100,7 +63,6 @@ def test_strides_carry_transpositions():
 
 
 def test_torch_tensors_come_back_as_torch_tensors():
-    torch = pytest.importorskip("torch")
     tensors = layer() | {"x1_scale": np.linspace(1, 2, 13, dtype=np.float32)}
     x1, x2, scale, tokens = (torch.from_numpy(each) for each in tensors.values())
     out = cubesim.npu_quant_matmul(
@@ -147,6 +109,39 @@ def test_verify_is_false_for_a_mismatch():
     assert cubesim.verify(**tensors, expected=by_scale_word(**tensors))
     found = cubesim.verify(**tensors, expected=by_scale_word(**tensors | {"bias": 0}))
     assert (bool(found), found.cause) == (False, "bias_dropped")
+
+
+def test_verify_passes_what_the_operator_gives_for_any_kind_of_weight():
+    x1, x2, scale = layer(256, 7168, 1536).values()
+    tokens = np.linspace(0.5, 2, 256, dtype=np.float32)
+    weights = [x2, cubesim.npu_format_cast(x2, 29), cubesim.npu_format_cast(x2.T.copy(), 29).T]
+    outs = [cubesim.npu_quant_matmul(x1, each, scale, pertoken_scale=tokens, output_dtype="bf16") for each in weights]
+    assert not np.array_equal(outs[0], outs[1])
+    for weight, out in [*zip(weights, outs, strict=True), (x2, outs[1])]:
+        assert cubesim.verify(x1, weight, scale, out, x1_scale=tokens)
+    assert not cubesim.verify(x1, weights[1], scale, outs[0], x1_scale=tokens)
+
+
+def test_the_keywords_are_the_options_of_the_command():
+    keywords = set(inspect.signature(cubesim.simulate).parameters) - {"options"}
+    usage = command("run --help").stdout
+    assert {"per_token", "soc", "trace_window"} <= keywords
+    assert all(f"--{name.replace('_', '-')} " in usage for name in keywords)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("work", ["time", "values"])
+def test_a_signal_stops_long_work_and_the_next_call_is_right(work, threads):
+    """Either call would take minutes."""
+    before = cubesim.simulate(16, 256, 256).duration_us
+    x1, x2 = np.zeros((65535, 8192), np.int8), np.zeros((8192, 65535), np.int8)
+    threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        if work == "time":
+            cubesim.simulate(200_000, 60_000, 60_000, per_token=True)
+        else:
+            cubesim.npu_quant_matmul(x1, x2, np.ones(1, np.float32), threads=threads)
+    assert cubesim.simulate(16, 256, 256).duration_us == before
 
 
 def test_a_sweep_gives_the_same_rows_on_any_executor():

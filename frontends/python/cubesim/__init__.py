@@ -1,16 +1,27 @@
 """A simulator of Huawei Ascend's int8 quantized matmul: its bits, its time and its tiling."""
 
+from cubesim import torch_npu
 from cubesim._core import version as __version__
+from cubesim.dumps import DumpVerification, verify_dump
 from cubesim.errors import AclnnError, CubesimWarning, InputError
-from cubesim.operators import npu_format_cast, npu_quant_matmul, npu_trans_quant_param
+from cubesim.operators import (
+    get_npu_format,
+    npu_dynamic_quant,
+    npu_format_cast,
+    npu_quant_matmul,
+    npu_quantize,
+    npu_trans_quant_param,
+)
 from cubesim.results import Candidate, Padding, Simulation, Sweep, SweepRow, Tiling, Tuning, Verification
-from cubesim.studies import simulate, sweep, tiling, tune, verify
+from cubesim.studies import simulate, sweep, tiling, tune
 from cubesim.tensors import NzWeight
+from cubesim.verification import verify
 
 __all__ = [
     "AclnnError",
     "Candidate",
     "CubesimWarning",
+    "DumpVerification",
     "InputError",
     "NzWeight",
     "Padding",
@@ -21,12 +32,17 @@ __all__ = [
     "Tuning",
     "Verification",
     "__version__",
+    "get_npu_format",
+    "npu_dynamic_quant",
     "npu_format_cast",
     "npu_quant_matmul",
+    "npu_quantize",
     "npu_trans_quant_param",
     "simulate",
     "sweep",
     "tiling",
+    "torch_npu",
     "tune",
     "verify",
+    "verify_dump",
 ]

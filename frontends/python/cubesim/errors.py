@@ -1,6 +1,7 @@
 """What cubesim raises and warns."""
 
 PARAM_INVALID = 161002
+RUNTIME_ERROR = 361001
 
 
 class InputError(ValueError):

@@ -1,17 +1,66 @@
-"""torch_npu's operators, with its signatures and defaults."""
+"""torch_npu's operators, with its signatures and defaults.
 
-from collections.abc import Sequence
+They take NumPy arrays or CPU torch tensors, and return the same kind. This module does only what torch_npu does before
+it calls the API; the API's own rules are in the core. `options` are those of the command line, such as `soc`.
+"""
+
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from cubesim import _core
-from cubesim.errors import InputError, refusal
-from cubesim.options import document_of, dtype_name, fields_of
-from cubesim.tensors import NzWeight, as_stored, like, raw_tensors, to_numpy
+from cubesim.dtypes import dtype_name
+from cubesim.errors import RUNTIME_ERROR, CubesimWarning, InputError, refusal
+from cubesim.keywords import OperatorOptions, Unpack
+from cubesim.options import given_fields
+from cubesim.tensors import (
+    FORMAT_FRACTAL_NZ,
+    FORMAT_NCHW,
+    FORMAT_ND,
+    NzWeight,
+    Placement,
+    as_stored,
+    as_weight,
+    is_torch,
+    passed_by_name,
+    place,
+    placement_of,
+)
 
-FORMAT_ND = 2
-FORMAT_FRACTAL_NZ = 29
+OUTPUT_DTYPES = ("int8", "int32", "float16", "bfloat16", "float32")
+
+
+def launch(
+    op: str, tensors: Mapping[str, object], values: dict[str, object], options: Mapping[str, object]
+) -> list[Any]:
+    """The operator's outputs, of the same kind as its first tensor."""
+    as_torch = is_torch(next(iter(tensors.values())))
+    outputs, dtypes, said = _core.launch(op, passed_by_name(tensors), values, given_fields(options), as_torch)
+    for warning in said:
+        warnings.warn(warning, CubesimWarning, stacklevel=3)
+    if as_torch:
+        return outputs
+    return [
+        out.view(ml_dtypes.bfloat16) if dtype == "bfloat16" else out for out, dtype in zip(outputs, dtypes, strict=True)
+    ]
+
+
+def output_dtype_name(dtype: object) -> str:
+    name = "int8" if dtype is None else dtype_name(dtype)
+    if name not in OUTPUT_DTYPES:
+        raise refusal(f"the output cannot be {name}")
+    return name
+
+
+def require_own_dtypes(declared: Mapping[str, tuple[Any, object]]) -> None:
+    """Arguments such as `x1_dtype` reinterpret a tensor as a type that torch lacks."""
+    for name, (tensor, dtype) in declared.items():
+        if dtype is not None and tensor is not None and dtype_name(dtype) != passed_by_name({name: tensor})[name][3]:
+            raise refusal(f"{name} is declared as {dtype_name(dtype)}, but cubesim models only the int8 modes")
 
 
 def npu_quant_matmul(
@@ -29,60 +78,129 @@ def npu_quant_matmul(
     scale_dtype: Any = None,
     group_sizes: Sequence[int] | None = None,
     y_scale: Any = None,
-    **options: object,
+    **options: Unpack[OperatorOptions],
 ) -> Any:
-    """The bits that the device writes for x1 (..., m, k) times x2 (..., k, n), as an array of x1's kind.
+    """The bits that the device writes for x1 (..., m, k) times x2 (..., k, n).
 
     The output is int8 unless `output_dtype` says otherwise. A plain x2 is an ND weight; `npu_format_cast(x2, 29)` or
-    `x2_format="nz"` makes it NZ. `options` are those of the command line, such as `soc`, `tile` and `allow_cann9`.
+    `x2_format="nz"` makes it NZ.
     """
+    out_dtype = output_dtype_name(output_dtype)
     if y_scale is not None or any(group_sizes or ()):
         raise refusal("y_scale and group_sizes belong to modes that cubesim does not model")
-    left, transpose_x1 = as_stored(to_numpy(x1))
-    is_nz = isinstance(x2, NzWeight)
-    right, transpose_x2 = (x2.converted, x2.transposed) if is_nz else as_stored(to_numpy(x2))
-    tensors = raw_tensors(
-        {"x1": left, "x2": right, "x2_scale": scale, "x1_scale": pertoken_scale, "x2_offset": offset, "bias": bias}
-    )
-    for name, declared in {
-        "x1": x1_dtype,
-        "x2": x2_dtype,
-        "x1_scale": pertoken_scale_dtype,
-        "x2_scale": scale_dtype,
-    }.items():
-        if declared is not None and name in tensors and dtype_name(declared) != tensors[name][2]:
-            raise refusal(f"{name} is declared as {declared}, but cubesim models only the int8 modes")
-
-    out_dtype = "int8" if output_dtype is None else dtype_name(output_dtype).lower()
-    call = {"transpose_x1": transpose_x1, "transpose_x2": transpose_x2, "out_dtype": out_dtype}
-    if taken := sorted(call.keys() & options.keys()):
+    if group_sizes and len(group_sizes) != len("mnk"):
+        raise refusal(f"group_sizes is {list(group_sizes)}, but must have a size for each of m, n and k, or be None")
+    if not (x1_dtype is x2_dtype is pertoken_scale_dtype is scale_dtype is None):
+        require_own_dtypes(
+            {
+                "x1": (x1, x1_dtype),
+                "x2": (x2, x2_dtype),
+                "x1_scale": (pertoken_scale, pertoken_scale_dtype),
+                "x2_scale": (scale, scale_dtype),
+            }
+        )
+        if (
+            x1_dtype is not None
+            and out_dtype == "bfloat16"
+            and pertoken_scale is None
+            and dtype_name(scale.dtype) == "float32"
+        ):
+            raise refusal("torch_npu refuses x1_dtype with a float32 scale and bfloat16 output: leave x1_dtype out")
+    if taken := [name for name in ("transpose_x1", "transpose_x2", "out_dtype") if name in options]:
         raise InputError(
             f"npu_quant_matmul takes no {taken[0]}: strides carry a transposition, and output_dtype the type"
         )
-    out, shape, document = _core.matmul(fields_of({"x2_format": "nz" if is_nz else "nd", **options, **call}), tensors)
-    return like(x1, out.view(document_of(document)["problem"]["out_dtype"]).reshape(shape))
+
+    left, transpose_x1 = as_stored(x1)
+    weight = as_weight(x2)
+    tensors = {
+        "x1": left,
+        "x2": weight.stored,
+        "x2_scale": scale,
+        "x1_scale": pertoken_scale,
+        "x2_offset": offset,
+        "bias": bias,
+    }
+    values: dict[str, object] = {
+        "transpose_x1": transpose_x1,
+        "transpose_x2": weight.transposed,
+        "x2_format": options.get("x2_format") or ("nz" if weight.is_nz else "nd"),
+        "out_dtype": out_dtype,
+        "forwards_offset": True,
+    }
+    return launch("quant_matmul", tensors, values, options)[0]
 
 
-def npu_trans_quant_param(scale: Any, offset: Any = None, round_mode: int = 0) -> Any:
+def npu_trans_quant_param(
+    scale: Any, offset: Any = None, round_mode: int | None = 0, **options: Unpack[OperatorOptions]
+) -> Any:
     """Packs float32 scales and offsets into int64 scale words. Mode 0 cuts a scale to 19 bits, and mode 1 rounds it."""
-    if round_mode not in (0, 1):
-        raise refusal(f"round_mode must be 0 or 1, not {round_mode}")
-    scales = to_numpy(scale)
-    offsets = np.zeros(1, np.float32) if offset is None else to_numpy(offset)
-    for name, array in {"scale": scales, "offset": offsets}.items():
-        if array.dtype.name != "float32" or array.size == 0 or array.shape not in ((array.size,), (1, array.size)):
-            raise refusal(f"{name} is {array.dtype.name} {array.shape}, but must be float32 (n) or (1, n)")
-    try:
-        words = _core.pack_scales(scales.ravel().tolist(), offsets.ravel().tolist(), round_mode == 1)
-    except InputError as error:
-        raise refusal(str(error)) from None
-    return like(scale, np.array(words, np.int64).reshape((1,) * (scales.ndim - 1) + (-1,)))
+    return launch("scale_pack", {"scale": scale, "offset": offset}, {"round_mode": int(round_mode or 0)}, options)[0]
 
 
-def npu_format_cast(input: Any, acl_format: int, customize_dtype: Any = None) -> Any:
-    """Format 29 gives an `NzWeight` of the same logical shape, and format 2 a plain array."""
-    if acl_format not in (FORMAT_ND, FORMAT_FRACTAL_NZ) or customize_dtype is not None:
-        raise refusal("cubesim casts only between ND (2) and FRACTAL_NZ (29)", 361001)
-    if isinstance(input, NzWeight):
-        return input if acl_format == FORMAT_FRACTAL_NZ else np.ascontiguousarray(input.logical())
-    return NzWeight(np.array(to_numpy(input), order="C")) if acl_format == FORMAT_FRACTAL_NZ else input
+def npu_dynamic_quant(
+    input: Any,
+    *,
+    smooth_scales: Any = None,
+    group_index: Any = None,
+    dst_type: Any = None,
+    quant_mode: str = "pertoken",
+    dst_type_max: float = 0.0,
+    **options: Unpack[OperatorOptions],
+) -> tuple[Any, Any]:
+    """Quantizes each row of a 16-bit input by its own peak. Returns int8 values, and the scale of each row."""
+    if group_index is not None or quant_mode != "pertoken" or dst_type_max != 0:
+        raise refusal("cubesim models npu_dynamic_quant only per token, without group_index and dst_type_max")
+    require_int8(dst_type)
+    values, scale = launch("dynamic_quant", {"x": input, "smooth": smooth_scales}, {}, options)
+    return values, scale
+
+
+def npu_quantize(
+    input: Any,
+    scales: Any,
+    zero_points: Any,
+    dtype: Any,
+    axis: int = 1,
+    div_mode: bool = True,
+    **options: Unpack[OperatorOptions],
+) -> Any:
+    """Rounds `input / scales + zero_points` to int8. Without `div_mode` it multiplies by `scales` instead."""
+    require_int8(dtype)
+    tensors = {"x": input, "scale": scales, "offset": zero_points}
+    # For AscendQuantV3, torch_npu takes every axis above -2 for the last.
+    values: dict[str, object] = {"div_mode": bool(div_mode), "axis": int(axis) if div_mode or axis <= -2 else -1}
+    return launch("static_quant", tensors, values, options)[0]
+
+
+def require_int8(dtype: object) -> None:
+    if dtype is not None and dtype_name(dtype) not in ("int8", "qint8"):
+        raise refusal(f"cubesim models quantizing to int8, and not to {dtype_name(dtype)}")
+
+
+def npu_format_cast(input: Any, acl_format: Any, customize_dtype: Any = None, input_dtype: Any = None) -> Any:
+    """A copy that the device holds as NZ (format 29) or as plain rows (2 or 0), with the same shape and values.
+
+    A torch tensor stays a tensor, and a NumPy array in NZ becomes an `NzWeight`. Of a transposed view, it is the
+    storage that is converted, and the result is the same view of that.
+    """
+    wanted = get_npu_format(acl_format) if is_torch(acl_format) else int(acl_format)
+    if wanted not in (FORMAT_NCHW, FORMAT_ND, FORMAT_FRACTAL_NZ):
+        raise refusal(f"cubesim casts only between ND (2) and FRACTAL_NZ (29), not to {wanted}", RUNTIME_ERROR)
+    require_own_dtypes({"input": (input, input_dtype), "customize_dtype": (input, customize_dtype)})
+    stored, transposed = as_stored(input)
+    if is_torch(input):
+        copy = stored.detach().clone(memory_format=sys.modules["torch"].contiguous_format)
+        place(copy, Placement(wanted, tuple(copy.shape)[-2:]))
+        return copy.transpose(-1, -2) if transposed else copy
+    if wanted == FORMAT_FRACTAL_NZ:
+        return NzWeight(np.array(stored, order="C"), transposed)
+    return np.array(input.logical(), order="C") if isinstance(input, NzWeight) else input
+
+
+def get_npu_format(tensor: Any) -> int:
+    """29 for a tensor that the device holds as NZ, and otherwise 2 unless it was cast to another plain format."""
+    if is_torch(tensor):
+        placement = placement_of(tensor)
+        return FORMAT_ND if placement is None else placement.acl_format
+    return FORMAT_FRACTAL_NZ if isinstance(tensor, NzWeight) else FORMAT_ND

@@ -8,20 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from cubesim.dtypes import dtype_name
 from cubesim.errors import CubesimWarning, InputError
 
 Fields = list[tuple[str, str]]
 Document = dict[str, Any]
 
 FROM_ENVIRONMENT = ("soc", "allow_cann9")
-
-
-def dtype_name(dtype: object) -> str:
-    """Of a NumPy or torch type, or of a name."""
-    if isinstance(dtype, type | np.dtype):
-        return str(np.dtype(dtype).name)
-    name = str(dtype).removeprefix("torch.")
-    return {"bf16": "bfloat16", "fp16": "float16", "fp32": "float32"}.get(name, name)
 
 
 def text_of(name: str, value: object, separator: str = ",") -> str:
@@ -31,6 +24,8 @@ def text_of(name: str, value: object, separator: str = ",") -> str:
         return str(os.fspath(value))
     if isinstance(value, Mapping):
         return ",".join(f"{key}={text_of(key, each, '/')}" for key, each in value.items())
+    if isinstance(value, tuple) and name == "trace_window":
+        return ":".join(map(str, value))
     if isinstance(value, range) and value and value.step > 0 and not name.endswith("batch"):
         return f"{value.start}:{value[-1]}:{value.step}"
     if isinstance(value, Iterable) and not isinstance(value, type):
@@ -39,11 +34,14 @@ def text_of(name: str, value: object, separator: str = ",") -> str:
     return dtype_name(value) if name.endswith("dtype") else str(value)
 
 
+def given_fields(options: Mapping[str, object]) -> Fields:
+    return [(name, text_of(name, value)) for name, value in options.items() if value is not None]
+
+
 def fields_of(options: Mapping[str, object]) -> Fields:
     """CUBESIM_SOC and CUBESIM_ALLOW_CANN9 supply what the options leave open."""
-    given: dict[str, object] = {name: os.environ.get(f"CUBESIM_{name.upper()}") or None for name in FROM_ENVIRONMENT}
-    given |= {name: value for name, value in options.items() if value is not None}
-    return [(name, text_of(name, value)) for name, value in given.items() if value is not None]
+    defaults = {name: os.environ.get(f"CUBESIM_{name.upper()}") or None for name in FROM_ENVIRONMENT}
+    return given_fields({**defaults, **{name: value for name, value in options.items() if value is not None}})
 
 
 def path_text(path: str | os.PathLike[str] | None) -> str:
@@ -52,9 +50,13 @@ def path_text(path: str | os.PathLike[str] | None) -> str:
     return "" if path is None else os.fspath(path)
 
 
-def document_of(text: str) -> Document:
-    """Also issues the document's warnings, as from the caller's caller."""
-    document: Document = json.loads(text)
+def warn_of(document: Document, stacklevel: int = 3) -> None:
+    """Issues the document's warnings, by default as from the caller's caller."""
     for warning in document.get("warnings", ()):
-        warnings.warn(warning, CubesimWarning, stacklevel=3)
+        warnings.warn(warning, CubesimWarning, stacklevel=stacklevel)
+
+
+def document_of(text: str) -> Document:
+    document: Document = json.loads(text)
+    warn_of(document, stacklevel=4)
     return document

@@ -32,13 +32,13 @@ def read_result(path: Path) -> bytes:
 def run(arguments: argparse.Namespace) -> None:
     first = arguments.results[0]
     out = arguments.out or (Path("report.html") if str(first) == "-" else first.with_suffix(".html"))
-    _core.require_writable(out, arguments.results)
+    _core.require_writable([out], arguments.results)
     page = page_of([(str(path), read_result(path)) for path in arguments.results])
     contents = {out: page.html}
     if arguments.png:
         arguments.png.mkdir(parents=True, exist_ok=True)
         for name, picture in page.pictures.items():
-            _core.require_writable(arguments.png / name, [out, *arguments.results])
+            _core.require_writable([arguments.png / name], [out, *arguments.results])
             contents[arguments.png / name] = picture.png()
     _core.replace_files(contents)
     print("\n".join(f"Wrote {path}" for path in contents), file=sys.stderr)

@@ -1,85 +1,30 @@
-"""Arrays from NumPy or torch, on their way to the simulator and back. We never import torch ourselves."""
+"""Arrays from NumPy or torch, on their way to the simulator. This module never imports torch itself."""
 
+import functools
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from cubesim.errors import AclnnError, InputError, refusal
-from cubesim.options import dtype_name
+from cubesim.errors import AclnnError, InputError
 
 Array = NDArray[Any]
-RawTensor = tuple[NDArray[np.uint8], Sequence[int], str]
 
-OUTPUT_DTYPES = ("int8", "int32", "float16", "bfloat16")
-OPERATOR_DTYPES = (*OUTPUT_DTYPES, "int64", "uint64", "float32")
+# A dense tensor as the core borrows it: its owner, its address unless the owner is a NumPy array, its shape and type.
+Passed = tuple[object, int | None, Sequence[int], str]
 
-
-def is_torch(tensor: object) -> bool:
-    return "torch" in sys.modules and isinstance(tensor, sys.modules["torch"].Tensor)
-
-
-def to_numpy(tensor: Any) -> Array:
-    """Shares the memory, and keeps the strides."""
-    if is_torch(tensor):
-        torch = sys.modules["torch"]
-        is_bfloat16 = tensor.dtype == torch.bfloat16
-        tensor = tensor.detach().view(torch.int16).numpy().view("V2") if is_bfloat16 else tensor.detach().numpy()
-    array = np.asarray(tensor)
-    # np.load gives a saved bfloat16 array this type.
-    return array.view(ml_dtypes.bfloat16) if array.dtype == "V2" else array
-
-
-def like(model: object, array: Array) -> Any:
-    """The array as a torch tensor if `model` is one."""
-    if not is_torch(model):
-        return array
-    torch = sys.modules["torch"]
-    return (
-        torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-        if array.dtype == ml_dtypes.bfloat16
-        else torch.from_numpy(array)
-    )
-
-
-def raw_tensors(tensors: Mapping[str, object]) -> dict[str, RawTensor]:
-    raw: dict[str, RawTensor] = {}
-    for name, tensor in tensors.items():
-        if tensor is None:
-            continue
-        array = to_numpy(tensor)
-        if array.dtype.name not in OPERATOR_DTYPES:
-            cure = ": cast it to float32" if array.dtype == np.float64 else ""
-            raise refusal(f"{name} is {array.dtype.name}, which the operator never takes{cure}")
-        dense = np.ascontiguousarray(array, array.dtype.newbyteorder("="))
-        raw[name] = (dense.reshape(-1).view(np.uint8), array.shape, array.dtype.name)
-    return raw
-
-
-def as_dump(tensor: object, out_dtype: object) -> Array:
-    """Unsigned 16-bit integers are bit patterns: of float16 if the output is said to be that, and else of bfloat16."""
-    array = to_numpy(tensor)
-    if array.dtype == np.uint16:
-        return array.view(np.float16 if dtype_name(out_dtype) == "float16" else ml_dtypes.bfloat16)
-    if array.dtype.name not in OUTPUT_DTYPES:
-        raise InputError(f"expected is {array.dtype.name}: pass the dump in the type that the device wrote")
-    return array
-
-
-def as_stored(matrix: Array) -> tuple[Array, bool]:
-    """The API reads a transposed view of a dense matrix where it lies, and sets its transpose flag."""
-    if matrix.ndim >= 2 and not matrix.flags.c_contiguous and matrix.swapaxes(-1, -2).flags.c_contiguous:
-        return matrix.swapaxes(-1, -2), True
-    return matrix, False
+FORMAT_NCHW = 0
+FORMAT_ND = 2
+FORMAT_FRACTAL_NZ = 29
 
 
 @dataclass(frozen=True)
 class NzWeight:
-    """A weight that the device holds as NZ. Transposing gives a view of the same blocks."""
+    """A NumPy weight that the device holds as NZ. Transposing gives a view of the same blocks."""
 
     converted: Array
     transposed: bool = False
@@ -103,3 +48,96 @@ class NzWeight:
 
     def logical(self) -> Array:
         return self.converted.swapaxes(-1, -2) if self.transposed else self.converted
+
+
+class Placement(NamedTuple):
+    """How the device holds a torch tensor's storage. Its bytes stay in plain rows, so torch can read and write them."""
+
+    acl_format: int
+    matrix: tuple[int, ...]  # the last two sizes, in the order in which they are stored
+
+
+def placement_of(tensor: Any) -> Placement | None:
+    """Like torch_npu, we keep the format with the storage, so that views and assignments to `.data` keep it too."""
+    return getattr(tensor.untyped_storage(), "cubesim_placement", None)
+
+
+def place(tensor: Any, placement: Placement) -> Any:
+    tensor.untyped_storage().cubesim_placement = placement
+    return tensor
+
+
+def is_torch(tensor: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(tensor, torch.Tensor)
+
+
+@functools.cache
+def element_name(dtype: Any) -> str:
+    if isinstance(dtype, np.dtype):
+        return "bfloat16" if dtype == "V2" else dtype.name  # np.load gives a saved bfloat16 array the type V2
+    return str(dtype).removeprefix("torch.")
+
+
+def to_numpy(tensor: Any) -> Array:
+    """Shares the memory, and keeps the strides."""
+    if isinstance(tensor, NzWeight):
+        return tensor.logical()
+    if is_torch(tensor):
+        torch = sys.modules["torch"]
+        is_bfloat16 = tensor.dtype == torch.bfloat16
+        tensor = tensor.detach().view(torch.int16).numpy().view("V2") if is_bfloat16 else tensor.detach().numpy()
+    array = np.asarray(tensor)
+    return array.view(ml_dtypes.bfloat16) if array.dtype == "V2" else array
+
+
+def passed(tensor: Any) -> Passed:
+    """A strided tensor is copied, as the API does."""
+    if is_torch(tensor):
+        if not tensor.is_cpu:
+            raise InputError(f"a tensor is on {tensor.device}, but cubesim computes with tensors in host memory")
+        dense = tensor if tensor.is_contiguous() else tensor.contiguous()
+        return dense, dense.data_ptr(), dense.shape, element_name(dense.dtype)
+    array = tensor.logical() if isinstance(tensor, NzWeight) else np.asarray(tensor)
+    if not (array.flags.c_contiguous and array.dtype.isnative):
+        array = array.astype(array.dtype.newbyteorder("="), order="C")
+    return array, None, array.shape, element_name(array.dtype)
+
+
+def passed_by_name(tensors: Mapping[str, object]) -> dict[str, Passed]:
+    return {name: passed(tensor) for name, tensor in tensors.items() if tensor is not None}
+
+
+def as_stored(matrix: Any) -> tuple[Any, bool]:
+    """The API reads a transposed view of a dense matrix where it lies. Returns that matrix, and whether it was one."""
+    if isinstance(matrix, NzWeight):
+        return matrix.converted, matrix.transposed
+    if is_torch(matrix):
+        if matrix.is_contiguous() or matrix.ndim < 2:
+            return matrix, False
+        swapped = matrix.transpose(-1, -2)
+        return (swapped, True) if swapped.is_contiguous() else (matrix, False)
+    array = np.asarray(matrix)
+    if array.ndim >= 2 and not array.flags.c_contiguous and array.swapaxes(-1, -2).flags.c_contiguous:
+        return array.swapaxes(-1, -2), True
+    return array, False
+
+
+class Weight(NamedTuple):
+    stored: Any
+    transposed: bool
+    is_nz: bool
+
+
+def as_weight(weight: Any) -> Weight:
+    """A view that cuts into the matrices of an NZ storage is copied by torch_npu, and so becomes ND."""
+    stored, transposed = as_stored(weight)
+    if not is_torch(weight):
+        return Weight(stored, transposed, isinstance(weight, NzWeight))
+    placement = placement_of(weight)
+    if placement is None or placement.acl_format != FORMAT_FRACTAL_NZ or not stored.is_contiguous():
+        return Weight(stored, transposed, is_nz=False)
+    matrix = tuple(stored.shape)[-2:]
+    if 1 in matrix and matrix[::-1] == placement.matrix != matrix:  # torch takes a transposed vector for contiguous
+        return Weight(stored.transpose(-1, -2), not transposed, is_nz=True)
+    return Weight(stored, transposed, matrix == placement.matrix)

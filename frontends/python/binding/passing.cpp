@@ -1,0 +1,88 @@
+#include <nanobind/ndarray.h>
+
+#include "frontends/python/binding/binding.hpp"
+
+namespace cubesim::python {
+namespace {
+
+DType dtype_of_argument(std::string_view tensor, std::string_view name) {
+    try {
+        return parse_dtype(name);
+    } catch (const InputError&) {
+        throw Refusal(Status::invalid_parameter, "its type",
+                      fmt::format("{} is {}, which the operator never takes{}", tensor, name,
+                                  name == "float64" ? ": cast it to float32" : ""));
+    }
+}
+
+/// Asking for no format lets NumPy lend an array of any type.
+void* address_of_buffer(nb::handle array) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_C_CONTIGUOUS) != 0) throw nb::python_error();
+    void* address = view.buf;
+    PyBuffer_Release(&view);
+    return address;
+}
+
+nb::dlpack::dtype dlpack_dtype(DType dtype, bool has_bfloat16) {
+    using Code = nb::dlpack::dtype_code;
+    Code code = is_float(dtype) ? Code::Float : Code::Int;
+    if (dtype == DType::uint64) code = Code::UInt;
+    if (dtype == DType::bfloat16) code = has_bfloat16 ? Code::Bfloat : Code::UInt;
+    return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+}
+
+template <class Framework>
+nb::object array_over(const Tensor& tensor, nb::dlpack::dtype dtype) {
+    const std::vector<std::size_t> shape(tensor.shape.begin(), tensor.shape.end());
+    const nb::capsule owner(new Tensor(tensor), [](void* kept) noexcept { delete static_cast<Tensor*>(kept); });
+    return nb::ndarray<Framework>(tensor.bytes.data(), shape.size(), shape.data(), owner, nullptr, dtype).cast();
+}
+
+}  // namespace
+
+Unlocked::Unlocked()
+    : poller_([] {
+          const nb::gil_scoped_acquire gil;
+          if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      }) {}
+
+Tensors borrowed_tensors(const nb::dict& passed) {
+    Tensors tensors;
+    for (const auto& [key, item] : passed) {
+        const auto name = nb::cast<std::string_view>(key);
+        const auto parts = nb::cast<nb::tuple>(item);
+        Tensor tensor{nb::cast<Shape>(parts[2]), dtype_of_argument(name, nb::cast<std::string_view>(parts[3]))};
+        void* start = parts[1].is_none() ? address_of_buffer(parts[0]) : PyLong_AsVoidPtr(parts[1].ptr());
+        tensor.bytes = std::span(static_cast<std::byte*>(start), element_count(tensor.shape) * size_of(tensor.dtype));
+        tensors.set(name, std::move(tensor));
+    }
+    return tensors;
+}
+
+nb::object exported(const Tensor& tensor, bool as_torch) {
+    const nb::dlpack::dtype dtype = dlpack_dtype(tensor.dtype, as_torch);
+    return as_torch ? array_over<nb::pytorch>(tensor, dtype) : array_over<nb::numpy>(tensor, dtype);
+}
+
+Values values_from(const nb::dict& given, const Operator& op) {
+    Values values;
+    for (const auto& [key, item] : given) {
+        const auto name = nb::cast<std::string_view>(key);
+        if (item.is_none()) continue;
+        if (nb::isinstance<nb::bool_>(item)) {
+            values.set(name, nb::cast<bool>(item));
+        } else if (nb::isinstance<nb::int_>(item)) {
+            values.set(name, nb::cast<std::int64_t>(item));
+        } else if (nb::isinstance<nb::str>(item)) {
+            const auto word = nb::cast<std::string>(item);
+            const auto field = std::ranges::find(op.fields(), name, &Field::name);
+            values.set(name, field == op.fields().end() ? Value(word) : field->parse(word));
+        } else {
+            values.set(name, nb::cast<Shape>(item));
+        }
+    }
+    return values;
+}
+
+}  // namespace cubesim::python

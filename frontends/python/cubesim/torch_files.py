@@ -1,0 +1,88 @@
+"""The part of the `cubesim` command that needs torch: `.pt` files, and `verify` of a folder that msprobe has dumped.
+
+The command hands its whole line over, with its own path in front.
+"""
+
+import argparse
+import itertools
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cubesim.dumps import DumpVerification, load_pt, verify_dump
+from cubesim.errors import InputError
+from cubesim.tensors import to_numpy
+
+COMPARISON_FAILED = 1
+BAD_INPUT = 2
+
+
+def run_with_npy_files(line: Sequence[str]) -> int:
+    """Runs the command again, with each .pt file that it reads replaced by the same tensor as .npy."""
+    outputs = [Path(path) for option, path in itertools.pairwise(line) if option in ("--trace", "--vcd", "--profile")]
+    with tempfile.TemporaryDirectory(prefix="cubesim-") as folder:
+        originals: dict[str, str] = {}
+        words: list[str] = []
+        for word in line:
+            prefix, _, name = word.rpartition("=") if not Path(word).exists() else ("", "", word)
+            if name.lower().endswith(".pt"):
+                if words[-1:] in (["--out"], ["--out-scale"]) or prefix.startswith("--out") or Path(name) in outputs:
+                    raise InputError(f"{name}: cubesim reads .pt files, but writes tensors as .npy or .bin")
+                copy = str(Path(folder) / f"{len(originals)}.npy")
+                np.save(copy, to_numpy(load_pt(Path(name))))
+                originals[copy] = name
+                word = f"{prefix}={copy}" if prefix else copy
+            words.append(word)
+        done = subprocess.run(words, stderr=subprocess.PIPE, text=True, errors="replace", check=False)
+    for copy, name in originals.items():
+        done.stderr = done.stderr.replace(copy, name)
+    sys.stderr.write(done.stderr)
+    return done.returncode
+
+
+def print_dump_verification(found: DumpVerification) -> None:
+    for row in found.calls:
+        for warning in row.get("warnings", ()):
+            print(f"cubesim: warning: {row['call']}: {warning}", file=sys.stderr)
+        if "error" in row:
+            print(f"{row['call']}: not checked: {row['error']}")
+    matching = sum(row["match"] for row in found.calls)
+    print(f"{matching} of {len(found.calls)} calls match")
+    if first := found.first_difference:
+        print(f"The first that differs is {first['call']}: {first['title']}")
+        print(f"  {first['mismatches']} of {first['elements']} outputs differ, by up to {first['max_ulp']} ULP")
+        print(f"  Cause: {first['cause']['text']}" if first["cause"] else "  No known cause accounts for them")
+
+
+def verify_folder(line: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser("cubesim verify", allow_abbrev=False)
+    parser.add_argument("folder", type=Path, help="what msprobe has dumped")
+    for option in ("--soc", "--set", "--bank", "--x2-format", "--threads"):
+        parser.add_argument(option)
+    parser.add_argument("--ulp", type=int)
+    for flag in ("--allow-cann9", "--saturate", "--json"):
+        parser.add_argument(flag, action="store_true", default=None)
+    options = vars(parser.parse_args(line))
+    as_json = options.pop("json")
+    found = verify_dump(**options)
+    if as_json:
+        print(json.dumps(found.document, indent=1))
+    else:
+        print_dump_verification(found)
+    return 0 if found else COMPARISON_FAILED
+
+
+def main() -> int:
+    line = sys.argv[1:]
+    try:
+        if any(word.lower().endswith(".pt") for word in line):
+            return run_with_npy_files(line)
+        return verify_folder(line[2:])
+    except (InputError, ImportError) as error:
+        print(f"cubesim: error: {error}", file=sys.stderr)
+        return BAD_INPUT

@@ -1,0 +1,97 @@
+"""`cubesim verify` as a function."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+import ml_dtypes
+import numpy as np
+
+from cubesim import _core
+from cubesim.dtypes import dtype_name
+from cubesim.errors import InputError
+from cubesim.keywords import CallOptions, Unpack, with_keywords
+from cubesim.options import fields_of, warn_of
+from cubesim.results import Verification
+from cubesim.tensors import Array, as_stored, as_weight, passed_by_name, to_numpy
+
+MATMUL_OUTPUT_DTYPES = ("int8", "int32", "float16", "bfloat16")
+
+Reading = TypeVar("Reading")
+
+
+def as_dump(tensor: object, out_dtype: object) -> Array:
+    """Unsigned 16-bit integers are bit patterns: of float16 if the output is said to be that, and else of bfloat16."""
+    array = to_numpy(tensor)
+    if array.dtype == np.uint16:
+        return array.view(np.float16 if dtype_name(out_dtype) == "float16" else ml_dtypes.bfloat16)
+    return array
+
+
+def compare(tensors: Mapping[str, object], options: Mapping[str, object], ulp: int | None) -> Verification:
+    found = json.loads(_core.verify(fields_of(options), passed_by_name(tensors), ulp))
+    cause = found["cause"] or {}
+    histogram = {each["ulp"]: each["count"] for each in found["ulp_histogram"]}
+    return Verification.of(found, cause=cause.get("name"), explanation=cause.get("text"), ulp_histogram=histogram)
+
+
+def best_of(readings: Iterable[Reading], attempt: Callable[[Reading], Verification]) -> Verification:
+    """The first reading of a dump that matches, or else the nearest. It is an error only if all are refused."""
+    found: list[Verification] = []
+    refusals: list[InputError] = []
+    for reading in readings:
+        try:
+            found.append(attempt(reading))
+        except InputError as error:
+            refusals.append(error)
+        if found and found[-1].match:
+            break
+    if not found:
+        raise refusals[0]
+    return min(found, key=lambda each: each.mismatches)
+
+
+def compare_matmul(tensors: dict[str, Any], options: dict[str, object], ulp: int | None) -> Verification:
+    """A plain array does not say how the device held the weight, so it is tried both as ND and as NZ."""
+    dump_dtype = tensors["expected"].dtype.name
+    if options.get("out_dtype") is None:
+        if dump_dtype not in MATMUL_OUTPUT_DTYPES:
+            raise InputError(f"expected is {dump_dtype}: pass it in the type that the device wrote, or give out_dtype")
+        options["out_dtype"] = dump_dtype
+    tensors["x1"], x1_is_transposed = as_stored(tensors["x1"])
+    tensors["x2"], x2_is_transposed, is_nz = as_weight(tensors["x2"])
+    options["transpose_x1"] = bool(options.get("transpose_x1")) != x1_is_transposed
+    options["transpose_x2"] = bool(options.get("transpose_x2")) != x2_is_transposed
+
+    stated = options.get("x2_format") or ("nz" if is_nz else None)
+    formats = [stated] if stated else ["nz", "nd"]
+    return best_of(formats, lambda x2_format: compare(tensors, options | {"x2_format": x2_format}, ulp))
+
+
+@with_keywords
+def verify(
+    x1: Any = None,
+    x2: Any = None,
+    x2_scale: Any = None,
+    expected: Any = None,
+    *,
+    x1_scale: Any = None,
+    x2_offset: Any = None,
+    bias: Any = None,
+    tensors: Mapping[str, object] | None = None,
+    ulp: int | None = None,
+    **options: Unpack[CallOptions],
+) -> Verification:
+    """Compares a device's output with ours, bit for bit unless `ulp` is given.
+
+    `tensors` has those of another operator than the matmul, under the names of the command's options:
+    `verify(op="dynamic_quant", tensors={"x": x, "expected_scale": scale}, expected=y)`.
+    """
+    if expected is None:
+        raise InputError("give the device's output as `expected`")
+    named = {"x1": x1, "x2": x2, "x2_scale": x2_scale, "x1_scale": x1_scale, "x2_offset": x2_offset, "bias": bias}
+    given = {**named, **(tensors or {}), "expected": as_dump(expected, options.get("out_dtype"))}
+    is_matmul = options.get("op") in (None, "quant_matmul") and x1 is not None and x2 is not None
+    found = compare_matmul(given, dict(options), ulp) if is_matmul else compare(given, options, ulp)
+    warn_of(found.document)
+    return found

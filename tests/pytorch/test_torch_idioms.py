@@ -1,0 +1,145 @@
+"""What PyTorch code does with torch_npu besides calling the operators."""
+
+import copy
+import csv
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import torch
+from product import BUILD, ROOT, layer, run_program
+
+import cubesim
+
+
+def operands(m=13, k=96, n=64):
+    return [torch.from_numpy(each) for each in layer(m, k, n).values()]
+
+
+def test_an_nz_weight_is_a_tensor_whose_storage_keeps_the_format(torch_npu):
+    plain = operands()[1]
+    weight = torch_npu.npu_format_cast(plain.npu(), torch_npu.Format.FRACTAL_NZ)
+    holder = torch.nn.Linear(1, 1)
+    holder.weight = torch.nn.Parameter(plain, requires_grad=False)
+    holder.weight.data = weight
+    assert type(weight) is torch.Tensor
+    assert torch.equal(weight, plain)
+    still_nz = [weight.data, weight.t(), weight.npu(), weight.to("npu:0"), weight.clone(), copy.deepcopy(weight)]
+    still_nz += [holder.npu().weight, holder.to("npu").weight, weight.to(weight.device), weight.to(torch.device("npu"))]
+    assert [torch_npu.get_npu_format(each) for each in still_nz] == [29] * len(still_nz)
+    plain_again = [plain, weight.cpu(), weight.to("cpu"), torch_npu.npu_format_cast(weight, 2), weight + 0]
+    assert [torch_npu.get_npu_format(each) for each in plain_again] == [2] * len(plain_again)
+    assert all(torch.equal(each, plain) for each in plain_again)
+    assert torch_npu.get_npu_format(torch_npu.npu_format_cast(weight, 0, input_dtype=torch.int8)) == 0
+
+
+@pytest.mark.parametrize("way", ["copy_", "data", "numpy"])
+def test_a_weight_changed_in_place_gives_the_new_result(torch_npu, way):
+    x1, x2, scale = operands()
+    weight = torch.nn.Parameter(torch_npu.npu_format_cast(x2, 29), requires_grad=False)
+    before = torch_npu.npu_quant_matmul(x1, weight, scale, output_dtype=torch.int32)
+    if way == "numpy":
+        weight.numpy()[...] = 1
+    else:
+        (weight.data if way == "data" else weight).copy_(torch.ones_like(x2))
+    after = torch_npu.npu_quant_matmul(x1, weight, scale, output_dtype=torch.int32)
+    assert torch.equal(before, x1.int() @ x2.int())
+    assert torch.equal(after, x1.int().sum(1, keepdim=True).expand(-1, 64).int())
+
+
+def test_a_cast_of_a_transposed_view_converts_the_storage(torch_npu):
+    cubesim.torch_npu.install("310P3")
+    x1, x2, scale = operands()
+    weight = torch_npu.npu_format_cast(x2.t().contiguous().t(), 29)
+    assert weight.stride() == (1, 96)
+    assert torch.equal(torch_npu.npu_quant_matmul(x1, weight, scale), torch_npu.npu_quant_matmul(x1, x2, scale))
+    with pytest.raises(RuntimeError, match="R18"):
+        torch_npu.npu_quant_matmul(x1, torch_npu.npu_format_cast(x2, 29), scale)
+
+
+def test_the_device_is_named_in_every_way_and_on_every_thread(torch_npu):
+    def made():
+        ones = torch.ones(2)
+        moved = [ones.npu(), ones.npu(1), ones.to("npu"), ones.to(device="npu"), ones.to("npu:0", torch.float32)]
+        moved += [torch.ones(2, device=name) for name in ("npu", "npu:0", torch.device("npu", 0))]
+        moved += [torch.tensor([1.0, 1.0], device="npu"), torch.ones_like(ones, device="npu")]
+        ones += 1  # a device has its own copy
+        return torch.stack(moved)
+
+    with ThreadPoolExecutor(1) as other_thread:
+        assert made().eq(1).all() & other_thread.submit(made).result().eq(1).all()
+    assert torch.npu.is_available()
+    torch.npu.set_device("npu:1")
+    assert (torch.npu.current_device(), torch.npu.get_device_name(0)) == (1, "Ascend910B3")
+    with pytest.raises(RuntimeError, match="npu:99"):
+        torch.npu.set_device(99)
+
+
+def test_moves_to_the_device_can_be_compiled(torch_npu):
+    def moving(x):
+        return x.npu() + x.to("npu") + torch.ones(3, device="npu") + x.cpu().clone()
+
+    assert torch.compile(moving, fullgraph=True, backend="eager")(torch.ones(3)).tolist() == [4, 4, 4]
+
+
+def test_arguments_are_taken_and_refused_as_torch_npu_does(torch_npu):
+    x1, x2, scale = operands()
+    half = torch.ops.npu.npu_quant_matmul(x1, x2, scale, output_dtype=torch.float16)
+    for same in ({"output_dtype": 5}, {"output_dtype": torch_npu.float16, "offset": torch.empty(0)}):
+        assert torch.equal(torch_npu.npu_quant_matmul(x1, x2, scale, **same), half)
+        assert torch.equal(cubesim.npu_quant_matmul(x1, x2, scale, **same), half)
+    for refused in (
+        {"offset": torch.ones(1), "output_dtype": torch.float16},
+        {"x1_dtype": torch.int8, "output_dtype": torch.bfloat16},
+        {"group_sizes": [0]},
+    ):
+        with pytest.raises(RuntimeError, match="161002"):
+            torch_npu.npu_quant_matmul(x1, x2, scale, **refused)
+    assert torch_npu.npu_trans_quant_param(torch.ones(1), torch.ones(1, 5), None).shape == (1, 5)
+    with pytest.raises(RuntimeError, match="161002"):
+        torch_npu.npu_trans_quant_param(torch.ones(1, 1), torch.ones(1, 5))
+    with pytest.raises(NotImplementedError, match="npu_rms_norm"):
+        torch_npu.npu_rms_norm(x1, scale)
+
+
+def test_without_internal_formats_a_weight_stays_nd(torch_npu, monkeypatch):
+    monkeypatch.setattr(torch.npu.config, "allow_internal_format", False)
+    with pytest.warns(cubesim.CubesimWarning, match="allow_internal_format"):
+        assert torch_npu.get_npu_format(torch_npu.npu_format_cast(operands()[1], 29)) == 2
+
+
+def test_events_profiles_and_traces_read_the_simulated_clock(torch_npu, monkeypatch):
+    monkeypatch.setenv("CUBESIM_PROFILE", "profile.csv")
+    monkeypatch.setenv("CUBESIM_TRACE", "trace.json")
+    x1, x2, scale = operands(16, 512, 256)
+    weight = torch_npu.npu_format_cast(x2, 29)
+    start, end = torch.npu.Event(enable_timing=True), torch.npu.Event(enable_timing=True)
+    start.record()
+    for _ in range(3):
+        torch_npu.npu_quant_matmul(x1, weight, scale, output_dtype=torch.float16)
+    end.record()
+    torch.npu.synchronize()
+    one_us = cubesim.simulate(16, 512, 256).duration_us
+    assert start.elapsed_time(end) == pytest.approx(3 * one_us / 1000)
+    rows = list(csv.DictReader(Path("profile.csv").read_text().splitlines()))
+    assert [float(row["Task Duration(us)"]) for row in rows] == pytest.approx([one_us] * 3, abs=1e-3)
+    assert "traceEvents" in Path("trace.json").read_text()
+
+
+def test_nothing_changes_until_it_is_asked_for_and_then_scripts_and_suites_run():
+    path = {"PYTHONPATH": f"{BUILD}/python:{ROOT}/reports"}
+    quiet = "import sys, cubesim.torch_npu; print({'torch', 'torch_npu'} & set(sys.modules))"
+    assert run_program(sys.executable, "-c", quiet, **path).stdout == "set()\n"
+
+    Path("script.py").write_text("import sys, torch, torch_npu\nprint(torch.npu.get_device_name(), sys.argv[1:])")
+    done = run_program(sys.executable, "-m", "cubesim.torch_npu", "--soc", "310P3", "script.py", "--soc", "x", **path)
+    assert done.stdout == "Ascend310P3 ['--soc', 'x']\n"
+
+    Path("conftest.py").write_text("import torch_npu")
+    Path("test_it.py").write_text("import torch\ndef test_it(): assert torch.npu.get_device_name() == 'Ascend910B4'")
+    suite = [sys.executable, "-m", "pytest", "-q", "test_it.py"]
+    assert "1 passed" in run_program(*suite, "-p", "cubesim.torch_npu", "--cubesim-soc=910B4", **path).stdout
+    with pytest.raises(subprocess.CalledProcessError):
+        run_program(*suite, **path)
