@@ -13,7 +13,7 @@ namespace {
 
 std::optional<std::string> vendor_fault(const TilerCase& problem, const Tiling& tiling) {
     if (auto fault = tiling_fault(problem, with_fitting_l0c(problem, tiling))) return fault;
-    const bool overflows = problem.soc.is_310p() && !is_pp(tiling.kernel) && !fits_310p_l1(problem, tiling);
+    const bool overflows = problem.soc.is_310p() && !tiling.walks(Walk::bands) && !fits_310p_l1(problem, tiling);
     return overflows ? std::optional<std::string>("its padded tiles overflow L1") : std::nullopt;
 }
 
@@ -45,12 +45,22 @@ std::optional<Tiling> with_smaller_l1_tiles(const TilerCase& problem, const Tili
             if (held * vendors.base_k > problem.soc.l1_bytes ||
                 (best && held <= lines_held(best->depth_a1, best->depth_b1)))
                 continue;
-            std::tie(tiling.step_m, tiling.step_ka, tiling.depth_a1) = std::tie(a.across, a.deep, a.held);
-            std::tie(tiling.step_n, tiling.step_kb, tiling.depth_b1) = std::tie(b.across, b.deep, b.held);
+            tiling.step_m = a.across;
+            tiling.step_ka = a.deep;
+            tiling.depth_a1 = a.held;
+            tiling.step_n = b.across;
+            tiling.step_kb = b.deep;
+            tiling.depth_b1 = b.held;
             if (!vendor_fault(problem, tiling)) best = tiling;
         }
     }
     return best;
+}
+
+Tiling with_square_blocks(const TilerCase& problem, const Tiling& vendors) {
+    const auto [tiling, fault] = retile(problem, vendors, {{{&Tiling::base_m, 128}, {&Tiling::base_n, 128}}});
+    if (fault) throw InputError("illegal tiling: {}", *fault);
+    return tiling;
 }
 
 }  // namespace
@@ -64,7 +74,7 @@ TilingChoice choose_tiling(const TilerCase& problem, const Bank& bank) {
         throw InputError("the knowledge bank's entry for this problem is illegal: {}", *fault);
     }
     const std::optional<Tiling> nearest = with_smaller_l1_tiles(problem, choice.tiling);
-    choice.tiling = nearest ? *nearest : retile(problem, choice.tiling, "base_m=128,base_n=128");
+    choice.tiling = nearest ? *nearest : with_square_blocks(problem, choice.tiling);
     choice.vendors = false;
     choice.reason += fmt::format(
         ". That tiling cannot run ({}), and what the vendor does then is unpublished: this one is ours", *fault);

@@ -5,6 +5,7 @@
 
 #include "kernels/quant_matmul/matmul_plan.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
+#include "kernels/toolkit/matmul/operand.hpp"
 
 namespace cubesim {
 namespace {
@@ -16,8 +17,8 @@ constexpr std::array measured_kernels{Kernel::cube_general, Kernel::cube_basic, 
 
 bool straddles_lines(const MatmulPlan& plan) {
     const Tiling& tiling = plan.choice.tiling;
-    const Bytes row = std::min(tiling.base_n, plan.problem.n) *
-                      (is_mixed(tiling.kernel) ? sum_bytes : size_of(plan.problem.out_dtype));
+    const Bytes row =
+        std::min(tiling.base_n, plan.problem.n) * (tiling.mixed() ? sum_bytes : size_of(plan.problem.out_dtype));
     return !plan.soc.is_310p() && row % plan.soc.l2_line_bytes != 0 && plan.soc.l2_line_bytes % row != 0;
 }
 
@@ -44,7 +45,7 @@ std::vector<std::string> MatmulPlan::unmeasured(Bytes read_from_dram) const {
             fmt::format("the {} kernel", name_of(tiling.kernel)));
     note_if(problem.transpose_x1 || (problem.transpose_x2 && !soc.is_310p()), "transposed operands on this chip");
     note_if(!choice.vendors && fetches_twice, "a tiling that overflows L2, as this one does");
-    note_if(!choice.vendors && is_basic(tiling.kernel) && accumulators_in_use(soc, tiling) == 2,
+    note_if(!choice.vendors && tiling.walks(Walk::regions) && accumulators_in_use(soc, tiling) == 2,
             "two L0C buffers in a basic kernel");
     note_if(straddles_lines(*this) && tiling.base_n != measured_straddling_width && problem.m > 64,
             fmt::format("the fixpipe's cost for blocks {} wide, whose rows straddle lines of L2",

@@ -2,7 +2,6 @@
 
 #include <memory>
 
-#include "kernels/quant_matmul/schedule/hand_off.hpp"
 #include "kernels/quant_matmul/schedule/streams.hpp"
 #include "kernels/weight_layout/relayout.hpp"
 
@@ -26,15 +25,31 @@ Address converted_input(Program& program, const Soc& soc, Argument argument, con
     return staged;
 }
 
+MatmulTensors matmul_tensors(const Problem& launched, const Address& x1, const Address& x2, const Address& out) {
+    return {.x1 = {x1, launched.x1_shape(), launched.x1_format, launched.transpose_x1},
+            .x2 = {x2, launched.x2_shape(), launched.x2_format, !launched.transpose_x2},
+            .m = launched.m,
+            .n = launched.n,
+            .out = out,
+            .out_dtype = launched.out_dtype,
+            .scale = address_of(Argument::x2_scale),
+            .scale_dtype = launched.x2_scale_dtype,
+            .per_channel = launched.per_channel,
+            .token_scale = address_of(Argument::x1_scale),
+            .per_token = launched.per_token,
+            .bias = address_of(Argument::bias),
+            .bias_dtype = launched.bias_dtype};
+}
+
 Launch matmul_launch(KernelSetup setup) {
-    const Kernel kernel = setup.tiling.kernel;
+    const Variant& variant = setup.tiling.variant();
     Launch launch{"QuantBatchMatmulV3", setup.tiling.used_cores,
-                  std::vector(1 + vector_cores_of(kernel), CoreKind::vector)};
+                  std::vector(1 + variant.vector_cores, CoreKind::vector)};
     launch.members.front() = setup.soc.is_310p() ? CoreKind::unified : CoreKind::cube;
-    launch.stream = [kernel, shared = std::make_shared<const KernelSetup>(std::move(setup))](Count core,
-                                                                                             std::size_t member) {
-        if (is_pp(kernel)) return pp_stream(*shared, core);
-        if (!is_mixed(kernel)) return direct_stream(*shared, core);
+    launch.stream = [variant, shared = std::make_shared<const KernelSetup>(std::move(setup))](Count core,
+                                                                                              std::size_t member) {
+        if (variant.walk == Walk::bands) return pp_stream(*shared, core);
+        if (!variant.mixed()) return direct_stream(*shared, core);
         return member == 0 ? cube_stream(*shared, core) : vector_stream(*shared, core, static_cast<Count>(member) - 1);
     };
     return launch;
@@ -52,25 +67,24 @@ Program generate_program(const Soc& soc, const Problem& problem, const Tiling& t
         {"bias", Role::weight, {1, 1, problem.bias_bytes()}},
         {"out", Role::output, launched.out_shape()},
     }};
-    KernelSetup setup{soc, launched, tiling, k_stagger};
-    setup.x1 =
+    const Address x1 =
         converted_input(program, soc, Argument::x1, {"x1'", Role::staged, launched.x1_shape(), launched.x1_format},
                         launched.transpose_x1 != problem.transpose_x1);
-    setup.x2 =
+    const Address x2 =
         converted_input(program, soc, Argument::x2, {"x2'", Role::staged, launched.x2_shape(), launched.x2_format},
                         launched.transpose_x2 != problem.transpose_x2);
-    setup.x2_scale = address_of(Argument::x2_scale);
-    setup.x1_scale = address_of(Argument::x1_scale);
-    setup.bias = address_of(Argument::bias);
-    setup.out = is_pp(tiling.kernel) ? add_region(program, {"out'", Role::staged, launched.out_shape(), Format::nz})
-                                     : address_of(Argument::out);
-    setup.workspace = add_region(program, {"workspace", Role::workspace, {1, 1, hand_off_bytes(launched, tiling)}});
+    const bool writes_nz = tiling.walks(Walk::bands);
+    const Address out = writes_nz ? add_region(program, {"out'", Role::staged, launched.out_shape(), Format::nz})
+                                  : address_of(Argument::out);
+    const Address workspace =
+        add_region(program, {"workspace", Role::workspace, {1, 1, hand_off_bytes(launched, tiling)}});
 
     program.main_launch = program.launches.size();
-    program.launches.push_back(matmul_launch(setup));
-    if (is_pp(tiling.kernel)) {
+    program.launches.push_back(
+        matmul_launch({soc, launched, tiling, k_stagger, matmul_tensors(launched, x1, x2, out), workspace}));
+    if (writes_nz) {
         program.launches.push_back(
-            relayout_launch(soc, program.regions, setup.out.region, address_of(Argument::out).region, false));
+            relayout_launch(soc, program.regions, out.region, address_of(Argument::out).region, false));
     }
     return program;
 }

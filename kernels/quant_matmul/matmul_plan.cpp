@@ -61,10 +61,8 @@ MatmulPlan plan_matmul(const Platform& platform, const MatmulCall& call, const O
     static const Bank no_bank;
     TilingChoice& choice = plan.choice;
     choice = choose_tiling(plan.launched(), platform.bank ? *platform.bank : no_bank);
-    std::string settings;
-    for (const auto& [key, value] : overrides)
-        settings += fmt::format("{}{}={}", settings.empty() ? "" : ",", key, value);
-    const Tiling wanted = retile(plan.launched(), choice.tiling, settings);
+    const auto [wanted, fault] = retile(plan.launched(), choice.tiling, parse_tile(overrides, choice.tiling.kernel));
+    if (fault) throw InputError("illegal tiling: {}", *fault);
     if (wanted != choice.tiling)
         choice = {wanted, choice.path, "your changes to the vendor's tiling, which was " + choice.reason, false};
     plan.workspace_bytes = choice.tiling.workspace_bytes;

@@ -6,94 +6,83 @@
 #include <limits>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "kernels/quant_matmul/tilers/derived_fields.hpp"
 #include "kernels/quant_matmul/tilers/pp_tiler.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
+#include "kernels/toolkit/matmul/operand.hpp"
 
 namespace cubesim {
 namespace {
 
-using Member = std::int64_t Tiling::*;
+using Member = TilingMember;
 
-bool may_be_zero(Member member) {
-    return member == &Tiling::iterate_order || member == &Tiling::cal_order || member == &Tiling::swizzle_direction;
+const TilingField& tiling_field_of(Member member) {
+    return *std::ranges::find(tiling_fields(), member, &TilingField::member);
 }
 
-/// Whether this kernel reads the field at all.
-bool is_read_by(Kernel kernel, const TilingField& field) {
-    const std::string_view name = field.name;
-    if (field.derived) return false;
-    if (name == "used_cores" || name.starts_with("base_")) return true;
-    if (name.starts_with("swizzle_") || is_pp(kernel)) return name.starts_with("swizzle_") && is_pp(kernel);
-    if (name == "ub_calc_m") return is_mixed(kernel);
-    if (name.starts_with("real_")) return is_mixed(kernel) && !is_basic(kernel);
-    if (name == "single_core_batch") return !is_basic(kernel);
-    return is_basic(kernel) || (name != "cal_order" && name.find("_tile_") == std::string_view::npos);
+std::string unsettable_fault(std::string_view name, Kernel kernel) {
+    std::vector<std::string_view> names{"kernel"};
+    for (const TilingField& field : tiling_fields()) {
+        if (field.is_read_by(kernel)) names.push_back(field.name);
+    }
+    return fmt::format("{:.60} is not a field that can be set for {}; these are: {}", name, name_of(kernel),
+                       fmt::join(names, ", "));
+}
+
+/// What must hold before anything can be derived from the changes.
+std::optional<std::string> changes_fault(const TilerCase& problem, Kernel kernel, const TileChanges& changes) {
+    if (auto fault = kernel_fault(problem, kernel)) return fault;
+    for (const auto& [member, value] : changes.fields) {
+        const TilingField& field = tiling_field_of(member);
+        if (!field.is_read_by(kernel)) return unsettable_fault(field.name, kernel);
+        if (value < field.lowest || value > field.highest)
+            return fmt::format("{} must be from {} to {}, not {}", field.name, field.lowest, field.highest, value);
+    }
+    return std::nullopt;
 }
 
 class Retiler {
 public:
-    Retiler(const TilerCase& problem, const Tiling& original, std::string_view settings)
-        : problem_(problem), original_(original), kernel_(original.kernel) {
-        const std::vector<Setting> parsed = parse_settings(settings, "tile");
-        for (const auto& [key, value] : parsed) {
-            if (key == "kernel") std::tie(kernel_, kernel_given_) = std::pair{parse_kernel(value), true};
-        }
-        for (const auto& [key, value] : parsed) {
-            if (key != "kernel") read_setting(key == "block_dim" ? "used_cores" : key, value);
-        }
-    }
+    Retiler(const TilerCase& problem, const Tiling& original, const TileChanges& changes)
+        : problem_(problem),
+          original_(original),
+          variant_(variant_of(changes.kernel.value_or(original.kernel))),
+          kernel_given_(changes.kernel.has_value()),
+          given_(changes.fields) {}
 
     Tiling derive() {
         tiling_ = original_;
         const BlockSize block{given_or(&Tiling::base_m), given_or(&Tiling::base_n)};
         const bool new_block = block != BlockSize{original_.base_m, original_.base_n};
-        const bool new_walk = is_basic(kernel_) != is_basic(original_.kernel);
+        const bool new_walk = variant_.walk != original_.variant().walk;
         if (new_block || new_walk) start_from(block);
-        tiling_.kernel = kernel_;
+        tiling_.kernel = variant_.kernel;
         apply_given();
-        if (kernel_given_ && kernel_ == Kernel::cube_split_k && tiling_.single_core_k == problem_.k)
+        if (kernel_given_ && tiling_.splits_k() && tiling_.single_core_k == problem_.k)
             derive(&Tiling::single_core_k, round_up(ceil_div(problem_.k, 2), fractal_depth));
-        if (is_pp(kernel_)) {
+        if (variant_.walk == Walk::bands) {
             tiling_.k_loop = ceil_div(problem_.k, tiling_.base_k);
         } else {
             if (new_block || new_walk || changed(&Tiling::base_k)) derive_l1_steps();
             derive_l1_depths();
-            is_basic(kernel_) ? derive_regions() : derive_shares(new_block || new_walk);
+            if (variant_.walk == Walk::regions) derive_regions();
+            if (variant_.walk == Walk::grid) derive_shares(new_block || new_walk);
         }
         if (tiling_ == original_) return original_;
-        if (!is_given(&Tiling::ub_calc_m) && (new_block || kernel_ != original_.kernel)) tiling_.ub_calc_m = 0;
+        if (!is_given(&Tiling::ub_calc_m) && (new_block || variant_.kernel != original_.kernel)) tiling_.ub_calc_m = 0;
         tiling_.workspace_bytes = 0;
         set_derived_fields(problem_, tiling_);
-        if (is_mixed(kernel_)) tiling_.ub_calc_m = std::max<Elements>(tiling_.ub_calc_m, 1);
+        if (variant_.mixed()) tiling_.ub_calc_m = std::max<Elements>(tiling_.ub_calc_m, 1);
         return is_given(&Tiling::db_l0c) ? tiling_ : with_fitting_l0c(problem_, tiling_);
     }
 
 private:
-    void read_setting(const std::string& key, const std::string& text) {
-        const auto field = std::ranges::find(tiling_fields(), key, &TilingField::name);
-        if (field == tiling_fields().end() || !is_read_by(kernel_, *field)) {
-            std::vector<std::string_view> names{"kernel"};
-            for (const TilingField& each : tiling_fields()) {
-                if (is_read_by(kernel_, each)) names.push_back(each.name);
-            }
-            throw InputError("tile: {:.60} is not a field that can be set for {}; these are: {}", key, name_of(kernel_),
-                             fmt::join(names, ", "));
-        }
-        const Count value = parse_integer(text, key);
-        const Count lowest = may_be_zero(field->member) ? 0 : 1;
-        const bool sizes_l1 = key.starts_with("base_") || key.starts_with("step_") || key.starts_with("depth_");
-        const Count highest = sizes_l1 ? largest_l1_field : largest_field;
-        if (value < lowest || value > highest)
-            throw InputError("tile: {} must be from {} to {}, not {}", key, lowest, highest, value);
-        given_.emplace_back(field->member, value);
+    bool is_given(Member member) const {
+        return std::ranges::find(given_, member, &TileChange::member) != given_.end();
     }
-
-    bool is_given(Member member) const { return std::ranges::find(given_, member, &Given::first) != given_.end(); }
     Count given_or(Member member) const {
-        const auto found = std::ranges::find(given_.rbegin(), given_.rend(), member, &Given::first);
-        return found == given_.rend() ? tiling_.*member : found->second;
+        const auto found = std::ranges::find(given_.rbegin(), given_.rend(), member, &TileChange::member);
+        return found == given_.rend() ? tiling_.*member : found->value;
     }
     bool changed(Member member) const { return tiling_.*member != original_.*member; }
     void apply_given() {
@@ -105,8 +94,8 @@ private:
 
     /// What the vendor's own rules give to this block.
     void start_from(BlockSize block) {
-        tiling_ = is_pp(kernel_) ? pp_tiling(problem_, block) : basic_tiling(problem_, block);
-        if (is_pp(kernel_) || is_basic(kernel_)) return;
+        tiling_ = variant_.walk == Walk::bands ? pp_tiling(problem_, block) : basic_tiling(problem_, block);
+        if (variant_.walk != Walk::grid) return;
         tiling_.m_tile_cnt_l2 = tiling_.n_tile_cnt_l2 = tiling_.m_tile_block = tiling_.n_tile_block = 0;
         tiling_.cal_order = tiling_.is_m_clash = tiling_.is_n_clash = 0;
     }
@@ -165,7 +154,9 @@ private:
                                   round_up(ceil_div(problem_.m, over_m), tiling_.base_m),
                                   round_up(ceil_div(problem_.n, cores / over_batch / over_m), tiling_.base_n)};
                 const std::pair cost{static_cast<double>(share.batches) * share.m * share.n, share.m + share.n};
-                if (cost < least) std::tie(best, least) = std::pair{share, cost};
+                if (cost >= least) continue;
+                best = share;
+                least = cost;
             }
         }
         return best;
@@ -179,7 +170,7 @@ private:
             share = even_share(std::max<Count>(1, cores / ceil_div(problem_.k, tiling_.single_core_k)));
         }
         derive(&Tiling::single_core_batch, share.batches);
-        if (is_mixed(kernel_)) {
+        if (variant_.mixed()) {
             derive_passes(share, from_scratch);
         } else {
             derive(&Tiling::single_core_m, share.m);
@@ -195,7 +186,8 @@ private:
     /// A general kernel clears the output first if its shares need that, or if it was asked for by that name.
     void derive_clearing() {
         const auto pick = [&](Kernel plain, Kernel clearing, bool needed) {
-            if (kernel_ == plain || (kernel_ == clearing && !kernel_given_)) tiling_.kernel = needed ? clearing : plain;
+            if (variant_.kernel == plain || (variant_.kernel == clearing && !kernel_given_))
+                tiling_.kernel = needed ? clearing : plain;
         };
         pick(Kernel::cube_general, Kernel::cube_split_k, tiling_.single_core_k < problem_.k);
         pick(Kernel::v200_general, Kernel::v200_general_clean, has_narrow_blocks(problem_, tiling_));
@@ -203,11 +195,11 @@ private:
 
     /// A mixed kernel's pass is one line of its share's blocks, or in the per-token opt kernel one block.
     void derive_passes(const Share& share, bool from_scratch) {
-        const bool opt = kernel_ == Kernel::pertoken_opt;
+        const bool opt = variant_.passes_are_blocks();
         const auto names_share = [&](Member pass) { return !opt && is_given(pass) && changed(pass); };
         derive(&Tiling::real_single_core_m, names_share(&Tiling::single_core_m) ? tiling_.single_core_m : share.m);
         derive(&Tiling::real_single_core_n, names_share(&Tiling::single_core_n) ? tiling_.single_core_n : share.n);
-        if (!from_scratch && kernel_ == original_.kernel && !changed(&Tiling::real_single_core_m) &&
+        if (!from_scratch && variant_.kernel == original_.kernel && !changed(&Tiling::real_single_core_m) &&
             !changed(&Tiling::real_single_core_n))
             return;
         const Elements m = tiling_.real_single_core_m;
@@ -217,54 +209,71 @@ private:
         derive(&Tiling::single_core_n, opt ? tiling_.base_n : along_n ? n : std::min(n, tiling_.base_n));
     }
 
-    using Given = std::pair<Member, Count>;
-
     const TilerCase& problem_;
     const Tiling& original_;
-    Kernel kernel_;
-    bool kernel_given_ = false;
-    std::vector<Given> given_;
+    const Variant& variant_;
+    bool kernel_given_;
+    const std::vector<TileChange>& given_;
     Tiling tiling_;
 };
 
 }  // namespace
 
+TileChanges parse_tile(const std::vector<Setting>& settings, Kernel original) {
+    TileChanges changes;
+    for (const auto& [key, value] : settings) {
+        if (key == "kernel") changes.kernel = parse_kernel(value);
+    }
+    for (const auto& [key, value] : settings) {
+        if (key == "kernel") continue;
+        const std::string name = key == "block_dim" ? "used_cores" : key;
+        const auto field = std::ranges::find(tiling_fields(), name, &TilingField::name);
+        if (field == tiling_fields().end())
+            throw InputError("tile: {}", unsettable_fault(name, changes.kernel.value_or(original)));
+        changes.fields.push_back({field->member, parse_integer(value, name)});
+    }
+    return changes;
+}
+
+std::string to_text(const TileChanges& changes) {
+    std::vector<std::string> settings;
+    if (changes.kernel) settings.push_back(fmt::format("kernel={}", name_of(*changes.kernel)));
+    for (const auto& [member, value] : changes.fields)
+        settings.push_back(fmt::format("{}={}", tiling_field_of(member).name, value));
+    return fmt::format("{}", fmt::join(settings, ","));
+}
+
+Retiled retile(const TilerCase& problem, const Tiling& original, const TileChanges& changes) {
+    if (auto fault = changes_fault(problem, changes.kernel.value_or(original.kernel), changes))
+        return {original, fault};
+    const Tiling tiling = Retiler(problem, original, changes).derive();
+    return {tiling, tiling_fault(problem, tiling == original ? with_fitting_l0c(problem, tiling) : tiling)};
+}
+
 bool runs_alike(const Tiling& one, const Tiling& other) {
     return one.kernel == other.kernel && std::ranges::all_of(tiling_fields(), [&](const TilingField& field) {
-               return !is_read_by(one.kernel, field) || one.*field.member == other.*field.member;
+               return !field.is_read_by(one.kernel) || one.*field.member == other.*field.member;
            });
 }
 
-Tiling retile(const TilerCase& problem, const Tiling& original, std::string_view settings) {
-    const Tiling tiling = Retiler(problem, original, settings).derive();
-    const auto fault = tiling_fault(problem, tiling == original ? with_fitting_l0c(problem, tiling) : tiling);
-    if (fault) throw InputError("illegal tiling: {}", *fault);
-    return tiling;
-}
-
-std::optional<Tiling> try_retile(const TilerCase& problem, const Tiling& original, std::string_view settings) {
-    try {
-        return retile(problem, original, settings);
-    } catch (const InputError&) {
-        return std::nullopt;
-    }
-}
-
-std::string tile_settings(const TilerCase& problem, const Tiling& original, const Tiling& wanted) {
-    std::vector<std::string> settings{fmt::format("kernel={}", name_of(wanted.kernel))};
+/// Starts from every field, and drops each that would follow anyway. The block always stays.
+TileChanges changes_between(const TilerCase& problem, const Tiling& original, const Tiling& wanted) {
+    TileChanges changes{.kernel = wanted.kernel};
     for (const TilingField& field : tiling_fields()) {
-        if (is_read_by(wanted.kernel, field))
-            settings.push_back(fmt::format("{}={}", field.name, wanted.*field.member));
+        if (field.is_read_by(wanted.kernel)) changes.fields.push_back({field.member, wanted.*field.member});
     }
-    const auto joined = [](const std::vector<std::string>& list) { return fmt::format("{}", fmt::join(list, ",")); };
-    for (auto index = std::ssize(settings) - 1; index >= 0; --index) {
-        if (settings[index].starts_with("base_") || (index == 0 && wanted.kernel != original.kernel)) continue;
-        std::vector<std::string> fewer = settings;
-        fewer.erase(fewer.begin() + index);
-        if (runs_alike(Retiler(problem, original, joined(fewer)).derive(), wanted)) settings = std::move(fewer);
+    const auto keep_if_enough = [&](TileChanges fewer) {
+        if (runs_alike(Retiler(problem, original, fewer).derive(), wanted)) changes = std::move(fewer);
+    };
+    for (auto index = std::ssize(changes.fields) - 1; index >= 0; --index) {
+        const Member member = changes.fields[index].member;
+        if (member == &Tiling::base_m || member == &Tiling::base_n || member == &Tiling::base_k) continue;
+        TileChanges fewer = changes;
+        fewer.fields.erase(fewer.fields.begin() + index);
+        keep_if_enough(std::move(fewer));
     }
-
-    return joined(settings);
+    if (wanted.kernel == original.kernel) keep_if_enough({changes.fields});
+    return changes;
 }
 
 }  // namespace cubesim

@@ -7,41 +7,9 @@
 #include <string_view>
 
 #include "kernels/quant_matmul/problem.hpp"
+#include "kernels/quant_matmul/variants.hpp"
 
 namespace cubesim {
-
-enum class Kernel : std::uint8_t {
-    cube_general,
-    cube_basic,
-    cube_split_k,
-    bf16_general,
-    bf16_basic,
-    bf16_opt,
-    pertoken_general,
-    pertoken_basic,
-    pertoken_basic_1to2,
-    pertoken_opt,
-    v200_general,
-    v200_general_clean,
-    v200_pp,
-    v200_pp_pertoken,
-};
-
-constexpr bool is_basic(Kernel kernel) {
-    return kernel == Kernel::cube_basic || kernel == Kernel::bf16_basic || kernel == Kernel::pertoken_basic ||
-           kernel == Kernel::pertoken_basic_1to2;
-}
-/// Cube and vector cores work together.
-constexpr bool is_mixed(Kernel kernel) { return kernel >= Kernel::bf16_general && kernel <= Kernel::pertoken_opt; }
-constexpr bool is_pp(Kernel kernel) { return kernel == Kernel::v200_pp || kernel == Kernel::v200_pp_pertoken; }
-
-constexpr bool uses_unit_flag(Kernel kernel) { return kernel == Kernel::cube_general || kernel == Kernel::cube_basic; }
-/// The one kernel whose per-token results round differently: sum x (token scale x channel scale).
-constexpr bool multiplies_scales_first(Kernel kernel) { return kernel == Kernel::pertoken_opt; }
-/// For each cube core.
-constexpr Count vector_cores_of(Kernel kernel) {
-    return kernel == Kernel::pertoken_basic_1to2 ? 2 : is_mixed(kernel) ? 1 : 0;
-}
 
 /// cal_order's value for m varying fastest; the kernel reads any other as n varying fastest.
 constexpr Count column_order = 2;
@@ -100,9 +68,14 @@ struct Tiling {
     Count swizzle_direction = 0;
     Count swizzle_count = 0;
 
+    const Variant& variant() const { return variant_of(kernel); }
+    bool walks(Walk walk) const { return variant().walk == walk; }
+    bool mixed() const { return variant().mixed(); }
+    bool splits_k() const { return variant().sums_go == SumsGo::added_to_output; }
+
     /// A core's share of the output in the kernels that cut it into a grid.
-    Elements share_m() const { return is_mixed(kernel) ? real_single_core_m : single_core_m; }
-    Elements share_n() const { return is_mixed(kernel) ? real_single_core_n : single_core_n; }
+    Elements share_m() const { return mixed() ? real_single_core_m : single_core_m; }
+    Elements share_n() const { return mixed() ? real_single_core_n : single_core_n; }
 
     Bytes a_tile_bytes() const { return step_m * base_m * step_ka * base_k; }
     Bytes b_tile_bytes() const { return step_n * base_n * step_kb * base_k; }
@@ -115,15 +88,6 @@ struct Tiling {
 /// How many shares that grid has.
 Count grid_shares(const Problem& problem, const Tiling& tiling);
 
-/// The 310P's general kernel uses UB in two halves.
-inline Bytes ub_half_bytes(const Soc& soc) { return round_down(soc.ub_bytes / 2, block_bytes); }
-
-/// Rows of x1 that are 512 bytes long would meet in one bank of UB, so they get a block of padding.
-constexpr Bytes ub_row_pitch(Bytes width) { return width == 512 ? width + block_bytes : width; }
-
-/// Rows of x1 that are this long are too far apart for one vector instruction, so it takes one for every block.
-constexpr Bytes longest_strided_row = 1024;
-
 enum class TilingPath : std::uint8_t { basic, bank, generic, pp };
 
 struct TilingChoice {
@@ -133,16 +97,29 @@ struct TilingChoice {
     bool vendors = true;  ///< false if the user changed it, or if the vendor's choice is unpublished and this is ours
 };
 
-std::string_view name_of(Kernel kernel);
 std::string_view name_of(TilingPath path);
 
 /// Throws InputError.
 Kernel parse_kernel(std::string_view name);
 
+using TilingMember = std::int64_t Tiling::*;
+
+/// Which kernels read a field. A derived one follows from the others, so a user cannot set it.
+enum class ReadBy : std::uint8_t { derived, all, library_loop, regions, grid, bands, mixed, mixed_grid };
+
+/// Well above any legal field, and low enough for products of fields to fit 64 bits.
+constexpr Count largest_field = 1 << 25;
+constexpr Count largest_l1_field = 1 << 13;
+
 struct TilingField {
     std::string_view name;
-    std::int64_t Tiling::* member;
-    bool derived = false;  ///< follows from the others, so a user cannot set it
+    TilingMember member;
+    ReadBy read_by = ReadBy::derived;
+    Count lowest = 1;  ///< that a user may give
+    Count highest = largest_field;
+
+    bool derived() const { return read_by == ReadBy::derived; }
+    bool is_read_by(Kernel kernel) const;
 };
 
 /// Every numeric field.

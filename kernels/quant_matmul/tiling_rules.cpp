@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "kernels/quant_matmul/tilers/derived_fields.hpp"
+#include "kernels/toolkit/matmul/operand.hpp"
+#include "kernels/toolkit/matmul/write_out.hpp"
 #include "model/isa/footprint.hpp"
 
 namespace cubesim {
@@ -31,24 +33,15 @@ Fault first_fault(std::initializer_list<Fault> faults) {
 
 Fault unless(bool holds, const char* fault) { return holds ? std::nullopt : Fault(fault); }
 
-Fault kernel_fault(const TilerCase& problem, const Tiling& tiling) {
-    std::vector<std::string_view> names;
-    for (const Kernel kernel : kernels_for(problem)) {
-        if (kernel == tiling.kernel) return std::nullopt;
-        names.push_back(name_of(kernel));
-    }
-    return fmt::format("{} cannot compute this problem; {} can", name_of(tiling.kernel), fmt::join(names, ", "));
-}
-
 Fault field_fault(const TilerCase& problem, const Tiling& tiling) {
     for (const TilingField& field : tiling_fields()) {
         const Count highest =
             std::max({largest_field, problem.k, round_up(std::max(problem.m, problem.n), largest_block_side)});
-        if (Fault fault = field.derived ? std::nullopt : range_fault(field.name, tiling.*field.member, 0, highest))
+        if (Fault fault = field.derived() ? std::nullopt : range_fault(field.name, tiling.*field.member, 0, highest))
             return fault;
     }
     // Two cores must not share a row of 32 bytes in the pp kernels' NZ output.
-    const bool shares_rows = is_pp(tiling.kernel) && problem.out_dtype == DType::int8 && tiling.base_n < problem.n;
+    const bool shares_rows = tiling.walks(Walk::bands) && problem.out_dtype == DType::int8 && tiling.base_n < problem.n;
     return first_fault({
         multiple_fault("base_m", tiling.base_m, problem.m_alignment()),
         multiple_fault("base_n", tiling.base_n, shares_rows ? block_bytes : problem.n_alignment()),
@@ -107,7 +100,7 @@ Fault share_fault(const TilerCase& problem, const Tiling& tiling) {
     const auto n_unit = [&](Elements size) {
         return problem.nz_weights() && size < problem.n ? problem.n_alignment() : fractal_rows;
     };
-    const bool splits_k = tiling.kernel == Kernel::cube_split_k;
+    const bool splits_k = tiling.splits_k();
     if (Fault fault = first_fault({
             multiple_fault("single_core_m", tiling.single_core_m, fractal_rows),
             multiple_fault("single_core_n", tiling.single_core_n, n_unit(tiling.single_core_n)),
@@ -123,11 +116,12 @@ Fault share_fault(const TilerCase& problem, const Tiling& tiling) {
     const Count passes = ceil_div(grid_shares(problem, tiling), tiling.used_cores) *
                          ceil_div(tiling.share_n(), tiling.single_core_n) *
                          ceil_div(std::min(tiling.share_m(), problem.m), tiling.single_core_m);
-    const bool oversized = is_mixed(tiling.kernel) && (tiling.single_core_m > round_up(problem.m, tiling.base_m) ||
-                                                       tiling.single_core_n > round_up(problem.n, tiling.base_n));
+    const bool oversized = tiling.mixed() && (tiling.single_core_m > round_up(problem.m, tiling.base_m) ||
+                                              tiling.single_core_n > round_up(problem.n, tiling.base_n));
     return first_fault({
         unless(!oversized, "single_core_m and single_core_n must not exceed the output by a whole block"),
-        unless(tiling.kernel != Kernel::bf16_opt || (problem.m <= tiling.base_m && passes <= most_pending_cross_sets),
+        unless(tiling.variant().sums_go != SumsGo::whole_pass ||
+                   (problem.m <= tiling.base_m && passes <= most_pending_cross_sets),
                "bf16_opt needs m to fit base_m, and at most 15 passes on a core"),
         unless(tiling.kernel != Kernel::v200_general || !has_narrow_blocks(problem, tiling),
                "blocks under 32 bytes wide need v200_general_clean"),
@@ -138,16 +132,16 @@ Fault capacity_fault(const TilerCase& problem, const Tiling& tiling) {
     for (const auto& [name, used, capacity] : buffer_use(problem, tiling)) {
         if (used > capacity) return fmt::format("it needs {} bytes of {}, and there are {}", used, name, capacity);
     }
-    const Elements longest = is_pp(tiling.kernel) ? largest_pp_side : largest_block_side;
+    const Elements longest = tiling.walks(Walk::bands) ? largest_pp_side : largest_block_side;
     const double mmads = static_cast<double>(problem.batches()) * ceil_div(problem.m, tiling.base_m) *
                          ceil_div(problem.n, tiling.base_n) * ceil_div(problem.k, tiling.base_k);
     return first_fault({
         range_fault("base_m", tiling.base_m, 1, longest),
         range_fault("base_n", tiling.base_n, 1, longest),
         range_fault("base_k", tiling.base_k, 1,
-                    is_pp(tiling.kernel) ? pp_buffer_bytes / fractal_rows : l0_half_bytes / fractal_rows),
-        is_mixed(tiling.kernel) ? range_fault("ub_calc_m", tiling.ub_calc_m, 1, tiling.base_m) : std::nullopt,
-        is_pp(tiling.kernel) ? range_fault("swizzle_count", tiling.swizzle_count, 1, problem.cores) : std::nullopt,
+                    tiling.walks(Walk::bands) ? pp_buffer_bytes / fractal_rows : l0_half_bytes / fractal_rows),
+        tiling.mixed() ? range_fault("ub_calc_m", tiling.ub_calc_m, 1, tiling.base_m) : std::nullopt,
+        tiling.walks(Walk::bands) ? range_fault("swizzle_count", tiling.swizzle_count, 1, problem.cores) : std::nullopt,
         range_fault("swizzle_direction", tiling.swizzle_direction, 0, 1),
         unless(mmads <= most_mmads, "its blocks are so small that it passes cubesim's limit of 2^28 MMADs"),
     });
@@ -174,6 +168,16 @@ bool fits_l0c_twice(const Soc& soc, const Tiling& tiling) {
     return 2 * sums_bytes(tiling.base_m, tiling.base_n) <= soc.l0c_bytes;
 }
 
+// What A2/A3 keep in L1 beside the operands.
+Bytes l1_bias_bytes(const Problem& problem, const Soc& soc, const Tiling& tiling) {
+    return !soc.is_310p() && problem.int32_bias() ? tiling.base_n * sum_bytes : 0;
+}
+
+Bytes l1_scale_bytes(const Problem& problem, const Soc& soc, const Tiling& tiling) {
+    const bool word_per_column = problem.per_channel && holds_scale_words(problem.x2_scale_dtype);
+    return !soc.is_310p() && word_per_column ? tiling.base_n * scale_word_bytes : 0;
+}
+
 /// The 310P's general kernel stages a tile of x1, and later a block of results, in both halves of UB.
 Bytes staging_bytes(const TilerCase& problem, const Tiling& tiling) {
     const Bytes x1 = tiling.step_m * tiling.base_m * ub_row_pitch(tiling.step_ka * tiling.base_k);
@@ -183,7 +187,7 @@ Bytes staging_bytes(const TilerCase& problem, const Tiling& tiling) {
 }  // namespace
 
 std::vector<BufferUse> buffer_use(const TilerCase& problem, const Tiling& tiling) {
-    if (is_pp(tiling.kernel)) return pp_buffer_use(problem, tiling);
+    if (tiling.walks(Walk::bands)) return pp_buffer_use(problem, tiling);
     const Soc& soc = problem.soc;
     const Bytes l1 = tiling.a_tile_bytes() * tiling.a_buffers() + tiling.b_tile_bytes() * tiling.b_buffers() +
                      l1_bias_bytes(problem, soc, tiling) + l1_scale_bytes(problem, soc, tiling);
@@ -192,7 +196,7 @@ std::vector<BufferUse> buffer_use(const TilerCase& problem, const Tiling& tiling
                                 {"L0C", tiling.db_l0c * sums_bytes(tiling.base_m, tiling.base_n), soc.l0c_bytes},
                                 {"L1", l1, soc.l1_bytes}};
     if (soc.is_310p()) uses.push_back({"UB", staging_bytes(problem, tiling), 2 * ub_half_bytes(soc)});
-    if (is_mixed(tiling.kernel)) {
+    if (tiling.mixed()) {
         const auto [fixed, per_row] = ub_budget(problem, tiling);
         uses.push_back({"UB", fixed + std::max<Elements>(tiling.ub_calc_m, 1) * per_row, soc.ub_bytes});
     }
@@ -205,12 +209,21 @@ std::vector<BufferUse> buffer_use(const TilerCase& problem, const Tiling& tiling
 }
 
 std::optional<std::string> tiling_fault(const TilerCase& problem, const Tiling& tiling) {
-    if (Fault fault = kernel_fault(problem, tiling)) return fault;
+    if (Fault fault = kernel_fault(problem, tiling.kernel)) return fault;
     if (Fault fault = field_fault(problem, tiling)) return fault;
-    if (is_pp(tiling.kernel)) return capacity_fault(problem, tiling);
+    if (tiling.walks(Walk::bands)) return capacity_fault(problem, tiling);
     if (Fault fault = step_fault(tiling)) return fault;
     if (Fault fault = capacity_fault(problem, tiling)) return fault;
-    return is_basic(tiling.kernel) ? region_fault(problem, tiling) : share_fault(problem, tiling);
+    return tiling.walks(Walk::regions) ? region_fault(problem, tiling) : share_fault(problem, tiling);
+}
+
+std::optional<std::string> kernel_fault(const TilerCase& problem, Kernel kernel) {
+    std::vector<std::string_view> names;
+    for (const Kernel able : kernels_for(problem)) {
+        if (able == kernel) return std::nullopt;
+        names.push_back(name_of(able));
+    }
+    return fmt::format("{} cannot compute this problem; {} can", name_of(kernel), fmt::join(names, ", "));
 }
 
 std::vector<Kernel> kernels_for(const TilerCase& problem) {
@@ -239,16 +252,7 @@ Tiling with_fitting_l0c(const TilerCase& problem, Tiling tiling) {
 }
 
 Count accumulators_in_use(const Soc& soc, const Tiling& tiling) {
-    return tiling.db_l0c == 2 && fits_l0c_twice(soc, tiling) && !uses_unit_flag(tiling.kernel) ? 2 : 1;
-}
-
-Bytes l1_bias_bytes(const Problem& problem, const Soc& soc, const Tiling& tiling) {
-    return !soc.is_310p() && problem.int32_bias() ? tiling.base_n * sum_bytes : 0;
-}
-
-Bytes l1_scale_bytes(const Problem& problem, const Soc& soc, const Tiling& tiling) {
-    const bool word_per_column = problem.per_channel && holds_scale_words(problem.x2_scale_dtype);
-    return !soc.is_310p() && word_per_column ? tiling.base_n * scale_word_bytes : 0;
+    return tiling.db_l0c == 2 && fits_l0c_twice(soc, tiling) && !tiling.variant().unit_flag ? 2 : 1;
 }
 
 }  // namespace cubesim

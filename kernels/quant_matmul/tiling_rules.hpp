@@ -11,9 +11,6 @@
 
 namespace cubesim {
 
-/// Well above any legal field, and low enough for products of fields to fit 64 bits.
-constexpr Count largest_field = 1 << 25;
-constexpr Count largest_l1_field = 1 << 13;
 constexpr Elements largest_block_side = 1024;
 
 /// The pp kernels have four buffers of this size in L1.
@@ -24,6 +21,9 @@ std::vector<BufferUse> buffer_use(const TilerCase& problem, const Tiling& tiling
 /// Why the tiling cannot run, or nothing if it can.
 std::optional<std::string> tiling_fault(const TilerCase& problem, const Tiling& tiling);
 
+/// Why the kernel cannot compute the problem with any tiling, or nothing if it can.
+std::optional<std::string> kernel_fault(const TilerCase& problem, Kernel kernel);
+
 /// The kernels that can compute this problem on this chip.
 std::vector<Kernel> kernels_for(const TilerCase& problem);
 
@@ -32,14 +32,5 @@ Tiling with_fitting_l0c(const TilerCase& problem, Tiling tiling);
 
 /// Whatever db_l0c says, a kernel has one buffer if two do not fit or if the unit flag guards it.
 Count accumulators_in_use(const Soc& soc, const Tiling& tiling);
-
-/// A block that is wider than the fixpipe buffer is written in parts that each take half of it.
-constexpr Elements scale_table_columns(Elements block_columns) {
-    return block_columns > fixpipe_buffer_columns ? fixpipe_buffer_columns / 2 : block_columns;
-}
-
-/// What A2/A3 keep in L1 beside the operands.
-Bytes l1_bias_bytes(const Problem& problem, const Soc& soc, const Tiling& tiling);
-Bytes l1_scale_bytes(const Problem& problem, const Soc& soc, const Tiling& tiling);
 
 }  // namespace cubesim

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "model/isa/legality.hpp"
 
 namespace cubesim {
@@ -38,6 +39,10 @@ void Assembler::emit(const VectorOp& op) {
 
 Flag Assembler::set(Pipe from, Pipe to, std::string_view guards) {
     Flag flag{from, to, 0, guards};
+    if (flags_in_use_[from][to].all()) {
+        throw ProgramError("no flag is left for '{}': all {} from {} to {} are set and not yet awaited", guards,
+                           flags_per_pipe_pair, name_of(from), name_of(to));
+    }
     while (flags_in_use_[from][to].test(flag.id)) ++flag.id;
     flags_in_use_[from][to].set(flag.id);
     emit(SetFlag{flag});
@@ -54,7 +59,8 @@ BufferRing::BufferRing(Assembler& code, const Channel& channel, Allocator& memor
       channel_(channel),
       size_(round_up(size, block_bytes)),
       start_(memory.take(size_ * buffers)),
-      buffers_(buffers) {}
+      buffers_(buffers),
+      free_flags_(buffers) {}
 
 Bytes BufferRing::acquire() {
     const Count buffer = acquired_++ % buffers_;

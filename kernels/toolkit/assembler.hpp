@@ -25,7 +25,7 @@ public:
     void emit(const Nd2Nz& copy);
     void emit(const VectorOp& op);
 
-    /// SETs the lowest unused flag between two pipes.
+    /// SETs the lowest unused flag between two pipes. Throws ProgramError if all are in use.
     Flag set(Pipe from, Pipe to, std::string_view guards);
     void wait(const Flag& flag);
     void sync(Pipe from, Pipe to, std::string_view guards) { wait(set(from, to, guards)); }
@@ -59,7 +59,7 @@ struct Channel {
     std::string_view free;
 };
 
-/// One or two buffers used in turn: the producer acquires and publishes each, and the consumer releases it.
+/// Buffers used in turn: the producer acquires and publishes each, and the consumer releases it.
 class BufferRing {
 public:
     BufferRing(Assembler& code, const Channel& channel, Allocator& memory, Bytes size, Count buffers);
@@ -84,7 +84,7 @@ private:
     Count buffers_;
     Count acquired_ = 0;
     Count released_ = 0;
-    std::array<std::optional<Flag>, 2> free_flags_;
+    std::vector<std::optional<Flag>> free_flags_;
 };
 
 }  // namespace cubesim

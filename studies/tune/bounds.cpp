@@ -17,7 +17,7 @@ constexpr double instructions_per_core = 600;  // what it takes to build one, in
 
 /// The work of the busiest core is at least the mean, and at least one block or one share.
 double busiest_share(const TilerCase& problem, const Tiling& tiling) {
-    const bool by_block = is_basic(tiling.kernel) || is_pp(tiling.kernel);
+    const bool by_block = tiling.walks(Walk::regions) || tiling.walks(Walk::bands);
     const double rows = std::min(problem.m, by_block ? tiling.base_m : tiling.share_m());
     const double columns = std::min(problem.n, by_block ? tiling.base_n : tiling.share_n());
     const double depth = by_block ? 1 : static_cast<double>(tiling.single_core_k) / problem.k;
@@ -43,20 +43,20 @@ TimeBound time_bound(const TilerCase& problem, const Tiling& tiling, const Timin
     // An operand stays in L1 from block to block only if it spans k, and never in the kernels that deal out blocks.
     const auto loads = [&](Count step, double every_block, Elements total, Elements core_share) {
         const bool stays =
-            !is_basic(tiling.kernel) && !is_pp(tiling.kernel) && step * tiling.base_k >= tiling.single_core_k;
+            !tiling.walks(Walk::regions) && !tiling.walks(Walk::bands) && step * tiling.base_k >= tiling.single_core_k;
         return stays ? ceil_div(total, core_share) : every_block;
     };
     const double loaded = a_bytes * loads(tiling.step_ka, blocks_across, problem.n, tiling.share_n()) +
                           b_bytes * loads(tiling.step_kb, blocks_down, problem.m, tiling.share_m());
     const double outputs = batches * problem.m * problem.n;
-    const double handed_over = is_mixed(tiling.kernel) ? outputs * sum_bytes : 0;
+    const double handed_over = tiling.mixed() ? outputs * sum_bytes : 0;
     const double fastest_port =
         std::max({soc.l1_load_bytes_per_cycle, soc.nd2nz_bytes_per_cycle, soc.ub_load_bytes_per_cycle});
-    const bool drains_serially = accumulators_in_use(soc, tiling) == 1 && !uses_unit_flag(tiling.kernel);
+    const bool drains_serially = accumulators_in_use(soc, tiling) == 1 && !tiling.variant().unit_flag;
     const double weight = options.warm_weights || soc.is_310p()
                               ? 0
                               : element_count(problem.x2_batch) * static_cast<double>(problem.k) * problem.n;
-    const double load3d = problem.transpose_x1 || is_pp(tiling.kernel) ? 0 : soc.load3d_cycles;
+    const double load3d = problem.transpose_x1 || tiling.walks(Walk::bands) ? 0 : soc.load3d_cycles;
     const LibraryWork work = library_work_of(tiling.kernel);
     const double scalar_share = options.static_graph ? soc.static_scalar_share : 1;
 
@@ -76,7 +76,7 @@ TimeBound time_bound(const TilerCase& problem, const Tiling& tiling, const Timin
     // The first core starts no sooner than if it were alone, and the last not before all have had their code.
     const double cold_code =
         library_start_up(tiling.kernel, soc).instructions * (options.static_graph ? soc.static_start_share : 1);
-    const Count cores = tiling.used_cores * (1 + vector_cores_of(tiling.kernel));
+    const Count cores = tiling.used_cores * (1 + tiling.variant().vector_cores);
     const auto start_us = [&](Count sharing) {
         const Cycles fetching = CodePort(soc).fetch(cold_code, 0);
         const double queueing_us =
@@ -84,7 +84,7 @@ TimeBound time_bound(const TilerCase& problem, const Tiling& tiling, const Timin
         return soc.launch_us + std::max((fetching + cold_code * soc.scalar_cycles) / soc.clock_mhz, queueing_us);
     };
     const double slices =
-        is_mixed(tiling.kernel) ? blocks * ceil_div(std::min(tiling.base_m, problem.m), tiling.ub_calc_m) : blocks;
+        tiling.mixed() ? blocks * ceil_div(std::min(tiling.base_m, problem.m), tiling.ub_calc_m) : blocks;
     return {start_us(1) + std::ranges::max(resources) / soc.clock_mhz,
             start_us(cores) + std::reduce(resources.begin(), resources.end()) / soc.clock_mhz,
             mmads * instructions_per_mmad + slices * instructions_per_slice + cores * instructions_per_core};

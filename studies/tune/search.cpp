@@ -24,7 +24,7 @@ constexpr std::size_t least_batch = 4;
 
 /// What the vendor's code makes of the nearest plan, if that is legal.
 std::optional<Tiling> through_bank(const TilerCase& problem, const Tiling& tiling) {
-    if (!consults_bank(problem) || is_basic(tiling.kernel)) return std::nullopt;
+    if (!consults_bank(problem) || tiling.walks(Walk::regions)) return std::nullopt;
     const Tiling result = tiling_from_bank(problem, plan_for_tiling(problem, tiling));
     const bool fits = !tiling_fault(problem, result) && (!problem.soc.is_310p() || fits_310p_l1(problem, result));
     return fits ? std::optional(result) : std::nullopt;

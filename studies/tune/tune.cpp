@@ -57,7 +57,7 @@ private:
     double error_pct() const { return accuracy_class_of(job_.problem, job_.soc).error_pct; }
 
     bool changes_bits(const Tiling& tiling) const {
-        return multiplies_scales_first(tiling.kernel) != multiplies_scales_first(vendor_.tiling.kernel);
+        return tiling.variant().scale_order != vendor_.tiling.variant().scale_order;
     }
 
     Json summary(const Trial& trial) const {
@@ -75,7 +75,7 @@ private:
     Json candidate(const Trial& trial) const {
         Json entry = summary(trial);
         entry.update({{"changes_bits", changes_bits(trial.tiling)},
-                      {"tile", tile_settings(problem_, vendor_.tiling, trial.tiling)}});
+                      {"tile", to_text(changes_between(problem_, vendor_.tiling, trial.tiling))}});
         return entry;
     }
 

@@ -43,8 +43,8 @@ TEST(Values, AnyLegalTilingOfAnyKernelGivesTheSameBits) {
 
         const TilerCase launched(as_launched(problem, soc), soc);
         const Tiling vendors = choose_tiling(launched, {}).tiling;
-        const std::string settings = tile_settings(launched, vendors, tiling);
-        ASSERT_EQ(test::describe(problem, retile(launched, vendors, settings)), test::describe(problem, tiling))
+        const std::string settings = to_text(changes_between(launched, vendors, tiling));
+        ASSERT_EQ(test::describe(problem, tiling_for(soc, problem, settings)), test::describe(problem, tiling))
             << settings;
     }
     EXPECT_EQ(reached.size(), 14U);

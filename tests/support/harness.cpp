@@ -45,7 +45,7 @@ std::string random_settings(const TilerCase& problem, std::mt19937_64& random) {
         if (one_in(random, 2)) settings += fmt::format(",{}={}", key, unit * between(random, lowest, highest));
     };
     maybe("used_cores", 1, 5);
-    if (is_pp(kernel)) {
+    if (variant_of(kernel).walk == Walk::bands) {
         maybe("swizzle_count", 1, 4);
         maybe("swizzle_direction", 1, 1, 0);
         return settings;
@@ -59,8 +59,8 @@ std::string random_settings(const TilerCase& problem, std::mt19937_64& random) {
     }
     maybe("db_l0c", 1, 2);
     maybe("iterate_order", 1, 1, 0);
-    if (is_mixed(kernel)) maybe("ub_calc_m", 1, 9);
-    if (is_basic(kernel)) {
+    if (variant_of(kernel).mixed()) maybe("ub_calc_m", 1, 9);
+    if (variant_of(kernel).walk == Walk::regions) {
         maybe("m_tile_block", 1, 3);
         maybe("n_tile_block", 1, 3);
         maybe("cal_order", 1, 2, 0);
@@ -76,7 +76,11 @@ std::string random_settings(const TilerCase& problem, std::mt19937_64& random) {
 
 Tiling tiling_for(const Soc& soc, const Problem& problem, const std::string& settings) {
     const TilerCase launched(as_launched(problem, soc), soc);
-    return retile(launched, choose_tiling(launched, {}).tiling, settings);
+    const Tiling vendors = choose_tiling(launched, {}).tiling;
+    const auto [tiling, fault] =
+        retile(launched, vendors, parse_tile(parse_settings(settings, "tile"), vendors.kernel));
+    if (fault) throw InputError("illegal tiling: {}", *fault);
+    return tiling;
 }
 
 Blob modelled_output(const Soc& soc, const Inputs& inputs, const Tiling& tiling, const ValueOptions& options) {
@@ -138,10 +142,9 @@ Tiling random_tiling(const Soc& soc, const Problem& problem, std::mt19937_64& ra
     const TilerCase launched(as_launched(problem, soc), soc);
     const Tiling vendors = choose_tiling(launched, {}).tiling;
     for (;;) {
-        try {
-            return retile(launched, vendors, random_settings(launched, random));
-        } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): illegal, so draw again
-        }
+        const std::vector<Setting> settings = parse_settings(random_settings(launched, random), "tile");
+        const auto [tiling, fault] = retile(launched, vendors, parse_tile(settings, vendors.kernel));
+        if (!fault) return tiling;
     }
 }
 
@@ -154,7 +157,7 @@ std::string describe(const Problem& problem, const Tiling& tiling) {
         name_of(problem.x2_scale_dtype), problem.per_channel, problem.per_token,
         problem.bias_dtype ? name_of(*problem.bias_dtype) : "none", name_of(problem.out_dtype), name_of(tiling.kernel));
     for (const TilingField& field : tiling_fields()) {
-        if (!field.derived && tiling.*field.member != 0)
+        if (!field.derived() && tiling.*field.member != 0)
             text += fmt::format(",{}={}", field.name, tiling.*field.member);
     }
     return text;

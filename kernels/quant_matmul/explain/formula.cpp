@@ -107,8 +107,8 @@ std::uint64_t Formula::through_scale_word(std::int32_t sum, Elements index, std:
 
 std::uint64_t Formula::through_floats(std::int32_t sum, Elements index, std::vector<Step>* steps) const {
     const bool on_310p = plan_.soc.is_310p();
-    const bool scales_first =
-        multiplies_scales_first(plan_.choice.tiling.kernel) != (arithmetic_.other_token_order && problem_.per_token);
+    const bool scales_first = (plan_.choice.tiling.variant().scale_order == ScaleOrder::scales_first) !=
+                              (arithmetic_.other_token_order && problem_.per_token);
     float value = step(steps, "accumulator as float32", static_cast<float>(sum));
     float channel_scale = step(steps, "x2Scale", scale(index));
     if (problem_.per_token) step(steps, "x1Scale", token_scale(index));

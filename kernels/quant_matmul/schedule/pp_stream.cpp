@@ -1,8 +1,9 @@
 // The 310P's ping-pong kernels. x1, x2 and the output are all NZ, and each chunk of k is loaded one turn ahead.
-#include "kernels/quant_matmul/schedule/matmul_loop.hpp"
+#include "kernels/quant_matmul/schedule/scalar_work.hpp"
 #include "kernels/quant_matmul/schedule/streams.hpp"
-#include "kernels/quant_matmul/schedule/write_out.hpp"
+#include "kernels/quant_matmul/schedule/walk.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
+#include "kernels/toolkit/matmul/write_out.hpp"
 #include "kernels/toolkit/vector_code.hpp"
 #include "model/isa/footprint.hpp"
 
@@ -14,11 +15,11 @@ public:
     PingPongLoop(Assembler& code, const KernelSetup& setup)
         : code_(code),
           vector_(code),
-          setup_(setup),
+          tensors_(setup.tensors),
           problem_(setup.problem),
           tiling_(setup.tiling),
-          a_(code, Operand::x1(setup), {Pipe::mte2, Pipe::mte1, "L1 A ready", "L1 A free"}, l1_, pp_buffer_bytes, 2),
-          b_(code, Operand::x2(setup), {Pipe::mte2, Pipe::mte1, "L1 B ready", "L1 B free"}, l1_, pp_buffer_bytes, 2),
+          a_(code, {setup.soc, tensors_.x1}, "L1 A ready", "L1 A free", l1_, pp_buffer_bytes, 2),
+          b_(code, {setup.soc, tensors_.x2}, "L1 B ready", "L1 B free", l1_, pp_buffer_bytes, 2),
           l0_(code, 2),
           sums_(code, {Pipe::cube, Pipe::vector, "L0C ready", "L0C free"}, l0c_, block_bytes_of(sum_bytes), 1),
           results_(code, {Pipe::vector, Pipe::mte3, "results ready", "results free"}, ub_, block_bytes_of(2), 1),
@@ -28,7 +29,7 @@ public:
           floats_(ub_.take(problem_.per_token ? block_bytes_of(float_bytes) : 0)),
           token_rows_(ub_.take(tiling_.base_m * fractal_rows * float_bytes)),
           token_blocks_(ub_.take(tiling_.base_m * block_bytes)) {
-        if (!problem_.per_channel) code.emit(setup.per_tensor_scale());
+        if (!problem_.per_channel) code.emit(tensors_.per_tensor_scale());
     }
 
     void run(const Block& block) {
@@ -48,19 +49,14 @@ private:
 
     void multiply(const Block& block) {
         const Span k = block.pass.k;
-        const auto a_chunk = [&](Count index) {
-            return a_.operand().chunk(block.pass.batch, block.m, k.piece(index, tiling_.base_k));
-        };
-        const auto b_chunk = [&](Count index) {
-            return b_.operand().chunk(block.pass.batch, block.n, k.piece(index, tiling_.base_k));
-        };
+        const auto a_chunk = [&](Count index) { return x1_chunk(block.pass, block.m, k.piece(index, tiling_.base_k)); };
+        const auto b_chunk = [&](Count index) { return x2_chunk(block.pass, block.n, k.piece(index, tiling_.base_k)); };
         a_.prefetch(a_chunk(0));
         b_.prefetch(b_chunk(0));
         std::optional<Bytes> bias;
         if (problem_.int32_bias()) {
             bias = bias_.acquire();
-            code_.emit(
-                Copy{in_ub(*bias), setup_.bias_of(block.pass.batch, block.n.first), 1, block.n.size * sum_bytes});
+            code_.emit(Copy{in_ub(*bias), tensors_.bias_of(block), 1, block.n.size * sum_bytes});
         }
         const std::optional<Flag> bias_ready = bias ? std::optional(bias_.announce()) : std::nullopt;
 
@@ -93,9 +89,9 @@ private:
 
     void load_part(const Block& block, Span depths, Count half, bool ends_chunk) {
         l0_.acquire(half);
-        a_.load_to_l0(block.m, depths, half * l0_half_bytes);
+        load_l0a(code_, half * l0_half_bytes, a_.window(block.m, depths), false);
         if (ends_chunk) a_.release();
-        b_.load_to_l0(block.n, depths, half * l0_half_bytes);
+        load_l0b(code_, half * l0_half_bytes, b_.window(block.n, depths));
         if (ends_chunk) b_.release();
         l0_.publish(half);
     }
@@ -115,10 +111,10 @@ private:
         const Bytes tokens = scales_.acquire();
         const Bytes scales = tokens + tiling_.base_m * float_bytes;
         if (problem_.per_channel)
-            code_.emit(Copy{in_ub(scales), setup_.scale_of(block.n.first), 1,
-                            block.n.size * size_of(problem_.x2_scale_dtype)});
+            code_.emit(
+                Copy{in_ub(scales), tensors_.scale_of(block), 1, block.n.size * size_of(problem_.x2_scale_dtype)});
         if (problem_.per_token)
-            code_.emit(Copy{in_ub(tokens), setup_.token_scale_of(block.m.first), 1, block.m.size * float_bytes});
+            code_.emit(Copy{in_ub(tokens), tensors_.token_scale_of(block.m.first), 1, block.m.size * float_bytes});
         scales_.publish();
         const Elements height = round_up(block.m.size, fractal_rows);
         if (problem_.per_token) vector_.broadcast_column(token_rows_, tokens, token_blocks_, height, fractal_rows);
@@ -127,9 +123,9 @@ private:
         if (problem_.per_token) {
             scale_in_float32(block, scales, results);
         } else if (problem_.out_dtype == DType::float16) {
-            code_.emit(L0cToUb{results, 0, block.n.pieces(fractal_rows), height, setup_.conversion(), scales});
+            code_.emit(L0cToUb{results, 0, block.n.pieces(fractal_rows), height, tensors_.conversion(), scales});
         } else {
-            convert_into_ub(code_, block, 0, setup_.conversion(), results, scales);
+            convert_into_ub(code_, block, 0, tensors_.conversion(), results, scales);
         }
         scales_.release();
         sums_.release();
@@ -137,8 +133,8 @@ private:
 
         const MatrixShape out = problem_.out_shape();
         const Bytes element = size_of(problem_.out_dtype);
-        const Address first = setup_.out + (block.pass.batch * out.matrix_bytes(Format::nz) +
-                                            nz_offset(out.nz_height(), block.m.first, block.n.first * element));
+        const Address first = tensors_.out + (block.pass.matrices.out * out.matrix_bytes(Format::nz) +
+                                              nz_offset(out.nz_height(), block.m.first, block.n.first * element));
         code_.emit(Copy{first, in_ub(results), ceil_div(block.n.size * element, block_bytes), height * block_bytes,
                         out.nz_height() * block_bytes, height * block_bytes});
         results_.release();
@@ -169,7 +165,7 @@ private:
 
     Assembler& code_;
     VectorCode vector_;
-    const KernelSetup& setup_;
+    const MatmulTensors& tensors_;
     const Problem& problem_;
     const Tiling& tiling_;
     Allocator l1_;
@@ -191,10 +187,10 @@ private:
 
 Stream pp_stream(const KernelSetup& setup, Count core) {
     Assembler code(setup.soc.family);
-    code.emit(setup.start_up());
+    code.emit(library_start_up(setup.tiling.kernel, setup.soc));
     PingPongLoop loop(code, setup);
-    for (const Block& block : blocks_of(setup.problem, setup.tiling, core)) {
-        if (block.serial > 0) code.work(setup.work().block);
+    for (const Block& block : blocks_of(setup, core)) {
+        if (block.serial > 0) code.work(library_work_of(setup.tiling.kernel).block);
         loop.run(block);
         co_yield code.batch();
     }

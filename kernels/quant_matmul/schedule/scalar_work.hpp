@@ -2,19 +2,12 @@
 #pragma once
 
 #include "kernels/quant_matmul/tiling.hpp"
+#include "kernels/toolkit/matmul/block.hpp"
 #include "model/isa/instruction.hpp"
 
 namespace cubesim {
 
 /// Instructions of the vendor's source (9.1.0) when compiled for x86 at -O2, which stand in for the device's.
-struct LibraryWork {
-    Count step = 0;          ///< for each step of k
-    Count chunk = 0;         ///< more before a step that loads into L1
-    Count block = 0;         ///< between two blocks
-    Count slice = 0;         ///< on a vector core, for each slice of the epilogue
-    Count vector_block = 0;  ///< or once for each block
-};
-
 /// A kernel that was not counted takes the figures of its nearest relative.
 constexpr LibraryWork library_work_of(Kernel kernel) {
     using enum Kernel;
@@ -41,7 +34,7 @@ constexpr LibraryWork library_work_of(Kernel kernel) {
 /// so every core takes the middle. They do show a longer start where one core does the whole job.
 inline ScalarWork library_start_up(Kernel kernel, const Soc& soc) {
     constexpr double instructions = 1400;
-    return {static_cast<Count>(instructions * (is_mixed(kernel) ? 1 : soc.direct_start_factor)),
+    return {static_cast<Count>(instructions * (variant_of(kernel).mixed() ? 1 : soc.direct_start_factor)),
             ScalarWork::Kind::start_up};
 }
 

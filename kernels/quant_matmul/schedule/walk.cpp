@@ -3,16 +3,30 @@
 namespace cubesim {
 namespace {
 
-Pass one_block(const Problem& problem, const Tiling& tiling, Count batch, Count row, Count column) {
-    return {batch,
-            Span{0, problem.m}.piece(row, tiling.base_m),
-            Span{0, problem.n}.piece(column, tiling.base_n),
-            {0, problem.k}};
+Pass pass_of(const KernelSetup& setup, Count batch, Span m, Span n, Span k) {
+    const Problem& problem = setup.problem;
+    const Shape out_batch = problem.out_batch();
+    return {.m = m,
+            .n = n,
+            .k = k,
+            .matrices = {.x1 = broadcast_index(problem.x1_batch, out_batch, batch),
+                         .x2 = broadcast_index(problem.x2_batch, out_batch, batch),
+                         .bias = problem.batched_bias ? batch : 0,
+                         .out = batch},
+            .x2_bypasses_l2 = !setup.soc.is_310p() && problem.m <= setup.tiling.base_m};
+}
+
+Pass one_block(const KernelSetup& setup, Count batch, Count row, Count column) {
+    const Problem& problem = setup.problem;
+    return pass_of(setup, batch, Span{0, problem.m}.piece(row, setup.tiling.base_m),
+                   Span{0, problem.n}.piece(column, setup.tiling.base_n), {0, problem.k});
 }
 
 /// The basic kernels snake through L2 regions. In each, a core takes one run of consecutive blocks, and the cores
 /// that get a longer run take turns.
-Generator<Pass> walk_regions(const Problem& problem, const Tiling& tiling, Count core) {
+Generator<Pass> walk_regions(const KernelSetup& setup, Count core) {
+    const Problem& problem = setup.problem;
+    const Tiling& tiling = setup.tiling;
     const Span all_rows{0, ceil_div(problem.m, tiling.base_m)};
     const Span all_columns{0, ceil_div(problem.n, tiling.base_n)};
     const Count cores = tiling.used_cores;
@@ -36,9 +50,8 @@ Generator<Pass> walk_regions(const Problem& problem, const Tiling& tiling, Count
 
             for (Count place = run.first; place < run.end(); ++place) {
                 const bool m_first = tiling.cal_order == column_order;
-                Pass pass =
-                    one_block(problem, tiling, batch, rows.first + (m_first ? place % rows.size : place / columns.size),
-                              columns.first + (m_first ? place / rows.size : place % columns.size));
+                Pass pass = one_block(setup, batch, rows.first + (m_first ? place % rows.size : place / columns.size),
+                                      columns.first + (m_first ? place / rows.size : place % columns.size));
                 co_yield pass;
             }
         }
@@ -46,10 +59,12 @@ Generator<Pass> walk_regions(const Problem& problem, const Tiling& tiling, Count
 }
 
 /// The general kernels cut the problem into a grid of shares, numbered with k varying fastest, then m, n and batch.
-Generator<Pass> walk_grid(const Problem& problem, const Tiling& tiling, Count core) {
-    const bool opt = tiling.kernel == Kernel::pertoken_opt;
-    const Elements pass_m = opt ? tiling.base_m : tiling.single_core_m;
-    const Elements pass_n = opt ? tiling.base_n : tiling.single_core_n;
+Generator<Pass> walk_grid(const KernelSetup& setup, Count core) {
+    const Problem& problem = setup.problem;
+    const Tiling& tiling = setup.tiling;
+    const bool by_block = tiling.variant().passes_are_blocks();
+    const Elements pass_m = by_block ? tiling.base_m : tiling.single_core_m;
+    const Elements pass_n = by_block ? tiling.base_n : tiling.single_core_n;
     for (Count job = core; job < grid_shares(problem, tiling); job += tiling.used_cores) {
         Count rest = job;
         const auto next_axis = [&rest](Elements total, Elements share) {
@@ -63,7 +78,9 @@ Generator<Pass> walk_grid(const Problem& problem, const Tiling& tiling, Count co
         for (Count batch = batches.first; batch < batches.end(); ++batch) {
             for (Count row = 0; row < m.pieces(pass_m); ++row) {
                 for (Count column = 0; column < n.pieces(pass_n); ++column) {
-                    Pass pass{batch, m.piece(row, pass_m), n.piece(column, pass_n), k, column};
+                    Pass pass = pass_of(setup, batch, m.piece(row, pass_m), n.piece(column, pass_n), k);
+                    pass.place_in_row = column;
+                    pass.keeps_x1 = by_block && column > 0;
                     co_yield pass;
                 }
             }
@@ -72,8 +89,9 @@ Generator<Pass> walk_grid(const Problem& problem, const Tiling& tiling, Count co
 }
 
 /// The pp kernels deal blocks out one at a time, across bands that are swizzle_count blocks wide.
-Generator<Pass> walk_bands(const Problem& problem, const Tiling& tiling, Count core) {
-    const bool bands_of_columns = tiling.swizzle_direction == 1 && tiling.kernel == Kernel::v200_pp_pertoken;
+Generator<Pass> walk_bands(const KernelSetup& setup, Count core) {
+    const Tiling& tiling = setup.tiling;
+    const bool bands_of_columns = tiling.swizzle_direction == 1 && setup.problem.per_token;
     const Span across{0, bands_of_columns ? tiling.n_loop : tiling.m_loop};
     const Count length = bands_of_columns ? tiling.m_loop : tiling.n_loop;
     for (Count block = core; block < tiling.core_loop; block += tiling.used_cores) {
@@ -82,50 +100,18 @@ Generator<Pass> walk_bands(const Problem& problem, const Tiling& tiling, Count c
         const Count in_band = place % (tiling.swizzle_count * length);
         const Count line = band.first + in_band % band.size;
         const Count along = in_band / band.size;
-        Pass pass = one_block(problem, tiling, block / (across.size * length), bands_of_columns ? along : line,
+        Pass pass = one_block(setup, block / (across.size * length), bands_of_columns ? along : line,
                               bands_of_columns ? line : along);
         co_yield pass;
     }
 }
 
-/// Pieces of a rectangle, with either axis varying fastest.
-struct PieceGrid {
-    Span m;
-    Span n;
-    Elements piece_m;
-    Elements piece_n;
-    bool m_fastest;
-
-    Count size() const { return m.pieces(piece_m) * n.pieces(piece_n); }
-    std::pair<Span, Span> operator[](Count index) const {
-        const Count line = m_fastest ? m.pieces(piece_m) : n.pieces(piece_n);
-        return {m.piece(m_fastest ? index % line : index / line, piece_m),
-                n.piece(m_fastest ? index / line : index % line, piece_n)};
-    }
-};
-
 }  // namespace
 
-Generator<Block> blocks_of(const Problem& problem, const Tiling& tiling, Count core) {
-    const auto walk = is_basic(tiling.kernel) ? walk_regions : is_pp(tiling.kernel) ? walk_bands : walk_grid;
-    const bool m_first = tiling.iterate_order == 0;
-    const Elements tile_m = std::max<Count>(tiling.step_m, 1) * tiling.base_m;
-    const Elements tile_n = std::max<Count>(tiling.step_n, 1) * tiling.base_n;
-    Block block;
-    for (const Pass& pass : walk(problem, tiling, core)) {
-        block.pass = pass;
-        block.index = 0;
-        const PieceGrid tiles{pass.m, pass.n, tile_m, tile_n, m_first};
-        for (Count tile = 0; tile < tiles.size(); ++tile) {
-            std::tie(block.m_tile, block.n_tile) = tiles[tile];
-            const PieceGrid blocks{block.m_tile, block.n_tile, tiling.base_m, tiling.base_n, !m_first};
-            for (Count place = 0; place < blocks.size(); ++place, ++block.index, ++block.serial) {
-                std::tie(block.m, block.n) = blocks[place];
-                block.ends_pass = tile + 1 == tiles.size() && place + 1 == blocks.size();
-                co_yield block;
-            }
-        }
-    }
+Generator<Block> blocks_of(const KernelSetup& setup, Count core) {
+    const Tiling& tiling = setup.tiling;
+    const auto walk = tiling.walks(Walk::regions) ? walk_regions : tiling.walks(Walk::bands) ? walk_bands : walk_grid;
+    return blocks_of(walk(setup, core), setup.block_shape());
 }
 
 }  // namespace cubesim

@@ -1,3 +1,4 @@
+// Follows op_host/op_tiling/quant_batch_matmul_v3_tiling.cpp of the vendor's ops-nn.
 #include "kernels/quant_matmul/tilers/derived_fields.hpp"
 
 #include <algorithm>
@@ -13,30 +14,12 @@ constexpr Bytes dequantiser_scratch = 8;
 constexpr Bytes token_bytes_per_row = float_bytes + block_bytes;  // a token's scale, and the block that it is spread to
 constexpr Bytes token_slack = 56;
 
-/// Bits 2 and up of the key: the template, the per-token bit and the option.
-Count kernel_key(Kernel kernel) {
-    enum : std::uint8_t { basic = 4, opt = 8, pp = 12, per_token = 16, clean = 32, two_vector_cores = 64 };
-    switch (kernel) {
-        case Kernel::cube_basic:
-        case Kernel::bf16_basic: return basic;
-        case Kernel::bf16_opt: return opt;
-        case Kernel::v200_pp: return pp;
-        case Kernel::pertoken_general: return per_token;
-        case Kernel::pertoken_basic:
-        case Kernel::v200_pp_pertoken: return per_token | basic;
-        case Kernel::pertoken_basic_1to2: return per_token | basic | two_vector_cores;
-        case Kernel::pertoken_opt: return per_token | opt;
-        case Kernel::cube_split_k:
-        case Kernel::v200_general_clean: return clean;
-        default: return 0;
-    }
-}
-
 Bytes kernel_workspace(const Tiling& tiling) {
-    if (!is_mixed(tiling.kernel)) return 0;
-    if (is_basic(tiling.kernel)) return 2 * sum_bytes * tiling.base_m * tiling.base_n * tiling.used_cores;
-    const Elements columns = tiling.kernel == Kernel::pertoken_opt ? round_up(tiling.real_single_core_n, tiling.base_n)
-                                                                   : tiling.single_core_n;
+    if (!tiling.mixed()) return 0;
+    if (tiling.walks(Walk::regions)) return 2 * sum_bytes * tiling.base_m * tiling.base_n * tiling.used_cores;
+    const Elements columns = tiling.variant().sums_go == SumsGo::row_of_slots
+                                 ? round_up(tiling.real_single_core_n, tiling.base_n)
+                                 : tiling.single_core_n;
     return sum_bytes * std::max(tiling.single_core_m, tiling.base_m) * std::max(columns, tiling.base_n) *
            tiling.used_cores;
 }
@@ -52,7 +35,7 @@ Bytes workspace(const TilerCase& problem, const Tiling& tiling) {
 UbBudget ub_budget(const TilerCase& problem, const Tiling& tiling) {
     const Elements columns = tiling.base_n;
     const Bytes bias = problem.float_bias() ? columns * (2 * size_of(*problem.bias_dtype) + float_bytes) : 0;
-    if (tiling.kernel == Kernel::pertoken_opt) {
+    if (tiling.variant().scale_order == ScaleOrder::scales_first) {
         const Bytes scale_matrix = tiling.base_m * (token_bytes_per_row + float_bytes * columns);
         return {scale_matrix + (problem.per_channel ? 2 * float_bytes * columns : 0) + bias,
                 (queue_bytes + float_bytes) * columns};
@@ -67,16 +50,17 @@ UbBudget ub_budget(const TilerCase& problem, const Tiling& tiling) {
 }
 
 void set_derived_fields(const TilerCase& problem, Tiling& tiling) {
-    tiling.tiling_key = (problem.transpose_x2 ? 1 : 0) + (problem.transpose_x1 ? 2 : 0) + kernel_key(tiling.kernel);
+    tiling.tiling_key = (problem.transpose_x2 ? 1 : 0) + (problem.transpose_x1 ? 2 : 0) + tiling.variant().key;
     if (tiling.workspace_bytes == 0) tiling.workspace_bytes = workspace(problem, tiling);
-    if (!is_mixed(tiling.kernel)) return;
+    if (!tiling.mixed()) return;
     if (tiling.ub_calc_m == 0) {
         const auto [fixed, per_row] = ub_budget(problem, tiling);
         tiling.ub_calc_m = std::min({tiling.base_m, problem.m, (problem.soc.ub_bytes - fixed) / per_row});
     }
     tiling.ub_calc_n = tiling.base_n;
-    tiling.need_ub_buffer =
-        tiling.kernel == Kernel::pertoken_opt ? 0 : dequantiser_scratch * tiling.ub_calc_m * tiling.base_n;
+    tiling.need_ub_buffer = tiling.variant().scale_order == ScaleOrder::scales_first
+                                ? 0
+                                : dequantiser_scratch * tiling.ub_calc_m * tiling.base_n;
 }
 
 bool has_narrow_blocks(const Problem& problem, const Tiling& tiling) {

@@ -1,4 +1,5 @@
 // How the operator turns a plan, computed or from a bank, into the kernel's tiling.
+// Follows op_host/op_tiling/quant_batch_matmul_v3_tiling.cpp of the vendor's ops-nn.
 #include <algorithm>
 #include <tuple>
 
@@ -36,7 +37,9 @@ Elements best_small_m_width(const TilerCase& problem, Elements rows) {
     for (const Elements columns : {128, 192, 256}) {
         const Count merit = per_work * (rows * columns / (rows + columns)) + per_core * cores_for(problem, columns) -
                             per_round * rounds_of(problem, columns);
-        if (rows * columns <= l0c_sums && merit > best_merit) std::tie(best, best_merit) = std::pair{columns, merit};
+        if (rows * columns > l0c_sums || merit <= best_merit) continue;
+        best = columns;
+        best_merit = merit;
     }
     return best;
 }
@@ -61,7 +64,8 @@ void apply_small_m_block(const TilerCase& problem, TilerPlan& plan) {
     Count step_b = 4;
     for (bool a_next = true; 2 * depth * (step_a * rows + step_b * columns) > problem.soc.l1_bytes - 256;
          a_next = !a_next) {
-        (a_next ? step_a : step_b) /= 2;
+        Count& halved = a_next ? step_a : step_b;
+        halved /= 2;
     }
     plan = {.batch_dim = plan.batch_dim, .n_dim = cores_for(problem, columns), .db_al1 = 2, .db_bl1 = 2};
     std::tie(plan.m_l0, plan.n_l0, plan.k_l0) = block;

@@ -1,3 +1,4 @@
+// Follows matmul/transpose_batch_mat_mul/op_host/op_tiling/pp_matmul_* of the vendor's ops-nn.
 #include "kernels/quant_matmul/tilers/pp_tiler.hpp"
 
 #include <algorithm>

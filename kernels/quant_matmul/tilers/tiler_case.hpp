@@ -9,9 +9,8 @@ namespace cubesim {
 constexpr Bytes l0_half_bytes = 32 * kib;
 constexpr Elements l0c_sums = 32 * kib;
 
-/// The columns that the bias table and the fixpipe buffer hold, and the longest side of a pp kernel's block.
+/// The columns that the bias table holds, and the longest side of a pp kernel's block.
 constexpr Elements bias_table_columns = 256;
-constexpr Elements fixpipe_buffer_columns = 256;
 constexpr Elements largest_pp_side = 256;
 
 struct TilerCase : Problem {

@@ -1,4 +1,5 @@
 // From a block size to the basic tiler's order, L1 steps and kernel.
+// Follows op_host/op_tiling/quant_batch_matmul_v3_basic_tiling.cpp of the vendor's ops-nn.
 #include "kernels/quant_matmul/tilers/basic/basic.hpp"
 
 #include <algorithm>
@@ -67,13 +68,22 @@ void shorten_loads(L1Share& shortened, L1Share* other) {
     }
 }
 
+/// With a short k one vector core cannot keep up with the cube. The vendor adds a second for large enough outputs.
+bool is_vector_bound(const TilerCase& problem, const BlockGrid& grid) {
+    constexpr Elements short_k = 1152;
+    constexpr Count many_blocks = 682;
+    constexpr Elements middling_k = 1536;
+    constexpr Elements tall_m = 12544;
+    constexpr Elements wide_n = 1280;
+    if (problem.k <= short_k) return grid.blocks() >= many_blocks;
+    return problem.k <= middling_k && problem.m >= tall_m && problem.n >= wide_n;
+}
+
 Kernel basic_kernel(const TilerCase& problem, const BlockGrid& grid) {
     if (!problem.per_token) return problem.mixed() ? Kernel::bf16_basic : Kernel::cube_basic;
-    // With a short k, one vector core cannot keep up with the cube.
-    const bool vector_bound =
-        problem.k <= 1152 ? grid.blocks() >= 682 : problem.k <= 1536 && problem.m >= 12544 && problem.n >= 1280;
-    return vector_bound && problem.out_dtype == DType::bfloat16 && problem.plain_nz() ? Kernel::pertoken_basic_1to2
-                                                                                      : Kernel::pertoken_basic;
+    const bool two_vector_cores =
+        is_vector_bound(problem, grid) && problem.out_dtype == DType::bfloat16 && problem.plain_nz();
+    return two_vector_cores ? Kernel::pertoken_basic_1to2 : Kernel::pertoken_basic;
 }
 
 }  // namespace

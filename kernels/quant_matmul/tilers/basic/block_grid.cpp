@@ -1,3 +1,4 @@
+// Follows op_host/op_tiling/quant_batch_matmul_v3_basic_tiling.cpp of the vendor's ops-nn.
 #include "kernels/quant_matmul/tilers/basic/block_grid.hpp"
 
 #include <algorithm>

@@ -1,4 +1,5 @@
 // The basic tiler's choice of block size.
+// Follows op_host/op_tiling/quant_batch_matmul_v3_basic_tiling.cpp of the vendor's ops-nn.
 #include "kernels/quant_matmul/tilers/basic/block_search.hpp"
 
 #include <algorithm>

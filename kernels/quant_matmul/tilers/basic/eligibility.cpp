@@ -1,4 +1,5 @@
 // Whether the basic tiler takes a problem. The first rule that applies decides.
+// Follows op_host/op_tiling/quant_batch_matmul_v3_basic_tiling.cpp of the vendor's ops-nn.
 #include <algorithm>
 
 #include "kernels/quant_matmul/tilers/basic/block_search.hpp"

@@ -1,4 +1,5 @@
 // How the A2/A3 planner shares batches, rows and columns between cores for one seed tile.
+// Follows cache_tiling.cc and gemm/ in src/common/op_host/op_tiling/ of the vendor's cann-ops.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -109,7 +110,10 @@ private:
         const bool fits_l1 = 2.0 * problem_.k * std::sqrt(static_cast<double>(cores) * problem_.m * problem_.n) <=
                              static_cast<double>(cores * problem_.soc.l1_bytes);
         Count most = fits_l1 ? batches : static_cast<Count>(std::max(1.0, lines_in_l2_ / (problem_.m + problem_.n)));
-        if (most < fewest) std::tie(fewest, most) = std::pair{1, batches};
+        if (most < fewest) {
+            fewest = 1;
+            most = batches;
+        }
 
         Count chosen = 1;
         Count least_idle = batches;
@@ -117,7 +121,10 @@ private:
             if (cores % count != 0 || ceil_div(batches, ceil_div(batches, count)) != count) continue;
             const Count idle = count - batches % count;
             if (idle == count || idle <= tolerable_idle_batches * batches) return count;
-            if (idle < least_idle) std::tie(chosen, least_idle) = std::pair{count, idle};
+            if (idle < least_idle) {
+                chosen = count;
+                least_idle = idle;
+            }
         }
         return chosen;
     }

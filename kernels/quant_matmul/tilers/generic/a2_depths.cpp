@@ -1,4 +1,5 @@
 // How deep along k the A2/A3 planner makes each load into L1.
+// Follows cache_tiling.cc and gemm/ in src/common/op_host/op_tiling/ of the vendor's cann-ops.
 #include <algorithm>
 #include <cmath>
 

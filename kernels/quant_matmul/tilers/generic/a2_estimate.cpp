@@ -1,5 +1,6 @@
 // The A2/A3 planner's estimate of a plan's time. The vendor applies its float16 model unchanged: every element counts
 // two bytes, and a fractal is 16 elements deep.
+// Follows cache_tiling.cc and gemm/ in src/common/op_host/op_tiling/ of the vendor's cann-ops.
 #include <algorithm>
 
 #include "kernels/quant_matmul/tilers/divisors.hpp"

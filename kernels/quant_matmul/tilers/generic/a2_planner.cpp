@@ -1,3 +1,4 @@
+// Follows cache_tiling.cc and gemm/ in src/common/op_host/op_tiling/ of the vendor's cann-ops.
 #include <algorithm>
 #include <limits>
 #include <span>

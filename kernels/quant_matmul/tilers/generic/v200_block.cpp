@@ -1,4 +1,5 @@
 // The 310P planner's choice of the block in L0.
+// Follows cache_tiling.cc and gemm/ in src/common/op_host/op_tiling/ of the vendor's cann-ops.
 #include <optional>
 
 #include "kernels/quant_matmul/tilers/generic/v200_steps.hpp"

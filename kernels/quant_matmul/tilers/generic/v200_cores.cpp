@@ -1,4 +1,5 @@
 // How the 310P planner shares the problem between cores: so that each loads the least.
+// Follows cache_tiling.cc and gemm/ in src/common/op_host/op_tiling/ of the vendor's cann-ops.
 #include <limits>
 #include <tuple>
 

@@ -1,4 +1,5 @@
 // The 310P planner's choice of tiles in L1: stream both operands, hold one, or hold both. Sizes are in fractals.
+// Follows cache_tiling.cc and gemm/ in src/common/op_host/op_tiling/ of the vendor's cann-ops.
 #include <optional>
 #include <tuple>
 
@@ -107,7 +108,8 @@ private:
         if (share_.m != plan_.m_l0) {
             for (const auto& [a_buffers, b_buffers] : {std::pair{2, 2}, {2, 1}, {1, 1}}) {
                 if (!fits(one_block(a.side, a_buffers), {b.side, whole_, 1, b_buffers})) continue;
-                std::tie(a.buffers, b.buffers) = std::pair{a_buffers, b_buffers};
+                a.buffers = a_buffers;
+                b.buffers = b_buffers;
                 break;
             }
         }
@@ -168,8 +170,12 @@ private:
 
 void choose_v200_tiles(const TilerCase& problem, const CoreShare& share, TilerPlan& plan) {
     const L1Option option = TileSearch(problem, share, plan).best_option();
-    std::tie(plan.k_al1, plan.m_al1, plan.db_al1) = std::tie(option.a.depth, option.a.blocks, option.a.buffers);
-    std::tie(plan.k_bl1, plan.n_bl1, plan.db_bl1) = std::tie(option.b.depth, option.b.blocks, option.b.buffers);
+    plan.k_al1 = option.a.depth;
+    plan.m_al1 = option.a.blocks;
+    plan.db_al1 = option.a.buffers;
+    plan.k_bl1 = option.b.depth;
+    plan.n_bl1 = option.b.blocks;
+    plan.db_bl1 = option.b.buffers;
 }
 
 }  // namespace cubesim

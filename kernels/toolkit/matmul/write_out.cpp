@@ -1,8 +1,8 @@
-#include "kernels/quant_matmul/schedule/write_out.hpp"
+#include "kernels/toolkit/matmul/write_out.hpp"
 
 #include <algorithm>
 
-#include "kernels/quant_matmul/tiling_rules.hpp"
+#include "kernels/toolkit/matmul/operand.hpp"
 #include "model/isa/footprint.hpp"
 
 namespace cubesim {
@@ -12,17 +12,24 @@ constexpr Count output_cleared_flag = 11;
 
 }  // namespace
 
-WriteOut::WriteOut(Assembler& code, const KernelSetup& setup, Allocator& l1)
+WriteOut::WriteOut(Assembler& code, const Soc& soc, const MatmulTensors& tensors, const WriteOutOptions& options,
+                   Allocator& l1)
     : code_(code),
-      setup_(setup),
-      conversion_(setup.conversion()),
+      soc_(soc),
+      tensors_(tensors),
+      options_(options),
+      conversion_(tensors.conversion()),
       scales_(code, {Pipe::mte2, Pipe::mte1, "L1 scales ready", "L1 scales free"}, l1,
-              l1_scale_bytes(setup.problem, setup.soc, setup.tiling), 1) {
-    if (!conversion_.per_channel && conversion_.to != DType::int32) code.emit(setup.per_tensor_scale());
+              conversion_.per_channel && !soc.is_310p() ? options.block_n * scale_word_bytes : 0, 1) {
+    if (!conversion_.per_channel && conversion_.to != DType::int32) code.emit(tensors.per_tensor_scale());
 }
 
 void WriteOut::write(const Block& block, Bytes sums) {
-    setup_.soc.is_310p() ? write_through_ub(block, sums) : write_through_fixpipe(block, sums);
+    if (soc_.is_310p()) {
+        write_through_ub(block, sums);
+    } else {
+        write_through_fixpipe(block, sums);
+    }
 }
 
 /// Scale words are fetched for every block, after its last MMAD is issued. The next block's loads queue behind that
@@ -34,9 +41,9 @@ void WriteOut::write_through_fixpipe(const Block& block, Bytes sums) {
         words = scales_.acquire();
         code_.sync(Pipe::fixpipe, Pipe::mte2, "scale words free");
         if (block.n.size % fractal_rows == 0) {
-            code_.emit(Copy{in_l1(words), setup_.scale_of(block.n.first), 1, bytes});
+            code_.emit(Copy{in_l1(words), tensors_.scale_of(block), 1, bytes});
         } else {
-            code_.emit(Nd2Nz{words, setup_.scale_of(block.n.first), 1, bytes, bytes, 1});
+            code_.emit(Nd2Nz{words, tensors_.scale_of(block), 1, bytes, bytes, 1});
         }
         code_.sync(Pipe::mte2, Pipe::fixpipe, "scale words ready");
         scales_.publish();
@@ -49,25 +56,25 @@ void WriteOut::write_through_fixpipe(const Block& block, Bytes sums) {
                                  round_up(columns.size, fractal_rows) * scale_word_bytes});
         }
         code_.barrier(Pipe::fixpipe);
-        code_.emit(Fixpipe{.dst = setup_.out_of(block.pass.batch, block.m.first, columns.first),
+        code_.emit(Fixpipe{.dst = tensors_.out_of(block.pass, block.m.first, columns.first),
                            .src = sums + sums_bytes(block.m.size, part * width),
                            .m = block.m.size,
                            .n = columns.size,
-                           .pitch = setup_.out_pitch(),
+                           .pitch = tensors_.out_pitch(),
                            .conversion = conversion_,
-                           .unit_flag = uses_unit_flag(setup_.tiling.kernel),
-                           .atomic = setup_.tiling.kernel == Kernel::cube_split_k});
+                           .unit_flag = options_.unit_flag,
+                           .atomic = options_.adds});
     }
     if (conversion_.per_channel) scales_.release();
 }
 
 /// The converted strips land in the first half of UB. The second holds the scale words, and then the rows.
 void WriteOut::write_through_ub(const Block& block, Bytes sums) {
-    const Bytes second_half = ub_half_bytes(setup_.soc);
+    const Bytes second_half = ub_half_bytes(soc_);
     code_.sync(Pipe::mte3, Pipe::vector, "UB free for sums");
     if (conversion_.per_channel) {
         code_.sync(Pipe::mte3, Pipe::mte2, "UB free for scale words");
-        code_.emit(Copy{in_ub(second_half), setup_.scale_of(block.n.first), 1, block.n.size * scale_word_bytes});
+        code_.emit(Copy{in_ub(second_half), tensors_.scale_of(block), 1, block.n.size * scale_word_bytes});
         code_.sync(Pipe::mte2, Pipe::vector, "scale words ready");
     }
     code_.sync(Pipe::scalar, Pipe::vector, "scalar scale ready");
@@ -90,7 +97,7 @@ void WriteOut::store_rows(const Block& block, Bytes rows, Bytes pitch) {
     const Bytes bytes = block.n.size * size_of(conversion_.to);
     const Bytes whole = round_down(bytes, block_bytes);
     const bool has_ragged_end = whole > 0 && whole < bytes;
-    const Address out = setup_.out_of(block.pass.batch, block.m.first, block.n.first);
+    const Address out = tensors_.out_of(block.pass, block.m.first, block.n.first);
     if (has_ragged_end)
         code_.emit(Gather{{0, block_bytes}, {rows + bytes - block_bytes, pitch}, 1, block.m.size, block_bytes});
     code_.sync(Pipe::vector, Pipe::mte3, "rows ready");
@@ -98,12 +105,12 @@ void WriteOut::store_rows(const Block& block, Bytes rows, Bytes pitch) {
                     .src = in_ub(rows),
                     .bursts = block.m.size,
                     .bytes = whole > 0 ? whole : bytes,
-                    .dst_pitch = setup_.out_pitch(),
+                    .dst_pitch = tensors_.out_pitch(),
                     .src_pitch = pitch,
                     .atomic = whole == 0});
     if (has_ragged_end)
         code_.emit(
-            Copy{out + (bytes - block_bytes), in_ub(0), block.m.size, block_bytes, setup_.out_pitch(), block_bytes});
+            Copy{out + (bytes - block_bytes), in_ub(0), block.m.size, block_bytes, tensors_.out_pitch(), block_bytes});
 }
 
 void convert_into_ub(Assembler& code, const Block& block, Bytes sums, const Conversion& conversion, Bytes dst,
@@ -123,21 +130,22 @@ void convert_into_ub(Assembler& code, const Block& block, Bytes sums, const Conv
     }
 }
 
-void clear_output(Assembler& code, const KernelSetup& setup, Count core) {
+void clear_output(Assembler& code, const Soc& soc, const MatmulTensors& tensors, Count matrices, Count core,
+                  Count cores) {
     constexpr Bytes most_zeros = 64 * kib;
-    const Span output{0, setup.problem.out_shape().bytes(Format::nd)};
-    const Span share = output.piece(core, round_up(output.pieces(setup.tiling.used_cores), setup.soc.l2_line_bytes));
+    const Span output{0, matrices * tensors.m * tensors.out_pitch()};
+    const Span share = output.piece(core, round_up(output.pieces(cores), soc.l2_line_bytes));
     if (share.size > 0) {
         const Bytes zeros = std::min(most_zeros, round_up(share.size, block_bytes));
-        if (setup.soc.is_310p()) {
+        if (soc.is_310p()) {
             code.emit(VectorOp{.opcode = VectorOpcode::dup, .lanes = zeros / size_of(DType::float32)});
         } else {
             code.emit(Fill{0, zeros});
         }
-        code.sync(setup.soc.is_310p() ? Pipe::vector : Pipe::mte2, Pipe::mte3, "zeros ready");
+        code.sync(soc.is_310p() ? Pipe::vector : Pipe::mte2, Pipe::mte3, "zeros ready");
         for (Count part = 0; part < share.pieces(zeros); ++part) {
             const Span bytes = share.piece(part, zeros);
-            code.emit(Copy{setup.out + bytes.first, setup.soc.is_310p() ? in_ub(0) : in_l1(0), 1, bytes.size});
+            code.emit(Copy{tensors.out + bytes.first, soc.is_310p() ? in_ub(0) : in_l1(0), 1, bytes.size});
         }
     }
     code.emit(CrossSet{Pipe::mte3, output_cleared_flag, "output cleared", Scope::chip});

@@ -1,15 +1,28 @@
 // From L0C to the output, in the kernels that need no vector core.
 #pragma once
 
-#include "kernels/quant_matmul/schedule/walk.hpp"
 #include "kernels/toolkit/assembler.hpp"
+#include "kernels/toolkit/matmul/tensors.hpp"
 
 namespace cubesim {
+
+/// A block with more columns than the fixpipe buffer has scale words is written in parts that each take half of it.
+constexpr Elements fixpipe_buffer_columns = 256;
+constexpr Elements scale_table_columns(Elements block_columns) {
+    return block_columns > fixpipe_buffer_columns ? fixpipe_buffer_columns / 2 : block_columns;
+}
+
+struct WriteOutOptions {
+    Elements block_n = 0;
+    bool unit_flag = false;
+    bool adds = false;  ///< to the int32 sums that the output holds
+};
 
 class WriteOut {
 public:
     /// Takes the buffer for scale words from `l1`.
-    WriteOut(Assembler& code, const KernelSetup& setup, Allocator& l1);
+    WriteOut(Assembler& code, const Soc& soc, const MatmulTensors& tensors, const WriteOutOptions& options,
+             Allocator& l1);
 
     void write(const Block& block, Bytes sums);
     void drain() { scales_.drain(); }
@@ -20,7 +33,9 @@ private:
     void store_rows(const Block& block, Bytes rows, Bytes pitch);
 
     Assembler& code_;
-    const KernelSetup& setup_;
+    const Soc& soc_;
+    const MatmulTensors& tensors_;
+    WriteOutOptions options_;
     Conversion conversion_;
     BufferRing scales_;
 };
@@ -30,6 +45,7 @@ void convert_into_ub(Assembler& code, const Block& block, Bytes sums, const Conv
                      Bytes table);
 
 /// Zeroes this core's share of the output, for a kernel that adds to it, and waits until every core has.
-void clear_output(Assembler& code, const KernelSetup& setup, Count core);
+void clear_output(Assembler& code, const Soc& soc, const MatmulTensors& tensors, Count matrices, Count core,
+                  Count cores);
 
 }  // namespace cubesim

@@ -1,8 +1,6 @@
-#include "kernels/quant_matmul/schedule/hand_off.hpp"
+#include "kernels/toolkit/matmul/hand_off.hpp"
 
 #include <algorithm>
-
-#include "model/isa/footprint.hpp"
 
 namespace cubesim {
 namespace {
@@ -10,18 +8,19 @@ namespace {
 constexpr std::string_view slot_full = "slot full";
 constexpr std::string_view slot_free = "slot free";
 
-Count slots_per_core(const Tiling& tiling) {
-    if (is_basic(tiling.kernel)) return 2;
-    if (tiling.kernel == Kernel::pertoken_opt) return ceil_div(tiling.real_single_core_n, tiling.base_n);
-    return ceil_div(tiling.single_core_m, tiling.base_m) * ceil_div(tiling.single_core_n, tiling.base_n);
-}
-
-/// The basic kernels: blocks alternate between two slots, each with its own pair of flags.
-class TwoSlots final : public HandOff {
+class SlotHandOff : public HandOff {
 public:
-    using HandOff::HandOff;
+    SlotHandOff(Assembler& code, const Slots& slots) : HandOff(code), slots_(slots) {}
 
-    Slot slot(const Block& block) const override { return own_slot(block.serial % 2, block); }
+protected:
+    Slots slots_;
+};
+
+class TwoSlots final : public SlotHandOff {
+public:
+    using SlotHandOff::SlotHandOff;
+
+    Slot slot(const Block& block) const override { return slots_.at(block.serial % 2, block); }
     void before_cube_block(const Block& block) override {
         if (block.serial >= 2) code_.emit(CrossWait{free_id + block.serial % 2, slot_free});
     }
@@ -42,12 +41,11 @@ private:
     static constexpr Count full_id = 6;
 };
 
-/// Per-token opt: a slot for each block of a row. The cube runs ahead by as many blocks as a counter can hold.
-class RowOfSlots final : public HandOff {
+class RowOfSlots final : public SlotHandOff {
 public:
-    using HandOff::HandOff;
+    using SlotHandOff::SlotHandOff;
 
-    Slot slot(const Block& block) const override { return own_slot(block.pass.place_in_row, block); }
+    Slot slot(const Block& block) const override { return slots_.at(block.pass.place_in_row, block); }
     void before_cube_block(const Block& block) override {
         if (starts_later_group(block)) code_.emit(CrossWait{free_id, slot_free});
     }
@@ -66,16 +64,13 @@ private:
     }
 };
 
-/// bf16 opt: the workspace is the whole m x n matrix of sums, so nothing is ever handed back.
 class WholePass final : public HandOff {
 public:
-    using HandOff::HandOff;
+    WholePass(Assembler& code, const Slot& matrix) : HandOff(code), matrix_(matrix) {}
 
     Slot slot(const Block& block) const override {
-        const Bytes pitch = setup_.problem.n * sum_bytes;
-        return {setup_.workspace + (block.m.first * pitch + block.n.first * sum_bytes), pitch};
+        return {matrix_.start + (block.m.first * matrix_.pitch + block.n.first * sum_bytes), matrix_.pitch};
     }
-    void before_cube_block(const Block& /*block*/) override {}
     void after_cube_block(const Block& block) override {
         if (block.ends_pass) code_.emit(CrossSet{Pipe::fixpipe, full_id, slot_full});
     }
@@ -85,14 +80,15 @@ public:
 
 private:
     static constexpr Count full_id = 4;
+
+    Slot matrix_;
 };
 
-/// The general kernels: the vector core asks for each pass by a message in global memory, which the cube polls.
-class Mailbox final : public HandOff {
+class Mailbox final : public SlotHandOff {
 public:
-    using HandOff::HandOff;
+    using SlotHandOff::SlotHandOff;
 
-    Slot slot(const Block& block) const override { return own_slot(block.index, block); }
+    Slot slot(const Block& block) const override { return slots_.at(block.index, block); }
     void before_cube_block(const Block& block) override {
         if (!block.starts_pass()) return;
         code_.emit(CrossWait{request_id, "pass requested"});
@@ -118,23 +114,31 @@ private:
 
 }  // namespace
 
-Slot HandOff::own_slot(Count index, const Block& block) const {
-    const Tiling& tiling = setup_.tiling;
-    return {setup_.workspace + (core_ * slots_per_core(tiling) + index) * sums_bytes(tiling.base_m, tiling.base_n),
-            block.n.size * sum_bytes};
+void HandOff::write_sums(const Block& block, Bytes sums, bool unit_flag) {
+    const Slot target = slot(block);
+    code_.barrier(Pipe::fixpipe);
+    code_.emit(Fixpipe{.dst = target.start,
+                       .src = sums,
+                       .m = block.m.size,
+                       .n = block.n.size,
+                       .pitch = target.pitch,
+                       .unit_flag = unit_flag});
 }
 
-std::unique_ptr<HandOff> make_hand_off(Assembler& code, const KernelSetup& setup, Count core) {
-    if (is_basic(setup.tiling.kernel)) return std::make_unique<TwoSlots>(code, setup, core);
-    if (setup.tiling.kernel == Kernel::pertoken_opt) return std::make_unique<RowOfSlots>(code, setup, core);
-    if (setup.tiling.kernel == Kernel::bf16_opt) return std::make_unique<WholePass>(code, setup, core);
-    return std::make_unique<Mailbox>(code, setup, core);
+std::unique_ptr<HandOff> make_two_slots(Assembler& code, const Slots& slots) {
+    return std::make_unique<TwoSlots>(code, slots);
 }
 
-Bytes hand_off_bytes(const Problem& problem, const Tiling& tiling) {
-    if (!is_mixed(tiling.kernel)) return 0;
-    if (tiling.kernel == Kernel::bf16_opt) return problem.m * problem.n * sum_bytes;
-    return tiling.used_cores * slots_per_core(tiling) * sums_bytes(tiling.base_m, tiling.base_n);
+std::unique_ptr<HandOff> make_row_of_slots(Assembler& code, const Slots& slots) {
+    return std::make_unique<RowOfSlots>(code, slots);
+}
+
+std::unique_ptr<HandOff> make_mailbox(Assembler& code, const Slots& slots) {
+    return std::make_unique<Mailbox>(code, slots);
+}
+
+std::unique_ptr<HandOff> make_whole_pass(Assembler& code, const Address& matrix, Elements columns) {
+    return std::make_unique<WholePass>(code, Slot{matrix, columns * sum_bytes});
 }
 
 }  // namespace cubesim

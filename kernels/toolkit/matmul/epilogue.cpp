@@ -1,4 +1,4 @@
-#include "kernels/quant_matmul/schedule/epilogue.hpp"
+#include "kernels/toolkit/matmul/epilogue.hpp"
 
 namespace cubesim {
 namespace {
@@ -7,22 +7,27 @@ constexpr Bytes result_bytes = 2;
 
 }  // namespace
 
-Epilogue::Epilogue(Assembler& code, const KernelSetup& setup, Count input_buffers, Count scale_buffers, Elements tokens)
+Epilogue::Epilogue(Assembler& code, const MatmulTensors& tensors, const EpilogueOptions& options, const Queues& queues)
     : code_(code),
       vector_(code),
-      setup_(setup),
-      problem_(setup.problem),
-      sums_(code, {Pipe::mte2, Pipe::vector, "sums ready", "sums free"}, ub_, slice_bytes(sum_bytes), input_buffers),
+      tensors_(tensors),
+      options_(options),
+      sums_(code, {Pipe::mte2, Pipe::vector, "sums ready", "sums free"}, ub_, slice_bytes(sum_bytes), queues.inputs),
       scales_(code, {Pipe::mte2, Pipe::vector, "scales ready", "scales free"}, ub_,
-              problem_.per_channel ? row_bytes(size_of(problem_.x2_scale_dtype)) : 0, scale_buffers),
+              tensors_.per_channel ? row_bytes(size_of(tensors_.scale_dtype)) : 0, queues.scales),
       tokens_(code, {Pipe::mte2, Pipe::vector, "token scales ready", "token scales free"}, ub_,
-              problem_.per_token ? tokens * float_bytes : 0, scale_buffers),
+              tensors_.per_token ? queues.token_rows * float_bytes : 0, queues.tokens),
       bias_(code, {Pipe::mte2, Pipe::vector, "bias ready", "bias free"}, ub_,
-            problem_.float_bias() ? row_bytes(size_of(*problem_.bias_dtype)) : 0, input_buffers),
+            tensors_.float_bias() ? row_bytes(size_of(*tensors_.bias_dtype)) : 0, queues.inputs),
       results_(code, {Pipe::vector, Pipe::mte3, "results ready", "results free"}, ub_, slice_bytes(result_bytes), 2),
       floats_(ub_.take(slice_bytes(float_bytes))),
-      wide_bias_(ub_.take(problem_.float_bias() ? row_bytes(float_bytes) : 0)) {
-    if (!problem_.per_channel) code.emit(setup.per_tensor_scale());
+      wide_bias_(ub_.take(tensors_.float_bias() ? row_bytes(float_bytes) : 0)) {
+    if (!tensors_.per_channel) code.emit(tensors.per_tensor_scale());
+}
+
+void Epilogue::finish(const Block& block, Span rows, const Slot& slot) {
+    for (Count slice = 0; slice < rows.pieces(options_.slice_rows); ++slice)
+        finish_slice(block, rows.piece(slice, options_.slice_rows), slot);
 }
 
 void Epilogue::drain() {
@@ -38,35 +43,34 @@ Bytes Epilogue::fetch_sums(const Block& block, Span rows, const Slot& slot, Elem
 
 Bytes Epilogue::fetch_scales(const Block& block) {
     const Bytes buffer = scales_.acquire();
-    code_.emit(Copy{in_ub(buffer), setup_.scale_of(block.n.first), 1, block.n.size * size_of(problem_.x2_scale_dtype)});
+    code_.emit(Copy{in_ub(buffer), tensors_.scale_of(block), 1, block.n.size * size_of(tensors_.scale_dtype)});
     return buffer;
 }
 
 Bytes Epilogue::fetch_tokens(Span rows) {
     const Bytes buffer = tokens_.acquire();
-    code_.emit(Copy{in_ub(buffer), setup_.token_scale_of(rows.first), 1, rows.size * float_bytes});
+    code_.emit(Copy{in_ub(buffer), tensors_.token_scale_of(rows.first), 1, rows.size * float_bytes});
     return buffer;
 }
 
 Bytes Epilogue::fetch_bias(const Block& block) {
     const Bytes buffer = bias_.acquire();
-    code_.emit(Copy{in_ub(buffer), setup_.bias_of(block.pass.batch, block.n.first), 1,
-                    block.n.size * size_of(*problem_.bias_dtype)});
+    code_.emit(Copy{in_ub(buffer), tensors_.bias_of(block), 1, block.n.size * size_of(*tensors_.bias_dtype)});
     return buffer;
 }
 
 Bytes Epilogue::widen_bias(const Block& block, Bytes bias) {
-    if (problem_.bias_dtype == DType::float32) return bias;
-    vector_.cast(wide_bias_, DType::float32, bias, *problem_.bias_dtype, block.n.size);
+    if (tensors_.bias_dtype == DType::float32) return bias;
+    vector_.cast(wide_bias_, DType::float32, bias, *tensors_.bias_dtype, block.n.size);
     vector_.barrier();
     return wide_bias_;
 }
 
 void Epilogue::store(const Block& block, Span rows, Bytes results) {
     results_.publish();
-    code_.work(setup_.work().slice);
-    code_.emit(Copy{setup_.out_of(block.pass.batch, rows.first, block.n.first), in_ub(results), rows.size,
-                    block.n.size * result_bytes, setup_.out_pitch(),
+    code_.work(options_.slice_work);
+    code_.emit(Copy{tensors_.out_of(block.pass, rows.first, block.n.first), in_ub(results), rows.size,
+                    block.n.size * result_bytes, tensors_.out_pitch(),
                     round_up(block.n.size, fractal_rows) * result_bytes});
     results_.release();
 }

@@ -1,16 +1,16 @@
 // The per-token opt kernel's epilogue. While the cube works, it multiplies the two scales for the whole block.
-#include "kernels/quant_matmul/schedule/epilogue.hpp"
+#include "kernels/toolkit/matmul/epilogue.hpp"
 
 namespace cubesim {
 namespace {
 
 class ScalesFirstEpilogue final : public Epilogue {
 public:
-    ScalesFirstEpilogue(Assembler& code, const KernelSetup& setup)
-        : Epilogue(code, setup, 2, 1, setup.tiling.base_m),
-          factors_(ub_.take(setup.tiling.base_m * row_bytes(float_bytes))),
-          token_blocks_(ub_.take(setup.tiling.base_m * block_bytes)),
-          wide_scales_(ub_.take(problem_.per_channel ? row_bytes(float_bytes) : 0)) {}
+    ScalesFirstEpilogue(Assembler& code, const MatmulTensors& tensors, const EpilogueOptions& options)
+        : Epilogue(code, tensors, options, {.scales = 1, .tokens = 1, .token_rows = options.block_m}),
+          factors_(ub_.take(options.block_m * row_bytes(float_bytes))),
+          token_blocks_(ub_.take(options.block_m * block_bytes)),
+          wide_scales_(ub_.take(tensors_.per_channel ? row_bytes(float_bytes) : 0)) {}
 
     void prepare(const Block& block) override {
         if (block.pass.place_in_row == 0) {
@@ -20,31 +20,29 @@ public:
         }
         const Elements width = round_up(block.n.size, fractal_rows);
         vector_.broadcast_column(factors_, row_tokens_, token_blocks_, block.m.size, width);
-        if (problem_.per_channel) {
+        if (tensors_.per_channel) {
             multiply_by_channel_scales(block, width);
         } else {
             vector_.mul_by_scale(factors_, block.m.size * width);
         }
-        if (problem_.float_bias()) block_bias_ = fetch_bias(block);
+        if (tensors_.float_bias()) block_bias_ = fetch_bias(block);
     }
 
     void finish(const Block& block, Span rows, const Slot& slot) override {
-        if (problem_.float_bias()) {
+        if (tensors_.float_bias()) {
             bias_.publish();
             block_bias_ = widen_bias(block, block_bias_);
         }
-        const Elements height = setup_.tiling.ub_calc_m;
-        for (Count slice = 0; slice < rows.pieces(height); ++slice)
-            finish_slice(block, rows.piece(slice, height), slot);
-        if (problem_.float_bias()) bias_.release();
+        Epilogue::finish(block, rows, slot);
+        if (tensors_.float_bias()) bias_.release();
     }
 
 private:
     void multiply_by_channel_scales(const Block& block, Elements width) {
         Bytes scales = fetch_scales(block);
         scales_.publish();
-        if (problem_.x2_scale_dtype != DType::float32) {
-            vector_.cast(wide_scales_, DType::float32, std::exchange(scales, wide_scales_), problem_.x2_scale_dtype,
+        if (tensors_.scale_dtype != DType::float32) {
+            vector_.cast(wide_scales_, DType::float32, std::exchange(scales, wide_scales_), tensors_.scale_dtype,
                          block.n.size);
             vector_.barrier();
         }
@@ -55,7 +53,7 @@ private:
         scales_.release();
     }
 
-    void finish_slice(const Block& block, Span rows, const Slot& slot) {
+    void finish_slice(const Block& block, Span rows, const Slot& slot) override {
         const Elements width = round_up(block.n.size, fractal_rows);
         const Bytes values = factors_ + (rows.first - block.m.first) * width * float_bytes;
         const Bytes sums = fetch_sums(block, rows, slot, width);
@@ -65,7 +63,7 @@ private:
         vector_.barrier();
         vector_.mul(values, values, floats_, rows.size * width);
         vector_.barrier();
-        if (problem_.float_bias()) {
+        if (tensors_.float_bias()) {
             for (Count row = 0; row < rows.size; ++row) {
                 const Bytes totals = values + row * width * float_bytes;
                 vector_.add(totals, totals, block_bias_, block.n.size);
@@ -73,7 +71,7 @@ private:
             vector_.barrier();
         }
         const Bytes results = results_.acquire();
-        vector_.cast(results, problem_.out_dtype, values, DType::float32, rows.size * width);
+        vector_.cast(results, tensors_.out_dtype, values, DType::float32, rows.size * width);
         store(block, rows, results);
     }
 
@@ -86,8 +84,9 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Epilogue> make_scales_first_epilogue(Assembler& code, const KernelSetup& setup) {
-    return std::make_unique<ScalesFirstEpilogue>(code, setup);
+std::unique_ptr<Epilogue> make_scales_first_epilogue(Assembler& code, const MatmulTensors& tensors,
+                                                     const EpilogueOptions& options) {
+    return std::make_unique<ScalesFirstEpilogue>(code, tensors, options);
 }
 
 }  // namespace cubesim
