@@ -45,7 +45,9 @@ double exhaustive_best_us(const Request& request) {
                                              ",db_l0c=2", ",used_cores=1", ",used_cores=2", ",used_cores=4"}) {
                         const std::string tile =
                             fmt::format("kernel={},base_m={},base_n={},base_k={}{}", name_of(kernel), m, n, k, more);
-                        if (const auto tiling = try_retile(problem, job.choice.tiling, tile)) all.insert(*tiling);
+                        const auto [tiling, fault] =
+                            retile(problem, job.choice.tiling, parse_tile(parse_settings(tile, "tile"), kernel));
+                        if (!fault) all.insert(tiling);
                     }
                 }
             }
