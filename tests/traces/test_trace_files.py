@@ -10,6 +10,8 @@ import pytest
 from product import answer, cubesim, refusal
 from vcdvcd import VCDVCD
 
+from cubesim import simulate
+
 LAYER = "run --m 512 --k 4096 --n 4096 --per-token --out-dtype bfloat16"
 CONVERTED = "run --soc 310P3 --m 200 --k 512 --n 520 --x2-format nd"
 
@@ -194,3 +196,10 @@ def test_tracing_a_huge_run_fits_300_mb_and_reaches_its_end():
     trace = Trace("run --m 8192 --k 8192 --n 8192 --per-token --trace-cores all", preexec_fn=limit)
     assert 130_000 < len(trace.slices) <= 150_000
     assert max(map(end_of, trace.work)) > 0.99 * trace.run["duration_us"]
+
+
+def test_python_takes_the_same_choices():
+    Trace(f"{LAYER} --trace-cores 1-2 --trace-window 10:20 --trace-slices 500")
+    choices = {"trace_cores": range(1, 3), "trace_window": (10, 20), "trace_slices": 500}
+    simulate(512, 4096, 4096, per_token=True, out_dtype="bfloat16", trace="python.json", **choices)
+    assert Path("python.json").read_text() == Path("t.json").read_text()

@@ -26,7 +26,7 @@ def text_of(name: str, value: object, separator: str = ",") -> str:
         return ",".join(f"{key}={text_of(key, each, '/')}" for key, each in value.items())
     if isinstance(value, tuple) and name == "trace_window":
         return ":".join(map(str, value))
-    if isinstance(value, range) and value and value.step > 0 and not name.endswith("batch"):
+    if isinstance(value, range) and value and value.step > 0 and not name.endswith(("batch", "trace_cores")):
         return f"{value.start}:{value[-1]}:{value.step}"
     if isinstance(value, Iterable) and not isinstance(value, type):
         # In a sweep, a list of batches may hold shapes.
