@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <cstdint>
 #include <stdexcept>
+#include <string>
 #include <utility>
+#include <vector>
 
 namespace cubesim {
 
@@ -21,6 +24,21 @@ public:
     template <class... Args>
     explicit ProgramError(fmt::format_string<Args...> format, Args&&... args)
         : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+
+    /// The source lines at fault, if the program has any. The first is the one that the message starts with.
+    std::vector<std::int64_t> lines;
 };
+
+/// An error whose message starts with the line, unless that is 0.
+template <class... Args>
+ProgramError error_at(std::int64_t line, fmt::format_string<Args...> format, Args&&... args) {
+    if (line == 0) return ProgramError(format, std::forward<Args>(args)...);
+    ProgramError error("line {}: {}", line, fmt::format(format, std::forward<Args>(args)...));
+    error.lines = {line};
+    return error;
+}
+
+/// " (line 7)", or nothing for line 0.
+inline std::string line_note(std::int64_t line) { return line == 0 ? "" : fmt::format(" (line {})", line); }
 
 }  // namespace cubesim

@@ -11,7 +11,7 @@ constexpr double most_code_fetches = 64;
 
 }  // namespace
 
-Core::Core(const sc_core::sc_module_name& name, Chip& chip, const Place& place, Stream stream)
+Core::Core(const sc_core::sc_module_name& name, Chip& chip, const Place& place, CheckedStream stream)
     : sc_module(name), chip_(chip), soc_(chip.soc), place_(place), stream_(std::move(stream)), scalar_(place.start) {
     pipes_.fill(Pipeline(soc_.queue_depth));
     SC_METHOD(run);
@@ -236,7 +236,8 @@ bool Core::issue(const Barrier& barrier) {
 bool Core::issue(const CrossSet& flag) {
     const Signal signal = send(flag.pipe, soc_.cross_flag_latency, Cause::hand_off);
     if (flag.scope == Scope::chip) {
-        chip_.barrier.arrive(barriers_reached_++, signal);
+        if (chip_.flags.barriers.arrive(place_.group_index, place_.member, flag.id, signal))
+            chip_.flags.opened.notify(sc_core::SC_ZERO_TIME);
     } else {
         place_.group.counters.set(place_.member, flag.id, signal);
         place_.group.changed.notify(sc_core::SC_ZERO_TIME);
@@ -246,13 +247,13 @@ bool Core::issue(const CrossSet& flag) {
 
 bool Core::issue(const CrossWait& flag) {
     const bool whole_chip = flag.scope == Scope::chip;
-    const std::optional<Signal> signal =
-        whole_chip ? chip_.barrier.pass(barriers_passed_) : place_.group.counters.take(place_.member, flag.id);
+    const std::optional<Signal> signal = whole_chip
+                                             ? chip_.flags.barriers.pass(place_.group_index, place_.member, flag.id)
+                                             : place_.group.counters.take(place_.member, flag.id);
     if (!signal) {
-        next_trigger(whole_chip ? chip_.barrier.opened : place_.group.changed);
+        next_trigger(whole_chip ? chip_.flags.opened : place_.group.changed);
         return false;
     }
-    if (whole_chip) ++barriers_passed_;
     hold(Pipe::scalar, signal->moment, signal->serial);
     return true;
 }

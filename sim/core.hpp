@@ -6,6 +6,7 @@
 #include <exception>
 #include <systemc>
 
+#include "model/isa/checked_program.hpp"
 #include "sim/cold_code.hpp"
 #include "sim/memory_system.hpp"
 #include "sim/pipeline.hpp"
@@ -21,7 +22,7 @@ struct Chip {
     Traffic& traffic;
     MemorySystem& memory;
     CodePort code_port;
-    ChipBarrier barrier;
+    ChipFlags flags;
     Observer* observer = nullptr;
     Count signals_sent = 0;
     Count instructions_issued = 0;
@@ -33,16 +34,17 @@ class Core : public sc_core::sc_module {
 public:
     struct Place {
         std::size_t index;
+        Count group_index;
         std::size_t member;
         GroupFlags& group;
         Moment start;
     };
 
     SC_HAS_PROCESS(Core);
-    Core(const sc_core::sc_module_name& name, Chip& chip, const Place& place, Stream stream);
+    Core(const sc_core::sc_module_name& name, Chip& chip, const Place& place, CheckedStream stream);
 
-    /// The instruction that the core is stuck at, or null if it has finished.
-    const Instruction* waiting_at() { return stream_.peek(); }
+    /// Once the simulation has stopped, it stands where the core is stuck, or at its end.
+    CheckedStream& stream() { return stream_; }
     Moment end() const;
     Cycles lifetime() const { return end().cycle - place_.start.cycle; }
     Cycles busy_cycles(Pipe pipe) const { return pipe == Pipe::scalar ? scalar_busy_ : pipes_[pipe].busy_cycles(); }
@@ -81,7 +83,7 @@ private:
     Chip& chip_;
     const Soc& soc_;
     Place place_;
-    StreamReader stream_;
+    CheckedStream stream_;
     Moment scalar_;  ///< when the next instruction can be issued
     Cycles scalar_busy_ = 0;
     PerPipe<Pipeline> pipes_;
@@ -90,8 +92,6 @@ private:
     bool load_is_due_ = false;
     double cold_instructions_run_ = 0;  ///< of the start-up that is under way
     Cycles start_up_began_ = 0;
-    std::size_t barriers_reached_ = 0;
-    std::size_t barriers_passed_ = 0;
 };
 
 }  // namespace cubesim

@@ -1,9 +1,7 @@
 // How cores wait for one another.
 #pragma once
 
-#include <optional>
 #include <systemc>
-#include <vector>
 
 #include "model/isa/cross_flags.hpp"
 #include "sim/moment.hpp"
@@ -28,32 +26,10 @@ struct GroupFlags {
     sc_core::sc_event changed;
 };
 
-/// Opens when every group has arrived.
-class ChipBarrier {
-public:
-    explicit ChipBarrier(Count groups) : groups_(groups) {}
-
-    void arrive(std::size_t round, const Signal& signal) {
-        if (round == rounds_.size()) rounds_.emplace_back();
-        rounds_[round].latest.join(signal);
-        if (++rounds_[round].arrived == groups_) opened.notify(sc_core::SC_ZERO_TIME);
-    }
-
-    std::optional<Signal> pass(std::size_t round) const {
-        return round < rounds_.size() && rounds_[round].arrived == groups_ ? std::optional(rounds_[round].latest)
-                                                                           : std::nullopt;
-    }
-
+/// Among all cores of one kind.
+struct ChipFlags {
+    ChipBarriers<Signal> barriers;
     sc_core::sc_event opened;
-
-private:
-    struct Round {
-        Signal latest;
-        Count arrived = 0;
-    };
-
-    Count groups_;
-    std::vector<Round> rounds_;
 };
 
 }  // namespace cubesim

@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <deque>
 
-#include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/numbers/float_environment.hpp"
-#include "model/isa/listing.hpp"
 #include "sim/core.hpp"
 #include "sim/kernel_session.hpp"
 
@@ -26,19 +24,18 @@ Moment start_of(Count group, const Launch& launch, const Soc& soc) {
 /// The modules of one launch.
 class LaunchModel {
 public:
-    LaunchModel(const Soc& soc, const Program& program, const Launch& launch, const TimingOptions& options,
+    LaunchModel(const Soc& soc, const CheckedProgram& program, const Launch& launch, const TimingOptions& options,
                 MemorySystem& memory, Observer* observer)
-        : program_(program),
-          launch_(launch),
-          chip_{soc, options, timing_.traffic, memory, CodePort(soc), ChipBarrier(launch.groups), observer} {
+        : launch_(launch),
+          chip_{soc, options, timing_.traffic, memory, CodePort(soc), {ChipBarriers<Signal>(launch)}, observer} {
         memory.begin_launch(launch.groups * std::ssize(launch.members), timing_.traffic);
         for (Count group = 0; group < launch.groups; ++group) {
             GroupFlags& flags = groups_.emplace_back(launch.members.size());
             const Moment start = start_of(group, launch, soc);
             for (std::size_t member = 0; member < launch.members.size(); ++member) {
-                const Core::Place place{cores_.size(), member, flags, start};
+                const Core::Place place{cores_.size(), group, member, flags, start};
                 cores_.emplace_back(fmt::format("core{}", place.index).c_str(), chip_, place,
-                                    launch.stream(group, member));
+                                    program.open(launch, group, member));
             }
         }
     }
@@ -71,12 +68,9 @@ private:
     }
 
     void require_all_finished() {
-        std::string waiting;
-        for (std::size_t index = 0; index < cores_.size(); ++index) {
-            if (const Instruction* wait = cores_[index].waiting_at())
-                waiting += fmt::format("\n  {} waits at {}", core_name(index), describe(*wait, program_.regions));
-        }
-        if (!waiting.empty()) throw ProgramError("deadlock:{}", waiting);
+        std::vector<CheckedStream*> streams;
+        for (Core& core : cores_) streams.push_back(&core.stream());
+        require_no_deadlock(streams);
     }
 
     Counters counters() const {
@@ -103,7 +97,6 @@ private:
     }
 
     KernelSession session_;  // first, so that it outlives the modules
-    const Program& program_;
     const Launch& launch_;
     Timing timing_;
     Chip chip_;
@@ -115,6 +108,7 @@ private:
 
 Timing simulate_program(const Soc& soc, const Program& program, const TimingOptions& options, Observer* observer) {
     const DefaultFloatEnvironment environment;
+    const CheckedProgram checked(soc, program);
     const TimingOptions conversion_options{options.warm_weights, options.cold_activations};
     MemorySystem memory(soc, program.regions, options);
     Timing timing;
@@ -122,11 +116,11 @@ Timing simulate_program(const Soc& soc, const Program& program, const TimingOpti
     for (const Launch& launch : program.launches) {
         check_interrupt();
         if (&launch == &program.launches[program.main_launch]) {
-            timing = LaunchModel(soc, program, launch, options, memory, observer).run();
+            timing = LaunchModel(soc, checked, launch, options, memory, observer).run();
         } else {
             conversions.push_back(
                 {launch.name,
-                 LaunchModel(soc, program, launch, conversion_options, memory, observer).run().duration_us});
+                 LaunchModel(soc, checked, launch, conversion_options, memory, observer).run().duration_us});
         }
     }
     timing.conversions = std::move(conversions);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "base/quantities.hpp"
@@ -31,5 +32,7 @@ std::string_view name_of(DType dtype);
 
 /// Takes NumPy's names and fp16, bf16 and fp32, in any letter case. Throws InputError.
 DType parse_dtype(std::string_view name);
+/// The same, with nothing for an unknown name.
+std::optional<DType> find_dtype(std::string_view name);
 
 }  // namespace cubesim

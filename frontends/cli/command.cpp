@@ -50,6 +50,13 @@ void print_table(const Table& rows) {
 
 void check_outputs(const Arguments& arguments, const std::vector<std::string>& outputs,
                    std::vector<std::string> inputs) {
+    std::vector<std::filesystem::path> paths;
+    for (const std::string& option : outputs) paths.emplace_back(arguments.text(option));
+    check_output_files(arguments, paths, std::move(inputs));
+}
+
+void check_output_files(const Arguments& arguments, const std::vector<std::filesystem::path>& paths,
+                        std::vector<std::string> inputs) {
     std::vector<std::string> input_options{"offset", "expected", "bank", "soc"};
     for (const TensorSlot& slot : offered_slots()) {
         if (!slot.is_output()) input_options.push_back(option_name(slot.name));
@@ -57,8 +64,6 @@ void check_outputs(const Arguments& arguments, const std::vector<std::string>& o
     for (const std::string& option : input_options) {
         for (const std::string& name : arguments.all(option)) inputs.push_back(file_of_tensor(name));
     }
-    std::vector<std::filesystem::path> paths;
-    for (const std::string& option : outputs) paths.emplace_back(arguments.text(option));
     require_writable(paths, {inputs.begin(), inputs.end()});
 }
 

@@ -22,6 +22,7 @@ struct Command {
 extern const Command run_command;
 extern const Command verify_command;
 extern const Command tiling_command;
+extern const Command exec_command;
 extern const Command scale_command;
 extern const Command socs_command;
 extern const Command tune_command;
@@ -62,6 +63,8 @@ void print_table(const Table& rows);
 /// Refuses, before any work, outputs that cannot be written or that would replace an input or each other.
 void check_outputs(const Arguments& arguments, const std::vector<std::string>& outputs,
                    std::vector<std::string> inputs = {});
+void check_output_files(const Arguments& arguments, const std::vector<std::filesystem::path>& paths,
+                        std::vector<std::string> inputs);
 
 void accept_workers(Arguments& arguments);
 

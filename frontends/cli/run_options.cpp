@@ -62,19 +62,24 @@ void accept_run_order(Arguments& arguments) {
 }
 
 RunOrder order_from(const Arguments& arguments, const Request& request) {
+    return order_from(arguments, request, tensor_paths(arguments, *request.op, TensorSlot::Kind::output), {});
+}
+
+RunOrder order_from(const Arguments& arguments, const Request& request, ByName<std::filesystem::path> outputs,
+                    std::vector<std::string> other_inputs) {
     RunOrder order{.timing = request.timing,
                    .values = request.values,
                    .timed = !arguments.has("no-timing"),
                    .checked = arguments.has("check"),
                    .with_activity = arguments.has("json"),
                    .tracing = trace_options_from(arguments),
-                   .outputs = tensor_paths(arguments, *request.op, TensorSlot::Kind::output),
+                   .outputs = std::move(outputs),
                    .trace = arguments.text("trace"),
                    .vcd = arguments.text("vcd"),
                    .profile = arguments.text("profile")};
-    std::vector<std::string> options{"trace", "vcd", "profile"};
-    for (const auto& [slot, path] : order.outputs) options.push_back(option_name(slot));
-    check_outputs(arguments, options);
+    std::vector<std::filesystem::path> written{order.trace, order.vcd, order.profile};
+    for (const auto& [slot, path] : order.outputs) written.push_back(path);
+    check_output_files(arguments, written, std::move(other_inputs));
     return order;
 }
 

@@ -1,4 +1,6 @@
+#include "base/files/output_files.hpp"
 #include "frontends/cli/command.hpp"
+#include "studies/exec/program_plan.hpp"
 #include "studies/run/run_document.hpp"
 
 namespace cubesim::cli {
@@ -7,6 +9,7 @@ namespace {
 void declare_tiling(Arguments& arguments) {
     arguments.accept({Topic::chip, Topic::problem, Topic::tile, Topic::timing});
     arguments.accept("listing", "CORE", "print the instructions of this cube core and its vector cores");
+    arguments.accept("emit-program", "FILE", "write the whole program as text, for `cubesim exec`");
 }
 
 void print_tiling_fields(const Summary& summary) {
@@ -38,9 +41,11 @@ void print_tiling(const Plan& plan) {
 
 Exit do_tiling(const Arguments& arguments) {
     arguments.words(0);
+    check_outputs(arguments, {"emit-program"});
     const SharedPlan plan = make_plan(arguments.request());
     const std::optional<Count> core = arguments.integer("listing");
     print_warnings(LoadedPlan{plan}.warnings());
+    if (arguments.has("emit-program")) replace_file(arguments.text("emit-program"), program_text(*plan));
     if (arguments.has("json")) {
         Json document = tiling_document(plan);
         if (core) list_instructions(*plan, *core, [&](std::string_view line) { document["listing"].push_back(line); });

@@ -2,100 +2,124 @@
 
 #include <deque>
 
-#include "base/error.hpp"
 #include "model/check/access_history.hpp"
 #include "model/check/junk_tracker.hpp"
-#include "model/check/ordering.hpp"
-#include "model/isa/listing.hpp"
-#include "model/run/group_scheduler.hpp"
+#include "model/run/launch_scheduler.hpp"
+#include "model/text/listing.hpp"
 
 namespace cubesim {
 namespace {
 
-struct CheckedCore {
-    CheckedCore(ShadowMemory& memory, CoreKind kind) : junk(memory, kind) {}
+/// The vendor's library puts a barrier behind an MMAD only if it has fewer fractals of sums than this.
+constexpr Fractals least_self_ordering_fractals = 10;
 
-    JunkTracker junk;
-    std::array<AccessHistory, local_space_count> history;
+// Which barriers a pipe needs is taken from what the vendor's kernels leave out. docs/programs.md lists the cases.
+
+bool lands_in_order(const Instruction& instruction, Pipe pipe) {
+    const auto* mmad = std::get_if<Mmad>(&instruction);
+    return mmad != nullptr ? sums_bytes(mmad->m, mmad->n) >= least_self_ordering_fractals * sum_fractal_bytes
+                           : pipe == Pipe::mte1;
+}
+
+/// The 310P's moves within UB follow the vector unit's results without a barrier.
+bool awaits_its_pipe(const Instruction& instruction, Pipe pipe, CoreKind core) {
+    return core == CoreKind::unified && pipe == Pipe::vector &&
+           (std::holds_alternative<Copy>(instruction) || std::holds_alternative<Gather>(instruction));
+}
+
+/// A pipe takes its operands in order, so it may overwrite what it has read. Its results land later.
+bool is_ordered_by_pipe(const Touch& earlier, const Touch& touch) {
+    return earlier.shares_pipe_with(touch) && (earlier.use == Use::read || earlier.lands_in_order ||
+                                               touch.awaits_its_pipe || earlier.serial == touch.serial);
+}
+
+/// What the groups of a launch share.
+struct LaunchHistory {
+    const CheckedProgram& program;
+    const Launch& launch;
+    ShadowMemory& memory;
+    ChipBarriers<ChipClock> barriers{launch};
+    std::vector<AccessHistory> regions{program.regions().size()};
 };
 
-struct CheckedGroup {
-    GroupScheduler scheduler;
-    GroupOrdering ordering;
-    std::deque<CheckedCore> cores;
-};
-
-class LaunchCheck {
+class GroupCheck final : public GroupFollower {
 public:
-    LaunchCheck(const Soc& soc, const Program& program, const Launch& launch, ShadowMemory& memory)
-        : program_(program), launch_(launch), memory_(memory), gm_history_(program.regions.size()) {
-        for (Count group = 0; group < launch.groups; ++group) {
-            groups_.push_back({{soc, program, launch, group}, {soc, program.regions, launch.members.size()}});
-        }
+    GroupCheck(LaunchHistory& shared, Count group)
+        : shared_(shared), group_(group), ordering_(shared.program.soc(), shared.launch, group, shared.barriers) {
+        for (const CoreKind kind : shared.launch.members) cores_.emplace_back(shared.memory, kind);
     }
 
-    void run() {
-        for (Count waiting = launch_.groups; waiting > 0;) {
-            waiting = 0;
-            for (Count group = 0; group < launch_.groups; ++group) waiting += run_phase(group) ? 0 : 1;
-            require_all_at_barrier(launch_, waiting);
-        }
-    }
-
-private:
-    bool run_phase(Count index) {
-        CheckedGroup& group = groups_[index];
-        while (group.cores.size() < launch_.members.size())
-            group.cores.emplace_back(memory_, launch_.members[group.cores.size()]);
-        if (!group.scheduler.run_phase(
-                [&](std::size_t member, const Instruction& next) { check(index, member, next); }))
-            return false;
-        group.ordering.finish();
-        group.cores.clear();
-        return true;
-    }
-
-    void check(Count group, std::size_t member, const Instruction& instruction) {
-        const VectorClock& clock = groups_[group].ordering.advance(member, instruction);
-        CheckedCore& core = groups_[group].cores[member];
+    void follow(std::size_t member, const Instruction& instruction, const CheckedStream& stream) override {
         const Pipe pipe = pipe_of(instruction);
+        const Serial serial = ordering_.issue(member, pipe, instruction, stream);
+        const VectorClock& clock = ordering_.clock(member, pipe);
         for_each_access(instruction, [&](const Access& access) {
-            const bool global = access.start.space == Space::gm;
-            if (global && program_.regions[access.start.region].is_input()) return;
-            AccessHistory& history =
-                global ? gm_history_[access.start.region] : core.history[static_cast<std::size_t>(access.start.space)];
-            const Touch touch{group, member, pipe, clock.finished[member][pipe], access.use, mnemonic_of(instruction)};
-            history.record(access, touch, [&](const Touch& earlier) {
-                if (has_finished(earlier, group, clock)) return;
-                throw ProgramError("race on {}: no flag orders {} after the {} by {} on {} of {}",
-                                   describe(access.start, program_.regions), describe(instruction, program_.regions),
-                                   earlier.use == Use::read ? "read" : "write", earlier.mnemonic, name_of(earlier.pipe),
-                                   launch_.core_name(earlier.group, earlier.member));
+            AccessHistory* history = history_of(member, access.start);
+            if (history == nullptr) return;
+            const Touch touch{mnemonic_of(instruction),
+                              instruction.line,
+                              serial,
+                              static_cast<std::int16_t>(group_),
+                              static_cast<std::uint8_t>(member),
+                              pipe,
+                              access.use,
+                              lands_in_order(instruction, pipe),
+                              awaits_its_pipe(instruction, pipe, shared_.launch.members[member])};
+            history->record(access, touch, [&](const Touch& earlier) {
+                if (!has_finished(earlier, clock) && !is_ordered_by_pipe(earlier, touch))
+                    throw stream.fault(instruction, race(access, touch, earlier, stream.text_of(instruction)),
+                                       earlier.line);
             });
         });
-        core.junk.follow(instruction);
+        cores_[member].junk.follow(instruction);
     }
 
-    /// Groups know of each other only what they had finished when they arrived at a barrier.
-    bool has_finished(const Touch& earlier, Count group, const VectorClock& clock) const {
-        if (earlier.group != group && clock.barriers == 0) return false;
-        const VectorClock& known =
-            earlier.group == group ? clock : groups_[earlier.group].ordering.arrivals().at(clock.barriers - 1);
-        return earlier.serial <= known.finished[earlier.member][earlier.pipe];
+    void finish(std::size_t member, const CheckedStream& stream) override { ordering_.finish(member, stream); }
+
+private:
+    struct CheckedCore {
+        CheckedCore(ShadowMemory& memory, CoreKind kind) : junk(memory, kind) {}
+
+        JunkTracker junk;
+        std::array<AccessHistory, local_space_count> history;
+    };
+
+    /// Null for an input, which nothing writes.
+    AccessHistory* history_of(std::size_t member, const Address& address) {
+        if (address.space != Space::gm) return &cores_[member].history[static_cast<std::size_t>(address.space)];
+        return shared_.program.regions()[address.region].is_input() ? nullptr : &shared_.regions[address.region];
     }
 
-    const Program& program_;
-    const Launch& launch_;
-    ShadowMemory& memory_;
-    std::deque<CheckedGroup> groups_;
-    std::vector<AccessHistory> gm_history_;
+    bool has_finished(const Touch& earlier, const VectorClock& clock) const {
+        if (earlier.group != group_ && !clock.others.groups) return false;
+        const GroupClock& known = earlier.group == group_ ? clock.own : (*clock.others.groups)[earlier.group];
+        return earlier.serial <= known[earlier.member][earlier.pipe];
+    }
+
+    [[gnu::cold]] std::string race(const Access& access, const Touch& touch, const Touch& earlier,
+                                   std::string_view text) const {
+        return fmt::format("race on {}: no {} orders {} after the {} by {}{} on {} of {}",
+                           describe(access.start, shared_.program.regions()),
+                           earlier.shares_pipe_with(touch) ? "barrier" : "flag", text,
+                           earlier.use == Use::read ? "read" : "write", earlier.mnemonic, line_note(earlier.line),
+                           name_of(earlier.pipe), shared_.launch.core_name(earlier.group, earlier.member));
+    }
+
+    LaunchHistory& shared_;
+    Count group_;
+    GroupOrdering ordering_;
+    std::deque<CheckedCore> cores_;
 };
 
 }  // namespace
 
 void check_program(const Soc& soc, const Program& program) {
+    const CheckedProgram checked(soc, program);
     ShadowMemory memory(soc, program.regions);
-    for (const Launch& launch : program.launches) LaunchCheck(soc, program, launch, memory).run();
+    for (const Launch& launch : checked.launches()) {
+        LaunchHistory shared{checked, launch, memory};
+        follow_launch(checked, launch, 1, [&](Count group) { return std::make_unique<GroupCheck>(shared, group); });
+    }
     memory.check_outputs();
 }
 

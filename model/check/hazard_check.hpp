@@ -5,9 +5,9 @@
 
 namespace cubesim {
 
-/// Proves from a program's flags alone, whatever its timing, that no two pipes or cores race, that every flag is
-/// used in pairs, and that every byte of the output is written from bytes that were written themselves.
-/// Throws a ProgramError that describes the first fault.
+/// Proves from a program's flags and barriers alone, whatever its timing, that no two instructions race, that every
+/// flag is used in pairs, and that every byte of the output is written from bytes that were written themselves.
+/// Throws a ProgramError that describes the first fault, with the lines of the instructions involved.
 void check_program(const Soc& soc, const Program& program);
 
 }  // namespace cubesim

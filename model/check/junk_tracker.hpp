@@ -1,27 +1,38 @@
-// Follows unwritten bytes. It runs a program on shadow memory, where a byte is 0 if it holds data and 0xFF if junk.
-// Moves need no rules of their own: the real units carry the shadow bytes. Arithmetic spreads junk to its results.
+// Follows unwritten bytes. It runs a program on shadow memory, which holds a Taint in place of each byte.
 #pragma once
 
+#include <optional>
+#include <vector>
+
+#include "model/check/shadow_buffer.hpp"
 #include "model/units/core_state.hpp"
 
 namespace cubesim {
 
+/// The shadow of global memory.
 class ShadowMemory {
 public:
     /// Inputs hold data, except for the padding of NZ; everything else starts as junk.
     ShadowMemory(const Soc& soc, std::span<const Region> regions);
 
     ChipState& chip() { return chip_; }
+    ShadowBuffer& buffer(std::size_t region) { return buffers_[region]; }
+
+    /// The taint for junk that an instruction on this line is the first to read.
+    Taint taint_for(Count line);
 
     /// Throws ProgramError if any output byte is unwritten or depends on junk.
-    void check_outputs() const;
+    void check_outputs();
 
 private:
     std::span<const Region> regions_;
     std::vector<ByteBuffer> bytes_;
+    std::vector<ShadowBuffer> buffers_;
+    std::vector<Count> source_lines_;  ///< by taint, from 1
     ChipState chip_;
 };
 
+/// The shadow of one core.
 class JunkTracker {
 public:
     JunkTracker(ShadowMemory& memory, CoreKind kind);
@@ -29,7 +40,13 @@ public:
     void follow(const Instruction& instruction);
 
 private:
+    template <class Op>
+    void follow_operation(const Op& op, Count line);
+    ShadowBuffer& buffer_of(const Access& access);
+
+    ShadowMemory& memory_;
     CoreState shadow_;
+    std::array<std::optional<ShadowBuffer>, local_space_count> buffers_;
 };
 
 }  // namespace cubesim

@@ -2,10 +2,6 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
-#include "model/isa/footprint.hpp"
-#include "model/isa/listing.hpp"
-
 namespace cubesim {
 namespace {
 
@@ -13,85 +9,125 @@ constexpr Bytes unit_bytes = 512;
 
 }  // namespace
 
-void VectorClock::join(const VectorClock& other) {
-    for (std::size_t member = 0; member < finished.size(); ++member) {
-        std::ranges::transform(finished[member], other.finished[member], finished[member].begin(), std::ranges::max);
+void GroupClock::join(const GroupClock& other) {
+    for (std::size_t member = 0; member < size(); ++member) {
+        for (const Pipe pipe : all_pipes) (*this)[member][pipe] = std::max((*this)[member][pipe], other[member][pipe]);
     }
-    barriers = std::max(barriers, other.barriers);
 }
 
-GroupOrdering::GroupOrdering(const Soc& soc, std::span<const Region> regions, std::size_t members)
-    : regions_(regions), cores_(members), cross_flags_(members) {
-    for (CoreOrdering& core : cores_) core.full_units.resize(soc.l0c_bytes / unit_bytes);
+void ChipClock::join(const ChipClock& other) {
+    if (!other.groups) return;
+    std::vector<GroupClock> joined = *other.groups;
+    for (std::size_t group = 0; groups && group < joined.size(); ++group) joined[group].join((*groups)[group]);
+    if (joined == *other.groups) {
+        groups = other.groups;
+    } else if (joined != *groups) {
+        groups = std::make_shared<const std::vector<GroupClock>>(std::move(joined));
+    }
 }
 
-const VectorClock& GroupOrdering::advance(std::size_t member, const Instruction& instruction) {
+GroupOrdering::GroupOrdering(const Soc& soc, const Launch& launch, Count group, ChipBarriers<ChipClock>& barriers)
+    : groups_(launch.groups),
+      group_(group),
+      cores_(launch.members.size()),
+      cross_flags_(cores_.size()),
+      barriers_(barriers) {
+    cores_.front().units.resize(soc.l0c_bytes / unit_bytes);
+}
+
+Serial GroupOrdering::issue(std::size_t member, Pipe pipe, const Instruction& instruction,
+                            const CheckedStream& stream) {
     CoreOrdering& core = cores_[member];
-    const Pipe pipe = pipe_of(instruction);
-    VectorClock& clock = core.pipes[pipe];
-    clock.join(core.pipes[Pipe::scalar]);  // it is issued after everything that the scalar unit has waited for
-    ++clock.finished.at(member)[pipe];
+    // The scalar unit finishes each of its instructions before the next, and issues after all that it has waited for.
+    core.pipes[Pipe::scalar].own[member][Pipe::scalar] = core.issued[Pipe::scalar];
+    core.pipes[pipe].join(core.pipes[Pipe::scalar]);
+    const Serial serial = ++core.issued[pipe];
+    const Step step{member, pipe, instruction, stream};
+    std::visit(
+        [&]<class Op>(const Op& op) {
+            if constexpr (OnlyOrders<Op> || requires { op.unit_flag; }) order(op, step);
+        },
+        instruction);
+    return serial;
+}
 
-    if (const auto* barrier = std::get_if<Barrier>(&instruction); barrier != nullptr && !barrier->pipe) {
-        for (const VectorClock& other : core.pipes) clock.join(other);
-    }
-    pass_flag(core, instruction, clock);
-    pass_units(core, instruction, clock);
-    pass_cross_flag(member, instruction, clock);
+VectorClock GroupOrdering::drained(std::size_t member, Pipe pipe) const {
+    VectorClock clock = cores_[member].pipes[pipe];
+    clock.own[member][pipe] = cores_[member].issued[pipe];
     return clock;
 }
 
-void GroupOrdering::pass_flag(CoreOrdering& core, const Instruction& instruction, VectorClock& clock) const {
-    const auto find = [&](const Flag& flag) {
-        return std::ranges::find_if(core.set_flags, [&](const auto& set) { return set.first.is(flag); });
-    };
-    if (const auto* set = std::get_if<SetFlag>(&instruction)) {
-        if (find(*set) != core.set_flags.end()) refuse(instruction, "sets a flag that has not been awaited");
-        core.set_flags.emplace_back(*set, clock);
-    } else if (const auto* wait = std::get_if<WaitFlag>(&instruction)) {
-        const auto found = find(*wait);
-        if (found == core.set_flags.end()) refuse(instruction, "has no SET before it");
-        clock.join(found->second);
-        core.set_flags.erase(found);
+void GroupOrdering::order(const SetFlag& set, const Step& step) {
+    std::vector<PendingFlag>& pending = cores_[step.member].set_flags;
+    for (const PendingFlag& earlier : pending) {
+        if (earlier.flag.is(set))
+            step.refuse("sets a flag that has not been awaited" + line_note(earlier.line), earlier.line);
+    }
+    pending.push_back({set, step.instruction.line, drained(step.member, step.pipe)});
+}
+
+void GroupOrdering::order(const WaitFlag& wait, const Step& step) {
+    std::vector<PendingFlag>& pending = cores_[step.member].set_flags;
+    const auto found = std::ranges::find_if(pending, [&](const PendingFlag& set) { return set.flag.is(wait); });
+    if (found == pending.end()) step.refuse("has no SET before it");
+    clock_of(step).join(found->clock);
+    pending.erase(found);
+}
+
+void GroupOrdering::order(const Barrier& barrier, const Step& step) {
+    for (const Pipe pipe : all_pipes) {
+        if (barrier.pipe.value_or(pipe) == pipe) clock_of(step).join(drained(step.member, pipe));
     }
 }
 
-void GroupOrdering::pass_units(CoreOrdering& core, const Instruction& instruction, VectorClock& clock) const {
-    const auto pass = [&](Bytes start, Bytes bytes, bool needs_full, bool leaves_full) {
-        const auto first = core.full_units.begin() + start / unit_bytes;
-        const auto last = first + bytes / unit_bytes;
-        if (std::find(first, last, !needs_full) != last) refuse(instruction, "would wait for ever on its unit flag");
-        std::fill(first, last, leaves_full);
-        clock.join(core.last_hand_over);
-        if (needs_full != leaves_full) core.last_hand_over = clock;
-    };
-    if (const auto* mmad = std::get_if<Mmad>(&instruction); mmad != nullptr && mmad->unit_flag != UnitFlag::off) {
-        pass(mmad->c, sums_bytes(mmad->m, mmad->n), false, mmad->unit_flag == UnitFlag::hand_over);
-    } else if (const auto* fixpipe = std::get_if<Fixpipe>(&instruction); fixpipe != nullptr && fixpipe->unit_flag) {
-        pass(fixpipe->src, sums_bytes(fixpipe->m, fixpipe->n), true, false);
+void GroupOrdering::order(const CrossSet& set, const Step& step) {
+    const VectorClock clock = drained(step.member, step.pipe);
+    if (set.scope == Scope::group) {
+        cross_flags_.set(step.member, set.id, clock);
+        return;
     }
+    std::vector<GroupClock> known = clock.others.groups ? *clock.others.groups : std::vector<GroupClock>(groups_);
+    known[group_].join(clock.own);
+    barriers_.arrive(group_, step.member, set.id, {std::make_shared<const std::vector<GroupClock>>(std::move(known))});
 }
 
-void GroupOrdering::pass_cross_flag(std::size_t member, const Instruction& instruction, VectorClock& clock) {
-    if (const auto* set = std::get_if<CrossSet>(&instruction)) {
-        if (set->scope == Scope::chip) return arrivals_.push_back(clock);
-        cross_flags_.set(member, set->id, clock);
-    } else if (const auto* wait = std::get_if<CrossWait>(&instruction)) {
-        if (wait->scope == Scope::group) return clock.join(*cross_flags_.take(member, wait->id));
-        if (clock.barriers == std::ssize(arrivals_)) refuse(instruction, "has no XSET before it");
-        clock.join(arrivals_[clock.barriers]);
-        ++clock.barriers;
-    }
+void GroupOrdering::order(const CrossWait& wait, const Step& step) {
+    if (wait.scope == Scope::group) return clock_of(step).join(cross_flags_.take(step.member, wait.id).value());
+    const ChipClock known = barriers_.pass(group_, step.member, wait.id).value();
+    clock_of(step).join({(*known.groups)[group_], known});
 }
 
-void GroupOrdering::finish() const {
-    for (const CoreOrdering& core : cores_) {
-        if (!core.set_flags.empty()) refuse(core.set_flags.front().first, "is never awaited");
-    }
+void GroupOrdering::order(const Mmad& mmad, const Step& step) {
+    if (mmad.unit_flag == UnitFlag::off) return;
+    pass_units(mmad.c, sums_bytes(mmad.m, mmad.n), false, mmad.unit_flag == UnitFlag::hand_over, step);
 }
 
-void GroupOrdering::refuse(const Instruction& instruction, std::string_view fault) const {
-    throw ProgramError("{} {}", describe(instruction, regions_), fault);
+void GroupOrdering::order(const Fixpipe& fixpipe, const Step& step) {
+    if (fixpipe.unit_flag) pass_units(fixpipe.src, sums_bytes(fixpipe.m, fixpipe.n), true, false, step);
+}
+
+void GroupOrdering::pass_units(Bytes start, Bytes bytes, bool needs_full, bool leaves_full, const Step& step) {
+    const std::span units = std::span(cores_[step.member].units).subspan(start / unit_bytes, bytes / unit_bytes);
+    const VectorClock* joined = nullptr;
+    for (const Unit& unit : units) {
+        if (unit.full != needs_full) step.refuse("would wait for ever on its unit flag");
+        if (unit.handed_over && unit.handed_over.get() != joined) clock_of(step).join(*unit.handed_over);
+        joined = unit.handed_over.get();
+    }
+    if (needs_full == leaves_full) return;
+    std::ranges::fill(units, Unit{leaves_full, std::make_shared<const VectorClock>(drained(step.member, step.pipe))});
+}
+
+void GroupOrdering::finish(std::size_t member, const CheckedStream& stream) const {
+    if (cores_[member].set_flags.empty()) return;
+    const PendingFlag& pending = cores_[member].set_flags.front();
+    Instruction set = pending.flag;
+    set.line = pending.line;
+    Step{member, pending.flag.from, set, stream}.refuse("is never awaited");
+}
+
+void GroupOrdering::Step::refuse(std::string_view fault, Count other_line) const {
+    throw stream.fault(instruction, fmt::format("{} {}", stream.text_of(instruction), fault), other_line);
 }
 
 }  // namespace cubesim

@@ -1,55 +1,103 @@
-// What a group's flags prove about the order of its instructions, as vector clocks over its pipes.
+// What flags and barriers prove about the order of instructions, as vector clocks over the pipes of a launch.
+//
+// A pipe starts its next instruction while the last one's results are still on their way. So an instruction is known to
+// have finished, even on its own pipe, only after a barrier or through a chain of flags.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
-#include "model/chip/soc.hpp"
+#include "model/isa/checked_program.hpp"
 #include "model/isa/cross_flags.hpp"
-#include "model/isa/program.hpp"
 
 namespace cubesim {
 
 constexpr std::size_t most_group_members = 3;
 
-/// How many instructions of each pipe of a group are known to have finished, and how many chip barriers.
-struct VectorClock {
-    std::array<PerPipe<Count>, most_group_members> finished{};
-    Count barriers = 0;
+/// An instruction's number on its pipe, from 1.
+using Serial = std::int32_t;
 
-    void join(const VectorClock& other);
+/// How many instructions of each pipe of a group are known to have finished.
+struct GroupClock : std::array<PerPipe<Serial>, most_group_members> {
+    void join(const GroupClock& other);
+};
+
+/// The same for every group of a launch. Only chip barriers tell of other groups, so clocks share these.
+struct ChipClock {
+    std::shared_ptr<const std::vector<GroupClock>> groups;  ///< null if nothing is known
+
+    void join(const ChipClock& other);
+};
+
+struct VectorClock {
+    GroupClock own{};
+    ChipClock others;
+
+    void join(const VectorClock& other) {
+        own.join(other.own);
+        if (others.groups != other.others.groups) others.join(other.others);
+    }
 };
 
 class GroupOrdering {
 public:
-    GroupOrdering(const Soc& soc, std::span<const Region> regions, std::size_t members);
+    GroupOrdering(const Soc& soc, const Launch& launch, Count group, ChipBarriers<ChipClock>& barriers);
 
-    /// Takes a core's next instruction, and returns what has finished when that one has. Throws ProgramError.
-    const VectorClock& advance(std::size_t member, const Instruction& instruction);
+    /// Takes a core's next instruction, which runs on `pipe`, and returns its serial. Throws ProgramError.
+    Serial issue(std::size_t member, Pipe pipe, const Instruction& instruction, const CheckedStream& stream);
+
+    /// What has finished when the last instruction issued to this pipe starts.
+    const VectorClock& clock(std::size_t member, Pipe pipe) const { return cores_[member].pipes[pipe]; }
 
     /// Throws ProgramError if a flag is left set, which would upset the next kernel.
-    void finish() const;
-
-    /// What the group had finished when it arrived at each chip barrier.
-    const std::vector<VectorClock>& arrivals() const { return arrivals_; }
+    void finish(std::size_t member, const CheckedStream& stream) const;
 
 private:
+    struct PendingFlag {
+        SetFlag flag;
+        Count line;
+        VectorClock clock;
+    };
+    /// 512 bytes of L0C under the unit flag.
+    struct Unit {
+        bool full = false;
+        std::shared_ptr<const VectorClock> handed_over;  ///< by the cube if it is full, and otherwise by the fixpipe
+    };
     struct CoreOrdering {
         PerPipe<VectorClock> pipes{};
-        std::vector<std::pair<SetFlag, VectorClock>> set_flags;
-        std::vector<bool> full_units;
-        VectorClock last_hand_over;  ///< of L0C under the unit flag, in either direction
+        PerPipe<Serial> issued{};
+        std::vector<PendingFlag> set_flags;
+        std::vector<Unit> units;
+    };
+    /// The instruction that is being issued.
+    struct Step {
+        std::size_t member;
+        Pipe pipe;
+        const Instruction& instruction;
+        const CheckedStream& stream;
+
+        [[noreturn]] void refuse(std::string_view fault, Count other_line = 0) const;
     };
 
-    void pass_flag(CoreOrdering& core, const Instruction& instruction, VectorClock& clock) const;
-    void pass_units(CoreOrdering& core, const Instruction& instruction, VectorClock& clock) const;
-    void pass_cross_flag(std::size_t member, const Instruction& instruction, VectorClock& clock);
-    [[noreturn]] void refuse(const Instruction& instruction, std::string_view fault) const;
+    /// What has finished once everything issued to the pipe has.
+    VectorClock drained(std::size_t member, Pipe pipe) const;
+    VectorClock& clock_of(const Step& step) { return cores_[step.member].pipes[step.pipe]; }
 
-    std::span<const Region> regions_;
+    void order(const SetFlag& set, const Step& step);
+    void order(const WaitFlag& wait, const Step& step);
+    void order(const Barrier& barrier, const Step& step);
+    void order(const CrossSet& set, const Step& step);
+    void order(const CrossWait& wait, const Step& step);
+    void order(const Mmad& mmad, const Step& step);
+    void order(const Fixpipe& fixpipe, const Step& step);
+    void pass_units(Bytes start, Bytes bytes, bool needs_full, bool leaves_full, const Step& step);
+
+    Count groups_;
+    Count group_;
     std::vector<CoreOrdering> cores_;
     CrossFlags<VectorClock> cross_flags_;
-    std::vector<VectorClock> arrivals_;
+    ChipBarriers<ChipClock>& barriers_;
 };
 
 }  // namespace cubesim

@@ -1,3 +1,4 @@
+// The counters through which cores wait for one another. Every reader of a program keeps them with its own tokens.
 #pragma once
 
 #include <algorithm>
@@ -6,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "model/isa/instruction.hpp"
+#include "model/isa/program.hpp"
 
 namespace cubesim {
 
@@ -53,6 +54,55 @@ private:
     }
 
     std::vector<Link> links_;
+};
+
+/// The barriers of a launch: one for each id among its cube cores, and one among its vector cores. A core's n-th XWAIT
+/// passes when every core of its kind has issued its n-th XSET.
+template <class Token>
+class ChipBarriers {
+public:
+    explicit ChipBarriers(const Launch& launch) : launch_(launch), cores_(launch.groups * launch.members.size()) {}
+
+    /// Returns whether this was the last core to arrive.
+    bool arrive(Count group, std::size_t member, Count id, const Token& token) {
+        std::vector<Round>& rounds = rounds_of(member, id);
+        const std::size_t round = progress_of(group, member, id).reached++;
+        if (round == rounds.size()) {
+            rounds.push_back({token, launch_.groups * std::ranges::count(launch_.members, launch_.members[member])});
+        } else {
+            rounds[round].joined.join(token);
+        }
+        return --rounds[round].missing == 0;
+    }
+
+    /// Nothing if the core has to wait.
+    std::optional<Token> pass(Count group, std::size_t member, Count id) {
+        const std::vector<Round>& rounds = rounds_of(member, id);
+        std::size_t& round = progress_of(group, member, id).passed;
+        if (round == rounds.size() || rounds[round].missing > 0) return std::nullopt;
+        return rounds[round++].joined;
+    }
+
+private:
+    struct Round {
+        Token joined;
+        Count missing;
+    };
+    struct Progress {
+        std::size_t reached = 0;
+        std::size_t passed = 0;
+    };
+
+    std::vector<Round>& rounds_of(std::size_t member, Count id) {
+        return rounds_[launch_.members[member] == CoreKind::vector ? 1 : 0][id];
+    }
+    Progress& progress_of(Count group, std::size_t member, Count id) {
+        return cores_[group * launch_.members.size() + member][id];
+    }
+
+    const Launch& launch_;
+    std::array<std::array<std::vector<Round>, cross_flag_count>, 2> rounds_;
+    std::vector<std::array<Progress, cross_flag_count>> cores_;
 };
 
 }  // namespace cubesim

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,6 +23,8 @@ enum class Role : std::uint8_t {
     output,
 };
 
+constexpr auto role_names = std::to_array<std::string_view>({"weight", "activation", "staged", "workspace", "output"});
+
 /// A named tensor in global memory.
 struct Region {
     std::string name;
@@ -29,6 +33,7 @@ struct Region {
     Format format = Format::nd;
     std::optional<DType> dtype;  ///< with `dimensions`, how a user sees its bytes, if that is known
     Shape dimensions;            ///< as ND, whatever the format
+    Count line = 0;              ///< where a text or a builder declared it
 
     Bytes bytes() const { return shape.bytes(format); }
     bool is_input() const { return role == Role::weight || role == Role::activation; }
@@ -37,6 +42,10 @@ struct Region {
 /// One core's instructions, produced a block of the output at a time. The reader empties each batch.
 using Stream = Generator<std::vector<Instruction>>;
 
+/// Instructions that already exist. `owner` keeps them, and the text of their `guards`, alive.
+Stream stored_stream(std::span<const Instruction> instructions, std::shared_ptr<const void> owner);
+
+/// Reads a stream unchecked, as a listing does.
 class StreamReader {
 public:
     explicit StreamReader(Stream stream) : stream_(std::move(stream)) {}
@@ -54,6 +63,12 @@ public:
     }
     void advance() { ++next_; }
 
+    /// Advances past the rest of a batch, which stays valid until the next call. Empty at the end of the stream.
+    std::span<const Instruction> take_batch() {
+        if (peek() == nullptr) return {};
+        return {std::exchange(next_, end_), end_};
+    }
+
 private:
     Stream stream_;
     std::vector<Instruction>* batch_ = nullptr;
@@ -68,6 +83,7 @@ struct Launch {
     Count groups = 1;
     std::vector<CoreKind> members;
     std::function<Stream(Count group, std::size_t member)> stream;
+    Count line = 0;  ///< where a text or a builder declared it
 
     /// As the vendor's traces name it: "core3.veccore0".
     std::string core_name(Count group, std::size_t member) const;

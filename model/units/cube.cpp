@@ -3,7 +3,6 @@
 #include <cstdlib>
 
 #include "model/host/int8_product.hpp"
-#include "model/isa/footprint.hpp"
 #include "model/units/units.hpp"
 
 namespace cubesim {

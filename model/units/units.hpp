@@ -29,6 +29,10 @@ void execute(const Gather& op, CoreState& core);
 void execute(const ScalarLoad& op, CoreState& core);
 void execute(const ScalarStore& op, CoreState& core);
 void execute(const ScalarOp& op, CoreState& core);
+inline void execute(const ScalarWork& /*op*/, CoreState& /*core*/) {}
+
+/// Within a core, the order of the stream satisfies every flag and barrier.
+void execute(const OnlyOrders auto& /*op*/, CoreState& /*core*/) {}
 
 /// Every NaN that arithmetic gives has the same bits. Which operand's a host would pass on depends on its compiler.
 inline float with_device_nan(float value) {

@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "model/host/lane_casts.hpp"
-#include "model/isa/footprint.hpp"
 #include "model/units/units.hpp"
 
 namespace cubesim {
@@ -80,7 +79,7 @@ public:
         const std::byte* a = reads_a(op_.opcode) ? packed(op_.a, repeat, Slot::a) : nullptr;
         const std::byte* b = reads_b(op_.opcode) ? packed(op_.b, repeat, Slot::b) : a;
         compute({dst, a, b, op_.lanes, scalar_});
-        for (Bytes done = 0, bytes = result_bytes_of(op_); !in_place && done < bytes; done += block_bytes)
+        for (Bytes done = 0, bytes = op_.result_bytes(); !in_place && done < bytes; done += block_bytes)
             std::memcpy(block_of(op_.dst, repeat, done), dst + done, std::min(block_bytes, bytes - done));
     }
 
@@ -102,7 +101,7 @@ private:
         const std::byte* block = block_of(operand, repeat, 0);
         if (operand.block_pitch == block_bytes) return block;
         std::byte* lanes = scratch(slot);
-        const Bytes bytes = source_bytes(op_);
+        const Bytes bytes = op_.source_bytes();
         Bytes done = 0;
         for (; done + block_bytes <= bytes; done += block_bytes)
             std::memcpy(lanes + done, block + done / block_bytes * operand.block_pitch, block_bytes);

@@ -59,7 +59,7 @@ RunResult run(const LoadedPlan& call, const RunOrder& order) {
     const Plan& plan = *call.plan;
     RunResult result{call.plan, call.warnings(), order.checked};
     if (order.checked) check_hazards(plan);
-    if (!call.inputs.empty()) result.outputs = call.compute(order.values);
+    if (!call.inputs.empty() || !order.outputs.empty()) result.outputs = call.compute(order.values);
     if (!result.outputs.empty()) result.findings = output_findings(call, result.outputs.begin()->second);
     if (order.timed) {
         result.timing = time_for(plan, order);

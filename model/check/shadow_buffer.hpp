@@ -1,0 +1,60 @@
+// Which bytes of a buffer hold data, and which junk: bytes that were never written, or that came from such bytes.
+#pragma once
+
+#include <cstdlib>
+#include <memory>
+#include <optional>
+
+#include "model/isa/address.hpp"
+
+namespace cubesim {
+
+/// One byte of shadow. Values between these two stand for junk that a certain source line first read.
+using Taint = std::uint8_t;
+constexpr Taint untainted = 0;
+constexpr Taint never_written = 0xFF;
+
+/// Most instructions move or make only data, so the buffer keeps one state for each granule, and the taint of single
+/// bytes is spelt out only where it is needed.
+class ShadowBuffer {
+public:
+    /// `bytes` has room for the taints and need not be initialised. Each is stored XORed with `encoding`.
+    ShadowBuffer(std::byte* bytes, Bytes size, Bytes granule, bool starts_as_data, Taint encoding = 0);
+
+    bool holds_data(const Access& access) const;
+    void mark(const Access& access, Taint taint);
+
+    /// Makes the bytes of an access valid, so that they can be read and changed.
+    void spell_out(const Access& access);
+    /// Takes note of changed bytes. Those that were never written get the taint `source`.
+    void sum_up(const Access& access, Taint source);
+
+    struct Junk {
+        Bytes offset;
+        Taint taint;
+    };
+    std::optional<Junk> first_junk();
+
+private:
+    /// The state of untouched granules is 0, so that a large tensor costs only the pages that are used.
+    static constexpr std::uint8_t spelt_out = 2;
+    struct Free {
+        void operator()(std::uint8_t* states) const { std::free(states); }
+    };
+
+    Count granule_of(Bytes offset) const { return offset >> shift_; }
+    Bytes start_of(Count granule) const { return std::min(granule << shift_, size_); }
+    void spell_out(Bytes first, Bytes end);
+    void sum_up(Bytes first, Bytes end);
+    void mark_bytes(Bytes first, Bytes end, Taint taint);
+
+    Taint* bytes_;
+    Bytes size_;
+    int shift_;
+    Taint encoding_;
+    std::uint8_t all_data_;
+    bool any_junk_;
+    std::unique_ptr<std::uint8_t[], Free> states_;  // NOLINT(*-avoid-c-arrays): from calloc
+};
+
+}  // namespace cubesim

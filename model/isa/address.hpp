@@ -1,0 +1,93 @@
+// Where operands lie, and which bytes an instruction touches there. Addresses and pitches are in bytes.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "base/quantities.hpp"
+#include "model/isa/pipe.hpp"
+
+namespace cubesim {
+
+enum class Space : std::uint8_t { l1, l0a, l0b, l0c, ub, bias_table, fixpipe_buffer, gm };
+
+constexpr std::size_t local_space_count = static_cast<std::size_t>(Space::gm);
+constexpr auto space_names = std::to_array<std::string_view>({"L1", "L0A", "L0B", "L0C", "UB", "BT", "FB", "GM"});
+
+constexpr std::string_view name_of(Space space) { return space_names[static_cast<std::size_t>(space)]; }
+
+constexpr bool has_buffer(CoreKind kind, Space space) {
+    return kind == CoreKind::unified || (space == Space::ub) == (kind == CoreKind::vector);
+}
+
+/// The unit in which a memory is addressed.
+constexpr Bytes alignment_of(Space space) {
+    constexpr std::array<Bytes, space_names.size()> units{block_bytes, fractal_bytes, fractal_bytes, sum_fractal_bytes,
+                                                          block_bytes, block_bytes,   block_bytes,   1};
+    return units[static_cast<std::size_t>(space)];
+}
+
+struct Address {
+    Space space = Space::gm;
+    Bytes offset = 0;
+    std::size_t region = 0;  ///< in global memory, an index into Program::regions
+
+    constexpr Address operator+(Bytes distance) const { return {space, offset + distance, region}; }
+};
+
+constexpr Address in_l1(Bytes offset) { return {Space::l1, offset}; }
+constexpr Address in_ub(Bytes offset) { return {Space::ub, offset}; }
+constexpr Address in_gm(std::size_t region, Bytes offset = 0) { return {Space::gm, offset, region}; }
+
+enum class Use : std::uint8_t { read, write, atomic_add };
+
+/// `rows` runs of `bytes`, `pitch` apart. Bounds checks, the hazard check and the timing model all work from these.
+struct Access {
+    const char* field;
+    Use use;
+    Address start;
+    Bytes bytes;
+    Count rows = 1;
+    Bytes pitch = 0;
+    Bytes alignment = alignment_of(start.space);
+
+    constexpr Bytes total() const { return rows * bytes; }
+    constexpr Bytes end() const { return start.offset + (rows - 1) * pitch + bytes; }
+
+    /// Calls visit(first, end) for each stretch of bytes without a gap, in rising order.
+    constexpr void for_each_run(auto&& visit) const {
+        if (pitch <= bytes) return visit(start.offset, end());
+        for (Count row = 0; row < rows; ++row) visit(start.offset + row * pitch, start.offset + row * pitch + bytes);
+    }
+};
+
+/// Whether two accesses to one buffer share a byte.
+constexpr bool overlap(const Access& a, const Access& b) {
+    if (a.end() <= b.start.offset || b.end() <= a.start.offset) return false;
+    bool shared = false;
+    a.for_each_run([&](Bytes first, Bytes end) {
+        // Only the first row of b that ends after `first` can start before `end`.
+        const Bytes behind = first - b.start.offset - b.bytes;
+        const Count row = behind < 0 ? 0 : b.pitch == 0 ? b.rows : behind / b.pitch + 1;
+        shared |= row < b.rows && b.start.offset + row * b.pitch < end;
+    });
+    return shared;
+}
+
+/// The scalar unit's registers, r0 to r31. Each holds a binary32 or a scale word, and an instruction takes the value
+/// that one has when it is issued. The first three have names; r0 is always zero, and the ways out of L0C read r1.
+enum class Register : std::uint8_t { zero, scale, token };
+
+constexpr Count register_count = 32;
+constexpr Register numbered_register(Count number) { return static_cast<Register>(number); }
+
+/// A register, or a constant in the instruction itself.
+struct Scalar {
+    constexpr Scalar(Register source = Register::zero) : source(source) {}
+    constexpr Scalar(float constant) : constant(constant) {}
+
+    Register source = Register::zero;
+    float constant = 0;  ///< the value, if `source` is Register::zero
+};
+
+}  // namespace cubesim

@@ -1,0 +1,117 @@
+// Moving the cube's operands and tables out of L1.
+#pragma once
+
+#include "model/isa/instruction_rules.hpp"
+#include "model/isa/syntax.hpp"
+#include "model/numbers/nz_layout.hpp"
+
+namespace cubesim {
+
+/// Fractals from L1 to L0A or L0B. Transposing, each repeat turns 32 x 32 bytes into a pair of fractals.
+struct Load2d {
+    Address dst;
+    Bytes src = 0;
+    Count repeat = 0;
+    Count src_stride = 1;  ///< in repeats
+    Fractals gap = 0;      ///< between the results of two repeats
+    Fractals pair_gap = 0;
+    bool transpose = false;
+
+    constexpr std::string_view mnemonic() const { return transpose ? "LOAD2DT" : "LOAD2D"; }
+    static constexpr auto one_of_each_mnemonic() { return std::array{Load2d{}, Load2d{.transpose = true}}; }
+    static constexpr Pipe runs_on() { return Pipe::mte1; }
+
+    constexpr void accesses(auto&& visit) const {
+        const Bytes unit = transpose ? 2 * fractal_bytes : fractal_bytes;
+        const Bytes pitch = (gap + 1) * fractal_bytes;
+        visit({"src", Use::read, in_l1(src), unit, repeat, src_stride * unit});
+        visit({"dst", Use::write, dst, fractal_bytes, repeat, pitch});
+        if (transpose) visit({"dst", Use::write, dst + (pair_gap + 1) * fractal_bytes, fractal_bytes, repeat, pitch});
+    }
+
+    void check(const InstructionRules& rules) const {
+        rules.require(dst.space == Space::l0a || dst.space == Space::l0b, "dst", "must be in L0A or L0B");
+        rules.range("repeat", repeat, 1, most_repeats);
+        rules.local("stride", src_stride);
+        rules.local("gap", gap);
+        if (!transpose) return;
+        rules.only_on_a2("transpose");
+        rules.local("pair gap", pair_gap);
+        const bool pairs_collide =
+            pair_gap >= gap && pair_gap + 1 < repeat * (gap + 1) && (pair_gap + 1) % (gap + 1) == 0;
+        rules.require(!pairs_collide, "pair gap", "puts a fractal where another repeat writes");
+    }
+
+    void spell(Syntax& text) {
+        text.part("{} <- L1:{}, repeat {}, stride {}, gap {}", {&dst, &src, &repeat, &src_stride, &gap});
+        text.optional(pair_gap != 0, ", pair gap {}", {&pair_gap});
+    }
+};
+
+/// A window of NZ strips in L1 into L0A, where the fractals of a row follow one another.
+struct Load3d {
+    Bytes dst = 0;
+    Bytes src = 0;
+    Count height = 0;
+    Count first_row = 0;
+    Bytes first_column = 0;
+    Count rows = 0;
+    Bytes columns = 0;
+
+    static constexpr std::string_view mnemonic() { return "LOAD3D"; }
+    static constexpr Pipe runs_on() { return Pipe::mte1; }
+
+    constexpr void accesses(auto&& visit) const {
+        const Address window = in_l1(src + nz_offset(height, first_row, first_column));
+        visit({"src", Use::read, window, rows * block_bytes, columns / block_bytes, height * block_bytes});
+        visit({"dst", Use::write, {Space::l0a, dst}, rows * columns});
+    }
+
+    void check(const InstructionRules& rules) const {
+        rules.local("src", src);
+        rules.local("height", height, 1);
+        rules.range("first row", first_row, 0, height - 1);
+        rules.local("first column", first_column);
+        rules.multiple("first column", first_column, block_bytes);
+        // The last fractal of a strip may run on into the next strip.
+        rules.range("rows", rows, 1, round_up(height - first_row, fractal_rows));
+        rules.multiple("rows", rows, fractal_rows);
+        rules.local("columns", columns, 1);
+        rules.multiple("columns", columns, block_bytes);
+    }
+
+    void spell(Syntax& text) {
+        text.part("L0A:{} <- L1:{}, {} x {} from ({}, {}), height {}",
+                  {&dst, &src, &rows, &columns, &first_row, &first_column, &height});
+    }
+};
+
+/// From L1 to the start of the bias table or of the fixpipe buffer.
+struct LoadTable {
+    Space table = Space::bias_table;
+    Bytes src = 0;
+    Bytes bytes = 0;
+
+    constexpr bool holds_bias() const { return table == Space::bias_table; }
+    constexpr std::string_view mnemonic() const { return holds_bias() ? "LOAD_BT" : "LOAD_FB"; }
+    static constexpr auto one_of_each_mnemonic() { return std::array{LoadTable{}, LoadTable{Space::fixpipe_buffer}}; }
+    constexpr Pipe runs_on() const { return holds_bias() ? Pipe::mte1 : Pipe::fixpipe; }
+
+    constexpr void accesses(auto&& visit) const {
+        visit({"src", Use::read, in_l1(src), bytes});
+        visit({"bytes", Use::write, {table, 0}, bytes});
+    }
+
+    void check(const InstructionRules& rules) const {
+        rules.only_on_a2("table");
+        rules.require(holds_bias() || table == Space::fixpipe_buffer, "table", "must be BT or FB");
+        rules.multiple("bytes", bytes, holds_bias() ? 64 : 128);
+    }
+
+    void spell(Syntax& text) {
+        text.part(holds_bias() ? "BT:0" : "FB:0", {});
+        text.part(" <- L1:{}, {} B", {&src, &bytes});
+    }
+};
+
+}  // namespace cubesim

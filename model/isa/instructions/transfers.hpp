@@ -1,0 +1,130 @@
+// Moving data between global memory, L1 and UB. An operand that can lie in only one buffer is a bare offset.
+#pragma once
+
+#include "model/isa/instruction_rules.hpp"
+#include "model/isa/syntax.hpp"
+
+namespace cubesim {
+
+// The widths of instruction fields, which a generator has to respect.
+constexpr Count most_bursts = 4095;
+constexpr Bytes longest_copy_gap = 65535 * block_bytes;
+constexpr Bytes longest_nd2nz_pitch = 65535;
+constexpr Count tallest_nz_strip = 16384;
+
+/// `bursts` runs of `bytes` each.
+struct Copy {
+    Address dst;
+    Address src;
+    Count bursts = 1;
+    Bytes bytes = 0;
+    Bytes dst_pitch = 0;
+    Bytes src_pitch = 0;
+    bool bypass_l2 = false;
+    bool atomic = false;  ///< adds to global memory, as int16
+
+    static constexpr std::string_view mnemonic() { return "COPY"; }
+
+    constexpr Pipe runs_on() const {
+        if (src.space == Space::gm) return Pipe::mte2;
+        return dst.space == Space::ub ? Pipe::vector : Pipe::mte3;
+    }
+
+    constexpr void accesses(auto&& visit) const {
+        visit(source_of(*this));
+        visit(target_of(*this));
+    }
+    friend constexpr Access source_of(const Copy& op) {
+        return {"src", Use::read, op.src, op.bytes, op.bursts, op.src_pitch};
+    }
+    friend constexpr Access target_of(const Copy& op) {
+        return {"dst", op.atomic ? Use::atomic_add : Use::write, op.dst, op.bytes, op.bursts, op.dst_pitch};
+    }
+
+    /// Between global memory and UB, A2/A3 copy any number of bytes at any pitch. Other bursts are whole blocks.
+    friend constexpr bool is_byte_exact(const Copy& op, Family family) {
+        const bool crosses_gm = op.src.space == Space::gm || op.dst.space == Space::gm;
+        return family == Family::atlas_a2 && crosses_gm && (op.src.space == Space::ub || op.dst.space == Space::ub);
+    }
+
+    void check(const InstructionRules& rules) const {
+        const auto staged = [](Space space) { return space == Space::l1 || space == Space::ub; };
+        rules.require(src.space == Space::gm || staged(src.space), "src", "must be in GM, L1 or UB");
+        rules.require(dst.space == Space::gm ? staged(src.space) : staged(dst.space) && src.space != Space::l1, "dst",
+                      "cannot be reached from src");
+        if (src.space == Space::ub && dst.space == Space::l1) rules.only_on_310p("a path from UB to L1");
+        rules.require(!atomic || dst.space == Space::gm, "atomic", "needs a dst in GM");
+        rules.range("bursts", bursts, 1, most_bursts);
+        rules.local("bytes", bytes, 1);
+        // The vendor rounds a single burst up and runs past the end of its tensor. The model stops at the end.
+        if (bursts > 1 && !is_byte_exact(*this, rules.family)) {
+            rules.multiple("bytes", bytes, block_bytes);
+            rules.range("src_pitch", src_pitch, bytes, bytes + longest_copy_gap);
+            rules.range("dst_pitch", dst_pitch, bytes, bytes + longest_copy_gap);
+        }
+        if (src.space == dst.space) {
+            rules.local("src", src.offset);
+            rules.local("dst", dst.offset);
+            rules.apart(target_of(*this), source_of(*this));
+        }
+    }
+
+    void spell(Syntax& text) {
+        text.part("{} <- {}, ", {&dst, &src});
+        if (!text.optional(bursts != 1, "{} x {} B, pitch {} <- {}", {&bursts, &bytes, &dst_pitch, &src_pitch}))
+            text.part("{} B", {&bytes});
+        text.flag(", bypass L2", bypass_l2);
+        text.flag(", atomic", atomic);
+    }
+};
+
+/// Rows of a plain matrix into NZ strips of `height` rows in L1. A ragged row is filled up with zeros.
+struct Nd2Nz {
+    Bytes dst = 0;
+    Address src;
+    Count rows = 0;
+    Bytes row_bytes = 0;
+    Bytes pitch = 0;
+    Count height = 0;
+    bool bypass_l2 = false;
+
+    static constexpr std::string_view mnemonic() { return "ND2NZ"; }
+    static constexpr Pipe runs_on() { return Pipe::mte2; }
+
+    constexpr void accesses(auto&& visit) const {
+        visit(source_of(*this));
+        visit({"dst", Use::write, in_l1(dst), rows * block_bytes, ceil_div(row_bytes, block_bytes),
+               height * block_bytes});
+    }
+    friend constexpr Access source_of(const Nd2Nz& op) {
+        return {"src", Use::read, op.src, op.row_bytes, op.rows, op.pitch};
+    }
+
+    void check(const InstructionRules& rules) const {
+        rules.only_on_a2("ND2NZ");
+        rules.require(src.space == Space::gm, "src", "must be in GM");
+        rules.range("height", height, 1, tallest_nz_strip);
+        rules.range("rows", rows, 1, height);
+        rules.range("row_bytes", row_bytes, 1, longest_nd2nz_pitch);
+        if (rows > 1) rules.range("pitch", pitch, 1, longest_nd2nz_pitch);
+    }
+
+    void spell(Syntax& text) {
+        text.part("L1:{} <- {}, {} rows x {} B, pitch {}, height {}", {&dst, &src, &rows, &row_bytes, &pitch, &height});
+        text.flag(", bypass L2", bypass_l2);
+    }
+};
+
+/// Zeros into L1.
+struct Fill {
+    Bytes dst = 0;
+    Bytes bytes = 0;
+
+    static constexpr std::string_view mnemonic() { return "FILL"; }
+    static constexpr Pipe runs_on() { return Pipe::mte2; }
+    constexpr void accesses(auto&& visit) const { visit({"dst", Use::write, in_l1(dst), bytes}); }
+    void check(const InstructionRules& rules) const { rules.multiple("bytes", bytes, block_bytes); }
+    void spell(Syntax& text) { text.part("L1:{} <- 0, {} B", {&dst, &bytes}); }
+};
+
+}  // namespace cubesim

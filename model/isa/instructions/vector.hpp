@@ -1,0 +1,132 @@
+// The vector unit's instructions, whose operands all lie in UB.
+#pragma once
+
+#include <algorithm>
+
+#include "model/isa/instruction_rules.hpp"
+#include "model/isa/syntax.hpp"
+#include "model/isa/vector_opcodes.hpp"
+
+namespace cubesim {
+
+constexpr Bytes repeat_bytes = 256;
+constexpr Elements vector_lanes = repeat_bytes / float_bytes;
+constexpr Elements floats_per_block = block_bytes / float_bytes;
+
+struct VectorOperand {
+    Bytes start = 0;
+    Bytes pitch = 0;                  ///< from one repeat to the next
+    Bytes block_pitch = block_bytes;  ///< from one block of a repeat to the next; with 0, one block serves all lanes
+};
+
+/// A repeat takes at most 256 bytes of each operand. A single one may have any number of lanes, and the hardware cuts
+/// it up. Repeats run in order, so with a `dst` and `b` that do not advance, each sees the result of the one before.
+struct VectorOp {
+    VectorOpcode opcode = VectorOpcode::cast;
+    DType to = DType::float32;
+    DType from = DType::float32;  ///< the same as `to`, except in a CAST
+    Rounding rounding = Rounding::even;
+    Scalar scalar;  ///< rounded to the type of the lanes
+    VectorOperand dst;
+    VectorOperand a;
+    VectorOperand b;
+    Elements lanes = 0;
+    Count repeats = 1;
+
+    constexpr VectorForm form() const { return row_of(opcode).form; }
+    constexpr std::string_view mnemonic() const { return row_of(opcode).name; }
+    static constexpr auto one_of_each_mnemonic() {
+        std::array<VectorOp, vector_opcodes.size()> all;
+        for (std::size_t row = 0; row < all.size(); ++row) all[row].opcode = static_cast<VectorOpcode>(row);
+        return all;
+    }
+    static constexpr Pipe runs_on() { return Pipe::vector; }
+
+    /// The bytes that each repeat reads from `a` or `b`, and those that it writes.
+    constexpr Bytes source_bytes() const {
+        return (form() == VectorForm::spread ? repeat_bytes / block_bytes : lanes) * size_of(from);
+    }
+    constexpr Bytes result_bytes() const { return (form() == VectorForm::reduce ? 1 : lanes) * size_of(to); }
+
+    constexpr void accesses(auto&& visit) const {
+        if (reads_a(opcode)) operand_accesses("a", Use::read, a, visit);
+        if (reads_b(opcode)) operand_accesses("b", Use::read, b, visit);
+        operand_accesses("dst", Use::write, dst, visit);
+    }
+
+    /// An operand whose blocks lie apart takes several accesses.
+    constexpr void operand_accesses(const char* field, Use use, const VectorOperand& operand, auto&& visit) const {
+        const Bytes bytes = use == Use::read ? source_bytes() : result_bytes();
+        const Address start = in_ub(operand.start);
+        const Count rows = operand.pitch == 0 ? 1 : repeats;
+        if (use == Use::write && form() == VectorForm::reduce)
+            return visit({field, use, start, bytes, rows, operand.pitch, bytes});
+        if (use == Use::read && form() == VectorForm::spread)
+            return visit({field, use, start, bytes, rows, operand.pitch, bytes});
+        if (operand.block_pitch == block_bytes) return visit({field, use, start, bytes, rows, operand.pitch});
+        if (operand.block_pitch == 0)
+            return visit({field, use, start, std::min(bytes, block_bytes), rows, operand.pitch});
+        const Count together = rows == 1 ? bytes / block_bytes : 0;
+        if (together > 0) visit({field, use, start, block_bytes, together, operand.block_pitch});
+        for (Count block = together; block * block_bytes < bytes; ++block) {
+            visit({field, use, start + block * operand.block_pitch, std::min(block_bytes, bytes - block * block_bytes),
+                   rows, operand.pitch});
+        }
+    }
+
+    void check(const InstructionRules& rules) const;
+    void spell(Syntax& text);
+};
+
+constexpr Elements lanes_per_repeat(const VectorOp& op) {
+    return repeat_bytes / std::max(size_of(op.from), size_of(op.to));
+}
+
+/// How long the vector unit is busy with it, at the documented rate.
+constexpr Cycles vector_cycles(const VectorOp& op) {
+    return op.repeats * ceil_div(op.lanes, lanes_per_repeat(op)) * (vector_lanes / row_of(op.opcode).lanes_per_cycle);
+}
+
+/// Bytes at any two strides into rows. It serves to realign and to transpose.
+struct Gather {
+    struct Rows {
+        Bytes start = 0;
+        Bytes pitch = 0;
+    };
+
+    Rows dst;
+    Rows src;
+    Bytes src_column_stride = 1;
+    Count rows = 0;
+    Bytes columns = 0;
+
+    static constexpr std::string_view mnemonic() { return "GATHER"; }
+    static constexpr Pipe runs_on() { return Pipe::vector; }
+
+    /// Everything from the first byte that it reads to the last.
+    constexpr Access source() const {
+        return {"src", Use::read, in_ub(src.start), (rows - 1) * src.pitch + (columns - 1) * src_column_stride + 1, 1,
+                0,     1};
+    }
+    constexpr Access results() const { return {"dst", Use::write, in_ub(dst.start), columns, rows, dst.pitch, 1}; }
+    constexpr void accesses(auto&& visit) const {
+        visit(source());
+        visit(results());
+    }
+
+    void check(const InstructionRules& rules) const {
+        rules.local("rows", rows, 1);
+        rules.local("columns", columns, 1);
+        for (const Bytes stride : {src.pitch, src_column_stride, dst.pitch}) rules.local("strides", stride);
+        rules.local("src", src.start);
+        rules.local("dst", dst.start);
+        rules.apart(source(), results());
+    }
+
+    void spell(Syntax& text) {
+        text.part("UB:{} <- UB:{}, {} x {} B, strides {} and {}, pitch {}",
+                  {&dst.start, &src.start, &rows, &columns, &src.pitch, &src_column_stride, &dst.pitch});
+    }
+};
+
+}  // namespace cubesim
