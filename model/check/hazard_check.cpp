@@ -21,9 +21,9 @@ bool lands_in_order(const Instruction& instruction, Pipe pipe) {
                            : pipe == Pipe::mte1;
 }
 
-/// The 310P's moves within UB follow the vector unit's results without a barrier.
+/// The vendor's source for the 310P has no barrier before a move or a store. That chip's compiler adds its own.
 bool awaits_its_pipe(const Instruction& instruction, Pipe pipe, CoreKind core) {
-    return core == CoreKind::unified && pipe == Pipe::vector &&
+    return core == CoreKind::unified && pipe != Pipe::mte2 &&
            (std::holds_alternative<Copy>(instruction) || std::holds_alternative<Gather>(instruction));
 }
 

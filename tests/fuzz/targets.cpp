@@ -8,8 +8,10 @@
 #include "base/files/safetensors.hpp"
 #include "base/text.hpp"
 #include "kernels/quant_matmul/choose_tiling.hpp"
+#include "model/text/program_text.hpp"
 #include "studies/correlate/chips.hpp"
 #include "studies/correlate/measured_call.hpp"
+#include "studies/exec/program_plan.hpp"
 #include "studies/run/job.hpp"
 #include "studies/run/planning.hpp"
 #include "studies/scale.hpp"
@@ -32,6 +34,22 @@ void parse_tensor(Text text, Parse parse) {
     std::string copy(text);
     const Tensor tensor = parse(Tensor{{}, DType::int8, std::as_writable_bytes(std::span(copy))});
     tensor.bits(element_count(tensor.shape) - 1);
+}
+
+/// A ProgramError is a refusal here, since the program is the input.
+void parse_program_text(Text text) {
+    try {
+        const ParsedProgram parsed = parse_program(std::string(text));
+        const SharedPlan plan =
+            plan_of_program(builtin_soc(parsed.soc.empty() ? default_soc_name : parsed.soc), parsed.program, "fuzz");
+        if (std::ranges::any_of(parsed.program.regions, [](const Region& region) { return region.bytes() > mib; }))
+            return;
+        simulate_timing(*plan);
+        check_hazards(*plan);
+        with_random_inputs(plan, 1).compute({.threads = 1});
+    } catch (const ProgramError& error) {
+        if (error.lines.empty()) throw;
+    }
 }
 
 void parse_array(Text text) {
@@ -100,10 +118,15 @@ void parse_sweep(Text text) { expand_sweep(fields_in(text)); }
 }  // namespace
 
 void parse_as(Text target, Text bytes) {
-    static const std::map<Text, void (*)(Text)> targets{
-        {"npy", parse_array},       {"atb", parse_atb},         {"safetensors", parse_safetensors},
-        {"profile", parse_profile}, {"soc", parse_description}, {"bank", parse_bank},
-        {"options", parse_options}, {"sweep", parse_sweep}};
+    static const std::map<Text, void (*)(Text)> targets{{"npy", parse_array},
+                                                        {"atb", parse_atb},
+                                                        {"safetensors", parse_safetensors},
+                                                        {"profile", parse_profile},
+                                                        {"soc", parse_description},
+                                                        {"bank", parse_bank},
+                                                        {"program", parse_program_text},
+                                                        {"options", parse_options},
+                                                        {"sweep", parse_sweep}};
     try {
         targets.at(target)(bytes);
     } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a refusal is a good answer

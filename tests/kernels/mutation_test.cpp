@@ -1,5 +1,5 @@
 // Takes one SET and its WAIT out of a kernel at a time. The hazard check must notice, unless other flags do the same
-// job.
+// job. Barriers are taken out in the same way.
 #include <map>
 #include <set>
 
@@ -211,6 +211,68 @@ TEST(Mutation, EveryMissingPairIsCaughtOrListedAsRedundant) {
         const Spare found = counts.second == 0 ? Spare::none : counts.first == 0 ? Spare::all : Spare::some;
         EXPECT_EQ(found, redundant_flags.contains(guards) ? redundant_flags.at(guards).first : Spare::none) << guards;
     }
+}
+
+/// Whether `later` reads from where `earlier` starts to write. This knows nothing of the check's own rules.
+bool reads_result_of(const Instruction& later, const Instruction& earlier) {
+    bool found = false;
+    for_each_access(earlier, [&](const Access& written) {
+        for_each_access(later, [&](const Access& read) {
+            found |= written.use == Use::write && read.use == Use::read && read.start.space == written.start.space &&
+                     read.start.offset == written.start.offset;
+        });
+    });
+    return found;
+}
+
+/// The check's complaint if one core of the main launch runs `code` instead, or nothing.
+std::string complaint_with(const Soc& soc, Program program, std::size_t changed, const Code& code) {
+    Launch& launch = program.launches[program.main_launch];
+    launch.stream = [&, original = launch.stream](Count group, std::size_t member) {
+        return group == 0 && member == changed ? test::stream_of(code) : original(group, member);
+    };
+    try {
+        check_program(soc, program);
+        return "";
+    } catch (const ProgramError& error) {
+        return error.what();
+    }
+}
+
+TEST(Mutation, AMissingBarrierBetweenDependentInstructionsIsARace) {
+    std::set<Pipe> caught_on;
+    for (const auto& [name, problem, tile] : scenarios()) {
+        const Soc soc = load_soc(name);
+        const Program program = generate_program(soc, problem, test::tiling_for(soc, problem, tile));
+        const Launch& launch = program.launches[program.main_launch];
+        for (std::size_t member = 0; member < launch.members.size(); ++member) {
+            const Code code = test::code_of(launch.stream(0, member));
+            const auto is_barrier = [](const Instruction& each) {
+                return std::holds_alternative<Barrier>(each) && std::get<Barrier>(each).pipe;
+            };
+            for (std::size_t at = 1; at + 1 < code.size(); ++at) {
+                if (!is_barrier(code[at])) continue;
+                Code mutant = code;
+                mutant.erase(mutant.begin() + at);
+                const std::string complaint = complaint_with(soc, program, member, mutant);
+                const bool arithmetic =
+                    std::holds_alternative<VectorOp>(code[at - 1]) && std::holds_alternative<VectorOp>(code[at + 1]);
+                if (complaint.empty() && !(arithmetic && reads_result_of(code[at + 1], code[at - 1]))) continue;
+                EXPECT_THAT(complaint, testing::HasSubstr("no barrier orders")) << tile << ", instruction " << at;
+                EXPECT_FALSE(is_barrier(code[at + 1]) && pipe_of(code[at + 1]) == pipe_of(code[at]))
+                    << "a second barrier does the job";
+                caught_on.insert(pipe_of(code[at]));
+            }
+            // With all of them gone, no vector core's arithmetic can be sound.
+            Code bare = code;
+            std::erase_if(bare, is_barrier);
+            if (launch.members[member] == CoreKind::vector) {
+                EXPECT_THAT(complaint_with(soc, program, member, bare), testing::HasSubstr("no barrier orders"))
+                    << tile;
+            }
+        }
+    }
+    EXPECT_THAT(caught_on, testing::IsSupersetOf({Pipe::vector, Pipe::cube, Pipe::fixpipe}));
 }
 
 }  // namespace

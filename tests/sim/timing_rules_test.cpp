@@ -51,7 +51,7 @@ TEST_F(TimingRule, AnMmadTakesACyclePerFractalAndQueuedOnesHideTheirLatency) {
 
 TEST_F(TimingRule, LoadsIntoL0GoAtTheirPortsRates) {
     EXPECT_CYCLES(on_cube({Load2d{{Space::l0a, 0}, 0, 8}}), 4096 / soc.l0a_bytes_per_cycle + soc.l0_latency);
-    EXPECT_CYCLES(on_cube({Load2d{.dst = {Space::l0b, 0}, .repeat = 8, .transpose = true}}),
+    EXPECT_CYCLES(on_cube({Load2d{.dst = {Space::l0b, 0}, .repeat = 8, .gap = 1, .transpose = true}}),
                   8192 / soc.l0b_bytes_per_cycle + soc.l0_latency);
     EXPECT_CYCLES(on_cube({Load3d{0, 0, 16, 0, 0, 16, 128}}),
                   soc.load3d_cycles + 2048 / soc.l0a_bytes_per_cycle + soc.l0_latency);
@@ -82,7 +82,7 @@ TEST_F(TimingRule, TheScalarUnitTakesTimeToIssueAndToSetUp) {
     set_figures(soc, "issue_cycles=600,vector_issue_cycles=100,launch_us=1,core_launch_us=0.5");
     const Cycles launch = 1.5 * soc.clock_mhz;
     EXPECT_CYCLES(on_cube({step, step}), launch + 1200 + 512 + soc.mmad_latency);
-    EXPECT_CYCLES(on_vector({VectorOp{.lanes = 64}}), launch + 100 + 1 + soc.vector_latency);
+    EXPECT_CYCLES(on_vector({VectorOp{.from = DType::int32, .lanes = 64}}), launch + 100 + 1 + soc.vector_latency);
     EXPECT_CYCLES(on_cube({ScalarWork{100}}, 4), 3 * soc.clock_mhz + 100 * soc.scalar_cycles);
     EXPECT_CYCLES(on_cube({ScalarWork{.kind = ScalarWork::Kind::mailbox}}), launch + soc.mailbox_us * soc.clock_mhz);
     options.static_graph = true;
@@ -226,7 +226,7 @@ TEST_F(TimingRule, WithTheUnitFlagCubeAndFixpipeTrailEachOther) {
 }
 
 TEST_F(TimingRule, TheVectorCoreLoadsComputesAndStores) {
-    EXPECT_CYCLES(on_vector({VectorOp{.lanes = 640}}), 10 + soc.vector_latency);
+    EXPECT_CYCLES(on_vector({VectorOp{.from = DType::int32, .lanes = 640}}), 10 + soc.vector_latency);
     EXPECT_CYCLES(on_vector({VectorOp{.opcode = VectorOpcode::mul, .lanes = 50, .repeats = 10}}),
                   10 * soc.two_input_repeat_cycles + soc.vector_latency);
     EXPECT_CYCLES(on_vector({Copy{in_ub(0), in_gm(activation_region), 1, chunk}}),
@@ -236,7 +236,7 @@ TEST_F(TimingRule, TheVectorCoreLoadsComputesAndStores) {
 }
 
 TEST_F(TimingRule, ACrossCoreWaitEndsWhenTheSettersPipeHasDrained) {
-    const Code vector_side{CrossWait{4}, VectorOp{.lanes = 64}};
+    const Code vector_side{CrossWait{4}, VectorOp{.from = DType::int32, .lanes = 64}};
     EXPECT_CYCLES(cycles_of(program_of({{CoreKind::cube, {step, CrossSet{cube, 4}}}, {CoreKind::vector, vector_side}})),
                   512 + soc.mmad_latency + soc.cross_flag_latency + 1 + soc.vector_latency);
     EXPECT_EQ(timing.critical_core, "core0.veccore0");

@@ -1,0 +1,112 @@
+"""Programs as text, through the command line."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from product import ROOT, answer, blocked, by_scale_word, cubesim, layer, refusal
+
+QUANTIZER = ROOT / "tests/fuzz/cases/program/vector.txt"
+MATMUL = "--m 13 --k 96 --n 64"
+
+
+@pytest.fixture
+def matmul():
+    cubesim(f"tiling {MATMUL} --emit-program p.txt")
+    return Path("p.txt")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "--m 300 --k 512 --n 700 --per-token --out-dtype bfloat16",
+        "--m 70 --k 256 --n 96 --soc 310P3",
+    ],
+)
+def test_an_emitted_program_has_the_time_of_its_call(call):
+    cubesim(f"tiling {call} --emit-program p.txt")
+    planned, read = answer(f"run {call}"), answer("exec p.txt")
+    for key in ("soc", "duration_us", "total_us", "counters", "bytes", "time_by_cause"):
+        assert read[key] == planned[key]
+    assert read["checked"]
+
+
+@pytest.mark.parametrize("weight", ["plain", "blocked", "raw"])
+def test_tensors_come_and_go_by_name(matmul, weight):
+    tensors = layer()
+    np.save("x1.npy", tensors["x1"])
+    np.save("words.npy", tensors["x2_scale"].view(np.uint32).astype(np.uint64) | 1 << 46)
+    np.save("plain.npy", tensors["x2"])
+    np.save("blocked.npy", blocked(tensors["x2"]))
+    blocked(tensors["x2"]).tofile("raw.bin")
+    x2 = "raw.bin" if weight == "raw" else f"{weight}.npy"
+    cubesim(f"exec p.txt --in x1=x1.npy --in x2={x2} --in x2Scale=words.npy --out out=y.npy")
+    np.testing.assert_array_equal(np.load("y.npy"), by_scale_word(**tensors))
+
+
+def test_a_handwritten_quantizer_agrees_with_numpy():
+    x = np.random.default_rng(0).normal(size=(2, 128)).astype(np.float16)
+    np.save("x.npy", x)
+    cubesim("exec --in x=x.npy --out y=y.npy --out scale=scale.npy", QUANTIZER)
+    peak = np.abs(x).max().astype(np.float32)
+    np.testing.assert_array_equal(np.load("y.npy"), np.rint(x.astype(np.float32) * (np.float32(127) / peak)))
+    assert np.load("scale.npy") == peak * np.float32(1 / 127)
+
+
+def test_each_slice_of_a_trace_names_its_line(matmul):
+    cubesim("exec p.txt --trace t.json")
+    lines = matmul.read_text().splitlines()
+    events = [event for event in json.loads(Path("t.json").read_text())["traceEvents"] if event["ph"] in "XB"]
+    slices = [event for event in events if event["name"] != "WAIT_LAUNCH"]
+    assert {"MMAD", "FIXPIPE"} <= {event["name"] for event in slices}
+    for event in slices:
+        operands = event["args"]["detail"].partition(" ")[2]
+        assert operands in lines[event["args"]["line"] - 1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "fault"),
+    [
+        (r"SYNC +MTE1>M.*", "", r"line \d+: core0.cubecore0: race on L0A:0: .* \(line \d+\) on MTE1"),
+        (r"MMAD +L0C:0", "MMAD L0C:1048576", r"line \d+: .*c reaches byte"),
+        (r"MMAD", "MMAC", r"line \d+: unknown instruction 'MMAC'"),
+        (r"FIXPIPE.*", "", r"line \d+: "),
+        (r"\(\d+ x cube", "(21 x cube", r"line \d+: launch \w+ has 21 groups"),
+    ],
+)
+def test_a_faulty_program_exits_2_with_its_line_and_writes_nothing(matmul, old, new, fault):
+    matmul.write_text(re.sub(old, new, matmul.read_text(), count=1))
+    assert re.search("p.txt: " + fault, refusal("exec p.txt --random 1 --out out=y.npy --trace t.json"))
+    assert not Path("y.npy").exists() and not Path("t.json").exists()
+
+
+def test_mistakes_in_the_options_are_explained(matmul):
+    np.save("x1.npy", layer()["x1"])
+    np.save("turned.npy", layer()["x1"].T)
+    before = matmul.read_text()
+    for options, words in {
+        "--in x1.npy": "NAME=FILE",
+        "--in a=x1.npy": "its inputs are: x1, x2, x2Scale",
+        "--in x1=x1.npy": "also needs its input x2",
+        "--in x1=turned.npy": "declared as int8 (13, 96)",
+        "--out out=y.npy": "also needs its input x1",
+        "--random 1 --out y=y.npy": "its outputs are: out",
+        "--in x1=x1.npy --out out=x1.npy": "x1.npy",
+        "--trace p.txt": "p.txt",
+        "--soc 310P3": "a group is one unified core",
+    }.items():
+        assert words in refusal(f"exec p.txt {options}")
+    assert matmul.read_text() == before
+
+
+def test_the_example_in_the_docs_runs_and_its_race_is_caught():
+    page = (ROOT / "docs/programs.md").read_text()
+    program = re.search(r"```\n(cubesim program 1\n.*?)```", page, re.DOTALL)[1]
+    Path("scale.txt").write_text(program)
+    np.save("x.npy", np.arange(128, dtype=np.float16))
+    cubesim("exec scale.txt --in x=x.npy --out y=y.npy")
+    np.testing.assert_array_equal(np.load("y.npy"), np.arange(128, dtype=np.float32) / 2)
+    Path("scale.txt").write_text(re.sub(r"BAR +V", "", program))
+    assert refusal("exec scale.txt").strip() in page

@@ -1,0 +1,186 @@
+// Each vector opcode against arithmetic in double, with each of the host's instruction sets.
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <map>
+#include <random>
+
+#include "base/numbers/elements.hpp"
+#include "model/units/units.hpp"
+
+namespace cubesim {
+namespace {
+
+using LaneRule = double (*)(double a, double b);
+
+/// What each opcode makes of a lane of `a`, and of a lane of `b` or the scalar. A new opcode needs a line here.
+const std::map<std::string_view, LaneRule> lane_rules{
+    {"MUL", [](double a, double b) { return a * b; }},
+    {"ADD", [](double a, double b) { return a + b; }},
+    {"SUB", [](double a, double b) { return a - b; }},
+    {"DIV", [](double a, double b) { return a / b; }},
+    {"MAX", [](double a, double b) { return std::isunordered(a, b) ? NAN : std::max(b, a); }},
+    {"MIN", [](double a, double b) { return std::isunordered(a, b) ? NAN : std::min(b, a); }},
+    {"OR", [](double a, double b) -> double { return static_cast<std::int64_t>(a) | static_cast<std::int64_t>(b); }},
+    {"MULS", [](double a, double b) { return a * b; }},
+    {"ADDS", [](double a, double b) { return a + b; }},
+    {"ABS", [](double a, double /*b*/) { return std::abs(a); }},
+    {"REDUCE_MAX", [](double a, double b) { return std::isunordered(a, b) ? NAN : std::max(a, b); }},
+    {"DUP", [](double /*a*/, double b) { return b; }},
+    {"BRCB", [](double a, double /*b*/) { return a; }},
+    {"VCOPY", [](double a, double /*b*/) { return a; }},
+};
+
+constexpr std::array lane_types{DType::int8,    DType::int16,    DType::int32,
+                                DType::float16, DType::bfloat16, DType::float32};
+
+class VectorOpcodes : public testing::TestWithParam<HostIsa> {
+protected:
+    void SetUp() override {
+        if (GetParam() > best_host_isa()) GTEST_SKIP() << "this processor has no " << name_of(GetParam());
+    }
+
+    std::byte* lane(const VectorOperand& operand, DType dtype, Count repeat, Elements index) {
+        const Bytes byte = index * size_of(dtype);
+        return core_.at(Space::ub,
+                        operand.start + repeat * operand.pitch + byte / 32 * operand.block_pitch + byte % 32);
+    }
+    double get(const VectorOperand& operand, DType dtype, Count repeat, Elements index) {
+        return value_of(dtype, load_bits(dtype, lane(operand, dtype, repeat, index), 0));
+    }
+    static std::uint64_t bits_of(DType dtype, double value) {
+        return is_float(dtype) ? float_bits(dtype, static_cast<float>(value)) : static_cast<std::int64_t>(value);
+    }
+
+    /// Ordinary numbers, ties, zeros, infinities, NaNs and the ends of each integer type, in the first 16 KiB.
+    void fill_sources(DType dtype, double largest) {
+        const auto odd_ones = std::to_array<double>({0,          -0.0,  0.5,    -0.5,    1.5,      2.5,       -2.5,
+                                                     0.49999997, 127.5, -128.5, 32767.5, -32769,   65520,     0x1p31,
+                                                     -0x1p31,    3e9,   1e-7,   1e-40,   INFINITY, -INFINITY, NAN});
+        for (Elements i = 0; i < 16 * kib / size_of(dtype); ++i) {
+            const double plain = std::uniform_real_distribution<>(-largest, largest)(random_) / (1 << random_() % 12);
+            const bool odd = is_float(dtype) && random_() % 64 < (i % 512 < 256 ? 16U : 0U);
+            store_bits(dtype, core_.at(Space::ub, 0), i,
+                       bits_of(dtype, odd ? odd_ones[random_() % odd_ones.size()] : plain));
+        }
+    }
+
+    /// Its blocks lie together or apart, and its lanes may end within one.
+    VectorOp random_layout(VectorOp op) {
+        const VectorForm form = op.form();
+        const auto block_pitch = [&](unsigned least) { return 32 * Bytes(least + random_() % (3 - least)); };
+        op.repeats = 1 + random_() % 5;
+        op.lanes = form == VectorForm::spread ? lanes_per_repeat(op) : 1 + random_() % lanes_per_repeat(op);
+        op.a = {0, 512, form == VectorForm::spread ? 32 : block_pitch(0)};
+        op.b = {8 * kib, 512 * Bytes(random_() % 2), block_pitch(0)};
+        op.dst = {16 * kib, form == VectorForm::reduce ? size_of(op.to) : 512, block_pitch(1)};
+        return op;
+    }
+
+    void expect_lane(const VectorOp& op, Count repeat, Elements index, double exact) {
+        const double found = get(op.dst, op.to, repeat, index);
+        const double wanted = value_of(op.to, bits_of(op.to, exact));
+        const bool same_sign = std::signbit(found) == std::signbit(wanted) || op.form() == VectorForm::reduce;
+        ASSERT_TRUE(std::isnan(wanted) ? std::isnan(found) : found == wanted && same_sign)
+            << op.mnemonic() << " " << name_of(op.from) << " to " << name_of(op.to) << ": " << found << " for "
+            << wanted;
+    }
+
+    void expect_rule(const VectorOp& op, LaneRule rule) {
+        const double scalar = value_of(op.to, bits_of(op.to, op.scalar.constant));
+        for (Count repeat = 0; repeat < op.repeats; ++repeat) {
+            double folded = get(op.a, op.from, repeat, 0);
+            for (Elements i = 0; i < op.lanes; ++i) {
+                const double a =
+                    get(op.a, op.from, repeat, op.form() == VectorForm::spread ? i * size_of(op.to) / 32 : i);
+                if (op.form() != VectorForm::reduce) {
+                    expect_lane(op, repeat, i, rule(a, reads_b(op.opcode) ? get(op.b, op.from, repeat, i) : scalar));
+                } else if (i > 0) {
+                    folded = rule(folded, a);
+                }
+            }
+            if (op.form() == VectorForm::reduce) expect_lane(op, repeat, 0, folded);
+        }
+    }
+
+    std::mt19937 random_{1};
+    Soc soc_ = load_soc("910B3");
+    ChipState chip_{soc_, {}, OverflowMode::inf_nan, GetParam()};
+    CoreState core_{chip_, CoreKind::vector};
+};
+
+TEST_P(VectorOpcodes, EachFollowsItsRuleInEveryTypeAndLayout) {
+    for (const VectorOp& prototype : VectorOp::one_of_each_mnemonic()) {
+        for (const DType dtype : lane_types) {
+            if (!row_of(prototype.opcode).types.contains(dtype)) continue;
+            for (int run = 0; run < 12; ++run) {
+                fill_sources(dtype, 30000);
+                const VectorOp op =
+                    random_layout({.opcode = prototype.opcode, .to = dtype, .from = dtype, .scalar = 3.1F});
+                execute(op, core_);
+                ASSERT_NO_FATAL_FAILURE(expect_rule(op, lane_rules.at(op.mnemonic())));
+            }
+        }
+    }
+}
+
+double exact_cast(double value, const VectorOp& op) {
+    if (is_float(op.to))
+        return !is_float(op.from) && op.to == DType::float16 ? std::clamp(value, -65504.0, 65504.0) : value;
+    const std::array rounded{std::nearbyint(value), std::round(value), std::floor(value), std::ceil(value),
+                             std::trunc(value)};
+    const double limit = std::ldexp(1, 8 * size_of(op.to) - 1);
+    return std::isnan(value) ? 0 : std::clamp(rounded[static_cast<int>(op.rounding)], -limit, limit - 1);
+}
+
+TEST_P(VectorOpcodes, CastsRoundAsAskedAndIntegersSaturate) {
+    for (const DType from : lane_types) {
+        for (const DType to : lane_types) {
+            for (int run = 0; can_cast(from, to) && run < 30; ++run) {
+                fill_sources(from, run % 2 == 0 ? 300 : 2e9);
+                const auto rounding = static_cast<Rounding>(is_float(to) ? 0 : run % 5);
+                const VectorOp op = random_layout({.to = to, .from = from, .rounding = rounding});
+                execute(op, core_);
+                for (Elements i = 0; i < op.repeats * op.lanes; ++i) {
+                    const double source = get(op.a, from, i / op.lanes, i % op.lanes);
+                    ASSERT_NO_FATAL_FAILURE(expect_lane(op, i / op.lanes, i % op.lanes, exact_cast(source, op)))
+                        << source;
+                }
+            }
+        }
+    }
+}
+
+TEST_P(VectorOpcodes, ARowNarrowsInPlaceAndFoldsOntoItsFirstLanes) {
+    constexpr Elements length = 4096;
+    std::byte* ub = core_.at(Space::ub, 0);
+    for (Elements i = 0; i < length; ++i) store<float>(ub, i, (i * 37 % length) / 64.0F);
+    execute(VectorOp{.opcode = VectorOpcode::vcopy, .dst = {16 * kib}, .lanes = length}, core_);
+
+    execute(VectorOp{.opcode = VectorOpcode::max, .a = {256, 256}, .lanes = 64, .repeats = 63}, core_);
+    execute(VectorOp{.opcode = VectorOpcode::reduce_max, .lanes = 64}, core_);
+    EXPECT_EQ(load<float>(ub), (length - 1) / 64.0F);
+
+    using enum DType;
+    for (const auto& [from, to] : {std::pair{float32, int16}, {int16, float16}, {float16, int8}})
+        execute(VectorOp{.to = to, .from = from, .dst = {16 * kib}, .a = {16 * kib}, .lanes = length}, core_);
+    for (Elements i = 0; i < length; ++i)
+        ASSERT_EQ(load<std::int8_t>(ub + 16 * kib, i), std::nearbyint((i * 37 % length) / 64.0));
+}
+
+TEST_P(VectorOpcodes, TheScalarUnitDividesAndFeedsTheVectorUnit) {
+    const Register peak = numbered_register(30);
+    const Register multiplier = numbered_register(31);
+    execute(ScalarStore{2, 3.0F, DType::float16}, core_);
+    execute(ScalarLoad{peak, in_ub(2), DType::float16}, core_);
+    execute(ScalarOp{ScalarOpcode::max, peak, NAN, peak}, core_);
+    execute(ScalarOp{ScalarOpcode::div, multiplier, 127.0F, peak}, core_);
+    execute(VectorOp{.opcode = VectorOpcode::dup, .scalar = multiplier, .lanes = 8}, core_);
+    EXPECT_EQ(load<float>(core_.at(Space::ub, 0), 7), 127.0F / 3);
+}
+
+INSTANTIATE_TEST_SUITE_P(Host, VectorOpcodes, testing::Values(HostIsa::portable, HostIsa::avx2, HostIsa::avx512_vnni),
+                         [](const auto& info) { return std::string(name_of(info.param)); });
+
+}  // namespace
+}  // namespace cubesim
