@@ -22,7 +22,7 @@ def matmul():
     "call",
     [
         "--m 300 --k 512 --n 700 --per-token --out-dtype bfloat16",
-        "--m 70 --k 256 --n 96 --soc 310P3",
+        "--m 70 --k 256 --n 96 --soc 310P3 --transpose-x2",
     ],
 )
 def test_an_emitted_program_has_the_time_of_its_call(call):
