@@ -116,3 +116,14 @@ def test_a_damaged_result_is_named_and_costs_no_page():
     assert "bad.json: a field is missing or damaged" in refusal("report good.json bad.json -o page.html")
     assert "good.json" in refusal("report good.json -o good.json")
     assert (Path("page.html").read_text(), json.loads(Path("good.json").read_text())) == ("old", run)
+
+
+def test_a_program_given_as_text_is_drawn_and_compared_with_its_kernel():
+    stored_run("run.json", "--m 64 --k 256 --n 256")
+    cubesim("tiling --m 64 --k 256 --n 256 --emit-program program.txt")
+    Path("exec.json").write_text(cubesim("exec program.txt --json").stdout)
+    cubesim("report run.json exec.json -o page.html")
+    comparison, of_run, of_exec = findings_in("page.html")
+    assert comparison.startswith("exec.json takes as long as run.json")
+    assert of_exec.split(",")[0] == of_run.split(",")[0]
+    assert Path("page.html").read_text().count("<h2>Tiling</h2>") == 1
