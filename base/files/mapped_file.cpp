@@ -1,5 +1,8 @@
 #include "base/files/mapped_file.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <boost/interprocess/file_mapping.hpp>
 #include <boost/interprocess/mapped_region.hpp>
 
@@ -24,6 +27,11 @@ Tensor map_file_range(const std::filesystem::path& file, Bytes offset, Bytes siz
     } catch (const ipc::interprocess_exception& failure) {
         throw InputError("{}: {}", file.string(), failure.what());
     }
+}
+
+void expect_reading(const Tensor& range) {
+    const std::size_t into_page = reinterpret_cast<std::uintptr_t>(range.bytes.data()) % sysconf(_SC_PAGE_SIZE);
+    madvise(range.bytes.data() - into_page, into_page + range.bytes.size(), MADV_WILLNEED);
 }
 
 }  // namespace cubesim

@@ -14,6 +14,10 @@ Bytes length_of_file(const std::filesystem::path& file);
 /// Throws InputError, which names the file.
 Tensor map_file_range(const std::filesystem::path& file, Bytes offset, Bytes size);
 
+/// Starts to read all of a mapped range. Otherwise the first touch also reads what surrounds it, which for a scale
+/// between two weights is a hundred times as much.
+void expect_reading(const Tensor& range);
+
 /// Runs `read`, and puts the file's name before any InputError of it.
 template <class Read>
 auto naming_the_file(const std::filesystem::path& file, const Read& read) {

@@ -160,6 +160,7 @@ Tensor map_safetensor(const std::filesystem::path& file, const SafetensorsEntry&
     if (entry.size == 0)
         throw InputError("{}: {:.200} is empty: its shape is {}", file.string(), entry.name, shape_text(entry.shape));
     const Tensor bytes = map_file_range(file, entry.offset, entry.size);
+    expect_reading(bytes);
     return {entry.shape, *entry.dtype, bytes.bytes, bytes.owner};
 }
 

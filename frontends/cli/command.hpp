@@ -27,6 +27,8 @@ extern const Command scale_command;
 extern const Command socs_command;
 extern const Command tune_command;
 extern const Command sweep_command;
+extern const Command model_command;
+extern const Command audit_command;
 extern const Command correlate_command;
 extern const Command probe_command;
 

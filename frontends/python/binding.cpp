@@ -84,6 +84,7 @@ void bind(nb::module_& module) {
     module.attr("version") = CUBESIM_VERSION;
     python::bind_operators(module);
     python::bind_studies(module);
+    python::bind_models(module);
     module.def("tune", tune_call, WithoutGil());
     module.def("expand_sweep", expand_sweep, WithoutGil());
     module.def(

@@ -11,6 +11,7 @@ import jinja2
 from cubesim_reports.compare import NamedRun, comparison_report
 from cubesim_reports.correlate import calibrate_report, correlate_report
 from cubesim_reports.figures import Document, Picture, Report, sentence
+from cubesim_reports.model import audit_report, model_report
 from cubesim_reports.run import run_report, tiling_report
 from cubesim_reports.sweep import sweep_report
 from cubesim_reports.tune import tune_report
@@ -25,6 +26,8 @@ REPORTS: dict[str, Callable[[Document], Report]] = {
     "verify": verify_report,
     "tune": tune_report,
     "sweep": sweep_report,
+    "model": model_report,
+    "audit": audit_report,
     "correlate": correlate_report,
     "calibrate": calibrate_report,
 }

@@ -6,15 +6,13 @@
 #include <map>
 #include <set>
 
+#include "studies/cliffs.hpp"
 #include "studies/run/confidence.hpp"
 #include "studies/run/planning.hpp"
 #include "studies/run/run.hpp"
 
 namespace cubesim {
 namespace {
-
-/// Of time: against a larger m, or beyond what the step from a smaller one explains.
-constexpr double least_cliff = 1.08;
 
 constexpr std::array block_sides{"base_m", "base_n", "base_k"};
 constexpr std::array timing_columns{"used_cores",      "duration_us",     "tops",  "gb_s",     "bound",
@@ -34,40 +32,23 @@ SweepRow::Numbers shown_tiling(const Summary& summary) {
     return shown;
 }
 
-/// A row that ran, among those of its series.
-struct SeriesStep {
-    Elements m;
-    SweepRow* row;
-
-    double time() const { return row->total_us; }
-};
-
-std::string cliff_at(const SeriesStep& before, const SeriesStep& step, const SeriesStep& fastest_later) {
-    if (step.time() > least_cliff * fastest_later.time()) {
-        return fmt::format("{:.0f}% slower than the larger m {}", 100 * (step.time() / fastest_later.time() - 1),
-                           fastest_later.m);
-    }
-    const double growth = static_cast<double>(step.m) / static_cast<double>(before.m);
-    if (before.m == 0 || step.time() <= least_cliff * growth * before.time()) return "";
-    return fmt::format("{:.0f}% more time than m {} for {:.0f}% more rows", 100 * (step.time() / before.time() - 1),
-                       before.m, 100 * (growth - 1));
-}
-
 void mark_cliffs(std::vector<SweepRow>& rows) {
-    std::map<std::string, std::vector<SeriesStep>> all_series;
+    struct Series {
+        std::vector<SweepRow*> rows;
+        std::vector<SizedTime> times;
+    };
+    std::map<std::string, Series> all_series;
     for (SweepRow& row : rows) {
         for (const auto& [name, size] : row.sizes) {
-            if (name == "m") all_series[row.series()].push_back({size, &row});
+            if (name != "m") continue;
+            Series& series = all_series[row.series()];
+            series.rows.push_back(&row);
+            series.times.push_back({size, row.total_us});
         }
     }
-    for (auto& [name, series] : all_series) {
-        std::ranges::stable_sort(series, {}, &SeriesStep::m);
-        SeriesStep fastest_later = series.back();
-        for (std::size_t index = series.size(); index-- > 0;) {
-            const SeriesStep& step = series[index];
-            step.row->cliff = cliff_at(series[index == 0 ? 0 : index - 1], step, fastest_later);
-            if (step.time() < fastest_later.time()) fastest_later = step;
-        }
+    for (const auto& [name, series] : all_series) {
+        for (auto row = series.rows.begin(); const std::string& cliff : find_cliffs(series.times, "m"))
+            (*row++)->cliff = cliff;
     }
 }
 

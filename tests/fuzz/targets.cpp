@@ -12,6 +12,7 @@
 #include "studies/correlate/chips.hpp"
 #include "studies/correlate/measured_call.hpp"
 #include "studies/exec/program_plan.hpp"
+#include "studies/model/inventory.hpp"
 #include "studies/run/job.hpp"
 #include "studies/run/planning.hpp"
 #include "studies/scale.hpp"
@@ -113,6 +114,13 @@ void parse_options(Text text) {
     exercise(make_job(request));
 }
 
+void parse_config(Text text) {
+    static const Platform platform{load_soc("910B3")};
+    const StoredJson config = parse_json_object(std::string(text));
+    inventory_of({"fuzz", parse_model_config(config), dtype_in_config(config), read_description("", config, "fuzz")},
+                 {2, 2, true}, platform, {});
+}
+
 void parse_sweep(Text text) { expand_sweep(fields_in(text)); }
 
 }  // namespace
@@ -126,6 +134,7 @@ void parse_as(Text target, Text bytes) {
                                                         {"bank", parse_bank},
                                                         {"program", parse_program_text},
                                                         {"options", parse_options},
+                                                        {"config", parse_config},
                                                         {"sweep", parse_sweep}};
     try {
         targets.at(target)(bytes);

@@ -24,7 +24,7 @@ def test_the_docs_name_only_files_and_options_that_exist():
         option for command in commands for option in re.findall(r"--[\w-]+", cubesim(f"{command} --help").stdout)
     }
     pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    assert len(commands) == 11
+    assert len(commands) >= 13
     for page in pages:
         text = page.read_text()
         assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text)), page

@@ -39,5 +39,6 @@ Values values_from(const nb::dict& given, const Operator& op);
 
 void bind_operators(nb::module_& module);
 void bind_studies(nb::module_& module);
+void bind_models(nb::module_& module);
 
 }  // namespace cubesim::python

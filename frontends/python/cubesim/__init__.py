@@ -2,6 +2,7 @@
 
 from cubesim import torch_npu
 from cubesim._core import version as __version__
+from cubesim.deployments import Audit, ModelTimes, audit, model
 from cubesim.dumps import DumpVerification, verify_dump
 from cubesim.errors import AclnnError, CubesimWarning, InputError
 from cubesim.operators import (
@@ -19,10 +20,12 @@ from cubesim.verification import verify
 
 __all__ = [
     "AclnnError",
+    "Audit",
     "Candidate",
     "CubesimWarning",
     "DumpVerification",
     "InputError",
+    "ModelTimes",
     "NzWeight",
     "Padding",
     "Simulation",
@@ -32,7 +35,9 @@ __all__ = [
     "Tuning",
     "Verification",
     "__version__",
+    "audit",
     "get_npu_format",
+    "model",
     "npu_dynamic_quant",
     "npu_format_cast",
     "npu_quant_matmul",

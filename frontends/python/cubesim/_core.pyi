@@ -34,6 +34,32 @@ def replace_file(file: _Path, text: str, /) -> None: ...
 def error_statistics(simulated_and_measured: Sequence[tuple[float, float]], /) -> str: ...
 def profile_files(file: _Path, /) -> list[Path]: ...
 
+class ModelOptions:
+    tokens: list[int]
+    tp: list[int]
+    dp: list[int]
+    expert_parallel: bool
+    nd_weights: bool
+    decode_only: bool
+    group_sizes: list[int]
+    largest_graph: int
+    most_graphs: int
+
+def model(
+    path: _Path, chips: Sequence[_Fields], options: ModelOptions, scheme: str | None, dtype: str | None, timed: bool, /
+) -> str: ...
+def audit(
+    folder: _Path,
+    fields: _Fields,
+    dtype: str | None,
+    tp: int,
+    dp: int,
+    expert_parallel: bool,
+    nd_weights: bool,
+    read_weights: bool,
+    /,
+) -> str: ...
+
 class FittingCases:
     def __init__(self, file: _Path, fields: _Fields, qualities: str, excluded_sources: str, /) -> None: ...
     def describe(self) -> str: ...

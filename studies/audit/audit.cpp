@@ -1,0 +1,137 @@
+#include "studies/audit/audit.hpp"
+
+#include <algorithm>
+
+#include "base/interrupt.hpp"
+#include "base/numbers/float_environment.hpp"
+#include "studies/audit/checks.hpp"
+
+namespace cubesim {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The checks that need the configuration are passed over without one, and the others still run.
+std::optional<ModelConfig> model_if_known(const StoredJson& config, AuditFindings& findings) {
+    try {
+        if (config.is_null()) throw InputError("it is missing");
+        return parse_model_config(config);
+    } catch (const InputError& error) {
+        findings.warn("not_checked", "config.json", "layers and heads are not checked against it: {}", error.what());
+        return std::nullopt;
+    }
+}
+
+/// msmodelslim writes deq_scale as int64 for every model that is not bfloat16.
+std::optional<DType> dtype_of_checkpoint(const StoredJson& config, const WeightFiles& weights) {
+    if (const std::optional<DType> stated = dtype_in_config(config)) return stated;
+    const bool has_words = std::ranges::any_of(weights.tensors, [](const StoredTensor& tensor) {
+        return tensor.dtype == DType::int64 && tensor.name.ends_with(".deq_scale");
+    });
+    return has_words ? std::optional(DType::float16) : std::nullopt;
+}
+
+class LinearsSummary {
+public:
+    void add(const StoredLinear& linear, const std::vector<float>& weight_scales) {
+        const std::string name = parse_layer_name(linear.name).local;
+        AuditedLinears& row =
+            rows_.try_emplace({name, linear.scheme.name}, AuditedLinears{name, linear.scheme.name}).first->second;
+        ++row.count;
+        if (weight_scales.empty()) return;
+        const auto [least, largest] = std::ranges::minmax(weight_scales);
+        row.least_weight_scale =
+            row.largest_weight_scale == 0 ? least : std::min<double>(row.least_weight_scale, least);
+        row.largest_weight_scale = std::max<double>(row.largest_weight_scale, largest);
+    }
+
+    std::vector<AuditedLinears> rows() const {
+        std::vector<AuditedLinears> rows;
+        rows.reserve(rows_.size());
+        for (const auto& [key, row] : rows_) rows.push_back(row);
+        return rows;
+    }
+
+private:
+    std::map<std::pair<std::string, std::string>, AuditedLinears> rows_;
+};
+
+std::vector<AuditedLinears> check_linears(const AuditSubject& subject, AuditFindings& findings) {
+    LinearsSummary summary;
+    for (double done = 0; const StoredLinear& linear : subject.linears) {
+        check_interrupt();
+        const bool can_be_read = check_tensors(subject, linear, findings) && linear.scheme.is_int8();
+        summary.add(linear, can_be_read ? check_values(subject, linear, findings) : std::vector<float>{});
+        if (subject.options.progress) subject.options.progress(++done / subject.linears.size());
+    }
+    return summary.rows();
+}
+
+}  // namespace
+
+Audit audit(const fs::path& folder, const Platform& platform, const AuditOptions& options) {
+    const DefaultFloatEnvironment environment;
+    require_valid_sizes(options.parallel);
+    std::error_code absent;
+    if (!fs::is_directory(folder, absent))
+        throw InputError("{}: it is no folder; give the one that holds config.json and the weights", folder.string());
+
+    const fs::path config_file = folder / "config.json";
+    const StoredJson config = fs::exists(config_file, absent) ? read_json_object(config_file) : StoredJson();
+    AuditFindings findings;
+    AuditSubject subject{platform, options, read_description(folder, config, config_file), read_weight_files(folder),
+                         model_if_known(config, findings)};
+    subject.serving = {serving_dtype(options.dtype, dtype_of_checkpoint(config, subject.weights), platform.soc),
+                       subject.description.format, options.nd_weights};
+    subject.linears = find_linears(subject.weights, subject.description);
+
+    Audit result{.folder = folder.string(),
+                 .soc = platform.soc.name,
+                 .dtype = subject.serving.dtype,
+                 .parallel = options.parallel,
+                 .format = subject.description.format,
+                 .files = std::ssize(subject.weights.files),
+                 .tensors = std::ssize(subject.weights.tensors),
+                 .weights_read = options.reads_weights};
+    for (const StoredTensor& tensor : subject.weights.tensors) result.bytes += tensor.size;
+    check_contents(subject, findings);
+    result.linears = check_linears(subject, findings);
+    check_projections(subject, findings);
+    result.findings = findings.kept();
+    result.error_count = findings.count(Severity::error);
+    result.warning_count = findings.count(Severity::warning);
+    return result;
+}
+
+Json audit_document(const Audit& audit) {
+    Json findings = Json::array();
+    for (const auto& [severity, check, tensor, message] : audit.findings)
+        findings.push_back(
+            {{"severity", name_of(severity)}, {"check", check}, {"tensor", tensor}, {"message", message}});
+    Json linears = Json::array();
+    for (const auto& [name, scheme, count, least, largest] : audit.linears) {
+        linears.push_back({{"name", name},
+                           {"scheme", scheme},
+                           {"count", count},
+                           {"weight_scale", largest > 0 ? Json::array({least, largest}) : Json()}});
+    }
+    Json document = new_document("audit");
+    document.update({{"folder", audit.folder},
+                     {"soc", audit.soc},
+                     {"dtype", name_of(audit.dtype)},
+                     {"tp", audit.parallel.tp},
+                     {"dp", audit.parallel.dp},
+                     {"ep", audit.parallel.ep()},
+                     {"format", name_of(audit.format)},
+                     {"files", audit.files},
+                     {"tensors", audit.tensors},
+                     {"bytes", audit.bytes},
+                     {"weights_read", audit.weights_read},
+                     {"error_count", audit.error_count},
+                     {"warning_count", audit.warning_count},
+                     {"findings", findings},
+                     {"linears", linears}});
+    return document;
+}
+
+}  // namespace cubesim

@@ -1,0 +1,49 @@
+// What will go wrong when vllm-ascend serves a W8A8 checkpoint on a given chip, in a given type and parallel size.
+#pragma once
+
+#include "studies/audit/findings.hpp"
+#include "studies/document.hpp"
+#include "studies/model/serving.hpp"
+
+namespace cubesim {
+
+struct AuditOptions {
+    std::optional<DType> dtype;  ///< by default the model's own
+    Parallelism parallel;
+    bool nd_weights = false;
+    bool reads_weights = false;  ///< otherwise only headers, scales and biases are read
+    Progress progress;
+};
+
+/// The linear layers that have one name within their decoder layers, and one scheme.
+struct AuditedLinears {
+    std::string name;
+    std::string scheme;
+    Count count = 0;
+    double least_weight_scale = 0;  ///< decoded from deq_scale where need be; both are 0 if none could be read
+    double largest_weight_scale = 0;
+};
+
+struct Audit {
+    std::string folder;
+    std::string soc;
+    DType dtype = DType::bfloat16;
+    Parallelism parallel;
+    CheckpointFormat format = CheckpointFormat::undescribed;
+    Count files = 0;
+    Count tensors = 0;
+    Bytes bytes = 0;
+    bool weights_read = false;
+
+    std::vector<AuditedLinears> linears;
+    std::vector<AuditFinding> findings;  ///< at most AuditFindings::most_of_a_check of each check
+    Count error_count = 0;
+    Count warning_count = 0;
+};
+
+/// Throws InputError if the folder is no checkpoint, or one of its files cannot be read.
+Audit audit(const std::filesystem::path& folder, const Platform& platform, const AuditOptions& options);
+
+Json audit_document(const Audit& audit);
+
+}  // namespace cubesim

@@ -1,0 +1,56 @@
+// What the audit's checks look at, and the checks themselves.
+#pragma once
+
+#include "studies/audit/audit.hpp"
+#include "studies/checkpoint/layer_name.hpp"
+#include "studies/checkpoint/weight_files.hpp"
+
+namespace cubesim {
+
+/// A linear layer of the checkpoint.
+struct StoredLinear {
+    std::string_view name;
+    const StoredTensor* weight = nullptr;  ///< null if only its scales are there
+    Scheme scheme;                         ///< as described, or else as its tensors show
+
+    std::string tensor_name(std::string_view suffix) const { return fmt::format("{}.{}", name, suffix); }
+    bool is_matrix() const { return weight != nullptr && weight->shape.size() == 2; }
+    bool has_int8_matrix() const { return is_matrix() && weight->dtype == DType::int8; }
+    Elements n() const { return weight->shape[0]; }
+    Elements k() const { return weight->shape[1]; }
+};
+
+struct AuditSubject {
+    const Platform& platform;
+    const AuditOptions& options;
+    CheckpointDescription description;
+    WeightFiles weights;
+    std::optional<ModelConfig> model;  ///< none if config.json is missing or of a family that is not modelled
+    Serving serving;
+    std::vector<StoredLinear> linears;
+
+    const StoredTensor* find(const StoredLinear& linear, std::string_view suffix) const {
+        return weights.find(linear.tensor_name(suffix));
+    }
+};
+
+/// Every matrix that is int8 or a projection's part, and every layer that has a scale.
+std::vector<StoredLinear> find_linears(const WeightFiles& weights, const CheckpointDescription& description);
+
+/// The index, the description and the configuration against the tensors that are there.
+void check_contents(const AuditSubject& subject, AuditFindings& findings);
+
+/// One layer's tensors against its scheme. Returns whether they are all there, with the right shapes and types.
+bool check_tensors(const AuditSubject& subject, const StoredLinear& linear, AuditFindings& findings);
+
+/// The values in an int8 layer that has passed check_tensors(). Returns its weight's scales, or none if they are bad.
+std::vector<float> check_values(const AuditSubject& subject, const StoredLinear& linear, AuditFindings& findings);
+
+/// How far a layer's sums and outputs can reach. `scales` multiply its sums, one for each channel.
+void check_range(const AuditSubject& subject, const StoredLinear& linear, std::span<const float> scales,
+                 AuditFindings& findings);
+
+/// The parts of each fused projection against each other, and the call that one rank makes with them.
+void check_projections(const AuditSubject& subject, AuditFindings& findings);
+
+}  // namespace cubesim

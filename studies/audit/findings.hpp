@@ -1,0 +1,57 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/quantities.hpp"
+
+namespace cubesim {
+
+/// An error stops the model from loading or running, or makes its results wrong.
+enum class Severity : std::uint8_t { error, warning };
+
+constexpr std::string_view name_of(Severity severity) { return severity == Severity::error ? "error" : "warning"; }
+
+struct AuditFinding {
+    Severity severity = Severity::error;
+    std::string_view check;  ///< one of the names in docs/models.md
+    std::string tensor;      ///< or the file that is at fault
+    std::string message;
+};
+
+/// A fault in a model's recipe recurs in every layer and expert, so only the first findings of each check are kept.
+class AuditFindings {
+public:
+    static constexpr Count most_of_a_check = 1000;
+
+    template <class... Args>
+    void error(std::string_view check, std::string_view tensor, fmt::format_string<Args...> format, Args&&... args) {
+        add({Severity::error, check, std::string(tensor), fmt::format(format, std::forward<Args>(args)...)});
+    }
+    template <class... Args>
+    void warn(std::string_view check, std::string_view tensor, fmt::format_string<Args...> format, Args&&... args) {
+        add({Severity::warning, check, std::string(tensor), fmt::format(format, std::forward<Args>(args)...)});
+    }
+
+    /// Errors first, and those of a check together.
+    std::vector<AuditFinding> kept() const;
+
+    /// With those that were not kept.
+    Count count(Severity severity) const;
+
+private:
+    struct Tally {
+        std::vector<AuditFinding> kept;
+        std::set<std::string> tensors;  ///< each is reported once by a check
+    };
+
+    void add(AuditFinding finding);
+
+    std::map<std::pair<Severity, std::string_view>, Tally> tallies_;
+};
+
+}  // namespace cubesim

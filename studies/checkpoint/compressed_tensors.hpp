@@ -1,0 +1,42 @@
+// The `quantization_config` that the compressed-tensors library writes into config.json.
+#pragma once
+
+#include <regex>
+#include <set>
+#include <vector>
+
+#include "studies/checkpoint/json_file.hpp"
+#include "studies/checkpoint/scheme.hpp"
+
+namespace cubesim {
+
+class CompressedTensorsRules {
+public:
+    /// Throws InputError.
+    explicit CompressedTensorsRules(const StoredJson& quantization_config);
+
+    /// A layer is float if it is ignored or no group targets it. A target that names it counts before one that names
+    /// its class, which is Linear if `is_linear`.
+    Scheme scheme_of(std::string_view layer, bool is_linear) const;
+
+    /// The layers that are ignored or targeted by their whole name.
+    std::vector<std::string_view> named_layers() const;
+
+private:
+    struct Patterns {
+        std::set<std::string, std::less<>> names;
+        std::vector<std::regex> expressions;
+
+        explicit Patterns(const StoredJson& list);
+        bool match(std::string_view layer) const;
+    };
+    struct Group {
+        Patterns targets;
+        Scheme scheme;
+    };
+
+    Patterns ignored_;
+    std::vector<Group> groups_;
+};
+
+}  // namespace cubesim

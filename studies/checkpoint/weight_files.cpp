@@ -1,0 +1,98 @@
+#include "studies/checkpoint/weight_files.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "studies/checkpoint/description.hpp"
+
+namespace cubesim {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t longest_tensor_name = 1000;
+
+/// The name of each tensor, and of its file.
+using WeightMap = std::vector<std::pair<std::string, std::string>>;
+
+/// A quantized folder can still hold the float model's index, model.safetensors.index.json, beside its own.
+fs::path index_in(const fs::path& folder) {
+    constexpr std::string_view ending = ".safetensors.index.json";
+    std::vector<fs::path> indexes = files_named(folder, "quant_", ending);
+    if (indexes.empty() && files_named(folder, "quant_", ".safetensors").empty())
+        indexes = files_named(folder, "model", ending);
+    if (indexes.empty() && files_named(folder, "model", ending).empty()) indexes = files_named(folder, "", ending);
+    return indexes.empty() ? fs::path() : indexes.front();
+}
+
+WeightMap read_weight_map(const fs::path& index) {
+    const StoredJson stored = read_json_object(index);
+    const StoredJson& files = member_of(stored, "weight_map");
+    if (!files.is_object() || files.empty()) throw InputError("{}: it has no weight_map", index.string());
+    WeightMap weight_map;
+    weight_map.reserve(files.size());
+    for (const auto& [tensor, file] : files.items()) {
+        const fs::path path = file.is_string() ? file.get<std::string>() : "";
+        if (!path.has_filename() || path.is_absolute() || *path.lexically_normal().begin() == "..")
+            throw InputError("{}: the file of {:.200} is no name in this folder", index.string(), tensor);
+        weight_map.emplace_back(tensor, path.lexically_normal());
+    }
+    return weight_map;
+}
+
+std::vector<fs::path> existing_files(const fs::path& folder, const WeightMap& weight_map) {
+    std::set<std::string_view> names;
+    for (const auto& [tensor, file] : weight_map) names.insert(file);
+    std::vector<fs::path> files;
+    for (const std::string_view name : names) {
+        if (std::error_code absent; fs::exists(folder / name, absent)) files.push_back(folder / name);
+    }
+    return files;
+}
+
+}  // namespace
+
+const StoredTensor* WeightFiles::find(std::string_view name) const {
+    const auto found = std::ranges::lower_bound(tensors, name, {}, &StoredTensor::name);
+    return found != tensors.end() && found->name == name ? &*found : nullptr;
+}
+
+std::span<const StoredTensor> WeightFiles::starting_with(std::string_view start) const {
+    const auto beginning = [&](const StoredTensor& tensor) {
+        return std::string_view(tensor.name).substr(0, start.size());
+    };
+    return std::ranges::equal_range(tensors, start, {}, beginning);
+}
+
+WeightFiles read_weight_files(const fs::path& folder) {
+    WeightFiles weights{.index = index_in(folder)};
+    const WeightMap weight_map = weights.index.empty() ? WeightMap{} : read_weight_map(weights.index);
+    weights.files =
+        weights.index.empty() ? files_named(folder, "", ".safetensors") : existing_files(folder, weight_map);
+    if (weights.files.empty() && weight_map.empty())
+        throw InputError("{}: it holds no .safetensors file", folder.string());
+
+    weights.tensors.reserve(weight_map.size());
+    for (std::size_t file = 0; file < weights.files.size(); ++file) {
+        check_interrupt();
+        for (SafetensorsEntry& entry : list_safetensors(weights.files[file])) {
+            if (entry.name.size() > longest_tensor_name) {
+                throw InputError("{}: a tensor's name is longer than the limit of {} characters",
+                                 weights.files[file].string(), longest_tensor_name);
+            }
+            weights.tensors.push_back({std::move(entry), file});
+        }
+    }
+    std::ranges::sort(weights.tensors, {},
+                      [](const StoredTensor& tensor) { return std::tie(tensor.name, tensor.file); });
+    for (const auto& [tensor, file] : weight_map) {
+        if (weights.find(tensor) != nullptr) continue;
+        std::error_code absent;
+        weights.lost.push_back({tensor, file, fs::exists(folder / file, absent)});
+    }
+    return weights;
+}
+
+}  // namespace cubesim

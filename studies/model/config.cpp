@@ -1,0 +1,196 @@
+#include "studies/model/config.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <ranges>
+
+#include "base/error.hpp"
+
+namespace cubesim {
+namespace {
+
+constexpr Count most_decoder_layers = 1024;
+constexpr Count most_routed_experts = 4096;
+constexpr Elements largest_config_size = 1 << 24;
+
+enum class AttentionKind : std::uint8_t { grouped_query, latent, hybrid };
+
+/// Which of attention's projections have a bias.
+enum class BiasRule : std::uint8_t { qkv_if_stated, all_if_stated, always_qkv };
+
+struct ModelFamily {
+    std::string_view model_type;
+    AttentionKind attention = AttentionKind::grouped_query;
+    BiasRule bias = BiasRule::qkv_if_stated;
+};
+
+/// A family is listed only if its projections are known; the keys then say whether it has experts.
+constexpr std::array<ModelFamily, 19> model_families{{
+    {"llama", AttentionKind::grouped_query, BiasRule::all_if_stated},
+    {"mistral"},
+    {"qwen2", AttentionKind::grouped_query, BiasRule::always_qkv},
+    {"qwen2_moe", AttentionKind::grouped_query, BiasRule::always_qkv},
+    {"qwen2_vl", AttentionKind::grouped_query, BiasRule::always_qkv},
+    {"qwen2_5_vl", AttentionKind::grouped_query, BiasRule::always_qkv},
+    {"qwen3"},
+    {"qwen3_moe"},
+    {"qwen3_vl"},
+    {"qwen3_vl_moe"},
+    {"qwen3_next", AttentionKind::hybrid},
+    {"qwen3_5", AttentionKind::hybrid},
+    {"qwen3_5_moe", AttentionKind::hybrid},
+    {"glm4_moe"},
+    {"glm_moe_dsa", AttentionKind::latent},
+    {"deepseek_v2", AttentionKind::latent},
+    {"deepseek_v3", AttentionKind::latent},
+    {"deepseek_v32", AttentionKind::latent},
+    {"kimi_k2", AttentionKind::latent},
+}};
+
+const ModelFamily& family_of(std::string_view model_type) {
+    constexpr std::string_view text_part = "_text";
+    if (model_type.empty()) throw InputError("it has no model_type, so it is not a model's config.json");
+    if (model_type.ends_with(text_part)) model_type.remove_suffix(text_part.size());
+    const auto* family = std::ranges::find(model_families, model_type, &ModelFamily::model_type);
+    if (family != model_families.end()) return *family;
+    throw InputError("the model_type '{:.60}' is not modelled; these are: {}", model_type,
+                     fmt::join(model_families | std::views::transform(&ModelFamily::model_type), ", "));
+}
+
+/// The decoder's keys. One that is null counts as absent.
+class ConfigKeys {
+public:
+    explicit ConfigKeys(const StoredJson& keys) : keys_(keys) {}
+
+    const StoredJson& operator[](const std::string& key) const { return member_of(keys_, key); }
+    bool is_on(const std::string& key) const { return (*this)[key] == true; }
+
+    /// 0 if it is absent.
+    Elements optional_size(const std::string& key, Elements most = largest_config_size) const {
+        const StoredJson& value = (*this)[key];
+        if (value.is_null()) return 0;
+        const double size = value.is_number() ? value.get<double>() : -1;
+        if (size < 0 || size > static_cast<double>(most) || size != std::floor(size))
+            throw InputError("{} must be a whole number, and at most {}", key, most);
+        return static_cast<Elements>(size);
+    }
+    Elements size_or(const std::string& key, Elements otherwise) const {
+        return optional_size(key) > 0 ? optional_size(key) : otherwise;
+    }
+    Elements size(const std::string& key, Elements most = largest_config_size) const {
+        if (optional_size(key, most) == 0) throw InputError("{} is missing or 0", key);
+        return optional_size(key, most);
+    }
+    /// So that no width can overflow, there are far fewer heads than elements.
+    Count heads(const std::string& key) const { return size(key, most_heads); }
+
+private:
+    static constexpr Count most_heads = 4096;
+    const StoredJson& keys_;
+};
+
+GroupedQueryAttention grouped_query_of(const ConfigKeys& keys, const ModelFamily& family, const ModelConfig& model) {
+    if (keys.optional_size("head_dim") == 0 && model.hidden % model.heads != 0)
+        throw InputError("there is no head_dim, and {} heads do not divide a hidden_size of {}", model.heads,
+                         model.hidden);
+    const bool stated_bias = keys.is_on("attention_bias");
+    return {.kv_heads = keys.size_or("num_key_value_heads", model.heads),
+            .head_dim = keys.size_or("head_dim", model.hidden / model.heads),
+            .output_gate = family.attention == AttentionKind::hybrid && keys["attn_output_gate"] != false,
+            .qkv_bias = stated_bias || family.bias == BiasRule::always_qkv,
+            .output_bias = stated_bias && family.bias == BiasRule::all_if_stated};
+}
+
+LatentAttention latent_attention_of(const ConfigKeys& keys) {
+    const bool has_indexer = keys.optional_size("index_n_heads") > 0;
+    return {.query_rank = has_indexer ? keys.size("q_lora_rank") : keys.optional_size("q_lora_rank"),
+            .kv_rank = keys.size("kv_lora_rank"),
+            .nope_dim = keys.size("qk_nope_head_dim"),
+            .rope_dim = keys.size("qk_rope_head_dim"),
+            .value_dim = keys.size("v_head_dim"),
+            .indexer_width = has_indexer ? keys.heads("index_n_heads") * keys.size("index_head_dim") : 0};
+}
+
+LinearAttention linear_attention_of(const ConfigKeys& keys, const ModelFamily& family) {
+    const Count key_heads = keys.heads("linear_num_key_heads");
+    const Count value_heads = keys.heads("linear_num_value_heads");
+    return {key_heads, value_heads, key_heads * keys.size("linear_key_head_dim"),
+            value_heads * keys.size("linear_value_head_dim"), family.model_type == "qwen3_next"};
+}
+
+std::optional<Experts> experts_of(const ConfigKeys& keys) {
+    Count count = 0;
+    for (const char* key : {"num_local_experts", "num_experts", "n_routed_experts"})
+        count = std::max(count, keys.optional_size(key, most_routed_experts));
+    if (count == 0) return std::nullopt;
+    const Elements width = keys.size("moe_intermediate_size");
+    const Elements qwen_shared_width = keys.optional_size("shared_expert_intermediate_size");
+    return Experts{
+        count, keys.size("num_experts_per_tok", count), width,
+        qwen_shared_width > 0 ? qwen_shared_width : keys.optional_size("n_shared_experts", most_routed_experts) * width,
+        qwen_shared_width > 0 ? "shared_expert" : "shared_experts"};
+}
+
+bool has_linear_attention(const ConfigKeys& keys, Count layer) {
+    constexpr Count usual_interval = 4;
+    const StoredJson& types = keys["layer_types"];
+    if (!types.is_array()) return (layer + 1) % keys.size_or("full_attention_interval", usual_interval) != 0;
+    if (std::cmp_less_equal(types.size(), layer))
+        throw InputError("layer_types has fewer entries than there are layers");
+    return types[layer] == "linear_attention";
+}
+
+/// DeepSeek and GLM use the first two keys, and Qwen the other two.
+bool has_experts(const ConfigKeys& keys, Count layer) {
+    const StoredJson& dense_layers = keys["mlp_only_layers"];
+    return layer >= keys.optional_size("first_k_dense_replace") && layer % keys.size_or("moe_layer_freq", 1) == 0 &&
+           (layer + 1) % keys.size_or("decoder_sparse_step", 1) == 0 &&
+           std::find(dense_layers.begin(), dense_layers.end(), layer) == dense_layers.end();
+}
+
+}  // namespace
+
+ModelConfig parse_model_config(const StoredJson& config) {
+    const bool nested = member_of(config, "text_config").is_object();
+    const StoredJson& decoder = nested ? member_of(config, "text_config") : config;
+    const ConfigKeys keys(decoder);
+    const ModelFamily& family = family_of(text_member(decoder.contains("model_type") ? decoder : config, "model_type"));
+
+    ModelConfig model{
+        .model_type = std::string(family.model_type),
+        .hidden = keys.size("hidden_size"),
+        .heads = keys.heads("num_attention_heads"),
+        .mlp_bias = keys.is_on("mlp_bias"),
+        .vocabulary = keys.optional_size("vocab_size"),
+        .tied_embeddings = keys.is_on("tie_word_embeddings") || ConfigKeys(config).is_on("tie_word_embeddings"),
+        .draft_layers = keys.optional_size("num_nextn_predict_layers") + keys.optional_size("mtp_num_hidden_layers"),
+        .multimodal = nested || config.contains("vision_config"),
+        .experts = experts_of(keys)};
+    if (family.attention == AttentionKind::latent) {
+        model.latent = latent_attention_of(keys);
+    } else {
+        model.grouped_query = grouped_query_of(keys, family, model);
+    }
+    if (family.attention == AttentionKind::hybrid) model.linear = linear_attention_of(keys, family);
+    for (Count layer = 0; layer < keys.size("num_hidden_layers", most_decoder_layers); ++layer) {
+        model.layers.push_back(
+            {model.linear && has_linear_attention(keys, layer), model.experts && has_experts(keys, layer)});
+        if (!model.layers.back().experts) model.intermediate = keys.size("intermediate_size");
+    }
+    return model;
+}
+
+std::optional<DType> dtype_in_config(const StoredJson& config) {
+    for (const StoredJson* part : {&config, &member_of(config, "text_config")}) {
+        for (const char* key : {"torch_dtype", "dtype"}) {
+            const std::string name = text_member(*part, key);
+            if (name == "float16" || name == "bfloat16") return parse_dtype(name);
+        }
+    }
+    return std::nullopt;
+}
+
+}  // namespace cubesim

@@ -1,0 +1,31 @@
+#include "studies/model/launch_time.hpp"
+
+#include "base/host/packed.hpp"
+#include "studies/run/planning.hpp"
+
+namespace cubesim {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchTime, duration_us, low_us, high_us, kernel, bound, caveats, warnings, error)
+
+std::vector<LaunchTime> time_launches(const std::vector<PlacedCall>& calls, const std::optional<TimingOptions>& timing,
+                                      const Workers& workers) {
+    return map_packed(workers, calls, [&](const PlacedCall& placed) -> LaunchTime {
+        try {
+            const SharedPlan plan = placed.second.plan(*placed.first);
+            LaunchTime time{.kernel = std::string(plan->summary().kernel), .warnings = LoadedPlan{plan}.warnings()};
+            if (!timing) return time;
+            const Timing simulated = simulate_timing(*plan, *timing);
+            const Interval interval = total_interval_of(*plan, simulated);
+            time.duration_us = simulated.total_us();
+            time.low_us = interval.low_us;
+            time.high_us = interval.high_us;
+            time.bound = name_of(simulated.bound());
+            time.caveats = timing_caveats(*plan, *timing, simulated.traffic);
+            return time;
+        } catch (const InputError& error) {
+            return {.error = error.what()};
+        }
+    });
+}
+
+}  // namespace cubesim

@@ -1,0 +1,27 @@
+// The int8 launches of one step on one rank.
+#pragma once
+
+#include "studies/model/inventory.hpp"
+#include "studies/model/launch_time.hpp"
+#include "studies/model/routing.hpp"
+
+namespace cubesim {
+
+struct ModelLaunch {
+    std::string name;  ///< of the projection, which its quantize shares
+    std::string scheme;
+    LaunchCall call;
+    Elements m = 0;
+    Elements k = 0;
+    std::optional<Elements> n;  ///< none for a quantize
+    Shape group_sizes;          ///< empty unless it is grouped
+    Count count = 0;            ///< in a step
+    std::string stands_in_for;  ///< the fused kernel that does this work on a device, if one does
+    LaunchTime time;
+};
+
+/// `routed` is needed if the model has routed experts. Times are left empty, but for launches that cannot have one.
+std::vector<ModelLaunch> launches_of(const Inventory& inventory, Elements tokens,
+                                     const std::optional<RoutedRows>& routed, const Serving& serving, const Soc& soc);
+
+}  // namespace cubesim

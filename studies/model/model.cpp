@@ -1,0 +1,160 @@
+#include "studies/model/model.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/interrupt.hpp"
+#include "studies/model/remarks.hpp"
+
+namespace cubesim {
+namespace {
+
+constexpr std::size_t most_model_steps = 4096;  // over all deployments
+constexpr Elements most_step_tokens = 1 << 20;
+constexpr Count most_captured_graphs = 64;
+
+void require_valid_options(const ModelOptions& options, const ModelConfig& config) {
+    const double steps = 1.0 * options.platforms.size() * options.tp.size() * options.dp.size() * options.tokens.size();
+    if (steps == 0) throw InputError("soc, tp, dp and tokens each need at least one value");
+    if (steps > most_model_steps)
+        throw InputError("there are {:.0f} combinations of soc, tp, dp and tokens, and the limit is {}", steps,
+                         most_model_steps);
+    for (const Elements tokens : options.tokens) {
+        if (tokens < 1 || tokens > most_step_tokens)
+            throw InputError("tokens must be from 1 to {}, not {}", most_step_tokens, tokens);
+    }
+    if (options.most_graphs < 1 || options.most_graphs > most_captured_graphs)
+        throw InputError("the number of graphs must be from 1 to {}, not {}", most_captured_graphs,
+                         options.most_graphs);
+    if (options.largest_graph < 0)
+        throw InputError("the largest graph must hold 0 or more tokens, not {}", options.largest_graph);
+    if (options.group_sizes.empty()) return;
+    if (!config.experts) throw InputError("group sizes are given, but the model has no routed experts");
+    if (options.tokens.size() > 1) throw InputError("group sizes belong to one step: give one token count with them");
+    if (std::ranges::any_of(options.group_sizes, [](Elements rows) { return rows < 0 || rows > INT32_MAX; }))
+        throw InputError("a group's size must be from 0 to {}", INT32_MAX);
+}
+
+ModelStep list_step(const ModelConfig& config, const Deployment& deployment, const Soc& soc, const Serving& serving,
+                    Elements tokens, const ModelOptions& options) {
+    check_interrupt();
+    std::optional<RoutedRows> routed;
+    if (config.experts && std::ranges::any_of(config.layers, &ModelConfig::Layer::experts)) {
+        routed =
+            routed_rows(*config.experts, deployment.parallel, soc, tokens, options.largest_graph,
+                        options.group_sizes.empty() ? typical_group_sizes(*config.experts, deployment.parallel, tokens)
+                                                    : options.group_sizes);
+    }
+    return {tokens, routed ? std::optional(routed->dispatch) : std::nullopt,
+            launches_of(deployment.inventory, tokens, routed, serving, soc)};
+}
+
+Deployment list_deployment(const ModelSource& model, const Platform& platform, const Parallelism& parallel,
+                           const ModelOptions& options) {
+    require_valid_sizes(parallel);
+    const Serving serving{.dtype = serving_dtype(options.dtype, model.dtype, platform.soc),
+                          .format = model.description.format,
+                          .nd_weights = options.nd_weights,
+                          .decode_only = options.decode_only,
+                          .widens_scales = true};
+    try {
+        Deployment deployment{.soc = platform.soc.name,
+                              .parallel = parallel,
+                              .dtype = serving.dtype,
+                              .inventory = inventory_of(model, parallel, platform, options.scheme),
+                              .memory_bytes = platform.soc.memory_bytes};
+        for (const Elements tokens : options.tokens)
+            deployment.steps.push_back(list_step(model.config, deployment, platform.soc, serving, tokens, options));
+        return deployment;
+    } catch (const InputError& error) {
+        return {platform.soc.name, parallel, error.what()};
+    }
+}
+
+/// Launches that make the same call on the same chip, in whichever step or deployment.
+using LaunchesByCall = std::map<PlacedCall, std::vector<ModelLaunch*>>;
+
+LaunchesByCall launches_by_call(std::vector<Deployment>& deployments, const std::vector<Platform>& platforms) {
+    LaunchesByCall by_call;
+    const std::size_t on_each_platform = deployments.size() / platforms.size();
+    for (std::size_t index = 0; index < deployments.size(); ++index) {
+        for (ModelStep& step : deployments[index].steps) {
+            for (ModelLaunch& launch : step.launches) {
+                if (launch.time.error.empty())
+                    by_call[{&platforms[index / on_each_platform], launch.call}].push_back(&launch);
+            }
+        }
+    }
+    return by_call;
+}
+
+void time_each_call_once(const LaunchesByCall& by_call, const ModelOptions& options, const Workers& workers) {
+    std::vector<PlacedCall> calls;
+    calls.reserve(by_call.size());
+    for (const auto& [call, launches] : by_call) calls.push_back(call);
+    const std::vector<LaunchTime> times = time_launches(calls, options.timing, workers);
+    for (auto time = times.begin(); const auto& [call, launches] : by_call) {
+        for (ModelLaunch* launch : launches) launch->time = *time;
+        ++time;
+    }
+}
+
+void add_up(ModelStep& step) {
+    for (const ModelLaunch& launch : step.launches) {
+        step.total_us += launch.count * launch.time.duration_us;
+        step.interval = step.interval + launch.time.interval() * launch.count;
+        step.complete = step.complete && launch.time.error.empty();
+    }
+}
+
+/// Steps that lack a launch are not compared with others.
+void compare_steps(Deployment& deployment, const ModelOptions& options) {
+    std::vector<ModelStep*> steps;
+    std::vector<SizedTime> series;
+    std::map<Elements, double> in_graphs;
+    for (ModelStep& step : deployment.steps) {
+        if (!step.complete || step.total_us == 0) continue;
+        steps.push_back(&step);
+        series.push_back({step.tokens, step.total_us});
+        if (step.tokens <= options.largest_graph) in_graphs[step.tokens] = step.total_us;
+    }
+    for (std::size_t index = 0; const std::string& cliff : find_cliffs(series, "step")) steps[index++]->cliff = cliff;
+
+    series.clear();
+    for (const auto& [tokens, us] : in_graphs) series.push_back({tokens, us});
+    if (series.size() > 1) deployment.capture = recommend_capture_sizes(series, options.most_graphs);
+}
+
+}  // namespace
+
+std::string Deployment::title() const { return fmt::format("{}, {}", soc, parallelism_text(parallel)); }
+
+const Deployment& ModelTimes::first_to_load() const {
+    const auto first = std::ranges::find(deployments, "", &Deployment::error);
+    if (first == deployments.end()) throw InputError("{}", deployments.front().error);
+    return *first;
+}
+
+ModelTimes time_model(const std::filesystem::path& path, const ModelOptions& options, const Workers& workers) {
+    const ModelSource model = read_model(path);
+    require_valid_options(options, model.config);
+    ModelTimes times{model.name, model.config.model_type, std::ssize(model.config.layers), options.timing.has_value()};
+    for (const Platform& platform : options.platforms) {
+        for (const Count tp : options.tp) {
+            for (const Count dp : options.dp)
+                times.deployments.push_back(list_deployment(
+                    model, platform, {tp, dp, options.expert_parallel && model.config.experts}, options));
+        }
+    }
+    times.first_to_load();
+
+    time_each_call_once(launches_by_call(times.deployments, options.platforms), options, workers);
+    for (Deployment& deployment : times.deployments) {
+        std::ranges::for_each(deployment.steps, add_up);
+        compare_steps(deployment, options);
+    }
+    add_remarks(times, model, options);
+    return times;
+}
+
+}  // namespace cubesim

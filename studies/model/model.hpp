@@ -1,0 +1,75 @@
+// The int8 time of a whole model's step, from its configuration.
+#pragma once
+
+#include "studies/document.hpp"
+#include "studies/model/captures.hpp"
+#include "studies/model/launches.hpp"
+
+namespace cubesim {
+
+/// Every combination of a chip, a tp and a dp is one deployment.
+struct ModelOptions {
+    std::vector<Platform> platforms;
+    std::vector<Count> tp{1};
+    std::vector<Count> dp{1};
+    bool expert_parallel = false;
+    std::vector<Elements> tokens{1, 8, 32, 128, 512, 2048};  ///< of a step, on one data-parallel rank
+
+    std::optional<Scheme> scheme;
+    std::optional<DType> dtype;
+    bool nd_weights = false;
+    bool decode_only = false;
+    Shape group_sizes;             ///< real rows for each of a rank's experts, in place of the drawn ones
+    Elements largest_graph = 512;  ///< in tokens
+    Count most_graphs = 8;
+
+    std::optional<TimingOptions> timing = TimingOptions{};  ///< without them the launches are only listed and validated
+};
+
+struct ModelStep {
+    Elements tokens = 0;
+    std::optional<Dispatch> dispatch;  ///< none without routed experts
+    std::vector<ModelLaunch> launches;
+    double total_us = 0;
+    Interval interval;
+    bool complete = true;  ///< false if the total lacks a launch that has an error
+    std::string cliff;
+};
+
+struct Deployment {
+    std::string soc;
+    Parallelism parallel;
+    std::string error;  ///< why the model does not load so, in which case the rest is empty
+
+    DType dtype = DType::bfloat16;
+    Inventory inventory;
+    Bytes memory_bytes = 0;
+    std::vector<ModelStep> steps;
+    std::optional<CaptureSizes> capture;  ///< if at least two token counts fit in a graph
+
+    bool fits() const { return inventory.weight_bytes <= static_cast<double>(memory_bytes); }
+
+    /// "Ascend910B3, tp 4, dp 2, ep 8"
+    std::string title() const;
+};
+
+struct ModelTimes {
+    std::string name;
+    std::string model_type;
+    Count layers = 0;
+    bool timed = true;
+    std::vector<Deployment> deployments;
+    std::vector<std::string> left_out;  ///< of the times
+    std::vector<std::string> notes;     ///< on what the times assume
+    std::vector<std::string> warnings;
+
+    /// Throws InputError if none does.
+    const Deployment& first_to_load() const;
+};
+
+/// `path` is a configuration or its folder. Throws InputError, also if no deployment loads.
+ModelTimes time_model(const std::filesystem::path& path, const ModelOptions& options, const Workers& workers);
+
+Json model_document(const ModelTimes& model);
+
+}  // namespace cubesim

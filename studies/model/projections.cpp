@@ -1,0 +1,148 @@
+#include "studies/model/projections.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+
+namespace cubesim {
+namespace {
+
+/// What tensor parallelism does to a weight.
+enum class Cut : std::uint8_t { none, along_n, along_k, by_kv_heads, by_vocabulary };
+
+struct LinearRole {
+    std::string_view linear;
+    std::string_view projection;
+    Place place;
+    Cut cut;
+};
+
+/// The parts of a fused projection stand together, in the order in which they are joined.
+constexpr std::array<LinearRole, 27> linear_roles{{
+    {"self_attn.q_proj", "qkv_proj", Place::attention, Cut::along_n},
+    {"self_attn.k_proj", "qkv_proj", Place::attention, Cut::by_kv_heads},
+    {"self_attn.v_proj", "qkv_proj", Place::attention, Cut::by_kv_heads},
+    {"self_attn.q_a_proj", "fused_qkv_a_proj", Place::attention, Cut::none},
+    {"self_attn.kv_a_proj_with_mqa", "fused_qkv_a_proj", Place::attention, Cut::none},
+    {"self_attn.q_b_proj", "q_b_proj", Place::attention, Cut::along_n},
+    {"self_attn.indexer.wq_b", "indexer.wq_b", Place::attention, Cut::none},
+    {"self_attn.o_proj", "o_proj", Place::attention, Cut::along_k},
+    {"linear_attn.in_proj_qkvz", "in_proj_qkvz", Place::attention, Cut::along_n},
+    {"linear_attn.in_proj_qkv", "in_proj_qkvz", Place::attention, Cut::along_n},
+    {"linear_attn.in_proj_z", "in_proj_qkvz", Place::attention, Cut::along_n},
+    {"linear_attn.in_proj_b", "in_proj_ba", Place::attention, Cut::along_n},
+    {"linear_attn.in_proj_a", "in_proj_ba", Place::attention, Cut::along_n},
+    {"linear_attn.out_proj", "out_proj", Place::attention, Cut::along_k},
+    {"mlp.gate_proj", "gate_up_proj", Place::dense_mlp, Cut::along_n},
+    {"mlp.up_proj", "gate_up_proj", Place::dense_mlp, Cut::along_n},
+    {"mlp.down_proj", "down_proj", Place::dense_mlp, Cut::along_k},
+    {"mlp.shared_experts.gate_proj", "shared_experts.gate_up_proj", Place::shared_expert, Cut::along_n},
+    {"mlp.shared_experts.up_proj", "shared_experts.gate_up_proj", Place::shared_expert, Cut::along_n},
+    {"mlp.shared_expert.gate_proj", "shared_experts.gate_up_proj", Place::shared_expert, Cut::along_n},
+    {"mlp.shared_expert.up_proj", "shared_experts.gate_up_proj", Place::shared_expert, Cut::along_n},
+    {"mlp.shared_experts.down_proj", "shared_experts.down_proj", Place::shared_expert, Cut::along_k},
+    {"mlp.shared_expert.down_proj", "shared_experts.down_proj", Place::shared_expert, Cut::along_k},
+    {"mlp.experts.gate_proj", "experts.gate_up_proj", Place::routed_experts, Cut::along_n},
+    {"mlp.experts.up_proj", "experts.gate_up_proj", Place::routed_experts, Cut::along_n},
+    {"mlp.experts.down_proj", "experts.down_proj", Place::routed_experts, Cut::along_k},
+    {"lm_head", "lm_head", Place::elsewhere, Cut::by_vocabulary},
+}};
+
+/// Null for a linear layer that is not listed. Every rank holds such a one whole.
+const LinearRole* role_of(std::string_view linear) {
+    const auto* role = std::ranges::find(linear_roles, linear, &LinearRole::linear);
+    return role == linear_roles.end() ? nullptr : role;
+}
+
+Elements share_of(Elements size, Count ranks, std::string_view what) {
+    if (size % ranks != 0)
+        throw InputError("{} ranks do not divide {} ({}), so the model does not load at this parallel size", ranks,
+                         what, size);
+    return size / ranks;
+}
+
+Linear cut_for_rank(Linear part, Count ranks, Count kv_heads) {
+    constexpr Elements vocabulary_step = 64;
+    const LinearRole* role = role_of(part.name);
+    switch (role == nullptr ? Cut::none : role->cut) {
+        case Cut::none: break;
+        case Cut::along_n: part.n = share_of(part.n, ranks, "the outputs of " + part.name); break;
+        case Cut::along_k: part.k = share_of(part.k, ranks, "the inputs of " + part.name); break;
+        // Where there are fewer KV heads than ranks, several ranks hold the same one.
+        case Cut::by_kv_heads:
+            part.n = share_of(part.n, kv_heads > 0 ? std::min(ranks, kv_heads) : ranks, "the outputs of " + part.name);
+            break;
+        case Cut::by_vocabulary: part.n = ceil_div(round_up(part.n, vocabulary_step), ranks); break;
+    }
+    return part;
+}
+
+}  // namespace
+
+std::string parallelism_text(const Parallelism& parallel) {
+    return fmt::format("tp {}{}{}", parallel.tp, parallel.dp > 1 ? fmt::format(", dp {}", parallel.dp) : "",
+                       parallel.ep() > 1 ? fmt::format(", ep {}", parallel.ep()) : "");
+}
+
+void require_valid_sizes(const Parallelism& parallel) {
+    constexpr Count most_ranks = 4096;
+    for (const auto& [name, size] : {std::pair{"tp", parallel.tp}, {"dp", parallel.dp}}) {
+        if (size < 1 || size > most_ranks) throw InputError("{} must be from 1 to {}, not {}", name, most_ranks, size);
+    }
+}
+
+void require_divisible_heads(const ModelConfig& model, const Parallelism& parallel) {
+    share_of(model.heads, parallel.tp, "the attention heads");
+    if (model.grouped_query && parallel.tp % model.grouped_query->kv_heads != 0)
+        share_of(model.grouped_query->kv_heads, parallel.tp, "the KV heads");
+    if (model.linear) {
+        share_of(model.linear->key_heads, parallel.tp, "linear attention's key heads");
+        share_of(model.linear->value_heads, parallel.tp, "linear attention's value heads");
+    }
+}
+
+std::vector<FusedLinears> fuse_linears(std::span<const Linear> linears) {
+    std::vector<FusedLinears> fused;
+    for (const LinearRole& role : linear_roles) {
+        const auto linear = std::ranges::find(linears, role.linear, &Linear::name);
+        if (linear == linears.end()) continue;
+        if (fused.empty() || fused.back().name != role.projection)
+            fused.push_back({std::string(role.projection), role.place});
+        fused.back().parts.push_back(*linear);
+    }
+    // A part that has nothing to be fused with, as MLA's q_proj, keeps its own name.
+    for (FusedLinears& projection : fused) {
+        const std::string& first = projection.parts.front().name;
+        if (projection.place == Place::attention && projection.parts.size() == 1)
+            projection.name = first.substr(first.find('.') + 1);
+    }
+    for (const Linear& linear : linears) {
+        if (role_of(linear.name) == nullptr) fused.push_back({linear.name, Place::elsewhere, {linear}});
+    }
+    return fused;
+}
+
+bool is_projection_part(std::string_view linear) {
+    const LinearRole* role = role_of(linear);
+    return role != nullptr && role->place != Place::elsewhere;
+}
+
+Projection projection_on_rank(const FusedLinears& fused, const Parallelism& parallel, Count kv_heads, Count experts) {
+    Projection projection{fused.name, fused.place};
+    Count ranks = parallel.tp;
+    if (fused.place == Place::routed_experts) {
+        // All ranks share the routed experts: each has some of them whole, or a slice of every one.
+        projection.groups = share_of(experts, parallel.ep(), "the experts");
+        ranks = parallel.expert_parallel ? 1 : parallel.tp * parallel.dp;
+    }
+    for (const Linear& whole : fused.parts) {
+        const Linear part = cut_for_rank(whole, ranks, kv_heads);
+        projection.k = part.k;
+        projection.n += part.n;
+        projection.has_bias = projection.has_bias || part.has_bias;
+    }
+    return projection;
+}
+
+}  // namespace cubesim

@@ -1,0 +1,72 @@
+#include "studies/model/remarks.hpp"
+
+#include <algorithm>
+
+namespace cubesim {
+namespace {
+
+void remark_once(std::vector<std::string>& remarks, std::string remark) {
+    if (std::ranges::count(remarks, remark) == 0) remarks.push_back(std::move(remark));
+}
+
+std::vector<std::string> always_left_out(const ModelConfig& config) {
+    std::vector<std::string> parts{"attention", "norms", "activation functions", "communication",
+                                   "the embedding and lm_head"};
+    if (config.latent) parts.emplace_back("MLA's kv_b_proj");
+    if (config.experts) parts.emplace_back("routing");
+    if (config.multimodal) parts.emplace_back("the vision encoder");
+    if (config.draft_layers > 0) parts.emplace_back("the speculative layers");
+    parts.emplace_back("gaps between launches");
+    return parts;
+}
+
+void remark_on_launch(ModelTimes& times, const ModelLaunch& launch, const std::string& where) {
+    if (!launch.time.error.empty())
+        remark_once(times.warnings, fmt::format("{}{}'s {} is left out of the total: {}", where, launch.name,
+                                                launch.call.op, launch.time.error));
+    for (const std::string& warning : launch.time.warnings)
+        remark_once(times.warnings, fmt::format("{}{}: {}", where, launch.name, warning));
+    for (const std::string& caveat : launch.time.caveats) remark_once(times.notes, caveat);
+    if (launch.call.widens_scale) {
+        remark_once(times.warnings,
+                    "vllm-ascend passes a float16 model's scales as float16, which the API refuses. They are timed as "
+                    "float32: cast them, or serve the model in bfloat16");
+    }
+}
+
+void remark_on_deployment(ModelTimes& times, const Deployment& deployment) {
+    const std::string where = times.deployments.size() > 1 ? deployment.title() + ": " : "";
+    if (!deployment.error.empty()) return remark_once(times.warnings, where + deployment.error);
+    if (!deployment.fits()) {
+        remark_once(times.warnings,
+                    fmt::format("{}the weights take {:.1f} GB on each rank, and the chip has {:.1f} GB", where,
+                                deployment.inventory.weight_bytes / 1e9, deployment.memory_bytes / 1e9));
+    }
+    for (const std::string& warning : deployment.inventory.warnings) remark_once(times.warnings, warning);
+    for (const auto& [projection, scheme, layers] : deployment.inventory.projections) {
+        if (!scheme.is_int8())
+            remark_once(times.left_out,
+                        fmt::format("{} in the {} layers where it is {}", projection.name, layers, scheme.name));
+    }
+    for (const ModelStep& step : deployment.steps) {
+        if (step.launches.empty())
+            remark_once(times.warnings, "the checkpoint has no W8A8 projection, so there is nothing to time");
+        for (const ModelLaunch& launch : step.launches) remark_on_launch(times, launch, where);
+    }
+}
+
+}  // namespace
+
+void add_remarks(ModelTimes& times, const ModelSource& model, const ModelOptions& options) {
+    times.left_out = always_left_out(model.config);
+    if (model.config.experts && options.group_sizes.empty()) {
+        times.notes.emplace_back(
+            "every token chooses its experts uniformly, and a typical rank is timed; real routing is more uneven, and "
+            "--group-sizes takes real rows");
+    }
+    if (!model.config.experts && options.expert_parallel)
+        times.warnings.emplace_back("the model has no experts, so expert parallelism changes nothing");
+    for (const Deployment& deployment : times.deployments) remark_on_deployment(times, deployment);
+}
+
+}  // namespace cubesim

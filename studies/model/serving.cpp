@@ -1,0 +1,98 @@
+#include "studies/model/serving.hpp"
+
+#include "kernels/grouped_matmul/operator.hpp"
+#include "kernels/quant_matmul/operator.hpp"
+#include "kernels/toolkit/quantizer/arguments.hpp"
+
+namespace cubesim {
+namespace {
+
+/// The grouped matmul shares these fields.
+namespace sizes = quant_matmul;
+
+void set_scale_in_models_type(LaunchCall& call, const Serving& serving) {
+    call.widens_scale = serving.widens_scales && serving.dtype == DType::float16;
+    call.values.set(sizes::x2_scale_dtype, call.widens_scale ? DType::float32 : serving.dtype);
+}
+
+/// msmodelslim stores the scale and the bias as the kernel wants them. From compressed-tensors, the loader passes the
+/// product of the two scales, and the layer's own bias, in the model's type.
+void set_static_types(LaunchCall& call, const Projection& projection, const Serving& serving, const Soc& soc) {
+    Values& values = call.values;
+    if (serving.format == CheckpointFormat::compressed_tensors && !soc.is_310p()) {
+        set_scale_in_models_type(call, serving);
+        if (projection.has_bias) values.set(sizes::bias_dtype, serving.dtype);
+        return;
+    }
+    values.set(sizes::x2_scale_dtype, serving.dtype == DType::bfloat16 ? DType::float32 : DType::int64);
+    values.set(sizes::bias_dtype, DType::int32);
+}
+
+void set_dynamic_types(LaunchCall& call, const Projection& projection, const Serving& serving, const Soc& soc) {
+    Values& values = call.values;
+    if (soc.is_310p()) {
+        values.set(sizes::x2_scale_dtype, DType::float32);
+    } else {
+        set_scale_in_models_type(call, serving);
+    }
+    if (projection.has_bias) values.set(sizes::bias_dtype, serving.dtype);
+    // The shared expert leaves its first sums unscaled, for DequantSwigluQuant.
+    const bool keeps_sums = projection.name == "shared_experts.gate_up_proj" && !soc.is_310p();
+    if (keeps_sums) values.set(sizes::out_dtype, DType::int32);
+    values.set(sizes::per_token, !keeps_sums);
+}
+
+}  // namespace
+
+DType serving_dtype(std::optional<DType> chosen, std::optional<DType> models_own, const Soc& soc) {
+    if (chosen && chosen != DType::float16 && chosen != DType::bfloat16)
+        throw InputError("a model is served in float16 or bfloat16, not in {}", name_of(*chosen));
+    return chosen.value_or(soc.is_310p() ? DType::float16 : models_own.value_or(DType::bfloat16));
+}
+
+std::string LaunchCall::options_text() const {
+    std::string text = fmt::format("--op {}", op);
+    for (const auto& [name, value] : values) {
+        const bool* flag = std::get_if<bool>(&value);
+        if (flag == nullptr) text += fmt::format(" --{} {}", option_name(name), to_text(value));
+        if (flag != nullptr && *flag) text += fmt::format(" --{}", option_name(name));
+    }
+    return text;
+}
+
+SharedPlan LaunchCall::plan(const Platform& platform) const {
+    const Operator& registered = operator_named(op);
+    return registered.plan(platform, registered.call_for(values), {});
+}
+
+LaunchCall quantize_launch(bool is_static, Elements rows, Elements columns, const Serving& serving) {
+    LaunchCall call{is_static ? "static_quant" : "dynamic_quant"};
+    call.values.set(quantizer::m, rows).set(quantizer::k, columns).set(quantizer::x_dtype, serving.dtype);
+    return call;
+}
+
+LaunchCall matmul_launch(const Projection& projection, const Scheme& scheme, Elements tokens, const Serving& serving,
+                         const Soc& soc) {
+    LaunchCall call{quant_matmul_operator().name()};
+    call.values.set(sizes::m, tokens).set(sizes::k, projection.k).set(sizes::n, projection.n);
+    call.values.set(sizes::out_dtype, serving.dtype).set(sizes::transpose_x2, soc.is_310p());
+    call.values.set(sizes::x2_format, serving.nd_weights && !soc.is_310p() ? Format::nd : Format::nz);
+    if (serving.runs_static(scheme)) {
+        set_static_types(call, projection, serving, soc);
+    } else {
+        set_dynamic_types(call, projection, serving, soc);
+    }
+    return call;
+}
+
+LaunchCall grouped_launch(const Projection& projection, Elements capacity, const Shape& group_sizes,
+                          const Serving& serving) {
+    LaunchCall call{"grouped_matmul"};
+    call.values.set(sizes::m, capacity).set(sizes::k, projection.k).set(sizes::n, projection.n);
+    call.values.set(sizes::out_dtype, serving.dtype);
+    set_scale_in_models_type(call, serving);
+    call.values.set(sizes::per_token, true).set(grouped_matmul::group_sizes, group_sizes);
+    return call;
+}
+
+}  // namespace cubesim

@@ -1,0 +1,52 @@
+// The calls that vllm-ascend makes for a projection, in the terms of the operators' own fields.
+#pragma once
+
+#include "kernels/operator.hpp"
+#include "studies/checkpoint/description.hpp"
+#include "studies/model/projections.hpp"
+
+namespace cubesim {
+
+struct Serving {
+    DType dtype = DType::bfloat16;
+    CheckpointFormat format = CheckpointFormat::undescribed;
+    bool nd_weights = false;     ///< VLLM_ASCEND_ENABLE_NZ=0; routed experts stay NZ
+    bool decode_only = false;    ///< an instance of a disaggregated deployment that runs no prompts
+    bool widens_scales = false;  ///< float16 scales are cast to float32 first, which vllm-ascend fails to do
+
+    bool runs_static(const Scheme& scheme) const {
+        return scheme.kind == Scheme::Kind::w8a8 || (scheme.kind == Scheme::Kind::w8a8_mix && decode_only);
+    }
+};
+
+/// What the user chose; otherwise the model's own type, unless the chip has only float16. Throws InputError.
+DType serving_dtype(std::optional<DType> chosen, std::optional<DType> models_own, const Soc& soc);
+
+struct LaunchCall {
+    std::string_view op;
+    Values values;
+    bool widens_scale = false;  ///< Serving::widens_scales made a difference
+
+    /// The options with which `cubesim run` makes this call, but for the chip.
+    std::string options_text() const;
+
+    /// Throws Refusal or InputError.
+    SharedPlan plan(const Platform& platform) const;
+
+    auto operator<=>(const LaunchCall&) const = default;
+};
+
+LaunchCall quantize_launch(bool is_static, Elements rows, Elements columns, const Serving& serving);
+
+/// As rank 0 makes it, which alone adds the bias of a projection that is cut along k.
+LaunchCall matmul_launch(const Projection& projection, const Scheme& scheme, Elements tokens, const Serving& serving,
+                         const Soc& soc);
+
+constexpr std::string_view unmodelled_310p_experts =
+    "the 310P runs routed experts in QuantGroupedMatmulDequant, which is not modelled";
+
+/// `capacity` is the rows of the input, of which the groups may use fewer.
+LaunchCall grouped_launch(const Projection& projection, Elements capacity, const Shape& group_sizes,
+                          const Serving& serving);
+
+}  // namespace cubesim
