@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from cubesim_reports.figures import Document, Picture, Report, Table, new_axes, subject_of
+from cubesim_reports.figures import Document, Picture, Report, Table, interval_cell, new_axes, subject_of
 from cubesim_reports.timeline import ROW_INCHES, axis_end_us, draw_pipes
 
 MOST_DRAWN = 8
@@ -104,11 +104,8 @@ def cause_table(runs: Sequence[NamedRun]) -> Table:
 
 
 def runs_table(runs: Sequence[NamedRun]) -> Table:
-    def interval(run: Document) -> str:
-        return "{:.1f} to {:.1f}".format(*run["interval_us"]) if "interval_us" in run else ""
-
     rows: list[list[object]] = [
-        [run.name, f"{run.document['duration_us']:.1f}", interval(run.document), subject_of(run.document)]
+        [run.name, f"{run.document['duration_us']:.1f}", interval_cell(run.document), subject_of(run.document)]
         for run in runs
     ]
     return Table("Runs", ["Result", "Task µs", "On a device, 9 times in 10", "Call"], rows)

@@ -1,10 +1,11 @@
 """The report of `correlate` and of `calibrate`: measured against simulated."""
 
 from collections.abc import Sequence
+from itertools import cycle
 
 from matplotlib.figure import Figure
 
-from cubesim_reports.figures import GREY, Document, Picture, Report, Table, use_log_scale
+from cubesim_reports.figures import GREY, Document, Picture, Report, Table, interval_cell, use_log_scale
 
 MARKERS = "os^Dv"
 
@@ -18,7 +19,7 @@ def measured_against_simulated(rows: Sequence[Document], key: str) -> Picture:
     times.plot(ends, ends, color=GREY, linewidth=1)
     errors.fill_between(ends, -10, 10, color="#eef1f4", label="within 10%")
     errors.axhline(0, color=GREY, linewidth=1)
-    for marker, name in zip(MARKERS, sorted({row["class"] for row in rows}), strict=False):
+    for marker, name in zip(cycle(MARKERS), sorted({row["class"] for row in rows}), strict=False):
         some = [row for row in rows if row["class"] == name]
         measured = [row["measured_us"] for row in some]
         (line,) = times.plot(measured, [row[key] for row in some], marker, markersize=5, alpha=0.75, label=name)
@@ -63,6 +64,7 @@ def correlate_report(correlation: Document) -> Report:
             row["title"],
             f"{row['measured_us']:.1f}",
             f"{row['simulated_us']:.1f}",
+            interval_cell(row),
             f"{row['error_pct']:+.1f}%",
         ]
         for row in correlation["rows"]
@@ -70,8 +72,10 @@ def correlate_report(correlation: Document) -> Report:
     tables = [
         error_table("Error of the duration", correlation["error_by_class"]),
         error_table("Error of the counters", correlation["error_by_counter"]),
-        Table("Shapes", ["SoC", "Shape", "Measured µs", "Simulated µs", "Error"], shapes),
+        Table("Shapes", ["SoC", "Shape", "Measured µs", "Simulated µs", "90% interval", "Error"], shapes),
     ]
+    if len(by_operator := correlation.get("error_by_operator", {})) > 1:
+        tables.insert(0, error_table("Error of each operator", by_operator))
     notes = correlation["notes"] + [
         f"{each['launches']} launches were skipped: {each['reason']}" for each in correlation["skipped"]
     ]
@@ -102,5 +106,5 @@ def calibrate_report(calibration: Document) -> Report:
         finding,
         [picture],
         [error_table("Error", error), figures],
-        calibration["notes"],
+        calibration.get("warnings", []) + calibration["notes"],
     )

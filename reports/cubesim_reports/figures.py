@@ -78,3 +78,8 @@ def subject_of(document: Document) -> str:
 
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:].removesuffix(".") + "."
+
+
+def interval_cell(row: Document) -> str:
+    """Empty for a result of a release that had no intervals."""
+    return "{:.1f} to {:.1f}".format(*row["interval_us"]) if "interval_us" in row else ""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from cubesim_reports.figures import RED, Document, Picture, Report, Table, new_axes, use_log_scale
+from cubesim_reports.figures import RED, Document, Picture, Report, Table, interval_cell, new_axes, use_log_scale
 
 MOST_LINES = 10
 MOST_TABLE_ROWS = 500
@@ -76,10 +76,13 @@ def sweep_report(sweep: Document) -> Report:
     )
     shape = [name for name in ("soc", "m", "k", "n") if name in rows[0]]
     names = list(dict.fromkeys(shape + varying_inputs(rows)))
+    converts = any(row.get("conversions") for row in rows)
     cells = [
         [
             *(row.get(name, "") for name in names),
             f"{row['duration_us']:.1f}",
+            interval_cell(row),
+            *([f"{row['total_us']:.1f}"] if converts else []),
             row["kernel"],
             f"{row['base_m']} x {row['base_n']}" if row.get("base_m") else "",
             row["bound"],
@@ -89,7 +92,16 @@ def sweep_report(sweep: Document) -> Report:
     ]
     table = Table(
         "Rows" if len(rows) <= MOST_TABLE_ROWS else f"The first {MOST_TABLE_ROWS} rows",
-        [*names, "µs", "Kernel", "Block", "Bound", "Cliff"],
+        [
+            *names,
+            "µs",
+            "90% interval",
+            *(["With conversions"] if converts else []),
+            "Kernel",
+            "Block",
+            "Bound",
+            "Cliff",
+        ],
         cells,
     )
     caveats = list(dict.fromkeys(caveat for row in rows for caveat in row["caveats"]))

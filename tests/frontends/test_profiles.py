@@ -130,6 +130,19 @@ def test_a_table_of_several_operators_is_not_merged(heading):
     assert ([row["measured_us"] for row in found["rows"]], found["other_operators"]) == ([10], 1)
 
 
+def test_each_operator_has_its_own_error():
+    quantize = time_of("--op dynamic_quant --m 8 --k 256 --x-dtype float16")
+    runs = table(
+        "op,m,k,n,shapes,dtypes,duration_us\n"
+        f'DynamicQuant,,,,"8,256",float16->int8,{quantize / 1.2}\n'
+        f"quant_matmul,8,64,64,,,{time_of('--m 8 --k 64 --n 64')}\n"
+    )
+    errors = {op: error["mean_pct"] for op, error in answer("correlate", runs)["error_by_operator"].items()}
+    assert errors == pytest.approx({"quant_matmul": 0, "dynamic_quant": 20})
+    assert "dynamic_quant, 20.00%" in cubesim("correlate --max-error 15", runs, status=1).stderr
+    cubesim("correlate --max-error 15 --op quant_matmul", runs)
+
+
 def test_a_table_of_another_operator_is_refused():
     assert "such as MatMulV3" in refusal("correlate", table("type,m,k,n,duration_us\nMatMulV3,8,64,64,30\n"))
 

@@ -112,3 +112,14 @@ def test_a_column_op_chooses_the_operator_only_if_it_names_one():
     ours, other = answer("sweep layers.csv")["rows"]
     assert (ours["op"], ours["error"]) == ("quant_matmul", None)
     assert "no operator 'MatMulV3'" in other["error"]
+
+
+@pytest.mark.parametrize("op", ["dynamic_quant", "static_quant"])
+def test_another_operator_has_its_own_axes_and_columns(op):
+    rows = list(
+        csv.DictReader(io.StringIO(cubesim(f"sweep --op {op} --m 4,64 --k 256 --x-dtype float16 --csv").stdout))
+    )
+    alone = answer(f"run --op {op} --m 64 --k 256 --x-dtype float16")
+    assert float(rows[1]["duration_us"]) == pytest.approx(alone["duration_us"], abs=1e-3)
+    assert rows[1]["kernel"] == alone["tiling"]["kernel"]
+    assert not {"n", "base_m"} & set(rows[1])
