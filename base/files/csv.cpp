@@ -142,7 +142,7 @@ CsvRow::Column CsvRow::find(std::initializer_list<std::string_view> headings) co
 std::string_view CsvRow::operator[](Column column) const {
     if (!column || *column >= cells.size()) return "";
     const std::string_view cell = cells[*column];
-    return cell == "N/A" || cell == "n/a" || cell == "#N/A" ? "" : cell;
+    return cell == "N/A" || cell == "n/a" ? "" : cell;
 }
 
 std::string CsvRow::with_decimal_point(std::string_view cell) const {

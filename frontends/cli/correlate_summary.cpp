@@ -14,9 +14,8 @@ std::vector<std::string> compared(std::string label, std::string launches, const
 }
 
 std::string shape_label(const CorrelatedRow& row) {
-    const bool is_default = row.op == operators().front()->name();
-    return text_of(fmt::format("{}: {}{}{}{}{}", row.soc, is_default ? "" : row.op, is_default ? "" : ", ",
-                               row.summary.title, row.timing.static_graph ? ", static graph" : "",
+    return text_of(fmt::format("{}: {}{}{}", row.soc, row.summary.title,
+                               row.timing.static_graph ? ", static graph" : "",
                                row.timing.warm_weights ? ", warm weights" : ""));
 }
 

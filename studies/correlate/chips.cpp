@@ -78,13 +78,15 @@ std::vector<Soc> chips_that_fit(const ChipClues& clues) {
     return chips;
 }
 
-/// "the counters show 24 cores at 1800 MHz"
-std::string what_is_shown(const ChipClues& clues) {
+/// "the counters show 24 cores at 1800 MHz". Where a chip fits them, its cores are named rather than the estimate.
+std::string what_is_shown(const ChipClues& clues, const Soc* fitting = nullptr) {
     std::vector<double> clocks;
     std::vector<double> cores;
     for (const Sample& sample : best_samples(clues)) {
         clocks.push_back(clock_mhz_in(sample));
-        if (sample.utilization_pct > 0) cores.push_back(std::round(cores_in(sample, clocks.back())));
+        if (sample.utilization_pct <= 0) continue;
+        cores.push_back(fitting != nullptr ? static_cast<double>(fitting->cube_cores)
+                                           : std::round(cores_in(sample, clocks.back())));
     }
     const char* start = clues.unsplit_cores ? "the counters have an inference chip's columns" : "the counters";
     if (clocks.empty())
@@ -125,8 +127,8 @@ InferredChip infer_chip(const ChipClues& clues) {
     const Soc& best = *std::ranges::max_element(
         chips, {}, [](const Soc& soc) { return std::pair{soc.name == default_soc_name, soc.device_runs}; });
     if (std::ranges::all_of(chips, [&](const Soc& soc) { return are_as_fast(soc, best); })) {
-        return {best.name, fmt::format("{}, as on {}, so that is simulated; --soc picks another", what_is_shown(clues),
-                                       best.name)};
+        return {best.name, fmt::format("{}, as on {}, so that is simulated; --soc picks another",
+                                       what_is_shown(clues, &best), best.name)};
     }
     if (default_fits) return assumed;
     std::vector<std::string> names(chips.size());

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/host/packed.hpp"
 #include "studies/run/planning.hpp"
 #include "traces/profile_columns.hpp"
@@ -107,6 +109,9 @@ Correlation correlate(const ProfileCases& profile, const Workers& workers) {
     if (!profile.wrong_chip.empty()) correlation.notes.push_back(profile.wrong_chip);
     for (std::size_t index = 0; const ProfileCase& one : profile.cases)
         correlation.rows.push_back(compare_case(*profile.plan_of(one), one, std::move(simulated[index++])));
+    std::ranges::stable_sort(correlation.rows, {}, [](const CorrelatedRow& row) {
+        return std::ranges::find(operators(), row.op, &Operator::name) - operators().begin();
+    });
     add_statistics(correlation);
     return correlation;
 }

@@ -34,8 +34,8 @@ struct CorrelatedRow {
 
 struct Correlation {
     std::filesystem::path file;
-    std::vector<CorrelatedRow> rows;
-    ErrorStatistics error;  ///< of the durations, as are the next two
+    std::vector<CorrelatedRow> rows;  ///< by operator, and then in the order of their first launch
+    ErrorStatistics error;            ///< of the durations, as are the next two
     ByName<ErrorStatistics> error_by_operator;
     ByName<ErrorStatistics> error_by_class;
     ByName<ErrorStatistics> error_by_counter;

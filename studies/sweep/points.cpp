@@ -96,13 +96,18 @@ SweepPoint point_in(const CsvRow& row, const std::vector<std::string>& names) {
 }
 
 /// Tables often have a column `op` that names layers. It chooses operators only if it names one.
-void keep_op_as_a_label(std::vector<SweepPoint>& rows) {
+/// Returns whether it was made a label.
+bool keep_op_as_a_label(std::vector<SweepPoint>& rows) {
     for (const auto& [name, value] : std::views::join(rows)) {
-        if (name == "op" && find_timed_operator(value) != nullptr) return;
+        if (name == "op" && find_timed_operator(value) != nullptr) return false;
     }
+    bool found = false;
     for (auto& [name, value] : std::views::join(rows)) {
-        if (name == "op") name = "given_op";
+        if (name != "op") continue;
+        name = "given_op";
+        found = true;
     }
+    return found;
 }
 
 /// How many letters must be added, removed or replaced.
@@ -180,7 +185,7 @@ SweepTable read_sweep_points(const std::filesystem::path& file, const std::vecto
         }
     });
     if (rows.empty()) throw InputError("{}: it has no rows", file.string());
-    keep_op_as_a_label(rows);
+    if (keep_op_as_a_label(rows)) table.notes.emplace_back("the column op names no operator, so it is only a label");
     for (const SweepPoint& row : rows) {
         for (const SweepPoint& point : defaults)
             std::ranges::copy(row, std::back_inserter(table.points.emplace_back(point)));

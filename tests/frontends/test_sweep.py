@@ -107,7 +107,7 @@ def test_a_sweep_does_not_remark_on_its_own_columns():
 
 
 def test_a_column_op_chooses_the_operator_only_if_it_names_one():
-    assert "q_proj" in swept("op,m,k,n\nq_proj,8,64,64\n").stdout
+    assert "op names no operator" in swept("op,m,k,n\nq_proj,8,64,64\n").stdout
     Path("layers.csv").write_text("op,m,k,n\nQuantBatchMatmulV3,8,64,64\nMatMulV3,8,64,64\n")
     ours, other = answer("sweep layers.csv")["rows"]
     assert (ours["op"], ours["error"]) == ("quant_matmul", None)
