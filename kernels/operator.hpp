@@ -71,6 +71,13 @@ public:
     /// Adds what tables of device runs take for granted, where that differs from call_for()'s defaults.
     virtual void complete_measured(Values& /*values*/, const Soc& /*soc*/) const {}
 
+    /// Adds what the time depends on and no profiler records, from the cube cores' mean MAC time if that is known.
+    /// Returns a note that says so, or nothing.
+    virtual std::string estimate_unrecorded(Values& /*values*/, const Soc& /*soc*/,
+                                            std::optional<double> /*mac_us*/) const {
+        return "";
+    }
+
     /// The names that overrides may have.
     virtual std::vector<std::string_view> tiling_fields() const { return {}; }
 

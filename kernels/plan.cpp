@@ -1,6 +1,7 @@
 #include "kernels/plan.hpp"
 
 #include "kernels/toolkit/random_tensors.hpp"
+#include "kernels/weight_layout/operators.hpp"
 
 namespace cubesim {
 
@@ -34,6 +35,12 @@ void Plan::compute(const Tensors& tensors, const ValueOptions& options) const {
         regions[region - instructions.regions.begin()] = bytes.data();
     }
     execute_program(soc, instructions, std::move(regions), options);
+}
+
+void Plan::block_inputs(Tensors& inputs) const {
+    for (const TensorUse& use : uses) {
+        if (!use.slot.is_output()) inputs.set(use.slot, in_format(inputs[use.slot], use.format));
+    }
 }
 
 Tensors Plan::random_inputs(std::uint64_t seed) const {

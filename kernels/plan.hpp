@@ -68,6 +68,9 @@ public:
     /// and only the outputs are written.
     virtual void compute(const Tensors& tensors, const ValueOptions& options) const;
 
+    /// Converts plain inputs to the formats that `uses` names.
+    virtual void block_inputs(Tensors& inputs) const;
+
     /// Made-up inputs whose outputs spread over their type's range. By default they are uniform.
     virtual Tensors random_inputs(std::uint64_t seed) const;
 
@@ -87,6 +90,9 @@ public:
 
     /// What no device measurement covers in this call's kernel or tiling, as phrases such as "the v200_pp kernel".
     virtual std::vector<std::string> unmeasured(Bytes /*read_from_dram*/) const { return {}; }
+
+    /// False if the kernel has its tiling compiled in anyway, so that its program is that of a static graph already.
+    virtual bool gains_from_static_graph() const { return true; }
 
     /// Null if the call has no such tensor.
     const TensorUse* use_of(std::string_view slot) const;

@@ -11,6 +11,7 @@
     EACH(quant_matmul_operator)        \
     EACH(dynamic_quant_operator)       \
     EACH(static_quant_operator)        \
+    EACH(grouped_matmul_operator)      \
     EACH(format_cast_operator)         \
     EACH(trans_matmul_weight_operator) \
     EACH(permute_operator)             \

@@ -18,10 +18,18 @@ inline constexpr TensorSlot group_list{"group_list", "groupList", "the int64 gro
 using quant_matmul::out;
 using quant_matmul::x2_nz;
 
+/// No argument of the API: where the plain weight is kept when only the experts in use have been converted to NZ.
+inline constexpr TensorSlot plain_x2{"plain_x2"};
+
 // The API has these too, and takes none of them with int8 inputs.
 inline constexpr TensorSlot offset{"offset", "offset"};
 inline constexpr TensorSlot antiquant_scale{"antiquant_scale", "antiquantScale"};
 inline constexpr TensorSlot antiquant_offset{"antiquant_offset", "antiquantOffset"};
+inline constexpr TensorSlot activation_input{"activation_input", "activationInput"};
+inline constexpr TensorSlot activation_quant_scale{"activation_quant_scale", "activationQuantScale"};
+inline constexpr TensorSlot activation_quant_offset{"activation_quant_offset", "activationQuantOffset"};
+inline constexpr TensorSlot activation_out{"activation_out", "activationFeatureOut", "", TensorSlot::Kind::output};
+inline constexpr TensorSlot quant_scale_out{"quant_scale_out", "dynQuantScaleOut", "", TensorSlot::Kind::output};
 
 // As for the matmul, the weight is NZ and the output float16 by default. m is a capacity, and by default the sum of
 // the group sizes.
@@ -38,14 +46,22 @@ inline constexpr TypedField<Shape> group_sizes{"group_sizes", "R[,R...]", "the r
 inline constexpr TypedField<Count> experts{"experts", "E", "without --group-sizes, so many experts share m evenly"};
 inline constexpr TypedField<std::int64_t> group_list_type{
     "group_list_type", "0|1|2", "the list holds running totals, sizes (the default) or pairs of expert and size"};
+inline constexpr TypedField<Shape> tuning_config{"tuning_config", "R", "the rows to expect of an expert, as a hint"};
 
-// With group_list_type and group_sizes, these are the attributes of a call.
-inline constexpr TypedField<Shape> group_experts{"group_experts"};  ///< of each size, if not 0, 1, 2 and so on
+// With transpose_x2, group_list_type and tuning_config, these are the attributes of a call.
+inline constexpr TypedField<Shape> list_entries{group_list.name};  ///< the list's values, once they are known
 inline constexpr TypedField<bool> weight_nz_api{"weight_nz_api"};
 inline constexpr TypedField<std::int64_t> split_item{"split_item"};
 inline constexpr TypedField<std::int64_t> group_type{"group_type"};
 inline constexpr TypedField<std::int64_t> act_type{"act_type"};
-inline constexpr TypedField<Shape> tuning_config{"tuning_config"};
 
 }  // namespace grouped_matmul
+
+/// The operator's call_for(), call_with(), add_raw(), values_of() and estimate_unrecorded().
+Call grouped_call_for(const Values& values);
+Call grouped_call_with(Values& values, Tensors& inputs);
+void add_raw_grouped_inputs(Values values, const ByName<RawTensor>& raw, Tensors& inputs);
+Values grouped_values_of(const LaunchDescription& launch);
+std::string estimate_group_sizes(Values& values, const Soc& soc, std::optional<double> mac_us);
+
 }  // namespace cubesim

@@ -9,11 +9,7 @@ void VectorCode::broadcast_column(Bytes dst, Bytes column, Bytes scratch, Count 
         code_.sync(Pipe::scalar, Pipe::vector, "token scale in register");
         fill(dst, Register::token, width);
     } else {
-        code_.emit(VectorOp{.opcode = VectorOpcode::brcb,
-                            .dst = {scratch, vector_lanes * float_bytes},
-                            .a = {column, block_bytes},
-                            .lanes = vector_lanes,
-                            .repeats = ceil_div(rows, floats_per_block)});
+        spread_over_blocks(scratch, column, rows);
         barrier();
         code_.emit(VectorOp{.opcode = VectorOpcode::vcopy,
                             .dst = {dst, width * float_bytes},

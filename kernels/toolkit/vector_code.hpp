@@ -35,6 +35,15 @@ public:
         code_.emit(VectorOp{.opcode = VectorOpcode::dup, .scalar = scalar, .dst = {dst}, .lanes = count});
     }
 
+    /// Fills block i of `dst` with `column[i]`, for `rows` rounded up to a multiple of eight.
+    void spread_over_blocks(Bytes dst, Bytes column, Count rows) {
+        code_.emit(VectorOp{.opcode = VectorOpcode::brcb,
+                            .dst = {dst, vector_lanes * float_bytes},
+                            .a = {column, block_bytes},
+                            .lanes = vector_lanes,
+                            .repeats = ceil_div(rows, floats_per_block)});
+    }
+
     /// Fills row i of `dst` with `column[i]`. `scratch` needs a block for each row, and `width` is whole blocks.
     void broadcast_column(Bytes dst, Bytes column, Bytes scratch, Count rows, Elements width);
 

@@ -124,12 +124,22 @@ private:
         return platform_by_name_[name] = index;
     }
 
+    void estimate_unrecorded(ProfileCase& one, const Tally& tally) {
+        const Tally::CounterValues counters = tally.mean_counters();
+        const auto mac = counters.find("mac_us");
+        std::string note =
+            one.request.op->estimate_unrecorded(one.request.call, loaded_.platforms[one.platform].soc,
+                                                mac == counters.end() ? std::nullopt : std::optional(mac->second));
+        if (!note.empty() && std::ranges::count(loaded_.notes, note) == 0) loaded_.notes.push_back(std::move(note));
+    }
+
     void add_case(const Measurement& measurement) {
         check_interrupt();
         const auto& [what, tally] = measurement;
         try {
             const std::size_t platform = platform_named(what.soc);
             ProfileCase one{request_for(what, loaded_.platforms[platform].soc, request_), platform, what.source};
+            estimate_unrecorded(one, tally);
             const TimingOptions& timing = one.request.timing;
             const CaseKey key{
                 one.request.op->name(),

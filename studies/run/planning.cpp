@@ -1,7 +1,6 @@
 #include "studies/run/planning.hpp"
 
 #include "base/files/tensor_file.hpp"
-#include "kernels/weight_layout/operators.hpp"
 #include "model/check/hazard_check.hpp"
 #include "model/isa/listing.hpp"
 #include "sim/simulator.hpp"
@@ -28,12 +27,6 @@ void require_agreement(const Values& stated, const Plan& plan) {
         if (is_stated(value) && found[name] != value)
             throw InputError("--{} disagrees with the tensors, where it is {}", option_name(name),
                              to_text(found[name]));
-    }
-}
-
-void block_where_wanted(const Plan& plan, Tensors& inputs) {
-    for (const TensorUse& use : plan.uses) {
-        if (!use.slot.is_output()) inputs.set(use.slot, in_format(inputs[use.slot], use.format));
     }
 }
 
@@ -70,7 +63,7 @@ LoadedPlan load_plan(const Request& request, Tensors inputs) {
 LoadedPlan load_plan(const Operator& op, Values values, Tensors inputs, const Planner& planner) {
     SharedPlan plan = planner(op.call_with(values, inputs));
     require_agreement(values, *plan);
-    block_where_wanted(*plan, inputs);
+    plan->block_inputs(inputs);
     return {std::move(plan), std::move(inputs)};
 }
 
@@ -96,12 +89,17 @@ Tensors read_inputs(const ByName<std::filesystem::path>& files, const Request& r
 
 LoadedPlan with_random_inputs(SharedPlan plan, std::uint64_t seed) {
     Tensors inputs = plan->random_inputs(seed);
-    block_where_wanted(*plan, inputs);
+    plan->block_inputs(inputs);
     return {std::move(plan), std::move(inputs)};
 }
 
+TimingOptions options_in_effect(const Plan& plan, TimingOptions options) {
+    options.static_graph &= plan.gains_from_static_graph();
+    return options;
+}
+
 Timing simulate_timing(const Plan& plan, const TimingOptions& options) {
-    return simulate_program(plan.soc, plan.program(), options);
+    return simulate_program(plan.soc, plan.program(), options_in_effect(plan, options));
 }
 
 void check_hazards(const Plan& plan) { check_program(plan.soc, plan.program()); }

@@ -38,6 +38,9 @@ Tensors read_inputs(const ByName<std::filesystem::path>& files, const Request& r
 /// The plan with made-up inputs.
 LoadedPlan with_random_inputs(SharedPlan plan, std::uint64_t seed);
 
+/// Without those that make no difference to this plan's kernel.
+TimingOptions options_in_effect(const Plan& plan, TimingOptions options);
+
 /// Times the same instructions.
 Timing simulate_timing(const Plan& plan, const TimingOptions& options = {});
 

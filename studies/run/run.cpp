@@ -17,7 +17,7 @@ namespace {
 Timing time_for(const Plan& plan, const RunOrder& order) {
     const bool traced = !order.trace.empty() || !order.vcd.empty();
     if (!traced && !order.with_activity) return simulate_timing(plan, order.timing);
-    return simulate_and_record(plan.soc, plan.program(), order.timing,
+    return simulate_and_record(plan.soc, plan.program(), options_in_effect(plan, order.timing),
                                traced ? std::optional(order.tracing) : std::nullopt);
 }
 

@@ -151,7 +151,9 @@ std::vector<SweepPoint> expand_sweep(const Fields& axes) {
                 add_axis(points, key, expand_values(values, '/', key));
             }
         } else if (!is_sweep_label(name)) {
-            add_axis(points, name, name == "bank" ? std::vector{text} : expand_values(text, ',', name));
+            // Commas part the entries of these two, unless several lists of sizes are written as "3x0x130,4x4x4".
+            const bool is_one_value = name == "bank" || (name == "group_sizes" && text.find('x') == std::string::npos);
+            add_axis(points, name, is_one_value ? std::vector{text} : expand_values(text, ',', name));
         } else {
             throw InputError("there is no option '{:.60}'", name);
         }

@@ -58,9 +58,9 @@ class DumpedCall:
             raise InputError(f"the dump has no {self.name}.{roles[0]}.pt")
         return self.tensor(*roles)
 
-    def scalar(self, position: int, name: str) -> Any:
-        by_position = self.record.get("input_args", [])
-        entry = by_position[position] if position < len(by_position) else self.record.get("input_kwargs", {}).get(name)
+    def scalar(self, position: int | None, name: str) -> Any:
+        by_position: dict[int | None, Any] = dict(enumerate(self.record.get("input_args", [])))
+        entry = by_position.get(position, self.record.get("input_kwargs", {}).get(name))
         return entry.get("value") if isinstance(entry, dict) else None
 
 
@@ -81,6 +81,25 @@ def both_orders(weight: Any) -> list[Any]:
     if weight.ndim < 2 or not weight.is_contiguous():
         return [weight]
     return [weight, weight.mT.contiguous().mT]
+
+
+def verify_grouped_matmul(call: DumpedCall, options: Mapping[str, Any]) -> Verification:
+    """msprobe numbers the tensors of a list. The weight's format and order change nothing in this operator's bits."""
+    expected = call.required("output.0", "output.0.0")
+    tensors = {
+        "x1": call.required("input.0.0", "kwargs.x.0"),
+        "x2": call.required("input.1.0", "kwargs.weight.0"),
+        "x2_scale": call.tensor("kwargs.scale.0"),
+        "x1_scale": call.tensor("kwargs.per_token_scale.0"),
+        "bias": call.tensor("kwargs.bias.0"),
+        "group_list": call.required("kwargs.group_list"),
+    }
+    if {"input.1.1", "kwargs.weight.1"} & call.files.keys():
+        raise InputError("its weight is a list of several tensors, which cubesim does not model")
+    recorded = call.scalar(None, "group_list_type")
+    list_types = [recorded or 0] if call.record else [2] if tensors["group_list"].ndim == 2 else [0, 1]
+    stated = {"op": "grouped_matmul", "x2_format": "nd", "out_dtype": expected.dtype, **options}
+    return best_of(list_types, lambda kind: verify(tensors=tensors, expected=expected, group_list_type=kind, **stated))
 
 
 def verify_dynamic_quant(call: DumpedCall, options: Mapping[str, Any]) -> Verification:
@@ -108,6 +127,7 @@ def verify_quantize(call: DumpedCall, options: Mapping[str, Any]) -> Verificatio
 
 VERIFIERS = {
     "npu_quant_matmul": verify_quant_matmul,
+    "npu_grouped_matmul": verify_grouped_matmul,
     "npu_dynamic_quant": verify_dynamic_quant,
     "npu_quantize": verify_quantize,
 }

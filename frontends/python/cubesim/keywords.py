@@ -40,6 +40,10 @@ class CallOptions(OperatorOptions, total=False):
     per_token: bool | None
     per_tensor: bool | None
     batched_bias: bool | None
+    group_sizes: Sequence[int] | Sequence[Sequence[int]] | None  # a sweep takes several lists
+    experts: int | None
+    group_list_type: Literal[0, 1, 2] | None
+    tuning_config: Sequence[int] | int | None
     x_dtype: DType
     scale_dtype: DType
     offset_dtype: DType

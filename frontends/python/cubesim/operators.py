@@ -131,6 +131,81 @@ def npu_quant_matmul(
     return launch("quant_matmul", tensors, values, options)[0]
 
 
+def sole_tensor(name: str, tensors: Sequence[Any] | None) -> Any:
+    """The tensor in one of npu_grouped_matmul's lists, or None."""
+    if tensors is not None and not isinstance(tensors, list | tuple):
+        raise InputError(f"{name} must be a list of tensors: pass [{name}]")
+    if tensors and len(tensors) > 1:
+        raise refusal(f"{name} has {len(tensors)} tensors, and cubesim models only lists of one: stack the experts")
+    return tensors[0] if tensors else None
+
+
+def npu_grouped_matmul(
+    x: Sequence[Any],
+    weight: Sequence[Any],
+    *,
+    bias: Sequence[Any] | None = None,
+    scale: Sequence[Any] | None = None,
+    offset: Sequence[Any] | None = None,
+    antiquant_scale: Sequence[Any] | None = None,
+    antiquant_offset: Sequence[Any] | None = None,
+    per_token_scale: Sequence[Any] | None = None,
+    group_list: Any = None,
+    activation_input: Sequence[Any] | None = None,
+    activation_quant_scale: Sequence[Any] | None = None,
+    activation_quant_offset: Sequence[Any] | None = None,
+    split_item: int | None = 0,
+    group_type: int | None = None,
+    group_list_type: int | None = 0,
+    act_type: int | None = 0,
+    tuning_config: Sequence[int] | None = None,
+    output_dtype: Any = None,
+    x_dtype: Any = None,
+    weight_dtype: Any = None,
+    scale_dtype: Any = None,
+    per_token_scale_dtype: Any = None,
+    **options: Unpack[OperatorOptions],
+) -> list[Any]:
+    """Each run of the rows of x (m, k) times its own expert's matrix of weight (experts, k, n).
+
+    Every argument that is a tensor, but for `group_list`, is a list of one, and so is the result. Rows after the last
+    group are zero, where a device leaves them unwritten.
+    """
+    tensors = {
+        "x1": sole_tensor("x", x),
+        "x2": sole_tensor("weight", weight),
+        "bias": sole_tensor("bias", bias),
+        "x2_scale": sole_tensor("scale", scale),
+        "offset": sole_tensor("offset", offset),
+        "antiquant_scale": sole_tensor("antiquant_scale", antiquant_scale),
+        "antiquant_offset": sole_tensor("antiquant_offset", antiquant_offset),
+        "x1_scale": sole_tensor("per_token_scale", per_token_scale),
+        "group_list": group_list,
+        "activation_input": sole_tensor("activation_input", activation_input),
+        "activation_quant_scale": sole_tensor("activation_quant_scale", activation_quant_scale),
+        "activation_quant_offset": sole_tensor("activation_quant_offset", activation_quant_offset),
+    }
+    if tensors["x1"] is None or tensors["x2"] is None or group_list is None or group_type is None:
+        raise refusal("npu_grouped_matmul needs x, weight, group_list and group_type, which is 0 for a split along m")
+    if as_stored(tensors["x1"])[1]:
+        raise refusal("x is a transposed view: make it contiguous")
+    declared = {"x1": x_dtype, "x2": weight_dtype, "x2_scale": scale_dtype, "x1_scale": per_token_scale_dtype}
+    require_own_dtypes({name: (tensors[name], dtype) for name, dtype in declared.items()})
+
+    tensors["x2"], transposed, is_nz = as_weight(tensors["x2"])
+    values: dict[str, object] = {
+        "transpose_x2": transposed,
+        "x2_format": options.get("x2_format") or ("nz" if is_nz else "nd"),
+        "out_dtype": output_dtype_name(output_dtype),
+        "split_item": int(split_item or 0),
+        "group_type": int(group_type),
+        "group_list_type": int(group_list_type or 0),
+        "act_type": int(act_type or 0),
+        "tuning_config": None if tuning_config is None else [int(entry) for entry in tuning_config],
+    }
+    return launch("grouped_matmul", tensors, values, options)
+
+
 def npu_trans_quant_param(
     scale: Any, offset: Any = None, round_mode: int | None = 0, **options: Unpack[OperatorOptions]
 ) -> Any:

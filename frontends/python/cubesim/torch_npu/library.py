@@ -21,6 +21,13 @@ def fake_quant_matmul(
     return x1.new_empty((*batch, x1.shape[-2], x2.shape[-1]), dtype=dtype)
 
 
+def fake_grouped_matmul(
+    x: list[Tensor], weight: list[Tensor], *, output_dtype: int | None = None, **rest: object
+) -> list[Tensor]:
+    dtype = getattr(torch, operators.output_dtype_name(output_dtype))
+    return [x[0].new_empty((x[0].shape[0], weight[0].shape[-1]), dtype=dtype)]
+
+
 def fake_trans_quant_param(scale: Tensor, offset: Tensor | None = None, round_mode: int | None = 0) -> Tensor:
     longer = offset if offset is not None and offset.numel() > scale.numel() else scale
     return scale.new_empty(longer.shape or (1,), dtype=torch.int64)
@@ -63,6 +70,16 @@ REGISTRATIONS = {
         " int? scale_dtype=None, int[]? group_sizes=None, Tensor? y_scale=None) -> Tensor",
         on_the_chosen_chip(operators.npu_quant_matmul),
         fake_quant_matmul,
+    ),
+    "npu_grouped_matmul": Registration(
+        "(Tensor[] x, Tensor[] weight, *, Tensor[]? bias=None, Tensor[]? scale=None, Tensor[]? offset=None,"
+        " Tensor[]? antiquant_scale=None, Tensor[]? antiquant_offset=None, Tensor[]? per_token_scale=None,"
+        " Tensor? group_list=None, Tensor[]? activation_input=None, Tensor[]? activation_quant_scale=None,"
+        " Tensor[]? activation_quant_offset=None, int? split_item=0, int? group_type=None, int? group_list_type=0,"
+        " int? act_type=0, int[]? tuning_config=None, int? output_dtype=None, int? x_dtype=None,"
+        " int? weight_dtype=None, int? scale_dtype=None, int? per_token_scale_dtype=None) -> Tensor[]",
+        on_the_chosen_chip(operators.npu_grouped_matmul),
+        fake_grouped_matmul,
     ),
     "npu_trans_quant_param": Registration(
         "(Tensor scale, Tensor? offset=None, int? round_mode=0) -> Tensor",

@@ -1,0 +1,155 @@
+// The call that a framework makes, from sizes and types or from a user's tensors.
+#include <numeric>
+
+#include "kernels/grouped_matmul/grouped_plan.hpp"
+#include "kernels/grouped_matmul/validation.hpp"
+
+namespace cubesim {
+namespace {
+
+namespace gm = grouped_matmul;
+
+Shape stated_group_sizes(const Values& values) {
+    const std::optional<Count> experts = values.find(gm::experts);
+    if (experts) require_list_length(*experts);
+    if (experts && !values.find(gm::group_sizes)) return even_sizes(values.at(gm::m), *experts);
+    Shape sizes = values.at(gm::group_sizes);
+    require_list_length(std::ssize(sizes));
+    if (experts && experts != std::ssize(sizes))
+        throw InputError("--group-sizes has {} sizes, but there are {} experts", sizes.size(), *experts);
+    return sizes;
+}
+
+Shape group_list_shape(Count experts, ListType type) {
+    return type == ListType::pairs ? Shape{experts, 2} : Shape{experts};
+}
+
+/// Fills in the sizes that the options leave open from the tensors that have a shape.
+Values with_grouped_sizes_from(const Tensors& inputs, Values values) {
+    if (const Shape& x = inputs[gm::x1].shape; x.size() == 2) {
+        values.set_default(gm::m, rows_of(x));
+        values.set_default(gm::k, columns_of(x));
+    }
+    if (const Shape& weight = inputs[gm::x2].shape; weight.size() == 3) {
+        const bool transposed = values.is_on(gm::transpose_x2);
+        values.set_default(gm::experts, weight.front());
+        values.set_default(transposed ? gm::n : gm::k, rows_of(weight));
+        values.set_default(transposed ? gm::k : gm::n, columns_of(weight));
+    }
+    if (const Shape& scale = inputs[gm::x2_scale].shape; scale.size() == 2) values.set_default(gm::n, scale.back());
+    if (const Shape& list = inputs[gm::group_list].shape; !list.empty()) values.set_default(gm::experts, list.front());
+    return values;
+}
+
+/// Totals and sizes look alike, and reading one as the other can give a wrong result without any error.
+void settle_list_type(Values& values, const Tensor& list) {
+    if (list.shape.size() == 2) values.set_default(gm::group_list_type, static_cast<std::int64_t>(ListType::pairs));
+    if (!values.find(gm::group_list_type))
+        throw InputError("say what --group-list holds: --group-list-type 0 for running totals, or 1 for sizes");
+}
+
+void add_group_list(Values& values, Tensors& inputs) {
+    if (inputs.contains(gm::group_list)) return settle_list_type(values, inputs[gm::group_list]);
+    if (!values.find(gm::group_sizes) && !values.find(gm::experts))
+        throw InputError("the rows of each expert are not known: give --group-sizes or --group-list");
+    const Shape sizes = stated_group_sizes(with_grouped_sizes_from(inputs, values));
+    const ListType type = list_type_of(values);
+    inputs.set(gm::group_list,
+               group_list_tensor(group_list_entries(sizes, type), group_list_shape(std::ssize(sizes), type)));
+}
+
+Values grouped_attributes(const Values& values) {
+    Values attributes;
+    for (const Field& field : std::initializer_list<Field>{gm::transpose_x2, gm::group_list_type, gm::tuning_config,
+                                                           gm::split_item, gm::group_type, gm::act_type})
+        attributes.set(field.name, values[field.name]);
+    return attributes;
+}
+
+}  // namespace
+
+Call grouped_call_for(const Values& values) {
+    const Shape sizes = stated_group_sizes(values);
+    const Elements rows = std::reduce(sizes.begin(), sizes.end());
+    const GroupedProblem problem{.m = values.find(gm::m).value_or(rows),
+                                 .k = values.at(gm::k),
+                                 .n = values.at(gm::n),
+                                 .experts = std::ssize(sizes),
+                                 .transpose_x2 = values.is_on(gm::transpose_x2),
+                                 .x2_format = values.find(gm::x2_format).value_or(Format::nz),
+                                 .out_dtype = values.find(gm::out_dtype).value_or(DType::float16),
+                                 .list_type = list_type_of(values)};
+    if (rows > problem.m) throw InputError("the group sizes add up to {}, which is more than m = {}", rows, problem.m);
+    if (problem.is_empty()) throw InputError("m is {} and n is {}, so nothing is launched", problem.m, problem.n);
+
+    Call call{{}, grouped_attributes(values)};
+    call.attributes.set(gm::list_entries, group_list_entries(sizes, problem.list_type));
+    const auto add = [&](const TensorSlot& slot, Shape shape, DType dtype, Format format = Format::nd) {
+        call.tensors.set(slot, TensorDescription{std::move(shape), dtype, format});
+    };
+    add(gm::x1, {problem.m, problem.k}, DType::int8);
+    add(gm::x2, problem.x2_dimensions(), DType::int8, problem.x2_format);
+    add(gm::group_list, group_list_shape(problem.experts, problem.list_type), DType::int64);
+    add(gm::out, {problem.m, problem.n}, problem.out_dtype);
+    if (problem.dequantises())
+        add(gm::x2_scale, {problem.experts, problem.n},
+            values.find(gm::x2_scale_dtype).value_or(problem.scale_dtype()));
+    if (values.is_on(gm::per_token)) add(gm::x1_scale, {problem.m}, DType::float32);
+    if (const std::optional<DType> bias = values.find(gm::bias_dtype))
+        add(gm::bias, {problem.experts, problem.n}, *bias);
+    return call;
+}
+
+Call grouped_call_with(Values& values, Tensors& inputs) {
+    if (!inputs.contains(gm::x1) || inputs.contains(gm::x2) == inputs.contains(gm::x2_nz))
+        throw InputError("values need --x1, and one of --x2 and --x2-nz");
+    add_group_list(values, inputs);
+    if (inputs.contains(gm::x2_nz)) {
+        const Call outline = grouped_call_for(with_grouped_sizes_from(inputs, values));
+        inputs.set(gm::x2, weight_in_blocks(inputs[gm::x2_nz], outline.tensors[gm::x2]->shape));
+        inputs.erase(gm::x2_nz);
+        if (values.find(gm::x2_format) == Format::nd)
+            throw InputError("--x2-format disagrees with the tensors, where it is nz");
+    }
+
+    Call call{{}, grouped_attributes(values)};
+    for (const auto& [name, tensor] : inputs) {
+        const Format format = name == gm::x2.name ? values.find(gm::x2_format).value_or(Format::nz) : Format::nd;
+        const bool is_required = name == gm::x1.name || name == gm::x2.name || name == gm::group_list.name;
+        if (is_required || tensor.shape != Shape{0})
+            call.tensors.set(name, TensorDescription{tensor.shape, tensor.dtype, format});
+    }
+    const Tensor& list = inputs[gm::group_list];
+    if (list.dtype == DType::int64 && list.size() <= 2 * most_list_entries)
+        call.attributes.set(gm::list_entries, list.integers());
+
+    // The tensors alone decide the sizes here. Where one has the wrong rank, validation says so.
+    const Values sizes = with_grouped_sizes_from({{gm::x1, inputs[gm::x1]}, {gm::x2, inputs[gm::x2]}},
+                                                 Values().set(gm::transpose_x2, values.is_on(gm::transpose_x2)));
+    const DType out = values.find(gm::out_dtype).value_or(DType::float16);
+    call.tensors.set(gm::out, TensorDescription{{sizes.find(gm::m).value_or(0), sizes.find(gm::n).value_or(0)}, out});
+    for (const Field& met :
+         std::initializer_list<Field>{gm::split_item, gm::group_type, gm::act_type, gm::tuning_config})
+        values.erase(met.name);
+    if (out == DType::int32) values.erase(gm::per_token.name);
+    return call;
+}
+
+void add_raw_grouped_inputs(Values values, const ByName<RawTensor>& raw, Tensors& inputs) {
+    if (raw.contains(gm::group_list)) {
+        const RawTensor& list = raw[gm::group_list];
+        const Bytes entry_bytes = size_of(DType::int64) * (list_type_of(values) == ListType::pairs ? 2 : 1);
+        const Shape shape = group_list_shape(std::ssize(list.bytes.bytes) / entry_bytes, list_type_of(values));
+        inputs.set(gm::group_list, list.as(DType::int64, {shape}));
+    }
+    values.set(gm::per_token, true).set_default(gm::bias_dtype, DType::int32);
+    const Call call = grouped_call_for(with_grouped_sizes_from(inputs, values));
+    for (const auto& [slot, tensor] : raw) {
+        const bool is_blocked = slot == gm::x2_nz.name;
+        const std::optional<TensorDescription>& wanted = call.tensors[is_blocked ? gm::x2.name : slot];
+        if (!wanted) throw InputError("{}: with int32 output the call has no {}", tensor.file, slot);
+        inputs.set(slot, tensor.as(*wanted->dtype, {is_blocked ? nz_storage_shape(wanted->shape) : wanted->shape}));
+    }
+}
+
+}  // namespace cubesim

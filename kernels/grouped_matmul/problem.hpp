@@ -1,0 +1,35 @@
+#pragma once
+
+#include "base/numbers/dtype.hpp"
+#include "base/shape.hpp"
+#include "model/numbers/nz_layout.hpp"
+
+namespace cubesim {
+
+/// What an entry of the group list is. The numbers are the API's groupListType.
+enum class ListType : std::uint8_t { totals = 0, sizes = 1, pairs = 2 };
+
+constexpr Count most_list_entries = 1024;
+
+/// All that the host knows of a grouped matmul. The rows of each expert are in device memory, so they are not here.
+struct GroupedProblem {
+    Elements m = 0;  ///< a capacity: the groups may have fewer rows
+    Elements k = 0;
+    Elements n = 0;
+    Count experts = 0;
+    bool transpose_x2 = false;
+    Format x2_format = Format::nz;
+    DType out_dtype = DType::float16;
+    bool per_token = false;
+    bool has_bias = false;
+    ListType list_type = ListType::sizes;
+    Elements hint = 0;  ///< the rows that the caller expects of an expert, or 0
+
+    bool is_empty() const { return m == 0 || n == 0; }
+    bool dequantises() const { return out_dtype != DType::int32; }
+    DType scale_dtype() const { return out_dtype == DType::bfloat16 ? DType::bfloat16 : DType::float32; }
+    Shape x2_dimensions() const { return matrix_shape({experts}, k, n, transpose_x2); }
+    MatrixShape x2_shape() const { return {experts, transpose_x2 ? n : k, transpose_x2 ? k : n}; }
+};
+
+}  // namespace cubesim

@@ -1,0 +1,162 @@
+// Follows op_host/op_tiling/grouped_matmul_tiling.cpp of ops-transformer 9.1.0.
+#include "kernels/grouped_matmul/tiler.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/error.hpp"
+
+namespace cubesim {
+namespace {
+
+constexpr GroupedVariant grouped_cube{"cube", 0};
+constexpr GroupedVariant grouped_cube_fixed{"cube_fixed", 0, true};
+constexpr GroupedVariant grouped_mixed{"mixed", 1};
+constexpr GroupedVariant grouped_mixed_fixed{"mixed_fixed", 1, true};
+constexpr GroupedVariant grouped_mixed_1to2{"mixed_1to2", 2};
+constexpr GroupedVariant grouped_mixed_1to2_fixed{"mixed_1to2_fixed", 2, true};
+
+class GroupedTiler {
+public:
+    GroupedTiler(const GroupedProblem& problem, const Soc& soc) : problem_(problem), soc_(soc) {}
+
+    GroupedTiling run() {
+        choose_block();
+        choose_cores();
+        share_l1();
+        tiling_.task_width = tiling_.base_n;
+        tiling_.reason = "each task is one block, and the cores take tasks in turn";
+        if (expects_few_rows()) widen_tasks_for_few_rows();
+        if (problem_.hint > 0 && problem_.x2_format == Format::nz) follow_hint();
+        if (problem_.dequantises()) {
+            const bool rounds_at_once = problem_.out_dtype == DType::bfloat16 && !problem_.per_token;
+            const Elements sums_per_slice = rounds_at_once ? 8192 : 6144;
+            tiling_.slice_rows = sums_per_slice / tiling_.base_n;
+        }
+        tiling_.variant = variant();
+        return tiling_;
+    }
+
+private:
+    static constexpr Elements widest_task = 1024;
+    static constexpr Elements wide_layer = 2048;
+
+    Bytes usable_l1() const {
+        constexpr Bytes reserved = 256;
+        return soc_.l1_bytes - reserved;
+    }
+
+    void choose_block() {
+        const Elements hint = problem_.hint;
+        const bool is_listed_layer =
+            !problem_.dequantises() && problem_.n == 2048 && (problem_.k == 7168 || problem_.k == 7680);
+        const bool wants_tall_block = hint > 0 && hint <= 256 && (hint > 128 || is_listed_layer);
+        if (wants_tall_block) std::swap(tiling_.base_m, tiling_.base_n);
+        tiling_.base_m = std::min(tiling_.base_m, round_up(problem_.m, fractal_rows));
+    }
+
+    /// As many as the list with the most blocks could keep busy: one row for each expert, and the rest in full blocks.
+    void choose_cores() {
+        const Count first_rows = std::min(problem_.m, problem_.experts);
+        const Count block_rows = first_rows + (problem_.m - first_rows) / tiling_.base_m;
+        tiling_.used_cores = std::min(block_rows * ceil_div(problem_.n, tiling_.base_n), soc_.cube_cores);
+    }
+
+    /// The operand with the longer side of the block gets half of L1, and the other what the scales and bias leave.
+    void share_l1() {
+        const Bytes room = usable_l1() - tiling_.base_n * (problem_.has_bias ? 12 : 8);
+        const Bytes half = soc_.l1_bytes / 2;
+        const Bytes x_share = tiling_.base_m > tiling_.base_n ? half : room - half;
+        const Count step_ka = x_share / tiling_.a_buffers / (tiling_.base_m * tiling_.base_k);
+        const Count step_kb = (room - x_share) / GroupedTiling::b_buffers / (tiling_.base_n * tiling_.base_k);
+        const Count shallow = std::min(step_ka, step_kb);
+        if (shallow < 1) throw InputError("an L1 of {} bytes cannot hold the grouped matmul's blocks", soc_.l1_bytes);
+        tiling_.step_ka = round_down(step_ka, shallow);
+        tiling_.step_kb = round_down(step_kb, shallow);
+    }
+
+    Count count_tasks(Count block_rows, Elements width) const { return block_rows * ceil_div(problem_.n, width); }
+
+    bool expects_few_rows() const {
+        constexpr Elements few_rows_per_expert = 32;
+        return problem_.dequantises() && problem_.x2_format == Format::nz &&
+               problem_.m <= few_rows_per_expert * problem_.experts &&
+               (!problem_.transpose_x2 || problem_.n >= wide_layer) &&
+               count_tasks(problem_.experts, tiling_.base_n) > soc_.cube_cores;
+    }
+
+    void widen_tasks_for_few_rows() {
+        tiling_.task_width = problem_.n >= wide_layer ? widest_task : width_with_fullest_last_round();
+        if (tiling_.task_width != tiling_.base_n)
+            tiling_.reason = "m allows at most 32 rows for each expert, so a task is several blocks wide";
+    }
+
+    /// The rounds are counted as if every expert had one row of tasks.
+    Elements width_with_fullest_last_round() const {
+        const auto last_round = [&](Elements width) { return count_tasks(problem_.experts, width) % soc_.cube_cores; };
+        Elements best = tiling_.base_n;
+        for (Elements width = widest_task; width > tiling_.base_n; width -= tiling_.base_n) {
+            if (last_round(width) == 0) return width;
+            const bool ties_and_divides = last_round(width) == last_round(best) && problem_.n % width == 0;
+            if (last_round(width) > last_round(best) || ties_and_divides) best = width;
+        }
+        return best;
+    }
+
+    /// The widest task that keeps the cores busy, if every expert has the rows that the hint expects.
+    std::optional<Elements> width_for_hint() const {
+        constexpr float least_use = 0.95F;
+        const Count block_rows = problem_.experts * ceil_div(problem_.hint, tiling_.base_m);
+        if (problem_.n < tiling_.base_n || count_tasks(block_rows, tiling_.base_n) <= tiling_.used_cores) return {};
+        for (Count parts = 1; parts <= tiling_.used_cores; ++parts) {
+            const Elements width = ceil_div(problem_.n, parts);
+            if (width != problem_.n && width % tiling_.base_n != 0) continue;
+            const Count tasks = count_tasks(block_rows, width);
+            if (static_cast<float>(tasks) / static_cast<float>(round_up(tasks, tiling_.used_cores)) >= least_use)
+                return width;
+        }
+        return {};
+    }
+
+    /// A task of several blocks reads its rows of x again for each, unless L1 can keep them.
+    void follow_hint() {
+        const Elements width = width_for_hint().value_or(tiling_.base_n);
+        if (width == tiling_.base_n) return;
+        if (problem_.dequantises()) tiling_.task_width = width;
+        tiling_.reason = "the tuning hint chose the tasks' width and how much of x stays in L1";
+        constexpr Bytes bias_room = 2 * kib;
+        const Bytes room = usable_l1() - (problem_.has_bias ? bias_room : 0) -
+                           GroupedTiling::b_buffers * tiling_.step_kb * tiling_.base_n * tiling_.base_k;
+        const Elements lower = std::min(tiling_.base_m, round_up(problem_.hint, fractal_rows) + fractal_rows);
+        for (const Elements height : {tiling_.base_m, lower}) {
+            if (height * round_up(problem_.k, tiling_.base_k) >= room) continue;
+            tiling_.base_m = height;
+            tiling_.step_ka = ceil_div(problem_.k, tiling_.base_k);
+            tiling_.a_buffers = 1;
+            return;
+        }
+    }
+
+    GroupedVariant variant() const {
+        const GroupedTiling usual;
+        const bool is_fixed = !problem_.has_bias && problem_.k <= 8192 && tiling_.base_m == usual.base_m &&
+                              tiling_.base_n == usual.base_n && tiling_.step_ka == 4 && tiling_.step_kb == 4 &&
+                              tiling_.a_buffers == usual.a_buffers;
+        if (!problem_.dequantises()) return is_fixed ? grouped_cube_fixed : grouped_cube;
+        const bool takes_two_vector_cores = problem_.per_token && problem_.hint >= 128 &&
+                                            problem_.list_type != ListType::pairs &&
+                                            (problem_.k <= 1024 || problem_.k >= 2048);
+        if (takes_two_vector_cores) return is_fixed ? grouped_mixed_1to2_fixed : grouped_mixed_1to2;
+        return is_fixed ? grouped_mixed_fixed : grouped_mixed;
+    }
+
+    const GroupedProblem& problem_;
+    const Soc& soc_;
+    GroupedTiling tiling_;
+};
+
+}  // namespace
+
+GroupedTiling tile_grouped(const GroupedProblem& problem, const Soc& soc) { return GroupedTiler(problem, soc).run(); }
+
+}  // namespace cubesim

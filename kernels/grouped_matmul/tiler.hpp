@@ -1,0 +1,41 @@
+// The host's tiling of a grouped matmul. It is a closed form, and never sees how many rows each expert has.
+#pragma once
+
+#include <string>
+
+#include "kernels/grouped_matmul/problem.hpp"
+#include "model/chip/soc.hpp"
+
+namespace cubesim {
+
+/// One build of the kernel.
+struct GroupedVariant {
+    std::string_view name;
+    Count vector_cores = 0;  ///< for each cube core
+    bool is_fixed = false;   ///< its tiling is compiled in, and it does not stagger k
+};
+
+struct GroupedTiling {
+    GroupedVariant variant;
+    Count used_cores = 0;
+    Elements base_m = 128;
+    Elements base_n = 256;
+    Elements base_k = 128;
+    Count step_ka = 0;
+    Count step_kb = 0;
+    Count a_buffers = 2;
+    Elements task_width = 0;  ///< a task is one block high
+    Elements slice_rows = 0;  ///< that a vector core finishes at a time
+    std::string reason;
+
+    static constexpr Count b_buffers = 2;
+    static constexpr Count slots_per_core = 4;
+
+    Bytes slot_bytes() const { return base_m * base_n * sum_bytes; }
+    Bytes hand_off_bytes() const { return variant.vector_cores == 0 ? 0 : used_cores * slots_per_core * slot_bytes(); }
+};
+
+/// The problem must not be empty.
+GroupedTiling tile_grouped(const GroupedProblem& problem, const Soc& soc);
+
+}  // namespace cubesim

@@ -1,0 +1,162 @@
+#include "aclnnop/aclnn_grouped_matmul_v5.h"
+#include "aclnnop/aclnn_grouped_matmul_weight_nz.h"
+#include "tests/acl/device.hpp"
+#include "tests/support/grouped.hpp"
+
+namespace cubesim::test {
+namespace {
+
+/// A list that owns the tensor's descriptor from here on.
+class ListOfOne {
+public:
+    explicit ListOfOne(DeviceTensor& tensor) : list(aclCreateTensorList(&tensor.tensor, 1)) { tensor.tensor = nullptr; }
+    ListOfOne(const ListOfOne&) = delete;
+    ~ListOfOne() { EXPECT_EQ(aclDestroyTensorList(list), 0); }
+
+    aclTensorList* list;
+};
+
+constexpr std::byte untouched_output{0xA5};
+
+/// Three experts and room for 12 rows.
+struct ExpertsOnDevice {
+    ExpertsOnDevice(Format format, bool transposed, std::int64_t list_type, Elements out_pitch = 64)
+        : inputs({.m = 12,
+                  .k = 96,
+                  .n = 64,
+                  .transpose_x2 = transposed,
+                  .x2_format = format,
+                  .x2_scale_dtype = DType::float32,
+                  .per_token = true,
+                  .bias_dtype = DType::int32},
+                 3, 1, false),
+          list_type(list_type),
+          x(inputs.rows.x1, DType::int8, {{12, 96}}),
+          weight(stored_weight(), DType::int8, weight_view()),
+          bias(inputs.stacked(&Inputs::bias), DType::int32, {{3, 64}}),
+          scale(inputs.stacked(&Inputs::x2_scale), DType::float32, {{3, 64}}),
+          tokens(inputs.rows.x1_scale, DType::float32, {{12}}),
+          groups({}, DType::int64, {list_type == 2 ? Shape{3, 2} : Shape{3}}, 48),
+          out(Blob(12 * out_pitch * 2, untouched_output), DType::float16, {{12, 64}, {out_pitch, 1}}) {}
+
+    bool is_nz() const { return inputs.rows.problem.x2_format == Format::nz; }
+    Blob stored_weight() const {
+        MatrixShape shape = inputs.rows.problem.x2_shape();
+        shape.batches = 3;
+        return is_nz() ? blocked(inputs.stacked(&Inputs::x2), shape, {}) : inputs.stacked(&Inputs::x2);
+    }
+    View weight_view() const {
+        const bool transposed = inputs.rows.problem.transpose_x2;
+        const Shape storage = transposed ? Shape{3, 3, 4, 16, 32} : Shape{3, 2, 6, 16, 32};
+        return {{3, 96, 64}, transposed ? Shape{6144, 1, 96} : Shape{}, 0, is_nz() ? storage : Shape{}};
+    }
+
+    aclnnStatus plan(const aclTensorList* weights = nullptr, const aclTensorList* offset = nullptr) {
+        const auto call = [&](auto first_phase, auto... group_size) {
+            return first_phase(x_list.list, weights == nullptr ? weight_list.list : weights, bias_list.list,
+                               scale_list.list, offset, nullptr, nullptr, token_list.list, groups.tensor, nullptr,
+                               nullptr, nullptr, 3, 0, list_type, 0, nullptr, group_size..., out_list.list, nullptr,
+                               nullptr, &planned.size, &planned.executor);
+        };
+        return is_nz() ? call(aclnnGroupedMatmulWeightNzGetWorkspaceSize, 0)
+                       : call(aclnnGroupedMatmulV5GetWorkspaceSize);
+    }
+
+    /// The list reaches the device only now, as it does when the operator before has computed it.
+    aclnnStatus launch(const std::vector<ExpertRows>& rows) {
+        const Blob list = blob_of(written_as_list(rows, list_type));
+        EXPECT_EQ(aclrtMemcpy(groups.memory, 48, list.data(), list.size(), ACL_MEMCPY_HOST_TO_DEVICE), 0);
+        return planned.launch(is_nz() ? aclnnGroupedMatmulWeightNz : aclnnGroupedMatmulV5);
+    }
+
+    Blob expected(const std::vector<ExpertRows>& rows) const {
+        Blob bytes = inputs.output(rows);
+        bytes.resize(std::size_t{12} * 64 * 2, untouched_output);
+        return bytes;
+    }
+
+    GroupedInputs inputs;
+    std::int64_t list_type;
+    DeviceTensor x, weight, bias, scale, tokens, groups, out;
+    ListOfOne x_list{x}, weight_list{weight}, bias_list{bias}, scale_list{scale}, token_list{tokens}, out_list{out};
+    Planned planned;
+};
+
+const std::vector<ExpertRows> seven_rows{{0, 3}, {1, 4}, {2, 0}};
+
+TEST(GroupedApi, BothEntryPointsWriteTheGroupsRowsAndNoOthers) {
+    const Session session({{"STRICT", "1"}, {"CHECK", "1"}});
+    for (int kind = 0; kind < 12; ++kind) {
+        ExpertsOnDevice call(kind % 2 == 0 ? Format::nz : Format::nd, kind / 2 % 2 == 1, kind / 4);
+        ASSERT_EQ(call.plan(), 0) << recent_error();
+        ASSERT_EQ(call.launch(seven_rows), 0) << recent_error();
+        EXPECT_EQ(call.out.download(), call.expected(seven_rows)) << kind;
+    }
+}
+
+TEST(GroupedApi, AStridedOutputKeepsItsGapsAndItsUnusedRows) {
+    const Session session;
+    ExpertsOnDevice call(Format::nz, false, 1, 80);
+    ASSERT_EQ(call.plan() + call.launch(seven_rows), 0) << recent_error();
+    const Blob dense = call.expected(seven_rows);
+    Blob expected(std::size_t{12} * 160, untouched_output);
+    for (std::ptrdiff_t row = 0; row < 12; ++row)
+        std::copy_n(dense.begin() + row * 128, 128, expected.begin() + row * 160);
+    EXPECT_EQ(call.out.download(), expected);
+}
+
+TEST(GroupedApi, EachLaunchOfARepeatableExecutorReadsTheListAgain) {
+    const Session session;
+    ExpertsOnDevice call(Format::nz, false, 1);
+    ASSERT_EQ(call.plan() + aclSetAclOpExecutorRepeatable(call.planned.executor), 0);
+    ASSERT_EQ(call.launch({{0, 0}, {1, 0}, {2, 0}}), 0);
+    EXPECT_EQ(call.out.download(), call.expected({}));
+    EXPECT_TRUE(fails(call.launch({{0, 3}, {1, 10}, {2, 0}}), ACLNN_ERR_PARAM_INVALID, {"groupList[1] is 10"}));
+    EXPECT_EQ(call.out.download(), call.expected({}));
+
+    const DeviceTensor elsewhere(call.expected({}), DType::float16, {{12, 64}});
+    ASSERT_EQ(aclSetDynamicOutputTensorAddr(call.planned.executor, 0, 0, call.out_list.list, elsewhere.memory), 0);
+    ASSERT_EQ(call.launch(seven_rows), 0);
+    EXPECT_EQ(elsewhere.download(), call.expected(seven_rows));
+    EXPECT_EQ(aclDestroyAclOpExecutor(call.planned.executor), 0);
+}
+
+TEST(GroupedApi, ListsMayBeLeftOutInSeveralWaysButMayNotBeLonger) {
+    const Session session;
+    ExpertsOnDevice call(Format::nd, false, 0);
+    const auto list_of = [](const std::vector<Shape>& shapes) {
+        std::vector<const aclTensor*> tensors;
+        for (const Shape& shape : shapes) {
+            tensors.push_back(shape.empty() ? nullptr
+                                            : aclCreateTensor(shape.data(), shape.size(), ACL_INT8, nullptr, 0,
+                                                              ACL_FORMAT_ND, nullptr, 0, nullptr));
+        }
+        return std::unique_ptr<aclTensorList, decltype(&aclDestroyTensorList)>(
+            aclCreateTensorList(tensors.data(), tensors.size()), aclDestroyTensorList);
+    };
+    for (const std::vector<Shape>& absent : {std::vector<Shape>{}, {Shape{}}, {Shape{0}}})
+        EXPECT_EQ(call.plan(nullptr, list_of(absent).get()), 0) << recent_error();
+    EXPECT_TRUE(fails(call.plan(nullptr, list_of({{3, 64}}).get()), ACLNN_ERR_PARAM_INVALID, {"G7", "offset"}));
+    EXPECT_TRUE(fails(call.plan(list_of({}).get()), ACLNN_ERR_PARAM_NULLPTR, {"weight"}));
+    EXPECT_TRUE(fails(call.plan(list_of({{96, 64}, {}}).get()), ACLNN_ERR_PARAM_NULLPTR, {"weight"}));
+    EXPECT_TRUE(fails(call.plan(list_of({{96, 64}, {96, 64}}).get()), ACLNN_ERR_PARAM_INVALID, {"lists of one"}));
+}
+
+TEST(TensorList, OwnsItsTensors) {
+    const Session session;
+    const auto new_tensor = [] {
+        return aclCreateTensor(nullptr, 0, ACL_INT8, nullptr, 0, ACL_FORMAT_ND, nullptr, 0, nullptr);
+    };
+    const std::array<const aclTensor*, 2> tensors{new_tensor(), new_tensor()};
+    aclTensorList* list = aclCreateTensorList(tensors.data(), tensors.size());
+    uint64_t size = 0;
+    EXPECT_EQ(aclGetTensorListSize(list, &size), 0);
+    EXPECT_EQ(size, 2);
+    EXPECT_EQ(aclDestroyTensor(tensors[0]), 0);
+    EXPECT_TRUE(fails(aclDestroyTensorList(list), ACLNN_ERR_PARAM_INVALID, {"destroyed already"}));
+    EXPECT_NE(aclDestroyTensor(tensors[1]), 0);
+    EXPECT_NE(aclGetTensorListSize(list, &size), 0);
+}
+
+}  // namespace
+}  // namespace cubesim::test

@@ -1,0 +1,30 @@
+"""A layer of experts, and the grouped matmul's result in NumPy."""
+
+import ml_dtypes
+import numpy as np
+from product import per_token
+
+
+def expert_layer(sizes, capacity=None, k=96, n=64, dtype=ml_dtypes.bfloat16):
+    random, m = np.random.default_rng(0), sum(sizes) if capacity is None else capacity
+    scale_dtype = dtype if dtype == ml_dtypes.bfloat16 else np.float32
+    return {
+        "x1": random.integers(-128, 128, (m, k), np.int8),
+        "x2": random.integers(-128, 128, (len(sizes), k, n), np.int8),
+        "x2_scale": random.uniform(1e-4, 1e-3, (len(sizes), n)).astype(scale_dtype),
+        "x1_scale": random.uniform(0.5, 2, m).astype(np.float32),
+    }
+
+
+def by_experts(sizes, x1, x2, x2_scale, x1_scale, dtype=ml_dtypes.bfloat16, scales_first=False):
+    """The rows after the last group are zero."""
+    out = np.zeros((len(x1), x2.shape[-1]), dtype)
+    for expert, end in enumerate(np.cumsum(sizes)):
+        rows = slice(end - sizes[expert], end)
+        out[rows] = per_token(x2_scale[expert], x1_scale[rows], scales_first, dtype, x1=x1[rows], x2=x2[expert])
+    return out
+
+
+def group_list(sizes, list_type):
+    pairs = sorted(enumerate(sizes), key=lambda pair: pair[1] == 0)
+    return np.array([np.cumsum(sizes), sizes, pairs][list_type], np.int64)
