@@ -1,6 +1,7 @@
 #include "sim/l2_cache.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace cubesim {
 namespace {
@@ -16,41 +17,93 @@ bool covers(const Access& outer, const Access& inner) {
 }  // namespace
 
 void L2Cache::preload(std::size_t region, Bytes bytes) {
-    bytes = std::min(round_up(bytes, sector_bytes), capacity_ - used_);
-    preloaded_.push_back({region, bytes});
-    used_ += bytes;
+    state_of(region).preloaded = std::min(round_up(bytes, sector_bytes), capacity_ - used_);
+    used_ += state_of(region).preloaded;
+    preloaded_regions_.push_back(region);
 }
 
 /// Data that was there from the start stays, even for a load that would not have brought it in.
 L2Cache::Lookup L2Cache::read(const Access& source, bool keep) {
-    return touch(source, Use::read, keep || has_preloaded(source.start.region));
+    map_region(source.start.region);
+    return touch(source, keep || state_of(source.start.region).preloaded > 0);
 }
 
-void L2Cache::write(const Access& target) { touch(target, Use::write, true); }
+/// Most of what is written is never read again, so it only takes up space until something reads its region.
+void L2Cache::write(const Access& target) {
+    if (target.use == Use::atomic_add) map_region(target.start.region);
+    if (state_of(target.start.region).is_mapped) {
+        touch(target, true);
+    } else {
+        by_age_.push_back({.transfer = target, .bytes = target.total(), .dirty = true});
+        used_ += target.total();
+    }
+}
 
-L2Cache::Lookup L2Cache::touch(const Access& access, Use use, bool keep) {
+Bytes L2Cache::evict() {
+    while (used_ > capacity_ && !preloaded_regions_.empty()) {
+        used_ -= claim_preloaded(preloaded_regions_.back(), used_ - capacity_);
+        if (used_ > capacity_) preloaded_regions_.pop_back();
+    }
+    Bytes written_back = 0;
+    for (; used_ > capacity_; by_age_.pop_front()) {
+        const Piece& oldest = by_age_.front();
+        used_ -= oldest.bytes;
+        if (oldest.dirty) written_back += oldest.bytes;
+        if (oldest.owner == SectorMap::nobody) continue;
+        sectors_.update(oldest.transfer, [&](Owner owner, Count /*sectors*/) {
+            return owner == oldest.owner ? SectorMap::nobody : owner;
+        });
+        unused_owners_.push_back(oldest.owner);
+    }
+    return written_back;
+}
+
+L2Cache::RegionState& L2Cache::state_of(std::size_t region) {
+    if (region >= regions_.size()) regions_.resize(region + 1);
+    return regions_[region];
+}
+
+/// Enters what has been written to the region so far. Where writes overlap, the newest has the sector.
+void L2Cache::map_region(std::size_t region) {
+    if (std::exchange(state_of(region).is_mapped, true)) return;
+    for (auto place = by_age_.end(); place != by_age_.begin();) {
+        Piece& piece = *--place;
+        if (piece.transfer.start.region != region) continue;
+        number(place);
+        used_ -= std::exchange(piece.bytes, 0);
+        piece.is_whole = true;
+        sectors_.update(piece.transfer, [&](Owner owner, Count sectors) {
+            if (owner != SectorMap::nobody) {
+                piece.is_whole = false;
+                return owner;
+            }
+            piece.bytes += sectors * sector_bytes;
+            return piece.owner;
+        });
+        used_ += piece.bytes;
+    }
+}
+
+L2Cache::Lookup L2Cache::touch(const Access& access, bool keep) {
     Lookup found;
 
     // Kernels mostly repeat an earlier transfer, or a part of it, and then its sectors need not be looked at.
     if (const Owner owner = sectors_.owner_of(access.start); owner != SectorMap::nobody) {
-        found.first = &renew(owner, use, found);
+        found.first = &renew(owner, access, found);
         if (found.first->is_whole && covers(found.first->transfer, access)) return found;
     }
 
-    Owner added = SectorMap::nobody;
     sectors_.update(access, [&](Owner owner, Count sectors) {
         found.sectors_bytes += sectors * sector_bytes;
-        if (owner != SectorMap::nobody) {
-            renew(owner, use, found);
-            return owner;
-        }
+        if (owner != SectorMap::nobody) return renew(owner, access, found).owner;
         found.missing += sectors * sector_bytes;
-        if (keep && added == SectorMap::nobody) added = add_piece(access, use);
-        return added;
+        if (!keep) return SectorMap::nobody;
+        if (found.added != nullptr) return found.added->owner;
+        found.added = &by_age_.emplace_back(Piece{.transfer = access, .dirty = access.use != Use::read});
+        return number(std::prev(by_age_.end()));
     });
-    if (added == SectorMap::nobody) return found;
+    if (found.added == nullptr) return found;
 
-    found.added = &places_[added]->second;
     found.added->bytes = found.missing;
     found.added->is_whole = found.missing == found.sectors_bytes;
     if (found.first == nullptr) found.first = found.added;
@@ -59,55 +112,29 @@ L2Cache::Lookup L2Cache::touch(const Access& access, Use use, bool keep) {
     return found;
 }
 
-L2Cache::Piece& L2Cache::renew(Owner owner, Use use, Lookup& found) {
+L2Cache::Piece& L2Cache::renew(Owner owner, const Access& access, Lookup& found) {
     by_age_.splice(by_age_.end(), by_age_, places_[owner]);
-    Piece& piece = places_[owner]->second;
-    piece.dirty = piece.dirty || use == Use::write;
+    Piece& piece = *places_[owner];
+    piece.dirty = piece.dirty || access.use != Use::read;
     found.arrives = std::max(found.arrives, piece.arrives);
     return piece;
 }
 
-L2Cache::Owner L2Cache::add_piece(const Access& transfer, Use use) {
+L2Cache::Owner L2Cache::number(Place place) {
     if (unused_owners_.empty()) {
         unused_owners_.push_back(static_cast<Owner>(places_.size()));
         places_.emplace_back();
     }
-    const Owner owner = unused_owners_.back();
+    place->owner = unused_owners_.back();
     unused_owners_.pop_back();
-    places_[owner] = by_age_.insert(by_age_.end(), {owner, {.transfer = transfer, .dirty = use == Use::write}});
-    return owner;
-}
-
-bool L2Cache::has_preloaded(std::size_t region) const {
-    const auto found = std::ranges::find(preloaded_, region, &Preloaded::region);
-    return found != preloaded_.end() && found->bytes > 0;
+    places_[place->owner] = place;
+    return place->owner;
 }
 
 Bytes L2Cache::claim_preloaded(std::size_t region, Bytes bytes) {
-    const auto found = std::ranges::find(preloaded_, region, &Preloaded::region);
-    if (found == preloaded_.end()) return 0;
-    const Bytes claimed = std::min(bytes, found->bytes);
-    found->bytes -= claimed;
+    const Bytes claimed = std::min(bytes, state_of(region).preloaded);
+    state_of(region).preloaded -= claimed;
     return claimed;
-}
-
-Bytes L2Cache::evict() {
-    while (used_ > capacity_ && !preloaded_.empty()) {
-        used_ -= claim_preloaded(preloaded_.back().region, used_ - capacity_);
-        if (preloaded_.back().bytes == 0) preloaded_.pop_back();
-    }
-    Bytes written_back = 0;
-    for (; used_ > capacity_; by_age_.pop_front()) {
-        const Owner oldest = by_age_.front().first;
-        const Piece& piece = by_age_.front().second;
-        sectors_.update(piece.transfer, [oldest](Owner owner, Count /*sectors*/) {
-            return owner == oldest ? SectorMap::nobody : owner;
-        });
-        unused_owners_.push_back(oldest);
-        used_ -= piece.bytes;
-        if (piece.dirty) written_back += piece.bytes;
-    }
-    return written_back;
 }
 
 }  // namespace cubesim

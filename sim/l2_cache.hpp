@@ -11,7 +11,8 @@ namespace cubesim {
 class L2Cache {
 public:
     struct Piece {
-        Access transfer;  ///< which brought it in
+        SectorMap::Owner owner = SectorMap::nobody;  ///< its number in the map of sectors, once it is entered there
+        Access transfer;                             ///< which brought it in
         Bytes bytes = 0;
         bool is_whole = false;  ///< it has every sector of that transfer
         bool dirty = false;
@@ -21,14 +22,14 @@ public:
 
     /// What a transfer finds.
     struct Lookup {
-        Bytes sectors_bytes = 0;  ///< of all the sectors that it touches
+        Bytes sectors_bytes = 0;  ///< of all the sectors that it touches, if any is missing
         Bytes missing = 0;        ///< of those that DRAM has to supply
         Cycles arrives = 0;       ///< when the others are there
         Piece* added = nullptr;   ///< has the missing ones, if they are kept
         Piece* first = nullptr;   ///< has its first sector
     };
 
-    explicit L2Cache(Bytes capacity) : capacity_(capacity), places_(1) {}
+    explicit L2Cache(Bytes capacity) : capacity_(capacity) {}
 
     /// Up to `bytes` of the region start out in the cache, older than anything before. Which bytes is left open: they
     /// are the first that are asked for.
@@ -43,24 +44,27 @@ public:
 
 private:
     using Owner = SectorMap::Owner;
+    using Place = std::list<Piece>::iterator;
 
-    struct Preloaded {
-        std::size_t region;
-        Bytes bytes;
+    struct RegionState {
+        Bytes preloaded = 0;
+        bool is_mapped = false;  ///< its pieces are in the map of sectors
     };
 
-    Lookup touch(const Access& access, Use use, bool keep);
-    Piece& renew(Owner owner, Use use, Lookup& found);
-    Owner add_piece(const Access& transfer, Use use);
+    RegionState& state_of(std::size_t region);
+    void map_region(std::size_t region);
+    Lookup touch(const Access& access, bool keep);
+    Piece& renew(Owner owner, const Access& access, Lookup& found);
+    Owner number(Place place);
     Bytes claim_preloaded(std::size_t region, Bytes bytes);
-    bool has_preloaded(std::size_t region) const;
 
     Bytes capacity_;
     Bytes used_ = 0;
-    std::vector<Preloaded> preloaded_;  ///< oldest last
+    std::vector<RegionState> regions_;
+    std::vector<std::size_t> preloaded_regions_;  ///< oldest last
     SectorMap sectors_;
-    std::list<std::pair<Owner, Piece>> by_age_;                         ///< oldest first
-    std::vector<std::list<std::pair<Owner, Piece>>::iterator> places_;  ///< by owner
+    std::list<Piece> by_age_;                            ///< oldest first
+    std::vector<Place> places_ = std::vector<Place>(1);  ///< by owner
     std::vector<Owner> unused_owners_;
 };
 

@@ -76,7 +76,8 @@ private:
     Counters counters() const {
         const Soc& soc = chip_.soc;
         const Count vector_cores = launch_.groups * std::ranges::count(launch_.members, CoreKind::vector);
-        Counters counters{.block_dim = launch_.groups, .mix_block_dim = vector_cores};
+        const bool is_mixed = launch_.members.front() != CoreKind::vector;
+        Counters counters{.block_dim = launch_.groups, .mix_block_dim = is_mixed ? vector_cores : 0};
         for (std::size_t index = 0; index < cores_.size(); ++index) {
             const Core& core = cores_[index];
             const bool is_vector = launch_.members[index % launch_.members.size()] == CoreKind::vector;

@@ -57,6 +57,8 @@ Json FittingCases::describe() const {
     Json document = new_document("calibrate");
     document.update(
         {{"soc", soc().base}, {"notes", notes}, {"warnings", profile_.warnings()}, {"cases", Json::array()}});
+    document["quantities"] = {"duration_us", "low_us", "high_us"};
+    for (const CounterColumn& column : counter_columns()) document["quantities"].push_back(column.key);
     for (const Figure& figure : soc_figures()) {
         document["figures"][figure.key] = {{"value", figure.of(soc())},
                                            {"lowest", figure.lowest},
@@ -71,15 +73,16 @@ Json FittingCases::describe() const {
                                      {"source", one.source},
                                      {"problem", values_json(plan->fields())},
                                      {"class", plan->accuracy_class()},
-                                     {"class_error_pct", accuracy_class_of(*plan).error_pct},
+                                     {"widening_pct", accuracy_class_of(*plan).widening_pct},
+                                     {"pieces", plan->summary().pieces},
                                      {"measured_us", one.measured.median_us()},
                                      {"counters", one.measured.mean_counters()}});
     }
     return document;
 }
 
-std::vector<std::pair<double, double>> FittingCases::simulate(const std::vector<std::size_t>& cases,
-                                                              std::string_view figures) const {
+std::vector<std::vector<double>> FittingCases::simulate(const std::vector<std::size_t>& cases,
+                                                        std::string_view figures) const {
     const Soc trial = soc_with(figures);
     std::vector<Soc> chips;
     for (const Platform& platform : profile_.platforms) {
@@ -88,8 +91,12 @@ std::vector<std::pair<double, double>> FittingCases::simulate(const std::vector<
     }
     return map_packed(workers_, cases, [&](std::size_t index) {
         const ProfileCase& one = profile_.cases.at(index);
-        const Timing timing = simulate_timing(*profile_.plan_of(one, chips[one.platform]), one.request.timing);
-        return std::pair{timing.duration_us, timing.counters.mte2_us};
+        const SharedPlan plan = profile_.plan_of(one, chips[one.platform]);
+        const Timing timing = simulate_timing(*plan, one.request.timing);
+        const Interval interval = interval_of(*plan, timing);
+        std::vector<double> quantities{timing.duration_us, interval.low_us, interval.high_us};
+        for (const CounterColumn& column : counter_columns()) quantities.push_back(timing.counters.*column.member);
+        return quantities;
     });
 }
 
@@ -97,6 +104,8 @@ void FittingCases::write_soc(const std::filesystem::path& file, std::string_view
     Soc fitted = soc_with(figures);
     fitted.name = file.stem().string();
     fitted.device_runs = device_runs;
+    fitted.evidence["spread_us"] = fitted.evidence["spread_pct"] = Evidence::measured;
+    fitted.upgrade_notes.clear();
     replace_file(file, describe_soc(fitted));
 }
 

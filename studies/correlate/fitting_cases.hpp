@@ -17,9 +17,8 @@ public:
     /// The chip, its figures, and the cases in the order in which simulate() numbers them.
     Json describe() const;
 
-    /// The duration and the MTE2 time of each. `figures` is as for --set.
-    std::vector<std::pair<double, double>> simulate(const std::vector<std::size_t>& cases,
-                                                    std::string_view figures) const;
+    /// For each, the values that describe() names under "quantities". `figures` is as for --set.
+    std::vector<std::vector<double>> simulate(const std::vector<std::size_t>& cases, std::string_view figures) const;
 
     /// `device_runs` says how many measurements vouch for the description; with 0 its times carry a caveat.
     void write_soc(const std::filesystem::path& file, std::string_view figures, Count device_runs) const;

@@ -13,11 +13,6 @@ struct AccuracyClass {
     std::string_view name;
     double error_pct;     ///< the mean error on sources that the fit has not seen, rounded up
     double widening_pct;  ///< what its intervals need beyond the chip's spread_pct
-
-    template <std::size_t index>
-    auto get() const {
-        return std::get<index>(std::pair{name, error_pct});
-    }
 };
 
 std::span<const AccuracyClass> accuracy_classes();
@@ -54,10 +49,3 @@ std::string time_text(double us, const Interval& interval);
 void to_json(Json& json, const Interval& interval);
 
 }  // namespace cubesim
-
-// Old spelling, for the Python binding: a class unpacks into its name and its error.
-template <>
-struct std::tuple_size<cubesim::AccuracyClass> : std::integral_constant<std::size_t, 2> {};
-template <std::size_t index>
-struct std::tuple_element<index, cubesim::AccuracyClass>
-    : std::tuple_element<index, std::pair<std::string_view, double>> {};

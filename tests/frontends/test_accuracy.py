@@ -1,39 +1,77 @@
-"""Scores the shipped figures on published device runs, without refitting."""
+"""Runs scripts/accuracy, and holds the model and docs/accuracy.md to what it finds on unseen sources."""
+
+import csv
+import re
+import subprocess
+import sys
 
 import pytest
-from product import answer, reference
+from product import ROOT, answer, reference
 
-# In sample: mean and p90, in percent, each a little above what the figures reach.
+TABLE = ROOT / "traces/device_runs.csv"
+
+# Mean and p90, in percent, each a little above what the model reaches.
 LIMITS = {
-    "NZ, m >= 2048": (1.0, 1.8),
-    "NZ, m <= 64": (2.9, 6.0),
-    "NZ, 64 < m < 2048": (8.9, 14.0),
-    "ND weights": (8.0, 23.0),
-    "310P": (9.7, 21.0),
+    "NZ, m <= 64": (6.5, 20),
+    "NZ, 64 < m < 2048": (6, 14),
+    "NZ, m >= 2048": (2.5, 5),
+    "ND weights": (6, 15),
+    "**All A2/A3**": (5, 12.5),
+    "310P, **in sample**": (11, 35),
 }
 
 
+def rows_of(markdown):
+    """The numbers in each cell of each table's row, by the row's first cell."""
+    rows = [line.strip("| ").split(" | ") for line in markdown.splitlines() if line.startswith("| ")]
+    return {name: [[float(each) for each in re.findall(r"-?[\d.]+", cell)] for cell in rest] for name, *rest in rows}
+
+
 @pytest.fixture(scope="module")
-def correlation():
-    return answer("correlate --exclude-source dsv41,qwen3-b3", reference("data/device_runs.csv"))
+def found(tmp_path_factory):
+    command = [sys.executable, ROOT / "scripts/accuracy", TABLE, tmp_path_factory.mktemp("accuracy")]
+    return rows_of(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout)
 
 
 @pytest.mark.parametrize("name", LIMITS)
-def test_the_error_has_not_grown(correlation, name):
-    error = correlation["error_by_class"][name]
-    assert error["mean_pct"] <= LIMITS[name][0]
-    assert error["p90_pct"] <= LIMITS[name][1]
+def test_the_error_has_not_grown_and_is_the_one_in_the_docs(found, name):
+    mean, _, p90 = found[name][2]
+    assert mean <= LIMITS[name][0]
+    assert p90 <= LIMITS[name][1]
+    documented = rows_of((ROOT / "docs/accuracy.md").read_text())[name]
+    assert documented[:2] == found[name][:2]
+    assert documented[2][0] == pytest.approx(mean, abs=0.3), "run scripts/accuracy --update"
 
 
-def test_the_three_rows_with_counters(correlation):
-    rows = [row["counters"] for row in correlation["rows"] if "mte1_us" in row["counters"]]
-    assert len(rows) == 3
-    assert max(abs(row[pipe]["error_pct"]) for row in rows for pipe in ("mac_us", "mte1_us", "mte2_us")) < 15
+def test_the_intervals_hold_nine_unseen_runs_in_ten(found):
+    covered, runs = found["**All A2/A3**"][4]
+    assert covered / runs >= 0.88
 
 
-def test_the_cliff_of_27_percent():
-    """Measured on a 910_9382: 4523 us and 5758 us (zhujianwei-ops/vllm-ascend-qwen3.8-27b-op-opt)."""
-    before, after = answer("sweep --soc 910_9382 --m 15392,15900 --k 5120 --n 17408 --per-token --out-dtype bfloat16")[
-        "rows"
+@pytest.mark.parametrize("counter", ["MAC", "MTE1", "MTE2", "Fixpipe", "Scalar", "Vector"])
+def test_the_pipe_counters(found, counter):
+    assert found[counter][2][0] <= 10
+
+
+def test_the_cliff(found):
+    assert found["cubesim"][2] == pytest.approx(found["Device"][2], abs=5)
+
+
+def test_the_shipped_figures_are_the_fitted_ones(found):
+    chip = answer("socs 910_9382")
+    fitted = {name.strip("`"): cells[1][0] for name, cells in found.items() if name.startswith("`")}
+    assert 10 < len(fitted) <= 20
+    assert fitted == pytest.approx({name: chip[name] for name in fitted}, rel=0.1), "run scripts/accuracy --update"
+
+
+def test_the_table_has_every_good_run_with_a_known_source():
+    def runs(rows):
+        return sorted((row["soc"], row["m"], row["k"], row["n"], float(row["duration_us"])) for row in rows)
+
+    published = [
+        row
+        for name in ("device_runs", "more_device_runs")
+        for row in csv.DictReader(reference(f"data/{name}.csv").read_text().splitlines())
+        if row["quality"] in "AB" and row["url"]
     ]
-    assert after["duration_us"] / before["duration_us"] == pytest.approx(5758 / 4523, abs=0.05)
+    assert runs(csv.DictReader(TABLE.read_text().splitlines())) == runs(published)

@@ -345,3 +345,27 @@ def test_only_a_good_fit_removes_the_chips_caveat():
     cubesim("sweep --soc 910_9363 --m 8 --k 64,96,128 --n 64 --set launch_us=1 --out runs.csv")
     cubesim(line, "runs.csv")
     assert not has_chip_caveat("mine.toml")
+
+
+def test_calibration_stores_the_spread_of_the_users_own_errors():
+    def calibrated_width(noise):
+        rows = answer("sweep --m 4,32 --k 1024,2048,4096 --n 512,2048")["rows"]
+        times = [row["duration_us"] * (1 + noise * (-1) ** (index // 6)) for index, row in enumerate(rows)]
+        lines = [f"{row['m']},{row['k']},{row['n']},{us}\n" for row, us in zip(rows, times, strict=True)]
+        cubesim("calibrate -o mine.toml --fit code_line_ns --folds 2", table("m,k,n,duration_us\n" + "".join(lines)))
+        again = answer("sweep --m 4,32 --k 1024,2048,4096 --n 512,2048 --soc mine.toml")["rows"]
+        assert (
+            sum(row["interval_us"][0] <= us <= row["interval_us"][1] for row, us in zip(again, times, strict=True)) > 10
+        )
+        return width_on("mine.toml")
+
+    def width_on(soc):
+        low, high = answer(f"run --m 4 --k 4096 --n 2048 --soc {soc}")["interval_us"]
+        return high - low
+
+    assert calibrated_width(0) < width_on("910B3") / 2
+    assert calibrated_width(0.45) > width_on("910B3")
+
+
+def test_a_retired_figure_cannot_be_fitted():
+    assert "code_line_ns" in refusal("calibrate -o mine.toml --fit setup_us", table("m,k,n,duration_us\n8,64,64,9\n"))

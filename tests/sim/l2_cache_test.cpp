@@ -38,9 +38,11 @@ TEST(L2Cache, WhileNothingIsDroppedATransferMissesJustTheSectorsThatNoneTouchedB
         earlier.push_back(access);
         SectorSet missing = sectors_touched(access);
         std::erase_if(missing, [&](const auto& sector) { return held.contains(sector); });
-        const bool keeps = turn % 5 != 0;
-        if (turn % 7 == 1 && keeps) {
-            cache.write(access);
+        const bool keeps = turn < 40 || turn % 5 != 0;
+        if ((turn < 40 || turn % 7 == 1) && keeps) {
+            Access target = access;
+            target.use = Use::write;
+            cache.write(target);
         } else {
             ASSERT_EQ(cache.read(access, keeps).missing, std::ssize(missing) * sector_bytes) << turn;
         }

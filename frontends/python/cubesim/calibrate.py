@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,8 @@ from cubesim.options import Document, fields_of
 STAGES = {"before": "Before", "fitted": "After, in sample", "cross_validated": "After, cross-validated"}
 REQUEST_OPTIONS = ("soc", "set", "bank", "threads", "warm_weights", "cold_activations", "static_graph", "no_k_stagger")
 GOOD_FIT_PCT = 10.0  # the largest mean error at which a fit vouches for the chip's times
+COVERAGE = 0.9
+NARROWEST_SPREAD = 0.25  # as a share of the one before: repeats of one launch differ by that much
 
 
 def parser() -> argparse.ArgumentParser:
@@ -40,6 +43,24 @@ def statistics(rows: Sequence[Document], stage: str) -> Document:
     return found
 
 
+def spread_of(fitter: Fitter, predicted_us: dict[Case, float], validated: bool) -> dict[str, float]:
+    """The chip's spread, scaled so that its intervals would hold nine in ten new measurements like these.
+
+    That is the conformal quantile of the errors. Fewer than nine errors, or errors in sample, can only widen it.
+    """
+    spread = {name: fitter.description["figures"][name] for name in ("spread_us", "spread_pct")}
+    fixed_us, share = max(spread["spread_us"]["value"], 0.1), spread["spread_pct"]["value"] / 100
+    needed = sorted(
+        (abs(ours - case.measured_us) - ours * case.widening_pct / 100) / (fixed_us + ours * share)
+        for case, ours in predicted_us.items()
+    )
+    rank = math.ceil(COVERAGE * (len(needed) + 1))
+    least = NARROWEST_SPREAD if validated and rank <= len(needed) else 1
+    scale = max(needed[min(rank, len(needed)) - 1], least)
+    scaled = {"spread_us": scale * fixed_us, "spread_pct": scale * share * 100}
+    return {name: min(math.ceil(100 * value) / 100, spread[name]["highest"]) for name, value in scaled.items()}
+
+
 def calibrate(fitter: Fitter, fold_count: int) -> Document:
     rows: dict[Case, Document] = {
         case: {
@@ -50,10 +71,10 @@ def calibrate(fitter: Fitter, fold_count: int) -> Document:
     }
 
     def record(stage: str, cases: Sequence[Case], figures: dict[str, float]) -> None:
-        for case, duration_us in zip(cases, fitter.predict(cases, figures), strict=True):
-            rows[case][f"{stage}_us"] = duration_us
+        for case, simulated in zip(cases, fitter.simulate(cases, figures), strict=True):
+            rows[case][f"{stage}_us"] = simulated["duration_us"]
 
-    figures = fitter.fit(fitter.cases)
+    figures = fitter.fit()
     record("before", fitter.cases, fitter.start)
     record("fitted", fitter.cases, figures)
     folds = folds_of(fitter.cases, fold_count)
@@ -61,7 +82,7 @@ def calibrate(fitter: Fitter, fold_count: int) -> Document:
     for number, held_out in enumerate(folds if len(folds) > 1 else ()):
         if sys.stderr.isatty():
             print(f"fold {number + 1} of {len(folds)}", end="\r", file=sys.stderr)
-        record("cross_validated", held_out, fitter.fit([case for case in fitter.cases if case not in held_out]))
+        record("cross_validated", held_out, fitter.refit_without(held_out))
         for case in held_out:
             rows[case]["fold"] = number
 
@@ -72,6 +93,7 @@ def calibrate(fitter: Fitter, fold_count: int) -> Document:
     return {
         **{key: fitter.description[key] for key in ("format_version", "command", "soc", "notes", "warnings")},
         "figures": {name: {"before": fitter.start[name], "after": value} for name, value in figures.items()},
+        "spread": spread_of(fitter, {case: row[f"{stages[-1]}_us"] for case, row in rows.items()}, len(folds) > 1),
         "error": {stage: statistics(table, stage) for stage in stages},
         "error_by_class": {
             name: {stage: statistics(some, stage) for stage in stages} for name, some in by_class.items()
@@ -90,6 +112,7 @@ def print_summary(document: Document, out: Path) -> None:
             f"{name:<28}"
             + "".join(f"{each['mean_pct']:.1f}% ({each['p90_pct']:.1f}%)".rjust(24) for each in stages.values())
         )
+    print("\nIts 90% intervals are +- ({spread_us:g} us + {spread_pct:g}%).".format(**document["spread"]))
     print("".join(f"\nNote: {note}" for note in document["notes"]) + f"\nWrote {out}; use it with --soc.")
 
 
@@ -127,7 +150,7 @@ def run(arguments: argparse.Namespace) -> None:
     document = calibrate(fitter, arguments.folds)
     device_runs = judge(document, int(fitter.description["figures"]["device_runs"]["value"]))
     figures = {name: figure["after"] for name, figure in document["figures"].items()}
-    profile.write_soc(arguments.out, settings_of(figures), device_runs)
+    profile.write_soc(arguments.out, settings_of(figures | document["spread"]), device_runs)
     for warning in document["warnings"]:
         print(f"cubesim: warning: {warning}", file=sys.stderr)
     if arguments.json:

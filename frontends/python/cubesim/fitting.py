@@ -1,141 +1,218 @@
-"""Fits an SoC's figures to measured times, by robust least squares on logarithms."""
+"""Fits an SoC's figures to measured times and pipe counters, by robust Gauss-Newton steps on logarithms.
+
+Simulations are what costs. The slopes of all cases take one pass for each figure, so they are measured seldom, and
+shared by every step and every fold. Errors always come from real simulation.
+"""
 
 import json
 import math
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import least_squares
+from scipy.optimize import minimize
 
 from cubesim import _core
 from cubesim.errors import InputError
 
-Vector = NDArray[np.float64]
+Array = NDArray[np.float64]
+Figures = dict[str, float]
 
-LARGE_M = 2048
-MOST_LARGE_M = 3  # of one layer: they take long to simulate, and say the same
-OUTLIER_ERROR = 0.03
-COUNTER_WEIGHT = 0.1
-PULL_TO_START = 0.01  # keeps a figure that the profile says nothing about where it was
+# Durations alone cannot tell latencies from scalar work, so each counter of the profiler has a say too.
+WEIGHTS = {
+    "duration_us": 1.0,
+    "aicore_time_us": 0.15,
+    "mte2_us": 0.15,
+    "mac_us": 0.1,
+    "mte1_us": 0.1,
+    "scalar_us": 0.1,
+    "vec_us": 0.1,
+    "fixpipe_us": 0.05,
+    "mte3_us": 0.05,
+    "aiv_scalar_us": 0.02,
+    "aiv_mte2_us": 0.02,
+    "aiv_mte3_us": 0.02,
+}
+NOISE = 0.03  # smaller errors count as squares, and larger ones as they are, so that outliers pull no harder
+PULL_TO_START = 0.25  # keeps a figure that the cases say little about near where it was
+LONG_US = 150.0  # such cases take long to simulate, and their repeats say the same
 LARGEST_CHANGE = 8.0
-STEP = 0.04  # wide enough to step over the small jumps of an event simulation
-MOST_STEPS = 14
+SLOPE_STEP = 0.08  # wide enough to step over the small jumps of an event simulation
+SLOPES_HOLD_FOR = 0.25  # the change in a logarithm after which they are measured again
+LONGEST_STEP = 0.6
+SETTLED = 0.005  # the share of the loss that a step has to promise
+MOST_STEPS = 10
 
 
 @dataclass(frozen=True)
 class Case:
     index: int
     soc: str
-    m: int
-    layer: tuple[int, int]
+    source: str
     accuracy_class: str
-    class_error_pct: float
-    measured_us: float
-    mte2_us: float | None
+    widening_pct: float  # what its class adds to the chip's spread
+    layer: Hashable  # the operator and the sizes of its weight
+    pieces: str  # how its tiling cuts the work
+    measured: Mapping[str, float] = field(compare=False)
+
+    @property
+    def measured_us(self) -> float:
+        return self.measured["duration_us"]
+
+    @property
+    def voter(self) -> Hashable:
+        """Repeats of a layer in one source and class share one vote."""
+        return self.source, self.layer, self.accuracy_class
 
 
-def settings_of(figures: dict[str, float]) -> str:
+def settings_of(figures: Mapping[str, float]) -> str:
     return ",".join(f"{name}={value}" for name, value in figures.items())
 
 
-def thinned(cases: Sequence[Case]) -> list[Case]:
-    def is_kept(case: Case) -> bool:
-        smaller = {other.m for other in cases if other.layer == case.layer and LARGE_M < other.m < case.m}
-        return len(smaller) < MOST_LARGE_M
+def votes_of(cases: Sequence[Case]) -> dict[Case, float]:
+    repeats = Counter(case.voter for case in cases)
+    return {case: 1 / repeats[case.voter] for case in cases}
 
-    return [case for case in cases if is_kept(case)]
+
+def delegated_votes(cases: Sequence[Case]) -> dict[Case, float]:
+    """Of a layer's long cases with one tiling, the shortest votes for all."""
+    delegates: dict[Hashable, Case] = {}
+    votes: dict[Case, float] = defaultdict(float)
+    for case, vote in sorted(votes_of(cases).items(), key=lambda each: each[0].measured_us):
+        is_long = case.measured_us > LONG_US
+        votes[delegates.setdefault((case.voter, case.pieces), case) if is_long else case] += vote
+    return votes
 
 
 def folds_of(cases: Sequence[Case], count: int) -> list[list[Case]]:
-    """All rows of one (k, n) share a fold, so each is predicted by a fit that has never seen its layer."""
-    layers = sorted({case.layer for case in cases})
+    """All cases of one layer share a fold, so each is predicted by a fit that has never seen its layer."""
+    layers = list(dict.fromkeys(case.layer for case in sorted(cases, key=lambda case: case.measured_us)))
     return [[case for case in cases if case.layer in layers[fold::count]] for fold in range(min(count, len(layers)))]
 
 
 class Fitter:
+    """Works on the logarithms of the figures' changes from `start`."""
+
     def __init__(self, profile: _core.FittingCases, names: Sequence[str] | None) -> None:
         self.profile = profile
         self.description = json.loads(profile.describe())
         figures = self.description["figures"]
         fitted = [name for name, figure in figures.items() if figure["fitted"]]
-        if unknown := [name for name in names or () if not figures.get(name, {}).get("continuous")]:
-            raise InputError(f"{unknown[0]} is not a rate or a time of this SoC; `cubesim socs NAME` lists them")
+        for name in names or ():
+            if name not in figures:
+                profile.simulate([], f"{name}=0")  # refuses it, and says what replaced a retired name
+            if not figures[name]["continuous"]:
+                raise InputError(f"{name} is not a rate or a time of this SoC; `cubesim socs NAME` lists them")
         self.start = {name: figures[name]["value"] for name in names or fitted if figures[name]["value"] > 0}
         figures["dram_gb_s"]["highest"] = max(figures["dram_peak_gb_s"]["value"], figures["dram_gb_s"]["value"])
-        self.lowest = [
-            math.log(max(1 / LARGEST_CHANGE, figures[name]["lowest"] / value)) for name, value in self.start.items()
-        ]
-        self.highest = [
-            math.log(min(LARGEST_CHANGE, figures[name]["highest"] / value)) for name, value in self.start.items()
-        ]
+        lowest, highest = (
+            np.array([figures[name][end] / value for name, value in self.start.items()])
+            for end in ("lowest", "highest")
+        )
+        self.lowest = np.log(np.maximum(lowest, 1 / LARGEST_CHANGE))
+        self.highest = np.log(np.minimum(highest, LARGEST_CHANGE))
         self.cases = [
             Case(
                 index,
                 each["soc"],
-                each["problem"]["m"],
-                (each["problem"]["k"], each["problem"]["n"]),
+                each["source"],
                 each["class"],
-                each["class_error_pct"],
-                each["measured_us"],
-                each["counters"].get("mte2_us") or None,
+                each["widening_pct"],
+                (each["op"], each["problem"].get("k"), each["problem"].get("n")),
+                each["pieces"],
+                {"duration_us": each["measured_us"], **each["counters"]},
             )
             for index, each in enumerate(self.description["cases"])
         ]
         if not self.cases or not self.start:
             raise InputError(f"nothing can be fitted for {self.description['soc']}: name the profile's chip with --soc")
-        self.known: dict[str, dict[int, tuple[float, float]]] = {}
+        self.votes = delegated_votes(self.cases)
+        self.known: dict[str, dict[int, dict[str, float]]] = {}
+        self.slopes: dict[Case, Array] = {}  # of each quantity, by figure
+        self.slopes_at = np.full(len(self.start), np.inf)
 
-    def simulate(self, cases: Sequence[Case], figures: dict[str, float]) -> list[tuple[float, float]]:
+    def simulate(self, cases: Sequence[Case], figures: Figures) -> list[dict[str, float]]:
+        """For each case: duration_us, the low_us and high_us of its interval, and the counters."""
         settings = settings_of(figures)
         known = self.known.setdefault(settings, {})
         longest_first = sorted(cases, key=lambda case: -case.measured_us)
         missing = [case.index for case in longest_first if case.index not in known]
-        known.update(zip(missing, self.profile.simulate(missing, settings) if missing else (), strict=True))
+        for index, values in zip(missing, self.profile.simulate(missing, settings) if missing else (), strict=True):
+            known[index] = dict(zip(self.description["quantities"], values, strict=True))
         return [known[case.index] for case in cases]
 
-    def predict(self, cases: Sequence[Case], figures: dict[str, float]) -> list[float]:
-        return [duration_us for duration_us, _ in self.simulate(cases, figures)]
+    def fit(self, guess: Figures | None = None) -> Figures:
+        """The best figures for all cases. A `guess` only shortens the way there."""
+        return self.figures_at(self.descend(list(self.votes), self.logarithms_of(guess or self.start)))
 
-    def figures_at(self, logarithms: Vector) -> dict[str, float]:
-        pairs = zip(self.start.items(), logarithms, strict=True)
-        return {name: float(f"{value * math.exp(logarithm):.4g}") for (name, value), logarithm in pairs}
+    def refit_without(self, held_out: Sequence[Case]) -> Figures:
+        """The best figures for the other cases. It uses the slopes that fit() left, which no measurement enters."""
+        training = [case for case in self.votes if case not in held_out]
+        return self.figures_at(self.descend(training, self.logarithms_of(self.start), keep_slopes=True))
 
-    def fit(self, training: Sequence[Case]) -> dict[str, float]:
-        cases = thinned(training)
-        # Repeats of a layer count for less, and the kinds of problem that can be predicted closely count for more.
-        repeats = Counter((case.layer, case.accuracy_class) for case in cases)
-        weights = [
-            repeats[case.layer, case.accuracy_class] ** -0.25 * math.sqrt(6 / case.class_error_pct) for case in cases
-        ]
+    def figures_at(self, point: Array) -> Figures:
+        figures = self.description["figures"]
+        values = zip(self.start, np.array(list(self.start.values())) * np.exp(point), strict=True)
+        return {
+            name: min(max(float(f"{value:.4g}"), figures[name]["lowest"]), figures[name]["highest"])
+            for name, value in values
+        }
 
-        def residuals(logarithms: Vector) -> Vector:
-            errors = []
-            for case, weight, (duration_us, mte2_us) in zip(
-                cases, weights, self.simulate(cases, self.figures_at(logarithms)), strict=True
-            ):
-                errors.append(weight * math.log(duration_us / case.measured_us))
-                if case.mte2_us and case.mte2_us > 0:
-                    errors.append(weight * COUNTER_WEIGHT * math.log(mte2_us / case.mte2_us))
-            return np.concatenate([errors, PULL_TO_START * logarithms])
+    def logarithms_of(self, figures: Figures) -> Array:
+        changes = [math.log(figures[name] / value) for name, value in self.start.items()]
+        point: Array = np.clip(changes, self.lowest, self.highest)
+        return point
 
-        def jacobian(logarithms: Vector) -> Vector:
-            steps = np.where(logarithms + STEP < self.highest, STEP, -STEP)
-            here = residuals(logarithms)
-            return np.array([(residuals(logarithms + step) - here) / step.sum() for step in np.diag(steps)]).T
-
-        # dogbox may start on a bound, and its first trust region is then one e-fold wide.
-        solution = least_squares(
-            residuals,
-            np.zeros(len(self.start)),
-            jacobian,
-            (self.lowest, self.highest),
-            method="dogbox",
-            loss="soft_l1",
-            f_scale=OUTLIER_ERROR,
-            ftol=0.01,
-            max_nfev=MOST_STEPS,
+    def errors_at(self, cases: Sequence[Case], point: Array) -> Array:
+        """By case and quantity; 0 for a quantity that was not measured, or that we do not have."""
+        simulated = self.simulate(cases, self.figures_at(point))
+        return np.array(
+            [
+                [
+                    math.log(ours[key] / case.measured[key]) if min(ours[key], case.measured.get(key, 0)) > 0 else 0
+                    for key in WEIGHTS
+                ]
+                for case, ours in zip(cases, simulated, strict=True)
+            ]
         )
-        return self.figures_at(solution.x)
+
+    def measure_slopes(self, point: Array) -> None:
+        cases = list(self.votes)
+        here = self.errors_at(cases, point)
+        steps = np.diag(np.where(point + SLOPE_STEP < self.highest, SLOPE_STEP, -SLOPE_STEP))
+        slopes = np.stack([(self.errors_at(cases, point + step) - here) / step.sum() for step in steps], axis=-1)
+        self.slopes = dict(zip(cases, slopes, strict=True))
+        self.slopes_at = point
+
+    def descend(self, cases: Sequence[Case], point: Array, *, keep_slopes: bool = False) -> Array:
+        """Steps to where the slopes say that the loss is least, for as long as simulation agrees that it falls."""
+        weights = np.outer([self.votes[case] for case in cases], list(WEIGHTS.values()))
+
+        def loss(errors: Array, at: Array) -> float:
+            return float((weights * (np.hypot(errors, NOISE) - NOISE)).sum() + PULL_TO_START * at @ at / 2)
+
+        errors = self.errors_at(cases, point)
+        reach = LONGEST_STEP
+        for _ in range(MOST_STEPS):
+            if not keep_slopes and np.abs(point - self.slopes_at).max() > SLOPES_HOLD_FOR:
+                self.measure_slopes(point)
+            slopes = np.array([self.slopes[case] for case in cases])
+            step = self.best_step(loss, errors, slopes, point, reach)
+            if loss(errors + slopes @ step, point + step) >= (1 - SETTLED) * loss(errors, point):
+                break
+            errors_there = self.errors_at(cases, point + step)
+            if loss(errors_there, point + step) < loss(errors, point):
+                point, errors = point + step, errors_there
+            else:
+                reach = np.abs(step).max() / 3
+        return point
+
+    def best_step(
+        self, loss: Callable[[Array, Array], float], errors: Array, slopes: Array, point: Array, reach: float
+    ) -> Array:
+        bounds = np.clip(np.transpose([self.lowest - point, self.highest - point]), -reach, reach)
+        found = minimize(lambda step: loss(errors + slopes @ step, point + step), np.zeros_like(point), bounds=bounds)
+        step: Array = found.x
+        return step
