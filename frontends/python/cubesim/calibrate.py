@@ -143,7 +143,10 @@ def judge(document: Document, runs_before: int) -> int:
 
 def run(arguments: argparse.Namespace) -> None:
     fields = fields_of({name: getattr(arguments, name) for name in REQUEST_OPTIONS})
-    inputs = [*_core.profile_files(arguments.profile), *(value for name, value in fields if name in ("soc", "bank"))]
+    inputs: list[str | Path] = [
+        *_core.profile_files(arguments.profile),
+        *(value for name, value in fields if name in ("soc", "bank")),
+    ]
     _core.require_writable([arguments.out], inputs)
     profile = _core.FittingCases(arguments.profile, fields, arguments.quality, arguments.exclude_source)
     fitter = Fitter(profile, arguments.fit and arguments.fit.split(","))
