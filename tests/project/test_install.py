@@ -31,7 +31,8 @@ def test_cmake_install_gives_a_command_and_a_package():
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is no git checkout")
 def test_a_wheel_built_from_git_carries_everything():
     """It is built from the last commit, as `pip install git+file://...` would build it."""
-    subprocess.run([sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", f"git+{ROOT.as_uri()}"], check=True)
+    unoptimised = "--config-settings=cmake.build-type=None"  # which builds in half the time
+    run_program(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", unoptimised, f"git+{ROOT.as_uri()}")
     (wheel,) = Path().glob("cubesim-*.whl")
     names = " ".join(zipfile.ZipFile(wheel).namelist())
     assert all(part in names for part in ("libsystemc", "py.typed", "_core.pyi", "page.html"))

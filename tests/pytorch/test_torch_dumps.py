@@ -16,19 +16,19 @@ def dump(folder, call, **tensors):
         torch.save(tensor.contiguous(), f"{folder}/NPU.{call}.forward.{role.replace('__', '.')}.pt")
 
 
-def dump_matmul(folder, number, nz=True, bias_is_applied=True):
+def dump_matmul(folder, number, nz=True, lost_bias=False):
     x1, x2, scale = (torch.from_numpy(each) for each in layer(256, 7168, 1536, number).values())
-    tokens, bias = torch.linspace(0.5, 2, 256), torch.full((1536,), 50_000, dtype=torch.int32)
+    tokens = torch.linspace(0.5, 2, 256)
+    bias = {"kwargs__bias": torch.full((1536,), 50_000, dtype=torch.int32)} if lost_bias else {}
     out = package.npu_quant_matmul(
         x1,
         package.npu_format_cast(x2, 29) if nz else x2,
         scale,
         pertoken_scale=tokens,
-        bias=bias if bias_is_applied else None,
         output_dtype=torch.bfloat16,
     )
     inputs = {"input__0": x1, "input__1": x2, "input__2": scale, "kwargs__pertoken_scale": tokens}
-    dump(folder, f"npu_quant_matmul.{number}", **inputs, kwargs__bias=bias, output__0=out)
+    dump(folder, f"npu_quant_matmul.{number}", **inputs, **bias, output__0=out)
 
 
 def test_a_folder_is_checked_in_both_weight_formats_and_the_first_difference_is_named():
@@ -46,8 +46,8 @@ def test_a_folder_is_checked_in_both_weight_formats_and_the_first_difference_is_
     assert (found.match, len(found.calls)) == (True, 4)
     assert ["ND weight" in row["title"] for row in found.calls[-2:]] == [False, True]
 
-    dump_matmul(folder, 10, bias_is_applied=False)
-    dump_matmul(folder, 2, bias_is_applied=False)
+    dump_matmul(folder, 10, lost_bias=True)
+    dump_matmul(folder, 2, lost_bias=True)
     first = answer("verify dump", status=1)["first_difference"]
     assert (first["call"].rpartition("/")[2], first["cause"]["name"]) == (
         "NPU.npu_quant_matmul.2.forward",

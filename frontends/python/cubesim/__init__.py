@@ -5,6 +5,7 @@ from cubesim._core import version as __version__
 from cubesim.deployments import Audit, ModelTimes, audit, model
 from cubesim.dumps import DumpVerification, verify_dump
 from cubesim.errors import AclnnError, CubesimWarning, InputError
+from cubesim.models import load_model
 from cubesim.operators import (
     get_npu_format,
     npu_dynamic_quant,
@@ -38,6 +39,7 @@ __all__ = [
     "__version__",
     "audit",
     "get_npu_format",
+    "load_model",
     "model",
     "npu_dynamic_quant",
     "npu_format_cast",

@@ -1,0 +1,21 @@
+"""Transformers models whose W8A8 layers use the device's arithmetic."""
+
+from typing import Any
+
+from cubesim.extras import require_extra
+from cubesim.keywords import OperatorOptions, Path, Unpack
+
+__all__ = ["load_model"]
+
+
+def load_model(folder: Path, soc: Path | None = None, *, dtype: Any = None, **options: Unpack[OperatorOptions]) -> Any:  # type: ignore[misc]
+    """The causal language model in a msmodelslim or compressed-tensors checkpoint, as vllm-ascend runs it on `soc`.
+
+    `dtype` is the type that the model is served in: by default the checkpoint's, or float16 on the 310P. A checkpoint
+    in which `cubesim.audit` finds an error is refused.
+    """
+    for module in ("torch", "transformers", "safetensors"):
+        require_extra(module, "models", "load_model")
+    from cubesim.models.loading import load
+
+    return load(folder, dtype, {**options, "soc": soc})

@@ -1,0 +1,173 @@
+"""W8A8 layers that make the launches which vllm-ascend makes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from cubesim import operators
+from cubesim.tensors import FORMAT_FRACTAL_NZ
+
+# One projection's tensors in a checkpoint, by the last part of their names.
+Part = Mapping[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Serving:
+    dtype: torch.dtype
+    on_310p: bool
+    options: Mapping[str, Any]
+
+    def blocked(self, weight: Tensor) -> Any:
+        """A checkpoint's (n, k) weight as (k, n) in NZ. The 310P needs the blocks made before the transposition."""
+        if self.on_310p:
+            return operators.npu_format_cast(weight, FORMAT_FRACTAL_NZ).mT
+        return operators.npu_format_cast(weight.mT.contiguous(), FORMAT_FRACTAL_NZ)
+
+
+def joined(parts: Sequence[Part], name: str) -> Tensor:
+    """A vector with an element for each output channel of a fused projection."""
+    return torch.cat([part[name].flatten() for part in parts])
+
+
+class W8A8Linear(nn.Module):
+    """A quantize and then one matmul, for one projection or for several that share their input."""
+
+    def __init__(self, parts: Sequence[Part], serving: Serving) -> None:
+        super().__init__()
+        self.serving = serving
+        self.weight = serving.blocked(torch.cat([part["weight"] for part in parts]))
+        self.in_features, self.out_features = self.weight.shape
+        self.bias = joined(parts, "bias").to(serving.dtype) if "bias" in parts[0] else None
+
+    def project(self, rows: Tensor) -> Any:
+        raise NotImplementedError
+
+    def forward(self, x: Tensor) -> Any:
+        return self.project(x.reshape(-1, self.in_features)).view(*x.shape[:-1], self.out_features)
+
+    def extra_repr(self) -> str:
+        return f"k={self.in_features}, n={self.out_features}"
+
+
+class DynamicLinear(W8A8Linear):
+    def __init__(self, parts: Sequence[Part], serving: Serving) -> None:
+        super().__init__(parts, serving)
+        self.scale = joined(parts, "weight_scale").to(torch.float32 if serving.on_310p else serving.dtype)
+
+    def project(self, rows: Tensor) -> Any:
+        options = self.serving.options
+        values, token_scale = operators.npu_dynamic_quant(rows, **options)
+        return operators.npu_quant_matmul(
+            values,
+            self.weight,
+            self.scale,
+            pertoken_scale=token_scale,
+            bias=self.bias,
+            output_dtype=self.serving.dtype,
+            **options,
+        )
+
+
+class StaticLinear(W8A8Linear):
+    """The input's scale is rounded to the model's type, and so is its reciprocal. Fused parts share the last one's."""
+
+    def __init__(self, parts: Sequence[Part], serving: Serving) -> None:
+        super().__init__(parts, serving)
+        input_scale = parts[-1]["input_scale"].to(serving.dtype).flatten()
+        input_offset = parts[-1].get("input_offset", torch.zeros(1)).to(torch.int8).flatten()
+        self.reciprocal = (1 / input_scale).expand(self.in_features).contiguous()
+        self.offset = input_offset.to(serving.dtype).expand(self.in_features).contiguous()
+        if "deq_scale" in parts[0]:
+            self.scale = joined(parts, "deq_scale")
+            self.bias = joined(parts, "quant_bias")  # which has the float bias in it
+        else:
+            self.scale = input_scale * joined(parts, "weight_scale").to(serving.dtype)
+
+    def project(self, rows: Tensor) -> Any:
+        options = self.serving.options
+        values = operators.npu_quantize(rows, self.reciprocal, self.offset, torch.qint8, -1, False, **options)
+        return operators.npu_quant_matmul(
+            values, self.weight, self.scale, bias=self.bias, output_dtype=self.serving.dtype, **options
+        )
+
+
+class FusedPart(nn.Module):
+    """One projection's columns of a fused launch, such as k of q, k and v.
+
+    Transformers calls the parts one after another on the same tensor. The first call launches, and the others share its
+    result.
+    """
+
+    def __init__(
+        self, fused: W8A8Linear, columns: slice, waiting: dict[int, tuple[Tensor, Tensor]], starts: Sequence[int]
+    ) -> None:
+        super().__init__()
+        self.fused = fused
+        self.columns = columns
+        self.waiting = waiting  # the input and the result, for each part that has not taken its columns yet
+        self.starts = starts
+
+    def forward(self, x: Tensor) -> Tensor:
+        given, result = self.waiting.pop(self.columns.start, (None, None))
+        if given is not x or result is None:
+            result = self.fused(x)
+            self.waiting.update({start: (x, result) for start in self.starts if start != self.columns.start})
+        return result[..., self.columns]
+
+
+def fused_parts(fused: W8A8Linear, widths: Sequence[int]) -> list[nn.Module]:
+    if len(widths) == 1:
+        return [fused]
+    starts = [sum(widths[:index]) for index in range(len(widths))]
+    waiting: dict[int, tuple[Tensor, Tensor]] = {}
+    return [
+        FusedPart(fused, slice(start, start + width), waiting, starts)
+        for start, width in zip(starts, widths, strict=True)
+    ]
+
+
+class GroupedLinear(nn.Module):
+    """The same projection of every expert, for rows that are sorted by expert."""
+
+    def __init__(self, experts: Sequence[Sequence[Part]], serving: Serving) -> None:
+        super().__init__()
+        self.serving = serving
+        self.weight = serving.blocked(torch.stack([torch.cat([part["weight"] for part in parts]) for parts in experts]))
+        self.scale = torch.stack([joined(parts, "weight_scale") for parts in experts]).to(serving.dtype)
+
+    def forward(self, rows: Tensor, rows_per_expert: Tensor) -> Any:
+        values, token_scale = operators.npu_dynamic_quant(rows, **self.serving.options)
+        return operators.npu_grouped_matmul(
+            [values],
+            [self.weight],
+            scale=[self.scale],
+            per_token_scale=[token_scale],
+            group_list=rows_per_expert,
+            split_item=2,
+            group_type=0,
+            group_list_type=1,
+            output_dtype=self.serving.dtype,
+            **self.serving.options,
+        )[0]
+
+
+class W8A8Experts(nn.Module):
+    """The routed experts of one layer, with the signature that Transformers gives its own."""
+
+    def __init__(self, gate_up: GroupedLinear, down: GroupedLinear, activation: Callable[[Tensor], Tensor]) -> None:
+        super().__init__()
+        self.gate_up = gate_up
+        self.down = down
+        self.activation = activation
+
+    def forward(self, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor) -> Tensor:
+        experts = top_k_index.flatten()
+        by_expert = experts.argsort(stable=True)
+        rows_per_expert = torch.bincount(experts, minlength=len(self.gate_up.weight))
+        gate, up = self.gate_up(hidden_states[by_expert // top_k_index.shape[-1]], rows_per_expert).chunk(2, dim=-1)
+        outputs: Tensor = self.down(self.activation(gate) * up, rows_per_expert)
+        by_token = outputs[by_expert.argsort()].view(*top_k_index.shape, -1)
+        return (by_token.float() * top_k_weights.float().unsqueeze(-1)).sum(-2).to(hidden_states.dtype)
