@@ -63,7 +63,7 @@ def test_the_device_is_named_in_every_way_and_on_every_thread(torch_npu):
     def made():
         ones = torch.ones(2)
         moved = [ones.npu(), ones.npu(1), ones.to("npu"), ones.to(device="npu"), ones.to("npu:0", torch.float32)]
-        moved += [torch.ones(2, device=name) for name in ("npu", "npu:0", torch.device("npu", 0))]
+        moved += [torch.ones(2, device=name) for name in ("npu", "npu:0", torch.device("npu", 0), 0)]
         moved += [torch.tensor([1.0, 1.0], device="npu"), torch.ones_like(ones, device="npu")]
         ones += 1  # a device has its own copy
         return torch.stack(moved)
@@ -102,6 +102,13 @@ def test_arguments_are_taken_and_refused_as_torch_npu_does(torch_npu):
         torch_npu.npu_trans_quant_param(torch.ones(1, 1), torch.ones(1, 5))
     with pytest.raises(NotImplementedError, match="npu_rms_norm"):
         torch_npu.npu_rms_norm(x1, scale)
+
+
+def test_quantize_divides_by_default_and_takes_unsigned_zero_points(torch_npu):
+    x = torch.arange(-32.0, 32.0).reshape(2, 32)
+    points = torch.full((32,), 130, dtype=torch.uint8)
+    values = torch_npu.npu_quantize(x, torch.full((32,), 0.25), points, torch.qint8)
+    assert torch.equal(values, (4 * x + 130).clamp(max=127).to(torch.int8))
 
 
 def test_without_internal_formats_a_weight_stays_nd(torch_npu, monkeypatch):

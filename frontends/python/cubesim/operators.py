@@ -29,6 +29,7 @@ from cubesim.tensors import (
     passed_by_name,
     place,
     placement_of,
+    to_numpy,
 )
 
 OUTPUT_DTYPES = ("int8", "int32", "float16", "bfloat16", "float32")
@@ -242,6 +243,8 @@ def npu_quantize(
 ) -> Any:
     """Rounds `input / scales + zero_points` to int8. Without `div_mode` it multiplies by `scales` instead."""
     require_int8(dtype)
+    if div_mode and zero_points is not None and dtype_name(zero_points.dtype) == "uint8":
+        zero_points = to_numpy(zero_points).astype(np.int32)  # the same numbers, in a type that the core holds
     tensors = {"x": input, "scale": scales, "offset": zero_points}
     # For AscendQuantV3, torch_npu takes every axis above -2 for the last.
     values: dict[str, object] = {"div_mode": bool(div_mode), "axis": int(axis) if div_mode or axis <= -2 else -1}

@@ -22,8 +22,11 @@ KEEP_THE_FORMAT = (torch.Tensor.clone, torch.clone, torch.Tensor.__deepcopy__)
 
 
 def names_npu(argument: object) -> bool:
+    """A bare index, such as that of `torch.npu.current_device()`, names the machine's accelerator."""
     if isinstance(argument, str):
         return argument.partition(":")[0] == "npu"
+    if type(argument) is int:
+        return True
     return argument is NPU and not torch.compiler.is_compiling()
 
 
