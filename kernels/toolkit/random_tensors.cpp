@@ -1,7 +1,7 @@
 #include "kernels/toolkit/random_tensors.hpp"
 
-#include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "model/numbers/scale_word.hpp"
 
@@ -35,7 +35,7 @@ Tensor RandomTensors::uniform(const TensorSlot& slot, float lowest, float highes
     }
     constexpr int float_digits = std::numeric_limits<float>::digits;
     for (Elements i = 0; i < size; ++i) {
-        const float share = std::ldexp(static_cast<float>(generator_() >> (64 - float_digits)), -float_digits);
+        const float share = static_cast<float>(generator_() >> (64 - float_digits)) / (1 << float_digits);
         store_bits(tensor.dtype, tensor.bytes.data(), i, bits_for(tensor.dtype, lowest + (highest - lowest) * share));
     }
     return tensor;

@@ -2,6 +2,8 @@
 
 #include <immintrin.h>
 
+#include <algorithm>
+#include <bit>
 #include <limits>
 
 namespace cubesim {
@@ -38,32 +40,53 @@ float widen_quietly(std::uint16_t half) {
     return Float16::widen((half & ~Float16::sign_bit) > Float16::infinity ? half | quiet_bit : half);
 }
 
+/// The pointers are parameters, and not captures, so that the compiler knows that no store changes them.
 template <class From, class Function>
-void convert_lanes(HostIsa isa, std::byte* dst, const std::byte* src, Elements count, Function function) {
-    vectorised(isa, [=] {
+void convert_each(std::byte* dst, const std::byte* src, Elements count, Function function) {
 #pragma omp simd
-        for (Elements lane = 0; lane < count; ++lane) store(dst, lane, function(load<From>(src, lane)));
-    });
+    for (Elements lane = 0; lane < count; ++lane) store(dst, lane, function(load<From>(src, lane)));
 }
 
-/// Cuts the fraction off, and then steps away from zero where the rounding says so.
+template <class From, class Function>
+void convert_lanes(HostIsa isa, std::byte* dst, const std::byte* src, Elements count, Function function) {
+    vectorised(isa, [=] { convert_each<From>(dst, src, count, function); });
+}
+
+/// All ones or all zeros. A loop that chooses with masks has no branches, and so vectorises.
+constexpr std::int32_t mask_if(bool condition) { return -static_cast<std::int32_t>(condition); }
+
+/// Rounds a magnitude below 2^31, given as its bits.
+template <Rounding Mode>
+std::int32_t round_magnitude(std::int32_t bits, bool negative) {
+    const auto magnitude = std::bit_cast<float>(bits);
+    if constexpr (Mode == Rounding::even) {
+        // From 2^23 up a float has no fraction, so adding that much rounds a smaller one.
+        constexpr auto first_whole = std::bit_cast<std::int32_t>(0x1p23F);
+        const auto shift = std::bit_cast<float>(first_whole & mask_if(bits < first_whole));
+        return static_cast<std::int32_t>((magnitude + shift) - shift);
+    }
+    const auto whole = static_cast<std::int32_t>(magnitude);
+    const float rest = magnitude - static_cast<float>(whole);
+    if constexpr (Mode == Rounding::away) return whole + int{rest >= 0.5F};
+    if constexpr (Mode == Rounding::trunc) return whole;
+    return whole + (int{rest > 0} & int{negative == (Mode == Rounding::floor)});
+}
+
 template <class Integer, Rounding Mode>
 Integer round_to_integer(float value) {
     using Limits = std::numeric_limits<Integer>;
-    constexpr float highest = sizeof(Integer) == 4 ? 0x1.FFFFFEp30F : Limits::max();
-    const float number = std::isnan(value) ? 0 : value;
-    const float above_lowest = number < Limits::min() ? Limits::min() : number;
-    const float limited = above_lowest > highest ? highest : above_lowest;
-    auto whole = static_cast<std::int32_t>(limited);
-    const float rest = limited - static_cast<float>(whole);
-    if constexpr (Mode == Rounding::floor) whole -= int{rest < 0};
-    if constexpr (Mode == Rounding::ceil) whole += int{rest > 0};
-    if constexpr (Mode == Rounding::away || Mode == Rounding::even) {
-        const int tie_steps = Mode == Rounding::away ? 1 : whole & 1;
-        const int step = int{std::fabs(rest) > 0.5F} | (int{std::fabs(rest) == 0.5F} & tie_steps);
-        whole += rest < 0 ? -step : step;
-    }
-    return static_cast<Integer>(number > highest ? Limits::max() : whole);
+    constexpr auto too_large = std::bit_cast<std::int32_t>(0x1p31F);
+    const auto bits = std::bit_cast<std::int32_t>(value);
+    const std::int32_t unsigned_bits = bits & INT32_MAX;
+    const std::int32_t number = unsigned_bits & mask_if(unsigned_bits <= std::int32_t{binary32::infinity});
+    const std::int32_t sign = bits >> 31;
+    const std::int32_t whole = round_magnitude<Mode>(std::min(number, too_large - 1), bits < 0);
+    const std::int32_t rounded = (whole ^ sign) - sign;
+    if constexpr (sizeof(Integer) < sizeof(std::int32_t))
+        return static_cast<Integer>(
+            std::min<std::int32_t>(std::max<std::int32_t>(rounded, Limits::min()), Limits::max()));
+    const std::int32_t saturates = mask_if(number >= too_large);
+    return static_cast<Integer>((rounded & ~saturates) | ((INT32_MAX ^ sign) & saturates));
 }
 
 template <class Integer>
