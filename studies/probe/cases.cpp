@@ -1,9 +1,13 @@
 #include "studies/probe/cases.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/quant_matmul/operator.hpp"
 #include "model/numbers/scale_word.hpp"
+#include "studies/run/planning.hpp"
 
 namespace cubesim {
 namespace {
@@ -70,6 +74,12 @@ Tensor filled(const Shape& shape, DType dtype, std::uint64_t bits) {
     return tensor;
 }
 
+std::string matmul_sizes(const Problem& problem) {
+    return fmt::format("{} {} {} {:d} {} {:d} {} {}", problem.m, problem.k, problem.n, problem.transpose_x2,
+                       name_of(problem.x2_scale_dtype), problem.per_token,
+                       problem.bias_dtype ? name_of(*problem.bias_dtype) : "none", name_of(problem.out_dtype));
+}
+
 ProbeCase point_case(const Soc& soc, const OpenPoint& open, std::size_t index) {
     const Point& point = open.points[index];
     const bool comes_back = open.number == saturation_point && index == 1;
@@ -82,16 +92,20 @@ ProbeCase point_case(const Soc& soc, const OpenPoint& open, std::size_t index) {
                           .bias_dtype = int32,
                           .out_dtype = point.out};
     const bool multiplies = open.number == saturation_point || open.number == padding_point;
-    MatmulOperands operands{
-        .x1 = filled({1, problem.k}, int8, multiplies && !comes_back ? 1 : 0),
-        .x2_nz = filled({problem.x2_shape().bytes(Format::nz)}, int8, open.number == padding_point ? 0x7F : 1),
-        .x2_scale = filled({2}, problem.x2_scale_dtype, point.scale),
-        .bias = filled({2}, int32, point.accumulator)};
-    if (problem.per_token) operands.x1_scale = filled({1}, float32, plain(point.token_scale));
-    if (comes_back)
-        std::tie(operands.x1.bytes.front(), operands.x1.bytes.back()) = std::pair{std::byte{1}, std::byte{0xFF}};
-    for (const Bytes element : {0, 1, 32, 33}) operands.x2_nz.bytes[element] = std::byte{1};
-    return {fmt::format("O{}-{}", open.number, index + 1), open.assumption, problem, operands};
+    const Tensor x1 = filled({1, problem.k}, int8, multiplies && !comes_back ? 1 : 0);
+    if (comes_back) {
+        x1.bytes.front() = std::byte{1};
+        x1.bytes.back() = std::byte{0xFF};
+    }
+    const Tensor x2 = filled({problem.x2_shape().bytes(Format::nz)}, int8, open.number == padding_point ? 0x7F : 1);
+    for (const Bytes element : {0, 1, 32, 33}) x2.bytes[element] = std::byte{1};
+    Tensors inputs{{quant_matmul::x1, x1},
+                   {quant_matmul::x2, x2},
+                   {quant_matmul::x2_scale, filled({2}, problem.x2_scale_dtype, point.scale)},
+                   {quant_matmul::bias, filled({2}, int32, point.accumulator)}};
+    if (problem.per_token) inputs.set(quant_matmul::x1_scale, filled({1}, float32, plain(point.token_scale)));
+    return {probe_kind::matmul, fmt::format("O{}-{}", open.number, index + 1), matmul_sizes(problem), open.assumption,
+            inputs};
 }
 
 }  // namespace
@@ -120,27 +134,29 @@ std::vector<ProbeCase> random_cases(const Soc& soc) {
         for (const auto& sizes : {std::tuple{7, 200, 90}, {400, 1100, 700}}) {
             std::tie(problem.m, problem.k, problem.n) = sizes;
             problem.transpose_x2 = soc.is_310p();
-            const MatmulOperands operands =
-                as_loaded_job(with_random_inputs(std::make_shared<MatmulPlan>(soc, problem), cases.size())).operands;
-            cases.push_back(
-                {fmt::format("random-{}", cases.size() + 1), "random calls give our bits", problem, operands});
+            const SharedPlan plan = quant_matmul_operator().plan({soc}, call_of(call_for(problem)), {});
+            cases.push_back({probe_kind::matmul, fmt::format("random-{}", cases.size() + 1), matmul_sizes(problem),
+                             "random calls give our bits", with_random_inputs(plan, cases.size()).inputs});
         }
     }
     return cases;
 }
 
-std::vector<Problem> timing_cases(const Soc& soc) {
-    std::vector<Problem> problems;
+std::vector<ProbeCase> timing_cases(const Soc& soc) {
+    std::vector<ProbeCase> cases;
+    const auto add = [&](const Problem& problem) {
+        cases.push_back({probe_kind::timing, "shape", matmul_sizes(problem), "-"});
+    };
     for (const Elements m : {1, 16, 96, 256, 512, 1024, 4096})
-        problems.push_back({.m = m, .k = 4096, .n = 4096, .transpose_x2 = soc.is_310p()});
-    if (soc.is_310p()) return problems;
+        add({.m = m, .k = 4096, .n = 4096, .transpose_x2 = soc.is_310p()});
+    if (soc.is_310p()) return cases;
     Problem layer{.k = 3072, .n = 5120, .x2_scale_dtype = bfloat16, .per_token = true, .out_dtype = bfloat16};
     // The tiler picks the cliffs' block width at m 5696 on 20 cores, and at m 14852 on 24.
     for (const Elements m : {96, 192, 384, 768, 1536, 5696, 14852, 15392}) {
         layer.m = m;
-        problems.push_back(layer);
+        add(layer);
     }
-    return problems;
+    return cases;
 }
 
 }  // namespace cubesim

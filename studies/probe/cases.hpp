@@ -1,24 +1,41 @@
 // The calls that a device's owner is asked to run.
 #pragma once
 
-#include "studies/run/operands.hpp"
+#include "kernels/operator.hpp"
+#include "kernels/quant_matmul/problem.hpp"
 
 namespace cubesim {
 
+/// The first word of a line of cases.txt. Version 1 of the kit has only the first two.
+namespace probe_kind {
+constexpr std::string_view matmul = "values";
+constexpr std::string_view timing = "timing";
+constexpr std::string_view dynamic_quant = "dynamic_quant";
+constexpr std::string_view divisions = "divisions";
+}  // namespace probe_kind
+
 struct ProbeCase {
+    std::string_view kind;
     std::string name;        ///< "O5-2": an open point and a number
+    std::string sizes;       ///< the words after the name, which the kit's program reads by position
     std::string assumption;  ///< what holds if the device agrees with us
-    Problem problem;
-    MatmulOperands operands;  ///< with the weight in x2_nz
+    Tensors inputs;          ///< by the names in their files; a weight is NZ
 };
 
-/// Tiny calls, each of whose answers settles one of the open points in docs/numerics.md.
+/// Tiny matmuls, each of whose answers settles one of the open points in docs/numerics.md.
 std::vector<ProbeCase> open_point_cases(const Soc& soc);
 
-/// Ragged random calls over the chip's table of types.
+/// Ragged random matmuls over the chip's table of types.
 std::vector<ProbeCase> random_cases(const Soc& soc);
 
+/// The open questions of docs/quantizers.md, and on A2/A3 the table of divisions.
+std::vector<ProbeCase> quantizer_cases(const Soc& soc);
+
 /// Shapes that the published timings lack.
-std::vector<Problem> timing_cases(const Soc& soc);
+std::vector<ProbeCase> timing_cases(const Soc& soc);
+
+/// The table divides 127 by every float16 from 1 up to 2, and then does so again at other exponents.
+constexpr Elements tabled_peaks = 1024;
+constexpr float tabled_peak(Elements index) { return 1 + static_cast<float>(index) / tabled_peaks; }
 
 }  // namespace cubesim

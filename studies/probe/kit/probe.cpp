@@ -12,7 +12,9 @@
 #include <vector>
 
 #include "acl/acl.h"
+#include "aclnnop/aclnn_dynamic_quant.h"
 #include "aclnnop/aclnn_quant_matmul_weight_nz.h"
+#include "aclnnop/aclnn_quantize.h"
 
 namespace {
 
@@ -24,12 +26,20 @@ struct Case {
     bool transposed = false;
     std::string scale_type;
     bool per_token = false;
-    std::string bias_type, out_type, assumption;
+    std::string bias_type, out_type, x_type, assumption;
+
+    bool is_matmul() const { return kind == "values" || kind == "timing"; }
+    bool is_timed() const { return kind == "timing"; }
+    std::string input(const char* role) const { return is_timed() ? "" : "inputs/" + name + "." + role + ".bin"; }
 };
 
 bool read_case(std::istream& list, Case& c) {
-    list >> c.kind >> c.name >> c.m >> c.k >> c.n >> c.transposed >> c.scale_type >> c.per_token >> c.bias_type >>
-        c.out_type;
+    list >> c.kind >> c.name >> c.m >> c.k;
+    if (c.is_matmul()) {
+        list >> c.n >> c.transposed >> c.scale_type >> c.per_token >> c.bias_type >> c.out_type;
+    } else {
+        list >> c.x_type;
+    }
     return static_cast<bool>(std::getline(list, c.assumption));
 }
 
@@ -85,33 +95,61 @@ private:
     size_t size_ = 0;
 };
 
-void run_case(const Case& c, int launches, aclrtStream stream) {
-    const auto input = [&](const char* role) {
-        return c.kind == "values" ? "inputs/" + c.name + "." + role + ".bin" : std::string();
-    };
-    const Shape weight = c.transposed ? Shape{c.n, c.k} : Shape{c.k, c.n};
-    const DeviceTensor x1({c.m, c.k}, {c.m, c.k}, "int8", input("x1"));
-    const DeviceTensor x2(weight, {(weight[1] + 31) / 32, (weight[0] + 15) / 16, 16, 32}, "int8", input("x2"));
-    const DeviceTensor x2_scale({c.n}, {c.n}, c.scale_type, input("x2_scale"));
-    const DeviceTensor x1_scale({c.m}, {c.m}, c.per_token ? "float32" : "none", input("x1_scale"));
-    const DeviceTensor bias({c.n}, {c.n}, c.bias_type, input("bias"));
-    const DeviceTensor out({c.m, c.n}, {c.m, c.n}, c.out_type, "");
-    for (int launch = 0; launch < launches; ++launch) {
-        uint64_t size = 0;
-        aclOpExecutor* executor = nullptr;
-        check(aclnnQuantMatmulWeightNzGetWorkspaceSize(x1.tensor, x2.tensor, x1_scale.tensor, x2_scale.tensor, nullptr,
-                                                       nullptr, nullptr, nullptr, bias.tensor, false, c.transposed, 0,
-                                                       out.tensor, &size, &executor),
-              "aclnnQuantMatmulWeightNzGetWorkspaceSize");
+typedef aclnnStatus (*SecondPhase)(void*, uint64_t, aclOpExecutor*, aclrtStream);
+
+/// What a first phase fills in.
+struct Planned {
+    uint64_t size = 0;
+    aclOpExecutor* executor = nullptr;
+
+    void launch(SecondPhase second_phase, aclrtStream stream) const {
         const Shape bytes{static_cast<int64_t>(size)};
         const DeviceTensor workspace(bytes, bytes, size > 0 ? "int8" : "none", "");
-        check(aclnnQuantMatmulWeightNz(workspace.memory(), size, executor, stream), "aclnnQuantMatmulWeightNz");
+        check(second_phase(workspace.memory(), size, executor, stream), "the second phase");
         check(aclrtSynchronizeStream(stream), "aclrtSynchronizeStream");
     }
-    if (c.kind == "values") write_file("results/" + c.name + ".bin", out.download());
+};
+
+std::string run_matmul(const Case& c, int launches, aclrtStream stream) {
+    const Shape weight = c.transposed ? Shape{c.n, c.k} : Shape{c.k, c.n};
+    const DeviceTensor x1({c.m, c.k}, {c.m, c.k}, "int8", c.input("x1"));
+    const DeviceTensor x2(weight, {(weight[1] + 31) / 32, (weight[0] + 15) / 16, 16, 32}, "int8", c.input("x2"));
+    const DeviceTensor x2_scale({c.n}, {c.n}, c.scale_type, c.input("x2_scale"));
+    const DeviceTensor x1_scale({c.m}, {c.m}, c.per_token ? "float32" : "none", c.input("x1_scale"));
+    const DeviceTensor bias({c.n}, {c.n}, c.bias_type, c.input("bias"));
+    const DeviceTensor out({c.m, c.n}, {c.m, c.n}, c.out_type, "");
+    for (int launch = 0; launch < launches; ++launch) {
+        Planned plan;
+        check(aclnnQuantMatmulWeightNzGetWorkspaceSize(x1.tensor, x2.tensor, x1_scale.tensor, x2_scale.tensor, nullptr,
+                                                       nullptr, nullptr, nullptr, bias.tensor, false, c.transposed, 0,
+                                                       out.tensor, &plan.size, &plan.executor),
+              "aclnnQuantMatmulWeightNzGetWorkspaceSize");
+        plan.launch(aclnnQuantMatmulWeightNz, stream);
+    }
+    return c.is_timed() ? "" : out.download();
 }
 
-void run_all(const std::string& kind, int launches) {
+std::string run_quantizer(const Case& c, aclrtStream stream) {
+    const DeviceTensor x({c.m, c.k}, {c.m, c.k}, c.x_type, c.input("x"));
+    const DeviceTensor y({c.m, c.k}, {c.m, c.k}, "int8", "");
+    Planned plan;
+    if (c.kind == "dynamic_quant") {
+        const DeviceTensor scale({c.m}, {c.m}, "float32", "");
+        check(aclnnDynamicQuantGetWorkspaceSize(x.tensor, nullptr, y.tensor, scale.tensor, &plan.size, &plan.executor),
+              "aclnnDynamicQuantGetWorkspaceSize");
+        plan.launch(aclnnDynamicQuant, stream);
+    } else {
+        const DeviceTensor scales({c.k}, {c.k}, c.x_type, c.input("scale"));
+        const DeviceTensor zero_points({c.k}, {c.k}, "int32", c.input("offset"));
+        check(aclnnQuantizeGetWorkspaceSize(x.tensor, scales.tensor, zero_points.tensor, ACL_INT8, 1, y.tensor,
+                                            &plan.size, &plan.executor),
+              "aclnnQuantizeGetWorkspaceSize");
+        plan.launch(aclnnQuantize, stream);
+    }
+    return y.download();
+}
+
+void run_all(bool timed, int launches) {
     std::ifstream list("cases.txt");
     std::string heading;
     if (!std::getline(list, heading))
@@ -123,7 +161,9 @@ void run_all(const std::string& kind, int launches) {
     write_file("results/soc.txt", aclrtGetSocName());
     for (Case c; read_case(list, c);) {
         try {
-            if (c.kind == kind) run_case(c, launches, stream);
+            if (c.is_timed() != timed) continue;
+            const std::string output = c.is_matmul() ? run_matmul(c, launches, stream) : run_quantizer(c, stream);
+            if (!timed) write_file("results/" + c.name + ".bin", output);
         } catch (const std::exception& error) {  // a refusal is a finding too, and the other cases still count
             std::fprintf(stderr, "%s: %s\n", c.name.c_str(), error.what());
         }
@@ -137,8 +177,8 @@ void run_all(const std::string& kind, int launches) {
 
 int main(int argc, char** argv) {
     try {
-        const std::string kind = argc > 1 ? argv[1] : "values";
-        run_all(kind, kind == "values" ? 1 : argc > 2 ? std::stoi(argv[2]) : 10);
+        const bool timed = argc > 1 && std::string(argv[1]) == "timing";
+        run_all(timed, !timed ? 1 : argc > 2 ? std::stoi(argv[2]) : 10);
         return 0;
     } catch (const std::exception& error) {
         std::fprintf(stderr, "probe: %s\n", error.what());
