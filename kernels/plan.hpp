@@ -106,6 +106,8 @@ public:
     Bytes workspace_bytes = 0;
     std::vector<std::string> warnings;  ///< about what the API accepts but the caller may not have meant
     std::vector<std::string> mistakes;  ///< about what it accepts and then gets wrong
+    std::string_view value_caveat;      ///< why a device's bits may differ from ours; usually empty
+    bool scales_to_int8 = false;        ///< it scales each row's peak to 127, so that value is no sign of saturation
 
 protected:
     Plan(std::string_view operator_name, Soc soc) : operator_name(operator_name), soc(std::move(soc)) {}

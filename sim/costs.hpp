@@ -61,7 +61,8 @@ inline Cost cost_of(const L0cToUb& op, const Soc& soc) {
 }
 
 inline Cost cost_of(const VectorOp& op, const Soc& soc) {
-    const Cycles each = reads_b(op.opcode) ? soc.two_input_repeat_cycles : 1;
+    Cycles each = reads_b(op.opcode) ? soc.two_input_repeat_cycles : 1;
+    if (op.repeats > 1 && op.dst.pitch == 0) each = soc.chained_repeat_cycles;
     return {Cause::vector, vector_cycles(op) * each, soc.vector_latency};
 }
 

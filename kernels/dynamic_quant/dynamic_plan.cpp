@@ -66,6 +66,8 @@ DynamicPlan::DynamicPlan(const Platform& platform, Problem problem)
               .scale = {address_of(out_scale), 1, float_bytes}};
     launch_on({profiler_type, "aclnnDynamicQuantV2", tiling.cores,
                [setup = setup_](Count core) { return variant_row(setup.tiling).kernel(setup, core); }});
+    scales_to_int8 = true;
+    if (setup_.divides_on_vector_unit()) value_caveat = quantizer::inexact_divide_caveat;
     note_vendor_faults();
 }
 
@@ -80,7 +82,7 @@ void DynamicPlan::note_vendor_faults() {
     }
     if (problem_.smoothed && !setup_.smoothed)
         mistakes.emplace_back("the 310P's DynamicQuant ignores smoothScales: multiply x by them first");
-    if (soc.is_310p() && setup_.rows % floats_per_block != 0) {
+    if (soc.is_310p() && setup_.rows % floats_per_block != 0 && !problem_.has_room_past_scale) {
         warnings.emplace_back(
             "the 310P's DynamicQuant writes scales 8 at a time, so a device writes up to 28 bytes past the end of "
             "scale: leave room there");

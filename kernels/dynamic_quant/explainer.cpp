@@ -19,7 +19,7 @@ public:
 
     /// A row is accepted if it matches as a whole, scale included, with the multiplier one ULP up or down.
     Leeway leeway(const std::vector<OutputComparison>& outputs) const override {
-        if (is_310p() || setup_.tiling.variant == Variant::long_row) return {};
+        if (!setup_.divides_on_vector_unit()) return {};
         Leeway leeway{.reason =
                           "their rows match as a whole with 127 / peak moved by one ULP, as the device's vector divide "
                           "sometimes gives it"};

@@ -10,7 +10,8 @@ Call call_on(const quantizer::Activations& input, const std::optional<TensorDesc
     return {{{x, TensorDescription{input.shape, input.dtype}},
              {smooth, smooth_scales},
              {out, TensorDescription{input.shape, DType::int8}},
-             {out_scale, TensorDescription{input.leading(), DType::float32}}}};
+             {out_scale, TensorDescription{input.leading(), DType::float32}}},
+            Values().set(scale_is_padded, true)};
 }
 
 class DynamicQuant final : public Operator {
@@ -45,7 +46,7 @@ public:
         const auto has_input = [&](std::size_t index) {
             return launch.inputs.size() > index && !launch.inputs[index].absent();
         };
-        if (has_input(2)) throw InputError("it has a groupIndex, which is not modelled");
+        if (has_input(2)) throw NotModelled("it has a groupIndex, which is not modelled");
         return fields_of({quantizer::activations_of(launch), has_input(1)});
     }
 };

@@ -20,7 +20,7 @@ Problem validate(const Call& call, const Soc& soc) {
     require_dtype(values, "y", {DType::int8}, soc, "rule D2");
     require_dtype(scales, "scale", {DType::float32}, soc, "rule D2");
 
-    Problem problem{{input.shape, *input.dtype}, factors.has_value()};
+    Problem problem{{input.shape, *input.dtype}, factors.has_value(), call.attributes.is_on(scale_is_padded)};
     const Elements columns = problem.x.columns();
     require_valid(input.shape.size() >= 2 && input.shape.size() <= most_dimensions, "rule D3",
                   "x has shape {}, but must have 2 to {} dimensions", shape_text(input.shape), most_dimensions);

@@ -7,10 +7,14 @@ namespace cubesim::dynamic_quant {
 /// What the largest magnitude of a row becomes.
 constexpr float peak_value = 127;
 
+/// An attribute of the calls that a framework makes: its allocator leaves room behind every tensor.
+inline constexpr TypedField<bool> scale_is_padded{"scale_is_padded"};
+
 /// A call that the API has accepted.
 struct Problem {
     quantizer::Activations x;
     bool smoothed = false;
+    bool has_room_past_scale = false;
 };
 
 /// Checks the rules D1 to D4 of docs/quantizers.md, in the API's order. Throws Refusal.

@@ -69,7 +69,7 @@ public:
         const ProfiledTensor& scales = launch.inputs[1];
         const double count = approximate_count(scales.shape);
         if (count != 1 && count != static_cast<double>(input.columns()))
-            throw InputError("its scale is not along the last axis, which is not modelled");
+            throw NotModelled("its scale is not along the last axis, which is not modelled");
         const bool has_offset = launch.inputs.size() > 2 && !launch.inputs[2].absent();
         values.set(scale_dtype, scales.dtype).set(per_tensor, count == 1).set(no_offset, !has_offset);
         if (has_offset) values.set(offset_dtype, launch.inputs[2].dtype);

@@ -53,6 +53,7 @@ std::string_view why_ours(const Problem& problem) {
 StaticPlan::StaticPlan(const Soc& chip, Problem problem)
     : QuantizerPlan(static_quant_operator(), chip, uses_of(problem)), problem_(std::move(problem)) {
     if (is_empty()) return;
+    if (problem_.divides) value_caveat = quantizer::inexact_divide_caveat;
     tiling_ = choose_tiling(problem_, soc);
     const auto setup = std::make_shared<const Setup>(
         Setup{soc.family, problem_, tiling_, address_of(x), address_of(scale), address_of(offset), address_of(out)});

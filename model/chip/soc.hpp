@@ -71,6 +71,7 @@ struct Soc {
     Cycles partial_line_cycles = 0;
     Cycles vector_latency = 0;
     Cycles two_input_repeat_cycles = 0;
+    Cycles chained_repeat_cycles = 0;
     double shuffle_bytes_per_cycle = 0;
     Count queue_depth = 0;
     Cycles flag_latency = 0;
@@ -86,6 +87,7 @@ struct Soc {
     double code_line_ns = 0;
     double static_start_share = 0;
     double direct_start_factor = 0;
+    double quantizer_start_instructions = 0;
 
     Evidence evidence_of(std::string_view figure) const {
         const auto known = evidence.find(figure);

@@ -62,6 +62,7 @@ const std::array figure_table{
            "more for each part of a line when a row of the fixpipe's output straddles two"),
     FIGURE(vector_latency, 0, 1e4, "cycles after a vector instruction's last repeat"),
     FIGURE(two_input_repeat_cycles, 0.1, 100, "for 64 lanes of a two-input vector instruction; others take one"),
+    FIGURE(chained_repeat_cycles, 0.1, 100, "for a repeat that needs the result of the one before"),
     FIGURE(shuffle_bytes_per_cycle, 1, 256, "what the vector unit moves when it reorders blocks or bytes"),
     FIGURE(queue_depth, 1, 64, "instructions that a pipe holds; a full queue stops issue"),
     FIGURE(flag_latency, 0, 1e4, "cycles from a SET to its WAIT within a core"),
@@ -77,6 +78,7 @@ const std::array figure_table{
     FIGURE(code_line_ns, 0, 1e4, "for which one core's fetch of such a line keeps the others waiting"),
     FIGURE(static_start_share, 0, 1, "what is left of the start-up code when the tiling is compiled in"),
     FIGURE(direct_start_factor, 0, 100, "how much more start-up code a vendor's matmul has if no vector core helps"),
+    FIGURE(quantizer_start_instructions, 0, 1e6, "the start-up code of the vendor's quantizers"),
 };
 
 #undef FIGURE

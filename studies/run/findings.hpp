@@ -9,7 +9,8 @@ struct OutputFindings {
     Elements elements = 0;
     Count saturated = 0;  ///< at the end of their type's range, or infinite
     Count nan = 0;
-    std::string nan_origin;  ///< where the first NaN is, and which input it comes from
+    std::string nan_origin;   ///< where the first NaN is, and which input it comes from
+    std::string_view caveat;  ///< why a device's bits may differ
 };
 
 /// Of the call's first output.

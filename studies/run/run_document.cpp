@@ -108,6 +108,7 @@ Json counters_json(const Counters& counters) {
 Json findings_json(const OutputFindings& findings) {
     Json fields{{"elements", findings.elements}, {"saturated", findings.saturated}, {"nan", findings.nan}};
     if (findings.nan > 0) fields["nan_origin"] = findings.nan_origin;
+    if (!findings.caveat.empty()) fields["caveat"] = findings.caveat;
     return fields;
 }
 

@@ -191,8 +191,10 @@ Call dynamic_call(Elements rows, Elements columns, DType dtype = fp16, bool smoo
 TEST(DynamicQuant, WarnsOfWhatThe310PGetsWrong) {
     const auto plan_for = [](const Call& call) { return dynamic_quant_operator().plan(chip("310P3"), call, {}); };
     EXPECT_THAT(plan_for(dynamic_call(8, 64, fp16, true))->mistakes, ElementsAre(HasSubstr("ignores smoothScales")));
-    EXPECT_THAT(plan_for(dynamic_call(9, 64))->warnings, ElementsAre(HasSubstr("past the end")));
-    EXPECT_THAT(plan_for(dynamic_call(8, 64))->warnings, IsEmpty());
+    // A C program's call has no attributes, and its scale may end where its memory does.
+    EXPECT_THAT(plan_for({dynamic_call(9, 64).tensors})->warnings, ElementsAre(HasSubstr("past the end")));
+    EXPECT_THAT(plan_for({dynamic_call(8, 64).tensors})->warnings, IsEmpty());
+    EXPECT_THAT(plan_for(dynamic_call(9, 64))->warnings, IsEmpty());
 }
 
 TEST(DynamicQuant, TilesAsTheVendorDoes) {

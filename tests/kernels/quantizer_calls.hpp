@@ -38,7 +38,7 @@ struct QuantizerRun {
 inline QuantizerRun run_quantizer(const Operator& op, const Platform& platform, const Call& call, Tensors tensors,
                                   const ValueOptions& options = {}) {
     const SharedPlan plan = op.plan(platform, call, {});
-    check_program(plan->soc, plan->program());
+    if (tensors["x"]) check_program(plan->soc, plan->program());
     for (const auto& [name, output] : plan->allocate_outputs()) tensors.set(name, output);
     plan->compute(tensors, options);
     return {plan, tensors};

@@ -227,8 +227,12 @@ TEST_F(TimingRule, WithTheUnitFlagCubeAndFixpipeTrailEachOther) {
 
 TEST_F(TimingRule, TheVectorCoreLoadsComputesAndStores) {
     EXPECT_CYCLES(on_vector({VectorOp{.from = DType::int32, .lanes = 640}}), 10 + soc.vector_latency);
-    EXPECT_CYCLES(on_vector({VectorOp{.opcode = VectorOpcode::mul, .lanes = 50, .repeats = 10}}),
-                  10 * soc.two_input_repeat_cycles + soc.vector_latency);
+    EXPECT_CYCLES(
+        on_vector({VectorOp{
+            .opcode = VectorOpcode::mul, .dst = {0, 256}, .a = {0, 256}, .b = {0, 256}, .lanes = 50, .repeats = 10}}),
+        10 * soc.two_input_repeat_cycles + soc.vector_latency);
+    EXPECT_CYCLES(on_vector({VectorOp{.opcode = VectorOpcode::max, .a = {256, 256}, .lanes = 64, .repeats = 10}}),
+                  10 * soc.chained_repeat_cycles + soc.vector_latency);
     EXPECT_CYCLES(on_vector({Copy{in_ub(0), in_gm(activation_region), 1, chunk}}),
                   chunk / soc.ub_load_bytes_per_cycle + soc.load_latency);
     EXPECT_CYCLES(on_vector({Copy{in_gm(workspace_region), in_ub(0), 1, chunk}}),

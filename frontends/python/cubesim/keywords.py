@@ -18,6 +18,8 @@ class OperatorOptions(TypedDict, total=False):
     set: Mapping[str, float] | str | None
     bank: Path | None
     allow_cann9: bool | None
+    no_blind_spot: bool | None
+    cann8_quantizer: bool | None
     tile: Mapping[str, int | str] | str | None
     x2_format: Literal["nz", "nd"] | None
     warm_weights: bool | None

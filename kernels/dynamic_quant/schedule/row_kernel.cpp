@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/isa/legality.hpp"
+#include "model/isa/instruction.hpp"
 
 namespace cubesim::dynamic_quant {
 

@@ -22,6 +22,8 @@ struct Setup {
     quantizer::RowsInMemory y;
     quantizer::RowsInMemory scale;  ///< one column
 
+    bool divides_on_vector_unit() const { return family == Family::atlas_a2 && tiling.variant != Variant::long_row; }
+
     /// The columns that the peak of a row leaves out; usually none.
     Span blind_columns() const;
 };

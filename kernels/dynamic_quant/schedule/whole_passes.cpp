@@ -3,7 +3,7 @@
 
 #include "kernels/dynamic_quant/schedule/row_kernel.hpp"
 #include "kernels/toolkit/vector_code.hpp"
-#include "model/isa/legality.hpp"
+#include "model/isa/instruction.hpp"
 
 namespace cubesim::dynamic_quant {
 namespace {

@@ -44,12 +44,12 @@ Activations activations_given(Values& values, const Tensors& inputs) {
 Activations activations_of(const LaunchDescription& launch) {
     if (launch.inputs.empty() || launch.inputs.front().absent()) throw InputError("it has no shape for x");
     const ProfiledTensor& input = launch.inputs.front();
-    if (!input.other_dtype.empty()) throw InputError("x is {}, which is not modelled", input.other_dtype);
+    if (!input.other_dtype.empty()) throw NotModelled("x is {}, which is not modelled", input.other_dtype);
     if (!launch.outputs.empty()) {
         const ProfiledTensor& output = launch.outputs.front();
         if (!output.other_dtype.empty() || output.dtype.value_or(DType::int8) != DType::int8) {
-            throw InputError("y is {}, and only int8 is modelled",
-                             output.dtype ? name_of(*output.dtype) : output.other_dtype);
+            throw NotModelled("y is {}, and only int8 is modelled",
+                              output.dtype ? name_of(*output.dtype) : output.other_dtype);
         }
     }
     return {input.shape, input.dtype.value_or(DType::bfloat16)};

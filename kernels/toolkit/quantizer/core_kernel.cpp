@@ -1,12 +1,6 @@
 #include "kernels/toolkit/quantizer/core_kernel.hpp"
 
 namespace cubesim::quantizer {
-namespace {
-
-/// Fitted to the published runs of both quantizers.
-constexpr Count start_up_instructions = 600;
-
-}  // namespace
 
 Copy RowsInMemory::load(Bytes ub, Span rows, Span part, Bytes pitch) const {
     const Address first = start + (rows.first * columns + part.first) * element;
@@ -22,7 +16,7 @@ Copy RowsInMemory::store(Bytes ub, Span rows, Span part, Bytes pitch) const {
     return copy;
 }
 
-Stream CoreKernel::stream(std::unique_ptr<CoreKernel> kernel) {
+Stream CoreKernel::stream(std::unique_ptr<CoreKernel> kernel, Count start_up_instructions) {
     Assembler& code = kernel->code_;
     code.emit(ScalarWork{start_up_instructions, ScalarWork::Kind::start_up});
     if (const Count passes = kernel->passes(); passes > 0) {

@@ -32,7 +32,7 @@ public:
     CoreKernel& operator=(const CoreKernel&) = delete;
     virtual ~CoreKernel() = default;
 
-    static Stream stream(std::unique_ptr<CoreKernel> kernel);
+    static Stream stream(std::unique_ptr<CoreKernel> kernel, Count start_up_instructions);
 
     Bytes ub_bytes() const { return ub_.used(); }
 

@@ -49,11 +49,12 @@ Program QuantizerPlan::program() const {
     Program program;
     std::ranges::transform(uses, std::back_inserter(program.regions), region_of);
     if (is_empty()) return program;
+    const auto start_up = static_cast<Count>(soc.quantizer_start_instructions);
     program.launches.push_back({.name = std::string(grid_.profiler_type),
                                 .groups = grid_.cores,
                                 .members = {soc.is_310p() ? CoreKind::unified : CoreKind::vector},
-                                .stream = [kernel = grid_.kernel](Count core, std::size_t /*member*/) {
-                                    return CoreKernel::stream(kernel(core));
+                                .stream = [kernel = grid_.kernel, start_up](Count core, std::size_t /*member*/) {
+                                    return CoreKernel::stream(kernel(core), start_up);
                                 }});
     return program;
 }

@@ -8,6 +8,9 @@ namespace cubesim::quantizer {
 /// A quantizer runs on the vector cores, or on the 310P on the vector units of its AI cores.
 inline Count cores_with_vector_unit(const Soc& soc) { return soc.is_310p() ? soc.cube_cores : soc.vector_cores; }
 
+constexpr std::string_view inexact_divide_caveat =
+    "a device's vector divide can be one ULP off, so a few values may differ by one there; verify allows for that";
+
 /// One launch of cores that each run a CoreKernel. Its regions are its uses, in their order. An empty x has no launch.
 class QuantizerPlan : public Plan {
 public:
