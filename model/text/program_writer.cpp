@@ -12,9 +12,9 @@ namespace {
 std::string declaration_of(const Region& region) {
     const auto& [batches, rows, row_bytes] = region.shape;
     DType dtype = DType::int8;
-    Shape dimensions = batches > 1 ? Shape{batches, rows, row_bytes}
-                       : rows > 1  ? Shape{rows, row_bytes}
-                                   : Shape{row_bytes};
+    Shape dimensions{batches, rows, row_bytes};
+    const std::size_t least_dimensions = region.format == Format::nz ? 2 : 1;
+    while (dimensions.size() > least_dimensions && dimensions.front() == 1) dimensions.erase(dimensions.begin());
     if (region.dtype && !region.dimensions.empty()) {
         const MatrixShape typed = matrix_shape_of(*region.dtype, region.dimensions);
         const bool same_blocks = region.format == Format::nd || (typed.rows == rows && typed.row_bytes == row_bytes);

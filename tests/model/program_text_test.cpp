@@ -1,6 +1,8 @@
 // Instructions and programs as text.
 #include "model/text/program_text.hpp"
 
+#include <fmt/format.h>
+
 #include <set>
 
 #include "base/error.hpp"

@@ -1,4 +1,6 @@
 // Kernels written as text and read back, whole and damaged.
+#include <fmt/format.h>
+
 #include <regex>
 #include <set>
 
@@ -59,6 +61,25 @@ TEST(ProgramFiles, EveryMatmulKernelGivesTheSameBitsAndTime) {
     EXPECT_EQ(reached.size(), 14U);
 }
 
+TEST(ProgramFiles, EveryQuantizerGivesTheSameBitsAndTime) {
+    const std::vector<std::pair<const char*, const char*>> rows_and_lengths{
+        {"27", "512"}, {"4", "4096"}, {"3", "96"}, {"2", "16384"}, {"2", "20480"}, {"64", "64"}};
+    std::set<std::string> kernels;
+    for (const char* soc : {"910B3", "310P3"}) {
+        for (const char* op : {"dynamic_quant", "static_quant"}) {
+            for (const auto& [m, k] : rows_and_lengths) {
+                const SharedPlan plan =
+                    make_plan(request_from({{"op", op}, {"soc", soc}, {"m", m}, {"k", k}, {"x_dtype", "float16"}}));
+                SCOPED_TRACE(plan->summary().title);
+                expect_same_after_reading_back(plan->soc, plan->program());
+                kernels.emplace(plan->summary().kernel);
+            }
+        }
+    }
+    EXPECT_THAT(kernels, testing::IsSupersetOf({"listed_width", "multi_row", "double_buffered", "single_buffered",
+                                                "long_row", "v200_whole", "v200_ragged", "v200_long_row"}));
+}
+
 /// Changes a number, or drops, repeats or moves a line, or puts in a word from another line.
 void damage(std::vector<std::string>& lines, std::mt19937_64& random) {
     const auto any_line = [&] { return lines.begin() + 1 + random() % (lines.size() - 1); };
@@ -80,8 +101,9 @@ void damage(std::vector<std::string>& lines, std::mt19937_64& random) {
         const std::int64_t value = kind == 3 ? 0 : std::stoll(old.str());
         const std::array<std::int64_t, 10> others{
             0, 1, value + 1, value + 32, value + 512, std::abs(value - 32), value / 2, value * 2, 1LL << 28, 1LL << 44};
+        const std::smatch other_word = pick(*any_line(), word);
         const std::string replacement =
-            kind == 3 ? pick(*any_line(), word).str() : std::to_string(others[random() % others.size()]);
+            kind == 3 && !other_word.empty() ? other_word.str() : std::to_string(others[random() % others.size()]);
         line->replace(old.position(), old.length(), replacement);
     }
 }
