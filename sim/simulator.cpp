@@ -69,6 +69,7 @@ private:
 
     void require_all_finished() {
         std::vector<CheckedStream*> streams;
+        streams.reserve(cores_.size());
         for (Core& core : cores_) streams.push_back(&core.stream());
         require_no_deadlock(streams);
     }

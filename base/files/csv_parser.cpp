@@ -55,7 +55,8 @@ bool CsvParser::parse_line(std::string_view text) {
     const auto end_row = [](int /*terminator*/, void* self) { static_cast<CsvParser*>(self)->row_ended_ = true; };
 
     if (row_bytes_ == 0) row_line_ = line_;
-    if (ends_line(text.back()) && !(text == "\n" && last_letter_ == '\r')) ++line_;
+    const bool completes_crlf = text == "\n" && last_letter_ == '\r';
+    if (ends_line(text.back()) && !completes_crlf) ++line_;
     last_letter_ = text.back();
     row_bytes_ += text.size();
     if (csv_parse(parser_.get(), text.data(), text.size(), end_cell, end_row, this) != text.size()) refuse_open_quote();

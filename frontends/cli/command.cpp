@@ -51,6 +51,7 @@ void print_table(const Table& rows) {
 void check_outputs(const Arguments& arguments, const std::vector<std::string>& outputs,
                    std::vector<std::string> inputs) {
     std::vector<std::filesystem::path> paths;
+    paths.reserve(outputs.size());
     for (const std::string& option : outputs) paths.emplace_back(arguments.text(option));
     check_output_files(arguments, paths, std::move(inputs));
 }

@@ -26,6 +26,7 @@ std::size_t platform_to_fit(const ProfileCases& profile, const Request& request)
     }
     if (!request.soc && used.size() == 1) return used.begin()->second;
     std::vector<std::string_view> names;
+    names.reserve(used.size());
     for (const auto& [name, platform] : used) names.push_back(name);
     if (request.soc) {
         throw InputError("{}: its rows ran on {}, but --soc is {}", file, fmt::join(names, ", "),

@@ -73,6 +73,7 @@ std::string sweep_csv(const Json& document) {
         if (const Json ends = row.value("interval_us", Json()); ends.is_array())
             row.update({{"interval_low_us", ends.at(0)}, {"interval_high_us", ends.at(1)}});
         std::vector<std::string> cells;
+        cells.reserve(header.size());
         for (const std::string& name : header)
             cells.push_back(sweep_cell(row.value(name, Json()), cells.size() >= inputs));
         text += csv_line(cells);

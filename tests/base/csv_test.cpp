@@ -31,7 +31,7 @@ std::string csv_refusal(const std::string& text) {
 TEST(Csv, AQuoteThatIsLeftOpenIsRefusedWithItsLine) {
     for (const std::string later : {"", "3,4,x\n", "3,4,\"second try\n", "3,4,\"closed\"\n5,6,x\n", "3,4,5 inch\"\n"}) {
         for (const std::string end : {"\n", "\r\n", "\r"}) {
-            const std::string text = "Title" + end + "m,k,note" + end + end + "1,2,\"first try" + end + later;
+            const std::string text = fmt::format("Title{0}m,k,note{0}{0}1,2,\"first try{0}{1}", end, later);
             EXPECT_THAT(csv_refusal(text), testing::ContainsRegex("line 4: .*quote.* left open")) << text;
         }
     }
