@@ -11,6 +11,7 @@
 
 #include "base/interrupt.hpp"
 #include "kernels/operator.hpp"
+#include "studies/run/run.hpp"
 
 namespace cubesim::python {
 
@@ -37,6 +38,10 @@ nb::object exported(const Tensor& tensor, bool as_torch);
 /// Flags, integers and sequences of integers keep their types, and a name is read by the operator's field.
 Values values_from(const nb::dict& given, const Operator& op);
 
+/// An order to time a run, with the options of its trace, which leave `fields`.
+RunOrder take_trace_order(Fields& fields, const std::string& trace);
+
+void bind_design(nb::module_& parent);
 void bind_operators(nb::module_& module);
 void bind_studies(nb::module_& module);
 void bind_models(nb::module_& module);

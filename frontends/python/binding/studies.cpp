@@ -9,14 +9,7 @@ namespace cubesim::python {
 namespace {
 
 std::string simulate_call(Fields fields, const std::string& trace) {
-    RunOrder order{.with_activity = true, .trace = trace};
-    for (const TraceField& field : trace_fields) {
-        const auto given =
-            std::ranges::find(fields, field.name, [](const auto& each) { return option_name(each.first); });
-        if (given == fields.end()) continue;
-        field.set(order.tracing, given->second);
-        fields.erase(given);
-    }
+    RunOrder order = take_trace_order(fields, trace);
     const Request request = request_from(fields);
     require_writable({trace}, input_files(request));
     order.timing = request.timing;
@@ -49,7 +42,20 @@ std::string verify_call(const Fields& fields, const nb::dict& passed, std::optio
 
 }  // namespace
 
+RunOrder take_trace_order(Fields& fields, const std::string& trace) {
+    RunOrder order{.with_activity = true, .trace = trace};
+    for (const TraceField& field : trace_fields) {
+        const auto given =
+            std::ranges::find(fields, field.name, [](const auto& each) { return option_name(each.first); });
+        if (given == fields.end()) continue;
+        field.set(order.tracing, given->second);
+        fields.erase(given);
+    }
+    return order;
+}
+
 void bind_studies(nb::module_& module) {
+    bind_design(module);
     module.def("simulate", simulate_call, WithoutGil());
     module.def("tiling", tile_call, WithoutGil());
     module.def("verify", verify_call, nb::arg(), nb::arg(), nb::arg().none());

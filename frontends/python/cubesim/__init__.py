@@ -1,6 +1,6 @@
 """A simulator of Huawei Ascend's int8 quantized matmul: its bits, its time and its tiling."""
 
-from cubesim import torch_npu
+from cubesim import design, torch_npu
 from cubesim._core import version as __version__
 from cubesim.deployments import Audit, ModelTimes, audit, model
 from cubesim.dumps import DumpVerification, verify_dump
@@ -38,6 +38,7 @@ __all__ = [
     "Verification",
     "__version__",
     "audit",
+    "design",
     "get_npu_format",
     "load_model",
     "model",

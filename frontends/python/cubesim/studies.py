@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 
 from cubesim import _core
 from cubesim.keywords import CallOptions, Path, RunOptions, Unpack, with_keywords
-from cubesim.options import Fields, document_of, fields_of, path_text, text_of
+from cubesim.options import Document, Fields, document_of, fields_of, path_text, text_of
 from cubesim.results import Candidate, Padding, Simulation, Sweep, SweepRow, Tiling, Tuning
 
 
@@ -20,7 +20,10 @@ def simulate(
     **options: Unpack[RunOptions],
 ) -> Simulation:
     """How long the device takes, and why."""
-    run = document_of(_core.simulate(fields_of({"m": m, "k": k, "n": n, **options}), path_text(trace)))
+    return simulation_of(document_of(_core.simulate(fields_of({"m": m, "k": k, "n": n, **options}), path_text(trace))))
+
+
+def simulation_of(run: Document) -> Simulation:
     causes = {each["cause"]: each["us"] for each in run["time_by_cause"]}
     return Simulation.of(run, tiling=Tiling.of(run["tiling"]), time_by_cause=causes)
 

@@ -1,0 +1,145 @@
+// cubesim._core.design: a program's declarations, and what can be done with the finished one.
+#include "frontends/python/binding/design.hpp"
+
+#include "base/files/output_files.hpp"
+#include "studies/exec/program_plan.hpp"
+#include "studies/run/run_document.hpp"
+
+namespace cubesim::python {
+namespace {
+
+using design::ProgramBuilder;
+
+/// A builder and, once it is finished, its plan. The GIL is held while either changes.
+class Draft {
+public:
+    Draft(std::string title, const Fields& chip) : title_(std::move(title)), builder_(soc_of(request_from(chip))) {}
+
+    const Soc& soc() const { return builder_.soc(); }
+
+    design::TensorView tensor(std::string_view name, std::string_view role, const Shape& shape, nb::handle dtype,
+                              bool nz) {
+        return declare([&](Count line) {
+            return builder_.tensor(name, role, shape, dtype_from(dtype), nz ? Format::nz : Format::nd, line);
+        });
+    }
+
+    /// `start_up` has the instructions that a cube core and a vector core run before their first own one.
+    std::vector<design::CoreBuilder*> launch(std::string_view name, Count cubes, Count vectors,
+                                             std::pair<Count, Count> start_up) {
+        return declare([&](Count line) {
+            std::vector<design::CoreBuilder*> cores = builder_.launch(name, cubes, vectors, line);
+            for (Count index = 0; index < std::ssize(cores); ++index) {
+                const bool is_cube = cubes > 0 && index % (1 + vectors) == 0;
+                cores[index]->code().emit(
+                    ScalarWork{is_cube ? start_up.first : start_up.second, ScalarWork::Kind::start_up});
+                cores[index]->stamp(line);
+            }
+            return cores;
+        });
+    }
+
+    void check() {
+        with_plan([](const SharedPlan& plan) { check_hazards(*plan); });
+    }
+
+    std::string simulate(Fields fields, const std::string& trace, bool checked) {
+        RunOrder order = take_trace_order(fields, trace);
+        order.timing = request_from(fields).timing;
+        return with_plan([&](const SharedPlan& plan) {
+            require_writable({trace}, {});
+            RunResult result = run({plan}, order);
+            result.checked = checked;
+            return json_text(run_document(result));
+        });
+    }
+
+    /// Each output by its name, with the name of its type.
+    nb::dict compute(const nb::dict& passed, const Fields& fields, bool as_torch) {
+        const Tensors inputs = borrowed_tensors(passed);
+        const ValueOptions options = request_from(fields).values;
+        const Tensors outputs =
+            with_plan([&](const SharedPlan& plan) { return with_inputs(plan, inputs).compute(options); });
+        nb::dict named;
+        for (const auto& [name, tensor] : outputs)
+            named[nb::cast(name)] = nb::make_tuple(exported(tensor, as_torch), name_of(tensor.dtype));
+        return named;
+    }
+
+    std::string text() {
+        return with_plan([](const SharedPlan& plan) { return program_text(*plan); });
+    }
+
+private:
+    template <class Work>
+    std::invoke_result_t<Work, Count> declare(Work work) {
+        const Count line = calling_line(builder_, true);
+        return with_located_errors(builder_, line, [&] {
+            builder_.require_unfinished();
+            return work(line);
+        });
+    }
+
+    template <class Work>
+    std::invoke_result_t<Work, SharedPlan> with_plan(Work work) {
+        return with_located_errors(builder_, 0, [&] {
+            if (!plan_) plan_ = builder_.finish(title_);
+            const Unlocked unlocked;
+            return work(plan_);
+        });
+    }
+
+    std::string title_;
+    ProgramBuilder builder_;
+    SharedPlan plan_;
+};
+
+}  // namespace
+
+Count calling_line(ProgramBuilder& program, bool wrapped) {
+    PyFrameObject* frame = PyEval_GetFrame();
+    nb::object outer;
+    if (frame != nullptr && wrapped) {
+        frame = PyFrame_GetBack(frame);
+        outer = nb::steal(reinterpret_cast<PyObject*>(frame));
+    }
+    if (frame == nullptr) return 0;
+    PyCodeObject* code = PyFrame_GetCode(frame);
+    const nb::object owned_code = nb::steal(reinterpret_cast<PyObject*>(code));
+    std::string_view file = "?";  // stays so for a name that is not UTF-8
+    nb::try_cast(nb::handle(code->co_filename), file);
+    return program.line_number(file, PyFrame_GetLineNumber(frame));
+}
+
+void raise_located(const ProgramError& error, const std::vector<std::string>& files, Count line) {
+    const ProgramError placed = error.lines.empty() ? error_at(line, "{}", error.what()) : error;
+    const nb::object raised =
+        nb::module_::import_("cubesim.design.errors")
+            .attr("located")(nb::bytes(placed.what()), placed.lines, files, design::lines_per_file);
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
+    throw nb::python_error();
+}
+
+DType dtype_from(nb::handle dtype) {
+    return parse_dtype(nb::cast<std::string>(nb::module_::import_("cubesim.dtypes").attr("dtype_name")(dtype)));
+}
+
+void bind_design(nb::module_& parent) {
+    nb::module_ module = parent.def_submodule("design");
+    bind_design_tensors(module);
+    bind_design_cores(module);
+    nb::class_<Draft>(module, "Draft")
+        .def(nb::init<std::string, const Fields&>())
+        .def_prop_ro("soc", [](const Draft& self) { return self.soc().name; })
+        .def_prop_ro("cube_cores", [](const Draft& self) { return self.soc().cube_cores; })
+        .def_prop_ro("vector_cores", [](const Draft& self) { return self.soc().vector_cores; })
+        .def_prop_ro("is_310p", [](const Draft& self) { return self.soc().is_310p(); })
+        .def("tensor", &Draft::tensor)
+        .def("launch", &Draft::launch, nb::rv_policy::reference_internal)
+        .def("check", &Draft::check)
+        .def("simulate", &Draft::simulate)
+        .def("compute", &Draft::compute)
+        .def("text", &Draft::text);
+}
+
+}  // namespace cubesim::python

@@ -1,0 +1,25 @@
+"""Your own kernel, written as in Ascend C, with its bits, its hazards and its time. See docs/own-kernels.md."""
+
+from cubesim.design.cores import Core, Queue, Tensor
+from cubesim.design.errors import ProgramError, SourceLine
+from cubesim.design.matmul_kernel import Matmul
+from cubesim.design.program import Group, Program
+from cubesim.design.searching import Ranked, Search, Skipped, search
+
+matmul = Matmul
+
+__all__ = [
+    "Core",
+    "Group",
+    "Matmul",
+    "Program",
+    "ProgramError",
+    "Queue",
+    "Ranked",
+    "Search",
+    "Skipped",
+    "SourceLine",
+    "Tensor",
+    "matmul",
+    "search",
+]

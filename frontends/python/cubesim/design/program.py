@@ -1,0 +1,116 @@
+"""A program: its tensors and launches, and what can be done with it once it is written."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypedDict
+
+import ml_dtypes
+
+from cubesim import _core
+from cubesim.design.cores import Core, Draft, Tensor
+from cubesim.errors import InputError
+from cubesim.keywords import DType, Path, Unpack
+from cubesim.options import document_of, fields_of, given_fields, path_text
+from cubesim.results import Simulation
+from cubesim.studies import simulation_of
+from cubesim.tensors import is_torch, passed_by_name
+
+Role = Literal["activation", "weight", "workspace", "staged", "output"]
+
+# A cube core and a vector core of CATLASS's example 12 run 725 and 535 scalar instructions before their first load.
+# The factor is the one figure that is fitted to CATLASS's times on a device.
+START_UP_FACTOR = 2.0
+LEAN_START_UP = (round(725 * START_UP_FACTOR), round(535 * START_UP_FACTOR))
+
+
+class TimingOptions(TypedDict, total=False):
+    warm_weights: bool | None
+    cold_activations: bool | None
+    static_graph: bool | None
+    trace_cores: Sequence[int] | str | None
+    trace_window: tuple[float, float] | str | None
+    trace_slices: int | None
+
+
+class Group(NamedTuple):
+    """A cube core with the vector cores that are launched beside it."""
+
+    cube: Core
+    vectors: list[Core]
+
+
+class Program:
+    """Declare tensors, launch cores and write their instructions. Checking, running or saving it ends the writing."""
+
+    def __init__(
+        self, title: str = "Kernel", *, soc: Path | None = None, set: Mapping[str, float] | str | None = None
+    ) -> None:
+        self._draft = Draft(title, fields_of({"soc": soc, "set": set}))
+        self._checked = False
+        self.title = title
+        self.chip_name = self._draft.soc
+        self.chip_cubes = self._draft.cube_cores
+        self.chip_vectors = self._draft.vector_cores
+        self.is_310p = self._draft.is_310p
+
+    def tensor(self, name: str, role: Role, shape: Sequence[int], dtype: DType, *, nz: bool = False) -> Tensor:
+        """In global memory. The inputs are activations, which start in L2, and weights, which start in DRAM."""
+        return self._draft.tensor(name, role, shape, dtype, nz)
+
+    def launch(
+        self, cubes: int, vectors_per_cube: int = 0, *, name: str = "", start_up: tuple[int, int] = LEAN_START_UP
+    ) -> list[Group]:
+        """Starts cube cores, after all earlier launches have ended. On the 310P a cube core has the vector unit too."""
+        if cubes < 1:
+            raise InputError(f"a launch needs a cube core, not {cubes}; launch_vectors() starts vector cores alone")
+        cores = self._draft.launch(name, cubes, vectors_per_cube, start_up)
+        size = 1 + vectors_per_cube
+        return [Group(cores[first], cores[first + 1 : first + size]) for first in range(0, len(cores), size)]
+
+    def launch_vectors(self, vectors: int, *, name: str = "", start_up: int = LEAN_START_UP[1]) -> list[Core]:
+        """Starts vector cores alone."""
+        return self._draft.launch(name, 0, vectors, (0, start_up))
+
+    def check(self) -> None:
+        """Raises ProgramError for a race, a deadlock, an illegal instruction or an output made of unwritten bytes."""
+        if not self._checked:
+            self._draft.check()
+        self._checked = True
+
+    def simulate(
+        self, *, check: bool = True, trace: Path | None = None, **options: Unpack[TimingOptions]
+    ) -> Simulation:
+        """How long the device takes, and why. Unchecked, a kernel with a race gets a time that is too good."""
+        if unknown := options.keys() - TimingOptions.__optional_keys__:
+            raise TypeError(f"simulate() takes no {', '.join(sorted(unknown))}; the chip is chosen with the program")
+        if check:
+            self.check()
+        return simulation_of(document_of(self._draft.simulate(given_fields(options), path_text(trace), self._checked)))
+
+    def run(
+        self,
+        inputs: Mapping[str, Any] | None = None,
+        /,
+        *,
+        check: bool = True,
+        saturate: bool = False,
+        threads: int | None = None,
+        **named_inputs: Any,
+    ) -> dict[str, Any]:
+        """The outputs by their names: torch tensors if an input is one, and otherwise NumPy arrays."""
+        if check:
+            self.check()
+        tensors = {**(inputs or {}), **named_inputs}
+        as_torch = any(map(is_torch, tensors.values()))
+        options = given_fields({"saturate": saturate, "threads": threads})
+        outputs = self._draft.compute(passed_by_name(tensors), options, as_torch)
+        return {
+            name: array.view(ml_dtypes.bfloat16) if dtype == "bfloat16" and not as_torch else array
+            for name, (array, dtype) in outputs.items()
+        }
+
+    def text(self) -> str:
+        """Every instruction, in the format that `cubesim exec` reads."""
+        return self._draft.text()
+
+    def save(self, path: Path) -> None:
+        _core.replace_file(path_text(path), self.text())

@@ -1,0 +1,112 @@
+// A program that a user's code writes, tensor by tensor and core by core. The methods throw ProgramError.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "kernels/plan.hpp"
+#include "studies/design/queue.hpp"
+
+namespace cubesim::design {
+
+class ProgramBuilder;
+
+/// A queue's buffers, and how they are handed on.
+struct QueueOrder {
+    std::string_view place;  ///< a buffer, such as "L0A", or Ascend C's position, such as "A2"
+    Shape shape;
+    DType dtype = DType::int8;
+    Count stages = 1;
+    bool transposed = false;
+    bool has_flags = true;
+    std::optional<std::pair<Pipe, Pipe>> pipes;  ///< the producer and the consumer, if not those of the place
+    std::string_view name;                       ///< for its flags; by default that of the place
+};
+
+class CoreBuilder {
+public:
+    CoreBuilder(ProgramBuilder& program, CoreKind kind);
+    CoreBuilder(const CoreBuilder&) = delete;
+    CoreBuilder& operator=(const CoreBuilder&) = delete;
+
+    ProgramBuilder& program() const { return program_; }
+    Assembler& code() { return code_; }
+
+    TensorView buffer(std::string_view place, const Shape& shape, DType dtype, bool transposed);
+    Queue& queue(const QueueOrder& order);
+
+    /// Refuses another core's buffer, another program's tensor, and a stack of matrices.
+    const TensorView& operand(const TensorView& view) const;
+
+    /// Any instruction, in the syntax of a program's text.
+    void emit_text(std::string_view text);
+
+    /// Gives this line to the instructions that have none yet.
+    void stamp(Count line);
+
+    /// The stream, ended by the WAITs that its queues still owe.
+    std::vector<Instruction> finish();
+
+private:
+    /// The layout of a buffer, once it is known that `count` of them fit.
+    TensorView tile_that_fits(Space space, const Shape& shape, DType dtype, bool transposed, Count count);
+    Allocator& memory_of(Space space) { return memories_[static_cast<std::size_t>(space)]; }
+
+    ProgramBuilder& program_;
+    CoreKind kind_;
+    Assembler code_;
+    std::array<Allocator, local_space_count> memories_;
+    std::deque<Queue> queues_;
+    std::size_t stamped_ = 0;
+};
+
+/// A source line is numbered lines_per_file * file + line, so those of the first file keep their own numbers.
+constexpr Count lines_per_file = 1'000'000;
+
+class ProgramBuilder {
+public:
+    explicit ProgramBuilder(Soc soc) : soc_(std::move(soc)) {}
+    ProgramBuilder(const ProgramBuilder&) = delete;
+    ProgramBuilder& operator=(const ProgramBuilder&) = delete;
+
+    const Soc& soc() const { return soc_; }
+    std::span<const Region> regions() const { return program_.regions; }
+    const std::vector<std::string>& files() const { return files_; }
+    Count line_number(std::string_view file, Count line);
+
+    TensorView tensor(std::string_view name, std::string_view role, const Shape& shape, DType dtype, Format format,
+                      Count line);
+
+    /// The cores of a new launch, group by group. `vectors` is for each cube core, or without those for the launch.
+    std::vector<CoreBuilder*> launch(std::string_view name, Count cubes, Count vectors, Count line);
+
+    /// A copy of the text that lives as long as the program's streams.
+    std::string_view keep(std::string text) { return *streams_->texts.insert(std::move(text)).first; }
+
+    void count_instructions(Count more);
+    void require_unfinished() const;
+
+    /// Nothing can be added afterwards.
+    SharedPlan finish(std::string title);
+
+private:
+    struct Streams {
+        std::set<std::string> texts;
+        std::vector<std::vector<Instruction>> cores;
+    };
+
+    Soc soc_;
+    Program program_;
+    std::deque<CoreBuilder> cores_;
+    std::shared_ptr<Streams> streams_ = std::make_shared<Streams>();
+    std::vector<std::string> files_;
+    Count instructions_ = 0;
+    bool finished_ = false;
+};
+
+/// "MTE2", "V" and so on, as a program's text has them.
+Pipe pipe_named(std::string_view name);
+
+}  // namespace cubesim::design

@@ -1,0 +1,99 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "model/isa/checked_program.hpp"
+#include "model/text/program_text.hpp"
+#include "studies/design/builder.hpp"
+#include "studies/exec/program_plan.hpp"
+
+namespace cubesim::design {
+namespace {
+
+/// A tensor is declared through a program's text, so that whatever can be built can also be saved and read again.
+Region declared_region(std::string_view name, std::string_view role, const Shape& shape, DType dtype, Format format) {
+    const std::string text =
+        fmt::format("cubesim program {}\ntensor {}: {}, {} ({}){}\nlaunch any (1 x cube)", program_format_version, name,
+                    role, name_of(dtype), fmt::join(shape, ", "), format == Format::nz ? ", nz" : "");
+    try {
+        std::vector<Region> regions = parse_program(text).program.regions;
+        if (regions.size() == 1 && regions.front().name == name) return std::move(regions.front());
+    } catch (const ProgramError& error) {
+        const std::string_view message = error.what();
+        throw ProgramError("tensor '{:.60}' {}{}", name, shape_text(shape), message.substr(message.find(':')));
+    }
+    throw ProgramError("'{:.60}' is no name for a tensor", name);
+}
+
+std::vector<CoreKind> group_members(const Soc& soc, Count cubes, Count vectors) {
+    if (cubes == 0) return {CoreKind::vector};
+    if (vectors < 0 || vectors > soc.vector_cores) throw ProgramError("a cube cannot have {} vector cores", vectors);
+    std::vector<CoreKind> members(1 + vectors, CoreKind::vector);
+    members.front() = soc.is_310p() ? CoreKind::unified : CoreKind::cube;
+    return members;
+}
+
+}  // namespace
+
+Count ProgramBuilder::line_number(std::string_view file, Count line) {
+    const Count index = std::ranges::find(files_, file) - files_.begin();
+    if (index == std::ssize(files_)) files_.emplace_back(file);
+    return index * lines_per_file + line % lines_per_file;
+}
+
+TensorView ProgramBuilder::tensor(std::string_view name, std::string_view role, const Shape& shape, DType dtype,
+                                  Format format, Count line) {
+    if (std::ranges::count(program_.regions, name, &Region::name) > 0)
+        throw ProgramError("{} is already declared", name);
+    if (std::ssize(program_.regions) == most_program_tensors)
+        throw ProgramError("a program has at most {} tensors", most_program_tensors);
+    Region region = declared_region(name, role, shape, dtype, format);
+    region.line = line;
+    const TensorView view = TensorView::of_region(this, program_.regions.size(), region);
+    program_.regions.push_back(std::move(region));
+    return view;
+}
+
+std::vector<CoreBuilder*> ProgramBuilder::launch(std::string_view name, Count cubes, Count vectors, Count line) {
+    if (std::ssize(program_.launches) == most_program_launches)
+        throw ProgramError("a program has at most {} launches", most_program_launches);
+    Launch launch{.name = std::string(name.empty() ? "Kernel" : name.substr(0, 100)),
+                  .groups = cubes == 0 ? vectors : cubes,
+                  .members = group_members(soc_, cubes, vectors),
+                  .line = line};
+    const Program alone{.launches = {launch}};
+    const CheckedProgram fits_the_chip(soc_, alone);
+
+    launch.stream = [streams = streams_, first = cores_.size(), size = launch.members.size()](Count group,
+                                                                                              std::size_t member) {
+        return stored_stream(streams->cores[first + group * size + member], streams);
+    };
+    std::vector<CoreBuilder*> cores;
+    for (Count group = 0; group < launch.groups; ++group) {
+        for (const CoreKind kind : launch.members) cores.push_back(&cores_.emplace_back(*this, kind));
+    }
+    program_.main_launch = program_.launches.size();
+    program_.launches.push_back(std::move(launch));
+    return cores;
+}
+
+void ProgramBuilder::count_instructions(Count more) {
+    instructions_ += more;
+    if (instructions_ > most_program_instructions)
+        throw ProgramError("a program has at most {} instructions: use larger tiles", most_program_instructions);
+}
+
+void ProgramBuilder::require_unfinished() const {
+    if (finished_) throw ProgramError("the program has been checked, run or saved, so nothing can be added to it");
+}
+
+SharedPlan ProgramBuilder::finish(std::string title) {
+    if (program_.launches.empty()) throw ProgramError("the program has no launch");
+    if (!std::exchange(finished_, true)) {
+        for (CoreBuilder& core : cores_) streams_->cores.push_back(core.finish());
+    }
+    return plan_of_program(soc_, program_, std::move(title));
+}
+
+}  // namespace cubesim::design

@@ -1,0 +1,33 @@
+// The instructions for one operation on whole tensors. These functions refuse operands that do not go together, with a
+// ProgramError. Whether the chip can execute the instructions is for the program's readers to check.
+#pragma once
+
+#include <optional>
+
+#include "kernels/toolkit/assembler.hpp"
+#include "studies/design/tensor_view.hpp"
+
+namespace cubesim::design {
+
+/// COPY, ND2NZ, or the loads from L1 into L0A, L0B or a table, as the operands' places ask.
+void emit_copy(Assembler& code, const TensorView& dst, const TensorView& src, bool bypass_l2);
+
+void emit_product(Assembler& code, const TensorView& c, const TensorView& a, const TensorView& b, SumsFrom start,
+                  UnitFlag unit_flag);
+
+/// `op` has the conversion's source and the flags.
+void emit_fixpipe(Assembler& code, Fixpipe op, const TensorView& dst, const TensorView& src);
+
+/// `op` has the opcode, and its scalar or rounding. A source of one row, or a spread one, is broadcast.
+void emit_lanewise(Assembler& code, VectorOp op, const TensorView& dst, const TensorView& a, const TensorView& b);
+
+/// Fills the block in row i of `dst` with src[i], and returns `dst` as a spread view.
+TensorView emit_spread(Assembler& code, const TensorView& dst, const TensorView& src);
+
+/// dst[i] is the largest element in row i of `src`.
+void emit_row_maxima(Assembler& code, const TensorView& dst, const TensorView& src);
+
+/// Unless `condition` holds, throws "RULE, but they are A and B".
+void require_operands(bool condition, std::string_view rule, const TensorView& first, const TensorView& second);
+
+}  // namespace cubesim::design

@@ -1,0 +1,263 @@
+"""cubesim.design's builder: what it computes, and which lines it blames."""
+
+import json
+import pickle
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+from product import answer, layer, sums_of
+
+from cubesim import InputError, design
+
+
+def refusal_of(work):
+    with pytest.raises(design.ProgramError) as caught:
+        work()
+    assert all(line.file == __file__ for line in caught.value.lines)
+    return caught.value
+
+
+def blamed(error):
+    return [line.text.split("  #")[0] for line in error.lines]
+
+
+def vector_program(shape, dtype="float32"):
+    program = design.Program()
+    x, y = program.tensor("x", "activation", shape, dtype), program.tensor("y", "output", shape, dtype)
+    return program, program.launch_vectors(1)[0], x, y
+
+
+def halving(sync=True, barrier=True, loaded=128):
+    program, core, x, y = vector_program((128,))
+    values = core.buffer("UB", (128,), "float32")
+    core.copy(values[:loaded], x[:loaded])
+    if sync:
+        core.wait_flag("MTE2", "V", core.set_flag("MTE2", "V"))
+    core.muls(values, values, 0.25)
+    if barrier:
+        core.barrier("V")
+    core.add(values, values, values)
+    core.set_flag("V", "MTE3", 7)
+    core.wait_flag("V", "MTE3", 7)
+    core.copy(y, values)
+    return program
+
+
+def test_raw_flags_and_barriers_make_a_kernel():
+    x = np.arange(128, dtype=np.float32)
+    assert np.array_equal(halving().run(x=x)["y"], x / 2)
+
+
+@pytest.mark.parametrize("use", ["check", "simulate", "run"])
+def test_a_race_names_both_lines_before_anything_is_run_or_timed(use):
+    error = refusal_of(getattr(halving(sync=False), use))
+    assert "race on UB:0" in error.reason
+    assert blamed(error) == ["core.muls(values, values, 0.25)", "core.copy(values[:loaded], x[:loaded])"]
+    assert all(str(line) in error.reason and line.text in str(error) for line in error.lines)
+    assert pickle.loads(pickle.dumps(error)).lines == error.lines
+
+
+def test_an_unchecked_race_gets_too_good_a_time():
+    racy, right = halving(barrier=False).simulate(check=False), halving().simulate()
+    assert racy.duration_us < right.duration_us
+    assert right.document["checked"] and "checked" not in racy.document
+    assert blamed(refusal_of(halving(barrier=False).check))[0] == "core.add(values, values, values)"
+
+
+def test_unwritten_bytes_name_the_line_that_read_them():
+    assert "core.muls(values, values, 0.25)" in blamed(refusal_of(halving(loaded=64).check))
+
+
+def test_a_deadlock_names_each_waiting_line():
+    program = design.Program()
+    [(cube, [vector])] = program.launch(1, 1)
+    cube.cross_wait(0)
+    cube.cross_set("FIX", 1)
+    vector.cross_wait(1)
+    vector.cross_set("MTE3", 0)
+    error = refusal_of(program.check)
+    assert "deadlock" in error.reason
+    assert blamed(error) == ["cube.cross_wait(0)", "vector.cross_wait(1)"]
+
+
+def test_lines_are_found_in_a_second_file():
+    Path("helper.py").write_text("def clear(core, values):\n    core.dup(values, 0)\n")
+    helper = {}
+    exec(compile(Path("helper.py").read_text(), str(Path("helper.py").resolve()), "exec"), helper)
+    program, core, x, _ = vector_program((8,))
+    values = core.buffer("UB", (8,), "float32")
+    core.copy(values, x)
+    helper["clear"](core, values)
+    with pytest.raises(design.ProgramError, match=r"^helper\.py:2: .*\(test_builder\.py:\d+\)") as caught:
+        program.check()
+    assert blamed(caught.value) == ["core.dup(values, 0)", "core.copy(values, x)"]
+
+
+def test_a_buffer_overflows_at_the_line_that_asks_for_too_much():
+    cube = design.Program().launch(1)[0].cube
+    cube.queue("L0A", (128, 128), "int8", 3)
+    cube.buffer("A2", (128, 128), "int8")
+    error = refusal_of(lambda: cube.buffer("L0A", (16, 32), "int8"))
+    assert "L0A overflows" in error.reason and "(16, 32)" in blamed(error)[0]
+
+
+MISTAKES = {
+    "finds no buffer freed": lambda p, c, v, x: [q.alloc() for q in [c.queue("L1", (16, 32), "int8", 2)] * 3],
+    "finds no buffer enqueued": lambda p, c, v, x: c.queue("L1", (16, 32), "int8").deque(),
+    "finds no buffer allocated": lambda p, c, v, x: c.queue("L1", (16, 32), "int8").enque(),
+    "finds no buffer dequeued": lambda p, c, v, x: c.queue("L1", (16, 32), "int8").free(),
+    "too large": lambda p, c, v, x: c.queue("L1", (16, 32), "int8").alloc((17, 32)),
+    "at least one stage": lambda p, c, v, x: c.queue("L1", (16, 32), "int8", 0),
+    "L1 overflows": lambda p, c, v, x: c.queue("L1", (16, 32), "int8", 2**62),
+    "one or two sizes": lambda p, c, v, x: c.buffer("L1", (2**40, 2**40), "int8"),
+    "has no UB": lambda p, c, v, x: c.buffer("UB", (8,), "int8"),
+    "no place": lambda p, c, v, x: c.buffer("L2", (8,), "int8"),
+    "holds matrices of int32": lambda p, c, v, x: c.buffer("L0C", (16, 16), "int8"),
+    "keeps the type and shape": lambda p, c, v, x: c.copy(c.buffer("L1", (16, 32), "int8"), x),
+    "only a load into L0 can transpose": lambda p, c, v, x: c.copy(c.buffer("L1", (64, 64), "int8"), x.T),
+    "another core": lambda p, c, v, x: c.copy(v.buffer("UB", (64, 64), "int8"), x),
+    "another program": lambda p, c, v, x: c.copy(x, design.Program().tensor("x", "weight", (64, 64), "int8")),
+    "32 rows of k": lambda p, c, v, x: c.copy(c.buffer("L0B", (48, 32), "int8"), c.buffer("L1", (48, 32), "int8")),
+    "cannot be sliced": lambda p, c, v, x: c.buffer("L0A", (32, 32), "int8")[:16],
+    "is empty": lambda p, c, v, x: x[64:128],
+    "cannot have a step": lambda p, c, v, x: x[::2],
+    "does not fit into": lambda p, c, v, x: x.view((64, 64), offset=1),
+    "already declared": lambda p, c, v, x: p.tensor("x", "weight", (1,), "int8"),
+    "is a buffer": lambda p, c, v, x: p.tensor("UB", "weight", (1,), "int8"),
+    "no name": lambda p, c, v, x: p.tensor("y: weight, int8 (1)#", "weight", (1,), "int8"),
+    "runs from 1 to 20": lambda p, c, v, x: p.launch(10**9),
+    "expected": lambda p, c, v, x: c.barrier("MTE4"),
+    "id is 0 to 7": lambda p, c, v, x: c.wait_flag("M", "FIX", 8),
+    "illegal instruction DUP": lambda p, c, v, x: (v.dup(v.buffer("UB", (64,), "float32")[1:], 0), p.check()),
+    "nothing can be added": lambda p, c, v, x: (p.text(), c.barrier()),
+}
+
+
+@pytest.mark.parametrize("message", MISTAKES)
+def test_mistakes_are_refused(message):
+    program = design.Program()
+    x = program.tensor("x", "activation", (64, 64), "int8")
+    [(cube, [vector])] = program.launch(1, 1)
+    assert message in refusal_of(lambda: MISTAKES[message](program, cube, vector, x)).reason
+
+
+def test_slices_follow_numpy():
+    tensor, array = design.Program().tensor("x", "weight", (3, 40, 70), np.int8), np.zeros((3, 40, 70))
+    for key in (np.s_[1], np.s_[-1, 5:], np.s_[0, :-3, 64:128], np.s_[np.int64(2), 32:64, -8:]):
+        assert tensor[key].shape == array[key].shape
+        assert tensor[key].T[1:].shape == array[key].T[1:].shape
+    with pytest.raises(IndexError):
+        tensor[3]
+
+
+@pytest.mark.parametrize("shape", [(1, 300), (2, 200), (40, 64), (300, 21)])
+def test_vector_operations_take_whole_tensors_and_broadcast(shape):
+    program, core, x, y = vector_program(shape)
+    rows, columns = shape
+    row, column = (
+        program.tensor(name, "weight", (size,), "float32") for name, size in (("row", columns), ("column", rows))
+    )
+    local = [core.buffer("UB", each.shape, "float32") for each in (x, row, column)]
+    for buffer, tensor in zip(local, (x, row, column), strict=True):
+        core.copy(buffer, tensor)
+    core.barrier()
+    values = local[0]
+    spread = core.brcb(core.buffer("UB", (rows + 7, 8), "float32"), local[2])
+    core.get_value("r3", row[1])
+    core.emit("SMUL r4 <- r3, 2")
+    for step in (
+        lambda: core.sub(values, values, local[1]),
+        lambda: core.abs(values, values),
+        lambda: core.max(values, values, spread),
+        lambda: core.adds(values, values, "r4"),
+    ):
+        step()
+        core.barrier()
+    core.copy(y, values)
+
+    random = np.random.default_rng(1)
+    a, b, c = (random.normal(size=size).astype(np.float32) for size in (shape, columns, rows))
+    assert np.array_equal(program.run(x=a, row=b, column=c)["y"], np.maximum(abs(a - b), c[:, None]) + 2 * b[1])
+
+
+def test_row_maxima_and_rounding():
+    program = design.Program()
+    x, y = program.tensor("x", "activation", (10, 50), "float32"), program.tensor("y", "output", (10,), "int32")
+    [core] = program.launch_vectors(1)
+    rows, maxima = core.buffer("UB", (10, 50), "float32"), core.buffer("UB", (10,), "float32")
+    core.copy(rows, x)
+    core.sync("MTE2", "V")
+    core.reduce_max(maxima, rows)
+    core.barrier("V")
+    core.cast(maxima.view((10,), "int32"), maxima, round="floor")
+    core.sync("V", "MTE3")
+    core.copy(y, maxima.view((10,), "int32"))
+    values = np.random.default_rng(2).normal(0, 9, (10, 50)).astype(np.float32)
+    assert np.array_equal(program.run({"x": values})["y"], np.floor(values.max(axis=1)))
+
+
+def biased_product():
+    program = design.Program("biased", soc="Ascend910B1")
+    cube = program.launch(1)[0].cube
+
+    def load(name, shape, dtype, place):
+        l1, l0 = cube.buffer("L1", shape, dtype), cube.buffer(place, shape, dtype)
+        cube.copy(l1, program.tensor(name, "weight", shape, dtype))
+        cube.sync("MTE2", "MTE1")
+        cube.copy(l0, l1)
+        return l0
+
+    a, b = load("x1", (13, 96), "int8", "L0A"), load("x2", (96, 64), "int8", "L0B")
+    load("bias", (64,), "int32", "BT")
+    sums = cube.buffer("L0C", (13, 64), "int32")
+    cube.sync("MTE1", "M")
+    cube.mmad(sums, a, b, bias=True)
+    cube.sync("M", "FIX")
+    cube.fixpipe(program.tensor("out", "output", (13, 64), "int32"), sums)
+    return program
+
+
+def test_a_saved_program_gives_the_same_bits_and_time_in_exec():
+    tensors = {"x1": layer()["x1"], "x2": layer()["x2"], "bias": np.arange(64, dtype=np.int32)}
+    program = biased_product()
+    program.save("kernel.txt")
+    for name, tensor in tensors.items():
+        np.save(name, tensor)
+    replayed = answer("exec kernel.txt --out out=out.npy", *(f"--in={name}={name}.npy" for name in tensors))
+    assert (replayed["soc"], replayed["duration_us"]) == ("Ascend910B1", program.simulate().duration_us)
+    assert np.array_equal(np.load("out.npy"), sums_of(**tensors))
+    assert np.array_equal(program.run(**tensors)["out"], sums_of(**tensors))
+    with pytest.raises(InputError, match="also needs its input bias"):
+        program.run(x1=tensors["x1"], x2=tensors["x2"])
+
+
+def test_a_trace_has_the_python_lines():
+    biased_product().simulate(trace="trace.json")
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    [line] = [event["args"]["line"] for event in events if event["name"].startswith("MMAD")]
+    assert "cube.mmad(" in design.SourceLine(__file__, line).text
+
+
+def test_a_310p_core_has_both_units():
+    program = design.Program(soc="Ascend310P3")
+    x, y = program.tensor("x", "activation", (64,), "float16"), program.tensor("y", "output", (64,), "float16")
+    core = program.launch(1)[0].cube
+    core.buffer("L0A", (16, 32), "int8")
+    values = core.buffer("UB", (64,), "float16")
+    core.copy(values, x)
+    core.sync("MTE2", "V")
+    core.emit(f"MULS {core.address(values)} <- {core.address(values)}, 3, 1 x 64 lanes, float16")
+    core.sync("V", "MTE3")
+    core.copy(y, values)
+    assert np.array_equal(program.run(x=np.ones(64, np.float16))["y"], np.full(64, 3))
+
+
+def test_bfloat16_comes_back_as_bfloat16():
+    program, core, x, y = vector_program((16,), "bfloat16")
+    values = core.buffer("UB", (16,), ml_dtypes.bfloat16)
+    core.copy(values, x)
+    core.sync("MTE2", "MTE3")
+    core.copy(y, values)
+    assert program.run(x=np.ones(16, ml_dtypes.bfloat16))["y"].dtype == ml_dtypes.bfloat16
