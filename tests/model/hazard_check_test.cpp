@@ -47,9 +47,9 @@ TEST(OnePipe, AResultNeedsABarrierOrAChainOfFlags) {
     EXPECT_THAT(fault->lines, ElementsAre(9, 7));
 
     for (const char* enough : {"BAR V;", "BAR all;", "SYNC V>S 0;", "SYNC V>MTE2 0;SYNC MTE2>V 0;"})
-        EXPECT_EQ(on_vector_core(produce + enough + consume), "passes") << enough;
+        EXPECT_EQ(on_vector_core(fmt::format("{}{}{}", produce, enough, consume)), "passes") << enough;
     for (const char* weaker : {"BAR MTE2;", "SYNC V>MTE2 0;", "SYNC MTE2>V 0;", "SYNC S>V 0;"})
-        EXPECT_THAT(on_vector_core(produce + weaker + consume), HasSubstr("no barrier")) << weaker;
+        EXPECT_THAT(on_vector_core(fmt::format("{}{}{}", produce, weaker, consume)), HasSubstr("no barrier")) << weaker;
 }
 
 TEST(OnePipe, ItMayOverwriteWhatItHasReadButNotWhatItIsWriting) {

@@ -72,7 +72,7 @@ TEST(Soc, AVersionOneFileIsConvertedWhereAFiguresMeaningChanged) {
 
     const Soc slower = parse_soc(head + "setup_us = 11.884\nmiss_bytes_per_cycle = 40\nstatic_setup_us = 900", "f");
     EXPECT_DOUBLE_EQ(slower.code_line_ns, 2 * base.code_line_ns);
-    EXPECT_NEAR(slower.miss_line_ns, 512 / 40 / 1.8, 1);
+    EXPECT_NEAR(slower.miss_line_ns, 512.0 / 40 / 1.8, 1);
     EXPECT_EQ(slower.static_start_share, 1);
     EXPECT_THAT(describe_soc(slower), HasSubstr("setup_us = 11.884 became code_line_ns"));
 

@@ -116,7 +116,8 @@ TEST_F(TimingRule, FlagsTakePlacesInTheQueue) {
 }
 
 TEST_F(TimingRule, ColdWeightsComeFromDramOnceUnlessTheyBypassL2) {
-    const Cycles miss = chunk / soc.l2_line_bytes * soc.cycles_in_ns(soc.miss_line_ns);
+    const Count lines = chunk / soc.l2_line_bytes;
+    const Cycles miss = lines * soc.cycles_in_ns(soc.miss_line_ns);
     const Cycles hit = chunk / soc.l1_load_bytes_per_cycle;
     EXPECT_CYCLES(on_cube({load(weight_region, chunk)}), miss + soc.load_latency + soc.dram_latency);
     EXPECT_CYCLES(on_cube({load(weight_region, chunk), load(weight_region, chunk)}), miss + hit + soc.load_latency);
