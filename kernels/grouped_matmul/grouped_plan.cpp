@@ -110,6 +110,7 @@ Values GroupedPlan::fields() const {
 
 /// The kernel switches its cores to infinities and NaNs, whatever the stream's mode.
 void GroupedPlan::compute(const Tensors& tensors, const ValueOptions& options) const {
+    if (problem.is_empty()) return;
     ValueOptions kernels_own = options;
     kernels_own.overflow = OverflowMode::inf_nan;
     Plan::compute(tensors, kernels_own);
@@ -153,6 +154,11 @@ std::string GroupedPlan::source_of_nan(const Tensors& inputs, Elements index) co
         return fmt::format("perTokenScale[{}] = {}", row, token);
     const float scale = inputs[gm::x2_scale].as_float(expert * problem.n + column);
     return std::isfinite(scale) ? "" : fmt::format("scale[{}, {}] = {}", expert, column, scale);
+}
+
+std::string_view GroupedPlan::accuracy_class() const {
+    constexpr Elements most_decode_rows = 32;
+    return list.rows() <= most_decode_rows * list.active_groups() ? "grouped, decode" : "grouped, prefill";
 }
 
 std::vector<std::string> GroupedPlan::unmeasured(Bytes /*read_from_dram*/) const {
