@@ -44,7 +44,7 @@ class CallOptions(OperatorOptions, total=False):
     batched_bias: bool | None
     group_sizes: Sequence[int] | Sequence[Sequence[int]] | None  # a sweep takes several lists
     experts: int | None
-    group_list_type: Literal[0, 1, 2] | None
+    group_list_type: int | None
     tuning_config: Sequence[int] | int | None
     x_dtype: DType
     scale_dtype: DType
