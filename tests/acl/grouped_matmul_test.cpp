@@ -126,6 +126,7 @@ TEST(GroupedApi, ListsMayBeLeftOutInSeveralWaysButMayNotBeLonger) {
     ExpertsOnDevice call(Format::nd, false, 0);
     const auto list_of = [](const std::vector<Shape>& shapes) {
         std::vector<const aclTensor*> tensors;
+        tensors.reserve(shapes.size());
         for (const Shape& shape : shapes) {
             tensors.push_back(shape.empty() ? nullptr
                                             : aclCreateTensor(shape.data(), shape.size(), ACL_INT8, nullptr, 0,

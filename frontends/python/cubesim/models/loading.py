@@ -125,7 +125,7 @@ def load(path: PathName, dtype: Any, options: Mapping[str, Any]) -> Any:
     projections = take_int8_projections(tensors, serving.dtype)
     if not projections:
         raise InputError(f"{folder}: it has no int8 weights, so Transformers can load it as it is")
-    kind = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
+    kind: Any = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
     model = kind.from_pretrained(None, config=config, state_dict=tensors, dtype=serving.dtype)
     if (folder / "generation_config.json").is_file():
         model.generation_config = transformers.GenerationConfig.from_pretrained(folder)
