@@ -19,6 +19,7 @@ struct Platform {
     bool k_stagger = true;
     bool blind_spot = true;        ///< DynamicQuant overlooks 64 columns of some long rows, as the vendor's source does
     bool cann8_quantizer = false;  ///< DynamicQuant has only the kernels of CANN 8
+    bool only_lists = false;       ///< nothing is run, so a tiling that a device would run wrongly gets a mere warning
 };
 
 /// A user's changes to the vendor's tiling, by the names of Operator::tiling_fields().

@@ -42,8 +42,11 @@ void print_tiling(const Plan& plan) {
 Exit do_tiling(const Arguments& arguments) {
     arguments.words(0);
     check_outputs(arguments, {"emit-program"});
-    const SharedPlan plan = make_plan(arguments.request());
+    const Request request = arguments.request();
     const std::optional<Count> core = arguments.integer("listing");
+    Platform platform = platform_of(request);
+    platform.only_lists = core && !arguments.has("emit-program");
+    const SharedPlan plan = make_plan(request, platform);
     print_warnings(LoadedPlan{plan}.warnings());
     if (arguments.has("emit-program")) replace_file(arguments.text("emit-program"), program_text(*plan));
     if (arguments.has("json")) {

@@ -13,38 +13,48 @@ void declare_tune(Arguments& arguments) {
     accept_workers(arguments);
 }
 
-void print_tune(const Json& tune) {
-    fmt::print("{}: {}\n\n", text_of(tune["soc"]), text_of(tune["title"]));
-    Table rows{{"", "us", "Saves", "Kernel", "Block (m, n, k)", "Cores", "Bound"}};
-    const auto add = [&](const std::string& label, const Json& one) {
-        rows.push_back(
-            {label, fmt::format("{:.1f}", number_of(one["duration_us"])),
-             fmt::format("{:.1f}%", number_of(one["gain_pct"])), one["kernel"],
-             fmt::format("{} x {} x {}", text_of(one["base_m"]), text_of(one["base_n"]), text_of(one["base_k"])),
-             text_of(one["used_cores"]), one["bound"]});
-    };
-    for (std::size_t rank = 0; rank < std::min(candidates_shown, tune["candidates"].size()); ++rank)
-        add(fmt::to_string(rank + 1), tune["candidates"][rank]);
-    if (!tune["bank"].is_null()) add("bank", tune["bank"]);
-    add("vendor", tune["vendor"]);
+std::vector<std::string> tune_row(const std::string& label, const Trial& trial) {
+    const Tiling& tiling = trial.tiling;
+    const char* verdict = trial.gain_pct <= 0 ? "" : trial.gain_is_beyond_error() ? "yes" : "no";
+    return {label,
+            time_text(trial.duration_us, trial.interval),
+            fmt::format("{:.1f}%", trial.gain_pct),
+            verdict,
+            std::string(name_of(tiling.kernel)),
+            fmt::format("{} x {} x {}", tiling.base_m, tiling.base_n, tiling.base_k),
+            fmt::to_string(tiling.used_cores),
+            trial.bound};
+}
+
+void print_tune(const Tuning& tuning) {
+    fmt::print("{}: {}\n\n", text_of(tuning.plan.soc.name), problem_text(tuning.plan.problem));
+    Table rows{{"", "Time", "Saves", "Beyond error", "Kernel", "Block (m, n, k)", "Cores", "Bound"}};
+    for (std::size_t rank = 0; rank < std::min(candidates_shown, tuning.candidates.size()); ++rank)
+        rows.push_back(tune_row(fmt::to_string(rank + 1), tuning.candidates[rank]));
+    if (tuning.bank) rows.push_back(tune_row("bank", *tuning.bank));
+    rows.push_back(tune_row("vendor", tuning.vendor));
     print_table(rows);
     fmt::print("\n");
     print_line("Search", "{} tilings simulated, {} ruled out by their lower bound, {} left out",
-               text_of(tune["search"]["simulated"]), text_of(tune["search"]["pruned"]),
-               text_of(tune["search"]["unvisited"]));
-    print_line("Replay", "add --tile {} to `cubesim run`", text_of(tune["best"]["tile"]));
-    for (const Json& advice : tune["advice"]) print_line("On device", "{}", text_of(advice));
-    for (const Json& caveat : tune["caveats"]) print_line("Note", "{}", text_of(caveat));
-    if (tune.contains("bank_file")) print_line("Wrote", "{}", text_of(tune["bank_file"]));
+               tuning.search.trials.size(), tuning.search.pruned, tuning.search.unvisited);
+    print_line("Replay", "add --tile {} to `cubesim run`", tuning.best().tile);
+    for (const std::string& advice : tuning.advice()) print_line("On device", "{}", text_of(advice));
+    for (const std::string& caveat : tuning.caveats()) print_line("Note", "{}", text_of(caveat));
+    if (!tuning.bank_file.empty()) print_line("Wrote", "{}", text_of(tuning.bank_file.string()));
 }
 
 Exit do_tune(const Arguments& arguments) {
     arguments.words(0);
     const std::string bank = arguments.text("emit-bank");
     check_outputs(arguments, {"emit-bank"});
-    const Json document =
+    const Tuning tuning =
         tune(arguments.request(), {arguments.number("effort").value_or(1), bank, WatchedWorkers(arguments)});
-    show(arguments, document, print_tune);
+    print_warnings(tuning.plan.warnings);
+    if (arguments.has("json")) {
+        print_json(tune_document(tuning));
+    } else {
+        print_tune(tuning);
+    }
     return Exit::done;
 }
 

@@ -31,7 +31,7 @@ Workers workers_for(const Request& request) {
 string tune_call(const Fields& fields, double effort, const string& emit_bank) {
     const Request request = request_from(fields);
     require_writable({emit_bank}, input_files(request));
-    return json_text(tune(request, {effort, emit_bank, workers_for(request)}));
+    return json_text(tune_document(tune(request, {effort, emit_bank, workers_for(request)})));
 }
 
 string join_sweep_call(const std::vector<string>& packed) {

@@ -7,14 +7,13 @@
 #include "kernels/quant_matmul/retile.hpp"
 #include "kernels/quant_matmul/tilers/vendor_tiling.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
+#include "kernels/quant_matmul/vendor_faults.hpp"
 
 namespace cubesim {
 namespace {
 
 std::optional<std::string> vendor_fault(const TilerCase& problem, const Tiling& tiling) {
-    if (auto fault = tiling_fault(problem, with_fitting_l0c(problem, tiling))) return fault;
-    const bool overflows = problem.soc.is_310p() && !tiling.walks(Walk::bands) && !fits_310p_l1(problem, tiling);
-    return overflows ? std::optional<std::string>("its padded tiles overflow L1") : std::nullopt;
+    return tiling_fault(problem, with_fitting_l0c(problem, tiling));
 }
 
 /// One operand's fields: blocks side by side, blocks deep, and blocks held.
@@ -58,9 +57,8 @@ std::optional<Tiling> with_smaller_l1_tiles(const TilerCase& problem, const Tili
 }
 
 Tiling with_square_blocks(const TilerCase& problem, const Tiling& vendors) {
-    const auto [tiling, fault] = retile(problem, vendors, {{{&Tiling::base_m, 128}, {&Tiling::base_n, 128}}});
-    if (fault) throw InputError("illegal tiling: {}", *fault);
-    return tiling;
+    const Retiled square = retile(problem, vendors, {{{&Tiling::base_m, 128}, {&Tiling::base_n, 128}}});
+    return square.or_throw();
 }
 
 }  // namespace
@@ -69,10 +67,12 @@ TilingChoice choose_tiling(const TilerCase& problem, const Bank& bank) {
     const DefaultFloatEnvironment environment;
     TilingChoice choice = vendor_tiling(problem, bank);
     const std::optional<std::string> fault = vendor_fault(problem, choice.tiling);
-    if (!fault) return choice;
-    if (choice.path == TilingPath::bank && tiling_fault(problem, with_fitting_l0c(problem, choice.tiling))) {
-        throw InputError("the knowledge bank's entry for this problem is illegal: {}", *fault);
+    // The vendor notices only tiles that overflow the 310P's L1. It hands any other entry of a bank to its kernel.
+    if (choice.path == TilingPath::bank && (!problem.soc.is_310p() || fits_310p_l1(problem, choice.tiling))) {
+        if (const auto illegal = fault ? fault : unsafe_tiling_fault(problem, choice.tiling))
+            throw InputError("the knowledge bank's entry for this problem is illegal: {}", *illegal);
     }
+    if (!fault) return choice;
     const std::optional<Tiling> nearest = with_smaller_l1_tiles(problem, choice.tiling);
     choice.tiling = nearest ? *nearest : with_square_blocks(problem, choice.tiling);
     choice.vendors = false;

@@ -26,8 +26,10 @@ Address converted_input(Program& program, const Soc& soc, Argument argument, con
 }
 
 MatmulTensors matmul_tensors(const Problem& launched, const Address& x1, const Address& x2, const Address& out) {
-    return {.x1 = {x1, launched.x1_shape(), launched.x1_format, launched.transpose_x1},
-            .x2 = {x2, launched.x2_shape(), launched.x2_format, !launched.transpose_x2},
+    // The mixed kernels have the library check strides, and it takes the longest legal one for too long.
+    const Bytes longest_pitch = longest_nd2nz_pitch - (launched.needs_vector_epilogue() ? 1 : 0);
+    return {.x1 = {x1, launched.x1_shape(), launched.x1_format, launched.transpose_x1, longest_pitch},
+            .x2 = {x2, launched.x2_shape(), launched.x2_format, !launched.transpose_x2, longest_pitch},
             .m = launched.m,
             .n = launched.n,
             .out = out,

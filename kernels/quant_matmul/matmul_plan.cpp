@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -12,6 +13,7 @@
 #include "kernels/quant_matmul/profiler_row.hpp"
 #include "kernels/quant_matmul/retile.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
+#include "kernels/quant_matmul/vendor_faults.hpp"
 #include "kernels/toolkit/random_tensors.hpp"
 #include "kernels/toolkit/scale_warnings.hpp"
 
@@ -61,10 +63,13 @@ MatmulPlan plan_matmul(const Platform& platform, const MatmulCall& call, const O
     static const Bank no_bank;
     TilingChoice& choice = plan.choice;
     choice = choose_tiling(plan.launched(), platform.bank ? *platform.bank : no_bank);
-    const auto [wanted, fault] = retile(plan.launched(), choice.tiling, parse_tile(overrides, choice.tiling.kernel));
-    if (fault) throw InputError("illegal tiling: {}", *fault);
+    const Retiled retiled = retile(plan.launched(), choice.tiling, parse_tile(overrides, choice.tiling.kernel));
+    const bool only_shown = retiled.only_unsafe && platform.only_lists;
+    if (only_shown) plan.mistakes.push_back("this tiling can be listed but not run, since " + *retiled.fault);
+    const Tiling& wanted = only_shown ? retiled.tiling : retiled.or_throw();
     if (wanted != choice.tiling)
         choice = {wanted, choice.path, "your changes to the vendor's tiling, which was " + choice.reason, false};
+    std::ranges::move(suspected_faults(plan.launched(), choice.tiling), std::back_inserter(plan.warnings));
     plan.workspace_bytes = choice.tiling.workspace_bytes;
     return plan;
 }

@@ -9,6 +9,7 @@
 #include "kernels/quant_matmul/tilers/derived_fields.hpp"
 #include "kernels/quant_matmul/tilers/pp_tiler.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
+#include "kernels/quant_matmul/vendor_faults.hpp"
 #include "kernels/toolkit/matmul/operand.hpp"
 
 namespace cubesim {
@@ -68,6 +69,7 @@ public:
             if (variant_.walk == Walk::regions) derive_regions();
             if (variant_.walk == Walk::grid) derive_shares(new_block || new_walk);
         }
+        if (tiling_.splits_k()) span_k_with_x2();
         if (tiling_ == original_) return original_;
         if (!is_given(&Tiling::ub_calc_m) && (new_block || variant_.kernel != original_.kernel)) tiling_.ub_calc_m = 0;
         tiling_.workspace_bytes = 0;
@@ -126,6 +128,20 @@ private:
         };
         derive_operand(&Tiling::step_m, &Tiling::step_ka, &Tiling::depth_a1, original_.a_buffers() == 2);
         derive_operand(&Tiling::step_n, &Tiling::step_kb, &Tiling::depth_b1, original_.b_buffers() == 2);
+    }
+
+    /// Split-K needs that. Where L1 has no room for it the steps stay, and the refusal names the rule.
+    void span_k_with_x2() {
+        const Count steps = ceil_div(std::min(tiling_.single_core_k, problem_.k), tiling_.base_k);
+        if (tiling_.step_kb >= steps || is_given(&Tiling::step_kb) || is_given(&Tiling::depth_b1)) return;
+        for (const Count buffers : {2, 1}) {
+            Tiling deeper = tiling_;
+            deeper.step_kb = steps;
+            deeper.depth_b1 = buffers * steps * deeper.step_n;
+            if (tiling_fault(problem_, with_fitting_l0c(problem_, deeper))) continue;
+            tiling_ = deeper;
+            return;
+        }
     }
 
     void derive_regions() {
@@ -247,7 +263,15 @@ Retiled retile(const TilerCase& problem, const Tiling& original, const TileChang
     if (auto fault = changes_fault(problem, changes.kernel.value_or(original.kernel), changes))
         return {original, fault};
     const Tiling tiling = Retiler(problem, original, changes).derive();
-    return {tiling, tiling_fault(problem, tiling == original ? with_fitting_l0c(problem, tiling) : tiling)};
+    if (tiling == original) return {tiling, tiling_fault(problem, with_fitting_l0c(problem, tiling))};
+    if (auto fault = tiling_fault(problem, tiling)) return {tiling, fault};
+    const std::optional<std::string> unsafe = unsafe_tiling_fault(problem, tiling);
+    return {tiling, unsafe, unsafe.has_value()};
+}
+
+const Tiling& Retiled::or_throw() const {
+    if (fault) throw InputError("illegal tiling: {}", *fault);
+    return tiling;
 }
 
 bool runs_alike(const Tiling& one, const Tiling& other) {

@@ -30,6 +30,10 @@ std::string to_text(const TileChanges& changes);
 struct Retiled {
     Tiling tiling;
     std::optional<std::string> fault;  ///< why that tiling is of no use
+    bool only_unsafe = false;          ///< cubesim could run it, but the vendor's kernel would run it wrongly
+
+    /// Throws InputError if there is a fault.
+    const Tiling& or_throw() const;
 };
 
 Retiled retile(const TilerCase& problem, const Tiling& original, const TileChanges& changes);

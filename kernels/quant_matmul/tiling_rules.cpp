@@ -7,7 +7,7 @@
 #include "kernels/quant_matmul/tilers/derived_fields.hpp"
 #include "kernels/toolkit/matmul/operand.hpp"
 #include "kernels/toolkit/matmul/write_out.hpp"
-#include "model/isa/footprint.hpp"
+#include "model/isa/instruction.hpp"
 
 namespace cubesim {
 namespace {
@@ -153,8 +153,8 @@ std::vector<BufferUse> pp_buffer_use(const TilerCase& problem, const Tiling& til
     const Elements longer = std::max(tiling.base_m, tiling.base_n);
     const Elements depth = std::min(tiling.base_k, round_down(l0_half_bytes / longer, fractal_depth));
     const Bytes per_output = size_of(DType::float16) + (problem.per_token ? float_bytes : 0);
-    // A token's scale is held as it comes, as a block, and as one row of a strip.
-    const Bytes per_row = float_bytes + block_bytes + fractal_rows * float_bytes;
+    // A token's scale is held as it comes, and as one row of a strip.
+    const Bytes per_row = float_bytes + fractal_rows * float_bytes;
     const Bytes ub = outputs * per_output + tiling.base_n * (sum_bytes + scale_word_bytes) + tiling.base_m * per_row;
     return {{"L0A", 2 * tiling.base_m * depth, soc.l0a_bytes},
             {"L0B", 2 * tiling.base_n * depth, soc.l0b_bytes},
@@ -189,8 +189,10 @@ Bytes staging_bytes(const TilerCase& problem, const Tiling& tiling) {
 std::vector<BufferUse> buffer_use(const TilerCase& problem, const Tiling& tiling) {
     if (tiling.walks(Walk::bands)) return pp_buffer_use(problem, tiling);
     const Soc& soc = problem.soc;
-    const Bytes l1 = tiling.a_tile_bytes() * tiling.a_buffers() + tiling.b_tile_bytes() * tiling.b_buffers() +
-                     l1_bias_bytes(problem, soc, tiling) + l1_scale_bytes(problem, soc, tiling);
+    const Bytes l1 =
+        x1_buffer_bytes(soc, tiling.step_m * tiling.base_m, tiling.step_ka * tiling.base_k) * tiling.a_buffers() +
+        tiling.b_tile_bytes() * tiling.b_buffers() + l1_bias_bytes(problem, soc, tiling) +
+        l1_scale_bytes(problem, soc, tiling);
     std::vector<BufferUse> uses{{"L0A", 2 * tiling.base_m * tiling.base_k, soc.l0a_bytes},
                                 {"L0B", 2 * tiling.base_n * tiling.base_k, soc.l0b_bytes},
                                 {"L0C", tiling.db_l0c * sums_bytes(tiling.base_m, tiling.base_n), soc.l0c_bytes},

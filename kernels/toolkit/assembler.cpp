@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "model/isa/legality.hpp"
+#include "model/isa/instruction.hpp"
 
 namespace cubesim {
 
@@ -19,8 +19,8 @@ void Assembler::emit(const Copy& copy) {
     }
 }
 
-void Assembler::emit(const Nd2Nz& copy) {
-    const Count together = copy.pitch < longest_nd2nz_pitch ? copy.rows : 1;
+void Assembler::emit(const Nd2Nz& copy, Bytes longest_pitch) {
+    const Count together = copy.pitch <= longest_pitch ? copy.rows : 1;
     for (Count first = 0; first < copy.rows; first += together) {
         Nd2Nz& part = std::get<Nd2Nz>(batch_.emplace_back(copy));
         part.dst += first * block_bytes;
@@ -35,6 +35,11 @@ void Assembler::emit(const VectorOp& op) {
         for (VectorOperand* operand : {&part.dst, &part.a, &part.b}) operand->start += first * operand->pitch;
         part.repeats = std::min(most_repeats, op.repeats - first);
     }
+}
+
+void Assembler::load_blocks(Bytes ub, const Address& src, Bytes wanted, Bytes at_least) {
+    const Bytes bytes = round_up(std::max(wanted, at_least), block_bytes);
+    emit(Copy{.dst = in_ub(ub), .src = src, .bytes = bytes, .surplus = bytes - wanted});
 }
 
 Flag Assembler::set(Pipe from, Pipe to, std::string_view guards) {
@@ -54,18 +59,19 @@ void Assembler::wait(const Flag& flag) {
     emit(WaitFlag{flag});
 }
 
-BufferRing::BufferRing(Assembler& code, const Channel& channel, Allocator& memory, Bytes size, Count buffers)
+BufferRing::BufferRing(Assembler& code, const Channel& channel, Allocator& memory, Bytes size, Count buffers,
+                       Count spare)
     : code_(code),
       channel_(channel),
       size_(round_up(size, block_bytes)),
-      start_(memory.take(size_ * buffers)),
+      start_(memory.take(size_ * (buffers + spare))),
       buffers_(buffers),
+      spare_(spare),
       free_flags_(buffers) {}
 
 Bytes BufferRing::acquire() {
-    const Count buffer = acquired_++ % buffers_;
-    await_release(buffer);
-    return start_ + buffer * size_;
+    await_release(acquired_ % buffers_);
+    return start_ + acquired_++ % (buffers_ + spare_) * size_;
 }
 
 void BufferRing::release() {

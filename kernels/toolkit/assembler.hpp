@@ -22,8 +22,15 @@ public:
         batch_.emplace_back(op);
     }
     void emit(const Copy& copy);
-    void emit(const Nd2Nz& copy);
+    /// Rows that are further apart than `longest_pitch` take an instruction each.
+    void emit(const Nd2Nz& copy, Bytes longest_pitch = longest_nd2nz_pitch);
     void emit(const VectorOp& op);
+
+    /// One burst into UB as the 310P's kernels load it: whole blocks, even where those run past the tensor.
+    void load_blocks(Bytes ub, const Address& src, Bytes wanted, Bytes at_least = 0);
+
+    /// The last instruction relies on the earlier work of `pipe`, though the vendor's source has no flag for that.
+    void assume_after(Pipe pipe) { batch_.back().assumed_after = pipe; }
 
     /// SETs the lowest unused flag between two pipes. Throws ProgramError if all are in use.
     Flag set(Pipe from, Pipe to, std::string_view guards);
@@ -62,7 +69,8 @@ struct Channel {
 /// Buffers used in turn: the producer acquires and publishes each, and the consumer releases it.
 class BufferRing {
 public:
-    BufferRing(Assembler& code, const Channel& channel, Allocator& memory, Bytes size, Count buffers);
+    /// The flags allow `buffers` to be in use at once. With `spare` ones, each may still be read after its release.
+    BufferRing(Assembler& code, const Channel& channel, Allocator& memory, Bytes size, Count buffers, Count spare = 0);
 
     /// The next buffer's address, once its previous contents have been released.
     Bytes acquire();
@@ -82,6 +90,7 @@ private:
     Bytes size_;
     Bytes start_;
     Count buffers_;
+    Count spare_;
     Count acquired_ = 0;
     Count released_ = 0;
     std::vector<std::optional<Flag>> free_flags_;

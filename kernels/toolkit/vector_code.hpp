@@ -1,6 +1,8 @@
 // The vector unit's instructions as the epilogues use them. Operands are offsets in UB, and float32 unless named.
 #pragma once
 
+#include <limits>
+
 #include "kernels/toolkit/assembler.hpp"
 
 namespace cubesim {
@@ -44,8 +46,13 @@ public:
                             .repeats = ceil_div(rows, floats_per_block)});
     }
 
-    /// Fills row i of `dst` with `column[i]`. `scratch` needs a block for each row, and `width` is whole blocks.
-    void broadcast_column(Bytes dst, Bytes column, Bytes scratch, Count rows, Elements width);
+    /// The scalar unit reads the float at `value`, and so must already have waited for it.
+    void fill_through_register(Bytes dst, Bytes value, Elements count);
+
+    /// Fills row i of `dst` with `column[i]`; `width` is whole blocks. `scratch` has a block for each of
+    /// `scratch_rows`, a multiple of 8, and more rows than that are taken in parts.
+    void broadcast_column(Bytes dst, Bytes column, Bytes scratch, Count rows, Elements width,
+                          Count scratch_rows = std::numeric_limits<std::int32_t>::max());
 
 private:
     Assembler& code_;

@@ -104,6 +104,10 @@ void JunkTracker::follow_operation(const Op& op, Count line) {
             if (access.use != Use::read) buffer_of(access).sum_up(access, memory_.taint_for(line));
         });
     }
+    if constexpr (std::is_same_v<Op, Copy>) {
+        const Access surplus{"dst", Use::write, op.dst + (op.bytes - op.surplus), op.surplus};
+        if (op.surplus > 0) buffer_of(surplus).mark(surplus, memory_.taint_for(line));
+    }
     if constexpr (std::is_same_v<Op, ScalarLoad> || std::is_same_v<Op, ScalarOp>) {
         std::uint64_t& taint = shadow_.scalar(op.dst);
         if (only_data) taint = untainted;

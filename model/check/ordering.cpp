@@ -41,6 +41,7 @@ Serial GroupOrdering::issue(std::size_t member, Pipe pipe, const Instruction& in
     // The scalar unit finishes each of its instructions before the next, and issues after all that it has waited for.
     core.pipes[Pipe::scalar].own[member][Pipe::scalar] = core.issued[Pipe::scalar];
     core.pipes[pipe].join(core.pipes[Pipe::scalar]);
+    if (instruction.assumed_after) core.pipes[pipe].join(drained(member, *instruction.assumed_after));
     const Serial serial = ++core.issued[pipe];
     const Step step{member, pipe, instruction, stream};
     std::visit(

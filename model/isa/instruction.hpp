@@ -21,6 +21,16 @@ struct Instruction : Operation {
     using Operation::Operation;
 
     Count line = 0;  ///< in the text or the builder's source that it came from; 0 if a kernel generated it
+
+    /// The hazard check takes this pipe's earlier work as finished, without proof. It is no flag, and takes no time.
+    std::optional<Pipe> assumed_after;
+
+    /// All that follows the mnemonic.
+    void spell(Syntax& text) {
+        std::visit([&](auto& op) { op.spell(text); }, *this);
+        Pipe pipe = assumed_after.value_or(Pipe::scalar);
+        if (text.optional(assumed_after.has_value(), " (assumed after {})", {Syntax::pipe(pipe)})) assumed_after = pipe;
+    }
 };
 
 template <class Op>

@@ -211,7 +211,7 @@ void parse_instruction(std::string_view mnemonic, LineParser& line, std::vector<
     if (found == known.end()) throw error_at(line.line(), "unknown instruction '{:.40}'", mnemonic);
     Instruction& instruction = instructions.emplace_back(found->second);
     instruction.line = line.line();
-    std::visit([&](auto& op) { op.spell(line); }, instruction);
+    instruction.spell(line);
     line.finish();
     if (!same_word(mnemonic, sync_mnemonic)) return;
     const WaitFlag wait{std::get<SetFlag>(instruction)};

@@ -46,9 +46,9 @@ private:
     std::span<const Region> regions_;
 };
 
-std::string with_operands(std::string text, const Instruction& instruction, std::span<const Region> regions) {
+std::string with_operands(std::string text, Instruction instruction, std::span<const Region> regions) {
     OperandPrinter printer(text, regions);
-    std::visit([&](auto op) { op.spell(printer); }, instruction);
+    instruction.spell(printer);
     return text;
 }
 

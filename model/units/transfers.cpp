@@ -29,7 +29,7 @@ void execute(const Copy& op, CoreState& core) {
         if (op.atomic) {
             add_as_int16(dst, src, op.bytes);
         } else {
-            std::memmove(dst, src, op.bytes);
+            std::memmove(dst, src, op.bytes - op.surplus);
         }
     }
 }

@@ -5,14 +5,12 @@
 
 namespace cubesim {
 
-struct Padding {
+/// The vendor's plan for `m` rows.
+struct Padding : Trial {
     Elements m = 0;
-    double duration_us = 0;
-    Tiling tiling;
 };
 
-/// The fastest m that is at most 10% larger, if that beats `duration_us` by at least 1%.
-std::optional<Padding> best_padding(const Platform& platform, const Job& job, double duration_us,
-                                    const SearchOptions& options);
+/// The fastest m that is at most 10% larger, if that beats the baseline by at least 1%.
+std::optional<Padding> best_padding(const Platform& platform, const Baseline& baseline, const SearchOptions& options);
 
 }  // namespace cubesim

@@ -6,6 +6,7 @@
 #include "kernels/quant_matmul/retile.hpp"
 #include "kernels/quant_matmul/tilers/vendor_tiling.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
+#include "kernels/quant_matmul/vendor_faults.hpp"
 #include "studies/tune/search_space.hpp"
 
 namespace cubesim {
@@ -26,22 +27,27 @@ constexpr std::size_t least_batch = 4;
 std::optional<Tiling> through_bank(const TilerCase& problem, const Tiling& tiling) {
     if (!consults_bank(problem) || tiling.walks(Walk::regions)) return std::nullopt;
     const Tiling result = tiling_from_bank(problem, plan_for_tiling(problem, tiling));
-    const bool fits = !tiling_fault(problem, result) && (!problem.soc.is_310p() || fits_310p_l1(problem, result));
-    return fits ? std::optional(result) : std::nullopt;
+    return tiling_fault(problem, result) || unsafe_tiling_fault(problem, result) ? std::nullopt : std::optional(result);
 }
 
 class Search {
 public:
-    Search(const Job& job, const SearchOptions& options) : job_(job), problem_(job.launched()), options_(options) {
-        const double one_run = bound_of(job.choice.tiling).effort;
+    Search(const Baseline& baseline, const SearchOptions& options)
+        : baseline_(baseline),
+          vendors_(baseline.plan().choice.tiling),
+          problem_(baseline.plan().launched()),
+          options_(options),
+          vendors_faults_(suspected_faults(problem_, vendors_).size()) {
+        const double one_run = bound_of(vendors_).effort;
         budget_ = options.effort *
                   std::max(least_runs * one_run, std::clamp(budget_in_runs * one_run, least_budget, most_budget));
     }
 
     SearchResult run() {
-        seen_.insert(job_.choice.tiling);
-        simulate({job_.choice.tiling});
-        visit(block_tilings(problem_, job_.choice.tiling), share_for_blocks * budget_);
+        seen_.insert(vendors_);
+        result_.trials.push_back(baseline_.own_trial());
+        spent_ = bound_of(vendors_).effort;
+        visit(block_tilings(problem_, vendors_), share_for_blocks * budget_);
         // Best first, but a block is taken up again only with a tiling that is faster than its last.
         std::set<Tiling> expanded;
         std::map<KernelAndBlock, double> expanded_at;
@@ -63,6 +69,9 @@ public:
 private:
     TimeBound bound_of(const Tiling& tiling) const { return time_bound(problem_, tiling, options_.timing); }
 
+    /// A gain is not worth a suspected fault that the vendor's own choice avoids.
+    bool adds_fault(const Tiling& tiling) const { return suspected_faults(problem_, tiling).size() > vendors_faults_; }
+
     std::vector<std::pair<TimeBound, Tiling>> most_promising_first(const std::vector<Tiling>& tilings) {
         std::vector<std::pair<TimeBound, Tiling>> queue;
         for (const Tiling& tiling : tilings) {
@@ -71,7 +80,8 @@ private:
             for (const auto& candidate :
                  {banked, options_.bank_only || (banked && runs_alike(*banked, tiling)) ? std::nullopt
                                                                                         : std::optional(tiling)}) {
-                if (candidate && seen_.insert(*candidate).second) queue.emplace_back(bound_of(*candidate), *candidate);
+                if (candidate && !adds_fault(*candidate) && seen_.insert(*candidate).second)
+                    queue.emplace_back(bound_of(*candidate), *candidate);
             }
         }
         std::ranges::stable_sort(queue, {},
@@ -109,22 +119,22 @@ private:
             workers.progress = [&](double share) {
                 options_.workers.progress(std::min(1.0, std::lerp(before, spent_, share) / budget_));
             };
-        const std::vector<Json> timings = workers.map(std::ssize(batch), [&](Count index) {
-            Job job = job_;
-            job.choice.tiling = batch[index];
-            const Timing timing = simulate_timing(job, options_.timing);
-            return Json::array({timing.duration_us, name_of(timing.bound())});
-        });
+        std::vector<MatmulPlan> plans(batch.size(), baseline_.plan());
         for (std::size_t index = 0; index < batch.size(); ++index) {
-            const Trial trial{batch[index], timings[index][0], timings[index][1]};
+            plans[index].choice.tiling = batch[index];
+            plans[index].choice.vendors = false;
+        }
+        for (const Trial& trial : baseline_.trials(plans, workers)) {
             result_.trials.insert(std::ranges::upper_bound(result_.trials, trial.duration_us, {}, &Trial::duration_us),
                                   trial);
         }
     }
 
-    const Job& job_;
+    const Baseline& baseline_;
+    const Tiling& vendors_;
     TilerCase problem_;
     const SearchOptions& options_;
+    std::size_t vendors_faults_;
     double budget_ = 0;
     double spent_ = 0;
     std::set<Tiling> seen_;
@@ -133,7 +143,9 @@ private:
 
 }  // namespace
 
-SearchResult search_tilings(const Job& job, const SearchOptions& options) { return Search(job, options).run(); }
+SearchResult search_tilings(const Baseline& baseline, const SearchOptions& options) {
+    return Search(baseline, options).run();
+}
 
 std::optional<TilerPlan> bank_plan_for(const TilerCase& problem, const Tiling& tiling) {
     const std::optional<Tiling> banked = through_bank(problem, tiling);

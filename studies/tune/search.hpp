@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "base/host/workers.hpp"
-#include "studies/run/job.hpp"
+#include "kernels/quant_matmul/tilers/plan.hpp"
 #include "studies/tune/bounds.hpp"
+#include "studies/tune/trial.hpp"
 
 namespace cubesim {
 
@@ -21,21 +21,15 @@ using KernelAndBlock = std::tuple<Kernel, Elements, Elements>;
 
 inline KernelAndBlock block_of(const Tiling& tiling) { return {tiling.kernel, tiling.base_m, tiling.base_n}; }
 
-struct Trial {
-    Tiling tiling;
-    double duration_us = 0;
-    std::string bound;
-};
-
 struct SearchResult {
-    std::vector<Trial> trials;                                 ///< fastest first; the job's own tiling is among them
+    std::vector<Trial> trials;                                 ///< fastest first; the vendor's tiling is among them
     std::map<std::pair<Elements, Elements>, double> least_us;  ///< of the tilings that were looked at, by block
     Count pruned = 0;                                          ///< by their lower bound
     Count unvisited = 0;                                       ///< when the effort was spent
 };
 
 /// The result depends on neither the number of workers nor the host's speed.
-SearchResult search_tilings(const Job& job, const SearchOptions& options);
+SearchResult search_tilings(const Baseline& baseline, const SearchOptions& options);
 
 /// The plan with which a bank makes the vendor's tiler give this very tiling, if there is one.
 std::optional<TilerPlan> bank_plan_for(const TilerCase& problem, const Tiling& tiling);

@@ -5,7 +5,7 @@
 
 #include "kernels/quant_matmul/retile.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
-#include "model/isa/footprint.hpp"
+#include "model/isa/instruction.hpp"
 
 namespace cubesim {
 namespace {
@@ -15,8 +15,8 @@ public:
     Variations(const TilerCase& problem, const Tiling& origin) : problem_(problem), origin_(origin) {}
 
     void add(std::vector<TileChange> fields, std::optional<Kernel> kernel = std::nullopt) {
-        const auto [tiling, fault] = retile(problem_, origin_, {std::move(fields), kernel});
-        if (!fault) legal.push_back(tiling);
+        const Retiled varied = retile(problem_, origin_, {std::move(fields), kernel});
+        if (!varied.fault) legal.push_back(varied.tiling);
     }
     void add(TilingMember member, Count value) { add({{member, value}}); }
 

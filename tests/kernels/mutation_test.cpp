@@ -184,8 +184,9 @@ std::vector<Scenario> scenarios() {
                    "kernel=cube_general,base_m=32,base_n=32,used_cores=1,step_n=4,depth_b1=4"});
     for (const char* kernel : {"bf16_basic", "bf16_general", "bf16_opt"})
         all.push_back({"910B3", bf16, blocks + "ub_calc_m=12,kernel=" + kernel});
-    for (const char* kernel : {"pertoken_basic", "pertoken_basic_1to2", "pertoken_general", "pertoken_opt"})
+    for (const char* kernel : {"pertoken_basic", "pertoken_basic_1to2", "pertoken_general"})
         all.push_back({"910B3", token, blocks + "ub_calc_m=12,kernel=" + kernel});
+    all.push_back({"910B3", token, blocks + "ub_calc_m=12,kernel=pertoken_opt,base_m=48"});
     return all;
 }
 

@@ -1,5 +1,9 @@
+#include <set>
+
 #include "base/error.hpp"
 #include "kernels/quant_matmul/choose_tiling.hpp"
+#include "kernels/quant_matmul/retile.hpp"
+#include "kernels/quant_matmul/tiling_rules.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/programs.hpp"
 
@@ -37,6 +41,50 @@ TEST(Retile, AKernelThatIsNamedRunsOrIsRefused) {
     const Problem wide{.m = 16, .k = 256, .n = 256, .transpose_x2 = true};
     EXPECT_EQ(test::tiling_for(load_soc("310P3"), wide, "kernel=v200_general_clean").kernel,
               Kernel::v200_general_clean);
+}
+
+TEST(Retile, AnyKernelInPlaceOfAnyOtherGivesTheSameBitsOrAFault) {
+    std::mt19937_64 random(4);
+    std::set<std::pair<Kernel, Kernel>> pairs;
+    for (int run = 0; run < 400; ++run) {
+        const Soc soc = load_soc(run % 3 == 0 ? "310P3" : "910B3");
+        const Problem problem = test::random_problem(soc, random, 150);
+        const TilerCase launched(as_launched(problem, soc), soc);
+        const Tiling original =
+            run % 2 == 0 ? test::tiling_for(soc, problem) : test::random_tiling(soc, problem, random);
+        for (const Variant& variant : variants) {
+            const Retiled changed = retile(launched, original, {.kernel = variant.kernel});
+            pairs.emplace(original.kernel, variant.kernel);
+            if (changed.fault || variant.kernel == original.kernel) continue;
+            ASSERT_TRUE(test::matches_reference(soc, test::random_inputs(problem, run, false), changed.tiling));
+        }
+    }
+    EXPECT_EQ(pairs.size(), variants.size() * variants.size());
+}
+
+TEST(Retile, WildValuesGiveALegalTilingOrAFault) {
+    constexpr std::array<Count, 12> values{-1,       0, 1, 2, 3, 16, 32, 96, 1024, largest_l1_field, largest_field,
+                                           1LL << 62};
+    std::mt19937_64 random(5);
+    Count legal = 0;
+    for (int run = 0; run < 400; ++run) {
+        const Soc soc = load_soc(run % 3 == 0 ? "310P3" : "910B3");
+        const TilerCase problem(as_launched(test::random_problem(soc, random, 3000), soc), soc);
+        const Tiling vendors = choose_tiling(problem, {}).tiling;
+        for (int draw = 0; draw < 100; ++draw) {
+            TileChanges changes{.kernel = variants[random() % variants.size()].kernel};
+            for (const TilingField& field : tiling_fields()) {
+                if (field.is_read_by(*changes.kernel) && random() % 8 == 0)
+                    changes.fields.push_back({field.member, values[random() % values.size()]});
+            }
+            const Retiled changed = retile(problem, vendors, changes);
+            if (changed.fault) continue;
+            ++legal;
+            ASSERT_EQ(tiling_fault(problem, with_fitting_l0c(problem, changed.tiling)), std::nullopt)
+                << to_text(changes);
+        }
+    }
+    EXPECT_GT(legal, 500);
 }
 
 TEST(Bank, AnEntryIsReadBackAndAppliesOnlyToItsProblem) {

@@ -4,6 +4,7 @@
 #include "kernels/quant_matmul/choose_tiling.hpp"
 #include "kernels/quant_matmul/retile.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
+#include "kernels/quant_matmul/vendor_faults.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/reference_data.hpp"
 
@@ -58,6 +59,7 @@ TEST(Values, EveryShapeGetsALegalTiling) {
         const TilingChoice choice = choose_tiling(problem, {});
         ASSERT_EQ(tiling_fault(problem, with_fitting_l0c(problem, choice.tiling)), std::nullopt)
             << test::describe(problem, choice.tiling);
+        ASSERT_EQ(unsafe_tiling_fault(problem, choice.tiling), std::nullopt) << test::describe(problem, choice.tiling);
         ASSERT_TRUE(choice.vendors || soc.is_310p()) << choice.reason << test::describe(problem, choice.tiling);
     }
 }
@@ -67,8 +69,9 @@ TEST(Values, LongRunsOfBlocksPassEveryHandOff) {
     const Problem problem{
         .m = 40, .k = 64, .n = 1100, .x2_scale_dtype = DType::float32, .per_token = true, .out_dtype = DType::bfloat16};
     for (const char* kernel : {"pertoken_general", "pertoken_opt", "pertoken_basic", "pertoken_basic_1to2"}) {
+        const int rows = kernel == std::string_view("pertoken_opt") ? 48 : 32;  // it takes only one row of blocks
         const Tiling tiling =
-            tiling_for(soc, problem, std::string("base_m=32,base_n=32,used_cores=1,kernel=") + kernel);
+            tiling_for(soc, problem, fmt::format("base_m={},base_n=32,used_cores=1,kernel={}", rows, kernel));
         EXPECT_TRUE(matches_reference(soc, random_inputs(problem, 1, false), tiling));
     }
 }

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "kernels/quant_matmul/tilers/vendor_tiling.hpp"
+#include "kernels/quant_matmul/vendor_faults.hpp"
 #include "tests/support/reference_data.hpp"
 
 namespace cubesim {
@@ -75,8 +76,9 @@ TEST(VendorTilings, EveryRowMatchesInEveryField) {
         Bank bank;
         if (!row.at("plan_m_dim").empty()) bank.add(problem, row_plan(row));
         ++line;
-        EXPECT_EQ(differences(row, vendor_tiling(problem, bank)), "")
-            << "ours/vendor's on line " << line << ", " << row.at("path");
+        const TilingChoice choice = vendor_tiling(problem, bank);
+        EXPECT_EQ(unsafe_tiling_fault(problem, choice.tiling), std::nullopt) << "line " << line;
+        EXPECT_EQ(differences(row, choice), "") << "ours/vendor's on line " << line << ", " << row.at("path");
     }
     EXPECT_GT(line, 7000);
 }

@@ -77,10 +77,7 @@ std::string random_settings(const TilerCase& problem, std::mt19937_64& random) {
 Tiling tiling_for(const Soc& soc, const Problem& problem, const std::string& settings) {
     const TilerCase launched(as_launched(problem, soc), soc);
     const Tiling vendors = choose_tiling(launched, {}).tiling;
-    const auto [tiling, fault] =
-        retile(launched, vendors, parse_tile(parse_settings(settings, "tile"), vendors.kernel));
-    if (fault) throw InputError("illegal tiling: {}", *fault);
-    return tiling;
+    return retile(launched, vendors, parse_tile(parse_settings(settings, "tile"), vendors.kernel)).or_throw();
 }
 
 Blob modelled_output(const Soc& soc, const Inputs& inputs, const Tiling& tiling, const ValueOptions& options) {
@@ -143,8 +140,8 @@ Tiling random_tiling(const Soc& soc, const Problem& problem, std::mt19937_64& ra
     const Tiling vendors = choose_tiling(launched, {}).tiling;
     for (;;) {
         const std::vector<Setting> settings = parse_settings(random_settings(launched, random), "tile");
-        const auto [tiling, fault] = retile(launched, vendors, parse_tile(settings, vendors.kernel));
-        if (!fault) return tiling;
+        const Retiled drawn = retile(launched, vendors, parse_tile(settings, vendors.kernel));
+        if (!drawn.fault) return drawn.tiling;
     }
 }
 

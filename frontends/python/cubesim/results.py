@@ -65,7 +65,10 @@ class Simulation(Result):
 @dataclass(frozen=True)
 class Candidate(Record):
     duration_us: float
+    interval_us: list[float]
     gain_pct: float
+    gain_error_pct: float
+    beyond_error: bool
     bound: str
     kernel: str
     tile: str
@@ -76,7 +79,10 @@ class Candidate(Record):
 class Padding(Record):
     m: int
     duration_us: float
+    interval_us: list[float]
     gain_pct: float
+    gain_error_pct: float
+    beyond_error: bool
 
 
 @dataclass(frozen=True)

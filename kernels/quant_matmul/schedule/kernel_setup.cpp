@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "kernels/quant_matmul/schedule/scalar_work.hpp"
+#include "kernels/quant_matmul/tilers/derived_fields.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
-#include "model/isa/footprint.hpp"
+#include "model/isa/instruction.hpp"
 
 namespace cubesim {
 namespace {
@@ -14,8 +15,7 @@ Bytes slot_bytes_per_core(const Tiling& tiling) {
     switch (tiling.variant().sums_go) {
         case SumsGo::two_slots: return 2 * slot;
         case SumsGo::row_of_slots: return ceil_div(tiling.real_single_core_n, tiling.base_n) * slot;
-        case SumsGo::mailbox:
-            return ceil_div(tiling.single_core_m, tiling.base_m) * ceil_div(tiling.single_core_n, tiling.base_n) * slot;
+        case SumsGo::mailbox: return std::max(vendors_pass_bytes(tiling), filled_pass_bytes(tiling));
         default: return 0;
     }
 }
@@ -55,6 +55,7 @@ std::unique_ptr<Epilogue> KernelSetup::epilogue(Assembler& code) const {
     const EpilogueOptions options{.block_m = tiling.base_m,
                                   .block_n = tiling.base_n,
                                   .slice_rows = tiling.ub_calc_m,
+                                  .ub_bytes = soc.ub_bytes,
                                   .slice_work = library_work_of(tiling.kernel).slice,
                                   .single_inputs = tiling.walks(Walk::regions) && problem.per_token};
     return tiling.variant().scale_order == ScaleOrder::scales_first ? make_scales_first_epilogue(code, tensors, options)

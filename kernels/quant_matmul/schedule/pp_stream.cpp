@@ -5,7 +5,7 @@
 #include "kernels/quant_matmul/tiling_rules.hpp"
 #include "kernels/toolkit/matmul/write_out.hpp"
 #include "kernels/toolkit/vector_code.hpp"
-#include "model/isa/footprint.hpp"
+#include "model/isa/instruction.hpp"
 
 namespace cubesim {
 namespace {
@@ -27,8 +27,7 @@ public:
           scales_(code, {Pipe::mte2, Pipe::vector, "scales ready", "scales free"}, ub_,
                   tiling_.base_n * size_of(problem_.x2_scale_dtype) + tiling_.base_m * float_bytes, 1),
           floats_(ub_.take(problem_.per_token ? block_bytes_of(float_bytes) : 0)),
-          token_rows_(ub_.take(tiling_.base_m * fractal_rows * float_bytes)),
-          token_blocks_(ub_.take(tiling_.base_m * block_bytes)) {
+          token_rows_(ub_.take(tiling_.base_m * fractal_rows * float_bytes)) {
         if (!problem_.per_channel) code.emit(tensors_.per_tensor_scale());
     }
 
@@ -56,15 +55,15 @@ private:
         std::optional<Bytes> bias;
         if (problem_.int32_bias()) {
             bias = bias_.acquire();
-            code_.emit(Copy{in_ub(*bias), tensors_.bias_of(block), 1, block.n.size * sum_bytes});
+            code_.load_blocks(*bias, tensors_.bias_of(block), block.n.size * sum_bytes);
         }
         const std::optional<Flag> bias_ready = bias ? std::optional(bias_.announce()) : std::nullopt;
 
         const Elements side = round_up(std::max(block.m.size, block.n.size), fractal_rows);
         const Elements part_depth = round_down(l0_half_bytes / side, fractal_depth);
         for (Count index = 0; index < tiling_.k_loop; ++index) {
-            a_.fetch(a_chunk(index));
-            b_.fetch(b_chunk(index));
+            a_.hold(a_chunk(index));
+            b_.hold(b_chunk(index));
             if (index + 1 < tiling_.k_loop) {
                 a_.prefetch(a_chunk(index + 1));
                 b_.prefetch(b_chunk(index + 1));
@@ -72,28 +71,40 @@ private:
             const Span chunk = k.piece(index, tiling_.base_k);
             for (Count part = 0; part < chunk.pieces(part_depth); ++part) {
                 const Span depths = chunk.piece(part, part_depth);
-                const Count half = part % 2;
-                load_part(block, depths, half, depths.end() == chunk.end());
-                if (depths.first == 0) {
-                    if (bias) start_from_bias(block, *bias, *bias_ready);
-                    sums_.acquire();
-                }
-                code_.barrier(Pipe::cube);
-                code_.emit(Mmad{0, half * l0_half_bytes, half * l0_half_bytes, std::max<Elements>(block.m.size, 2),
-                                block.n.size, depths.size,
-                                depths.first == 0 && !bias ? SumsFrom::zero : SumsFrom::l0c});
-                l0_.release(half);
+                load_part(block, chunk, depths, part % 2);
+                if (depths.first == 0 && bias) start_from_bias(block, *bias, *bias_ready);
+                multiply_part(block, depths, part % 2);
             }
         }
     }
 
-    void load_part(const Block& block, Span depths, Count half, bool ends_chunk) {
+    void load_part(const Block& block, Span chunk, Span depths, Count half) {
+        const bool starts_chunk = depths.first == chunk.first;
+        const bool ends_chunk = depths.end() == chunk.end();
+        if (starts_chunk) a_.await();
         l0_.acquire(half);
         load_l0a(code_, half * l0_half_bytes, a_.window(block.m, depths), false);
         if (ends_chunk) a_.release();
+        if (starts_chunk) b_.await();
         load_l0b(code_, half * l0_half_bytes, b_.window(block.n, depths));
         if (ends_chunk) b_.release();
         l0_.publish(half);
+    }
+
+    /// The per-token kernel waits for L0C, and drains the cube, after each MMAD and not before it.
+    void multiply_part(const Block& block, Span depths, Count half) {
+        const bool first = depths.first == 0;
+        const bool from_zero = first && !problem_.int32_bias();
+        const auto await_cube = [&] {
+            if (first) sums_.acquire();
+            code_.barrier(Pipe::cube);
+        };
+        if (!problem_.per_token) await_cube();
+        code_.emit(Mmad{0, half * l0_half_bytes, half * l0_half_bytes, std::max<Elements>(block.m.size, 2),
+                        block.n.size, depths.size, from_zero ? SumsFrom::zero : SumsFrom::l0c});
+        if (problem_.per_token && from_zero && block.serial > 0) code_.assume_after(Pipe::vector);
+        if (problem_.per_token) await_cube();
+        l0_.release(half);
     }
 
     void start_from_bias(const Block& block, Bytes bias, const Flag& ready) {
@@ -111,15 +122,12 @@ private:
         const Bytes tokens = scales_.acquire();
         const Bytes scales = tokens + tiling_.base_m * float_bytes;
         if (problem_.per_channel)
-            code_.emit(
-                Copy{in_ub(scales), tensors_.scale_of(block), 1, block.n.size * size_of(problem_.x2_scale_dtype)});
-        if (problem_.per_token)
-            code_.emit(Copy{in_ub(tokens), tensors_.token_scale_of(block.m.first), 1, block.m.size * float_bytes});
-        scales_.publish();
-        const Elements height = round_up(block.m.size, fractal_rows);
-        if (problem_.per_token) vector_.broadcast_column(token_rows_, tokens, token_blocks_, height, fractal_rows);
+            code_.load_blocks(scales, tensors_.scale_of(block), block.n.size * size_of(problem_.x2_scale_dtype));
+        if (problem_.per_token) spread_token_scales(block, tokens);
         sums_.publish();
         const Bytes results = results_.acquire();
+        scales_.publish();
+        const Elements height = round_up(block.m.size, fractal_rows);
         if (problem_.per_token) {
             scale_in_float32(block, scales, results);
         } else if (problem_.out_dtype == DType::float16) {
@@ -128,6 +136,7 @@ private:
             convert_into_ub(code_, block, 0, tensors_.conversion(), results, scales);
         }
         scales_.release();
+        if (block.m.size == 1 && problem_.out_dtype == DType::float16) zero_second_row(block, results);
         sums_.release();
         results_.publish();
 
@@ -140,6 +149,45 @@ private:
         results_.release();
     }
 
+    /// The 310P has no BRCB. Its stand-in passes each scale through the scalar unit into one block, and a move doubles
+    /// those to the 16 lanes of a strip.
+    void spread_token_scales(const Block& block, Bytes tokens) {
+        constexpr Bytes row_bytes = fractal_rows * float_bytes;
+        const Elements height = round_up(block.m.size, fractal_rows);
+        code_.load_blocks(tokens, tensors_.token_scale_of(block.m.first), block.m.size * float_bytes);
+        code_.sync(Pipe::mte2, Pipe::vector, "token scales ready");
+        for (const Pipe pipe : {Pipe::mte2, Pipe::vector, Pipe::mte3}) code_.sync(pipe, Pipe::scalar, "UB settled");
+        for (Elements row = 0; row < height; ++row)
+            vector_.fill_through_register(token_rows_ + row * row_bytes, tokens + row * float_bytes, floats_per_block);
+        code_.emit(
+            Copy{in_ub(token_rows_ + block_bytes), in_ub(token_rows_), height, block_bytes, row_bytes, row_bytes});
+    }
+
+    /// A single row was multiplied as two.
+    void zero_second_row(const Block& block, Bytes results) {
+        for (Count strip = 0; strip < block.n.pieces(fractal_rows); ++strip) {
+            const Bytes row = results + nz_offset(fractal_rows, 1, strip * block_bytes);
+            code_.emit(VectorOp{.opcode = VectorOpcode::muls,
+                                .to = DType::float16,
+                                .from = DType::float16,
+                                .dst = {row},
+                                .a = {row},
+                                .lanes = fractal_rows});
+            if (strip == 0) code_.assume_after(Pipe::vector);
+        }
+    }
+
+    /// The 310P's instructions take no count of elements, so a long cast is several of at most 255 repeats.
+    void cast_by_repeats(Bytes dst, DType to, DType from, Elements count) {
+        code_.emit(VectorOp{.opcode = VectorOpcode::cast,
+                            .to = to,
+                            .from = from,
+                            .dst = {dst, vector_lanes * size_of(to)},
+                            .a = {floats_, repeat_bytes},
+                            .lanes = vector_lanes,
+                            .repeats = count / vector_lanes});
+    }
+
     /// (sum x channel scale) x token scale, a strip of 16 columns at a time.
     void scale_in_float32(const Block& block, Bytes scales, Bytes results) {
         const Elements height = round_up(block.m.size, fractal_rows);
@@ -147,7 +195,7 @@ private:
         const Elements per_strip = height * fractal_rows;
         convert_into_ub(code_, block, 0, {}, floats_, 0);
         vector_.barrier();
-        vector_.cast(floats_, DType::float32, floats_, DType::int32, strips * per_strip);
+        cast_by_repeats(floats_, DType::float32, DType::int32, strips * per_strip);
         vector_.barrier();
         if (!problem_.per_channel) vector_.mul_by_scale(floats_, strips * per_strip);
         for (Count strip = 0; problem_.per_channel && strip < strips; ++strip) {
@@ -160,7 +208,7 @@ private:
             vector_.mul(values, values, token_rows_, per_strip);
         }
         vector_.barrier();
-        vector_.cast(results, DType::float16, floats_, DType::float32, strips * per_strip);
+        cast_by_repeats(results, DType::float16, DType::float32, strips * per_strip);
     }
 
     Assembler& code_;
@@ -180,7 +228,6 @@ private:
     BufferRing scales_;  ///< token scales, then channel scales
     Bytes floats_;
     Bytes token_rows_;
-    Bytes token_blocks_;
 };
 
 }  // namespace

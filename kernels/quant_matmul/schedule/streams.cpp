@@ -5,6 +5,13 @@
 #include "kernels/toolkit/matmul/write_out.hpp"
 
 namespace cubesim {
+namespace {
+
+/// The cube of every mixed kernel first clears the mailbox, with a fill, nine stores and a barrier. We leave out the
+/// system workspace that they write to, and charge scalar code of about their 0.2 us.
+constexpr Count mailbox_clearing_instructions = 200;
+
+}  // namespace
 
 Stream direct_stream(const KernelSetup& setup, Count core) {
     const Tiling& tiling = setup.tiling;
@@ -35,6 +42,8 @@ Stream cube_stream(const KernelSetup& setup, Count core) {
     Allocator l1;
     MatmulLoop loop = setup.matmul_loop(code, core, l1);
     const std::unique_ptr<HandOff> hand_off = setup.hand_off(code, core);
+    code.work(mailbox_clearing_instructions);
+    hand_off->start_cube();
     Count blocks = 0;
     for (const Block& block : blocks_of(setup, core)) {
         hand_off->before_cube_block(block);
@@ -58,6 +67,7 @@ Stream vector_stream(const KernelSetup& setup, Count core, Count vector_core) {
     code.emit(library_start_up(kernel, setup.soc));
     const std::unique_ptr<HandOff> hand_off = setup.hand_off(code, core);
     const std::unique_ptr<Epilogue> epilogue = setup.epilogue(code);
+    hand_off->start_vector();
     for (const Block& block : blocks_of(setup, core)) {
         Span rows = block.m;
         if (variant_of(kernel).vector_cores == 2) {

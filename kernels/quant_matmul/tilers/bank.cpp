@@ -3,8 +3,10 @@
 #include <array>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/error.hpp"
+#include "base/files/output_files.hpp"
 #include "base/text.hpp"
 
 namespace cubesim {
@@ -85,10 +87,34 @@ std::vector<std::int64_t> key_of(const json& info) {
     return key;
 }
 
-std::optional<std::filesystem::path> environment_path(const char* variable, const char* below = "") {
+using Folders = std::vector<std::filesystem::path>;
+
+std::optional<std::filesystem::path> environment_path(const char* variable) {
     const char* value = std::getenv(variable);
     if (value == nullptr || *value == '\0') return std::nullopt;
-    return std::filesystem::path(value) / below;
+    return value;
+}
+
+/// The first variable that is set decides. CANN's C++ loader and its Python one look in different folders of $HOME.
+Folders custom_bank_folders() {
+    if (const auto root = environment_path("TUNE_BANK_PATH")) return {*root};
+    if (const auto cache = environment_path("ASCEND_CACHE_PATH")) return {*cache / "aoe_data"};
+    if (const auto home = environment_path("HOME"))
+        return {*home / "Ascend/cann/data/aoe/custom/op", *home / "Ascend/latest/data/aoe/custom/op"};
+    return {};
+}
+
+/// The banks of the ops-nn package come first. Its folder may lie beside that of the operators, or in it.
+Folders built_in_bank_folders() {
+    Folders operator_roots;
+    if (const auto opp = environment_path("ASCEND_OPP_PATH")) operator_roots.push_back(*opp);
+    if (const auto home = environment_path("ASCEND_HOME_PATH")) operator_roots.push_back(*home / "opp");
+    Folders folders;
+    for (const char* package : {"../ops_nn", "ops_nn", "."}) {
+        for (const std::filesystem::path& root : operator_roots)
+            folders.push_back((root / package / "built-in/data/op").lexically_normal());
+    }
+    return folders;
 }
 
 }  // namespace
@@ -144,16 +170,21 @@ std::string bank_entry(const TilerCase& problem, const TilerPlan& plan) {
            "\n";
 }
 
-std::string bank_with(const std::filesystem::path& path, const std::string& entry) {
-    const std::string old_text = std::filesystem::is_regular_file(path) ? read_text_file(path, bank_file_limit) : "";
-    Bank().add_text(old_text, path.string());
+void add_to_bank(const std::filesystem::path& path, const std::vector<std::string>& entries) {
     const auto key_of_line = [](std::string_view line) { return key_of(json::parse(line).at("info_dict")); };
-    const auto replaced = key_of_line(entry);
-    std::string text;
-    for (const std::string_view line : split(old_text, '\n')) {
-        if (!line.empty() && key_of_line(line) != replaced) text.append(line).append("\n");
-    }
-    return text + entry;
+    update_file(path, bank_file_limit, [&](const std::string& old_text) {
+        Bank().add_text(old_text, path.string());
+        std::set<std::vector<std::int64_t>> replaced;
+        std::string added;
+        for (const std::string& entry : entries) {
+            if (replaced.insert(key_of_line(entry)).second) added += entry;
+        }
+        std::string kept;
+        for (const std::string_view line : split(old_text, '\n')) {
+            if (!trimmed(line).empty() && !replaced.contains(key_of_line(line))) kept.append(line).append("\n");
+        }
+        return kept + added;
+    });
 }
 
 std::string bank_file_name(const Soc& soc) {
@@ -161,18 +192,14 @@ std::string bank_file_name(const Soc& soc) {
 }
 
 void Bank::add_installed(const Soc& soc) {
-    const auto add_first = [&](std::initializer_list<std::optional<std::filesystem::path>> roots) {
-        for (const auto& root : roots) {
-            if (!root) continue;
-            const std::filesystem::path file = *root / soc.base / "unified_bank" / bank_file_name(soc);
-            if (std::error_code absent; std::filesystem::exists(file, absent)) add_file(file);
-            return;
+    std::set<std::filesystem::path> seen;
+    for (const Folders& folders : {custom_bank_folders(), built_in_bank_folders()}) {
+        for (const std::filesystem::path& folder : folders) {
+            const std::filesystem::path file = folder / soc.base / "unified_bank" / bank_file_name(soc);
+            if (std::error_code absent; seen.insert(file).second && std::filesystem::exists(file, absent))
+                add_file(file);
         }
-    };
-    add_first({environment_path("TUNE_BANK_PATH"), environment_path("ASCEND_CACHE_PATH", "aoe_data"),
-               environment_path("HOME", "Ascend/latest/data/aoe/custom/op")});
-    add_first({environment_path("ASCEND_OPP_PATH", "built-in/data/op"),
-               environment_path("ASCEND_HOME_PATH", "opp/built-in/data/op")});
+    }
 }
 
 }  // namespace cubesim

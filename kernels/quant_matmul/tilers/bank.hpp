@@ -31,8 +31,9 @@ private:
 /// The line that makes a bank answer `problem` with `plan`.
 std::string bank_entry(const TilerCase& problem, const TilerPlan& plan);
 
-/// The text of a bank, if that file exists, with `entry` in place of any for the same problem. Throws InputError.
-std::string bank_with(const std::filesystem::path& path, const std::string& entry);
+/// Adds such lines to a bank's file, each in place of any for the same problem. Processes that do so at once lose
+/// nothing. Throws InputError.
+void add_to_bank(const std::filesystem::path& path, const std::vector<std::string>& entries);
 
 /// The name under which CANN looks for this chip's bank.
 std::string bank_file_name(const Soc& soc);

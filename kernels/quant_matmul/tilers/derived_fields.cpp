@@ -14,14 +14,14 @@ constexpr Bytes dequantiser_scratch = 8;
 constexpr Bytes token_bytes_per_row = float_bytes + block_bytes;  // a token's scale, and the block that it is spread to
 constexpr Bytes token_slack = 56;
 
+Elements last_piece(Elements total, Elements piece) { return (total - 1) % piece + 1; }
+
 Bytes kernel_workspace(const Tiling& tiling) {
     if (!tiling.mixed()) return 0;
     if (tiling.walks(Walk::regions)) return 2 * sum_bytes * tiling.base_m * tiling.base_n * tiling.used_cores;
-    const Elements columns = tiling.variant().sums_go == SumsGo::row_of_slots
-                                 ? round_up(tiling.real_single_core_n, tiling.base_n)
-                                 : tiling.single_core_n;
-    return sum_bytes * std::max(tiling.single_core_m, tiling.base_m) * std::max(columns, tiling.base_n) *
-           tiling.used_cores;
+    if (tiling.variant().sums_go != SumsGo::row_of_slots) return vendors_pass_bytes(tiling) * tiling.used_cores;
+    return sum_bytes * std::max(tiling.single_core_m, tiling.base_m) *
+           round_up(tiling.real_single_core_n, tiling.base_n) * tiling.used_cores;
 }
 
 Bytes workspace(const TilerCase& problem, const Tiling& tiling) {
@@ -49,6 +49,17 @@ UbBudget ub_budget(const TilerCase& problem, const Tiling& tiling) {
     return {bias + block_bytes * tiling.base_m + token_slack, columns * per_element + 2 * float_bytes};
 }
 
+Bytes vendors_pass_bytes(const Tiling& tiling) {
+    return sum_bytes * std::max(tiling.single_core_m, tiling.base_m) * std::max(tiling.single_core_n, tiling.base_n);
+}
+
+Bytes filled_pass_bytes(const Tiling& tiling) {
+    const Count slots = ceil_div(tiling.single_core_m, tiling.base_m) * ceil_div(tiling.single_core_n, tiling.base_n);
+    const Elements in_last =
+        last_piece(tiling.single_core_m, tiling.base_m) * last_piece(tiling.single_core_n, tiling.base_n);
+    return sum_bytes * ((slots - 1) * tiling.base_m * tiling.base_n + in_last);
+}
+
 void set_derived_fields(const TilerCase& problem, Tiling& tiling) {
     tiling.tiling_key = (problem.transpose_x2 ? 1 : 0) + (problem.transpose_x1 ? 2 : 0) + tiling.variant().key;
     if (tiling.workspace_bytes == 0) tiling.workspace_bytes = workspace(problem, tiling);
@@ -64,7 +75,6 @@ void set_derived_fields(const TilerCase& problem, Tiling& tiling) {
 }
 
 bool has_narrow_blocks(const Problem& problem, const Tiling& tiling) {
-    const auto last_piece = [](Elements total, Elements piece) { return (total - 1) % piece + 1; };
     const Elements narrowest = std::min(last_piece(tiling.single_core_n, tiling.base_n),
                                         last_piece(last_piece(problem.n, tiling.single_core_n), tiling.base_n));
     return narrowest * size_of(problem.out_dtype) < block_bytes;

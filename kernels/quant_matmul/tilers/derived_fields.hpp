@@ -14,6 +14,11 @@ struct UbBudget {
 
 UbBudget ub_budget(const TilerCase& problem, const Tiling& tiling);
 
+/// The workspace that the vendor gives a mixed kernel's core for one pass, and how far the slots of a pass reach. Those
+/// reach further only if the pass is ragged and has several blocks both ways, which the vendor's tiler never chooses.
+Bytes vendors_pass_bytes(const Tiling& tiling);
+Bytes filled_pass_bytes(const Tiling& tiling);
+
 /// The key, the workspace and the UB tile; ub_calc_m only if it is still 0.
 void set_derived_fields(const TilerCase& problem, Tiling& tiling);
 

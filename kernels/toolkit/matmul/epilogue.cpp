@@ -18,10 +18,12 @@ Epilogue::Epilogue(Assembler& code, const MatmulTensors& tensors, const Epilogue
       tokens_(code, {Pipe::mte2, Pipe::vector, "token scales ready", "token scales free"}, ub_,
               tensors_.per_token ? queues.token_rows * float_bytes : 0, queues.tokens),
       bias_(code, {Pipe::mte2, Pipe::vector, "bias ready", "bias free"}, ub_,
-            tensors_.float_bias() ? row_bytes(size_of(*tensors_.bias_dtype)) : 0, queues.inputs),
+            tensors_.float_bias() ? row_bytes(size_of(*tensors_.bias_dtype)) : 0, queues.inputs,
+            tensors_.bias_dtype == DType::float32 ? 1 : 0),
       results_(code, {Pipe::vector, Pipe::mte3, "results ready", "results free"}, ub_, slice_bytes(result_bytes), 2),
       floats_(ub_.take(slice_bytes(float_bytes))),
-      wide_bias_(ub_.take(tensors_.float_bias() ? row_bytes(float_bytes) : 0)) {
+      wide_bias_(
+          ub_.take(tensors_.float_bias() && tensors_.bias_dtype != DType::float32 ? row_bytes(float_bytes) : 0)) {
     if (!tensors_.per_channel) code.emit(tensors.per_tensor_scale());
 }
 

@@ -13,6 +13,7 @@ struct EpilogueOptions {
     Elements block_m = 0;
     Elements block_n = 0;
     Elements slice_rows = 0;
+    Bytes ub_bytes = 0;
     Count slice_work = 0;  ///< scalar instructions for each slice
     /// Only one buffer of each input is used, and the sums are freed before the results get theirs.
     bool single_inputs = false;

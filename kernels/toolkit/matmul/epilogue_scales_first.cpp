@@ -4,13 +4,18 @@
 namespace cubesim {
 namespace {
 
+/// The library keeps the end of UB for this, whether or not the kernel sends any.
+constexpr Bytes mailbox_message_bytes = 128;
+
 class ScalesFirstEpilogue final : public Epilogue {
 public:
     ScalesFirstEpilogue(Assembler& code, const MatmulTensors& tensors, const EpilogueOptions& options)
-        : Epilogue(code, tensors, options, {.scales = 1, .tokens = 1, .token_rows = options.block_m}),
+        : Epilogue(code, tensors, options, {.tokens = 1, .token_rows = options.block_m}),
           factors_(ub_.take(options.block_m * row_bytes(float_bytes))),
-          token_blocks_(ub_.take(options.block_m * block_bytes)),
-          wide_scales_(ub_.take(tensors_.per_channel ? row_bytes(float_bytes) : 0)) {}
+          wide_scales_(
+              ub_.take(tensors_.per_channel && tensors_.scale_dtype != DType::float32 ? row_bytes(float_bytes) : 0)),
+          spare_rows_(
+              round_down((options.ub_bytes - mailbox_message_bytes - ub_.used()) / block_bytes, floats_per_block)) {}
 
     void prepare(const Block& block) override {
         if (block.pass.place_in_row == 0) {
@@ -19,11 +24,12 @@ public:
             tokens_.publish();
         }
         const Elements width = round_up(block.n.size, fractal_rows);
-        vector_.broadcast_column(factors_, row_tokens_, token_blocks_, block.m.size, width);
+        vector_.broadcast_column(factors_, row_tokens_, ub_.used(), block.m.size, width, spare_rows_);
         if (tensors_.per_channel) {
             multiply_by_channel_scales(block, width);
         } else {
             vector_.mul_by_scale(factors_, block.m.size * width);
+            vector_.barrier();
         }
         if (tensors_.float_bias()) block_bias_ = fetch_bias(block);
     }
@@ -32,9 +38,12 @@ public:
         if (tensors_.float_bias()) {
             bias_.publish();
             block_bias_ = widen_bias(block, block_bias_);
+            // The vendor releases a float32 bias here too, before it has been added. Our ring has a spare buffer for
+            // that.
+            if (tensors_.bias_dtype == DType::float32) vector_.barrier();
+            bias_.release();
         }
         Epilogue::finish(block, rows, slot);
-        if (tensors_.float_bias()) bias_.release();
     }
 
 private:
@@ -50,16 +59,17 @@ private:
             const Bytes factors = factors_ + row * width * float_bytes;
             vector_.mul(factors, factors, scales, block.n.size);
         }
+        vector_.barrier();
         scales_.release();
     }
 
     void finish_slice(const Block& block, Span rows, const Slot& slot) override {
         const Elements width = round_up(block.n.size, fractal_rows);
         const Bytes values = factors_ + (rows.first - block.m.first) * width * float_bytes;
+        const Bytes results = results_.acquire();
         const Bytes sums = fetch_sums(block, rows, slot, width);
         sums_.publish();
         vector_.cast(floats_, DType::float32, sums, DType::int32, rows.size * width);
-        sums_.release();
         vector_.barrier();
         vector_.mul(values, values, floats_, rows.size * width);
         vector_.barrier();
@@ -70,14 +80,14 @@ private:
             }
             vector_.barrier();
         }
-        const Bytes results = results_.acquire();
         vector_.cast(results, tensors_.out_dtype, values, DType::float32, rows.size * width);
+        sums_.release();
         store(block, rows, results);
     }
 
     Bytes factors_;
-    Bytes token_blocks_;
     Bytes wide_scales_;
+    Count spare_rows_;  ///< how many blocks of UB are left for the broadcast
     Bytes row_tokens_ = 0;
     Bytes block_bias_ = 0;
 };

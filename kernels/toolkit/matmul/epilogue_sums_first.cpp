@@ -54,7 +54,7 @@ private:
             vector_.cast(results + row * wide * size_of(tensors_.out_dtype), tensors_.out_dtype, values.row(row),
                          DType::float32, count);
         });
-        vector_.barrier();
+        if (!tensors_.per_token) vector_.barrier();
         if (!late_results) sums_.release();
         store(block, rows, results);
     }

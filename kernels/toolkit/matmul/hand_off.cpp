@@ -89,6 +89,7 @@ public:
     using SlotHandOff::SlotHandOff;
 
     Slot slot(const Block& block) const override { return slots_.at(block.index, block); }
+    void start_cube() override { code_.emit(CrossSet{Pipe::mte3, cleared_id, mailbox_cleared}); }
     void before_cube_block(const Block& block) override {
         if (!block.starts_pass()) return;
         code_.emit(CrossWait{request_id, "pass requested"});
@@ -98,10 +99,17 @@ public:
         if (block.index < blocks_announced_singly || block.ends_pass)
             code_.emit(CrossSet{Pipe::fixpipe, full_id, slot_full});
     }
-    /// The vendor posts the request as soon as the previous pass is issued. Here it also waits for that pass's loads.
+    void start_vector() override { code_.emit(CrossWait{cleared_id, mailbox_cleared}); }
+    /// The scalar unit writes the message in UB once the last one has left, and MTE3 stores it behind the last results.
     void before_vector_block(const Block& block) override {
-        if (block.starts_pass()) code_.emit(CrossSet{Pipe::mte2, request_id, "pass requested"});
+        if (!block.starts_pass()) return;
+        message_.acquire();
+        message_.publish();
+        code_.barrier(Pipe::mte3);
+        code_.emit(CrossSet{Pipe::mte3, request_id, "pass requested"});
+        message_.release();
     }
+    void finish_vector() override { message_.drain(); }
     void await_sums(const Block& block) override {
         if (block.index <= blocks_announced_singly) code_.emit(CrossWait{full_id, slot_full});
     }
@@ -109,7 +117,12 @@ public:
 private:
     static constexpr Count full_id = 0;
     static constexpr Count request_id = 1;
+    static constexpr Count cleared_id = 15;
     static constexpr Count blocks_announced_singly = 13;
+    static constexpr std::string_view mailbox_cleared = "passes may be requested";
+
+    Allocator no_memory_;  ///< the message's bytes are not modelled
+    BufferRing message_{code_, {Pipe::scalar, Pipe::mte3, "message ready", "message free"}, no_memory_, 0, 1};
 };
 
 }  // namespace

@@ -30,6 +30,7 @@ public:
 
     virtual Slot slot(const Block& block) const = 0;
 
+    virtual void start_cube() {}
     /// Before the block's first load.
     virtual void before_cube_block(const Block& /*block*/) {}
     /// The FIXPIPE of the sums at `sums` in L0C to the block's slot.
@@ -37,6 +38,7 @@ public:
     virtual void after_cube_block(const Block& block) = 0;
     virtual void finish_cube(Count /*blocks*/) {}
 
+    virtual void start_vector() {}
     /// Lets the cube go on to this block, if that has to be said before the vector core's own preparations.
     virtual void before_vector_block(const Block& /*block*/) {}
     virtual void await_sums(const Block& block) = 0;

@@ -2,17 +2,13 @@
 
 #include <algorithm>
 
-#include "model/isa/footprint.hpp"
+#include "model/isa/instruction.hpp"
 
 namespace cubesim {
 namespace {
 
 /// The library drains the cube after an MMAD of fewer result fractals than this.
 constexpr Fractals pipelined_mmad_fractals = 10;
-
-Bytes l1_tile_bytes(const L1Blocks& tile, Elements lines, Elements depth) {
-    return tile.across * lines * tile.deep * depth;
-}
 
 }  // namespace
 
@@ -23,9 +19,9 @@ MatmulLoop::MatmulLoop(Assembler& code, const Soc& soc, const MatmulTensors& ten
       tensors_(tensors),
       shape_(shape),
       options_(options),
-      a_(code, {soc, tensors.x1}, "L1 A ready", "L1 A free", l1, l1_tile_bytes(shape.a, shape.m, shape.k),
-         shape.a.buffers),
-      b_(code, {soc, tensors.x2}, "L1 B ready", "L1 B free", l1, l1_tile_bytes(shape.b, shape.n, shape.k),
+      a_(code, {soc, tensors.x1}, "L1 A ready", "L1 A free", l1,
+         x1_buffer_bytes(soc, shape.a.across * shape.m, shape.a.deep * shape.k), shape.a.buffers),
+      b_(code, {soc, tensors.x2}, "L1 B ready", "L1 B free", l1, shape.b.across * shape.n * shape.b.deep * shape.k,
          shape.b.buffers),
       bias_(code, {Pipe::mte2, Pipe::mte1, "L1 bias ready", "L1 bias free"}, l1,
             tensors.int32_bias() && !soc.is_310p() ? shape.n * sum_bytes : 0, 1),
@@ -142,7 +138,7 @@ void MatmulLoop::load_bias_table(const Block& block) {
 void MatmulLoop::start_sums_from_bias(const Block& block, Bytes sums) {
     const Fractals high = block.m.pieces(fractal_rows);
     code_.sync(Pipe::mte3, Pipe::mte2, "UB free for bias");
-    code_.emit(Copy{in_ub(0), tensors_.bias_of(block), 1, block.n.size * sum_bytes});
+    code_.load_blocks(0, tensors_.bias_of(block), block.n.size * sum_bytes);
     code_.sync(Pipe::mte2, Pipe::vector, "bias ready");
     for (Fractals row = 0; row < high; ++row) {
         code_.emit(BiasToL0c{sums + row * sum_fractal_bytes, 0, block.n.pieces(fractal_rows), high - 1});

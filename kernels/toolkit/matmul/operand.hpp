@@ -29,6 +29,12 @@ constexpr Bytes ub_row_pitch(Bytes width) { return width == 512 ? width + block_
 
 /// Rows that are this long are too far apart for the repeats of one vector instruction.
 constexpr Bytes longest_strided_row = 1024;
+constexpr Count blocks_per_repeat = repeat_bytes / block_bytes;
+
+/// One buffer of x1 in L1. Where rows pass through UB, those that are a multiple of 512 bytes get a block more.
+inline Bytes x1_buffer_bytes(const Soc& soc, Elements rows, Bytes width) {
+    return rows * (soc.is_310p() && width % 512 == 0 ? width + block_bytes : width);
+}
 
 class Operand {
 public:
@@ -45,6 +51,7 @@ public:
 private:
     Elements l1_height(const Chunk& chunk) const;
     void copy_through_ub(Assembler& code, const Address& src, const Chunk& chunk, Bytes l1) const;
+    void zero_padding(Assembler& code, const Chunk& chunk, Bytes pitch) const;
 
     OperandTensor stored_;
     bool through_ub_;
@@ -59,13 +66,20 @@ public:
 
     /// Loads the chunk, unless one is held already, and waits for it.
     void fetch(const Chunk& chunk);
+    /// The two halves of a fetch() that does load.
+    void hold(const Chunk& chunk);
+    void await() { code_.wait(held_->ready); }
     /// Starts to load the chunk that the next fetch() will ask for.
     void prefetch(const Chunk& chunk);
     /// Of the chunk that is held.
     L1Window window(Span lines, Span k) const { return operand_.window(held_->chunk, held_->l1, lines, k); }
     void release();
     void release_unless(const Chunk& wanted);
-    void drain() { ring_.drain(); }
+    /// Releases what is held, and waits for every buffer.
+    void drain() {
+        release();
+        ring_.drain();
+    }
 
 private:
     struct Loaded {

@@ -14,6 +14,7 @@ struct OperandTensor {
     MatrixShape shape;
     Format format = Format::nd;
     bool rows_run_along_k = false;  ///< it is stored with k rows: x1 if it is transposed, and x2 if it is not
+    Bytes longest_pitch = longest_nd2nz_pitch;  ///< at which the kernel still loads many ND rows at once
 };
 
 struct MatmulTensors {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/toolkit/matmul/operand.hpp"
-#include "model/isa/footprint.hpp"
+#include "model/isa/instruction.hpp"
 
 namespace cubesim {
 namespace {
@@ -74,7 +74,8 @@ void WriteOut::write_through_ub(const Block& block, Bytes sums) {
     code_.sync(Pipe::mte3, Pipe::vector, "UB free for sums");
     if (conversion_.per_channel) {
         code_.sync(Pipe::mte3, Pipe::mte2, "UB free for scale words");
-        code_.emit(Copy{in_ub(second_half), tensors_.scale_of(block), 1, block.n.size * scale_word_bytes});
+        code_.load_blocks(second_half, tensors_.scale_of(block), block.n.size * scale_word_bytes,
+                          options_.block_n * scale_word_bytes);
         code_.sync(Pipe::mte2, Pipe::vector, "scale words ready");
     }
     code_.sync(Pipe::scalar, Pipe::vector, "scalar scale ready");
@@ -83,34 +84,56 @@ void WriteOut::write_through_ub(const Block& block, Bytes sums) {
     code_.sync(Pipe::mte3, Pipe::vector, "UB free for rows");
 
     const Bytes pitch = round_up(block.n.size * size_of(conversion_.to), block_bytes);
-    for (Bytes column = 0; column < pitch; column += block_bytes) {
-        const Address strip = in_ub(nz_offset(round_up(block.m.size, fractal_rows), 0, column));
-        code_.emit(Copy{in_ub(second_half + column), strip, block.m.size, block_bytes, pitch, block_bytes});
-    }
+    strips_to_rows(block, second_half, pitch);
+    code_.sync(Pipe::vector, Pipe::mte3, "rows ready");
     store_rows(block, second_half, pitch);
     code_.sync(Pipe::mte3, Pipe::mte2, "rows stored");  // holds back the next block's loads
 }
 
-/// The 310P stores whole blocks of 32 bytes. A ragged end is realigned and stored overlapping what comes before it;
-/// a row with nothing before it is padded with zeros and added to the cleared output.
+/// Moves whole fractals in 16-bit lanes, but of a ragged last strip only the lanes that hold results.
+void WriteOut::strips_to_rows(const Block& block, Bytes rows, Bytes pitch) {
+    const Elements height = round_up(block.m.size, fractal_rows);
+    const Span row_bytes{0, round_up(block.n.size * size_of(conversion_.to), 2)};
+    const Count together = pitch < longest_strided_row ? height : blocks_per_repeat;
+    for (Count strip = 0; strip < row_bytes.pieces(block_bytes); ++strip) {
+        const Span bytes = row_bytes.piece(strip, block_bytes);
+        for (Elements row = 0; row < height; row += together) {
+            code_.emit(Copy{in_ub(rows + row * pitch + bytes.first), in_ub(nz_offset(height, row, bytes.first)),
+                            together, bytes.size, pitch, block_bytes});
+        }
+    }
+}
+
+/// The 310P stores whole blocks of 32 bytes, and a row at a time unless every row of the pass is made of such blocks.
+/// A row that is shorter than one is padded with zeros and added to the cleared output.
 void WriteOut::store_rows(const Block& block, Bytes rows, Bytes pitch) {
-    const Bytes bytes = block.n.size * size_of(conversion_.to);
-    const Bytes whole = round_down(bytes, block_bytes);
-    const bool has_ragged_end = whole > 0 && whole < bytes;
+    const Bytes element = size_of(conversion_.to);
+    const Bytes bytes = block.n.size * element;
+    const Bytes out_pitch = tensors_.out_pitch();
     const Address out = tensors_.out_of(block.pass, block.m.first, block.n.first);
-    if (has_ragged_end)
-        code_.emit(Gather{{0, block_bytes}, {rows + bytes - block_bytes, pitch}, 1, block.m.size, block_bytes});
-    code_.sync(Pipe::vector, Pipe::mte3, "rows ready");
-    code_.emit(Copy{.dst = out,
-                    .src = in_ub(rows),
-                    .bursts = block.m.size,
-                    .bytes = whole > 0 ? whole : bytes,
-                    .dst_pitch = tensors_.out_pitch(),
-                    .src_pitch = pitch,
-                    .atomic = whole == 0});
-    if (has_ragged_end)
-        code_.emit(
-            Copy{out + (bytes - block_bytes), in_ub(0), block.m.size, block_bytes, tensors_.out_pitch(), block_bytes});
+    const bool has_ragged_end = bytes > block_bytes && bytes % block_bytes != 0;
+    const Count together = (block.pass.n.size * element | out_pitch | bytes) % block_bytes == 0 ? block.m.size : 1;
+    if (has_ragged_end) code_.sync(Pipe::vector, Pipe::scalar, "rows ready to realign");
+    for (Elements row = 0; row < block.m.size; row += together) {
+        code_.emit(Copy{.dst = out + row * out_pitch,
+                        .src = in_ub(rows + row * pitch),
+                        .bursts = together,
+                        .bytes = has_ragged_end ? round_down(bytes, block_bytes) : bytes,
+                        .dst_pitch = out_pitch,
+                        .src_pitch = pitch,
+                        .atomic = bytes < block_bytes});
+        const Bytes last_block = bytes - block_bytes;
+        if (has_ragged_end) store_ragged_end(out + (row * out_pitch + last_block), rows + row * pitch + last_block);
+    }
+}
+
+/// The last 32 bytes of a row are realigned, and stored overlapping what comes before them.
+void WriteOut::store_ragged_end(const Address& dst, Bytes src) {
+    code_.sync(Pipe::mte3, Pipe::vector, "row's end free");
+    code_.emit(Gather{{0, block_bytes}, {src, block_bytes}, 1, 1, block_bytes});
+    code_.emit(Copy{dst, in_ub(0), 1, block_bytes});
+    code_.assume_after(Pipe::vector);
+    code_.barrier(Pipe::mte3);
 }
 
 void convert_into_ub(Assembler& code, const Block& block, Bytes sums, const Conversion& conversion, Bytes dst,
@@ -132,7 +155,7 @@ void convert_into_ub(Assembler& code, const Block& block, Bytes sums, const Conv
 
 void clear_output(Assembler& code, const Soc& soc, const MatmulTensors& tensors, Count matrices, Count core,
                   Count cores) {
-    constexpr Bytes most_zeros = 64 * kib;
+    const Bytes most_zeros = soc.is_310p() ? 64 * kib : round_down(soc.l1_bytes, block_bytes);
     const Span output{0, matrices * tensors.m * tensors.out_pitch()};
     const Span share = output.piece(core, round_up(output.pieces(cores), soc.l2_line_bytes));
     if (share.size > 0) {
@@ -147,6 +170,7 @@ void clear_output(Assembler& code, const Soc& soc, const MatmulTensors& tensors,
             const Span bytes = share.piece(part, zeros);
             code.emit(Copy{tensors.out + bytes.first, soc.is_310p() ? in_ub(0) : in_l1(0), 1, bytes.size});
         }
+        code.emit(Barrier{});
     }
     code.emit(CrossSet{Pipe::mte3, output_cleared_flag, "output cleared", Scope::chip});
     code.emit(CrossWait{output_cleared_flag, "output cleared", Scope::chip});

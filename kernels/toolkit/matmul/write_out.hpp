@@ -30,7 +30,9 @@ public:
 private:
     void write_through_fixpipe(const Block& block, Bytes sums);
     void write_through_ub(const Block& block, Bytes sums);
+    void strips_to_rows(const Block& block, Bytes rows, Bytes pitch);
     void store_rows(const Block& block, Bytes rows, Bytes pitch);
+    void store_ragged_end(const Address& dst, Bytes src);
 
     Assembler& code_;
     const Soc& soc_;

@@ -22,6 +22,7 @@ struct Copy {
     Bytes src_pitch = 0;
     bool bypass_l2 = false;
     bool atomic = false;  ///< adds to global memory, as int16
+    Bytes surplus = 0;    ///< the end of a single burst from GM, which may lie past its tensor and so arrives as junk
 
     static constexpr std::string_view mnemonic() { return "COPY"; }
 
@@ -35,16 +36,19 @@ struct Copy {
         visit(target_of(*this));
     }
     friend constexpr Access source_of(const Copy& op) {
-        return {"src", Use::read, op.src, op.bytes, op.bursts, op.src_pitch};
+        return {"src", Use::read, op.src, op.bytes - op.surplus, op.bursts, op.src_pitch};
     }
     friend constexpr Access target_of(const Copy& op) {
         return {"dst", op.atomic ? Use::atomic_add : Use::write, op.dst, op.bytes, op.bursts, op.dst_pitch};
     }
 
-    /// Between global memory and UB, A2/A3 copy any number of bytes at any pitch. Other bursts are whole blocks.
+    /// Between global memory and UB, A2/A3 copy any number of bytes at any pitch, and within UB the 310P's vector unit
+    /// moves bursts of a few 16-bit lanes under a mask. Other bursts are whole blocks.
     friend constexpr bool is_byte_exact(const Copy& op, Family family) {
+        if (family != Family::atlas_a2)
+            return op.runs_on() == Pipe::vector && op.bytes < block_bytes && op.bytes % 2 == 0;
         const bool crosses_gm = op.src.space == Space::gm || op.dst.space == Space::gm;
-        return family == Family::atlas_a2 && crosses_gm && (op.src.space == Space::ub || op.dst.space == Space::ub);
+        return crosses_gm && (op.src.space == Space::ub || op.dst.space == Space::ub);
     }
 
     void check(const InstructionRules& rules) const {
@@ -56,7 +60,7 @@ struct Copy {
         rules.require(!atomic || dst.space == Space::gm, "atomic", "needs a dst in GM");
         rules.range("bursts", bursts, 1, most_bursts);
         rules.local("bytes", bytes, 1);
-        // The vendor rounds a single burst up and runs past the end of its tensor. The model stops at the end.
+        rules.range("surplus", surplus, 0, bursts == 1 && src.space == Space::gm ? bytes - 1 : 0);
         if (bursts > 1 && !is_byte_exact(*this, rules.family)) {
             rules.multiple("bytes", bytes, block_bytes);
             rules.range("src_pitch", src_pitch, bytes, bytes + longest_copy_gap);
@@ -75,6 +79,7 @@ struct Copy {
             text.part("{} B", {&bytes});
         text.flag(", bypass L2", bypass_l2);
         text.flag(", atomic", atomic);
+        text.optional(surplus != 0, ", surplus {}", {&surplus});
     }
 };
 
