@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "model/isa/listing.hpp"
+#include "model/text/listing.hpp"
 
 namespace cubesim {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/files/tensor_file.hpp"
 #include "model/check/hazard_check.hpp"
-#include "model/isa/listing.hpp"
+#include "model/text/listing.hpp"
 #include "sim/simulator.hpp"
 
 namespace cubesim {

@@ -42,7 +42,7 @@ TEST(AclRuntime, GivesTheDocumentedStatuses) {
 }
 
 TEST(AclRuntime, ABadSettingFailsInitAndIsNamed) {
-    const Session session({{"SOC", "Ascend910B"}, {"LOG", "0"}});
+    const Session session({{"SOC", "Ascend999"}, {"LOG", "0"}});
     EXPECT_EQ(session.status, ACL_ERROR_INVALID_PARAM);
     EXPECT_THAT(recent_error(), HasSubstr("CUBESIM_SOC: unknown SoC"));
 }

@@ -8,12 +8,13 @@
 #include "base/files/safetensors.hpp"
 #include "base/text.hpp"
 #include "kernels/quant_matmul/choose_tiling.hpp"
+#include "kernels/quant_matmul/matmul_plan.hpp"
+#include "kernels/quant_matmul/tilers/bank.hpp"
 #include "model/text/program_text.hpp"
 #include "studies/correlate/chips.hpp"
 #include "studies/correlate/measured_call.hpp"
 #include "studies/exec/program_plan.hpp"
 #include "studies/model/inventory.hpp"
-#include "studies/run/job.hpp"
 #include "studies/run/planning.hpp"
 #include "studies/scale.hpp"
 #include "studies/sweep/points.hpp"
@@ -24,10 +25,11 @@ namespace {
 using Text = std::string_view;
 
 /// Whatever is accepted must also run.
-void exercise(const Job& job) {
-    if (job.problem.macs() > 2e6 || job.problem.batches() * job.problem.m * job.problem.n > 5e4) return;
-    check_hazards(job);
-    simulate_timing(job);
+void exercise(const Plan& plan) {
+    const auto is_large = [](const TensorUse& use) { return element_count(use.shape) > 50'000; };
+    if (plan.summary().macs > 2e6 || std::ranges::any_of(plan.uses, is_large)) return;
+    check_hazards(plan);
+    simulate_timing(plan);
 }
 
 template <class Parse>
@@ -82,7 +84,7 @@ void parse_description(Text text) {
     for (const Problem& problem :
          {Problem{.m = 40, .k = 100, .n = 70, .transpose_x2 = true, .bias_dtype = DType::int32},
           Problem{.m = 3000, .k = 4096, .n = 5000, .x2_scale_dtype = DType::float32, .per_token = true}}) {
-        exercise(make_job(platform, call_for(problem)));
+        exercise(plan_matmul(platform, call_for(problem)));
     }
 }
 
@@ -92,7 +94,7 @@ void parse_bank(Text text) {
     const auto bank = std::make_shared<Bank>();
     bank->add_text(text, "fuzz");
     platform.bank = bank;
-    exercise(make_job(platform, call_for({.m = 16, .k = 256, .n = 256})));
+    exercise(plan_matmul(platform, call_for({.m = 16, .k = 256, .n = 256})));
 }
 
 /// A field and its value on each line.
@@ -111,7 +113,7 @@ void parse_options(Text text) {
         name == "word" ? static_cast<void>(parse_scale_word(value)) : set_field(request, name, value);
     request.banks.clear();  // a fuzzer must not choose files to open
     if (request.soc) request.soc = builtin_soc(*request.soc).name;
-    exercise(make_job(request));
+    exercise(*make_plan(request));
 }
 
 void parse_config(Text text) {

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "model/isa/checked_program.hpp"
