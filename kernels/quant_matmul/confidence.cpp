@@ -11,9 +11,10 @@ namespace cubesim {
 namespace {
 
 /// The kernels of the published runs that the figures were fitted to.
-constexpr std::array measured_kernels{Kernel::cube_general, Kernel::cube_basic,       Kernel::bf16_general,
-                                      Kernel::bf16_basic,   Kernel::pertoken_general, Kernel::pertoken_basic,
-                                      Kernel::pertoken_opt, Kernel::v200_general};
+constexpr std::array measured_kernels{Kernel::cube_general,    Kernel::cube_basic,          Kernel::bf16_general,
+                                      Kernel::bf16_basic,      Kernel::pertoken_general,    Kernel::pertoken_basic,
+                                      Kernel::pertoken_opt,    Kernel::pertoken_basic_1to2, Kernel::v200_general,
+                                      Kernel::v200_pp_pertoken};
 
 bool straddles_lines(const MatmulPlan& plan) {
     const Tiling& tiling = plan.choice.tiling;
@@ -43,7 +44,8 @@ std::vector<std::string> MatmulPlan::unmeasured(Bytes read_from_dram) const {
         read_from_dram > 2 * inputs + problem.x2_scale_bytes() + problem.bias_bytes() + problem.x1_scale_bytes();
     note_if(std::ranges::count(measured_kernels, tiling.kernel) == 0,
             fmt::format("the {} kernel", name_of(tiling.kernel)));
-    note_if(problem.transpose_x1 || (problem.transpose_x2 && !soc.is_310p()), "transposed operands on this chip");
+    note_if(problem.transpose_x1 || (problem.transpose_x2 && problem.x2_format == Format::nd),
+            "a transposed x1 or a transposed ND weight");
     note_if(!choice.vendors && fetches_twice, "a tiling that overflows L2, as this one does");
     note_if(!choice.vendors && tiling.walks(Walk::regions) && accumulators_in_use(soc, tiling) == 2,
             "two L0C buffers in a basic kernel");
