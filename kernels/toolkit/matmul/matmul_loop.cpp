@@ -2,15 +2,9 @@
 
 #include <algorithm>
 
-#include "model/isa/instruction.hpp"
+#include "kernels/toolkit/matmul/mmad.hpp"
 
 namespace cubesim {
-namespace {
-
-/// The library drains the cube after an MMAD of fewer result fractals than this.
-constexpr Fractals pipelined_mmad_fractals = 10;
-
-}  // namespace
 
 MatmulLoop::MatmulLoop(Assembler& code, const Soc& soc, const MatmulTensors& tensors, const BlockShape& shape,
                        const LoopOptions& options, Allocator& l1)
@@ -114,10 +108,8 @@ void MatmulLoop::multiply_step(const Block& block, Span k, Bytes sums, SumsFrom 
     load_l0b(code_, b, b_.window(block.n, k));
     l0_.publish(half_);
 
-    const Elements m = block.m.size == 1 ? fractal_rows : block.m.size;  // keeps the cube out of its vector mode
     const UnitFlag unit_flag = !options_.unit_flag ? UnitFlag::off : last ? UnitFlag::hand_over : UnitFlag::hold;
-    code_.emit(Mmad{sums, a, b, m, block.n.size, k.size, start, unit_flag});
-    if (m / fractal_rows * (block.n.size / fractal_rows) < pipelined_mmad_fractals) code_.barrier(Pipe::cube);
+    emit_mmad(code_, {sums, a, b, block.m.size, block.n.size, k.size, start, unit_flag});
     l0_.release(half_);
     if (start == SumsFrom::bias_table) l0_.release(L0Buffers::bias_table);
     half_ = 1 - half_;
