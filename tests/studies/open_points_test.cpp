@@ -3,16 +3,25 @@
 
 #include "model/chip/soc_figures.hpp"
 #include "studies/probe/cases.hpp"
+#include "studies/run/planning.hpp"
 
 namespace cubesim {
 namespace {
 
+LoadedPlan load_point(const Soc& soc, const ProbeCase& point) {
+    const std::array names{"m", "k", "n", "transpose_x2", "x2_scale_dtype", "per_token", "bias_dtype", "out_dtype"};
+    const std::vector<std::string_view> sizes = split(point.sizes, ' ');
+    Request request;
+    for (std::size_t index = 0; index < names.size(); ++index) set_field(request, names[index], sizes.at(index));
+    return {make_plan(request, {soc}), point.inputs};
+}
+
 std::map<std::string, std::uint64_t> answers_on(const Soc& soc, OverflowMode overflow = OverflowMode::inf_nan) {
     std::map<std::string, std::uint64_t> answers;
     for (const ProbeCase& point : open_point_cases(soc)) {
-        const LoadedJob call{make_job({soc}, call_for(point.problem)), point.operands};
-        check_hazards(call.job);
-        answers[point.name] = call.compute({.overflow = overflow}).bits(1);
+        const LoadedPlan call = load_point(soc, point);
+        check_hazards(*call.plan);
+        answers[point.name] = call.compute({.overflow = overflow})["out"].bits(1);
     }
     return answers;
 }
