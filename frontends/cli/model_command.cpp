@@ -19,6 +19,9 @@ void declare_model(Arguments& arguments) {
     arguments.accept("largest-graph", "N", "the most tokens that a captured graph holds; 512 by default");
     arguments.accept("graphs", "N", "recommend at most this many capture sizes; 8 by default");
     arguments.accept("no-timing", "", "only list and validate the launches");
+    arguments.accept("tune", "", "find each layer's best padding, split of m or bank entry");
+    arguments.accept("emit-bank", "FILE", "tune, and add the entries for all layers to this knowledge bank");
+    arguments.accept("effort", "X", "simulate X times as much when tuning; 1 by default");
     accept_workers(arguments);
 }
 
@@ -59,6 +62,9 @@ ModelOptions model_options_from(const Arguments& arguments) {
     options.tokens = sizes_from(arguments, "tokens", options.tokens);
     options.largest_graph = arguments.integer("largest-graph").value_or(options.largest_graph);
     options.most_graphs = arguments.integer("graphs").value_or(options.most_graphs);
+    options.tune = arguments.has("tune");
+    options.effort = arguments.number("effort").value_or(options.effort);
+    options.emit_bank = arguments.text("emit-bank");
     if (arguments.has("scheme")) options.scheme = parse_int8_scheme(arguments.text("scheme"));
     return options;
 }
@@ -66,6 +72,7 @@ ModelOptions model_options_from(const Arguments& arguments) {
 Exit do_model(const Arguments& arguments) {
     const std::vector<std::string> path = arguments.words(1);
     if (path.empty()) throw InputError("give a config.json or its folder: cubesim model PATH");
+    check_outputs(arguments, {"emit-bank"}, {path.front(), path.front() + "/config.json"});
     const ModelTimes times = time_model(path.front(), model_options_from(arguments), WatchedWorkers(arguments));
     show(arguments, times, model_document, print_model);
     return Exit::done;

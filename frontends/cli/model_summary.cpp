@@ -90,6 +90,32 @@ void print_comparison(const ModelTimes& model) {
     print_table(rows);
 }
 
+void print_remedies(const Deployment& deployment) {
+    Table rows{{"Tokens", "Launch", "us", "Tuned", "Saves", "How"}};
+    for (const ModelStep& step : deployment.steps) {
+        const auto add = [&](const std::string& name, double us, double tuned_us, const std::string& how) {
+            rows.push_back({fmt::to_string(step.tokens), name, fmt::format("{:.1f}", us),
+                            fmt::format("{:.1f}", tuned_us), fmt::format("{:.1f}%", 100 * (1 - tuned_us / us)), how});
+        };
+        for (const ModelLaunch& launch : step.launches) {
+            if (launch.has_remedy())
+                add(launch.name, launch.time.duration_us, launch.remedy.duration_us, launch.remedy.text());
+        }
+        if (step.tuned_total_us < step.total_us) add("whole step", step.total_us, step.tuned_total_us, "");
+    }
+    fmt::print("\nTuning on {}{}\n", text_of(deployment.title()),
+               rows.size() > 1 ? ":" : " finds no padding, split or bank entry that gains 1%.");
+    if (rows.size() > 1) print_table(rows);
+}
+
+void print_bank(const ModelTimes& model) {
+    if (model.bank_entries.empty()) return;
+    if (model.bank_file.empty())
+        return print_line("Bank", "{} entries would help; --emit-bank FILE writes them", model.bank_entries.size());
+    print_line("Bank", "wrote {} entries to {}; CANN reads it as {}", model.bank_entries.size(),
+               text_of(model.bank_file.string()), text_of(model.bank_place));
+}
+
 /// `where` names the deployment if there are several.
 void print_advice(const Deployment& deployment, const std::string& where) {
     std::vector<Elements> cliffs;
@@ -138,7 +164,11 @@ void print_model(const ModelTimes& model) {
         print_launches(first, model.timed);
         if (model.timed) print_totals(first);
     }
+    for (const Deployment& deployment : model.deployments) {
+        if (model.tuned && deployment.error.empty()) print_remedies(deployment);
+    }
     fmt::print("\n");
+    print_bank(model);
     for (const Deployment& deployment : model.deployments)
         print_advice(deployment, compares ? text_of(deployment.title()) + ": " : "");
     print_line("Left out", "{}", text_of(fmt::to_string(fmt::join(model.left_out, ", "))));

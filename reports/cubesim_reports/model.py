@@ -112,13 +112,22 @@ def launches_table(deployment: Document) -> Table:
     return Table(f"The launches of {step['tokens']} tokens on {deployment['title']}", header, rows)
 
 
+def remedy_rows(deployment: Document) -> list[list[object]]:
+    return [
+        [deployment["title"], step["tokens"], launch["name"], f"{tuned['gain_pct']:.1f}%", tuned["text"]]
+        for step in by_tokens(deployment)
+        for launch in step["launches"]
+        if (tuned := launch["tuned"])
+    ]
+
+
 def model_report(model: Document) -> Report:
     deployments = [each for each in model["deployments"] if not each["error"]]
     first = deployments[0]
     steps = by_tokens(first)
     tables = [deployments_table(deployments), launches_table(first)]
-    if tuned := [[each["title"], layer["text"]] for each in deployments for layer in each.get("tuning", ())]:
-        tables.append(Table("Tuning", ["", "Advice"], tuned[:MOST_TABLE_ROWS]))
+    if remedies := [row for each in deployments for row in remedy_rows(each)]:
+        tables.append(Table("Tuning", ["", "Tokens", "Launch", "Saves", "How"], remedies[:MOST_TABLE_ROWS]))
     notes = [f"the schemes are {first['schemes']}", f"the times leave out {', '.join(model['left_out'])}"]
     notes += model["warnings"] + model["notes"]
     if not all(step["total_us"] for step in steps):

@@ -3,6 +3,7 @@
 
 #include "studies/model/inventory.hpp"
 #include "studies/model/launch_time.hpp"
+#include "studies/model/remedy.hpp"
 #include "studies/model/routing.hpp"
 
 namespace cubesim {
@@ -18,7 +19,13 @@ struct ModelLaunch {
     Count count = 0;            ///< in a step
     std::string stands_in_for;  ///< the fused kernel that does this work on a device, if one does
     LaunchTime time;
+    Remedy remedy;
+
+    bool has_remedy() const { return remedy.kind != Remedy::Kind::none; }
 };
+
+/// Launches that make the same call on the same chip, in whichever step or deployment.
+using LaunchesByCall = std::map<PlacedCall, std::vector<ModelLaunch*>>;
 
 /// `routed` is needed if the model has routed experts. Times are left empty, but for launches that cannot have one.
 std::vector<ModelLaunch> launches_of(const Inventory& inventory, Elements tokens,

@@ -4,7 +4,9 @@
 #include <map>
 
 #include "base/interrupt.hpp"
+#include "kernels/quant_matmul/tilers/bank.hpp"
 #include "studies/model/remarks.hpp"
+#include "studies/model/tuning.hpp"
 
 namespace cubesim {
 namespace {
@@ -71,9 +73,6 @@ Deployment list_deployment(const ModelSource& model, const Platform& platform, c
     }
 }
 
-/// Launches that make the same call on the same chip, in whichever step or deployment.
-using LaunchesByCall = std::map<PlacedCall, std::vector<ModelLaunch*>>;
-
 LaunchesByCall launches_by_call(std::vector<Deployment>& deployments, const std::vector<Platform>& platforms) {
     LaunchesByCall by_call;
     const std::size_t on_each_platform = deployments.size() / platforms.size();
@@ -99,9 +98,16 @@ void time_each_call_once(const LaunchesByCall& by_call, const ModelOptions& opti
     }
 }
 
+Workers for_part_of_progress(const Workers& workers, double from, double to) {
+    if (!workers.progress) return workers;
+    return {workers.count, [=, &workers](double share) { workers.progress(from + share * (to - from)); }};
+}
+
 void add_up(ModelStep& step) {
     for (const ModelLaunch& launch : step.launches) {
         step.total_us += launch.count * launch.time.duration_us;
+        step.tuned_total_us +=
+            launch.count * (launch.has_remedy() ? launch.remedy.duration_us : launch.time.duration_us);
         step.interval = step.interval + launch.time.interval() * launch.count;
         step.complete = step.complete && launch.time.error.empty();
     }
@@ -118,7 +124,7 @@ void compare_steps(Deployment& deployment, const ModelOptions& options) {
         series.push_back({step.tokens, step.total_us});
         if (step.tokens <= options.largest_graph) in_graphs[step.tokens] = step.total_us;
     }
-    for (std::size_t index = 0; const std::string& cliff : find_cliffs(series, "step")) steps[index++]->cliff = cliff;
+    for (std::size_t index = 0; const std::string& cliff : find_cliffs(series, "m")) steps[index++]->cliff = cliff;
 
     series.clear();
     for (const auto& [tokens, us] : in_graphs) series.push_back({tokens, us});
@@ -138,7 +144,9 @@ const Deployment& ModelTimes::first_to_load() const {
 ModelTimes time_model(const std::filesystem::path& path, const ModelOptions& options, const Workers& workers) {
     const ModelSource model = read_model(path);
     require_valid_options(options, model.config);
-    ModelTimes times{model.name, model.config.model_type, std::ssize(model.config.layers), options.timing.has_value()};
+    ModelTimes times{model.name, model.config.model_type, std::ssize(model.config.layers), options.timing.has_value(),
+                     options.tune || !options.emit_bank.empty()};
+    if (times.tuned) require_valid_tuning(options);
     for (const Platform& platform : options.platforms) {
         for (const Count tp : options.tp) {
             for (const Count dp : options.dp)
@@ -148,7 +156,18 @@ ModelTimes time_model(const std::filesystem::path& path, const ModelOptions& opt
     }
     times.first_to_load();
 
-    time_each_call_once(launches_by_call(times.deployments, options.platforms), options, workers);
+    // Timing takes a small part of a tuning's time.
+    const double timing_share = times.tuned ? 0.05 : 1;
+    const LaunchesByCall launches = launches_by_call(times.deployments, options.platforms);
+    time_each_call_once(launches, options, for_part_of_progress(workers, 0, timing_share));
+    if (times.tuned)
+        times.bank_entries = tune_launches(launches, options, for_part_of_progress(workers, timing_share, 1));
+    if (!options.emit_bank.empty() && !times.bank_entries.empty()) {
+        add_to_bank(options.emit_bank, times.bank_entries);
+        times.bank_file = options.emit_bank;
+        const Soc& soc = options.platforms.front().soc;
+        times.bank_place = fmt::format("$TUNE_BANK_PATH/{}/unified_bank/{}", soc.base, bank_file_name(soc));
+    }
     for (Deployment& deployment : times.deployments) {
         std::ranges::for_each(deployment.steps, add_up);
         compare_steps(deployment, options);

@@ -24,6 +24,10 @@ struct ModelOptions {
     Count most_graphs = 8;
 
     std::optional<TimingOptions> timing = TimingOptions{};  ///< without them the launches are only listed and validated
+
+    bool tune = false;
+    double effort = 1;
+    std::filesystem::path emit_bank;  ///< implies `tune`
 };
 
 struct ModelStep {
@@ -32,7 +36,8 @@ struct ModelStep {
     std::vector<ModelLaunch> launches;
     double total_us = 0;
     Interval interval;
-    bool complete = true;  ///< false if the total lacks a launch that has an error
+    double tuned_total_us = 0;  ///< with every launch's remedy
+    bool complete = true;       ///< false if the total lacks a launch that has an error
     std::string cliff;
 };
 
@@ -58,7 +63,11 @@ struct ModelTimes {
     std::string model_type;
     Count layers = 0;
     bool timed = true;
+    bool tuned = false;
     std::vector<Deployment> deployments;
+    std::vector<std::string> bank_entries;
+    std::filesystem::path bank_file;    ///< if they were written
+    std::string bank_place;             ///< and where CANN looks for that file
     std::vector<std::string> left_out;  ///< of the times
     std::vector<std::string> notes;     ///< on what the times assume
     std::vector<std::string> warnings;

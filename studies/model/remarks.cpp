@@ -27,6 +27,7 @@ void remark_on_launch(ModelTimes& times, const ModelLaunch& launch, const std::s
     for (const std::string& warning : launch.time.warnings)
         remark_once(times.warnings, fmt::format("{}{}: {}", where, launch.name, warning));
     for (const std::string& caveat : launch.time.caveats) remark_once(times.notes, caveat);
+    for (const std::string& caveat : launch.remedy.caveats) remark_once(times.notes, caveat);
     if (launch.call.widens_scale) {
         remark_once(times.warnings,
                     "vllm-ascend passes a float16 model's scales as float16, which the API refuses. They are timed as "
@@ -66,6 +67,11 @@ void add_remarks(ModelTimes& times, const ModelSource& model, const ModelOptions
     }
     if (!model.config.experts && options.expert_parallel)
         times.warnings.emplace_back("the model has no experts, so expert parallelism changes nothing");
+    if (!options.emit_bank.empty() && times.bank_file.empty())
+        times.warnings.emplace_back("no bank was written, since no entry would help");
+    if (times.tuned && model.config.experts)
+        times.notes.emplace_back(
+            "routed experts are not tuned: their tiler has no bank, and their rows depend on the data");
     for (const Deployment& deployment : times.deployments) remark_on_deployment(times, deployment);
 }
 

@@ -1,4 +1,5 @@
 // Whole models: `model` and `audit`. Each answers with the JSON that the command prints.
+#include "base/files/output_files.hpp"
 #include "frontends/python/binding/binding.hpp"
 #include "studies/audit/audit.hpp"
 #include "studies/model/model.hpp"
@@ -19,6 +20,7 @@ std::string model_call(const std::filesystem::path& path, const std::vector<Fiel
     Request request;
     for (const Fields& fields : chips) {
         request = request_from(fields);
+        require_writable({options.emit_bank}, input_files(request));
         options.platforms.push_back(platform_of(request));
     }
     if (scheme) options.scheme = parse_int8_scheme(*scheme);
@@ -47,7 +49,10 @@ void bind_models(nb::module_& module) {
         .def_rw("decode_only", &ModelOptions::decode_only)
         .def_rw("group_sizes", &ModelOptions::group_sizes)
         .def_rw("largest_graph", &ModelOptions::largest_graph)
-        .def_rw("most_graphs", &ModelOptions::most_graphs);
+        .def_rw("most_graphs", &ModelOptions::most_graphs)
+        .def_rw("tune", &ModelOptions::tune)
+        .def_rw("effort", &ModelOptions::effort)
+        .def_rw("emit_bank", &ModelOptions::emit_bank);
     module.def("model", model_call, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(),
                WithoutGil());
     module.def("audit", audit_call, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),

@@ -44,6 +44,9 @@ class ModelOptions:
     group_sizes: list[int]
     largest_graph: int
     most_graphs: int
+    tune: bool
+    effort: float
+    emit_bank: _Path
 
 def model(
     path: _Path, chips: Sequence[_Fields], options: ModelOptions, scheme: str | None, dtype: str | None, timed: bool, /

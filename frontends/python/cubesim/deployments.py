@@ -9,7 +9,7 @@ from typing import Literal, Self, SupportsIndex, TypedDict
 from cubesim import _core
 from cubesim.dtypes import dtype_name
 from cubesim.keywords import DType, Path, Unpack, with_keywords
-from cubesim.options import Document, document_of, fields_of
+from cubesim.options import Document, document_of, fields_of, path_text
 from cubesim.results import Record, Result
 
 Sizes = SupportsIndex | Iterable[SupportsIndex]
@@ -30,6 +30,16 @@ class ModelOptions(ChipOptions, total=False):
 
 
 @dataclass(frozen=True)
+class Remedy(Record):
+    kind: Literal["padding", "split", "bank"]
+    rows: list[int]
+    duration_us: float
+    gain_pct: float
+    beyond_error: bool
+    changes_bits: bool
+
+
+@dataclass(frozen=True)
 class ModelLaunch(Record):
     name: str
     op: str
@@ -41,7 +51,12 @@ class ModelLaunch(Record):
     count: int
     duration_us: float | None
     stands_in_for: str | None
+    tuned: Remedy | None
     error: str | None
+
+    @classmethod
+    def read(cls, launch: Document) -> Self:
+        return cls.of(launch, tuned=launch["tuned"] and Remedy.of(launch["tuned"]))
 
 
 @dataclass(frozen=True)
@@ -49,13 +64,14 @@ class ModelStep(Record):
     tokens: int
     total_us: float | None
     interval_us: list[float] | None
+    tuned_total_us: float | None
     complete: bool
     cliff: str | None
     launches: list[ModelLaunch] = field(repr=False)
 
     @classmethod
     def read(cls, step: Document) -> Self:
-        return cls.of(step, launches=[ModelLaunch.of(launch) for launch in step["launches"]])
+        return cls.of(step, launches=[ModelLaunch.read(launch) for launch in step["launches"]])
 
 
 @dataclass(frozen=True)
@@ -135,6 +151,9 @@ def model(
     largest_graph: int | None = None,
     graphs: int | None = None,
     no_timing: bool = False,
+    tune: bool = False,
+    effort: float = 1,
+    emit_bank: Path | None = None,
     **options: Unpack[ModelOptions],
 ) -> ModelTimes:
     """Lists and times the int8 launches of a step. `path` is a config.json or its folder.
@@ -144,6 +163,7 @@ def model(
     chosen = _core.ModelOptions()
     chosen.tp, chosen.dp, chosen.group_sizes = listed(tp), listed(dp), listed(group_sizes)
     chosen.expert_parallel, chosen.nd_weights, chosen.decode_only = expert_parallel, nd_weights, decode_only
+    chosen.tune, chosen.effort, chosen.emit_bank = tune, effort, path_text(emit_bank)
     if tokens is not None:
         chosen.tokens = listed(tokens)
     if largest_graph is not None:

@@ -1,0 +1,309 @@
+"""From a configuration to a step's launches and their times."""
+
+import csv
+import itertools
+import json
+from pathlib import Path
+
+import pytest
+from checkpoints import DENSE, MOE, Checkpoint
+from product import answer, cubesim, reference, refusal
+
+import cubesim as package
+
+LATENT = {
+    "model_type": "deepseek_v32",
+    "num_hidden_layers": 5,
+    "first_k_dense_replace": 2,
+    "hidden_size": 512,
+    "intermediate_size": 1536,
+    "num_attention_heads": 8,
+    "head_dim": 7,
+    "q_lora_rank": 192,
+    "kv_lora_rank": 64,
+    "qk_nope_head_dim": 32,
+    "qk_rope_head_dim": 16,
+    "v_head_dim": 24,
+    "index_n_heads": 4,
+    "index_head_dim": 40,
+    "n_routed_experts": 64,
+    "n_shared_experts": 2,
+    "num_experts_per_tok": 4,
+    "moe_intermediate_size": 128,
+    "vocab_size": 1000,
+    "quantization_config": {"quant_method": "fp8"},
+}
+HYBRID = DENSE | {
+    "model_type": "qwen3_5_text",
+    "num_hidden_layers": 4,
+    "layer_types": 3 * ["linear_attention"] + ["full_attention"],
+    "head_dim": 64,
+    "attn_output_gate": True,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 6,
+    "linear_key_head_dim": 32,
+    "linear_value_head_dim": 16,
+}
+
+
+def saved_config(config):
+    Path("model.json").write_text(json.dumps(config))
+    return "model.json"
+
+
+def listed(path, options="", tokens=1):
+    return answer(f"model {path} --tokens {tokens} --no-timing {options}")["steps"][0]
+
+
+def products(step):
+    return {
+        each["name"]: (each["count"], each["groups"], each["k"], each["n"]) for each in step["launches"] if each["n"]
+    }
+
+
+def launch(step, name, op):
+    return next(each for each in step["launches"] if (each["name"], each["op"]) == (name, op))
+
+
+def test_every_projection_of_the_reference_configurations():
+    rows = list(csv.DictReader(reference("data/configs/expected.csv").open()))
+    for (config, tp, ep), group in itertools.groupby(rows, lambda row: tuple(row.values())[:3]):
+        experts = f"--expert-parallel --dp {int(ep) // int(tp)}" if ep != "1" else ""
+        found = products(listed(reference(f"data/configs/{config}.json"), f"--tp {tp} {experts}"))
+        expected = {
+            row["projection"]: tuple(int(row[key]) if row[key] else None for key in ("layers", "groups", "k", "n"))
+            for row in group
+        }
+        assert {name: found[name] for name in (expected if experts else found)} == expected
+
+
+def test_kv_heads_are_replicated_when_there_are_too_few():
+    config = saved_config(DENSE)
+    assert [products(listed(config, f"--tp {tp}"))["qkv_proj"][3] for tp in (1, 2, 4)] == [256, 128, 96]
+    assert "do not divide the attention heads (4)" in refusal(f"model {config} --tp 3")
+    odd = saved_config(DENSE | {"hidden_size": 192, "num_attention_heads": 6})
+    assert "the KV heads (2)" in refusal(f"model {odd} --tp 3")
+
+
+def test_latent_attention_with_shared_and_routed_experts():
+    assert products(listed(saved_config(LATENT), "--tp 2 --dp 2")) == {
+        "fused_qkv_a_proj": (5, None, 512, 272),
+        "q_b_proj": (5, None, 192, 192),
+        "indexer.wq_b": (5, None, 192, 160),
+        "o_proj": (5, None, 96, 512),
+        "gate_up_proj": (2, None, 512, 1536),
+        "down_proj": (2, None, 768, 512),
+        "shared_experts.gate_up_proj": (3, None, 512, 256),
+        "shared_experts.down_proj": (3, None, 128, 512),
+        "experts.gate_up_proj": (3, 64, 512, 64),
+        "experts.down_proj": (3, 64, 32, 512),
+    }
+    lite = products(listed(saved_config(LATENT | {"q_lora_rank": None, "index_n_heads": None}), "--tp 2"))
+    assert (lite["q_proj"], lite["kv_a_proj_with_mqa"]) == ((5, None, 512, 192), (5, None, 512, 80))
+
+
+def test_a_hybrid_inside_a_multimodal_configuration():
+    found = products(listed(saved_config({"model_type": "qwen3_5", "text_config": HYBRID}), "--tp 2"))
+    assert (found["qkv_proj"], found["o_proj"]) == ((1, None, 128, 384), (1, None, 128, 128))
+    assert (found["in_proj_qkvz"], found["out_proj"]) == ((3, None, 128, 160), (3, None, 48, 128))
+
+
+def test_which_qwen_layers_have_experts():
+    found = products(
+        listed(saved_config(MOE | {"num_hidden_layers": 8, "decoder_sparse_step": 2, "mlp_only_layers": [3]}))
+    )
+    assert (found["experts.down_proj"][0], found["down_proj"][0]) == (3, 5)
+
+
+def test_the_calls_of_each_scheme():
+    def options(step, name):
+        return launch(step, name, "quant_matmul")["options"]
+
+    step = listed(saved_config(LATENT))
+    assert "--x2-scale-dtype float32 --bias-dtype int32" in options(step, "o_proj")
+    assert "--x2-scale-dtype bfloat16 --per-token" in options(step, "down_proj")
+    assert "--out-dtype int32" in options(step, "shared_experts.gate_up_proj")
+    assert launch(step, "o_proj", "static_quant")["stands_in_for"] is None
+    assert launch(step, "gate_up_proj", "dynamic_quant")["stands_in_for"] == "AddRmsNormDynamicQuant"
+    assert launch(listed("model.json", "--decode-only"), "q_b_proj", "quant_matmul")["stands_in_for"] == "MlaPreprocess"
+    assert (
+        launch(listed("model.json", "--scheme w8a8"), "experts.down_proj", "grouped_matmul")["scheme"] == "W8A8_DYNAMIC"
+    )
+
+    qwen2 = saved_config(DENSE | {"model_type": "qwen2"})
+    assert ["--bias-dtype bfloat16" in options(listed(qwen2), name) for name in ("qkv_proj", "o_proj")] == [True, False]
+    assert "float16 --transpose-x2 --x2-format nz --x2-scale-dtype int64" in options(
+        listed(qwen2, "--soc 310P3"), "o_proj"
+    )
+    assert "which the API refuses" in cubesim(f"model {qwen2} --dtype float16 --no-timing").stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "tokens", "dispatch", "capacity"),
+    [
+        ("--soc 910_9382 --tp 2 --dp 2", 10, "all_gather", 80),
+        ("--soc 910B3 --tp 2 --dp 4 --expert-parallel", 10, "all_gather", 160),
+        ("--soc 910B3 --tp 4 --dp 8 --expert-parallel", 10, "mc2", 3 * 32 * 2),
+        ("--soc 910B3 --tp 4 --dp 8 --expert-parallel --largest-graph 8", 10, "all_gather", 320),
+        ("--soc 910_9382 --tp 4 --expert-parallel", 10, "mc2", 3 * 4 * 4),
+        ("--soc 910_9382 --tp 4 --expert-parallel", 1000, "all_to_all", None),
+    ],
+)
+def test_how_rows_reach_the_experts(options, tokens, dispatch, capacity):
+    step = listed(saved_config(LATENT), options, tokens)
+    grouped = launch(step, "experts.gate_up_proj", "grouped_matmul")
+    assert (step["dispatch"], grouped["m"]) == (dispatch, capacity or sum(grouped["group_sizes"]))
+    quantized = [each["m"] for each in step["launches"] if each["name"].startswith("experts.") and not each["n"]]
+    assert quantized == ([] if capacity else [250 * 4])
+
+
+@pytest.mark.parametrize("tokens", [1, 5, 20, 400])
+def test_the_active_experts_are_as_many_as_expected(tokens):
+    step = listed(saved_config(LATENT), "--tp 4 --expert-parallel", tokens)
+    sizes = launch(step, "experts.down_proj", "grouped_matmul")["group_sizes"]
+    assert sum(size > 0 for size in sizes) == pytest.approx(16 * (1 - (15 / 16) ** tokens), abs=1)
+    assert sum(sizes) == pytest.approx(tokens, rel=0.15, abs=1)
+
+
+def test_real_group_sizes():
+    config = saved_config(MOE)
+    assert launch(listed(config, "--group-sizes 5,0,1,0", 3), "experts.down_proj", "grouped_matmul")["group_sizes"] == [
+        5,
+        0,
+        1,
+        0,
+    ]
+    assert "has 4 experts" in refusal(f"model {config} --tokens 3 --group-sizes 5,0")
+    assert "add up to 7" in refusal(f"model {config} --tokens 3 --group-sizes 5,0,1,1")
+
+
+def test_a_checkpoints_schemes_are_used():
+    checkpoint = Checkpoint("W8A8_MIX")
+    checkpoint.put("model.layers.1.mlp.down_proj", (128, 192), "FLOAT")
+    checkpoint.put("model.layers.0.self_attn.o_proj", (128, 128), "W4A8_DYNAMIC")
+    folder = checkpoint.save()
+    found = answer(f"model {folder} --tokens 1 --no-timing")
+    counts = {name: shape[0] for name, shape in products(found["steps"][0]).items()}
+    assert counts == {"qkv_proj": 2, "o_proj": 1, "gate_up_proj": 2, "down_proj": 1}
+    assert "W4A8_DYNAMIC, which is not modelled" in found["warnings"][0]
+    for options, quantize in (("", "dynamic_quant"), ("--decode-only", "static_quant")):
+        assert listed(folder / "config.json", options)["launches"][0]["op"] == quantize
+
+    compressed = Checkpoint("W8A8", compressed=True)
+    compressed.config["quantization_config"]["ignore"] += ["re:.*down_proj"]
+    step = listed(compressed.save("compressed"))
+    assert set(products(step)) == {"qkv_proj", "o_proj", "gate_up_proj"}
+    assert launch(step, "o_proj", "quant_matmul")["options"].endswith("--x2-scale-dtype bfloat16")
+
+
+def test_the_weights_size_is_that_of_the_checkpoint():
+    checkpoint = Checkpoint("W8A8_DYNAMIC")
+    found = answer(f"model {checkpoint.save()} --no-timing --set memory_bytes=1073741824")
+    assert (found["weight_bytes"], found["fits"]) == (sum(each.nbytes for each in checkpoint.tensors.values()), True)
+    large = saved_config(DENSE | {"num_hidden_layers": 1000, "hidden_size": 8192})
+    assert "the chip has 34.4 GB" in cubesim(f"model {large} --no-timing --soc 910B4").stderr
+
+
+@pytest.mark.parametrize("config", [DENSE, LATENT])
+def test_a_steps_time_is_that_of_its_launches_as_run_gives_them(config):
+    step = answer(f"model {saved_config(config)} --tokens 7 --soc 910B4")["steps"][0]
+    runs = [answer(f"run --soc 910B4 {each['options']}") for each in step["launches"]]
+    assert [each["duration_us"] for each in step["launches"]] == pytest.approx([run["duration_us"] for run in runs])
+    assert step["total_us"] == pytest.approx(sum(each["count"] * each["duration_us"] for each in step["launches"]))
+    assert step["interval_us"][0] < step["total_us"] < step["interval_us"][1]
+    assert step["complete"]
+
+
+def test_a_refused_launch_marks_the_total():
+    config = saved_config(DENSE | {"intermediate_size": 32768})
+    done = cubesim(f"model {config} --tokens 1 --json")
+    assert not json.loads(done.stdout)["steps"][0]["complete"]
+    assert "gate_up_proj's quant_matmul is left out of the total: aclnn status 161002" in done.stderr
+
+
+def test_capture_sizes_pad_no_more_than_any_other_choice_of_as_many():
+    config = saved_config(DENSE | {"hidden_size": 2048, "intermediate_size": 4096})
+    found = answer(f"model {config} --tokens 32:320:32,1024 --graphs 3")
+    times = {step["tokens"]: step["total_us"] for step in found["steps"][:-1]}
+
+    def padding(sizes):
+        return 100 * (sum(times[min(size for size in sizes if size >= n)] / times[n] for n in times) / len(times) - 1)
+
+    sizes = found["capture"]["sizes"]
+    assert (len(sizes), sizes[-1]) == (3, 320)
+    assert found["capture"]["mean_padding_pct"] == pytest.approx(padding(sizes))
+    assert padding(sizes) == pytest.approx(min(padding((*others, 320)) for others in itertools.combinations(times, 2)))
+
+
+def test_every_remedy_replays_in_run_and_one_bank_serves_all_layers():
+    config = saved_config(DENSE | {"hidden_size": 4096, "intermediate_size": 12288, "num_attention_heads": 32})
+    line = f"model {config} --tokens 3,9,320"
+    tuned = answer(f"{line} --emit-bank bank.json --effort 0.02")
+    assert Path("bank.json").read_text().splitlines() == tuned["bank_entries"]
+    kinds = set()
+    for step, banked in zip(tuned["steps"], answer(f"{line} --bank bank.json")["steps"], strict=True):
+        for each, with_bank in zip(step["launches"], banked["launches"], strict=True):
+            assert with_bank["duration_us"] <= each["duration_us"]
+            if remedy := each["tuned"]:
+                kinds.add(remedy["kind"])
+                bank = "--bank bank.json" if remedy["kind"] == "bank" else ""
+                replayed = sum(answer(f"run {each['options']} --m {m} {bank}")["duration_us"] for m in remedy["rows"])
+                assert remedy["duration_us"] == pytest.approx(replayed)
+                assert replayed < 0.99 * each["duration_us"]
+                assert sum(remedy["rows"]) >= each["m"]
+        times = [each["count"] * (each["tuned"] or each)["duration_us"] for each in step["launches"]]
+        assert step["tuned_total_us"] == pytest.approx(sum(times))
+    assert "bank" in kinds
+    assert kinds & {"split", "padding"}
+
+
+def test_chips_and_parallel_sizes_are_compared():
+    line = f"model {saved_config(DENSE)} --tokens 1,64 --soc 910B3,910B4 --tp 3,2"
+    found = answer(line)
+    assert [(each["soc"][6:], each["tp"], bool(each["error"])) for each in found["deployments"]] == [
+        ("910B3", 3, True),
+        ("910B3", 2, False),
+        ("910B4", 3, True),
+        ("910B4", 2, False),
+    ]
+    assert found["deployments"][3]["steps"] == answer("model model.json --tokens 1,64 --soc 910B4 --tp 2")["steps"]
+    assert found["steps"] == found["deployments"][1]["steps"]
+    summary = cubesim(line).stdout
+    assert summary.count("does not load") == 2
+    assert "attention, norms, activation functions, communication" in summary
+
+
+def test_python_gives_the_commands_answer_and_the_report_draws_it():
+    config = saved_config(DENSE)
+    times = package.model(config, tokens=range(16, 65, 16), soc=["910B3", "910B4"], tp=2, scheme="W8A8", graphs=2)
+    assert times.document == answer(
+        f"model {config} --tokens 16:64:16 --soc 910B3,910B4 --tp 2 --scheme W8A8 --graphs 2"
+    )
+    assert (times.steps[1].launches[1].n, times.deployments[1].capture_sizes[-1]) == (128, 64)
+    times.save("times.json")
+    package.model(config, no_timing=True).save("listed.json")
+    cubesim("report times.json listed.json --png pictures")
+    assert sorted(path.name for path in Path("pictures").iterdir()) == ["1-model.png", "1-projections.png"]
+    assert "Ascend910B4, tp 2" in Path("times.html").read_text()
+    with pytest.raises(package.InputError, match="attention heads"):
+        package.model(config, tp=3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "message"),
+    [
+        ({"model_type": "mamba"}, "", "'mamba' is not modelled"),
+        ({"hidden_size": None}, "", "hidden_size is missing"),
+        ({"hidden_size": "big"}, "", "hidden_size must be a whole number"),
+        ({"num_hidden_layers": 10**9}, "", "at most 1024"),
+        ({}, "--tokens 0", "tokens must be from 1"),
+        ({}, "--tokens 1:5000", "the limit is 4096"),
+        ({}, "--tp 0", "tp must be from 1"),
+        ({}, "--scheme W4A8", "'W4A8' is not modelled"),
+        ({}, "--emit-bank model.json", "would replace model.json"),
+        ({}, "--emit-bank bank.json --soc 910B3,910B4", "belongs to one chip"),
+        ({}, "--dtype int8", "float16 or bfloat16"),
+    ],
+)
+def test_bad_input(changes, options, message):
+    assert message in refusal(f"model {saved_config(DENSE | changes)} {options}")
