@@ -78,21 +78,25 @@ void check_description_entries(const AuditSubject& subject, AuditFindings& findi
     }
 }
 
-void check_expected_linear(const AuditSubject& subject, const LayerName& name, const Linear& expected,
+/// Returns whether the layer has a weight.
+bool check_expected_linear(const AuditSubject& subject, const LayerName& name, const Linear& expected,
                            AuditFindings& findings) {
     const std::string layer = layer_name_text(name);
     const StoredTensor* weight = subject.weights.find(layer + ".weight");
     const std::optional<Scheme> scheme = subject.description.scheme_of(layer);
-    if (scheme && scheme->kind == Scheme::Kind::not_modelled) return;  // its weight may be packed, under another name
+    if (scheme && scheme->kind == Scheme::Kind::not_modelled)
+        return false;  // its weight may be packed, under another name
     if (weight == nullptr) {
         findings.error("missing", layer + ".weight", "it is missing, though config.json calls for this layer");
     } else if (weight->shape != Shape{expected.n, expected.k}) {
         findings.error("shape", weight->name, "its shape is {}, but config.json calls for {}",
                        shape_text(weight->shape), shape_text({expected.n, expected.k}));
     }
+    return weight != nullptr;
 }
 
 void check_against_config(const AuditSubject& subject, const ModelConfig& model, AuditFindings& findings) {
+    constexpr Count most_absent_experts = 16;  // that are reported for a layer, however many config.json claims
     LayerName name{.prefix = "model."};
     for (const StoredLinear& linear : subject.linears) {
         if (const LayerName stored = parse_layer_name(linear.name); stored.number) name.prefix = stored.prefix;
@@ -106,8 +110,12 @@ void check_against_config(const AuditSubject& subject, const ModelConfig& model,
             const bool is_routed = expected.name.starts_with("mlp.experts.");
             if (is_routed && stacked) continue;
             name.local = expected.name;
-            for (name.expert = 0; *name.expert < (is_routed ? model.experts->count : 1); ++*name.expert)
-                check_expected_linear(subject, name, expected, findings);
+            Count absent = 0;
+            for (Count expert = 0; expert < (is_routed ? model.experts->count : 1) && absent < most_absent_experts;
+                 ++expert) {
+                name.expert = expert;
+                absent += check_expected_linear(subject, name, expected, findings) ? 0 : 1;
+            }
         }
     }
 }
