@@ -67,6 +67,12 @@ void print_totals(const Deployment& deployment) {
     print_table(rows);
 }
 
+std::string_view verdict_on(const Deployment& deployment) {
+    if (!deployment.error.empty()) return "does not load";
+    if (!deployment.fits()) return "does not fit";
+    return deployment.leaves_room() ? "" : "barely fits";
+}
+
 void print_comparison(const ModelTimes& model) {
     const Deployment& first = model.first_to_load();
     const std::vector<std::size_t> shown = steps_in_columns(model.timed ? first.steps.size() : 0);
@@ -83,7 +89,7 @@ void print_comparison(const ModelTimes& model) {
             for (const std::size_t step : shown) row.push_back(milliseconds_text(deployment.steps[step]));
         }
         row.resize(rows.front().size());
-        row.back() = !deployment.error.empty() ? "does not load" : deployment.fits() ? "" : "does not fit";
+        row.back() = verdict_on(deployment);
         rows.push_back(std::move(row));
     }
     fmt::print("\nOne rank's weights, and the milliseconds of all int8 launches by the tokens in a step:\n");
@@ -123,7 +129,8 @@ void print_advice(const Deployment& deployment, const std::string& where) {
         if (!step.cliff.empty()) cliffs.push_back(step.tokens);
     }
     if (!cliffs.empty()) print_line("Cliffs", "{}at {} tokens", where, fmt::join(cliffs, ", "));
-    if (const auto& capture = deployment.capture) {
+    // To capture every one of a few token counts is no advice worth a line for each deployment.
+    if (const auto& capture = deployment.capture; capture && (where.empty() || capture->mean_padding_pct != 0)) {
         print_line("Capture", "{}{}: padding up to these adds {:.1f}% on average and {:.1f}% at most", where,
                    fmt::join(capture->sizes, ","), capture->mean_padding_pct, capture->worst_padding_pct);
     }

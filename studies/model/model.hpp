@@ -54,6 +54,9 @@ struct Deployment {
 
     bool fits() const { return inventory.weight_bytes <= static_cast<double>(memory_bytes); }
 
+    /// vLLM takes nine tenths of the memory by default, and the KV cache gets what the weights leave of that.
+    bool leaves_room() const { return inventory.weight_bytes <= 0.9 * static_cast<double>(memory_bytes); }
+
     /// "Ascend910B3, tp 4, dp 2, ep 8"
     std::string title() const;
 };

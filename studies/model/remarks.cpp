@@ -38,10 +38,11 @@ void remark_on_launch(ModelTimes& times, const ModelLaunch& launch, const std::s
 void remark_on_deployment(ModelTimes& times, const Deployment& deployment) {
     const std::string where = times.deployments.size() > 1 ? deployment.title() + ": " : "";
     if (!deployment.error.empty()) return remark_once(times.warnings, where + deployment.error);
-    if (!deployment.fits()) {
+    if (!deployment.leaves_room()) {
         remark_once(times.warnings,
-                    fmt::format("{}the weights take {:.1f} GB on each rank, and the chip has {:.1f} GB", where,
-                                deployment.inventory.weight_bytes / 1e9, deployment.memory_bytes / 1e9));
+                    fmt::format("{}the weights take {:.1f} GB on each rank, and the chip has {:.1f} GB{}", where,
+                                deployment.inventory.weight_bytes / 1e9, deployment.memory_bytes / 1e9,
+                                deployment.fits() ? ", which leaves little for the KV cache" : ""));
     }
     for (const std::string& warning : deployment.inventory.warnings) remark_once(times.warnings, warning);
     for (const auto& [projection, scheme, layers] : deployment.inventory.projections) {

@@ -202,6 +202,8 @@ def test_the_weights_size_is_that_of_the_checkpoint():
     assert (found["weight_bytes"], found["fits"]) == (sum(each.nbytes for each in checkpoint.tensors.values()), True)
     large = saved_config(DENSE | {"num_hidden_layers": 1000, "hidden_size": 8192})
     assert "the chip has 34.4 GB" in cubesim(f"model {large} --no-timing --soc 910B4").stderr
+    tight = saved_config(DENSE | {"num_hidden_layers": 160, "hidden_size": 8192})
+    assert "little for the KV cache" in cubesim(f"model {tight} --no-timing --soc 910B4").stderr
 
 
 @pytest.mark.parametrize("config", [DENSE, LATENT])
@@ -239,7 +241,7 @@ def test_every_remedy_replays_in_run_and_one_bank_serves_all_layers():
     config = saved_config(DENSE | {"hidden_size": 4096, "intermediate_size": 12288, "num_attention_heads": 32})
     line = f"model {config} --tokens 3,9,320"
     tuned = answer(f"{line} --emit-bank bank.json --effort 0.02")
-    assert Path("bank.json").read_text().splitlines() == tuned["bank_entries"]
+    assert Path("bank.json").read_text() == "".join(tuned["bank_entries"])
     kinds = set()
     for step, banked in zip(tuned["steps"], answer(f"{line} --bank bank.json")["steps"], strict=True):
         for each, with_bank in zip(step["launches"], banked["launches"], strict=True):
