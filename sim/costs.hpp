@@ -2,7 +2,8 @@
 #pragma once
 
 #include "model/chip/soc.hpp"
-#include "model/isa/footprint.hpp"
+#include "model/isa/instruction.hpp"
+#include "model/numbers/nz_layout.hpp"
 #include "traces/timing.hpp"
 
 namespace cubesim {

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "model/chip/soc.hpp"
-#include "model/isa/footprint.hpp"
+#include "model/isa/instruction.hpp"
 #include "model/isa/program.hpp"
+#include "model/numbers/nz_layout.hpp"
 #include "sim/l2_cache.hpp"
 #include "sim/options.hpp"
 #include "traces/timing.hpp"

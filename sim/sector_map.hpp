@@ -8,7 +8,8 @@
 #include <span>
 #include <vector>
 
-#include "model/isa/footprint.hpp"
+#include "model/isa/instruction.hpp"
+#include "model/numbers/nz_layout.hpp"
 
 namespace cubesim {
 

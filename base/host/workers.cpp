@@ -15,6 +15,7 @@
 
 #include "base/error.hpp"
 #include "base/host/parallel.hpp"
+#include "base/interrupt.hpp"
 
 namespace cubesim {
 namespace {
@@ -33,6 +34,7 @@ public:
         if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start a worker process");
         if (pid_ == 0) {
             prctl(PR_SET_PDEATHSIG, SIGKILL);
+            const InterruptPoller left_to_the_parent([] {});  // its poll may want a lock that no thread here would free
             if (getppid() == parent) serve(ends[1], next, tasks, work);
             _exit(0);
         }

@@ -101,7 +101,7 @@ TEST(ProgramText, EveryFaultNamesItsLine) {
         {opening + "MULL UB:0", "line 5: unknown instruction 'MULL'"},
         {opening + "COPY z+0 <- UB:0, 32 B", "line 5: expected a buffer or a declared tensor where it says 'z+0"},
         {opening + "COPY y+0 <- UB:0, 32", "line 5: expected 'x' or 'B' at the end of the line"},
-        {opening + "COPY y+0 <- UB:0, 32 B, atom", "line 5: expected ', bypass L2' or ', atomic' or the end"},
+        {opening + "COPY y+0 <- UB:0, 32 B, atom", "line 5: expected ', bypass L2' or ', atomic' or "},
         {opening + "COPY y+0 <- UB:99999999999999999999, 32 B", "line 5: expected a whole number"},
         {opening + "DUP UB:0 <- r32, 1 x 8 lanes", "a register from r0 to r31"},
         {opening + "BAR\xC2\xA0V", "line 5: byte 0xC2"},

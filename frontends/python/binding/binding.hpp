@@ -9,6 +9,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/host/workers.hpp"
 #include "base/interrupt.hpp"
 #include "kernels/operator.hpp"
 #include "studies/run/run.hpp"
@@ -41,6 +42,13 @@ Values values_from(const nb::dict& given, const Operator& op);
 /// An order to time a run, with the options of its trace, which leave `fields`.
 RunOrder take_trace_order(Fields& fields, const std::string& trace);
 
+/// The workers that the request asks for. Under Unlocked, Ctrl-C stops them.
+inline Workers workers_for(const Request& request) {
+    return {request.values.threads, [](double /*share*/) { check_interrupt(); }};
+}
+
+void bind_fitting(nb::module_& module);
+void bind_sweeps(nb::module_& module);
 void bind_design(nb::module_& parent);
 void bind_operators(nb::module_& module);
 void bind_studies(nb::module_& module);

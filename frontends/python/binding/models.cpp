@@ -26,7 +26,7 @@ std::string model_call(const std::filesystem::path& path, const std::vector<Fiel
     if (scheme) options.scheme = parse_int8_scheme(*scheme);
     options.dtype = dtype_if_named(dtype);
     options.timing = timed ? std::optional(request.timing) : std::nullopt;
-    const Workers workers{request.values.threads, [](double /*share*/) { check_interrupt(); }};
+    const Workers workers = workers_for(request);
     return json_text(model_document(time_model(path, options, workers)));
 }
 
