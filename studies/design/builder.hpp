@@ -38,7 +38,7 @@ public:
     Queue& queue(const QueueOrder& order);
 
     /// Refuses another core's buffer, another program's tensor, and a stack of matrices.
-    const TensorView& operand(const TensorView& view) const;
+    void check_operand(const TensorView& view) const;
 
     /// Any instruction, in the syntax of a program's text.
     void emit_text(std::string_view text);

@@ -93,11 +93,10 @@ Queue& CoreBuilder::queue(const QueueOrder& order) {
                                 order.has_flags && producer != consumer);
 }
 
-const TensorView& CoreBuilder::operand(const TensorView& view) const {
+void CoreBuilder::check_operand(const TensorView& view) const {
     if (view.owner != this && view.owner != &program_)
         throw ProgramError("{} belongs to another {}", view.text(), view.space() == Space::gm ? "program" : "core");
     if (view.rank == 3) throw ProgramError("{} is a stack: take one of its matrices", view.text());
-    return view;
 }
 
 void CoreBuilder::emit_text(std::string_view text) {

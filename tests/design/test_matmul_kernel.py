@@ -45,7 +45,7 @@ def random_parameters(draw, split):
         "swizzle_offset": draw.randint(1, 4),
         "swizzle_direction": draw.choice([None, 0, 1]),
         "full_load_a": draw.random() < 0.3,
-        "split_k": draw.choice([2, 3, 7, True]) if split else 1,
+        "split_k": draw.choice([2, 3, 7, "auto", True]) if split else 1,
         "cores": draw.choice([None, 1, 2, 5]),
         "vectors_per_cube": draw.randint(1, 2),
         "workspace_stages": draw.randint(1, 4),
@@ -107,6 +107,7 @@ def test_x1_that_stays_in_l1_is_loaded_once():
         ({"l1_tile": (128, 256)}, r"l1_tile is \(m, n, k\)"),
         ({"l1_tile": (0, 256, 512)}, "must be positive"),
         ({"l0_tile": (8, 256, 128)}, "whole fractals"),
+        ({"split_k": "all"}, "number of slices"),
         ({"preload_stages": 2}, "preload_stages"),
         ({"cores": 21}, "runs from 1 to 20"),
         ({"soc": "Ascend310P3"}, "A2 or A3"),
@@ -115,6 +116,11 @@ def test_x1_that_stays_in_l1_is_loaded_once():
 def test_illegal_parameters_are_refused(parameters, message):
     with pytest.raises(InputError, match=message):
         design.matmul(256, 1024, 512, **parameters).check()
+
+
+def test_too_many_tiles_are_refused_before_any_is_made():
+    with pytest.raises(InputError, match=r"tiles of \(1, 1\)"):
+        design.matmul(16384, 64, 16384, epilogue_tile=(1, 1))
 
 
 def test_a_copy_of_the_file_is_a_kernel_of_its_own_and_can_be_broken():

@@ -21,7 +21,7 @@ CoreBuilder& core_of(Queue& queue) { return queue.core(); }
 
 template <class Argument>
 void check_if_operand(const CoreBuilder& core, const Argument& argument) {
-    if constexpr (std::is_same_v<Argument, design::TensorView>) core.operand(argument);
+    if constexpr (std::is_same_v<Argument, design::TensorView>) core.check_operand(argument);
 }
 
 /// Makes a method of `write`. Its instructions and its errors get the caller's line.

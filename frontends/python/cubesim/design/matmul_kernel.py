@@ -45,7 +45,7 @@ class Matmul(MatmulParameters, Program):
         self.out = self.tensor("out", "output", (m, n), self.out_dtype)
 
         cores, tiles = self.cores or self.chip_cubes, list(self.walk())
-        self.k_slices = self.slice_k(max(1, cores // len(tiles)) if self.split_k is True else self.split_k or 1)
+        self.k_slices = self.slice_k(self.wanted_slices or max(1, cores // len(tiles)))
         blocks = [Block(*tile, depths, part) for part, depths in enumerate(self.k_slices) for tile in tiles]
         cores = cores if self.launch_idle_cores else min(cores, len(blocks))
         self.is_split = len(self.k_slices) > 1

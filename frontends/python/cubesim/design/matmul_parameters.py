@@ -1,7 +1,9 @@
 """The choices that the worked matmul offers, under CATLASS's names."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
 from typing import Literal
 
 from cubesim.errors import InputError
@@ -38,7 +40,7 @@ class MatmulParameters:
     enable_shuffle_k: bool = True  # each core starts at another chunk
     enable_unit_flag: bool = False
     full_load_a: bool = False  # a block's rows of x1 stay whole in L1
-    split_k: int = 1  # slices of k; True makes as many as there are cores for
+    split_k: int | Literal["auto"] | None = 1  # slices of k; "auto" or True makes as many as there are cores for
     cores: int | None = None  # cube cores; by default all
     launch_idle_cores: bool = True  # False launches no more cores than there are blocks
     vectors_per_cube: int = 2
@@ -55,9 +57,11 @@ class MatmulParameters:
         require(len(self.step_tile) == 3, "l0_tile is (m, n, k)")
         require(len(self.epilogue_tile) == 2, "epilogue_tile is (m, n)")
         for name in ("m", "k", "n", "l1_stages", "swizzle_offset", "vectors_per_cube", "workspace_stages"):
-            require(getattr(self, name) > 0, f"{name} must be positive")
-        require(self.cores is None or self.cores > 0, "cores must be positive")
-        require(min(m1, n1, k1, *self.step_tile, *self.epilogue_tile) > 0, "the sides of a tile must be positive")
+            require(is_count(getattr(self, name)), f"{name} must be a positive integer")
+        require(self.cores is None or is_count(self.cores), "cores must be a positive integer")
+        require(
+            all(map(is_count, (*self.l1_tile, *self.step_tile, *self.epilogue_tile))), "tiles must be positive integers"
+        )
         require(
             all(l0 <= l1 for l0, l1 in zip(self.step_tile, self.l1_tile, strict=True)), "l0_tile must fit into l1_tile"
         )
@@ -66,11 +70,17 @@ class MatmulParameters:
                 m % 16 == n % 16 == k % 32 == 0, "this kernel's tiles are whole fractals: multiples of (16, 16, 32)"
             )
         require(0 <= self.preload < self.l1_stages, "preload_stages must be from 0 to l1_stages - 1")
-        require(self.split_k >= 0, "split_k must not be negative")
+        self.wanted_slices = None if self.split_k == "auto" or self.split_k is True else self.split_k or 1
+        require(self.wanted_slices is None or is_count(self.wanted_slices), "split_k is a number of slices, or 'auto'")
         require(self.swizzle_direction in (None, 0, 1), "swizzle_direction is 0 or 1")
         require(self.x2_format in ("nd", "nz"), "x2_format is 'nd' or 'nz'")
-        tiles = max(1, self.m / m1) * max(1, self.n / n1) * max(1, self.k / k1)
-        require(tiles <= MOST_TILES, f"the shape has more than {MOST_TILES} L1 tiles: make them larger")
+        for tile in (self.step_tile, self.epilogue_tile):
+            count = math.prod(max(1, size / side) for size, side in zip((self.m, self.n, self.k), tile, strict=False))
+            require(count <= MOST_TILES, f"the shape has more than {MOST_TILES} tiles of {tile}: make them larger")
+
+
+def is_count(value: object) -> bool:
+    return isinstance(value, Integral) and int(value) > 0
 
 
 def require(condition: bool, rule: str) -> None:

@@ -57,12 +57,8 @@ class Search:
     def table(self, rows: int = 10) -> str:
         """The fastest points and the vendor's kernel, with the parameters in which points differ."""
         points = [each.parameters for each in self.ranked] + [each.parameters for each in self.skipped]
-        varied = {
-            name
-            for point in points
-            for name in point
-            if any(point[name] != o.get(name) for o in (points[0], points[-1]))
-        }
+        names = {name for point in points for name in point}
+        varied = {name for name in names if len({repr(point.get(name)) for point in points}) > 1}
 
         def label(point: Parameters) -> str:
             return ", ".join(f"{name}={value!r}" for name, value in point.items() if name in varied) or "your kernel"
@@ -94,7 +90,7 @@ def usual_space(m: int) -> Parameters:
     heights = sorted({min(height, m + -m % 16) for height in (64, 128, 256)})
     return {
         "l1_tile": list(product(heights, (64, 128, 256), (256, 512, 1024))),
-        "split_k": [1, True],
+        "split_k": [1, "auto"],
         "launch_idle_cores": False,
     }
 
