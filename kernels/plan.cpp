@@ -26,15 +26,22 @@ LaunchDescription Plan::launch_description() const {
 void Plan::compute(const Tensors& tensors, const ValueOptions& options) const {
     const Program instructions = program();
     std::vector<std::byte*> regions(instructions.regions.size());
+    std::vector<std::size_t> plain;
     for (const TensorUse& use : uses) {
         const auto region = std::ranges::find(instructions.regions, use.slot.api_name, &Region::name);
         if (region == instructions.regions.end()) continue;
-        const std::span<std::byte> bytes = tensors[use.slot].bytes;
-        if (std::ssize(bytes) < use.bytes())
-            throw InputError("{} has {} bytes, but the call needs {}", use.slot.name, bytes.size(), use.bytes());
-        regions[region - instructions.regions.begin()] = bytes.data();
+        const std::size_t index = region - instructions.regions.begin();
+        const Tensor& tensor = tensors[use.slot];
+        // Bytes that do not have the shape of a matrix are taken as the device holds them.
+        const bool is_plain = region->is_input() && region->format != tensor.format && tensor.format == Format::nd &&
+                              tensor.shape.size() >= 2;
+        const Bytes needed = is_plain ? region->shape.bytes(Format::nd) : use.bytes();
+        if (std::ssize(tensor.bytes) < needed)
+            throw InputError("{} has {} bytes, but the call needs {}", use.slot.name, tensor.bytes.size(), needed);
+        regions[index] = tensor.bytes.data();
+        if (is_plain) plain.push_back(index);
     }
-    execute_program(soc, instructions, std::move(regions), options);
+    execute_program(soc, instructions, std::move(regions), options, plain);
 }
 
 void Plan::block_inputs(Tensors& inputs) const {

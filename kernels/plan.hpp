@@ -65,7 +65,7 @@ public:
     virtual LaunchDescription launch_description() const;
 
     /// Runs the program through the modelled chip. `tensors` has dense bytes for each of `uses`, at any alignment,
-    /// and only the outputs are written.
+    /// and only the outputs are written. An NZ input may also be given as the plain matrix.
     virtual void compute(const Tensors& tensors, const ValueOptions& options) const;
 
     /// Converts plain inputs to the formats that `uses` names.

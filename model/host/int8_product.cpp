@@ -1,5 +1,7 @@
 #include "model/host/int8_product.hpp"
 
+#include <utility>
+
 namespace cubesim {
 namespace {
 
@@ -25,11 +27,31 @@ void multiply_portable(const Int8Product& product) {
     }
 }
 
+/// A decode step has a row or a few in its one row of fractals. This many come before those that are all zero.
+Elements rows_before_zeros(const Int8Product product) {
+    for (Elements rows = product.rows; rows > 1; --rows) {
+        std::uint64_t any = 0;
+        for (Fractals step = 0; step < product.depth; ++step) {
+            for (int word = 0; word < 4; ++word)
+                any |= load<std::uint64_t>(product.a_row(rows - 1) + step * fractal_bytes, word);
+        }
+        if (any != 0) return rows;
+    }
+    return 1;
+}
+
 }  // namespace
 
-void multiply(HostIsa isa, const Int8Product& product) {
+void multiply(HostIsa isa, Int8Product product) {
+    if (product.rows <= fractal_rows) {
+        const Elements all = std::exchange(product.rows, rows_before_zeros(product));
+        for (Fractals column = 0; column < product.columns && !product.accumulate; ++column)
+            std::memset(product.c_row(product.rows, column), 0, (all - product.rows) * fractal_rows * sum_bytes);
+    }
     if (isa == HostIsa::portable) return multiply_portable(product);
     if (isa == HostIsa::avx2) return detail::multiply_avx2(product);
+    Lookaheads none;
+    if (product.ahead == nullptr) product.ahead = &none;
     std::array<std::int32_t, most_product_rows> row_starts;
     detail::cancel_l0b_bias(product, row_starts.data());
     detail::multiply_avx512(product, row_starts.data());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/host/fractal_layout.hpp"
+#include "model/host/lookahead.hpp"
 
 namespace cubesim {
 
@@ -17,6 +18,7 @@ struct Int8Product {
     Fractals columns = 0;
     Fractals depth = 0;
     bool accumulate = false;
+    Lookaheads* ahead = nullptr;
 
     const std::byte* a_row(Elements row) const {
         return a + row / fractal_rows * depth * fractal_bytes + row % fractal_rows * block_bytes;
@@ -29,7 +31,7 @@ struct Int8Product {
     }
 };
 
-void multiply(HostIsa isa, const Int8Product& product);
+void multiply(HostIsa isa, Int8Product product);
 
 namespace detail {
 

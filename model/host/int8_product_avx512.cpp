@@ -5,18 +5,22 @@
 namespace cubesim {
 namespace {
 
-/// Four rows by `Width` fractals stay in registers for the whole depth.
-template <int Width>
-[[CUBESIM_AVX512]] void multiply_panel(const Int8Product product, const std::int32_t* row_starts, Fractals first) {
-    for (Elements top = 0; top < product.rows; top += product_rows) {
-        __m512i sums[product_rows][Width];
+/// `Rows` rows by `Width` fractals stay in registers for the whole depth.
+template <int Rows, int Width>
+[[CUBESIM_AVX512]] void multiply_panel(const Int8Product product, const std::int32_t* row_starts, Fractals first,
+                                       Count lines_per_step) {
+    Lookaheads ahead = *product.ahead;
+    for (Elements top = 0; top < product.rows; top += Rows) {
+        __m512i sums[Rows][Width];
 #pragma GCC unroll 24
-        for (int i = 0; i < product_rows * Width; ++i)
+        for (int i = 0; i < Rows * Width; ++i)
             sums[i / Width][i % Width] = _mm512_set1_epi32(row_starts[top + i / Width]);
 
         for (Fractals step = 0; step < product.depth; ++step) {
             const std::byte* a = product.a_row(top) + step * fractal_bytes;
             const std::byte* b = product.b_fractal(step, first);
+            ahead.weight.fetch(lines_per_step);
+            ahead.activation.fetch(1);
 #pragma GCC unroll 8
             for (int dot = 0; dot < fractal_depth / dot_depth; ++dot) {
                 __m512i columns[Width];
@@ -24,7 +28,7 @@ template <int Width>
                 for (int j = 0; j < Width; ++j)
                     columns[j] = _mm512_loadu_si512(b + j * fractal_bytes + dot * dot_row_bytes);
 #pragma GCC unroll 4
-                for (int r = 0; r < product_rows; ++r) {
+                for (int r = 0; r < Rows; ++r) {
                     const __m512i row = _mm512_set1_epi32(load<std::int32_t>(a + r * block_bytes, dot));
 #pragma GCC unroll 6
                     for (int j = 0; j < Width; ++j) {
@@ -35,25 +39,34 @@ template <int Width>
             }
         }
 #pragma GCC unroll 24
-        for (int i = 0; i < product_rows * Width; ++i) {
+        for (int i = 0; i < Rows * Width; ++i) {
             std::byte* c = product.c_row(top + i / Width, first + i % Width);
             const __m512i sum = sums[i / Width][i % Width];
             _mm512_storeu_si512(c, product.accumulate ? _mm512_add_epi32(sum, _mm512_loadu_si512(c)) : sum);
         }
+    }
+    *product.ahead = ahead;
+}
+
+template <int Rows>
+void multiply_panels(const Int8Product& product, const std::int32_t* row_starts) {
+    const Count steps = ceil_div(product.columns, 4) * ceil_div(product.rows, Rows) * product.depth;
+    const Count lines = ceil_div(product.ahead->weight.lines_left(), steps);
+    Fractals first = 0;
+    for (; first + 4 <= product.columns; first += 4) multiply_panel<Rows, 4>(product, row_starts, first, lines);
+    switch (product.columns - first) {
+        case 3: return multiply_panel<Rows, 3>(product, row_starts, first, lines);
+        case 2: return multiply_panel<Rows, 2>(product, row_starts, first, lines);
+        case 1: return multiply_panel<Rows, 1>(product, row_starts, first, lines);
+        default: return;
     }
 }
 
 }  // namespace
 
 void detail::multiply_avx512(const Int8Product& product, const std::int32_t* row_starts) {
-    Fractals first = 0;
-    for (; first + 4 <= product.columns; first += 4) multiply_panel<4>(product, row_starts, first);
-    switch (product.columns - first) {
-        case 3: return multiply_panel<3>(product, row_starts, first);
-        case 2: return multiply_panel<2>(product, row_starts, first);
-        case 1: return multiply_panel<1>(product, row_starts, first);
-        default: return;
-    }
+    if (product.rows == 1) return multiply_panels<1>(product, row_starts);
+    multiply_panels<product_rows>(product, row_starts);
 }
 
 }  // namespace cubesim

@@ -103,6 +103,21 @@ void round_lanes(HostIsa isa, std::byte* dst, const std::byte* src, Elements cou
     }
 }
 
+/// BFloat16::round() without its branches.
+void round_to_bfloat16(HostIsa isa, std::byte* dst, const std::byte* src, Elements count, OverflowMode mode) {
+    const bool saturate = mode == OverflowMode::saturate;
+    const std::int32_t highest = saturate ? BFloat16::largest : BFloat16::infinity;
+    const std::int32_t for_nan = saturate ? 0 : BFloat16::device_nan;
+    convert_lanes<std::uint32_t>(isa, dst, src, count, [=](std::uint32_t bits) {
+        const auto magnitude = static_cast<std::int32_t>(bits & ~binary32::sign_bit);
+        const auto rounded = static_cast<std::int32_t>(shift_right_to_even(magnitude, 16));
+        const auto sign = static_cast<std::int32_t>((bits >> 16) & BFloat16::sign_bit);
+        const std::int32_t is_nan = mask_if(magnitude > std::int32_t{binary32::infinity});
+        const std::int32_t number = sign | (rounded < highest ? rounded : highest);
+        return static_cast<std::uint16_t>((number & ~is_nan) | (for_nan & is_nan));
+    });
+}
+
 }  // namespace
 
 void round_to_float16(HostIsa isa, std::byte* dst, const std::byte* src, Elements count, OverflowMode mode) {
@@ -132,8 +147,7 @@ void narrow_lanes(HostIsa isa, std::byte* dst, DType to, const std::byte* src, E
         case DType::int8: return round_lanes<std::int8_t>(isa, dst, src, count, rounding);
         case DType::int16: return round_lanes<std::int16_t>(isa, dst, src, count, rounding);
         case DType::int32: return round_lanes<std::int32_t>(isa, dst, src, count, rounding);
-        case DType::bfloat16:
-            return convert_lanes<float>(isa, dst, src, count, [mode](float x) { return BFloat16::round(x, mode); });
+        case DType::bfloat16: return round_to_bfloat16(isa, dst, src, count, mode);
         case DType::float16: return round_to_float16(isa, dst, src, count, mode);
         default: std::memmove(dst, src, count * float_bytes);
     }

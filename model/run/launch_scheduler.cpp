@@ -10,9 +10,6 @@
 namespace cubesim {
 namespace {
 
-/// Few enough that the slowest instructions still let an interrupt through in a fraction of a second.
-constexpr Count instructions_between_polls = 32;
-
 struct NoToken {
     void join(NoToken /*other*/) {}
 };

@@ -10,6 +10,7 @@
 #include "base/host/host_isa.hpp"
 #include "base/numbers/floats.hpp"
 #include "model/chip/soc.hpp"
+#include "model/host/lookahead.hpp"
 #include "model/isa/program.hpp"
 
 namespace cubesim {
@@ -32,6 +33,8 @@ struct SumOverflow {
 class CoreState {
 public:
     CoreState(ChipState& chip, CoreKind kind);
+    CoreState(CoreState&&) = default;
+    ~CoreState();
 
     std::byte* at(Space space, Bytes offset) const { return buffers_[static_cast<std::size_t>(space)].data() + offset; }
     std::byte* at(const Address& address) const {
@@ -51,6 +54,7 @@ public:
 
     ChipState& chip;
     SumOverflow overflow;
+    Lookaheads ahead;
     ByteBuffer vector_scratch;  ///< the host's room for widened lanes; no instruction can see it
 
 private:

@@ -56,6 +56,7 @@ void accumulate_saturating(const Mmad& op, Int8Product product, CoreState& core)
 void execute(const Mmad& op, CoreState& core) {
     Int8Product product{core.at(Space::l0a, op.a),    core.at(Space::l0b, op.b),     core.at(Space::l0c, op.c), op.m,
                         ceil_div(op.n, fractal_rows), ceil_div(op.k, fractal_depth), op.start != SumsFrom::zero};
+    product.ahead = &core.ahead;
     ByteBuffer cut;
     if (op.k % fractal_depth != 0) {
         cut = a_cut_at_k(product, op.k);

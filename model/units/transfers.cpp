@@ -35,27 +35,8 @@ void execute(const Copy& op, CoreState& core) {
 }
 
 void execute(const Nd2Nz& op, CoreState& core) {
-    // Strips often lie a multiple of 4 KiB apart, and so share a set of the host's cache: finish its lines in one go.
-    constexpr Count together = 4;
-    vectorised(core.chip.host_isa, [op, l1 = core.at(Space::l1, op.dst), matrix = core.at(op.src)] {
-        const Bytes whole = round_down(op.row_bytes, block_bytes);
-        for (Count top = 0; top < op.rows; top += together) {
-            const Count bottom = std::min(top + together, op.rows);
-            const Bytes ahead = bottom + 2 * together <= op.rows ? 2 * together * op.pitch : 0;
-            for (Bytes column = 0; column < whole; column += block_bytes) {
-                for (Count row = top; row < bottom; ++row) {
-                    const std::byte* src = matrix + row * op.pitch + column;
-                    __builtin_prefetch(src + ahead, 0, 2);
-                    std::memcpy(l1 + row * block_bytes + column * op.height, src, block_bytes);
-                }
-            }
-        }
-        for (Count row = 0; row < op.rows && whole < op.row_bytes; ++row) {
-            std::byte* dst = l1 + row * block_bytes + whole * op.height;
-            std::memset(dst, 0, block_bytes);
-            std::memcpy(dst, matrix + row * op.pitch + whole, op.row_bytes - whole);
-        }
-    });
+    store_strips(core.chip.host_isa, core.at(Space::l1, op.dst), op.height * block_bytes, core.at(op.src),
+                 op.rows > 1 ? op.pitch : 0, op.rows, op.row_bytes);
 }
 
 void execute(const Fill& op, CoreState& core) { std::memset(core.at(Space::l1, op.dst), 0, op.bytes); }
@@ -63,11 +44,15 @@ void execute(const Fill& op, CoreState& core) { std::memset(core.at(Space::l1, o
 void execute(const Load2d& op, CoreState& core) {
     const HostIsa isa = core.chip.host_isa;
     const bool to_l0a = op.dst.space == Space::l0a;
+    if (op.transpose && !to_l0a) {
+        return store_l0b_pairs(isa, l0b_pairs_of(op, core),
+                               {core.at(Space::l1, op.src), block_bytes, op.src_stride * 2 * fractal_bytes});
+    }
     for (Count i = 0; i < op.repeat; ++i) {
         std::byte* dst = core.at(op.dst + i * (op.gap + 1) * fractal_bytes);
         const std::byte* src = core.at(Space::l1, op.src + i * op.src_stride * (op.transpose ? 2 : 1) * fractal_bytes);
         if (op.transpose) {
-            (to_l0a ? store_l0a_pair : store_l0b_pair)(isa, dst, dst + (op.pair_gap + 1) * fractal_bytes, src);
+            store_l0a_pair(isa, dst, dst + (op.pair_gap + 1) * fractal_bytes, src);
         } else if (to_l0a) {
             std::memcpy(dst, src, fractal_bytes);
         } else {

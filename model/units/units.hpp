@@ -1,6 +1,7 @@
 // What each instruction does to the bits. The caller has checked that it is legal.
 #pragma once
 
+#include "model/host/fractal_layout.hpp"
 #include "model/units/core_state.hpp"
 
 namespace cubesim {
@@ -42,6 +43,11 @@ inline float with_device_nan(float value) {
 /// Where byte `index` of one repeat of a vector operand lies in UB.
 constexpr Bytes lane_offset(const VectorOperand& operand, Count repeat, Bytes index) {
     return operand.start + repeat * operand.pitch + index / block_bytes * operand.block_pitch + index % block_bytes;
+}
+
+/// Where LOAD2DT puts its squares in L0B.
+inline L0bPairs l0b_pairs_of(const Load2d& op, CoreState& core) {
+    return {core.at(op.dst), (op.pair_gap + 1) * fractal_bytes, (op.gap + 1) * fractal_bytes, op.repeat};
 }
 
 /// The bytes of 16 sums: one row of a strip of L0C.

@@ -16,11 +16,34 @@ struct LaneRun {
     float scalar = 0;
 };
 
+/// The repeats of an instruction, where each is such a run.
+struct LaneRuns {
+    LaneRun first;
+    Count repeats = 1;
+    Bytes dst_pitch = 0;
+    Bytes a_pitch = 0;
+    Bytes b_pitch = 0;
+};
+
+template <class Work>
+void for_each_run(HostIsa isa, const LaneRuns& given, const Work& work) {
+    vectorised(isa, [&] {
+        const auto [first, repeats, dst_pitch, a_pitch, b_pitch] = given;
+        for (Count i = 0; i < repeats; ++i)
+            work(LaneRun{first.dst + i * dst_pitch, first.a + i * a_pitch, first.b + i * b_pitch, first.lanes});
+    });
+}
+
 template <class Lane, class Function>
 void combine_lanes(const LaneRun run, Function function) {
 #pragma omp simd
     for (Elements lane = 0; lane < run.lanes; ++lane)
         store(run.dst, lane, static_cast<Lane>(function(load<Lane>(run.a, lane), load<Lane>(run.b, lane))));
+}
+
+template <class Value>
+void store_repeatedly(std::byte* dst, Value value, Count count) {
+    for (Count i = 0; i < count; ++i) store(dst, i, value);
 }
 
 /// Folds the upper half onto the lower until one lane is left, so that the order is the same on every host.
@@ -33,26 +56,31 @@ void reduce_lanes(const LaneRun& run, Function function) {
     std::memcpy(run.dst, left.data(), float_bytes);
 }
 
+constexpr bool is_arithmetic(VectorForm form) {
+    return form == VectorForm::unary || form == VectorForm::binary || form == VectorForm::with_scalar ||
+           form == VectorForm::reduce;
+}
+
 /// The arithmetic of one row of the table, on lanes of float32, int16 or int32.
 template <std::size_t Row>
-void apply_row(HostIsa isa, DType dtype, const LaneRun& run) {
+void apply_row(HostIsa isa, DType dtype, const LaneRuns& runs) {
     constexpr VectorOpcodeRow row = vector_opcodes[Row];
-    constexpr bool is_arithmetic = row.form == VectorForm::unary || row.form == VectorForm::binary ||
-                                   row.form == VectorForm::with_scalar || row.form == VectorForm::reduce;
-    if constexpr (is_arithmetic && row.types.contains(DType::int32)) {
+    if constexpr (is_arithmetic(row.form) && row.types.contains(DType::int32)) {
         const auto function = [](std::uint32_t a, std::uint32_t b) { return vector_opcodes[Row].on_integers(a, b); };
-        if (dtype == DType::int16) return vectorised(isa, [&] { combine_lanes<std::uint16_t>(run, function); });
-        if (dtype == DType::int32) return vectorised(isa, [&] { combine_lanes<std::uint32_t>(run, function); });
+        if (dtype == DType::int16)
+            return for_each_run(isa, runs, [=](LaneRun run) { combine_lanes<std::uint16_t>(run, function); });
+        if (dtype == DType::int32)
+            return for_each_run(isa, runs, [=](LaneRun run) { combine_lanes<std::uint32_t>(run, function); });
     }
-    if constexpr (is_arithmetic && row.types.contains(DType::float32)) {
-        const auto function = [scalar = run.scalar](float a, float b) {
+    if constexpr (is_arithmetic(row.form) && row.types.contains(DType::float32)) {
+        const auto function = [scalar = runs.first.scalar](float a, float b) {
             constexpr auto on_floats = vector_opcodes[Row].on_floats;
             return with_device_nan(on_floats(a, vector_opcodes[Row].form == VectorForm::with_scalar ? scalar : b));
         };
         if constexpr (row.form == VectorForm::reduce) {
-            vectorised(isa, [&] { reduce_lanes(run, function); });
+            for_each_run(isa, runs, [=](LaneRun run) { reduce_lanes(run, function); });
         } else {
-            vectorised(isa, [&] { combine_lanes<float>(run, function); });
+            for_each_run(isa, runs, [=](LaneRun run) { combine_lanes<float>(run, function); });
         }
     }
 }
@@ -73,6 +101,32 @@ public:
         widen_lanes(isa_, reinterpret_cast<std::byte*>(&scalar_), scalar_lane_.data(), op.to, 1);
     }
 
+    void run() {
+        const VectorOperand& b = reads_b(op_.opcode) ? op_.b : op_.a;
+        const bool dense_dst = op_.dst.block_pitch == block_bytes;
+        const bool dense_sources = op_.a.block_pitch == block_bytes && b.block_pitch == block_bytes;
+        if (is_arithmetic(form_) && op_.to != DType::float16 && dense_dst && dense_sources) {
+            const LaneRun first{block_of(op_.dst, 0, 0), block_of(op_.a, 0, 0), block_of(b, 0, 0), op_.lanes, scalar_};
+            return effect()(isa_, op_.to, {first, op_.repeats, op_.dst.pitch, op_.a.pitch, b.pitch});
+        }
+        const bool repeats_a_block =
+            form_ == VectorForm::copy && op_.a.block_pitch == 0 && dense_dst && op_.result_bytes() % block_bytes == 0;
+        for (Count repeat = 0; repeat < op_.repeats; ++repeat) {
+            if (repeats_a_block) {
+                fill_with(block_of(op_.dst, repeat, 0), load<Block>(block_of(op_.a, repeat, 0)),
+                          op_.result_bytes() / block_bytes);
+            } else {
+                run_repeat(repeat);
+            }
+        }
+    }
+
+private:
+    enum class Slot : std::uint8_t { dst, a, b, wide_a, wide_b, count };
+    using Block = std::array<std::uint64_t, block_bytes / sizeof(std::uint64_t)>;
+
+    decltype(row_effects)::value_type effect() const { return row_effects[static_cast<std::size_t>(op_.opcode)]; }
+
     void run_repeat(Count repeat) {
         const bool in_place = op_.dst.block_pitch == block_bytes;
         std::byte* dst = in_place ? block_of(op_.dst, repeat, 0) : scratch(Slot::dst);
@@ -82,9 +136,6 @@ public:
         for (Bytes done = 0, bytes = op_.result_bytes(); !in_place && done < bytes; done += block_bytes)
             std::memcpy(block_of(op_.dst, repeat, done), dst + done, std::min(block_bytes, bytes - done));
     }
-
-private:
-    enum class Slot : std::uint8_t { dst, a, b, wide_a, wide_b, count };
 
     std::byte* block_of(const VectorOperand& operand, Count repeat, Bytes index) const {
         return core_.at(Space::ub, lane_offset(operand, repeat, index));
@@ -136,22 +187,21 @@ private:
                      is_float(op_.from) ? mode_ : OverflowMode::saturate);
     }
 
+    template <class Value>
+    void fill_with(std::byte* dst, Value value, Count count) const {
+        vectorised(isa_, [=] { store_repeatedly(dst, value, count); });
+    }
+
     void fill(std::byte* dst, const std::byte* lane, Elements lanes) const {
-        const auto fill_with = [&](auto value) {
-            vectorised(isa_, [=] {
-                for (Elements i = 0; i < lanes; ++i) store(dst, i, value);
-            });
-        };
-        if (size_of(op_.to) == 2) return fill_with(load<std::uint16_t>(lane));
-        fill_with(load<std::uint32_t>(lane));
+        if (size_of(op_.to) == 2) return fill_with(dst, load<std::uint16_t>(lane), lanes);
+        fill_with(dst, load<std::uint32_t>(lane), lanes);
     }
 
     void calculate(const LaneRun& run) {
-        const auto effect = row_effects[static_cast<std::size_t>(op_.opcode)];
-        if (op_.to != DType::float16) return effect(isa_, op_.to, run);
+        if (op_.to != DType::float16) return effect()(isa_, op_.to, {run});
         std::byte* floats = widened(run.a, Slot::wide_a);
         const std::byte* b = reads_b(op_.opcode) ? widened(run.b, Slot::wide_b) : floats;
-        effect(isa_, DType::float32, {floats, floats, b, run.lanes, run.scalar});
+        effect()(isa_, DType::float32, {{floats, floats, b, run.lanes, run.scalar}});
         round_to_float16(isa_, run.dst, floats, form_ == VectorForm::reduce ? 1 : run.lanes, mode_);
     }
 
@@ -166,10 +216,7 @@ private:
 
 }  // namespace
 
-void execute(const VectorOp& op, CoreState& core) {
-    VectorUnit unit(op, core);
-    for (Count repeat = 0; repeat < op.repeats; ++repeat) unit.run_repeat(repeat);
-}
+void execute(const VectorOp& op, CoreState& core) { VectorUnit(op, core).run(); }
 
 void execute(const Gather& op, CoreState& core) {
     for (Count row = 0; row < op.rows; ++row) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "model/run/program_memo.hpp"
 #include "studies/device/clock.hpp"
 #include "studies/device/settings.hpp"
 #include "traces/timing.hpp"
@@ -20,6 +21,7 @@ public:
     const Plan& plan() const { return *plan_; }
     const SharedPlan& shared_plan() const { return plan_; }
     const Timing& timing();
+    ProgramMemo& memo() { return memo_; }
 
 private:
     friend class DeviceSession;
@@ -29,6 +31,7 @@ private:
     bool takes_time_;
     bool was_launched_ = false;
     std::optional<Timing> timing_;
+    ProgramMemo memo_;
 };
 
 /// For one thread at a time.

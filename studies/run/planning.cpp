@@ -63,7 +63,6 @@ LoadedPlan load_plan(const Request& request, Tensors inputs) {
 LoadedPlan load_plan(const Operator& op, Values values, Tensors inputs, const Planner& planner) {
     SharedPlan plan = planner(op.call_with(values, inputs));
     require_agreement(values, *plan);
-    plan->block_inputs(inputs);
     return {std::move(plan), std::move(inputs)};
 }
 

@@ -12,7 +12,7 @@ namespace cubesim {
 SharedPlan make_plan(const Request& request);
 SharedPlan make_plan(const Request& request, const Platform& platform);
 
-/// A plan with its inputs as the device holds them. There are none if only its time is wanted.
+/// A plan with its inputs, where an NZ weight may still be plain rows. There are none if only its time is wanted.
 struct LoadedPlan {
     SharedPlan plan;
     Tensors inputs;
@@ -24,8 +24,8 @@ struct LoadedPlan {
     std::vector<std::string> warnings() const;
 };
 
-/// Does to the inputs what a framework would, validates the call, and blocks what is to be NZ. Sizes and types in the
-/// request must agree with the tensors. Throws Refusal or InputError.
+/// Does to the inputs what a framework would, and validates the call. Sizes and types in the request must agree with
+/// the tensors. Throws Refusal or InputError.
 LoadedPlan load_plan(const Request& request, Tensors inputs);
 
 /// The same, for a caller that keeps plans: `planner` is asked for the plan of the call.

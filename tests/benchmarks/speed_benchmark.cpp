@@ -112,10 +112,9 @@ void whole_process(benchmark::State& state, const Request& request) {
         contest.one_dnn());
 }
 
-/// The ratio is the speed-up.
-void one_thread_over_two(benchmark::State& state, const Request& request) {
+void two_threads(benchmark::State& state, const Request& request) {
     Contest contest(request);
-    compare(state, contest.values(1), contest.values(2));
+    compare(state, contest.values(2), contest.values(1));
 }
 
 void ten_times_the_work(benchmark::State& state, bool timed) {
@@ -133,7 +132,7 @@ CONTEST(values, m1, 101, layer(1, 4096, 4096));
 CONTEST(values, m16, 101, layer(16, 4096, 4096));
 CONTEST(timing_alone, 4096_per_token_bf16, 7, layer(4096, 4096, 4096, true));
 CONTEST(whole_process, 4096x8192x4096, 5, layer(4096, 8192, 4096));
-CONTEST(one_thread_over_two, 4096_per_token_bf16, 7, layer(4096, 4096, 4096, true));
+CONTEST(two_threads, 4096_per_token_bf16, 7, layer(4096, 4096, 4096, true));
 CONTEST(ten_times_the_work, values, 3, false);
 CONTEST(ten_times_the_work, timing, 11, true);
 

@@ -60,6 +60,7 @@ public:
         });
         ValueOptions arithmetic = device->request.values;
         arithmetic.overflow = device->session.overflow_mode();
+        arithmetic.memo = &planned->memo();
         Launched launched{call.compute(arithmetic), call.warnings()};
         const std::scoped_lock lock(mutex_);
         now_ = device->session.launch(planned, clock_, now_, 0);

@@ -1,0 +1,164 @@
+#include "model/run/deferring_core.hpp"
+
+#include <algorithm>
+
+#include "model/host/fractal_layout.hpp"
+#include "model/units/units.hpp"
+
+namespace cubesim {
+namespace {
+
+/// More than a kernel has buffers. It bounds the time to search them.
+constexpr std::size_t most_deferred_loads = 16;
+
+bool spans_meet(const Access& a, const Access& b) { return a.start.offset < b.end() && b.start.offset < a.end(); }
+
+bool overwrites(const Access& later, const Access& earlier) {
+    if (later.rows == 1 || later.pitch == later.bytes)
+        return later.start.offset <= earlier.start.offset && earlier.end() <= later.end();
+    return later.start.offset == earlier.start.offset && later.pitch == earlier.pitch && later.bytes >= earlier.bytes &&
+           later.rows >= earlier.rows;
+}
+
+/// What a load into L0 reads.
+Access first_access_of(const auto& op) {
+    std::optional<Access> first;
+    op.accesses([&](const Access& access) { first = first.value_or(access); });
+    return *first;
+}
+
+}  // namespace
+
+void DeferringCore::run(const Instruction& instruction) {
+    std::visit(
+        [this]<class Op>(const Op& op) {
+            if (this->take_shortcut(op)) return;
+            constexpr bool stays_in_ub = std::is_same_v<Op, VectorOp>;
+            if constexpr (!stays_in_ub) for_each_access(op, [this](const Access& access) { prepare(access); });
+            execute(op, core_);
+        },
+        instruction);
+}
+
+bool DeferringCore::take_shortcut(const Copy& op) {
+    const std::optional<HostRows> source = inputs_.input_rows(op);
+    if (!source) return false;
+    defer({{"dst", Use::write, op.dst, op.bytes, op.bursts, op.bursts > 1 ? op.dst_pitch : op.bytes}, *source});
+    return true;
+}
+
+bool DeferringCore::take_shortcut(const Nd2Nz& op) {
+    const Access target{"dst",
+                        Use::write,
+                        in_l1(op.dst),
+                        op.rows * block_bytes,
+                        ceil_div(op.row_bytes, block_bytes),
+                        op.height * block_bytes};
+    if (const std::optional<HostRows> source = inputs_.input_rows(op); source && op.rows >= fractal_rows) {
+        defer({target, *source});
+        return true;
+    }
+    // The rest of these fractals is junk. Bytes that were never written may hold anything, and rows of zeros cost
+    // the host no products.
+    const Bytes end = std::min(round_up(target.end(), fractal_bytes), core_.chip.soc.l1_bytes);
+    if (op.rows < fractal_rows && written_l1_ < end) {
+        const Bytes first = std::max(written_l1_, op.dst);
+        std::memset(core_.at(Space::l1, first), 0, end - first);
+    }
+    return false;
+}
+
+/// The strips must all lie side by side in the latest load that reaches among them, and be clear of any padding.
+std::optional<HostRows> DeferringCore::rows_behind(const Access& strips) const {
+    const auto load = std::find_if(deferred_.rbegin(), deferred_.rend(),
+                                   [&](const Load& each) { return spans_meet(each.target, strips); });
+    if (load == deferred_.rend()) return std::nullopt;
+    const auto& [target, source] = *load;
+    const Bytes inside = strips.start.offset - target.start.offset;
+    if (inside < 0 || (strips.rows > 1 && strips.pitch != target.pitch)) return std::nullopt;
+    const Count first = inside / target.pitch;
+    const Count top = inside % target.pitch / block_bytes;
+    const Count rows = strips.bytes / block_bytes;
+    if (top + rows > source.rows || (first + strips.rows) * block_bytes > source.bytes) return std::nullopt;
+    return HostRows{source.start + top * source.pitch + first * source.strip_pitch, rows, strips.rows * block_bytes,
+                    source.pitch, source.strip_pitch};
+}
+
+bool DeferringCore::take_shortcut(const Load3d& op) {
+    const std::optional<HostRows> window = rows_behind(first_access_of(op));
+    if (!window || window->strip_pitch != block_bytes) return false;
+    const auto [start, rows, bytes, pitch, strip_pitch] = *window;
+    for (Count top = 0; top < rows; top += fractal_rows) {
+        store_strips(core_.chip.host_isa, core_.at(Space::l0a, op.dst + top * bytes), fractal_bytes,
+                     start + top * pitch, pitch, fractal_rows, bytes);
+    }
+    core_.ahead.activation = {start, bytes, rows, bytes, pitch};
+    return true;
+}
+
+bool DeferringCore::take_shortcut(const Load2d& op) {
+    if (!op.transpose || op.dst.space != Space::l0b) return false;
+    const std::optional<HostRows> squares = rows_behind(first_access_of(op));
+    if (!squares) return false;
+    const std::byte* start = squares->start;
+    if (last_squares_.start == nullptr) guessed_right_ = reinterpret_cast<std::uintptr_t>(start) == guessed_squares_;
+    last_squares_ = *squares;
+    const HostIsa isa = core_.chip.host_isa;
+    const bool was_fetched = guessed_right_ && isa == HostIsa::avx512_vnni;
+    store_l0b_pairs(isa, l0b_pairs_of(op, core_), {start, squares->pitch, squares->strip_pitch, !was_fetched});
+    return true;
+}
+
+/// The next MMAD is likely to take the next k rows of the same columns.
+bool DeferringCore::take_shortcut(const Mmad& op) {
+    const auto [start, rows, bytes, pitch, strip_pitch] = std::exchange(last_squares_, {});
+    guessed_squares_ = reinterpret_cast<std::uintptr_t>(start) + rows * pitch;
+    core_.ahead.weight = strip_pitch == block_bytes
+                             ? Lookahead(start, rows * pitch, op.k, bytes, pitch)
+                             : Lookahead(start, rows * pitch, bytes / block_bytes, op.k * block_bytes, strip_pitch);
+    return false;
+}
+
+void DeferringCore::defer(const Load& load) {
+    std::erase_if(deferred_, [&](const Load& earlier) { return overwrites(load.target, earlier.target); });
+    if (deferred_.size() == most_deferred_loads) make_load(0);
+    deferred_.push_back(load);
+}
+
+void DeferringCore::prepare(const Access& access) {
+    if (access.start.space == Space::gm) inputs_.require_own_format(access.start.region);
+    if (access.start.space != Space::l1) return;
+    make_loads_under(access, deferred_.size());
+    if (access.use != Use::read) written_l1_ = std::max(written_l1_, access.end());
+}
+
+/// Making a load removes it and perhaps older ones, so later loads are counted from the end.
+void DeferringCore::make_loads_under(const Access& access, std::size_t older_than) {
+    for (std::size_t later = deferred_.size() - older_than; later < deferred_.size();) {
+        const std::size_t index = deferred_.size() - 1 - later;
+        if (spans_meet(deferred_[index].target, access)) {
+            make_load(index);
+        } else {
+            ++later;
+        }
+    }
+}
+
+void DeferringCore::make_load(std::size_t index) {
+    const auto [target, source] = deferred_[index];
+    deferred_.erase(deferred_.begin() + static_cast<std::ptrdiff_t>(index));
+    make_loads_under(target, index);
+    written_l1_ = std::max(written_l1_, target.end());
+
+    std::byte* l1 = core_.at(target.start);
+    const Bytes filled = source.rows * block_bytes;
+    const bool is_blocked = source.strip_pitch != block_bytes;
+    if (!is_blocked)
+        store_strips(core_.chip.host_isa, l1, target.pitch, source.start, source.pitch, source.rows, source.bytes);
+    for (Count strip = 0; strip < target.rows; ++strip, l1 += target.pitch) {
+        if (is_blocked) std::memcpy(l1, source.start + strip * source.strip_pitch, filled);
+        std::memset(l1 + filled, 0, target.bytes - filled);
+    }
+}
+
+}  // namespace cubesim

@@ -1,0 +1,48 @@
+// A core that puts off the loads of inputs into L1. An input cannot change during a program, so L1 need only remember
+// which rows a load stands for. LOAD3D and LOAD2DT then fill L0 straight from those, and most loads are overwritten
+// before the host has made them. Any other instruction that touches their bytes has them made first.
+#pragma once
+
+#include <vector>
+
+#include "model/run/input_layouts.hpp"
+
+namespace cubesim {
+
+class DeferringCore {
+public:
+    DeferringCore(ChipState& chip, InputLayouts& inputs, CoreKind kind) : core_(chip, kind), inputs_(inputs) {}
+
+    /// Every later instruction finds what it would after execute().
+    void run(const Instruction& instruction);
+
+private:
+    struct Load {
+        Access target;  ///< each of its runs is a strip
+        HostRows source;
+    };
+
+    /// Each returns whether it has dealt with the instruction. One that has not may still have prepared for it.
+    bool take_shortcut(const Copy& op);
+    bool take_shortcut(const Nd2Nz& op);
+    bool take_shortcut(const Load2d& op);
+    bool take_shortcut(const Load3d& op);
+    bool take_shortcut(const Mmad& op);
+    static bool take_shortcut(const auto& /*op*/) { return false; }
+
+    std::optional<HostRows> rows_behind(const Access& strips) const;
+    void defer(const Load& load);
+    void prepare(const Access& access);
+    void make_loads_under(const Access& access, std::size_t older_than);
+    void make_load(std::size_t index);
+
+    CoreState core_;
+    InputLayouts& inputs_;
+    std::vector<Load> deferred_;          ///< oldest first; where two overlap, the later one counts
+    HostRows last_squares_;               ///< those that L0B last took straight from a weight
+    std::uintptr_t guessed_squares_ = 0;  ///< where the last MMAD looked ahead
+    bool guessed_right_ = false;
+    Bytes written_l1_ = 0;  ///< the host has written no byte of L1 from here on
+};
+
+}  // namespace cubesim

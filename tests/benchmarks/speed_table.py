@@ -1,0 +1,147 @@
+"""Prints the table of docs/performance.md: cubesim beside what users would write without it, one thread each.
+
+Each round times both sides in processor time, and a ratio is the median over rounds. Arguments pick rows by a part of
+their names. The exit status is 1 if a row misses its target.
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from functools import cache, partial
+from pathlib import Path
+
+import torch
+
+import cubesim
+
+TESTS = Path(__file__).resolve().parents[1]
+NATIVE = Path(cubesim.__file__).resolve().parents[2] / "tests/speed_benchmark"
+PROMPT_TOKENS = 256
+ROUND_SECONDS = 0.02
+
+
+def seconds_each(work, calls):
+    start = time.process_time()
+    for _ in range(calls):
+        work()
+    return (time.process_time() - start) / calls
+
+
+def compare(ours, theirs, rounds=9):
+    """Our seconds, theirs, and the ratio."""
+    ours(), theirs()
+    calls = [max(1, int(ROUND_SECONDS / seconds_each(work, 1))) for work in (ours, theirs)]
+    times = [(seconds_each(ours, calls[0]), seconds_each(theirs, calls[1])) for _ in range(rounds)]
+    own, peer = map(statistics.median, zip(*times, strict=True))
+    return own, peer, statistics.median(one / other for one, other in times)
+
+
+def torch_matmul(x1, x2, scale, token_scale):
+    return (torch._int_mm(x1, x2).float() * scale * token_scale[:, None]).bfloat16()
+
+
+def layer(m, k, n, beside_a_copy=False):
+    x1, x2 = (torch.randint(-128, 128, shape, dtype=torch.int8) for shape in ((m, k), (k, n)))
+    scale, token_scale = torch.rand(n) / 1000, torch.rand(m)
+    weight = cubesim.npu_format_cast(x2, 29)
+    options = {"pertoken_scale": token_scale, "output_dtype": torch.bfloat16, "threads": 1}
+    ours = partial(cubesim.npu_quant_matmul, x1, weight, scale, **options)
+    theirs = partial(torch_matmul, x1, x2, scale, token_scale)
+    torch.testing.assert_close(ours(), theirs())
+    return compare(ours, partial(torch.empty_like(x2).copy_, x2) if beside_a_copy else theirs)
+
+
+class TorchLinear(torch.nn.Module):
+    """Dynamic W8A8 on torch._int_mm."""
+
+    def __init__(self, linear):
+        super().__init__()
+        self.scale = linear.weight.float().abs().amax(1) / 127
+        self.weight = (linear.weight.float() / self.scale[:, None]).round().to(torch.int8).t()
+
+    def forward(self, x):
+        rows = x.flatten(0, -2).float()
+        token_scale = rows.abs().amax(1) / 127
+        values = (rows / token_scale[:, None]).round().to(torch.int8)
+        return torch_matmul(values, self.weight, self.scale, token_scale).view(*x.shape[:-1], -1)
+
+
+@cache
+def both_models():
+    sys.path.append(str(TESTS / "pytorch"))
+    import transformers
+    from quantizing import SMOLLM2, save_as_msmodelslim
+
+    model = transformers.AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.bfloat16)
+    with tempfile.TemporaryDirectory() as folder:
+        ours = cubesim.load_model(save_as_msmodelslim(model, folder, None, static=()), threads=1)
+    for name, module in list(model.named_modules()):
+        if name.endswith("_proj"):
+            model.set_submodule(name, TorchLinear(module))
+    return ours, model
+
+
+def whole_model(decodes):
+    def step_of(model):
+        prefill = partial(model, prompt, logits_to_keep=1)
+        if not decodes:
+            return prefill
+        known = prefill().cache
+        return partial(model, prompt[:, :1], cache=known)
+
+    prompt = torch.randint(1000, (1, PROMPT_TOKENS))
+    return compare(*map(step_of, both_models()), rounds=15 if decodes else 5)
+
+
+def native(name):
+    """A contest of speed_benchmark.cpp, which uses the wall clock."""
+    command = [NATIVE, f"--benchmark_filter=^{name}/", "--benchmark_format=json"]
+    (result,) = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["benchmarks"]
+    return result["real_time"] / 1e3, result["peer_ms"] / 1e3, result["ratio"]
+
+
+GEMM = "oneDNN's bare GEMM"
+TORCH = "torch with its epilogue"
+COPY = "one copy of the weight"
+MODEL = "the same model on `torch._int_mm`"
+ROWS = (
+    ("C++, 4096 x 4096 x 4096", GEMM, 1.15, partial(native, "values/4096_per_token_bf16")),
+    ("The whole of `run --no-timing` on files", GEMM, 1.3, partial(native, "whole_process/4096x8192x4096")),
+    ("Python, 4096 x 4096 x 4096", TORCH, 0.65, partial(layer, 4096, 4096, 4096)),
+    ("Python, 512 x 4096 x 4096", TORCH, 1.1, partial(layer, 512, 4096, 4096)),
+    ("Python, 2048 x 256 x 2048", TORCH, 1.0, partial(layer, 2048, 256, 2048)),
+    ("Python, 256 x 576 x 1536", TORCH, 1.3, partial(layer, 256, 576, 1536)),
+    ("Python, 1 x 4096 x 4096", COPY, 2, partial(layer, 1, 4096, 4096, beside_a_copy=True)),
+    ("Python, 16 x 4096 x 4096", COPY, 2, partial(layer, 16, 4096, 4096, beside_a_copy=True)),
+    ("Python, 4 x 32 x 64", TORCH, 5, partial(layer, 4, 32, 64)),
+    ("SmolLM2-135M, prefill", MODEL, 1.0, partial(whole_model, decodes=False)),
+    ("SmolLM2-135M, decode", MODEL, 1.5, partial(whole_model, decodes=True)),
+    ("Timing alone, 4096 x 4096 x 4096", GEMM, 0.05, partial(native, "timing_alone/4096_per_token_bf16")),
+    ("Two threads", "one thread", 1 / 1.8, partial(native, "two_threads/4096_per_token_bf16")),
+    ("Values, ten times the rows", "1024 x 4096 x 4096", 11, partial(native, "ten_times_the_work/values")),
+    ("Timing, ten times the rows", "1024 x 4096 x 4096", 11, partial(native, "ten_times_the_work/timing")),
+)
+
+
+@torch.inference_mode()
+def main(wanted):
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    print("| Work | Beside | cubesim, ms | Beside, ms | Ratio | Target |\n|---|---|---|---|---|---|")
+    missed = False
+    for name, beside, target, measure in ROWS:
+        if wanted and not any(part in name for part in wanted):
+            continue
+        own, peer, ratio = measure()
+        missed |= ratio > target
+        verdict = ", missed" if ratio > target else ""
+        figures = f"{1e3 * own:.4g} | {1e3 * peer:.4g} | {ratio:.3g} | {target:.3g}{verdict}"
+        print(f"| {name} | {beside} | {figures} |", flush=True)
+    return missed
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
