@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(cubesim VERSION 0.1.0 LANGUAGES CXX)
 
 option(CUBESIM_TESTS "Build the tests and benchmarks" ON)
@@ -23,11 +23,14 @@ add_compile_options(-ffp-contract=off -fopenmp-simd -Wall -Wextra -Wno-missing-f
 # Nothing replaces the engine's functions, so they may be inlined although they are exported.
 add_compile_options(-fno-semantic-interposition)
 
-# GCC 12 can take a function whose loop it has rewritten for one without effects, and then drops calls to it.
-add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-fno-ipa-modref;-fno-ipa-pure-const>")
-
-# In a unity build it takes every source for a header.
-add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>")
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # In a unity build it takes every source for a header.
+  add_compile_options(-Wno-subobject-linkage)
+  if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    # GCC 12 can take a function whose loop it has rewritten for one without effects, and then drops calls to it.
+    add_compile_options(-fno-ipa-modref -fno-ipa-pure-const)
+  endif()
+endif()
 
 find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
 find_package(fmt REQUIRED)
@@ -51,10 +54,8 @@ add_subdirectory(sim)
 add_subdirectory(studies)
 include(cmake/Engine.cmake)
 add_subdirectory(frontends/cli)
-if(NOT SKBUILD)
-  add_subdirectory(frontends/acl)
-  include(cmake/Package.cmake)
-endif()
+add_subdirectory(frontends/acl)
+include(cmake/Package.cmake)
 if(CUBESIM_PYTHON)
   add_subdirectory(frontends/python)
 endif()

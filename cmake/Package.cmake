@@ -1,9 +1,17 @@
-# `cmake --install` makes a root like CANN's, which find_package(cubesim) also finds.
+# `cmake --install` makes a root like CANN's, which find_package(cubesim) also finds. A wheel holds one too.
 include(CMakePackageConfigHelpers)
 
 set_target_properties(cubesim PROPERTIES INSTALL_RPATH "$ORIGIN/../lib64")
-install(TARGETS cubesim_engine EXPORT cubesim LIBRARY DESTINATION lib64)
-install(TARGETS cubesim EXPORT cubesim RUNTIME DESTINATION bin)
+install(TARGETS cubesim_engine ascendcl cubesim EXPORT cubesim RUNTIME_DEPENDENCY_SET needed
+        LIBRARY DESTINATION lib64 RUNTIME DESTINATION bin)
 install(EXPORT cubesim NAMESPACE cubesim:: FILE cubesimConfig.cmake DESTINATION share/cmake/cubesim)
 write_basic_package_version_file("${PROJECT_BINARY_DIR}/cubesimConfigVersion.cmake" COMPATIBILITY SameMajorVersion)
 install(FILES "${PROJECT_BINARY_DIR}/cubesimConfigVersion.cmake" DESTINATION share/cmake/cubesim)
+
+# They stay out of lib64, which goes on users' LD_LIBRARY_PATH.
+option(CUBESIM_BUNDLE "Install the libraries that a bare system lacks, too" ${SKBUILD})
+if(CUBESIM_BUNDLE)
+  set_property(TARGET cubesim_engine ascendcl cubesim APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../bundled")
+  install(RUNTIME_DEPENDENCY_SET needed DESTINATION bundled
+          PRE_EXCLUDE_REGEXES "^lib(c|m|dl|pthread|gcc_s|stdc\\+\\+)\\.so" "^ld-")
+endif()

@@ -40,7 +40,7 @@ public:
         Moment start;
     };
 
-    SC_HAS_PROCESS(Core);
+    using SC_CURRENT_USER_MODULE = Core;  ///< for SystemC 2.3, whose macro for this is deprecated in 3.0
     Core(const sc_core::sc_module_name& name, Chip& chip, const Place& place, CheckedStream stream);
 
     /// Once the simulation has stopped, it stands where the core is stuck, or at its end.

@@ -13,11 +13,14 @@ namespace {
 constexpr std::array<std::string_view, 3> host_isa_names{"portable", "avx2", "avx512_vnni"};
 
 HostIsa processor_isa() {
+#ifdef __x86_64__
     if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq")) {
         return HostIsa::avx512_vnni;
     }
-    return __builtin_cpu_supports("avx2") ? HostIsa::avx2 : HostIsa::portable;
+    if (__builtin_cpu_supports("avx2")) return HostIsa::avx2;
+#endif
+    return HostIsa::portable;
 }
 
 }  // namespace

@@ -31,6 +31,9 @@ extern const Command model_command;
 extern const Command audit_command;
 extern const Command correlate_command;
 extern const Command probe_command;
+extern const Command env_command;
+
+inline std::filesystem::path this_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
 void print_warnings(const std::vector<std::string>& warnings);
 void print_json(const Json& document);

@@ -10,9 +10,9 @@
 namespace cubesim::cli {
 namespace {
 
-const std::array commands{&run_command,   &tiling_command,    &exec_command,  &verify_command,
-                          &scale_command, &tune_command,      &sweep_command, &model_command,
-                          &audit_command, &correlate_command, &probe_command, &socs_command};
+const std::array commands{&run_command,   &tiling_command, &exec_command,  &verify_command, &scale_command,
+                          &tune_command,  &sweep_command,  &model_command, &audit_command,  &correlate_command,
+                          &probe_command, &socs_command,   &env_command};
 
 constexpr std::array<std::pair<std::string_view, std::string_view>, 2> python_commands{{
     {"calibrate", "fit an SoC description to your own profile"},
@@ -37,7 +37,7 @@ void run_external(const std::string& name, std::vector<char*> words) {
     words.insert(words.begin(), program.data());
     words.push_back(nullptr);
     if (name.find('/') != std::string::npos) return;
-    execv((std::filesystem::read_symlink("/proc/self/exe").parent_path() / program).c_str(), words.data());
+    execv((this_program().parent_path() / program).c_str(), words.data());
     execvp(program.c_str(), words.data());
 }
 
@@ -62,7 +62,7 @@ bool needs_torch(const std::string& command, const Arguments& arguments, std::sp
 }
 
 [[noreturn]] void run_with_torch(std::vector<char*> line) {
-    std::string self = std::filesystem::read_symlink("/proc/self/exe");
+    std::string self = this_program();
     line.front() = self.data();
     run_external("torch-files", std::move(line));
     ask_for_python_package("reading .pt files");

@@ -2,7 +2,7 @@
 if(NOT SKBUILD AND EXISTS "${PROJECT_SOURCE_DIR}/.venv/bin/python")
   set(Python_EXECUTABLE "${PROJECT_SOURCE_DIR}/.venv/bin/python")
 endif()
-find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 if(Python_FOUND)
   execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
                   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
@@ -14,20 +14,16 @@ endif()
 
 find_package(nanobind CONFIG REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
-set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
+set(unity ${CMAKE_UNITY_BUILD})
+set(CMAKE_UNITY_BUILD OFF)  # nanobind's own sources do not allow it
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+set_target_properties(_core PROPERTIES UNITY_BUILD "${unity}")
 target_link_libraries(_core PRIVATE cubesim_engine)
 target_compile_definitions(_core PRIVATE CUBESIM_VERSION="${PROJECT_VERSION}")
 
 if(SKBUILD)
-  # A wheel carries the command, and every library that a bare system lacks. SystemC has no static build.
-  set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
-  set_target_properties(cubesim PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
-  set_target_properties(cubesim_engine PROPERTIES INSTALL_RPATH "$ORIGIN")
-  install(TARGETS cubesim_engine RUNTIME_DEPENDENCY_SET bundled LIBRARY DESTINATION cubesim/lib)
-  install(TARGETS _core cubesim RUNTIME_DEPENDENCY_SET bundled LIBRARY DESTINATION cubesim RUNTIME DESTINATION cubesim/bin)
-  install(RUNTIME_DEPENDENCY_SET bundled DESTINATION cubesim/lib
-          PRE_EXCLUDE_REGEXES "^lib(c|m|dl|pthread|gcc_s|stdc\\+\\+)\\.so" "^ld-")
+  set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/root/lib64;$ORIGIN/root/bundled")
+  install(TARGETS _core LIBRARY DESTINATION "${SKBUILD_PLATLIB_DIR}/cubesim")
   return()
 endif()
 

@@ -170,7 +170,7 @@ Program GroupedPlan::program() const {
     program.regions.push_back({"workspace", Role::workspace, {1, 1, tiling.hand_off_bytes()}});
 
     Launch launch{std::string(grouped_profiler_type), tiling.used_cores, {CoreKind::cube}};
-    launch.members.resize(1 + tiling.variant.vector_cores, CoreKind::vector);
+    for (Count i = 0; i < tiling.variant.vector_cores; ++i) launch.members.push_back(CoreKind::vector);
     launch.stream = [setup = std::make_shared<const GroupedSetup>(GroupedSetup{
                          *this, tensors, workspace, scalar_work_of(*this)})](Count core, std::size_t member) {
         if (!setup->plan.problem.dequantises()) return grouped_cube_stream(*setup, core);

@@ -65,8 +65,8 @@ Problem shown_product(const LaunchDescription& launch, const Soc& soc) {
     const ProfiledTensor& second = launch.inputs[x2_input];
     const ShownMatrix x1(first);
     const ShownMatrix x2(second);
-    const bool has_out = !launch.outputs.empty() && !launch.outputs.front().shape.empty();
-    const std::optional<ShownMatrix> out = has_out ? std::optional(ShownMatrix(launch.outputs.front())) : std::nullopt;
+    std::optional<ShownMatrix> out;
+    if (!launch.outputs.empty() && !launch.outputs.front().shape.empty()) out.emplace(launch.outputs.front());
 
     Problem problem{.x1_batch = x1.batch, .x2_batch = x2.batch, .x2_format = second.format};
     problem.transpose_x1 =

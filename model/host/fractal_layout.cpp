@@ -1,6 +1,8 @@
 #include "model/host/fractal_layout.hpp"
 
+#ifdef __x86_64__
 #include <immintrin.h>
+#endif
 
 #include <algorithm>
 
@@ -33,6 +35,7 @@ void for_each_dot_row(const L0bPairs pairs, const Squares squares) {
     }
 }
 
+#ifdef __x86_64__
 [[CUBESIM_AVX2]] __m256i load_block(const std::byte* block) {
     return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(block));
 }
@@ -67,6 +70,7 @@ void for_each_dot_row(const L0bPairs pairs, const Squares squares) {
         _mm256_storeu_si256(reinterpret_cast<__m256i*>(second) + half, _mm256_permute2x128_si256(left, right, 0x31));
     }
 }
+#endif
 
 void interleave_portable(std::byte* first, std::byte* second, const std::byte* src, Bytes pitch) {
     std::array<std::uint8_t, 2 * dot_row_bytes> depths;
@@ -111,10 +115,12 @@ void store_l0b_fractal(HostIsa isa, std::byte* dst, const std::byte* src) {
     });
 }
 
-void store_l0b_pairs(HostIsa isa, const L0bPairs& pairs, const Squares& squares) {
+void store_l0b_pairs([[maybe_unused]] HostIsa isa, const L0bPairs& pairs, const Squares& squares) {
+#ifdef __x86_64__
     if (isa == HostIsa::avx512_vnni)
         return detail::with_avx512([&] { for_each_dot_row<interleave_avx512>(pairs, squares); });
     if (isa == HostIsa::avx2) return detail::with_avx2([&] { for_each_dot_row<interleave_avx2>(pairs, squares); });
+#endif
     for_each_dot_row<interleave_portable>(pairs, squares);
 }
 

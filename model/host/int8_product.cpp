@@ -5,8 +5,6 @@
 namespace cubesim {
 namespace {
 
-constexpr Elements most_product_rows = 4096;
-
 void multiply_portable(const Int8Product& product) {
     for (Fractals column = 0; column < product.columns; ++column) {
         for (Elements row = 0; row < product.rows; ++row) {
@@ -42,19 +40,17 @@ Elements rows_before_zeros(const Int8Product product) {
 
 }  // namespace
 
-void multiply(HostIsa isa, Int8Product product) {
+void multiply([[maybe_unused]] HostIsa isa, Int8Product product) {
     if (product.rows <= fractal_rows) {
         const Elements all = std::exchange(product.rows, rows_before_zeros(product));
         for (Fractals column = 0; column < product.columns && !product.accumulate; ++column)
             std::memset(product.c_row(product.rows, column), 0, (all - product.rows) * fractal_rows * sum_bytes);
     }
-    if (isa == HostIsa::portable) return multiply_portable(product);
+#ifdef __x86_64__
+    if (isa == HostIsa::avx512_vnni) return detail::multiply_avx512(product);
     if (isa == HostIsa::avx2) return detail::multiply_avx2(product);
-    Lookaheads none;
-    if (product.ahead == nullptr) product.ahead = &none;
-    std::array<std::int32_t, most_product_rows> row_starts;
-    detail::cancel_l0b_bias(product, row_starts.data());
-    detail::multiply_avx512(product, row_starts.data());
+#endif
+    multiply_portable(product);
 }
 
 }  // namespace cubesim

@@ -39,7 +39,7 @@ void multiply_avx2(const Int8Product& product);
 
 /// L0B holds b + 128, so VNNI's sums have to start from -128 times the sum of their row of a. Needs only AVX2.
 void cancel_l0b_bias(const Int8Product& product, std::int32_t* row_starts);
-void multiply_avx512(const Int8Product& product, const std::int32_t* row_starts);
+void multiply_avx512(Int8Product product);
 
 }  // namespace detail
 }  // namespace cubesim

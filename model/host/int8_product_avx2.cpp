@@ -1,4 +1,5 @@
 // AVX2's byte product (vpmaddubsw) saturates at 16 bits, so both operands are widened first and multiplied as words.
+#ifdef __x86_64__
 #include <immintrin.h>
 
 #include <vector>
@@ -122,3 +123,4 @@ void detail::multiply_avx2(const Int8Product& product) {
 }
 
 }  // namespace cubesim
+#endif

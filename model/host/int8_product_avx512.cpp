@@ -1,9 +1,12 @@
+#ifdef __x86_64__
 #include <immintrin.h>
 
 #include "model/host/int8_product.hpp"
 
 namespace cubesim {
 namespace {
+
+constexpr Elements most_product_rows = 4096;
 
 /// `Rows` rows by `Width` fractals stay in registers for the whole depth.
 template <int Rows, int Width>
@@ -64,9 +67,14 @@ void multiply_panels(const Int8Product& product, const std::int32_t* row_starts)
 
 }  // namespace
 
-void detail::multiply_avx512(const Int8Product& product, const std::int32_t* row_starts) {
-    if (product.rows == 1) return multiply_panels<1>(product, row_starts);
-    multiply_panels<product_rows>(product, row_starts);
+void detail::multiply_avx512(Int8Product product) {
+    Lookaheads none;
+    if (product.ahead == nullptr) product.ahead = &none;
+    std::array<std::int32_t, most_product_rows> row_starts;
+    cancel_l0b_bias(product, row_starts.data());
+    if (product.rows == 1) return multiply_panels<1>(product, row_starts.data());
+    multiply_panels<product_rows>(product, row_starts.data());
 }
 
 }  // namespace cubesim
+#endif

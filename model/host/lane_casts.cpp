@@ -1,6 +1,8 @@
 #include "model/host/lane_casts.hpp"
 
+#ifdef __x86_64__
 #include <immintrin.h>
+#endif
 
 #include <algorithm>
 #include <bit>
@@ -9,6 +11,7 @@
 namespace cubesim {
 namespace {
 
+#ifdef __x86_64__
 /// Returns how many it has rounded: a multiple of eight.
 [[CUBESIM_AVX2]] Elements round_by_eights(std::byte* dst, const std::byte* src, Elements count, OverflowMode mode) {
     const bool saturate = mode == OverflowMode::saturate;
@@ -33,6 +36,10 @@ namespace {
     }
     return done;
 }
+#else
+Elements round_by_eights(std::byte*, const std::byte*, Elements, OverflowMode) { return 0; }
+Elements widen_by_eights(std::byte*, const std::byte*, Elements) { return 0; }
+#endif
 
 /// The host's conversion makes a signalling NaN quiet, so this one does too.
 float widen_quietly(std::uint16_t half) {

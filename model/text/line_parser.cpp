@@ -116,6 +116,7 @@ bool LineParser::expect(std::size_t where, std::string_view what, bool quoted) {
 
 void LineParser::refuse() const {
     std::vector<std::string> choices;
+    choices.reserve(expected_.size());
     for (const auto& [what, quoted] : expected_)
         choices.push_back(quoted ? fmt::format("'{}'", trimmed(what)) : std::string(what));
     const std::string_view rest = text_.substr(furthest_);
@@ -165,7 +166,7 @@ bool LineParser::read(Register* name) {
     const std::string_view found = word();
     for (Count number = 0; number < register_count; ++number) {
         const bool by_name = number < std::ssize(register_names) && same_word(found, register_names[number]);
-        if (by_name || same_word(found, "r" + std::to_string(number))) return keep(name, numbered_register(number));
+        if (by_name || same_word(found, fmt::format("r{}", number))) return keep(name, numbered_register(number));
     }
     at_ = start;
     return expect(start, "a register from r0 to r31");

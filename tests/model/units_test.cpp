@@ -97,6 +97,7 @@ TEST_P(Units, TheHostsOwnRoundingToFloat16IsOurs) {
     }
 }
 
+#ifdef __x86_64__
 TEST(Vnni, EachRowStartsFromWhatCancelsTheBiasOfL0b) {
     if (best_host_isa() == HostIsa::portable) GTEST_SKIP() << "this processor has no avx2";
     std::mt19937 random(2);
@@ -113,6 +114,7 @@ TEST(Vnni, EachRowStartsFromWhatCancelsTheBiasOfL0b) {
         EXPECT_EQ(starts[row], -128 * sum);
     }
 }
+#endif
 
 INSTANTIATE_TEST_SUITE_P(Host, Units, testing::Values(HostIsa::portable, HostIsa::avx2, HostIsa::avx512_vnni),
                          [](const auto& info) { return std::string(name_of(info.param)); });

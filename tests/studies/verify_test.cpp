@@ -1,6 +1,8 @@
 #include "studies/verify/verify.hpp"
 
+#ifdef __x86_64__
 #include <xmmintrin.h>
+#endif
 
 #include <cfenv>
 
@@ -95,6 +97,7 @@ TEST(Verify, ComparesEveryOutputAndAcceptsWhatTheOperatorAllows) {
               std::vector<std::string>{"out_scale is not compared: give its dump with --expected-scale"});
 }
 
+#ifdef __x86_64__
 TEST(Run, DoesNotDependOnTheCallersFloatingPointModesOrOnThreads) {
     const SharedPlan plan = make_plan(request_from({{"m", "70"},
                                                     {"k", "300"},
@@ -118,6 +121,7 @@ TEST(Run, DoesNotDependOnTheCallersFloatingPointModesOrOnThreads) {
     EXPECT_TRUE(same);
     EXPECT_TRUE(kept);
 }
+#endif
 
 }  // namespace
 }  // namespace cubesim

@@ -12,6 +12,7 @@ namespace {
 
 std::string statistics_of_times(const std::vector<std::pair<double, double>>& times) {
     std::vector<double> errors;
+    errors.reserve(times.size());
     for (const auto& [simulated, measured] : times) errors.push_back(error_pct(simulated, measured));
     return json_text(statistics_json(error_statistics(errors)));
 }

@@ -4,7 +4,9 @@ import operator
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Self, SupportsIndex, TypedDict
+from typing import Literal, SupportsIndex, TypedDict
+
+from typing_extensions import Self
 
 from cubesim import _core
 from cubesim.dtypes import dtype_name

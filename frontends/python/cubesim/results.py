@@ -4,7 +4,9 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from typing import Any
+
+from typing_extensions import Self
 
 from cubesim import _core
 from cubesim.options import Document
