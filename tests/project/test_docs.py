@@ -1,0 +1,149 @@
+"""The manual's examples run and print what it shows, and its links and options exist."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from checkpoints import Checkpoint
+from product import BUILD, ROOT, cubesim, layer
+
+import cubesim as package
+
+PAGES = {path.name: path for path in (ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")))}
+# These pages' commands install and benchmark. tests/design runs the Python of own-kernels.md, and checks its results.
+NOT_RUN = {"install.md", "performance.md", "own-kernels.md"}
+FENCE = re.compile(r"^(<!-- not run: .+ -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+NEXT_COMMAND = "== the next command =="
+
+
+class Command(NamedTuple):
+    text: str
+    shown: list[str]
+
+
+def blocks_of(page, *languages):
+    found = FENCE.findall(PAGES[page].read_text())
+    return [(language, text) for exempt, language, text in found if language in languages and not exempt]
+
+
+def commands_of(page):
+    """Each `sh` block whole, and each command of a `console` block with the lines below it."""
+    commands = []
+    for language, text in blocks_of(page, "sh", "console"):
+        if language == "sh":
+            commands.append(Command(text, []))
+            continue
+        assert text.startswith("$ "), text
+        for command, output in re.findall(r"^\$ ((?:.*\\\n)*.*\n)((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
+            commands.append(Command(command, [line for line in output.splitlines() if line != "..."]))
+    return commands
+
+
+WITH_EXAMPLES = [page for page in PAGES if page not in NOT_RUN and blocks_of(page, "python", "sh", "console")]
+
+
+def make_checkpoint(name):
+    Checkpoint().save(name)
+
+
+def make_profile(name):
+    cubesim(f"run --m 16 --k 4096 --n 4096 --per-token --profile {name}")
+
+
+def make_dump(name):
+    import torch
+
+    x1, x2, scale = layer().values()
+    out = package.npu_quant_matmul(x1, x2, scale, output_dtype=np.float16)
+    Path(name).mkdir()
+    for role, tensor in {"input.0": x1, "input.1": x2, "input.2": scale, "output.0": out}.items():
+        torch.save(torch.from_numpy(tensor), f"{name}NPU.npu_quant_matmul.0.forward.{role}.pt")
+
+
+# What the manual expects its reader to bring, by the name that it uses.
+READERS_FILES = {"my-checkpoint": make_checkpoint, "kernel_details.csv": make_profile, "dump/": make_dump}
+
+
+def output_of(*command):
+    """Runs it as a reader would who has installed this build."""
+    variables = {
+        "PATH": os.pathsep.join([str(BUILD / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]),
+        "PYTHONPATH": f"{BUILD}/python:{ROOT}/reports",
+        "PYTEST_ADDOPTS": "-p no:cacheprovider",
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, env=os.environ | variables)
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES)
+def test_the_examples_run_and_print_what_is_shown(page):
+    """A page's Python runs first, as one script, and then its commands, in one shell."""
+    python = "\n".join(text for _, text in blocks_of(page, "python"))
+    commands = commands_of(page)
+    shell = f"echo '{NEXT_COMMAND}'\n".join(command.text for command in commands)
+    Path("examples").symlink_to(ROOT / "examples")
+    for name, make in READERS_FILES.items():
+        if name in python + shell:
+            make(name)
+
+    if python:
+        output_of(sys.executable, "-c", python)
+    if commands:
+        outputs = output_of("bash", "-euo", "pipefail", "-c", shell).split(NEXT_COMMAND)
+        for command, output in zip(commands, outputs, strict=True):
+            remaining = iter(output.splitlines())
+            for line in command.shown:
+                assert line in remaining, f"{command.text}does not print\n{line}\nbut\n{output}"
+
+
+def test_the_examples_of_a_chip_and_of_a_table_are_read():
+    Path("soc.toml").write_text(blocks_of("socs.md", "toml")[0][1])
+    cubesim("run --soc soc.toml --m 16 --k 256 --n 256")
+    Path("runs.csv").write_text(blocks_of("profiles.md", "text")[0][1])
+    cubesim("correlate runs.csv --max-error 100")
+
+
+def prose_of(path):
+    return FENCE.sub("", path.read_text())
+
+
+def anchors_of(path):
+    """As GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", prose_of(path), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links_of(path):
+    without_code = re.sub(r"`[^`\n]*`", "", prose_of(path))
+    return re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", without_code)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    for name, anchor in links_of(PAGES[page]):
+        target = PAGES[page].parent / name if name else PAGES[page]
+        assert target.exists(), name
+        assert not anchor or anchor in anchors_of(target), f"{name}#{anchor}"
+
+
+def test_the_readme_leads_to_every_page_and_every_picture_is_shown():
+    assert {Path(name).name for name, _ in links_of(PAGES["README.md"])} >= PAGES.keys() - {"README.md"}
+    linked = {(path.parent / name).resolve() for path in PAGES.values() for name, _ in links_of(path)}
+    assert linked >= set(ROOT.glob("docs/images/*"))
+
+
+def test_the_manual_has_every_command_and_names_only_options_that_exist():
+    commands = re.findall(r"^  (\w+)  ", cubesim("--help").stdout, re.MULTILINE)
+    assert len(commands) >= 13
+    assert all(f"`{command}`" in PAGES["commands.md"].read_text() for command in commands)
+    options = {command: set(re.findall(r"--[\w-]+", cubesim(f"{command} --help").stdout)) for command in commands}
+    for page, path in PAGES.items():
+        for command, rest in re.findall(rf"\bcubesim ({'|'.join(commands)}) ([^`\n]*)", path.read_text()):
+            assert set(re.findall(r"--[\w-]+", rest)) <= options[command], f"{page}: cubesim {command} {rest}"
