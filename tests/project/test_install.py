@@ -1,13 +1,15 @@
 """Each way of installing runs the main job outside the checkout."""
 
+import os
 import shutil
 import subprocess
 import sys
-import zipfile
+import sysconfig
 from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from product import BUILD, ROOT, by_scale_word, layer, run_program, saved
 
 
@@ -28,25 +30,91 @@ def test_cmake_install_gives_a_command_and_a_package():
     assert (root / "lib64/libopapi.so").samefile(root / "lib64/libascendcl.so")
 
 
-@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is no git checkout")
-def test_a_wheel_built_from_git_carries_everything():
-    """It is built from the last commit, as `pip install git+file://...` would build it."""
-    unoptimised = "--config-settings=cmake.build-type=None"  # which builds in half the time
-    run_program(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", unoptimised, f"git+{ROOT.as_uri()}")
-    (wheel,) = Path().glob("cubesim-*.whl")
-    names = " ".join(zipfile.ZipFile(wheel).namelist())
-    assert all(part in names for part in ("libsystemc", "py.typed", "_core.pyi", "page.html"))
+def test_env_prints_exports_that_survive_any_folder_name():
+    root = Path("it's a $(touch ran) root").resolve()
+    run_program("cmake", "--install", BUILD, "--prefix", Path("installed").resolve())
+    Path("installed").rename(root)
+    script = 'eval "$("$0" env)"; printf "%s\\n" "$ASCEND_OPP_PATH" "$LD_LIBRARY_PATH"'
+    done = run_program("sh", "-euc", script, root / "bin/cubesim", LD_LIBRARY_PATH="/earlier")
+    assert done.stdout.splitlines() == [f"{root}/opp", f"{root}/lib64:/earlier"]
+    assert not Path("ran").exists()
 
-    run_program(sys.executable, "-m", "venv", "--without-pip", "venv")
-    subprocess.run(
-        [sys.executable, "-m", "pip", "--python", "venv/bin/python", "install", "--quiet", "--no-compile", wheel],
-        check=True,
-    )
-    assert runs_the_main_job("venv/bin/cubesim")
-    run_program("venv/bin/python", "-c", "import cubesim; cubesim.simulate(8, 64, 64).save('run.json')")
-    run_program("venv/bin/cubesim", "report", "run.json")
+
+def test_setup_names_what_is_missing_where_there_is_no_apt():
+    Path("bin").mkdir()
+    for program in ("dirname", "python3", "c++"):
+        Path("bin", program).symlink_to(shutil.which(program, path=os.defpath))
+    done = subprocess.run(ROOT / "scripts/setup", env={"PATH": Path("bin").resolve()}, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert ": cmake, ninja. " in done.stderr
+
+
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    """An environment with the last commit, as `pip install git+file://...` installs it."""
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is no git checkout")
+    folder = tmp_path_factory.mktemp("venv")
+    run_program(sys.executable, "-m", "venv", "--without-pip", folder)
+    unoptimised = "--config-settings=cmake.build-type=None"  # which builds in half the time
+    pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python"]
+    run_program(*pip, "install", "--quiet", "--no-compile", unoptimised, f"git+{ROOT.as_uri()}")
+    return folder
+
+
+def workflow_steps(name):
+    """What one of the workflows that users copy runs, once it has installed cubesim."""
+    steps = yaml.safe_load((ROOT / "examples/workflows" / name).read_text())["jobs"]["test"]["steps"]
+    return steps[-1]["run"]
+
+
+def in_shell(venv, script, **variables):
+    return run_program("bash", "-euc", script, PATH=f"{venv}/bin:{os.environ['PATH']}", **variables).stdout
+
+
+def test_an_install_from_git_has_the_command_the_package_and_their_libraries(venv):
+    assert runs_the_main_job(venv / "bin/cubesim")
+    in_shell(venv, """python -c 'import cubesim; cubesim.simulate(8, 64, 64).save("run.json")'""")
+    in_shell(venv, "python -m cubesim report run.json")
     assert Path("run.html").exists()
-    (core,) = Path("venv").rglob("cubesim/_core*.so")
-    assert all(
-        "/venv/" in line for line in run_program("ldd", core).stdout.splitlines() if "systemc" in line or "fmt" in line
+    (core,) = venv.rglob("cubesim/_core*.so")
+    assert core.with_name("_core.pyi").exists()
+    libraries = [line for line in run_program("ldd", core).stdout.splitlines() if "systemc" in line or "fmt" in line]
+    assert libraries
+    assert all(str(venv) in line for line in libraries)
+
+
+def test_an_install_without_torch_names_the_extra(venv):
+    done = subprocess.run([venv / "bin/python", "-m", "cubesim.torch_npu", "x.py"], capture_output=True, text=True)
+    assert "pip install 'cubesim[torch]'" in done.stderr
+
+
+def test_the_aclnn_workflow_runs_on_an_install(venv):
+    shutil.copy(ROOT / "examples/quant_matmul.cpp", "main.cpp")
+    assert " 0 of 5217 outputs wrong" in in_shell(venv, workflow_steps("aclnn.yml"), CUBESIM_STRICT="1")
+
+
+def test_every_library_name_in_an_install_leads_to_the_one_runtime(venv):
+    script = """
+import ctypes, pathlib, sys
+libraries = [ctypes.CDLL(str(path)) for path in sorted(pathlib.Path(sys.prefix).rglob("cubesim/root/**/lib*/lib[aon]*.so"))]
+print(len(libraries), sum(library.aclInit(None) == 0 for library in libraries))
+"""
+    names, first_inits = map(int, run_program(venv / "bin/python", "-c", script).stdout.split())
+    assert names > 20
+    assert first_inits == 1
+
+
+def test_the_pytorch_workflow_runs_on_an_install(venv):
+    Path("tests").mkdir()
+    Path("tests/test_layer.py").write_text(
+        "import torch, torch_npu\n"
+        "def test_layer():\n"
+        "    x, scale = torch_npu.npu_dynamic_quant(torch.full((4, 64), 127.0).half().npu())\n"
+        "    weight = torch_npu.npu_format_cast(torch.ones(64, 32, dtype=torch.int8).npu(), 29)\n"
+        "    y = torch_npu.npu_quant_matmul(x, weight, torch.ones(32), pertoken_scale=scale, output_dtype=torch.half)\n"
+        "    assert (y == 64 * 127).all()\n"
     )
+    # torch is a long download, so it is borrowed from the environment that runs this test.
+    script = "pytest() { python -m pytest $@; }; " + workflow_steps("pytorch.yml")
+    assert "1 passed" in in_shell(venv, script, PYTHONPATH=sysconfig.get_path("purelib"))
