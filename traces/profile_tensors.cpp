@@ -44,6 +44,7 @@ void read_tensor_type(std::string_view name, ProfiledTensor& tensor) {
 }
 
 std::string_view profiler_type_name(const ProfiledTensor& tensor) {
+    if (tensor.dtype == DType::int16) return "INT16";  // only a user's own program has such a tensor
     if (tensor.dtype) return std::ranges::find(profiler_types, *tensor.dtype, &ProfilerType::dtype)->name;
     return tensor.other_dtype.empty() ? "DT_UNDEFINED" : std::string_view(tensor.other_dtype);
 }

@@ -12,8 +12,9 @@ namespace {
 
 constexpr std::string_view npy_magic = "\x93NUMPY";
 
-constexpr std::array<std::pair<std::string_view, DType>, 8> npy_types{{
+constexpr std::array<std::pair<std::string_view, DType>, 9> npy_types{{
     {"i1", DType::int8},
+    {"i2", DType::int16},
     {"i4", DType::int32},
     {"i8", DType::int64},
     {"u8", DType::uint64},

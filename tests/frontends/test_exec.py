@@ -110,3 +110,21 @@ def test_the_example_in_the_docs_runs_and_its_race_is_caught():
     np.testing.assert_array_equal(np.load("y.npy"), np.arange(128, dtype=np.float32) / 2)
     Path("scale.txt").write_text(re.sub(r"BAR +V", "", program))
     assert refusal("exec scale.txt").strip() in page
+
+
+def test_int16_tensors_go_through_npy_files_and_into_a_profile():
+    Path("p.txt").write_text(
+        "cubesim program 1\n"
+        "tensor x: activation, int16 (128)\n"
+        "tensor y: output, int16 (128)\n"
+        "launch Copy (1 x vector)\n"
+        "core0.veccore0:\n"
+        "COPY UB:0 <- x+0, 256 B\n"
+        "SYNC MTE2>MTE3 0\n"
+        "COPY y+0 <- UB:0, 256 B\n"
+    )
+    x = np.arange(-64, 64, dtype=np.int16)
+    np.save("x.npy", x)
+    cubesim("exec p.txt --in x=x.npy --out y=y.npy --profile row.csv")
+    np.testing.assert_array_equal(np.load("y.npy"), x, strict=True)
+    assert Path("row.csv").read_text().count(",INT16,") == 2
