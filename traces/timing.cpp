@@ -46,8 +46,10 @@ constexpr std::array counter_column_table{
 std::span<const CounterColumn> counter_columns() { return counter_column_table; }
 
 double Counters::ratio(const CounterColumn& column) const {
-    const double core_time = this->*column.share_of;
-    return this->*column.member / (core_time > 0 ? core_time : aicore_time_us);
+    // A unified core's vector unit has no core time of its own, and a launch on vector cores has none for the cube.
+    const double own_time = this->*column.share_of;
+    const double core_time = own_time > 0 ? own_time : aicore_time_us;
+    return core_time > 0 ? this->*column.member / core_time : 0;
 }
 
 std::string_view name_of(Cause cause) { return cause_texts.at(static_cast<std::size_t>(cause)).name; }

@@ -128,3 +128,9 @@ def test_int16_tensors_go_through_npy_files_and_into_a_profile():
     cubesim("exec p.txt --in x=x.npy --out y=y.npy --profile row.csv")
     np.testing.assert_array_equal(np.load("y.npy"), x, strict=True)
     assert Path("row.csv").read_text().count(",INT16,") == 2
+
+
+def test_a_launch_without_cube_cores_has_no_nan_in_its_profile():
+    cubesim("tiling --op dynamic_quant --m 8 --k 512 --emit-program p.txt")
+    cubesim("exec p.txt --profile row.csv")
+    assert "nan" not in Path("row.csv").read_text()
