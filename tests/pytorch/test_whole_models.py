@@ -113,6 +113,13 @@ def test_the_310p_serves_in_float16_with_its_own_arithmetic():
     assert_close_to(quantized, model, tokens)
 
 
+def test_the_float_models_index_beside_a_checkpoint_is_passed_over():
+    model, tokens = tiny(transformers.LlamaConfig(**TINY))
+    folder = save_as_msmodelslim(model, "w8a8", tokens)
+    (folder / "model.safetensors.index.json").write_text('{"weight_map": {"lm_head.weight": "model.safetensors"}}')
+    assert_close_to(cubesim.load_model(folder), model, tokens)
+
+
 def test_routed_experts_run_as_grouped_matmuls(monkeypatch, capfd):
     model, tokens = tiny(
         transformers.Qwen3MoeConfig(**TINY, num_experts=4, num_experts_per_tok=3, moe_intermediate_size=64)

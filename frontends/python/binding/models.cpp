@@ -1,7 +1,8 @@
-// Whole models: `model` and `audit`. Each answers with the JSON that the command prints.
+// Whole models: `model` and `audit`, which answer with the JSON that the commands print, and a checkpoint's files.
 #include "base/files/output_files.hpp"
 #include "frontends/python/binding/binding.hpp"
 #include "studies/audit/audit.hpp"
+#include "studies/checkpoint/weight_files.hpp"
 #include "studies/model/model.hpp"
 #include "studies/run/request.hpp"
 
@@ -36,6 +37,10 @@ std::string audit_call(const std::filesystem::path& folder, const Fields& fields
     return json_text(audit_document(audit(folder, platform_of(request_from(fields)), options)));
 }
 
+std::vector<std::filesystem::path> weight_files(const std::filesystem::path& folder) {
+    return read_weight_files(folder).files;
+}
+
 }  // namespace
 
 void bind_models(nb::module_& module) {
@@ -57,6 +62,7 @@ void bind_models(nb::module_& module) {
                WithoutGil());
     module.def("audit", audit_call, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
                nb::arg(), WithoutGil());
+    module.def("weight_files", weight_files, WithoutGil());
 }
 
 }  // namespace cubesim::python

@@ -27,9 +27,7 @@ MOST_ERRORS_SHOWN = 3
 
 
 def read_tensors(folder: Path) -> dict[str, Tensor]:
-    index = next(folder.glob("*.safetensors.index.json"), None)
-    files = set(json.loads(index.read_bytes())["weight_map"].values()) if index else folder.glob("*.safetensors")
-    return {name: tensor for file in sorted(files) for name, tensor in load_file(folder / Path(file).name).items()}
+    return {name: tensor for file in _core.weight_files(folder) for name, tensor in load_file(file).items()}
 
 
 def take_int8_projections(tensors: dict[str, Tensor], dtype: torch.dtype) -> dict[str, dict[str, Tensor]]:
