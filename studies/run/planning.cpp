@@ -11,15 +11,6 @@ namespace {
 /// A flag that is off, like a type that is "none", asks for nothing.
 bool is_stated(const Value& value) { return value != Value() && value != Value(false); }
 
-void require_own_fields(const Request& request) {
-    for (const auto& [name, value] : request.call) {
-        if (is_stated(value) && std::ranges::count(request.op->fields(), name, &Field::name) == 0)
-            throw InputError("{} takes no --{}: is --op missing or wrong?", request.op->name(), option_name(name));
-    }
-    if (!request.tile.empty() && request.op->tiling_fields().empty())
-        throw InputError("the tiling of {} cannot be changed, so it takes no --tile", request.op->name());
-}
-
 void require_agreement(const Values& stated, const Plan& plan) {
     if (std::ranges::none_of(stated, is_stated, &Values::Entry::second)) return;
     const Values found = plan.fields();
@@ -31,6 +22,15 @@ void require_agreement(const Values& stated, const Plan& plan) {
 }
 
 }  // namespace
+
+void require_own_fields(const Request& request) {
+    for (const auto& [name, value] : request.call) {
+        if (is_stated(value) && std::ranges::count(request.op->fields(), name, &Field::name) == 0)
+            throw InputError("{} takes no --{}: is --op missing or wrong?", request.op->name(), option_name(name));
+    }
+    if (!request.tile.empty() && request.op->tiling_fields().empty())
+        throw InputError("the tiling of {} cannot be changed, so it takes no --tile", request.op->name());
+}
 
 SharedPlan make_plan(const Request& request) { return make_plan(request, platform_of(request)); }
 

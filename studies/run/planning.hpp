@@ -8,6 +8,9 @@
 
 namespace cubesim {
 
+/// Throws InputError if the request states a field or a tiling that its operator does not have.
+void require_own_fields(const Request& request);
+
 /// From sizes and types alone. Throws Refusal or InputError.
 SharedPlan make_plan(const Request& request);
 SharedPlan make_plan(const Request& request, const Platform& platform);

@@ -7,6 +7,7 @@
 #include "base/numbers/float_environment.hpp"
 #include "kernels/quant_matmul/retile.hpp"
 #include "kernels/quant_matmul/tilers/vendor_tiling.hpp"
+#include "studies/run/planning.hpp"
 
 namespace cubesim {
 namespace {
@@ -101,6 +102,7 @@ Tuning tune(const Request& request, const TuneOptions& options) {
         throw InputError("effort must be above 0 and at most {}", most_effort);
     if (request.op != &quant_matmul_operator()) throw InputError("tune searches only the tilings of quant_matmul");
     if (!request.tile.empty()) throw InputError("tune starts from the vendor's tiling, and takes no tile");
+    require_own_fields(request);
     if (std::filesystem::is_regular_file(options.emit_bank))
         Bank().add_file(options.emit_bank);  // fails now, not after the search
     const Platform platform = platform_of(request);
