@@ -79,7 +79,7 @@ void print_sweep(const Sweep& sweep) {
             continue;
         }
         cells.push_back(fmt::format("{:.1f}", row.duration_us));
-        cells.push_back(fmt::format("{:.1f} to {:.1f}", row.interval_us.first, row.interval_us.second));
+        cells.push_back(fmt::format("{:.1f} to {:.1f}", row.interval_us.low_us, row.interval_us.high_us));
         if (!conversions.empty()) cells.push_back(fmt::format("{:.1f}", row.total_us));
         cells.insert(cells.end(), {fmt::format("{:.1f}", row.tops), row.kernel, tiling_cell(row), row.bound,
                                    row.cliff.empty() ? "" : "cliff: " + row.cliff});

@@ -13,20 +13,17 @@ namespace {
 
 struct SimulatedCase {
     double duration_us = 0;
-    double low_us = 0;
-    double high_us = 0;
+    Interval interval;
     std::vector<std::pair<std::string, double>> counters;
     std::string bound;
     std::vector<std::string> caveats;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SimulatedCase, duration_us, low_us, high_us, counters, bound, caveats)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SimulatedCase, duration_us, interval, counters, bound, caveats)
 
 SimulatedCase simulate_case(const Plan& plan, const TimingOptions& options) {
     const Timing timing = simulate_timing(plan, options);
-    const Interval interval = interval_of(plan, timing);
     SimulatedCase simulated{.duration_us = timing.duration_us,
-                            .low_us = interval.low_us,
-                            .high_us = interval.high_us,
+                            .interval = interval_of(plan, timing),
                             .bound = std::string(name_of(timing.bound())),
                             .caveats = timing_caveats(plan, options, timing.traffic)};
     simulated.counters.emplace_back(block_dim_key, timing.counters.block_dim);
@@ -45,7 +42,7 @@ CorrelatedRow compare_case(const Plan& plan, const ProfileCase& one, SimulatedCa
                       .timing = one.request.timing,
                       .launches = one.measured.launches(),
                       .duration_us = {one.measured.median_us(), simulated.duration_us},
-                      .interval_us = {simulated.low_us, simulated.high_us},
+                      .interval_us = simulated.interval,
                       .bound = std::move(simulated.bound),
                       .caveats = std::move(simulated.caveats)};
     const Tally::CounterValues measured = one.measured.mean_counters();

@@ -5,7 +5,7 @@
 
 namespace cubesim {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchTime, duration_us, low_us, high_us, kernel, bound, caveats, warnings, error)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchTime, duration_us, interval, kernel, bound, caveats, warnings, error)
 
 std::vector<LaunchTime> time_launches(const std::vector<PlacedCall>& calls, const std::optional<TimingOptions>& timing,
                                       const Workers& workers) {
@@ -15,10 +15,8 @@ std::vector<LaunchTime> time_launches(const std::vector<PlacedCall>& calls, cons
             LaunchTime time{.kernel = std::string(plan->summary().kernel), .warnings = LoadedPlan{plan}.warnings()};
             if (!timing) return time;
             const Timing simulated = simulate_timing(*plan, *timing);
-            const Interval interval = total_interval_of(*plan, simulated);
             time.duration_us = simulated.total_us();
-            time.low_us = interval.low_us;
-            time.high_us = interval.high_us;
+            time.interval = total_interval_of(*plan, simulated);
             time.bound = name_of(simulated.bound());
             time.caveats = timing_caveats(*plan, *timing, simulated.traffic);
             return time;

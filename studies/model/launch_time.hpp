@@ -8,15 +8,12 @@ namespace cubesim {
 
 struct LaunchTime {
     double duration_us = 0;  ///< with any conversions that the API adds; 0 if it was not timed
-    double low_us = 0;
-    double high_us = 0;
+    Interval interval;
     std::string kernel;
     std::string bound;
     std::vector<std::string> caveats;
     std::vector<std::string> warnings;
     std::string error;  ///< why the launch cannot run, or cannot be timed
-
-    Interval interval() const { return {low_us, high_us}; }
 };
 
 /// A call on one of the chips that are compared.

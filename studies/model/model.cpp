@@ -108,7 +108,7 @@ void add_up(ModelStep& step) {
         step.total_us += launch.count * launch.time.duration_us;
         step.tuned_total_us +=
             launch.count * (launch.has_remedy() ? launch.remedy.duration_us : launch.time.duration_us);
-        step.interval = step.interval + launch.time.interval() * launch.count;
+        step.interval = step.interval + launch.time.interval * launch.count;
         step.complete = step.complete && launch.time.error.empty();
     }
 }

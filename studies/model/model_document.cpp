@@ -32,7 +32,7 @@ Json model_launch_json(const ModelLaunch& launch) {
             {"group_sizes", grouped ? Json(launch.group_sizes) : Json()},
             {"count", launch.count},
             {"duration_us", timed ? Json(time.duration_us) : Json()},
-            {"interval_us", timed ? Json(time.interval()) : Json()},
+            {"interval_us", timed ? Json(time.interval) : Json()},
             {"kernel", text_or_null(time.kernel)},
             {"bound", text_or_null(time.bound)},
             {"stands_in_for", text_or_null(launch.stands_in_for)},

@@ -91,6 +91,4 @@ std::string time_text(double us, const Interval& interval) {
                        std::ceil(interval.high_us * steps) / steps, decimals);
 }
 
-void to_json(Json& json, const Interval& interval) { json = Json::array({interval.low_us, interval.high_us}); }
-
 }  // namespace cubesim

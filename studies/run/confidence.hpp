@@ -45,7 +45,16 @@ double error_of_difference_us(const Plan& one, const Timing& its, const Plan& ot
 /// "55.9 us (50 to 62)"
 std::string time_text(double us, const Interval& interval);
 
-/// [low, high]
-void to_json(Json& json, const Interval& interval);
+/// As [low, high], in a document and between workers.
+template <class AnyJson>
+void to_json(AnyJson& json, const Interval& interval) {
+    json = AnyJson::array({interval.low_us, interval.high_us});
+}
+
+template <class AnyJson>
+void from_json(const AnyJson& json, Interval& interval) {
+    json.at(0).get_to(interval.low_us);
+    json.at(1).get_to(interval.high_us);
+}
 
 }  // namespace cubesim

@@ -21,8 +21,6 @@ constexpr std::array timing_columns{"used_cores",      "duration_us",     "tops"
 constexpr std::array json_only_results{"series", "interval_us", "total_interval_us"};
 constexpr std::string_view given_prefix = "given_";
 
-SweepRow::Ends ends_of(const Interval& interval) { return {interval.low_us, interval.high_us}; }
-
 SweepRow::Numbers shown_tiling(const Summary& summary) {
     SweepRow::Numbers shown;
     for (const char* side : block_sides) {
@@ -116,9 +114,9 @@ SweepRow sweep_row(const SweepPoint& point) {
                      .tiling = shown_tiling(summary),
                      .used_cores = summary.cores,
                      .duration_us = timing.duration_us,
-                     .interval_us = ends_of(interval_of(*plan, timing)),
+                     .interval_us = interval_of(*plan, timing),
                      .total_us = timing.total_us(),
-                     .total_interval_us = ends_of(total_interval_of(*plan, timing)),
+                     .total_interval_us = total_interval_of(*plan, timing),
                      .tops = rates.tops,
                      .gb_s = rates.gb_s,
                      .bound = std::string(name_of(timing.bound())),

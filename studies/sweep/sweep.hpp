@@ -3,12 +3,12 @@
 #pragma once
 
 #include "base/host/packed.hpp"
+#include "studies/run/confidence.hpp"
 #include "studies/sweep/points.hpp"
 
 namespace cubesim {
 
 struct SweepRow {
-    using Ends = std::pair<double, double>;
     using Numbers = std::vector<std::pair<std::string, std::int64_t>>;
 
     SweepPoint point;
@@ -21,9 +21,9 @@ struct SweepRow {
     Numbers tiling;  ///< the block, or for an operator that has none every field
     Count used_cores = 0;
     double duration_us = 0;
-    Ends interval_us;
+    Interval interval_us;
     double total_us = 0;  ///< with the conversions
-    Ends total_interval_us;
+    Interval total_interval_us;
     std::vector<std::string> conversions;  ///< the tasks that the API adds
     double tops = 0;
     double gb_s = 0;

@@ -1,8 +1,12 @@
 #include "studies/tune/trial.hpp"
 
+#include "base/host/packed.hpp"
 #include "studies/run/planning.hpp"
 
 namespace cubesim {
+
+// A worker does not send the tiling back, since its plan has it.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, duration_us, interval, bound, gain_pct, gain_error_pct, caveats)
 
 Baseline::Baseline(const MatmulPlan& vendors, const TimingOptions& options)
     : plan_(vendors), options_(options), timing_(simulate_timing(vendors, options)) {}
@@ -17,22 +21,10 @@ Trial Baseline::judge(const MatmulPlan& plan, const Timing& timing) const {
             .caveats = timing_caveats(plan, options_, timing.traffic)};
 }
 
-/// Workers are processes, so their answers travel as JSON.
-std::vector<Trial> Baseline::trials(std::span<const MatmulPlan> plans, const Workers& workers) const {
-    const auto fields_of_trial = [](Trial& trial) {
-        return std::tie(trial.duration_us, trial.interval.low_us, trial.interval.high_us, trial.bound, trial.gain_pct,
-                        trial.gain_error_pct, trial.caveats);
-    };
-    const std::vector<Json> answers = workers.map(std::ssize(plans), [&](Count index) {
-        Trial trial = judge(plans[index], simulate_timing(plans[index], options_));
-        return std::apply([](const auto&... fields) { return Json::array({fields...}); }, fields_of_trial(trial));
-    });
-    std::vector<Trial> trials(plans.size());
-    for (std::size_t index = 0; index < plans.size(); ++index) {
-        trials[index].tiling = plans[index].choice.tiling;
-        auto value = answers[index].begin();
-        std::apply([&](auto&... fields) { ((value++)->get_to(fields), ...); }, fields_of_trial(trials[index]));
-    }
+std::vector<Trial> Baseline::trials(const std::vector<MatmulPlan>& plans, const Workers& workers) const {
+    std::vector<Trial> trials = map_packed(
+        workers, plans, [&](const MatmulPlan& plan) { return judge(plan, simulate_timing(plan, options_)); });
+    for (std::size_t index = 0; index < plans.size(); ++index) trials[index].tiling = plans[index].choice.tiling;
     return trials;
 }
 

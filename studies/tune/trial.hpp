@@ -25,11 +25,10 @@ public:
     Baseline(const MatmulPlan& vendors, const TimingOptions& options);
 
     const MatmulPlan& plan() const { return plan_; }
-    const TimingOptions& options() const { return options_; }
     Trial own_trial() const { return judge(plan_, timing_); }
 
     /// Simulates each.
-    std::vector<Trial> trials(std::span<const MatmulPlan> plans, const Workers& workers) const;
+    std::vector<Trial> trials(const std::vector<MatmulPlan>& plans, const Workers& workers) const;
 
 private:
     Trial judge(const MatmulPlan& plan, const Timing& timing) const;

@@ -10,28 +10,33 @@ namespace cubesim {
 namespace {
 
 constexpr std::size_t most_ranges_named = 4;
+constexpr double least_share_explained = 0.9;
 
 /// The numbers that a column's values allow, given their rounding.
-struct Interval {
+struct AllowedNumbers {
     double lowest = -HUGE_VAL;
     double highest = HUGE_VAL;
 
-    void narrow(const Interval& other) { *this = {std::max(lowest, other.lowest), std::min(highest, other.highest)}; }
+    void narrow(const AllowedNumbers& other) {
+        *this = {std::max(lowest, other.lowest), std::min(highest, other.highest)};
+    }
     bool empty() const { return !(lowest <= highest); }
     double middle() const { return (lowest + highest) / 2; }
 };
 
+constexpr AllowedNumbers no_number_fits{1, 0};
+
 struct Column {
     Count mismatches = 0;
-    Interval ratio;
-    Interval shift;
+    AllowedNumbers ratio;
+    AllowedNumbers shift;
 };
 
 struct ColumnRange {
     Elements first;
     Elements last;
     Count mismatches;
-    Interval number;
+    AllowedNumbers number;
 };
 
 /// A little more than a rounding, since a scale is rounded too.
@@ -54,12 +59,12 @@ std::vector<Column> survey_columns(const OutputComparison& comparison) {
         const double ours = value_of(dtype, comparison.ours.bits(index));
         const double dump = value_of(dtype, comparison.dump.bits(index));
         column.mismatches += comparison.differs(index) ? 1 : 0;
-        if (std::isnan(ours) != std::isnan(dump)) column.ratio = column.shift = {1, 0};
+        if (std::isnan(ours) != std::isnan(dump)) column.ratio = column.shift = no_number_fits;
         if (std::isnan(ours + dump) || is_clipped(dtype, ours) || is_clipped(dtype, dump)) continue;
         const double our_slack = slack_of(dtype, ours);
         const double dump_slack = slack_of(dtype, dump);
         column.shift.narrow({dump - ours - our_slack - dump_slack, dump - ours + our_slack + dump_slack});
-        if (ours == 0 && dump != 0 && is_float(dtype)) column.ratio = {1, 0};
+        if (ours == 0 && dump != 0 && is_float(dtype)) column.ratio = no_number_fits;
         if (std::abs(ours) <= our_slack) continue;
         const double spread = (dump_slack + std::abs(dump / ours) * our_slack) / (std::abs(ours) - our_slack);
         column.ratio.narrow({dump / ours - spread, dump / ours + spread});
@@ -68,13 +73,14 @@ std::vector<Column> survey_columns(const OutputComparison& comparison) {
 }
 
 /// Runs of differing columns that share a number other than `neutral`; none if some column has no such number.
-std::vector<ColumnRange> ranges_of(const std::vector<Column>& columns, Interval Column::* kind, double neutral) {
+std::vector<ColumnRange> ranges_of(const std::vector<Column>& columns, AllowedNumbers Column::* kind, double neutral) {
     std::vector<ColumnRange> ranges;
     for (Elements index = 0; index < std::ssize(columns); ++index) {
-        const Interval& own = columns[index].*kind;
+        const AllowedNumbers& own = columns[index].*kind;
         if (columns[index].mismatches == 0) continue;
         if (own.empty()) return {};
-        Interval shared = ranges.empty() || ranges.back().last != index - 1 ? Interval{1, 0} : ranges.back().number;
+        const bool continues_range = !ranges.empty() && ranges.back().last == index - 1;
+        AllowedNumbers shared = continues_range ? ranges.back().number : no_number_fits;
         shared.narrow(own);
         if (shared.empty()) {
             ranges.push_back({index, index, columns[index].mismatches, own});
@@ -89,7 +95,7 @@ std::vector<ColumnRange> ranges_of(const std::vector<Column>& columns, Interval 
         mismatches += range.mismatches;
         explained += range.mismatches >= least_evidence && !is_rounding ? range.mismatches : 0;
     }
-    return explained >= 0.9 * mismatches ? ranges : std::vector<ColumnRange>{};
+    return explained >= least_share_explained * mismatches ? ranges : std::vector<ColumnRange>{};
 }
 
 std::string ranges_text(const std::vector<ColumnRange>& ranges) {
