@@ -23,8 +23,6 @@ struct Field {
     std::string_view help;
     Value (*example)();  ///< some value of its type
 
-    bool is_flag() const { return std::holds_alternative<bool>(example()); }
-
     /// A type may also be "none". Throws InputError.
     Value parse(std::string_view text) const;
 };

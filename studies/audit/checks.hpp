@@ -15,7 +15,6 @@ struct StoredLinear {
 
     std::string tensor_name(std::string_view suffix) const { return fmt::format("{}.{}", name, suffix); }
     bool is_matrix() const { return weight != nullptr && weight->shape.size() == 2; }
-    bool has_int8_matrix() const { return is_matrix() && weight->dtype == DType::int8; }
     Elements n() const { return weight->shape[0]; }
     Elements k() const { return weight->shape[1]; }
 };

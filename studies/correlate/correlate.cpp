@@ -25,7 +25,7 @@ SimulatedCase simulate_case(const Plan& plan, const TimingOptions& options) {
     SimulatedCase simulated{.duration_us = timing.duration_us,
                             .interval = interval_of(plan, timing),
                             .bound = std::string(name_of(timing.bound())),
-                            .caveats = timing_caveats(plan, options, timing.traffic)};
+                            .caveats = timing_caveats(plan, timing.traffic)};
     simulated.counters.emplace_back(block_dim_key, timing.counters.block_dim);
     for (const CounterColumn& column : counter_columns())
         simulated.counters.emplace_back(column.key, timing.counters.*column.member);

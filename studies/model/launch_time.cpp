@@ -18,7 +18,7 @@ std::vector<LaunchTime> time_launches(const std::vector<PlacedCall>& calls, cons
             time.duration_us = simulated.total_us();
             time.interval = total_interval_of(*plan, simulated);
             time.bound = name_of(simulated.bound());
-            time.caveats = timing_caveats(*plan, *timing, simulated.traffic);
+            time.caveats = timing_caveats(*plan, simulated.traffic);
             return time;
         } catch (const InputError& error) {
             return {.error = error.what()};

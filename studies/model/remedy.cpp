@@ -38,7 +38,7 @@ public:
 
     /// Each launch starts as the layer's own would, so the second of a split reads the weight again.
     Remedy judge(Remedy::Kind kind, const Platform& platform, const std::vector<Elements>& rows) const {
-        Remedy remedy{.kind = kind, .rows = rows, .caveats = timing_caveats(plan_, options_, timing_.traffic)};
+        Remedy remedy{.kind = kind, .rows = rows, .caveats = timing_caveats(plan_, timing_.traffic)};
         std::optional<double> error_us;
         for (const Elements m : rows) {
             LaunchCall part = call_;
@@ -48,7 +48,7 @@ public:
             remedy.duration_us += timing.total_us();
             remedy.changes_bits =
                 remedy.changes_bits || (plan.problem.per_token && scale_order_of(plan) != scale_order_of(plan_));
-            std::ranges::move(timing_caveats(plan, options_, timing.traffic), std::back_inserter(remedy.caveats));
+            std::ranges::move(timing_caveats(plan, timing.traffic), std::back_inserter(remedy.caveats));
             if (!error_us) error_us = error_of_difference_us(plan_, timing_, plan, timing);
         }
         remedy.gain_pct = 100 * (1 - remedy.duration_us / timing_.total_us());

@@ -44,7 +44,7 @@ const AccuracyClass& accuracy_class_of(const Plan& plan) {
     return found == accuracy_class_table.end() ? other_accuracy_class : *found;
 }
 
-std::vector<std::string> timing_caveats(const Plan& plan, const TimingOptions& /*options*/, const Traffic& traffic) {
+std::vector<std::string> timing_caveats(const Plan& plan, const Traffic& traffic) {
     std::vector<std::string> caveats = plan.unmeasured(traffic.dram_read);
     if (plan.soc.device_runs == 0)
         caveats.insert(caveats.begin(), fmt::format("{}: its figures are those of its family", plan.soc.name));

@@ -19,7 +19,7 @@ std::span<const AccuracyClass> accuracy_classes();
 const AccuracyClass& accuracy_class_of(const Plan& plan);
 
 /// What no device measurement supports in this plan's time, a sentence each.
-std::vector<std::string> timing_caveats(const Plan& plan, const TimingOptions& options, const Traffic& traffic);
+std::vector<std::string> timing_caveats(const Plan& plan, const Traffic& traffic);
 
 /// Meant to hold the device's time nine times in ten.
 struct Interval {

@@ -63,7 +63,7 @@ RunResult run(const LoadedPlan& call, const RunOrder& order) {
     if (!result.outputs.empty()) result.findings = output_findings(call, result.outputs.begin()->second);
     if (order.timed) {
         result.timing = time_for(plan, order);
-        result.caveats = timing_caveats(plan, order.timing, result.timing->traffic);
+        result.caveats = timing_caveats(plan, result.timing->traffic);
     }
     write_run_files(result, order);
     return result;

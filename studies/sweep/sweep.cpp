@@ -120,7 +120,7 @@ SweepRow sweep_row(const SweepPoint& point) {
                      .tops = rates.tops,
                      .gb_s = rates.gb_s,
                      .bound = std::string(name_of(timing.bound())),
-                     .caveats = timing_caveats(*plan, request.timing, timing.traffic)};
+                     .caveats = timing_caveats(*plan, timing.traffic)};
         for (const auto& [name, value] : plan->fields()) {
             if (const auto* size = std::get_if<std::int64_t>(&value)) row.sizes.emplace_back(name, *size);
         }

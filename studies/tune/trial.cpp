@@ -18,7 +18,7 @@ Trial Baseline::judge(const MatmulPlan& plan, const Timing& timing) const {
             .bound = std::string(name_of(timing.bound())),
             .gain_pct = 100 * (1 - timing.duration_us / timing_.duration_us),
             .gain_error_pct = 100 * error_of_difference_us(plan_, timing_, plan, timing) / timing_.duration_us,
-            .caveats = timing_caveats(plan, options_, timing.traffic)};
+            .caveats = timing_caveats(plan, timing.traffic)};
 }
 
 std::vector<Trial> Baseline::trials(const std::vector<MatmulPlan>& plans, const Workers& workers) const {
