@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -17,6 +18,16 @@ public:
     explicit InputError(fmt::format_string<Args...> format, Args&&... args)
         : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
 };
+
+/// Runs `read`, and puts the file's name before any InputError of it.
+template <class Read>
+auto naming_the_file(const std::filesystem::path& file, const Read& read) {
+    try {
+        return read();
+    } catch (const InputError& error) {
+        throw InputError("{}: {}", file.string(), error.what());
+    }
+}
 
 /// An instruction stream breaks a rule of the chip: an illegal instruction, a hazard or a deadlock.
 class ProgramError : public std::runtime_error {

@@ -26,6 +26,9 @@ constexpr Bytes fractal_bytes = fractal_rows * block_bytes;
 constexpr Bytes sum_bytes = 4;
 constexpr Bytes sum_fractal_bytes = fractal_rows * fractal_rows * sum_bytes;
 
+/// The cube multiplies one fractal by another in each cycle.
+constexpr Count macs_per_cycle = fractal_rows * fractal_rows * fractal_depth;
+
 constexpr std::int64_t ceil_div(std::int64_t value, std::int64_t divisor) { return (value + divisor - 1) / divisor; }
 constexpr std::int64_t round_up(std::int64_t value, std::int64_t step) { return ceil_div(value, step) * step; }
 constexpr std::int64_t round_down(std::int64_t value, std::int64_t step) { return value / step * step; }

@@ -14,6 +14,9 @@ namespace cubesim {
 std::string lower_case(std::string_view text);
 std::string_view trimmed(std::string_view text);
 
+/// Whether it is one or more decimal digits, and nothing else.
+bool is_digits(std::string_view text);
+
 /// The trimmed pieces between separators; none for blank text.
 std::vector<std::string_view> split(std::string_view text, char separator);
 

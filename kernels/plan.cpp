@@ -13,12 +13,16 @@ Bytes TensorUse::used_bytes() const {
     return used_rows && bytes() > 0 ? bytes() / shape.front() * *used_rows : bytes();
 }
 
+Shape TensorUse::storage_shape() const {
+    return format == Format::nz ? nz_storage_shape(shape, size_of(dtype)) : shape;
+}
+
 LaunchDescription Plan::launch_description() const {
     const Program instructions = program();
     LaunchDescription launch{instructions.launches.at(instructions.main_launch).name};
     for (const TensorUse& use : uses) {
-        const Shape stored = use.format == Format::nz ? nz_storage_shape(use.shape, size_of(use.dtype)) : use.shape;
-        (use.slot.is_output() ? launch.outputs : launch.inputs).push_back({stored, use.dtype, use.format});
+        std::vector<ProfiledTensor>& side = use.slot.is_output() ? launch.outputs : launch.inputs;
+        side.push_back({use.storage_shape(), use.dtype, use.format});
     }
     return launch;
 }

@@ -28,6 +28,8 @@ struct TensorUse {
 
     Bytes bytes() const;
     Bytes used_bytes() const;
+    /// The shape as it lies on the device, which for NZ is that of its blocks.
+    Shape storage_shape() const;
 };
 
 struct BufferUse {

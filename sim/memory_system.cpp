@@ -14,7 +14,7 @@ MemorySystem::MemorySystem(const Soc& soc, std::span<const Region> regions, cons
       cache_(soc.l2_bytes),
       l2_reads_{soc.l2_read_bytes_per_cycle},
       l2_writes_{soc.l2_write_bytes_per_cycle},
-      dram_{soc.dram_gb_s * 1e3 / soc.clock_mhz} {
+      dram_{soc.dram_bytes_per_cycle()} {
     const auto preload = [&](Role role) {
         for (std::size_t index = 0; index < regions.size(); ++index) {
             if (regions[index].role == role && regions[index].bytes() <= soc.l2_bytes)

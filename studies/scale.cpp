@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <limits>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -12,7 +13,7 @@ namespace {
 
 bool is_whole_number(std::string_view text) {
     if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
-    return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+    return is_digits(text);
 }
 
 /// Whether "whole,next" reads as one number with a decimal comma.
@@ -96,7 +97,8 @@ ScaleWords pack_and_check(Packer packer, std::span<const float> scales, std::spa
         warnings, "scale", scales, [&](float scale) { return !std::isfinite(held(scale)); },
         "is not finite in its word");
     warn_of_values(
-        warnings, "scale", scales, [&](float scale) { return std::abs(held(scale)) < 0x1p-126F; },
+        warnings, "scale", scales,
+        [&](float scale) { return std::abs(held(scale)) < std::numeric_limits<float>::min(); },
         "is zero or subnormal in its word, so the outputs will be about 0");
     warn_of_values(warnings, "offset", offsets, [](float offset) { return std::isnan(offset); }, "is packed as 0");
     warn_of_values(

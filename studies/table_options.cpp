@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+
 namespace cubesim {
 
 const RequestField* option_of_column(std::string_view heading) {
@@ -11,8 +13,7 @@ const RequestField* option_of_column(std::string_view heading) {
 
 std::string option_cell(const CsvRow& row, std::size_t column) {
     const std::string_view cell = row[column];
-    if (row.separator == ',' && cell.size() == 3 && cell.front() == '0' &&
-        cell.find_first_not_of("0123456789") == std::string_view::npos) {
+    if (row.separator == ',' && cell.size() == 3 && cell.front() == '0' && is_digits(cell)) {
         throw InputError(
             "{:.60} is {}, like the end of a number with a thousands separator; write numbers without them",
             row.header.at(column), cell);

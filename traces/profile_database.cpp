@@ -113,7 +113,7 @@ bool is_sqlite_file(const std::filesystem::path& path) {
 }
 
 std::string read_profile_database(const std::filesystem::path& path, const std::function<void(const CsvRow&)>& take) {
-    try {
+    return naming_the_file(path, [&] {
         const Database database(path);
         for (const char* table : {"COMPUTE_TASK_INFO", "TASK"}) {
             if (!database.has(table))
@@ -123,9 +123,7 @@ std::string read_profile_database(const std::filesystem::path& path, const std::
         }
         database.query(launches_query(database), take);
         return database.has("STRING_IDS") ? "" : "the database lacks the table STRING_IDS, which names the operators";
-    } catch (const InputError& error) {
-        throw InputError("{}: {}", path.string(), error.what());
-    }
+    });
 }
 
 }  // namespace cubesim

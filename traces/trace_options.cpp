@@ -14,7 +14,7 @@ void set_slice_limit(TraceOptions& options, std::string_view text) {
 
 Count parse_core_number(std::string_view text) {
     if (text.starts_with("core")) text.remove_prefix(std::string_view("core").size());
-    if (text.empty() || text.find_first_not_of("0123456789") != std::string_view::npos)
+    if (!is_digits(text))
         throw InputError("name the cores to trace as in 0,4-7 or core3.veccore0, or say all or critical");
     return parse_integer(text, "a core's number");
 }

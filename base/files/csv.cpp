@@ -20,10 +20,6 @@ namespace {
 /// The header must lie within the first piece.
 constexpr Bytes piece_bytes = 256 * kib;
 
-bool is_digits(std::string_view text) {
-    return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
-}
-
 std::string read_piece(std::istream& input) {
     check_interrupt();
     std::string piece(piece_bytes, '\0');
@@ -80,8 +76,7 @@ void require_a_heading_for_each_cell(const CsvRow& row, std::size_t first_row_ce
         if ((has_no_column && !cell.empty()) || (is_suspect && may_split_a_number(row))) {
             throw InputError(
                 "line {}: the row has more cells than headings ({} and {}); write numbers without thousands "
-                "separators, "
-                "and put text that holds '{}' in quotes",
+                "separators, and put text that holds '{}' in quotes",
                 row.line, row.cells.size(), headings, row.separator);
         }
     }
@@ -191,12 +186,10 @@ void read_csv(std::istream& input, const CsvLayout& layout, const std::function<
 
 void read_csv(const std::filesystem::path& path, const CsvLayout& layout,
               const std::function<void(const CsvRow&)>& take) {
-    try {
+    naming_the_file(path, [&] {
         std::ifstream file(path, std::ios::binary);
         read_csv(file, layout, take);
-    } catch (const InputError& error) {
-        throw InputError("{}: {}", path.string(), error.what());
-    }
+    });
 }
 
 std::string csv_line(const std::vector<std::string>& cells) {

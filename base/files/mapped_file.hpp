@@ -18,14 +18,4 @@ Tensor map_file_range(const std::filesystem::path& file, Bytes offset, Bytes siz
 /// between two weights is a hundred times as much.
 void expect_reading(const Tensor& range);
 
-/// Runs `read`, and puts the file's name before any InputError of it.
-template <class Read>
-auto naming_the_file(const std::filesystem::path& file, const Read& read) {
-    try {
-        return read();
-    } catch (const InputError& error) {
-        throw InputError("{}: {}", file.string(), error.what());
-    }
-}
-
 }  // namespace cubesim

@@ -73,4 +73,6 @@ private:
 using Float16 = HalfFloat<10>;
 using BFloat16 = HalfFloat<7>;
 
+constexpr double largest_float16 = Float16::widen(Float16::largest);
+
 }  // namespace cubesim

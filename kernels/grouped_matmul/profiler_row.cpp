@@ -58,7 +58,7 @@ LaunchDescription GroupedPlan::launch_description() const {
     const auto shown = [&](const TensorSlot& slot) -> ProfiledTensor {
         const TensorUse* use = use_of(slot);
         if (use == nullptr) return {};
-        return {use->format == Format::nz ? nz_storage_shape(use->shape) : use->shape, use->dtype, use->format};
+        return {use->storage_shape(), use->dtype, use->format};
     };
     LaunchDescription launch{
         .type = std::string(grouped_profiler_type),

@@ -9,7 +9,6 @@ namespace cubesim {
 namespace {
 
 constexpr double largest_int8_magnitude = 128;
-constexpr double largest_float16 = 65504;
 
 /// Over the weights of one output channel.
 struct ChannelSums {

@@ -110,8 +110,8 @@ Tensor as_declared(const TensorUse& use, Tensor tensor) {
     const bool same_type =
         tensor.dtype == use.dtype || (holds_scale_words(tensor.dtype) && holds_scale_words(use.dtype));
     const bool plain = without_ones(tensor.shape) == without_ones(use.shape);
-    const bool blocked = !plain && use.format == Format::nz &&
-                         without_ones(tensor.shape) == without_ones(nz_storage_shape(use.shape, size_of(use.dtype)));
+    const bool blocked =
+        !plain && use.format == Format::nz && without_ones(tensor.shape) == without_ones(use.storage_shape());
     if (!same_type || (!plain && !blocked)) {
         throw InputError("{} is declared as {} {}, but the tensor given is {} {}", use.slot.name, name_of(use.dtype),
                          shape_text(use.shape), name_of(tensor.dtype), shape_text(tensor.shape));
@@ -172,15 +172,14 @@ LoadedPlan with_input_files(SharedPlan plan, const ByName<std::filesystem::path>
     for (const auto& [name, file] : files) {
         const TensorUse& use = named_tensor(*plan, name, TensorSlot::Kind::input);
         auto [tensor, kind] = read_tensor_file(file, use.dtype);
-        // Raw bytes are taken as they lie on the device.
-        const Shape stored = use.format == Format::nz ? nz_storage_shape(use.shape, size_of(use.dtype)) : use.shape;
         if (kind == TensorFile::Kind::blocked && use.format != Format::nz)
             throw InputError("{}: its header says that it is NZ, but {} is declared as plain rows", file.string(),
                              name);
         if (kind == TensorFile::Kind::blocked)
             tensor = {{std::ssize(tensor.bytes)}, DType::int8, tensor.bytes, tensor.owner};
         if (kind != TensorFile::Kind::plain) {
-            tensor = interpret_raw(file, tensor, use.dtype, {stored});
+            // Raw bytes are taken as they lie on the device.
+            tensor = interpret_raw(file, tensor, use.dtype, {use.storage_shape()});
             tensor.format = use.format;
         }
         inputs.set(name, std::move(tensor));

@@ -5,6 +5,7 @@
 #include "base/files/output_files.hpp"
 #include "base/host/packed.hpp"
 #include "kernels/quant_matmul/tilers/bank.hpp"
+#include "studies/tune/search.hpp"
 
 namespace cubesim {
 
@@ -44,10 +45,8 @@ std::vector<SiblingLayers> sibling_layers(const LaunchesByCall& launches) {
 }  // namespace
 
 void require_valid_tuning(const ModelOptions& options) {
-    constexpr double most_effort = 1000;
     if (!options.timing) throw InputError("tuning needs times, so it cannot go with --no-timing");
-    if (!(options.effort > 0) || options.effort > most_effort)
-        throw InputError("effort must be above 0 and at most {}", most_effort);
+    require_valid_effort(options.effort);
     if (options.emit_bank.empty()) return;
     if (options.platforms.size() > 1)
         throw InputError("a knowledge bank belongs to one chip: give one --soc with --emit-bank");

@@ -61,14 +61,13 @@ TimeBound time_bound(const TilerCase& problem, const Tiling& tiling, const Timin
     const double scalar_share = options.static_graph ? soc.static_scalar_share : 1;
 
     const std::array<Cycles, 6> resources{
-        share * (problem.macs() / (fractal_rows * fractal_rows * fractal_depth) +
-                 (drains_serially ? outputs / soc.sums_per_cycle : 0)),
+        share * (problem.macs() / macs_per_cycle + (drains_serially ? outputs / soc.sums_per_cycle : 0)),
         (mmads * load3d + a_bytes * blocks_across / soc.l0a_bytes_per_cycle +
          b_bytes * blocks_down / soc.l0b_bytes_per_cycle) /
             tiling.used_cores,
         loaded / fastest_port / tiling.used_cores,
         (loaded + handed_over) / soc.l2_read_bytes_per_cycle,
-        weight / (soc.dram_gb_s * 1e3 / soc.clock_mhz),
+        weight / soc.dram_bytes_per_cycle(),
         scalar_share * soc.scalar_cycles * (mmads * work.step + (blocks - tiling.used_cores) * work.block) /
             tiling.used_cores,
     };

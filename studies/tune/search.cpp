@@ -1,6 +1,7 @@
 #include "studies/tune/search.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "kernels/quant_matmul/retile.hpp"
@@ -142,6 +143,12 @@ private:
 };
 
 }  // namespace
+
+void require_valid_effort(double effort) {
+    constexpr double most_effort = 1000;
+    if (std::isnan(effort) || effort <= 0 || effort > most_effort)
+        throw InputError("effort must be above 0 and at most {}", most_effort);
+}
 
 SearchResult search_tilings(const Baseline& baseline, const SearchOptions& options) {
     return Search(baseline, options).run();

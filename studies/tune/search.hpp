@@ -16,6 +16,9 @@ struct SearchOptions {
     Workers workers;
 };
 
+/// Throws InputError.
+void require_valid_effort(double effort);
+
 /// Tilings that share these count as one candidate.
 using KernelAndBlock = std::tuple<Kernel, Elements, Elements>;
 

@@ -1,7 +1,6 @@
 #include "studies/tune/tune.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "base/numbers/float_environment.hpp"
@@ -13,7 +12,6 @@ namespace cubesim {
 namespace {
 
 constexpr std::size_t most_listed_candidates = 50;
-constexpr double most_effort = 1000;
 
 bool changes_bits(const MatmulPlan& vendors, const Tiling& tiling) {
     return tiling.variant().scale_order != vendors.choice.tiling.variant().scale_order;
@@ -98,8 +96,7 @@ Tuning tune(const Platform& platform, const MatmulPlan& vendors, const SearchOpt
 }
 
 Tuning tune(const Request& request, const TuneOptions& options) {
-    if (std::isnan(options.effort) || options.effort <= 0 || options.effort > most_effort)
-        throw InputError("effort must be above 0 and at most {}", most_effort);
+    require_valid_effort(options.effort);
     if (request.op != &quant_matmul_operator()) throw InputError("tune searches only the tilings of quant_matmul");
     if (!request.tile.empty()) throw InputError("tune starts from the vendor's tiling, and takes no tile");
     require_own_fields(request);

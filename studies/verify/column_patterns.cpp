@@ -48,7 +48,7 @@ double slack_of(DType dtype, double value) {
 
 bool is_clipped(DType dtype, double value) {
     return std::isinf(value) || (dtype == DType::int8 && (value == INT8_MIN || value == INT8_MAX)) ||
-           (dtype == DType::float16 && std::abs(value) == 65504);
+           (dtype == DType::float16 && std::abs(value) == largest_float16);
 }
 
 std::vector<Column> survey_columns(const OutputComparison& comparison) {

@@ -15,11 +15,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-constexpr DType bf16 = DType::bfloat16;
-constexpr DType fp16 = DType::float16;
-
-Platform chip(std::string_view name) { return {builtin_soc(name)}; }
-
 /// Few cores take many passes each, on small problems.
 Platform with_cores(std::string_view name, Count cores) {
     Platform platform = chip(name);

@@ -8,6 +8,12 @@
 
 namespace cubesim::test {
 
+constexpr DType bf16 = DType::bfloat16;
+constexpr DType fp16 = DType::float16;
+constexpr DType fp32 = DType::float32;
+
+inline Platform chip(std::string_view name) { return {builtin_soc(name)}; }
+
 /// Floats are rounded to the type, and integers cut.
 inline Tensor tensor_of(const Shape& shape, DType dtype, const std::vector<float>& values) {
     Tensor tensor = Tensor::allocate(shape, dtype);

@@ -14,12 +14,6 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-constexpr DType bf16 = DType::bfloat16;
-constexpr DType fp16 = DType::float16;
-constexpr DType fp32 = DType::float32;
-
-Platform chip(std::string_view name) { return {builtin_soc(name)}; }
-
 /// Ordinary values, ties at a scale of 16, and every kind of value that does not fit.
 std::vector<float> awkward_values(std::mt19937_64& random, Elements count) {
     std::vector<float> values = uniform_floats(random, count, -9, 9);
