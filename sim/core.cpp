@@ -56,8 +56,10 @@ void Core::start(Pipe pipe, const Cost& cost) {
 template <class Op>
 bool Core::issue(const Op& op) {
     Traffic& traffic = chip_.traffic;
-    if constexpr (std::is_same_v<Op, Load2d>)
-        (op.dst.space == Space::l0a ? traffic.l0a_written : traffic.l0b_written) += loaded_bytes(op);
+    if constexpr (std::is_same_v<Op, Load2d>) {
+        Bytes& written = op.dst.space == Space::l0a ? traffic.l0a_written : traffic.l0b_written;
+        written += loaded_bytes(op);
+    }
     if constexpr (std::is_same_v<Op, Load3d>) traffic.l0a_written += op.rows * op.columns;
     if constexpr (std::is_same_v<Op, L0cToUb>) traffic.l0c_read += sums_bytes(op.rows, op.strips * fractal_rows);
     enqueue(pipe_of(op));
@@ -67,13 +69,17 @@ bool Core::issue(const Op& op) {
 
 /// The process sleeps until the load starts, so that L2 and DRAM see the loads of all cores in the order of time.
 bool Core::load(const MemorySystem::Load& load, Space target, Cost cost) {
-    load_is_due_ = !load_is_due_ && sleeps_until(enqueue(Pipe::mte2).free().cycle);
-    if (load_is_due_) return false;
+    const bool has_slept = std::exchange(load_is_due_, false);
+    if (!has_slept && sleeps_until(enqueue(Pipe::mte2).free().cycle)) {
+        load_is_due_ = true;
+        return false;
+    }
     const Cycles now = pipes_[Pipe::mte2].free().cycle;
     const auto [last_byte, from_dram] = chip_.memory.read(load, now);
     cost.busy = std::max(cost.busy, last_byte - now);
     if (from_dram) cost = {Cause::dram, cost.busy, cost.latency + soc_.dram_latency};
-    (target == Space::l1 ? chip_.traffic.l1_written : chip_.traffic.ub_written) += load.source.total();
+    Bytes& written = target == Space::l1 ? chip_.traffic.l1_written : chip_.traffic.ub_written;
+    written += load.source.total();
     start(Pipe::mte2, cost);
     return true;
 }

@@ -74,6 +74,7 @@ private:
         require_no_deadlock(streams);
     }
 
+    /// As the profiler gives them: cycles are summed over the cores of a kind, and times are the mean of those cores.
     Counters counters() const {
         const Soc& soc = chip_.soc;
         const Count vector_cores = launch_.groups * std::ranges::count(launch_.members, CoreKind::vector);
@@ -83,15 +84,24 @@ private:
             const Core& core = cores_[index];
             const bool is_vector = launch_.members[index % launch_.members.size()] == CoreKind::vector;
             const double mean_us = 1 / soc.clock_mhz / (is_vector ? vector_cores : launch_.groups);
-            (is_vector ? counters.aiv_total_cycles : counters.aic_total_cycles) += core.lifetime();
-            (is_vector ? counters.aiv_time_us : counters.aicore_time_us) += core.lifetime() * mean_us;
-            (is_vector ? counters.aiv_scalar_us : counters.scalar_us) += core.busy_cycles(Pipe::scalar) * mean_us;
-            (is_vector ? counters.aiv_mte2_us : counters.mte2_us) += core.busy_cycles(Pipe::mte2) * mean_us;
-            (is_vector ? counters.aiv_mte3_us : counters.mte3_us) += core.busy_cycles(Pipe::mte3) * mean_us;
-            counters.mte1_us += core.busy_cycles(Pipe::mte1) * mean_us;
-            counters.mac_us += core.busy_cycles(Pipe::cube) * mean_us;
-            counters.fixpipe_us += core.busy_cycles(Pipe::fixpipe) * mean_us;
-            counters.vec_us += core.busy_cycles(Pipe::vector) * mean_us;
+            const auto busy_us = [&](Pipe pipe) { return core.busy_cycles(pipe) * mean_us; };
+            if (is_vector) {
+                counters.aiv_total_cycles += core.lifetime();
+                counters.aiv_time_us += core.lifetime() * mean_us;
+                counters.aiv_scalar_us += busy_us(Pipe::scalar);
+                counters.aiv_mte2_us += busy_us(Pipe::mte2);
+                counters.aiv_mte3_us += busy_us(Pipe::mte3);
+            } else {
+                counters.aic_total_cycles += core.lifetime();
+                counters.aicore_time_us += core.lifetime() * mean_us;
+                counters.scalar_us += busy_us(Pipe::scalar);
+                counters.mte2_us += busy_us(Pipe::mte2);
+                counters.mte3_us += busy_us(Pipe::mte3);
+            }
+            counters.mte1_us += busy_us(Pipe::mte1);
+            counters.mac_us += busy_us(Pipe::cube);
+            counters.fixpipe_us += busy_us(Pipe::fixpipe);
+            counters.vec_us += busy_us(Pipe::vector);
         }
         counters.cube_util_pct =
             100 * counters.aic_total_cycles / (soc.clock_mhz * soc.cube_cores * timing_.duration_us);

@@ -68,7 +68,11 @@ private:
                 }
                 if (old.use == touch.use && old.shares_pipe_with(touch)) superseded = &old;
             }
-            (superseded != nullptr ? *superseded : since.emplace_back()) = touch;
+            if (superseded != nullptr) {
+                *superseded = touch;
+            } else {
+                since.push_back(touch);
+            }
         }
     };
     using Stretches = std::map<Bytes, Stretch>;
