@@ -60,17 +60,18 @@ TimeBound time_bound(const TilerCase& problem, const Tiling& tiling, const Timin
     const LibraryWork work = library_work_of(tiling.kernel);
     const double scalar_share = options.static_graph ? soc.static_scalar_share : 1;
 
-    const std::array<Cycles, 6> resources{
-        share * (problem.macs() / macs_per_cycle + (drains_serially ? outputs / soc.sums_per_cycle : 0)),
-        (mmads * load3d + a_bytes * blocks_across / soc.l0a_bytes_per_cycle +
-         b_bytes * blocks_down / soc.l0b_bytes_per_cycle) /
-            tiling.used_cores,
-        loaded / fastest_port / tiling.used_cores,
-        (loaded + handed_over) / soc.l2_read_bytes_per_cycle,
-        weight / soc.dram_bytes_per_cycle(),
-        scalar_share * soc.scalar_cycles * (mmads * work.step + (blocks - tiling.used_cores) * work.block) /
-            tiling.used_cores,
-    };
+    // The kernel takes at least as long as each resource needs for its part of the work.
+    const Cycles cube =
+        share * (problem.macs() / macs_per_cycle + (drains_serially ? outputs / soc.sums_per_cycle : 0));
+    const Cycles mte1 = (mmads * load3d + a_bytes * blocks_across / soc.l0a_bytes_per_cycle +
+                         b_bytes * blocks_down / soc.l0b_bytes_per_cycle) /
+                        tiling.used_cores;
+    const Cycles mte2 = loaded / fastest_port / tiling.used_cores;
+    const Cycles l2 = (loaded + handed_over) / soc.l2_read_bytes_per_cycle;
+    const Cycles dram = weight / soc.dram_bytes_per_cycle();
+    const Cycles scalar = scalar_share * soc.scalar_cycles *
+                          (mmads * work.step + (blocks - tiling.used_cores) * work.block) / tiling.used_cores;
+    const std::array resources{cube, mte1, mte2, l2, dram, scalar};
 
     // The first core starts no sooner than if it were alone, and the last not before all have had their code.
     const double cold_code =

@@ -23,6 +23,12 @@ constexpr double share_for_blocks = 0.4;
 /// Between two batches, what is left is pruned against the best so far.
 constexpr double batches_in_budget = 40;
 constexpr std::size_t least_batch = 4;
+/// No one tiling may take more of the budget.
+constexpr double most_share_of_a_trial = 0.25;
+/// To list a tiling's neighbours takes time even when all of them are pruned.
+constexpr double cost_of_neighbours = least_budget / 1000;
+/// Tilings are tried by their lower bound, with this weight against their serial time.
+constexpr double weight_of_lower_bound = 4;
 
 /// What the vendor's code makes of the nearest plan, if that is legal.
 std::optional<Tiling> through_bank(const TilerCase& problem, const Tiling& tiling) {
@@ -61,7 +67,7 @@ public:
             if (next == result_.trials.end()) break;
             expanded.insert(next->tiling);
             expanded_at[block_of(next->tiling)] = next->duration_us;
-            spent_ += least_budget / 1000;  // neighbours cost time even when all are pruned
+            spent_ += cost_of_neighbours;
             visit(neighbours_of(problem_, next->tiling), budget_);
         }
         return std::move(result_);
@@ -75,18 +81,19 @@ private:
 
     std::vector<std::pair<TimeBound, Tiling>> most_promising_first(const std::vector<Tiling>& tilings) {
         std::vector<std::pair<TimeBound, Tiling>> queue;
+        const auto offer = [&](const Tiling& tiling) {
+            if (!adds_fault(tiling) && seen_.insert(tiling).second) queue.emplace_back(bound_of(tiling), tiling);
+        };
         for (const Tiling& tiling : tilings) {
             std::optional<Tiling> banked = through_bank(problem_, tiling);
             if (banked && !bank_plan_for(problem_, *banked)) banked.reset();
-            for (const auto& candidate :
-                 {banked, options_.bank_only || (banked && runs_alike(*banked, tiling)) ? std::nullopt
-                                                                                        : std::optional(tiling)}) {
-                if (candidate && !adds_fault(*candidate) && seen_.insert(*candidate).second)
-                    queue.emplace_back(bound_of(*candidate), *candidate);
-            }
+            if (banked) offer(*banked);
+            const bool bank_gives_it = banked && runs_alike(*banked, tiling);
+            if (!options_.bank_only && !bank_gives_it) offer(tiling);
         }
-        std::ranges::stable_sort(queue, {},
-                                 [](const auto& entry) { return 4 * entry.first.least_us + entry.first.serial_us; });
+        std::ranges::stable_sort(queue, {}, [](const auto& entry) {
+            return weight_of_lower_bound * entry.first.least_us + entry.first.serial_us;
+        });
         return queue;
     }
 
@@ -99,7 +106,7 @@ private:
             least_us = std::min(least_us, bound.least_us);
             if (bound.least_us >= result_.trials.front().duration_us) {
                 ++result_.pruned;
-            } else if (spent_ + batch_effort >= until_spent || bound.effort > budget_ / 4) {
+            } else if (spent_ + batch_effort >= until_spent || bound.effort > most_share_of_a_trial * budget_) {
                 ++result_.unvisited;
             } else {
                 batch.push_back(tiling);

@@ -10,6 +10,9 @@
 namespace cubesim {
 namespace {
 
+constexpr Count deepest_l1_step = 512;
+constexpr Count most_slices_tried = 32;
+
 class Variations {
 public:
     Variations(const TilerCase& problem, const Tiling& origin) : problem_(problem), origin_(origin) {}
@@ -39,7 +42,7 @@ std::vector<Count> ladder(Count most) {
 
 void vary_l1(const TilerCase& problem, const Tiling& tiling, Variations& variations) {
     const Count whole_k = ceil_div(tiling.single_core_k, tiling.base_k);
-    for (const Count step : ladder(std::min<Count>(whole_k, 512))) {
+    for (const Count step : ladder(std::min(whole_k, deepest_l1_step))) {
         variations.add(&Tiling::step_ka, step);
         variations.add(&Tiling::step_kb, step);
         variations.add({{&Tiling::step_ka, step}, {&Tiling::step_kb, step}});
@@ -121,9 +124,10 @@ std::vector<Tiling> neighbours_of(const TilerCase& problem, const Tiling& tiling
         return std::move(variations.legal);
     }
     for (const Kernel kernel : kernels_for(problem)) variations.add({}, kernel);
-    variations.add(&Tiling::db_l0c, 3 - tiling.db_l0c);
-    for (const Count slices : ladder(tiling.mixed() ? std::min<Count>(tiling.base_m, 32) : 1)) {
-        if (tiling.mixed()) variations.add(&Tiling::ub_calc_m, ceil_div(std::min(tiling.base_m, problem.m), slices));
+    variations.add(&Tiling::db_l0c, tiling.db_l0c == 1 ? 2 : 1);
+    if (tiling.mixed()) {
+        for (const Count slices : ladder(std::min(tiling.base_m, most_slices_tried)))
+            variations.add(&Tiling::ub_calc_m, ceil_div(std::min(tiling.base_m, problem.m), slices));
     }
     vary_l1(problem, tiling, variations);
     if (tiling.walks(Walk::regions)) vary_regions(problem, tiling, variations);
