@@ -75,9 +75,8 @@ void DynamicPlan::note_vendor_faults() {
     if (const Span blind = setup_.blind_columns(); blind.size > 0) {
         warnings.push_back(fmt::format(
             "for rows of {}, the vendor's DynamicQuant leaves columns {} to {} out of the peak, so a larger value "
-            "there "
-            "saturates (read from its source, not seen on a device): --no-blind-spot or CUBESIM_NO_BLIND_SPOT=1 counts "
-            "them",
+            "there saturates (read from its source, not seen on a device): --no-blind-spot or "
+            "CUBESIM_NO_BLIND_SPOT=1 counts them",
             setup_.columns, blind.first, blind.end() - 1));
     }
     if (problem_.smoothed && !setup_.smoothed)

@@ -22,6 +22,16 @@ constexpr Bytes reserved_ub = 256 + 1024;
 constexpr Bytes v200_reserved_ub = 10240;
 constexpr Elements most_double_buffered_rows = 255;
 
+// The vendor's tiling keys. Those of the two buffered kernels are one higher for float16.
+constexpr Count single_buffered_key = 0;
+constexpr Count double_buffered_key = 2;
+constexpr Count long_row_key = 6;
+constexpr Count multi_row_key = 10;
+constexpr Count listed_width_key = 100;
+constexpr Count v200_whole_key = 10100;
+constexpr Count v200_ragged_key = 11000;
+constexpr Count v200_long_row_key = 11001;
+
 /// Every core gets count / cores items, and the first cores one more until none is left.
 Span even_share(Count core, Count cores, Count count) {
     const Count each = count / cores;
@@ -36,32 +46,39 @@ std::optional<Tiling> tiling_by_whole_passes(const Problem& problem, Count cores
     if (std::ranges::count(listed_widths, columns) > 0 && rows >= fewest_listed_rows && rows <= most_listed_rows) {
         const Elements per_pass = listed_pass_elements / columns;
         const Count passes = ceil_div(rows, per_pass);
-        return Tiling{Variant::listed_width, 100, ceil_div(passes, ceil_div(passes, cores)), per_pass,
+        return Tiling{Variant::listed_width, listed_width_key, ceil_div(passes, ceil_div(passes, cores)), per_pass,
                       "4 to 384 rows of 4096, 5120 or 10240 columns have a kernel of their own"};
     }
     const Elements capacity = problem.smoothed ? smoothed_multi_row_capacity : multi_row_capacity;
     if (columns % floats_per_block != 0 || columns < shortest_multi_row || columns > capacity) return std::nullopt;
     const Elements per_pass = std::min(rows, capacity / columns);
-    return Tiling{Variant::multi_row, 10, std::min(cores, rows / per_pass), per_pass,
+    return Tiling{Variant::multi_row, multi_row_key, std::min(cores, rows / per_pass), per_pass,
                   "rows are whole blocks and fit UB, which is filled before cores are added"};
 }
 
 Tiling tiling_by_rows(const Problem& problem, const Soc& soc) {
     // For each column, UB holds the input, the output and two floats; the smooth scales as given and as floats; and
     // perhaps a second input.
-    const Elements padded = round_up(problem.x.columns(), 16);
-    const Bytes one_input = padded * (problem.smoothed ? 17 : 11);
-    const Bytes two_inputs = one_input + 2 * padded;
+    constexpr Bytes input_bytes = size_of(DType::float16);
+    constexpr Bytes column_bytes = input_bytes + size_of(DType::int8) + 2 * float_bytes;
+    constexpr Bytes smooth_bytes = input_bytes + float_bytes;
+    const Elements padded = round_up(problem.x.columns(), block_bytes / input_bytes);
+    const Bytes one_input = padded * (column_bytes + (problem.smoothed ? smooth_bytes : 0));
+    const Bytes two_inputs = one_input + padded * input_bytes;
     const Bytes room = soc.ub_bytes - reserved_ub;
     const Count cores = std::min(soc.vector_cores, problem.x.rows());
     const Count for_type = problem.x.dtype == DType::float16 ? 1 : 0;
-    if (one_input > room) return {Variant::long_row, 6, cores, 1, "a row does not fit UB, so it is read twice"};
+    if (one_input > room)
+        return {Variant::long_row, long_row_key, cores, 1, "a row does not fit UB, so it is read twice"};
     if (two_inputs >= room)
-        return {Variant::single_buffered, for_type, cores, 1, "a row fits UB, but only with one input buffer"};
-    return {Variant::double_buffered, 2 + for_type, cores, std::min(room / one_input, most_double_buffered_rows),
+        return {Variant::single_buffered, single_buffered_key + for_type, cores, 1,
+                "a row fits UB, but only with one input buffer"};
+    return {Variant::double_buffered, double_buffered_key + for_type, cores,
+            std::min(room / one_input, most_double_buffered_rows),
             "no kernel for several rows at once takes this length, and UB has room for two input buffers"};
 }
 
+/// The vendor's cap on a pass. From 64 to 512 columns it falls on a line from about 192 rows to 64.
 Elements most_v200_rows(Elements columns) {
     if (columns >= 512) return 64;
     return columns >= 64 ? round_down(213 - 2 * columns / 7, floats_per_block) : 192;
@@ -73,13 +90,15 @@ Tiling tiling_for_310p(const Problem& problem, const Soc& soc) {
     const Elements columns = problem.x.columns();
     const Count cores = quantizer::cores_with_vector_unit(soc);
     if (columns > v200_chunk)
-        return {Variant::v200_long_row, 11001, cores, floats_per_block,
+        return {Variant::v200_long_row, v200_long_row_key, cores, floats_per_block,
                 "rows are longer than 4096, so they are read twice"};
     const Elements fitting = (soc.ub_bytes - v200_reserved_ub - 2 * columns) / (5 * columns);
     const Elements per_pass = std::min({std::max(round_down(fitting, floats_per_block), floats_per_block),
                                         most_v200_rows(columns), round_up(ceil_div(rows, cores), floats_per_block)});
-    if (rows % per_pass == 0) return {Variant::v200_whole, 10100, cores, per_pass, "the rows make whole passes"};
-    return {Variant::v200_ragged, 11000, cores, per_pass, "the last core takes the rows that fill no whole pass"};
+    if (rows % per_pass == 0)
+        return {Variant::v200_whole, v200_whole_key, cores, per_pass, "the rows make whole passes"};
+    return {Variant::v200_ragged, v200_ragged_key, cores, per_pass,
+            "the last core takes the rows that fill no whole pass"};
 }
 
 }  // namespace

@@ -28,11 +28,7 @@ public:
         tiling_.reason = "each task is one block, and the cores take tasks in turn";
         if (expects_few_rows()) widen_tasks_for_few_rows();
         if (problem_.hint > 0 && problem_.x2_format == Format::nz) follow_hint();
-        if (problem_.dequantises()) {
-            const bool rounds_at_once = problem_.out_dtype == DType::bfloat16 && !problem_.per_token;
-            const Elements sums_per_slice = rounds_at_once ? 8192 : 6144;
-            tiling_.slice_rows = sums_per_slice / tiling_.base_n;
-        }
+        if (problem_.dequantises()) tiling_.slice_rows = sums_per_slice() / tiling_.base_n;
         tiling_.variant = variant();
         return tiling_;
     }
@@ -46,6 +42,13 @@ private:
         return soc_.l1_bytes - reserved;
     }
 
+    /// An epilogue that rounds straight to bfloat16 needs no second buffer of floats, and so has room for more.
+    Elements sums_per_slice() const {
+        const bool rounds_at_once = problem_.out_dtype == DType::bfloat16 && !problem_.per_token;
+        return rounds_at_once ? 8192 : 6144;
+    }
+
+    /// The block is turned upright if the hint expects rows that only a tall one holds, or for two listed layers.
     void choose_block() {
         const Elements hint = problem_.hint;
         const bool is_listed_layer =
@@ -64,7 +67,7 @@ private:
 
     /// The operand with the longer side of the block gets half of L1, and the other what the scales and bias leave.
     void share_l1() {
-        const Bytes room = usable_l1() - tiling_.base_n * (problem_.has_bias ? 12 : 8);
+        const Bytes room = usable_l1() - tiling_.base_n * (scale_word_bytes + (problem_.has_bias ? sum_bytes : 0));
         const Bytes half = soc_.l1_bytes / 2;
         const Bytes x_share = tiling_.base_m > tiling_.base_n ? half : room - half;
         const Count step_ka = x_share / tiling_.a_buffers / (tiling_.base_m * tiling_.base_k);
@@ -137,11 +140,18 @@ private:
         }
     }
 
-    GroupedVariant variant() const {
+    /// Whether this is the one tiling that the vendor has compiled into a kernel.
+    bool has_compiled_tiling() const {
+        constexpr Elements deepest_k = 8192;
+        constexpr Count usual_step = 4;
         const GroupedTiling usual;
-        const bool is_fixed = !problem_.has_bias && problem_.k <= 8192 && tiling_.base_m == usual.base_m &&
-                              tiling_.base_n == usual.base_n && tiling_.step_ka == 4 && tiling_.step_kb == 4 &&
-                              tiling_.a_buffers == usual.a_buffers;
+        return !problem_.has_bias && problem_.k <= deepest_k && tiling_.base_m == usual.base_m &&
+               tiling_.base_n == usual.base_n && tiling_.step_ka == usual_step && tiling_.step_kb == usual_step &&
+               tiling_.a_buffers == usual.a_buffers;
+    }
+
+    GroupedVariant variant() const {
+        const bool is_fixed = has_compiled_tiling();
         if (!problem_.dequantises()) return is_fixed ? grouped_cube_fixed : grouped_cube;
         const bool takes_two_vector_cores = problem_.per_token && problem_.hint >= 128 &&
                                             problem_.list_type != ListType::pairs &&

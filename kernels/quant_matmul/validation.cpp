@@ -234,8 +234,7 @@ private:
             if (call_.x2->format == Format::nd) {
                 mistakes_.emplace_back(
                     "x2 was never converted to NZ, but its bytes are read as NZ: the result is wrong unless you laid "
-                    "them out yourself; "
-                    "call aclnnTransMatmulWeight first");
+                    "them out yourself; call aclnnTransMatmulWeight first");
             }
             return;
         }
@@ -243,8 +242,10 @@ private:
                       "x2 has NZ storage {}, which must have 4 to 8 dimensions", shape_text(storage));
         // V3 and V4 look at the storage before they have undone a transposed view.
         const bool k_in_strips = call_.api == Api::v5 ? x2.transposed : call_.transpose_x2;
-        const bool has_k = k_in_strips ? storage.end()[-4] == ceil_div(problem_.k, block_bytes)
-                                       : storage.end()[-3] == ceil_div(problem_.k, fractal_rows);
+        const Count strips = storage[storage.size() - 4];
+        const Fractals strip_height = storage[storage.size() - 3];
+        const bool has_k = k_in_strips ? strips == ceil_div(problem_.k, block_bytes)
+                                       : strip_height == ceil_div(problem_.k, fractal_rows);
         require_valid(has_k, "rule R9", "x2 has NZ storage {}, which does not hold k = {}{}", shape_text(storage),
                       problem_.k, x2.from_view ? "; only WeightNz and V5 take a transposed view of an NZ weight" : "");
         if (!std::equal(wanted.end() - 4, wanted.end(), storage.end() - 4)) {

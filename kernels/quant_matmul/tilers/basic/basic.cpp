@@ -54,7 +54,8 @@ std::pair<L1Share, L1Share> split_l1(const TilerCase& problem, const Tiling& til
         (problem.int32_bias() ? size_of(DType::int32) : 0) + (problem.mixed() ? 0 : scale_word_bytes);
     const Bytes reserve = tiling.base_n * tiling.db_l0c * per_column;
     if ((depth_a * tiling.base_m + depth_b * tiling.base_n) * tiling.base_k >= l1 - reserve) {
-        (depth_a >= depth_b ? depth_a : depth_b) /= 2;
+        Count& deeper = depth_a >= depth_b ? depth_a : depth_b;
+        deeper /= 2;
     }
     return {{tiling.base_m, depth_a / 2}, {tiling.base_n, depth_b / 2}};
 }
@@ -66,6 +67,12 @@ void shorten_loads(L1Share& shortened, L1Share* other) {
     if (other != nullptr && other->step <= 4 && freed_steps * shortened.side >= other->step * other->side) {
         other->step *= 2;
     }
+}
+
+/// How many times deeper than the other one operand is loaded. The narrower the block, the less they may differ.
+Count capped_step_ratio(Count ratio, Elements narrowest_side) {
+    if (narrowest_side < 64) return 1;
+    return narrowest_side < 128 ? std::min<Count>(ratio, 2) : ratio;
 }
 
 /// With a short k one vector core cannot keep up with the cube. The vendor adds a second for large enough outputs.
@@ -106,10 +113,8 @@ void set_basic_l1_steps(const TilerCase& problem, Tiling& tiling) {
     if (aligned_step == 0) {
         longer.step = round_down(longer.step, shorter.step);
     } else {
-        const Elements narrowest = std::min(a.side, b.side);
-        const Count ratio = longer.step / aligned_step;
         shorter.step = aligned_step;
-        longer.step = aligned_step * (narrowest < 64 ? 1 : narrowest < 128 ? std::min<Count>(ratio, 2) : ratio);
+        longer.step = aligned_step * capped_step_ratio(longer.step / aligned_step, std::min(a.side, b.side));
         if (aligned_step % 2 == 0) {
             const bool nd_rows_along_n = !problem.nz_weights() && !problem.transpose_x2;
             if (problem.transpose_x1) shorten_loads(a, problem.transpose_x2 ? &b : nullptr);

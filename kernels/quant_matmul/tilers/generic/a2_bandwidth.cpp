@@ -86,7 +86,11 @@ Requests read_requests(TileRows tile) {
 
 Count write_conflicts(const TileRows& tile) {
     const Bytes bytes = tile.row_bytes;
-    if (tile.pitch % small_request != 0) return bytes <= 128 ? 2 : bytes <= 256 ? 3 : bytes <= 384 ? 5 : 6;
+    if (tile.pitch % small_request != 0) {
+        if (bytes <= small_request) return 2;
+        if (bytes <= medium_request) return 3;
+        return bytes <= medium_request + small_request ? 5 : 6;
+    }
     const auto aligned = [](Bytes length) -> Count {
         if (length <= 128 || length == 256) return 1;
         return length > 384 && length < 512 ? 3 : 2;
