@@ -23,7 +23,10 @@ void for_each_element(std::span<const Elements> shape, std::span<const Elements>
             for_each_element(shape.subspan(1), strides.subspan(1), dense * shape[0] + i, view + i * strides[0], move);
         return;
     }
-    const auto [rows, columns, row_stride, column_stride] = std::array{shape[0], shape[1], strides[0], strides[1]};
+    const Elements rows = shape[0];
+    const Elements columns = shape[1];
+    const Elements row_stride = strides[0];
+    const Elements column_stride = strides[1];
     for (Elements top = 0; top < rows; top += tile) {
         for (Elements left = 0; left < columns; left += tile) {
             for (Elements row = top; row < std::min(top + tile, rows); ++row) {

@@ -171,8 +171,7 @@ CsvLayout profile_layout() {
 std::string missing_shapes_advice(const CsvRow& header) {
     if (header.has_column("Total Time(us)") && header.has_column("Count"))
         return "this file sums each operator over all its shapes: give kernel_details.csv or op_summary*.csv, which "
-               "lie "
-               "beside it, or their folder";
+               "lie beside it, or their folder";
     if (header.has_column("Rated Freq") || header.has_column("Pid"))
         return "this export of `msprof op` has no shapes: add the columns m, k and n, or profile with torch_npu or "
                "msprof at level 1";

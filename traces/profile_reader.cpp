@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::size_t most_measured_cases = 20'000;
 constexpr std::size_t most_other_types = 5;
+constexpr Count most_remarks_noted = 3;
 constexpr Count samples_of_a_file = 200;
 constexpr Count most_sampled_rows = 20'000;
 
@@ -55,7 +56,8 @@ public:
         // rows are known by their names.
         const bool is_anonymous = !columns.type && (!columns.name || columns.m);
         if (!columns.is_export() && row.is_remark()) {
-            if (++remarks_ <= 3) note(fmt::format("line {} is a total or a remark, and no launch", row.line));
+            if (++remarks_ <= most_remarks_noted)
+                note(fmt::format("line {} is a total or a remark, and no launch", row.line));
         } else if (!kind.type.empty()) {
             add_launch(row, kind, named_);
         } else if (is_anonymous) {

@@ -10,7 +10,13 @@
 namespace cubesim {
 namespace {
 
+// A file starts with the magic, two bytes of version, and the header's length: 16 bits in version 1, and later 32.
 constexpr std::string_view npy_magic = "\x93NUMPY";
+constexpr std::size_t npy_length_at = npy_magic.size() + 2;
+constexpr std::size_t npy_1_header_at = npy_length_at + sizeof(std::uint16_t);
+constexpr std::size_t npy_2_header_at = npy_length_at + sizeof(std::uint32_t);
+constexpr int newest_npy_version = 3;
+constexpr std::size_t longest_npy_header = 64 * kib;
 
 constexpr std::array<std::pair<std::string_view, DType>, 9> npy_types{{
     {"i1", DType::int8},
@@ -70,13 +76,13 @@ Tensor byte_swapped(const Tensor& tensor) {
 Tensor parse_npy(const Tensor& file, std::optional<DType> bits_of) {
     const std::string_view text = file.chars();
     if (text.starts_with("PK")) throw InputError("it is a zip archive (.npz or .pt): save one array with np.save");
-    if (!text.starts_with(npy_magic) || text.size() < 12 || text[6] < 1 || text[6] > 3)
-        throw InputError("it is not a .npy file");
-    const std::size_t header_start = text[6] == 1 ? 10 : 12;
-    const std::size_t header_size =
-        text[6] == 1 ? load<std::uint16_t>(&file.bytes[8]) : load<std::uint32_t>(&file.bytes[8]);
+    const int version = text.starts_with(npy_magic) && text.size() >= npy_2_header_at ? text[npy_magic.size()] : 0;
+    if (version < 1 || version > newest_npy_version) throw InputError("it is not a .npy file");
+    const std::size_t header_start = version == 1 ? npy_1_header_at : npy_2_header_at;
+    const std::byte* length = &file.bytes[npy_length_at];
+    const std::size_t header_size = version == 1 ? load<std::uint16_t>(length) : load<std::uint32_t>(length);
     if (header_start + header_size > text.size()) throw InputError("it is cut short inside its header");
-    const std::string_view header = text.substr(header_start, std::min<std::size_t>(header_size, 64 * kib));
+    const std::string_view header = text.substr(header_start, std::min(header_size, longest_npy_header));
 
     const std::string_view descr = enclosed(value_after(header, "descr"), "'\"", "'\"", "type");
     std::string_view sizes = enclosed(value_after(header, "shape"), "(", ")", "shape");
@@ -90,7 +96,7 @@ Tensor parse_npy(const Tensor& file, std::optional<DType> bits_of) {
 }
 
 std::string npy_header(const Tensor& tensor) {
-    constexpr Bytes before_header = 10;
+    constexpr Bytes before_header = npy_1_header_at;
     constexpr Bytes alignment = 64;
     const auto* type = std::ranges::find(npy_types, tensor.dtype, [](const auto& entry) { return entry.second; });
     std::string header =
@@ -98,8 +104,9 @@ std::string npy_header(const Tensor& tensor) {
                     tensor.dtype == DType::int8 ? '|' : '<', type->first, fmt::join(tensor.shape, ", "));
     header.resize(round_up(before_header + std::ssize(header) + 1, alignment) - before_header, ' ');
     header.back() = '\n';
-    return std::string(npy_magic) +
-           std::string{1, 0, static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)} + header;
+    const std::string version{1, 0};
+    const std::string length{static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
+    return std::string(npy_magic) + version + length + header;
 }
 
 }  // namespace cubesim

@@ -104,8 +104,8 @@ private:
     const CallVerdict& verdict_on(const LaunchCall& call) {
         const auto [known, is_new] = verdicts_.try_emplace(call);
         CallVerdict& verdict = known->second;
+        if (!is_new) return verdict;
         try {
-            if (!is_new) return verdict;
             const SharedPlan plan = call.plan(subject_.platform);
             verdict = {plan->mistakes, plan->warnings};
         } catch (const Refusal& refusal) {

@@ -26,9 +26,11 @@ void append_range(std::vector<std::string>& values, std::string_view text, std::
     if (parts.size() > 3 || value > last || step < (multiplies ? 2 : 1) || (multiplies && value == 0)) {
         throw InputError("{}: write a range as first:last, first:last:step or first:last:x2, not '{:.60}'", what, text);
     }
-    for (; value <= last; value = multiplies ? (value > last / step ? last + 1 : value * step) : value + step) {
+    while (value <= last) {
         values.push_back(fmt::to_string(value));
         require_within_limit(values.size());
+        if (multiplies && value > last / step) break;  // before the product can overflow
+        value = multiplies ? value * step : value + step;
     }
 }
 
@@ -201,13 +203,16 @@ bool is_sweep_label(std::string_view name) {
 
 std::string_view name_resembling(std::string_view label) {
     constexpr std::size_t shortest_name = 5;  // shorter ones resemble too much
+    constexpr std::size_t long_name = 8;      // from which on two letters may be wrong
+    constexpr std::size_t longest_compared = 100;
     std::vector<std::string_view> names;
     for (const RequestField& field : request_fields()) names.push_back(field.name);
     for (const InnerName& inner : inner_names()) names.push_back(inner.name);
-    const std::string key = column_key(label.substr(0, 100));
+    const std::string key = column_key(label.substr(0, longest_compared));
     const auto distance = [&](std::string_view name) { return letters_apart(key, column_key(name)); };
     const std::string_view nearest = std::ranges::min(names, {}, distance);
-    return key.size() >= shortest_name && distance(nearest) <= (key.size() < 8 ? 1U : 2U) ? nearest : "";
+    const std::size_t most_wrong = key.size() < long_name ? 1 : 2;
+    return key.size() >= shortest_name && distance(nearest) <= most_wrong ? nearest : "";
 }
 
 Request request_at(const SweepPoint& point) {
