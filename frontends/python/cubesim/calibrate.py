@@ -8,12 +8,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cubesim import _core
+from cubesim.commands import exit_status
 from cubesim.errors import InputError
 from cubesim.fitting import Case, Fitter, folds_of, settings_of
 from cubesim.options import Document, fields_of
 
 STAGES = {"before": "Before", "fitted": "After, in sample", "cross_validated": "After, cross-validated"}
-REQUEST_OPTIONS = ("soc", "set", "bank", "threads", "warm_weights", "cold_activations", "static_graph", "no_k_stagger")
+TIMING_FLAGS = ("warm_weights", "cold_activations", "static_graph", "no_k_stagger")
+REQUEST_OPTIONS = ("soc", "set", "bank", "threads", *TIMING_FLAGS)
 GOOD_FIT_PCT = 10.0  # the largest mean error at which a fit vouches for the chip's times
 COVERAGE = 0.9
 NARROWEST_SPREAD = 0.25  # as a share of the one before: repeats of one launch differ by that much
@@ -31,7 +33,7 @@ def parser() -> argparse.ArgumentParser:
     options.add_argument("--quality", default="AB", help="in a table with that column, the rows to use")
     options.add_argument("--exclude-source", default="", metavar="PREFIX,...", help="and the sources to leave out")
     options.add_argument("--threads", help="worker processes")
-    for flag in REQUEST_OPTIONS[4:]:
+    for flag in TIMING_FLAGS:
         options.add_argument("--" + flag.replace("_", "-"), action="store_true", help="as for `cubesim run`")
     options.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
     return options
@@ -78,8 +80,9 @@ def calibrate(fitter: Fitter, fold_count: int) -> Document:
     record("before", fitter.cases, fitter.start)
     record("fitted", fitter.cases, figures)
     folds = folds_of(fitter.cases, fold_count)
-    stages = list(STAGES) if len(folds) > 1 else list(STAGES)[:2]
-    for number, held_out in enumerate(folds if len(folds) > 1 else ()):
+    validated = len(folds) > 1
+    stages = [stage for stage in STAGES if validated or stage != "cross_validated"]
+    for number, held_out in enumerate(folds if validated else ()):
         if sys.stderr.isatty():
             print(f"fold {number + 1} of {len(folds)}", end="\r", file=sys.stderr)
         record("cross_validated", held_out, fitter.refit_without(held_out))
@@ -93,7 +96,7 @@ def calibrate(fitter: Fitter, fold_count: int) -> Document:
     return {
         **{key: fitter.description[key] for key in ("format_version", "command", "soc", "notes", "warnings")},
         "figures": {name: {"before": fitter.start[name], "after": value} for name, value in figures.items()},
-        "spread": spread_of(fitter, {case: row[f"{stages[-1]}_us"] for case, row in rows.items()}, len(folds) > 1),
+        "spread": spread_of(fitter, {case: row[f"{stages[-1]}_us"] for case, row in rows.items()}, validated),
         "error": {stage: statistics(table, stage) for stage in stages},
         "error_by_class": {
             name: {stage: statistics(some, stage) for stage in stages} for name, some in by_class.items()
@@ -163,11 +166,4 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def main() -> int:
-    try:
-        run(parser().parse_args())
-    except InputError as error:
-        print(f"cubesim: error: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
-    return 0
+    return exit_status(lambda: run(parser().parse_args()), InputError)

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from cubesim import _core
+from cubesim.commands import exit_status
 from cubesim_reports.page import page_of
 
 LONGEST_RESULT = 256 * 2**20
@@ -45,11 +46,4 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def main() -> int:
-    try:
-        run(parser().parse_args())
-    except (ValueError, OSError) as error:
-        print(f"cubesim: error: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
-    return 0
+    return exit_status(lambda: run(parser().parse_args()), ValueError, OSError)

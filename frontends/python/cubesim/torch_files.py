@@ -14,12 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
+from cubesim.commands import COMPARISON_FAILED, exit_status
 from cubesim.dumps import DumpVerification, load_pt, verify_dump
 from cubesim.errors import InputError
 from cubesim.tensors import to_numpy
-
-COMPARISON_FAILED = 1
-BAD_INPUT = 2
 
 
 def run_with_npy_files(line: Sequence[str]) -> int:
@@ -77,12 +75,11 @@ def verify_folder(line: Sequence[str]) -> int:
     return 0 if found else COMPARISON_FAILED
 
 
+def run(line: Sequence[str]) -> int:
+    if any(word.lower().endswith(".pt") for word in line):
+        return run_with_npy_files(line)
+    return verify_folder(line[2:])
+
+
 def main() -> int:
-    line = sys.argv[1:]
-    try:
-        if any(word.lower().endswith(".pt") for word in line):
-            return run_with_npy_files(line)
-        return verify_folder(line[2:])
-    except (InputError, ImportError) as error:
-        print(f"cubesim: error: {error}", file=sys.stderr)
-        return BAD_INPUT
+    return exit_status(lambda: run(sys.argv[1:]), InputError, ImportError)
