@@ -34,9 +34,12 @@ def time_plot(deployments: list[Document]) -> Picture:
         steps = by_tokens(deployment)
         tokens = [step["tokens"] for step in steps]
         times = [step["total_us"] / 1e3 for step in steps]
-        remarks = [" (does not fit)"] * (not deployment["fits"])
-        remarks += [" (incomplete)"] * (not all(step["complete"] for step in steps))
-        (line,) = axes.plot(tokens, times, marker=".", label=deployment["title"] + "".join(remarks))
+        label = deployment["title"]
+        if not deployment["fits"]:
+            label += " (does not fit)"
+        if not all(step["complete"] for step in steps):
+            label += " (incomplete)"
+        (line,) = axes.plot(tokens, times, marker=".", label=label)
         low, high = np.array([step["interval_us"] for step in steps]).T / 1e3
         axes.fill_between(tokens, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
         sizes = deployment["capture"]["sizes"] if deployment["capture"] else []

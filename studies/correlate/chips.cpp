@@ -51,6 +51,7 @@ bool clues_fit(const ChipClues& clues, const Soc& soc, double tolerance) {
         return cores_fit && is_near(clock_mhz, soc.clock_mhz, tolerance);
     };
     const std::vector<Sample>& samples = best_samples(clues);
+    // Two samples in three are enough.
     return 3 * std::ranges::count_if(samples, fits) >= 2 * std::ssize(samples);
 }
 

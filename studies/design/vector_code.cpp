@@ -57,7 +57,6 @@ void emit_lanewise(Assembler& code, VectorOp op, const TensorView& dst, const Te
 }
 
 TensorView emit_spread(Assembler& code, const TensorView& dst, const TensorView& src) {
-    constexpr Count blocks_per_repeat = repeat_bytes / block_bytes;
     const Count repeats = ceil_div(src.columns.size, blocks_per_repeat);
     require_in_ub(dst, src);
     require_operands(dst.dtype == src.dtype && src.rows.size == 1 && dst.pitch == block_bytes &&

@@ -1,7 +1,6 @@
 #include "studies/verify/verify.hpp"
 
 #include <algorithm>
-#include <ranges>
 
 #include "base/numbers/float_environment.hpp"
 #include "studies/verify/dump.hpp"
@@ -18,9 +17,13 @@ Count count_mismatches(const OutputComparison& output) {
     return count;
 }
 
-Shape place_of(Elements index, Shape shape) {
-    for (Elements& size : std::views::reverse(shape)) size = std::exchange(index, index / size) % size;
-    return shape;
+Shape place_of(Elements index, const Shape& shape) {
+    Shape place(shape.size());
+    for (std::size_t axis = shape.size(); axis-- > 0;) {
+        place[axis] = index % shape[axis];
+        index /= shape[axis];
+    }
+    return place;
 }
 
 /// The operator's own causes come first, since they say more than a pattern can.

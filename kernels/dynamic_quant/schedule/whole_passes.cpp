@@ -83,7 +83,7 @@ private:
         fill(spare_, 0.0F, rows * setup_.columns);
         const Bytes row_bytes = setup_.columns * float_bytes;
         const Count blocks = row_bytes / block_bytes;
-        const Elements together = blocks < most_repeats ? repeat_bytes / block_bytes : 1;
+        const Elements together = blocks < most_repeats ? blocks_per_repeat : 1;
         for (Elements row = 0; row < rows; row += together) {
             VectorOp op{.opcode = VectorOpcode::bit_or, .to = DType::int32, .from = DType::int32};
             op.dst = {spare_ + row * row_bytes};

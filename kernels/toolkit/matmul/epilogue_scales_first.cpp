@@ -38,8 +38,7 @@ public:
         if (tensors_.float_bias()) {
             bias_.publish();
             block_bias_ = widen_bias(block, block_bias_);
-            // The vendor releases a float32 bias here too, before it has been added. Our ring has a spare buffer for
-            // that.
+            // The vendor releases a float32 bias here too, before it has been added. Our ring has a spare buffer.
             if (tensors_.bias_dtype == DType::float32) vector_.barrier();
             bias_.release();
         }
@@ -51,9 +50,9 @@ private:
         Bytes scales = fetch_scales(block);
         scales_.publish();
         if (tensors_.scale_dtype != DType::float32) {
-            vector_.cast(wide_scales_, DType::float32, std::exchange(scales, wide_scales_), tensors_.scale_dtype,
-                         block.n.size);
+            vector_.cast(wide_scales_, DType::float32, scales, tensors_.scale_dtype, block.n.size);
             vector_.barrier();
+            scales = wide_scales_;
         }
         for (Count row = 0; row < block.m.size; ++row) {
             const Bytes factors = factors_ + row * width * float_bytes;

@@ -108,7 +108,8 @@ void MatmulLoop::multiply_step(const Block& block, Span k, Bytes sums, SumsFrom 
     load_l0b(code_, b, b_.window(block.n, k));
     l0_.publish(half_);
 
-    const UnitFlag unit_flag = !options_.unit_flag ? UnitFlag::off : last ? UnitFlag::hand_over : UnitFlag::hold;
+    UnitFlag unit_flag = UnitFlag::off;
+    if (options_.unit_flag) unit_flag = last ? UnitFlag::hand_over : UnitFlag::hold;
     emit_mmad(code_, {sums, a, b, block.m.size, block.n.size, k.size, start, unit_flag});
     l0_.release(half_);
     if (start == SumsFrom::bias_table) l0_.release(L0Buffers::bias_table);

@@ -29,7 +29,6 @@ constexpr Bytes ub_row_pitch(Bytes width) { return width == 512 ? width + block_
 
 /// Rows that are this long are too far apart for the repeats of one vector instruction.
 constexpr Bytes longest_strided_row = 1024;
-constexpr Count blocks_per_repeat = repeat_bytes / block_bytes;
 
 /// One buffer of x1 in L1. Where rows pass through UB, those that are a multiple of 512 bytes get a block more.
 inline Bytes x1_buffer_bytes(const Soc& soc, Elements rows, Bytes width) {

@@ -10,6 +10,7 @@
 namespace cubesim {
 
 constexpr Bytes repeat_bytes = 256;
+constexpr Count blocks_per_repeat = repeat_bytes / block_bytes;
 constexpr Elements vector_lanes = repeat_bytes / float_bytes;
 constexpr Elements floats_per_block = block_bytes / float_bytes;
 
@@ -44,7 +45,7 @@ struct VectorOp {
 
     /// The bytes that each repeat reads from `a` or `b`, and those that it writes.
     constexpr Bytes source_bytes() const {
-        return (form() == VectorForm::spread ? repeat_bytes / block_bytes : lanes) * size_of(from);
+        return (form() == VectorForm::spread ? blocks_per_repeat : lanes) * size_of(from);
     }
     constexpr Bytes result_bytes() const { return (form() == VectorForm::reduce ? 1 : lanes) * size_of(to); }
 
