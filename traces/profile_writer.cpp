@@ -11,7 +11,8 @@ namespace {
 /// The profiler names a kernel that was compiled into a graph after its operator alone.
 std::string task_name(const ProfiledLaunch& launch) {
     const LaunchDescription& description = launch.description;
-    return launch.static_graph ? description.type : fmt::format("{0}_{1}_{1}", description.api, description.type);
+    if (launch.static_graph || description.api.empty()) return description.type;
+    return fmt::format("{0}_{1}_{1}", description.api, description.type);
 }
 
 std::string task_type(const Counters& counters) {

@@ -15,11 +15,12 @@ constexpr std::int64_t acl_format_nd = 2;
 constexpr std::int64_t acl_format_nz = 29;
 
 /// By their aclDataType.
-constexpr std::array<std::pair<std::int64_t, DType>, 7> atb_types{{
+constexpr std::array<std::pair<std::int64_t, DType>, 8> atb_types{{
     {0, DType::float32},
     {1, DType::float16},
     {2, DType::int8},
     {3, DType::int32},
+    {6, DType::int16},
     {9, DType::int64},
     {10, DType::uint64},
     {27, DType::bfloat16},

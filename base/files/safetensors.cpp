@@ -26,6 +26,7 @@ struct SafetensorsType {
 /// Types that are not listed, such as those below a byte, are passed on without a check of their size.
 constexpr std::array<SafetensorsType, 15> safetensors_types{{
     {"I8", 1, DType::int8},
+    {"I16", 2, DType::int16},
     {"I32", 4, DType::int32},
     {"I64", 8, DType::int64},
     {"U64", 8, DType::uint64},
@@ -36,7 +37,6 @@ constexpr std::array<SafetensorsType, 15> safetensors_types{{
     {"U8", 1},
     {"F8_E4M3", 1},
     {"F8_E5M2", 1},
-    {"I16", 2},
     {"U16", 2},
     {"U32", 4},
     {"F64", 8},

@@ -172,7 +172,7 @@ private:
             case VectorForm::fill: return fill(run.dst, scalar_lane_.data(), run.lanes);
             case VectorForm::copy: std::memmove(run.dst, run.a, run.lanes * size); return;
             case VectorForm::spread:
-                for (Count block = 0; block < repeat_bytes / block_bytes; ++block)
+                for (Count block = 0; block < blocks_per_repeat; ++block)
                     fill(run.dst + block * block_bytes, run.a + block * size, block_bytes / size);
                 return;
             default: return calculate(run);

@@ -22,8 +22,8 @@ LIMITS = {
 
 
 def rows_of(markdown):
-    """The numbers in each cell of each table's row, by the row's first cell."""
-    rows = [line.strip("| ").split(" | ") for line in markdown.splitlines() if line.startswith("| ")]
+    """The numbers in each cell of each table's row, by the row's first cell. The first of a name counts."""
+    rows = [line.strip("| ").split(" | ") for line in markdown.splitlines()[::-1] if line.startswith("| ")]
     return {name: [[float(each) for each in re.findall(r"-?[\d.]+", cell)] for cell in rest] for name, *rest in rows}
 
 

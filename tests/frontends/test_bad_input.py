@@ -61,7 +61,7 @@ def test_a_bad_array_is_named(content, cause):
         ("run --m 60000 --k 60000 --n 60000 --random 1", "memory"),
         (f"run {SHAPE} --batch 100000,100000,100000", "limit"),
         (f"run {SHAPE} --out-dtype float32", "161002"),
-        (f"run {SHAPE} --soc Ascend910B", "unknown SoC"),
+        (f"run {SHAPE} --soc Ascend910B", "does not name one chip"),
         (f"run {SHAPE} --set dram_gb_s=0", "dram_gb_s must be from"),
         (f"run {SHAPE} --set dram_gb_s=nan", "must be a number"),
         (f"run {SHAPE} --tile base_m=4096", "bytes of L0A, and there are 65536"),
@@ -95,7 +95,7 @@ def test_a_bad_option_is_named(line, cause):
     ("line", "content", "cause"),
     [
         (f"run {SHAPE} --soc", 'format_version = 1\nbase = "910B3"\n[fitted]\ndram_gb_s = "fast"', "line 4"),
-        (f"run {SHAPE} --soc", 'format_version = 2\nbase = "910B3"', "format_version"),
+        (f"run {SHAPE} --soc", 'format_version = 3\nbase = "910B3"', "format_version"),
         (f"run {SHAPE} --soc", "a = " + "[" * 50000, "line 1"),
         (f"run {SHAPE} --soc", "a" + ".a" * 30000 + " = 1", "format_version"),
         (f"run {SHAPE} --bank", '{"op": "QuantBatchMatmulV3", "knowledge": {', "line 1"),

@@ -24,7 +24,7 @@ def test_tune_finds_a_way_off_the_cliff():
 
 def test_tune_says_when_a_gain_is_doubtful_or_changes_bits():
     small = answer("tune --m 16 --k 4096 --n 4096 --effort 0.2")
-    assert 0 < small["best"]["gain_pct"] < small["typical_error_pct"]
+    assert 0 < small["best"]["gain_pct"] < small["best"]["gain_error_pct"]
     assert "within our error" in " ".join(small["caveats"])
     found = answer("tune --m 512 --k 256 --n 512 --per-token --effort 0.2")
     assert found["best"]["changes_bits"]
