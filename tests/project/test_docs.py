@@ -1,7 +1,7 @@
 """The manual's examples run and print what it shows, and its links and options exist."""
 
-import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -69,15 +69,17 @@ def make_dump(name):
 READERS_FILES = {"my-checkpoint": make_checkpoint, "kernel_details.csv": make_profile, "dump/": make_dump}
 
 
+@pytest.fixture(autouse=True)
+def installed_build(monkeypatch, tmp_path_factory):
+    """Programs find this build as if it were installed. They share bytecode, since compiling torch takes seconds."""
+    monkeypatch.setenv("PATH", f"{BUILD}/bin:{Path(sys.executable).parent}", prepend=":")
+    monkeypatch.setenv("PYTHONPATH", f"{BUILD}/python:{ROOT}/reports")
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.getbasetemp() / "bytecode"))
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+
+
 def output_of(*command):
-    """Runs it as a reader would who has installed this build."""
-    variables = {
-        "PATH": os.pathsep.join([str(BUILD / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]),
-        "PYTHONPATH": f"{BUILD}/python:{ROOT}/reports",
-        "PYTEST_ADDOPTS": "-p no:cacheprovider",
-        "PYTHONDONTWRITEBYTECODE": "1",
-    }
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300, env=os.environ | variables)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr
     return done.stdout
 
@@ -88,7 +90,7 @@ def test_the_examples_run_and_print_what_is_shown(page):
     python = "\n".join(text for _, text in blocks_of(page, "python"))
     commands = commands_of(page)
     shell = f"echo '{NEXT_COMMAND}'\n".join(command.text for command in commands)
-    Path("examples").symlink_to(ROOT / "examples")
+    shutil.copytree(ROOT / "examples", "examples")
     for name, make in READERS_FILES.items():
         if name in python + shell:
             make(name)
