@@ -130,9 +130,12 @@ void print_advice(const Deployment& deployment, const std::string& where) {
     }
     if (!cliffs.empty()) print_line("Cliffs", "{}at {} tokens", where, fmt::join(cliffs, ", "));
     // To capture every one of a few token counts is no advice worth a line for each deployment.
-    if (const auto& capture = deployment.capture; capture && (where.empty() || capture->mean_padding_pct != 0)) {
+    constexpr double least_shown_pct = 0.05;
+    const auto& capture = deployment.capture;
+    if (capture && (where.empty() || std::abs(capture->mean_padding_pct) >= least_shown_pct)) {
         print_line("Capture", "{}{}: padding up to these adds {:.1f}% on average and {:.1f}% at most", where,
-                   fmt::join(capture->sizes, ","), capture->mean_padding_pct, capture->worst_padding_pct);
+                   fmt::join(capture->sizes, ","), std::max(0.0, capture->mean_padding_pct),
+                   capture->worst_padding_pct);
     }
 }
 

@@ -61,7 +61,8 @@ Exit do_verify(const Arguments& arguments) {
 }  // namespace
 
 const Command verify_command{"verify", "compare a device's output with ours, and explain a mismatch",
-                             "  cubesim verify --x1 a.npy --x2 w.npy --x2-scale s.npy --expected dump.npy",
+                             "  cubesim verify --x1 a.npy --x2 w.npy --x2-scale s.npy --expected dump.npy\n"
+                             "  cubesim verify MSPROBE_DUMP_FOLDER",
                              declare_verify, do_verify};
 
 }  // namespace cubesim::cli

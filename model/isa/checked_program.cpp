@@ -85,12 +85,17 @@ inline void CheckedStream::check(const Access& access) const {
     if (access.rows > 1) rules_.multiple("pitch", access.pitch, access.alignment);
 
     const auto end = __int128{access.start.offset} + __int128{access.rows - 1} * access.pitch + access.bytes;
-    if (end <= capacity) return;
+    if (end > capacity) refuse_overrun(access, end, capacity);
+}
+
+[[gnu::noinline]] void CheckedStream::refuse_overrun(const Access& access, __int128 end, Bytes capacity) const {
+    const Space space = access.start.space;
     const std::string_view place = space == Space::gm ? regions_[access.start.region].name : name_of(space);
     rules_.refuse(access.field, fmt::format("reaches byte {} of {}, which has {}", end, place, capacity));
 }
 
-const Instruction* CheckedStream::check_next_batch() {
+// Inlined into each kind of instruction, most of the tests of an access fold away.
+[[gnu::flatten]] const Instruction* CheckedStream::check_next_batch() {
     const std::span<const Instruction> batch = reader_.take_batch();
     next_ = end_ = nullptr;
     for (const Instruction& instruction : batch) {
@@ -103,11 +108,15 @@ const Instruction* CheckedStream::check_next_batch() {
                 },
                 instruction);
         } catch (const BrokenRule& broken) {
-            throw fault(instruction, fmt::format("illegal instruction {}: {}", text_of(instruction), broken.what()));
+            refuse(instruction, broken);
         }
     }
     end_ = batch.data() + batch.size();
     return next_ = batch.data();
+}
+
+[[gnu::noinline]] void CheckedStream::refuse(const Instruction& instruction, const BrokenRule& broken) const {
+    throw fault(instruction, fmt::format("illegal instruction {}: {}", text_of(instruction), broken.what()));
 }
 
 ProgramError CheckedStream::fault(const Instruction& instruction, std::string_view message, Count other_line) const {

@@ -53,6 +53,8 @@ private:
 
     const Instruction* check_next_batch();
     void check(const Access& access) const;
+    [[noreturn]] void refuse_overrun(const Access& access, __int128 end, Bytes capacity) const;
+    [[noreturn]] void refuse(const Instruction& instruction, const BrokenRule& broken) const;
 
     StreamReader reader_;
     std::span<const Region> regions_;

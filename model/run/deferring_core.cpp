@@ -27,6 +27,12 @@ Access first_access_of(const auto& op) {
     return *first;
 }
 
+/// The host's cache lines of so many rows like these, `distance` further on.
+Lookahead lines_like(const HostRows& like, Bytes distance, Count rows) {
+    if (like.strip_pitch == block_bytes) return {like.start, distance, rows, like.bytes, like.pitch};
+    return {like.start, distance, like.bytes / block_bytes, rows * block_bytes, like.strip_pitch};
+}
+
 }  // namespace
 
 void DeferringCore::run(const Instruction& instruction) {
@@ -68,11 +74,16 @@ bool DeferringCore::take_shortcut(const Nd2Nz& op) {
     return false;
 }
 
+const DeferringCore::Load* DeferringCore::latest_load_under(const Access& access) const {
+    const auto load = std::find_if(deferred_.rbegin(), deferred_.rend(),
+                                   [&](const Load& each) { return spans_meet(each.target, access); });
+    return load == deferred_.rend() ? nullptr : &*load;
+}
+
 /// The strips must all lie side by side in the latest load that reaches among them, and be clear of any padding.
 std::optional<HostRows> DeferringCore::rows_behind(const Access& strips) const {
-    const auto load = std::find_if(deferred_.rbegin(), deferred_.rend(),
-                                   [&](const Load& each) { return spans_meet(each.target, strips); });
-    if (load == deferred_.rend()) return std::nullopt;
+    const Load* load = latest_load_under(strips);
+    if (load == nullptr) return std::nullopt;
     const auto& [target, source] = *load;
     const Bytes inside = strips.start.offset - target.start.offset;
     if (inside < 0 || (strips.rows > 1 && strips.pitch != target.pitch)) return std::nullopt;
@@ -97,7 +108,15 @@ bool DeferringCore::take_shortcut(const Load3d& op) {
 }
 
 bool DeferringCore::take_shortcut(const Load2d& op) {
-    if (!op.transpose || op.dst.space != Space::l0b) return false;
+    if (op.dst.space != Space::l0b) return false;
+    if (!op.transpose) {
+        // The weight is stored as (n, k), so the next load is likely to take the next strips of the same rows.
+        if (const Load* load = latest_load_under(first_access_of(op))) {
+            const HostRows& rows = load->source;
+            core_.ahead.weight = lines_like(rows, load->target.rows * rows.strip_pitch, rows.rows);
+        }
+        return false;
+    }
     const std::optional<HostRows> squares = rows_behind(first_access_of(op));
     if (!squares) return false;
     const std::byte* start = squares->start;
@@ -111,11 +130,11 @@ bool DeferringCore::take_shortcut(const Load2d& op) {
 
 /// The next MMAD is likely to take the next k rows of the same columns.
 bool DeferringCore::take_shortcut(const Mmad& op) {
-    const auto [start, rows, bytes, pitch, strip_pitch] = std::exchange(last_squares_, {});
-    guessed_squares_ = reinterpret_cast<std::uintptr_t>(start) + rows * pitch;
-    core_.ahead.weight = strip_pitch == block_bytes
-                             ? Lookahead(start, rows * pitch, op.k, bytes, pitch)
-                             : Lookahead(start, rows * pitch, bytes / block_bytes, op.k * block_bytes, strip_pitch);
+    const HostRows squares = std::exchange(last_squares_, {});
+    if (squares.start == nullptr) return false;
+    const Bytes distance = squares.rows * squares.pitch;
+    guessed_squares_ = reinterpret_cast<std::uintptr_t>(squares.start) + distance;
+    core_.ahead.weight = lines_like(squares, distance, op.k);
     return false;
 }
 

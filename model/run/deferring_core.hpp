@@ -30,6 +30,7 @@ private:
     bool take_shortcut(const Mmad& op);
     static bool take_shortcut(const auto& /*op*/) { return false; }
 
+    const Load* latest_load_under(const Access& access) const;
     std::optional<HostRows> rows_behind(const Access& strips) const;
     void defer(const Load& load);
     void prepare(const Access& access);

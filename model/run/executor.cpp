@@ -91,7 +91,7 @@ public:
     }
 
 private:
-    static constexpr Bytes largest_spare = 16 * mib;
+    static constexpr Bytes largest_spare = 32 * mib;
 
     static ByteBuffer& spare() {
         thread_local ByteBuffer block;

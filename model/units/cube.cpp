@@ -1,6 +1,7 @@
 // The cube: exact int8 products, summed in L0C.
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 
 #include "model/host/int8_product.hpp"
 #include "model/units/units.hpp"
@@ -18,6 +19,12 @@ void start_from_bias(CoreState& core, Bytes fractal, const std::byte* biases) {
     for (Elements j = 0; j < fractal_rows; ++j)
         largest = std::max(largest, std::abs(std::int64_t{load<std::int32_t>(biases, j)}));
     core.overflow.bound[fractal / sum_fractal_bytes] = std::min<std::int64_t>(largest, INT32_MAX);
+}
+
+std::int64_t largest_of(HostIsa isa, std::span<const std::int64_t> bounds) {
+    std::int64_t largest = 0;
+    vectorised(isa, [&] { largest = std::accumulate(bounds.begin(), bounds.end(), largest, std::ranges::max); });
+    return largest;
 }
 
 /// MMAD stops at k, though both operands may hold junk beyond it. Zeros in a copy of A have that effect.
@@ -75,7 +82,7 @@ void execute(const Mmad& op, CoreState& core) {
         }
     }
 
-    const std::int64_t bound = std::ranges::max(bounds) + largest_product * op.k;
+    const std::int64_t bound = largest_of(core.chip.host_isa, bounds) + largest_product * op.k;
     if (bound <= INT32_MAX) {
         multiply(core.chip.host_isa, product);
     } else {

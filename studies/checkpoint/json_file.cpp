@@ -52,7 +52,7 @@ StoredJson read_json_object(const std::filesystem::path& file) {
     return naming_the_file(file, [&] { return parse_json_object(std::move(text)); });
 }
 
-const StoredJson& member_of(const StoredJson& object, const std::string& key) {
+const StoredJson& member_of(const StoredJson& object, std::string_view key) {
     static const StoredJson absent;
     const auto found = object.find(key);
     return found == object.end() ? absent : *found;

@@ -15,7 +15,7 @@ StoredJson parse_json_object(std::string text);
 StoredJson read_json_object(const std::filesystem::path& file);
 
 /// Null if `object` is no object or has no such key.
-const StoredJson& member_of(const StoredJson& object, const std::string& key);
+const StoredJson& member_of(const StoredJson& object, std::string_view key);
 
 /// Empty unless the member is a string.
 std::string text_member(const StoredJson& object, const std::string& key);

@@ -11,8 +11,8 @@ namespace {
 constexpr std::array accuracy_class_table{
     AccuracyClass{"NZ, m <= 64", 7, 0},     AccuracyClass{"NZ, 64 < m < 2048", 6, 0},
     AccuracyClass{"NZ, m >= 2048", 3, 0},   AccuracyClass{"ND weights", 6, 5},
-    AccuracyClass{"quantizers", 17, 32},    AccuracyClass{"310P", 15, 0},
-    AccuracyClass{"grouped, decode", 5, 3}, AccuracyClass{"grouped, prefill", 25, 60},
+    AccuracyClass{"quantizers", 18, 32},    AccuracyClass{"310P", 15, 0},
+    AccuracyClass{"grouped, decode", 6, 3}, AccuracyClass{"grouped, prefill", 26, 60},
 };
 constexpr AccuracyClass other_accuracy_class{"other", 25, 20};
 

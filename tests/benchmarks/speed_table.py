@@ -18,7 +18,7 @@ import torch
 import cubesim
 
 TESTS = Path(__file__).resolve().parents[1]
-NATIVE = Path(cubesim.__file__).resolve().parents[2] / "tests/speed_benchmark"
+NATIVE = TESTS.parent / "build/tests/speed_benchmark"
 PROMPT_TOKENS = 256
 ROUND_SECONDS = 0.02
 

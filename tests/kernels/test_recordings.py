@@ -107,7 +107,7 @@ def work_by_pipe(stream):
 
     for pipe, kind, *fields in stream:
         if kind == "set":
-            flags[pipe, *fields].append(drained(pipe))
+            flags[(pipe, *fields)].append(drained(pipe))
         elif kind == "wait":
             known[pipe] |= flags[fields[0], pipe, fields[1]].pop(0)
         elif kind == "sync":

@@ -97,7 +97,8 @@ def test_the_aclnn_workflow_runs_on_an_install(venv):
 def test_every_library_name_in_an_install_leads_to_the_one_runtime(venv):
     script = """
 import ctypes, pathlib, sys
-libraries = [ctypes.CDLL(str(path)) for path in sorted(pathlib.Path(sys.prefix).rglob("cubesim/root/**/lib*/lib[aon]*.so"))]
+paths = sorted(pathlib.Path(sys.prefix).rglob("cubesim/root/**/lib*/lib[aon]*.so"))
+libraries = [ctypes.CDLL(str(path)) for path in paths]
 print(len(libraries), sum(library.aclInit(None) == 0 for library in libraries))
 """
     names, first_inits = map(int, run_program(venv / "bin/python", "-c", script).stdout.split())

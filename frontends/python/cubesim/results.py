@@ -53,6 +53,7 @@ class Tiling(Result):
 class Simulation(Result):
     soc: str
     duration_us: float
+    interval_us: list[float]
     tops: float
     gb_s: float
     bound: str

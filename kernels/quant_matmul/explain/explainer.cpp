@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/host/parallel.hpp"
 #include "kernels/quant_matmul/explain/formula.hpp"
 #include "model/numbers/nz_layout.hpp"
 
@@ -110,8 +111,11 @@ public:
     Tensor documented_output() const override {
         const Formula exact = formula(sums_, {.exact = true});
         Tensor out = Tensor::allocate(problem_.out_dimensions(), problem_.out_dtype);
-        for (Elements index = 0; index < out.size(); ++index)
-            store_bits(out.dtype, out.bytes.data(), index, exact.bits(index));
+        constexpr Elements per_task = 1 << 16;
+        parallel_for(ceil_div(out.size(), per_task), options_.threads, [&, size = out.size()](Count task) {
+            for (Elements index = task * per_task; index < std::min(size, (task + 1) * per_task); ++index)
+                store_bits(out.dtype, out.bytes.data(), index, exact.bits(index));
+        });
         return out;
     }
 

@@ -16,10 +16,10 @@ Number step(std::vector<Step>* steps, const char* what, Number value) {
 
 /// Towards zero, with the last bit set if anything was lost: rounding that to 16 bits is as good as rounding once.
 float rounded_to_odd(long double value) {
-    auto nearest = static_cast<float>(value);
+    const auto nearest = static_cast<float>(value);
     if (nearest == value || std::isnan(value)) return nearest;
-    if (std::abs(nearest) > std::abs(value)) nearest = std::nextafter(nearest, 0.0F);
-    return std::bit_cast<float>(std::bit_cast<std::uint32_t>(nearest) | 1U);
+    const std::uint32_t rounded_up = std::abs(nearest) > std::abs(value) ? 1 : 0;
+    return std::bit_cast<float>((std::bit_cast<std::uint32_t>(nearest) - rounded_up) | 1U);
 }
 
 }  // namespace

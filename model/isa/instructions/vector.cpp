@@ -76,7 +76,7 @@ bool spell_for_each_operand(VectorOp& op, Syntax& text, bool wanted, std::string
 
 }  // namespace
 
-void VectorOp::check(const InstructionRules& rules) const {
+[[gnu::flatten]] void VectorOp::check(const InstructionRules& rules) const {
     check_vector_types(*this, rules);
     rules.range("repeats", repeats, 1, most_repeats);
     rules.local("lanes", lanes, 1);
