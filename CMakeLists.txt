@@ -30,6 +30,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     # GCC 12 can take a function whose loop it has rewritten for one without effects, and then drops calls to it.
     add_compile_options(-fno-ipa-modref -fno-ipa-pure-const)
   endif()
+else()
+  # Clang warns of every simd loop that a sanitizer keeps scalar, and of libstdc++ 12's own stable_sort.
+  add_compile_options(-Wno-pass-failed -Wno-deprecated-declarations)
 endif()
 
 find_package(Boost 1.74 REQUIRED COMPONENTS program_options)

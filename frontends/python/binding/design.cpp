@@ -97,18 +97,14 @@ private:
 }  // namespace
 
 Count calling_line(ProgramBuilder& program, bool wrapped) {
-    PyFrameObject* frame = PyEval_GetFrame();
-    nb::object outer;
-    if (frame != nullptr && wrapped) {
-        frame = PyFrame_GetBack(frame);
-        outer = nb::steal(reinterpret_cast<PyObject*>(frame));
-    }
-    if (frame == nullptr) return 0;
-    PyCodeObject* code = PyFrame_GetCode(frame);
-    const nb::object owned_code = nb::steal(reinterpret_cast<PyObject*>(code));
+    nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
+    if (frame && wrapped) frame = frame.attr("f_back");
+    if (!frame || frame.is_none()) return 0;
+    auto* caller = reinterpret_cast<PyFrameObject*>(frame.ptr());
+    const nb::object name = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetCode(caller))).attr("co_filename");
     std::string_view file = "?";  // stays so for a name that is not UTF-8
-    nb::try_cast(nb::handle(code->co_filename), file);
-    return program.line_number(file, PyFrame_GetLineNumber(frame));
+    nb::try_cast(name, file);
+    return program.line_number(file, PyFrame_GetLineNumber(caller));
 }
 
 void raise_located(const ProgramError& error, const std::vector<std::string>& files, Count line) {
