@@ -12,9 +12,12 @@ add_library(cubesim_acl_functions OBJECT "${CMAKE_CURRENT_BINARY_DIR}/functions.
 function(cubesim_install_filters folder)
   string(MAKE_C_IDENTIFIER "filter_in_${folder}" filter)
   file(RELATIVE_PATH real "/${folder}" /lib64/libascendcl.so)
-  add_library(${filter} MODULE $<TARGET_OBJECTS:cubesim_acl_functions>)
-  target_link_options(${filter} PRIVATE -nostdlib -s LINKER:-soname,libascendcl.so "LINKER:--filter,$ORIGIN/${real}")
+  add_custom_target(${filter} ALL
+    COMMAND "${CMAKE_LINKER}" -shared -s -soname libascendcl.so --filter "$ORIGIN/${real}"
+            $<TARGET_OBJECTS:cubesim_acl_functions> -o ${filter}.so
+    DEPENDS cubesim_acl_functions
+    VERBATIM)
   foreach(name IN LISTS ARGN)
-    install(PROGRAMS $<TARGET_FILE:${filter}> DESTINATION ${folder} RENAME lib${name}.so)
+    install(PROGRAMS "${CMAKE_CURRENT_BINARY_DIR}/${filter}.so" DESTINATION ${folder} RENAME lib${name}.so)
   endforeach()
 endfunction()
