@@ -1,4 +1,4 @@
-# cmake -S examples -B example-build -DCMAKE_PREFIX_PATH=<where cubesim is installed>
+# eval "$(cubesim env)" && cmake -S examples -B example-build
 cmake_minimum_required(VERSION 3.16)
 project(quant_matmul_example LANGUAGES CXX)
 

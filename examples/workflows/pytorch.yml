@@ -9,11 +9,8 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    strategy:
-      matrix:
-        soc: [910B3, 310P3]
     env:
-      CUBESIM_SOC: ${{ matrix.soc }}
+      CUBESIM_SOC: 910B3
       CUBESIM_WHEEL: ${{ vars.CUBESIM_WHEEL }}
     steps:
       - uses: actions/checkout@v4

@@ -24,8 +24,8 @@ std::string shell_quoted(const std::string& text) {
 void print_exports(const Json& document) {
     for (const auto& [name, value] : document["variables"].items())
         fmt::print("export {}={}\n", name, shell_quoted(value));
-    fmt::print("export LD_LIBRARY_PATH={}\"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"\n",
-               shell_quoted(document["library_path"]));
+    for (const auto& [name, folder] : document["search_paths"].items())
+        fmt::print("export {0}={1}\"${{{0}:+:${0}}}\"\n", name, shell_quoted(folder));
 }
 
 void declare_env(Arguments& /*arguments*/) {}
@@ -35,7 +35,7 @@ Exit do_env(const Arguments& arguments) {
     const std::string root = this_program().parent_path().parent_path();
     Json document = new_document("env");
     for (const auto& [name, folder] : cann_variables) document["variables"][name] = root + folder;
-    document["library_path"] = root + "/lib64";
+    document["search_paths"] = {{"LD_LIBRARY_PATH", root + "/lib64"}, {"CMAKE_PREFIX_PATH", root}};
     show(arguments, document, print_exports);
     return Exit::done;
 }

@@ -45,7 +45,8 @@ Tensors dumps_from(const Arguments& arguments, const Plan& plan) {
 }
 
 Exit do_verify(const Arguments& arguments) {
-    arguments.words(0);
+    if (const std::vector<std::string> words = arguments.words(1); !words.empty())
+        throw InputError("there is no folder '{}'; give the dump of a single output with --expected", words.front());
     if (!arguments.has("expected")) throw InputError("give the device's output with --expected FILE");
     const Request request = arguments.request();
     const VerifyOptions options{arguments.integer("ulp"), request.values};

@@ -35,7 +35,7 @@ def load_pt(path: Path) -> Any:
             f"{path}: it is not a plain tensor; on the device, save it with torch.save(x.cpu(), ...)"
         ) from None
     except (OSError, EOFError, RuntimeError, KeyError, IndexError, ValueError) as error:
-        raise InputError(f"{path}: torch cannot load it: {error}") from None
+        raise InputError(f"{path}: it is damaged, or torch.save did not write it ({error!r})") from None
     if not isinstance(tensor, torch.Tensor):
         raise InputError(f"{path}: it holds a {type(tensor).__name__}, and not one tensor")
     return tensor
@@ -195,6 +195,8 @@ def checked_calls(folder: Path, options: Mapping[str, Any]) -> Iterator[tuple[Do
 
 def verify_dump(folder: PathName, *, ulp: int | None = None, **options: Unpack[OperatorOptions]) -> DumpVerification:
     """Checks every call of a modelled operator in a folder that msprobe has dumped, or in the folders below it."""
+    if not Path(folder).is_dir():
+        raise InputError(f"there is no folder '{folder}'")
     rows: list[Document] = []
     first_difference = None
     for row, found in checked_calls(Path(folder), {**options, "ulp": ulp}):

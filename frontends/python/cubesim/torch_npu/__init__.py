@@ -22,7 +22,7 @@ def install(soc: Path | None = None, *, allow_cann9: bool | None = None) -> None
     Without `soc`, the chip is that of CUBESIM_SOC, or else the Ascend910B3. A per-token scale on the 310P needs
     `allow_cann9`, or CUBESIM_ALLOW_CANN9=1.
     """
-    require_extra("torch", "torch", "the torch_npu stand-in")
+    require_extra("torch", "torch", "cubesim.torch_npu")
     imported = sys.modules.get("torch_npu")
     if imported is not None and not imported.__name__.startswith(__name__):
         raise ImportError("the real torch_npu has been imported already: install the stand-in before that")
