@@ -1,4 +1,5 @@
 # `cmake --install` makes a root like CANN's, which find_package(cubesim) also finds. A wheel holds one too.
+include(CMakeDependentOption)
 include(CMakePackageConfigHelpers)
 
 set_target_properties(cubesim PROPERTIES INSTALL_RPATH "$ORIGIN/../lib64")
@@ -9,7 +10,7 @@ write_basic_package_version_file("${PROJECT_BINARY_DIR}/cubesimConfigVersion.cma
 install(FILES "${PROJECT_BINARY_DIR}/cubesimConfigVersion.cmake" DESTINATION share/cmake/cubesim)
 
 # They stay out of lib64, which goes on users' LD_LIBRARY_PATH.
-option(CUBESIM_BUNDLE "Install the libraries that a bare system lacks, too" ${SKBUILD})
+cmake_dependent_option(CUBESIM_BUNDLE "Put the libraries that a bare system lacks into the wheel" ON SKBUILD OFF)
 if(CUBESIM_BUNDLE)
   set_property(TARGET cubesim_engine ascendcl cubesim APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../bundled")
   install(RUNTIME_DEPENDENCY_SET needed DESTINATION bundled
