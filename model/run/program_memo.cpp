@@ -13,7 +13,8 @@ std::atomic<Count> memo_room = all_memo_room;
 }  // namespace
 
 void ProgramMemo::keep(Steps steps, Count count) {
-    if ((memo_room -= count) < (count > most_steps_of_short_program ? all_memo_room / 2 : 0)) {
+    const Count room_left = memo_room -= count;
+    if (room_left < (count > most_steps_of_short_program ? all_memo_room / 2 : 0)) {
         memo_room += count;
         return;
     }

@@ -114,7 +114,7 @@ std::string contradiction(const ChipClues& clues, const Soc& soc) {
 }
 
 InferredChip infer_chip(const ChipClues& clues) {
-    const InferredChip assumed{
+    InferredChip assumed{
         std::string(default_soc_name),
         fmt::format("the file does not show which chip ran it, so {} is assumed; --soc picks another",
                     default_soc_name)};
