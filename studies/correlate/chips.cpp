@@ -114,10 +114,9 @@ std::string contradiction(const ChipClues& clues, const Soc& soc) {
 }
 
 InferredChip infer_chip(const ChipClues& clues) {
-    InferredChip assumed{
-        std::string(default_soc_name),
-        fmt::format("the file does not show which chip ran it, so {} is assumed; --soc picks another",
-                    default_soc_name)};
+    InferredChip assumed{std::string(default_soc_name),
+                         fmt::format("the file does not show which chip ran it, so {} is assumed; --soc picks another",
+                                     default_soc_name)};
     const bool default_fits = clues_fit(clues, builtin_soc(default_soc_name), clock_tolerance);
     if (default_fits && best_samples(clues).empty()) return assumed;
 
