@@ -42,7 +42,7 @@ void ShadowBuffer::mark(const Access& access, Taint taint) {
         const Count end_whole = granule_of(end);
         if (taint != untainted || first_whole >= end_whole) return mark_bytes(first, end, taint);
         mark_bytes(first, start_of(first_whole), taint);
-        std::memset(&states_[first_whole], all_data_, end_whole - first_whole);
+        std::fill_n(&states_[first_whole], end_whole - first_whole, all_data_);
         mark_bytes(start_of(end_whole), end, taint);
     });
 }

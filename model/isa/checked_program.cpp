@@ -95,28 +95,25 @@ inline void CheckedStream::check(const Access& access) const {
 }
 
 // Inlined into each kind of instruction, most of the tests of an access fold away.
-[[gnu::flatten]] const Instruction* CheckedStream::check_next_batch() {
+template <class Op>
+[[gnu::flatten]] void CheckedStream::check_operation(const Op& op) const {
+    rules_.require(has_pipe(rules_.core, op.runs_on()), "pipe", "is not in this kind of core");
+    op.check(rules_);
+    for_each_access(op, [this](const Access& access) { check(access); });
+}
+
+const Instruction* CheckedStream::check_next_batch() {
     const std::span<const Instruction> batch = reader_.take_batch();
     next_ = end_ = nullptr;
     for (const Instruction& instruction : batch) {
         try {
-            std::visit(
-                [this](const auto& op) {
-                    rules_.require(has_pipe(rules_.core, op.runs_on()), "pipe", "is not in this kind of core");
-                    op.check(rules_);
-                    for_each_access(op, [this](const Access& access) { check(access); });
-                },
-                instruction);
+            std::visit([this](const auto& op) { check_operation(op); }, instruction);
         } catch (const BrokenRule& broken) {
-            refuse(instruction, broken);
+            throw fault(instruction, fmt::format("illegal instruction {}: {}", text_of(instruction), broken.what()));
         }
     }
     end_ = batch.data() + batch.size();
     return next_ = batch.data();
-}
-
-[[gnu::noinline]] void CheckedStream::refuse(const Instruction& instruction, const BrokenRule& broken) const {
-    throw fault(instruction, fmt::format("illegal instruction {}: {}", text_of(instruction), broken.what()));
 }
 
 ProgramError CheckedStream::fault(const Instruction& instruction, std::string_view message, Count other_line) const {

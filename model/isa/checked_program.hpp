@@ -52,9 +52,10 @@ private:
     CheckedStream(const CheckedProgram& program, const Launch& launch, Count group, std::size_t member);
 
     const Instruction* check_next_batch();
+    template <class Op>
+    void check_operation(const Op& op) const;
     void check(const Access& access) const;
     [[noreturn]] void refuse_overrun(const Access& access, __int128 end, Bytes capacity) const;
-    [[noreturn]] void refuse(const Instruction& instruction, const BrokenRule& broken) const;
 
     StreamReader reader_;
     std::span<const Region> regions_;

@@ -81,6 +81,8 @@ def test_a_bad_array_is_named(content, cause):
         ("sweep --m 1:1000000000 --k 64 --n 64", "limit"),
         ("sweep --m 1:8:x1 --k 64 --n 64", "range"),
         (f"tune {SHAPE} --effort 0", "effort"),
+        (f"tune {SHAPE} --group-sizes 8,8", "group-sizes"),
+        ("verify absent/", "no folder 'absent/'"),
         ("scale decode 0xZZ", "scale word"),
         ("probe check .", "cases.txt"),
         ("frobnicate", "unknown command"),

@@ -133,6 +133,7 @@ def test_the_keywords_are_the_options_of_the_command():
 @pytest.mark.parametrize("work", ["time", "values"])
 def test_a_signal_stops_long_work_and_the_next_call_is_right(work, threads):
     """Either call would take minutes."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
     before = cubesim.simulate(16, 256, 256).duration_us
     x1, x2 = np.zeros((65535, 8192), np.int8), np.zeros((8192, 65535), np.int8)
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
