@@ -42,13 +42,13 @@ void ShadowBuffer::mark(const Access& access, Taint taint) {
         const Count end_whole = granule_of(end);
         if (taint != untainted || first_whole >= end_whole) return mark_bytes(first, end, taint);
         mark_bytes(first, start_of(first_whole), taint);
-        std::fill_n(&states_[first_whole], end_whole - first_whole, all_data_);
+        std::memset(&states_[first_whole], all_data_, end_whole - first_whole);
         mark_bytes(start_of(end_whole), end, taint);
     });
 }
 
 void ShadowBuffer::mark_bytes(Bytes first, Bytes end, Taint taint) {
-    if (first == end) return;
+    if (first >= end) return;
     spell_out(first, end);
     std::memset(bytes_ + first, taint ^ encoding_, end - first);
     sum_up(first, end);
