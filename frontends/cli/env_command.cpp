@@ -1,6 +1,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "frontends/cli/command.hpp"
+#include "studies/document.hpp"
 
 namespace cubesim::cli {
 namespace {

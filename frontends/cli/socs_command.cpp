@@ -1,5 +1,6 @@
 #include "frontends/cli/command.hpp"
 #include "model/chip/soc_figures.hpp"
+#include "studies/document.hpp"
 
 namespace cubesim::cli {
 namespace {
