@@ -5,9 +5,7 @@
 
 namespace cubesim {
 
-Bytes TensorUse::bytes() const {
-    return element_count(format == Format::nz ? nz_storage_shape(shape, size_of(dtype)) : shape) * size_of(dtype);
-}
+Bytes TensorUse::bytes() const { return element_count(storage_shape()) * size_of(dtype); }
 
 Bytes TensorUse::used_bytes() const {
     return used_rows && bytes() > 0 ? bytes() / shape.front() * *used_rows : bytes();

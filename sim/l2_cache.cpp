@@ -4,17 +4,6 @@
 #include <utility>
 
 namespace cubesim {
-namespace {
-
-/// Whether `inner` plainly lies within `outer`, which starts in the same region.
-bool covers(const Access& outer, const Access& inner) {
-    if (outer.rows == 1 || outer.pitch == outer.bytes)
-        return outer.start.offset <= inner.start.offset && inner.end() <= outer.end();
-    return outer.start.offset == inner.start.offset && outer.pitch == inner.pitch && outer.bytes >= inner.bytes &&
-           outer.rows >= inner.rows;
-}
-
-}  // namespace
 
 void L2Cache::preload(std::size_t region, Bytes bytes) {
     state_of(region).preloaded = std::min(round_up(bytes, sector_bytes), capacity_ - used_);

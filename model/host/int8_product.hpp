@@ -18,7 +18,7 @@ struct Int8Product {
     Fractals columns = 0;
     Fractals depth = 0;
     bool accumulate = false;
-    Lookaheads* ahead = nullptr;
+    Lookaheads* ahead = nullptr;  ///< multiply() needs it
 
     const std::byte* a_row(Elements row) const {
         return a + row / fractal_rows * depth * fractal_bytes + row % fractal_rows * block_bytes;
@@ -39,7 +39,7 @@ void multiply_avx2(const Int8Product& product);
 
 /// L0B holds b + 128, so VNNI's sums have to start from -128 times the sum of their row of a. Needs only AVX2.
 void cancel_l0b_bias(const Int8Product& product, std::int32_t* row_starts);
-void multiply_avx512(Int8Product product);
+void multiply_avx512(const Int8Product& product);
 
 }  // namespace detail
 }  // namespace cubesim

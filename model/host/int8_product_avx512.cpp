@@ -67,9 +67,7 @@ void multiply_panels(const Int8Product& product, const std::int32_t* row_starts)
 
 }  // namespace
 
-void detail::multiply_avx512(Int8Product product) {
-    Lookaheads none;
-    if (product.ahead == nullptr) product.ahead = &none;
+void detail::multiply_avx512(const Int8Product& product) {
     std::array<std::int32_t, most_product_rows> row_starts;
     cancel_l0b_bias(product, row_starts.data());
     if (product.rows == 1) return multiply_panels<1>(product, row_starts.data());

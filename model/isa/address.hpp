@@ -61,9 +61,22 @@ struct Access {
     }
 };
 
+/// Whether two accesses to one buffer meet, if their gaps count as part of them.
+constexpr bool spans_meet(const Access& a, const Access& b) {
+    return a.start.offset < b.end() && b.start.offset < a.end();
+}
+
+/// Whether every byte of `inner` plainly lies within `outer`, in the same buffer.
+constexpr bool covers(const Access& outer, const Access& inner) {
+    if (outer.rows == 1 || outer.pitch == outer.bytes)
+        return outer.start.offset <= inner.start.offset && inner.end() <= outer.end();
+    return outer.start.offset == inner.start.offset && outer.pitch == inner.pitch && outer.bytes >= inner.bytes &&
+           outer.rows >= inner.rows;
+}
+
 /// Whether two accesses to one buffer share a byte.
 constexpr bool overlap(const Access& a, const Access& b) {
-    if (a.end() <= b.start.offset || b.end() <= a.start.offset) return false;
+    if (!spans_meet(a, b)) return false;
     bool shared = false;
     a.for_each_run([&](Bytes first, Bytes end) {
         // Only the first row of b that ends after `first` can start before `end`.

@@ -11,15 +11,6 @@ namespace {
 /// More than a kernel has buffers. It bounds the time to search them.
 constexpr std::size_t most_deferred_loads = 16;
 
-bool spans_meet(const Access& a, const Access& b) { return a.start.offset < b.end() && b.start.offset < a.end(); }
-
-bool overwrites(const Access& later, const Access& earlier) {
-    if (later.rows == 1 || later.pitch == later.bytes)
-        return later.start.offset <= earlier.start.offset && earlier.end() <= later.end();
-    return later.start.offset == earlier.start.offset && later.pitch == earlier.pitch && later.bytes >= earlier.bytes &&
-           later.rows >= earlier.rows;
-}
-
 /// What a load into L0 reads.
 Access first_access_of(const auto& op) {
     std::optional<Access> first;
@@ -139,7 +130,7 @@ bool DeferringCore::take_shortcut(const Mmad& op) {
 }
 
 void DeferringCore::defer(const Load& load) {
-    std::erase_if(deferred_, [&](const Load& earlier) { return overwrites(load.target, earlier.target); });
+    std::erase_if(deferred_, [&](const Load& earlier) { return covers(load.target, earlier.target); });
     if (deferred_.size() == most_deferred_loads) make_load(0);
     deferred_.push_back(load);
 }

@@ -8,7 +8,9 @@ from cubesim.keywords import OperatorOptions, Path, Unpack
 __all__ = ["load_model"]
 
 
-def load_model(folder: Path, soc: Path | None = None, *, dtype: Any = None, **options: Unpack[OperatorOptions]) -> Any:  # type: ignore[misc]
+def load_model(  # type: ignore[misc]
+    folder: Path, soc: Path | None = None, *, dtype: Any = None, **options: Unpack[OperatorOptions]
+) -> Any:
     """The causal language model in a msmodelslim or compressed-tensors checkpoint, as vllm-ascend runs it on `soc`.
 
     `dtype` is the type that the model is served in: by default the checkpoint's, or float16 on the 310P. A checkpoint
