@@ -74,7 +74,7 @@ Tiling tiling_by_rows(const Problem& problem, const Soc& soc) {
         return {Variant::single_buffered, single_buffered_key + for_type, cores, 1,
                 "a row fits UB, but only with one input buffer"};
     return {Variant::double_buffered, double_buffered_key + for_type, cores,
-            std::min(room / one_input, most_double_buffered_rows),
+            std::min({room / one_input, most_double_buffered_rows, ceil_div(problem.x.rows(), cores)}),
             "no kernel for several rows at once takes this length, and UB has room for two input buffers"};
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "base/error.hpp"
@@ -61,7 +62,8 @@ Count GroupList::expert_of(Elements row) const {
 
 GroupList read_group_list(const Shape& entries, const GroupedProblem& problem) {
     const bool has_pairs = problem.list_type == ListType::pairs;
-    const Count length = std::ssize(entries) / (has_pairs ? 2 : 1);
+    // The list of a single expert may be longer, and the kernel reads only its first entry.
+    const Count length = std::min(std::ssize(entries) / (has_pairs ? 2 : 1), problem.experts);
     GroupList list;
     for (Count index = 0; index < length; ++index) {
         list.groups.push_back(group_at(index, entries, list.rows(), problem));

@@ -28,6 +28,8 @@ GroupedPlan::GroupedPlan(const Platform& platform, const Call& call)
             "weight was never converted to NZ, but WeightNz reads its bytes as NZ: the result is wrong unless you laid "
             "them out yourself; convert it, or call aclnnGroupedMatmulV5");
     }
+    if (const Count length = call.tensors[gm::group_list]->shape.front(); length > problem.experts)
+        warnings.push_back(fmt::format("groupList has {} entries for one expert, so only the first is read", length));
     if (!problem.dequantises() && (call.tensors[gm::x2_scale] || call.tensors[gm::x1_scale]))
         warnings.emplace_back("the output is int32, so the scales are ignored");
 }
@@ -45,7 +47,9 @@ void GroupedPlan::describe_uses(const Call& call) {
         if (problem.transpose_x2 != call.attributes.is_on(gm::transpose_x2)) weight.axes = {0, 2, 1};
         if (problem.has_bias) add(gm::bias);
         if (problem.dequantises()) add(gm::x2_scale);
-        add(gm::group_list).steers_program = true;
+        TensorUse& list_use = add(gm::group_list);
+        list_use.steers_program = true;
+        list_use.used_rows = problem.experts;
         if (problem.per_token) add(gm::x1_scale).used_rows = list.rows();
     }
     add(gm::out).used_rows = list.rows();

@@ -14,7 +14,6 @@ constexpr GroupedVariant grouped_cube_fixed{"cube_fixed", 0, true};
 constexpr GroupedVariant grouped_mixed{"mixed", 1};
 constexpr GroupedVariant grouped_mixed_fixed{"mixed_fixed", 1, true};
 constexpr GroupedVariant grouped_mixed_1to2{"mixed_1to2", 2};
-constexpr GroupedVariant grouped_mixed_1to2_fixed{"mixed_1to2_fixed", 2, true};
 
 class GroupedTiler {
 public:
@@ -24,6 +23,7 @@ public:
         choose_block();
         choose_cores();
         share_l1();
+        tiling_.reserved_slot_bytes = tiling_.slot_bytes();
         tiling_.task_width = tiling_.base_n;
         tiling_.reason = "each task is one block, and the cores take tasks in turn";
         if (expects_few_rows()) widen_tasks_for_few_rows();
@@ -156,7 +156,7 @@ private:
         const bool takes_two_vector_cores = problem_.per_token && problem_.hint >= 128 &&
                                             problem_.list_type != ListType::pairs &&
                                             (problem_.k <= 1024 || problem_.k >= 2048);
-        if (takes_two_vector_cores) return is_fixed ? grouped_mixed_1to2_fixed : grouped_mixed_1to2;
+        if (takes_two_vector_cores) return grouped_mixed_1to2;
         return is_fixed ? grouped_mixed_fixed : grouped_mixed;
     }
 

@@ -24,15 +24,18 @@ struct GroupedTiling {
     Count step_ka = 0;
     Count step_kb = 0;
     Count a_buffers = 2;
-    Elements task_width = 0;  ///< a task is one block high
-    Elements slice_rows = 0;  ///< that a vector core finishes at a time
+    Elements task_width = 0;        ///< a task is one block high
+    Elements slice_rows = 0;        ///< that a vector core finishes at a time
+    Bytes reserved_slot_bytes = 0;  ///< the workspace is sized before the hint can lower base_m
     std::string reason;
 
     static constexpr Count b_buffers = 2;
     static constexpr Count slots_per_core = 4;
 
     Bytes slot_bytes() const { return base_m * base_n * sum_bytes; }
-    Bytes hand_off_bytes() const { return variant.vector_cores == 0 ? 0 : used_cores * slots_per_core * slot_bytes(); }
+    Bytes hand_off_bytes() const {
+        return variant.vector_cores == 0 ? 0 : used_cores * slots_per_core * reserved_slot_bytes;
+    }
 };
 
 /// The problem must not be empty.

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "kernels/grouped_matmul/operator.hpp"
+#include "kernels/limits.hpp"
 
 namespace cubesim {
 namespace {
@@ -161,12 +162,8 @@ private:
     }
 
     void check_limits() const {
-        constexpr Elements most_grouped_lines = 1 << 24;
-        require_valid(std::max(problem_.m, problem_.n) <= most_grouped_lines, "cubesim's limit",
-                      "m and n may be at most {}", most_grouped_lines);
-        const Bytes bytes = x_.elements() + weight_.elements() + out_.elements() * out_.element_bytes();
-        require_valid(bytes <= soc_.memory_bytes, "cubesim's limit", "the tensors take {} bytes, but {} has {}", bytes,
-                      soc_.name, soc_.memory_bytes);
+        require_within_limits({static_cast<double>(problem_.m), problem_.k, problem_.n});
+        require_fits_memory(x_.elements() + weight_.elements() + out_.elements() * out_.element_bytes(), soc_);
     }
 
     const Call& call_;

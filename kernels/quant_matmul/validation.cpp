@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "kernels/limits.hpp"
 #include "kernels/quant_matmul/dtype_rules.hpp"
 
 namespace cubesim {
@@ -11,11 +12,8 @@ namespace {
 
 constexpr Elements longest_last_dimension = 65535;
 
-// cubesim's own limits, well above any real layer.
-constexpr Elements most_lines = 1 << 24;
-constexpr Elements deepest_k = 1 << 20;
-constexpr double most_macs = 1e15;
-constexpr Count most_batches = 1 << 18;  ///< of those that the API cannot fold into m, since each is a block of its own
+/// cubesim's own limit on the batches that the API cannot fold into m, since each is a block of its own.
+constexpr Count most_batches = 1 << 18;
 
 /// A matrix operand as it lies in memory, once a transposed view has been undone.
 struct StoredMatrix {
@@ -286,18 +284,13 @@ private:
     }
 
     void check_limits() const {
-        require_valid(problem_.m * static_cast<double>(problem_.batches()) <= most_lines && problem_.n <= most_lines &&
-                          problem_.k <= deepest_k,
-                      "cubesim's limit", "batch x m and n may be at most {}, and k at most {}", most_lines, deepest_k);
+        require_within_limits({problem_.m * static_cast<double>(problem_.batches()), problem_.k, problem_.n});
         require_valid(as_launched(problem_, soc_).batches() <= most_batches, "cubesim's limit",
                       "the call has {} separate matrix products, and at most {} are taken", problem_.batches(),
                       most_batches);
-        require_valid(problem_.macs() <= most_macs, "cubesim's limit",
-                      "the problem has {:.3g} multiply-adds, and at most {:g} are taken", problem_.macs(), most_macs);
         const Bytes bytes = problem_.x1_shape().bytes(problem_.x1_format) +
                             problem_.x2_shape().bytes(problem_.x2_format) + problem_.out_shape().bytes(Format::nd);
-        require_valid(bytes <= soc_.memory_bytes, "cubesim's limit", "the tensors take {} bytes, but {} has {}", bytes,
-                      soc_.name, soc_.memory_bytes);
+        require_fits_memory(bytes, soc_);
     }
 
     MatmulCall call_;

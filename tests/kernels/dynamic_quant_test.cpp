@@ -209,6 +209,7 @@ TEST(DynamicQuant, TilesAsTheVendorDoes) {
     expect("910B2", 27, 512, Variant::multi_row, 27, {{1, 27}});
     expect("910B2", 16, 5120, Variant::listed_width, 3, {{5, 3}, {1, 1}});
     expect("910B2", 256, 6144, Variant::multi_row, 2, {{16, 6}, {32, 5}});
+    expect("910B2", 100, 96, Variant::double_buffered, 3, {{4, 3}, {44, 2}});
     expect("910B2", 100, 25600, Variant::long_row, 1, {{4, 3}, {44, 2}});
     expect("310P3", 100, 2048, Variant::v200_ragged, 16, {{6, 16}, {1, 0}, {1, 4}});
     // The core counts of published profiles.
@@ -218,7 +219,7 @@ TEST(DynamicQuant, TilesAsTheVendorDoes) {
     // Either side of each limit.
     expect("910B2", 384, 4096, Variant::listed_width, 4, {{48, 8}});
     expect("910B2", 385, 4096, Variant::multi_row, 3, {{1, 9}, {47, 8}});
-    expect("910B2", 1, 120, Variant::double_buffered, 138, {{1, 1}});
+    expect("910B2", 1, 120, Variant::double_buffered, 1, {{1, 1}});
     expect("910B2", 1, 16328, Variant::single_buffered, 1, {{1, 1}});
     expect("910B2", 1, 17744, Variant::single_buffered, 1, {{1, 1}});
     expect("310P3", 1536, 64, Variant::v200_whole, 192, {{8, 192}});

@@ -51,6 +51,12 @@ TEST(GroupedTiler, GivesTheVendorsTilings) {
          "mixed, 24 cores, 128x256, 1x6 steps, 1024 wide, 29360128"},
         {grouped_values(3072, 7168, 4096, 16, bfloat16, 192),
          "mixed_1to2, 24 cores, 256x128, 2x4 steps, 256 wide, 29360128"},
+        // Two vector cores have no build with a compiled tiling.
+        {grouped_values(4096, 4096, 256, 2, bfloat16, 128),
+         "mixed_1to2, 24 cores, 128x256, 2x4 steps, 256 wide, 29360128"},
+        // The hint lowers the block after the workspace has been sized.
+        {grouped_values(2048, 4096, 2048, 128, bfloat16, 16),
+         "mixed, 24 cores, 32x256, 1x32 steps, 1024 wide, 29360128"},
     };
     for (const auto& [values, expected] : cases) EXPECT_EQ(grouped_tiling_text(values), expected);
 
@@ -111,6 +117,16 @@ TEST(GroupList, ThreeSpellingsGiveTheSameGroups) {
     const GroupList cut = read_group_list({0, 3, 1, 0, 2, 2}, {.m = 9, .experts = 3, .list_type = ListType::pairs});
     EXPECT_EQ(cut.rows(), 3);
     EXPECT_THAT(cut.warning, HasSubstr("groupList[2] has rows that are never computed"));
+}
+
+TEST(GroupList, ASingleExpertReadsOnlyTheFirstEntry) {
+    for (const auto& [type, entries] : {std::pair{ListType::totals, Shape{3, 7, 1}},
+                                        {ListType::sizes, {3, 4, -1}},
+                                        {ListType::pairs, {0, 3, 0, 4, 5, 1}}}) {
+        const GroupList list = read_group_list(entries, {.m = 9, .experts = 1, .list_type = type});
+        EXPECT_EQ(list.rows(), 3);
+        EXPECT_EQ(list.warning, "");
+    }
 }
 
 TEST(GroupList, ABadEntryIsNamed) {

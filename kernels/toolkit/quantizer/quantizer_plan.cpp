@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/limits.hpp"
+
 namespace cubesim::quantizer {
 namespace {
 
@@ -23,10 +25,11 @@ Region region_of(const TensorUse& use) {
 QuantizerPlan::QuantizerPlan(const Operator& op, Soc chip, std::vector<TensorUse> tensor_uses)
     : Plan(op.name(), std::move(chip)) {
     uses = std::move(tensor_uses);
+    const Activations input{uses.front().shape, uses.front().dtype};
+    require_within_limits({static_cast<double>(input.rows()), input.columns()});
     Bytes bytes = 0;
     for (const TensorUse& use : uses) bytes += use.bytes();
-    require_valid(bytes <= soc.memory_bytes, "cubesim's limit", "the tensors take {} bytes, but {} has {}", bytes,
-                  soc.name, soc.memory_bytes);
+    require_fits_memory(bytes, soc);
     if (cores_with_vector_unit(soc) == 0) throw InputError("{} has no vector cores to run {}", soc.name, op.name());
 }
 

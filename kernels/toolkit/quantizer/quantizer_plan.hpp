@@ -27,7 +27,7 @@ public:
     std::string_view accuracy_class() const final { return soc.is_310p() ? "310P" : "quantizers"; }
 
 protected:
-    /// Throws a Refusal if the chip's memory cannot hold the tensors.
+    /// Throws a Refusal if x, which is the first use, is past cubesim's limits, or the chip's memory too small.
     QuantizerPlan(const Operator& op, Soc chip, std::vector<TensorUse> tensor_uses);
 
     bool is_empty() const { return uses.front().bytes() == 0; }
