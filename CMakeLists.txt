@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(cubesim VERSION 0.1.0 LANGUAGES CXX)
+project(cubesim VERSION 0.3.0 LANGUAGES CXX)
 
 option(CUBESIM_TESTS "Build the tests and benchmarks" ON)
 option(CUBESIM_PYTHON "Build the Python package, if nanobind is there" ON)
