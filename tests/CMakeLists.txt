@@ -3,9 +3,14 @@ find_package(rapidcheck REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+list(FILTER support EXCLUDE REGEX "/main.cpp$")
 add_library(cubesim_test_support STATIC ${support})
 target_link_libraries(cubesim_test_support PUBLIC cubesim_kernels GTest::gmock rapidcheck)
 target_compile_definitions(cubesim_test_support PRIVATE CUBESIM_REFERENCE_DIR="${CUBESIM_REFERENCE_DIR}")
+
+# An object, so that SystemC's main is not the one that is found.
+add_library(cubesim_test_main OBJECT support/main.cpp)
+target_link_libraries(cubesim_test_main PUBLIC GTest::gtest)
 
 add_custom_target(test_programs)
 
@@ -13,8 +18,7 @@ add_custom_target(test_programs)
 function(cubesim_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   add_executable(${folder}_tests ${sources})
-  # SystemC has a main too, which must not be the one that is found.
-  target_link_libraries(${folder}_tests PRIVATE ${ARGN} cubesim_test_support -Wl,--whole-archive GTest::gtest_main -Wl,--no-whole-archive)
+  target_link_libraries(${folder}_tests PRIVATE ${ARGN} cubesim_test_support cubesim_test_main)
   target_compile_options(${folder}_tests PRIVATE $<$<CONFIG:Release>:-O1>)  # they compile in half the time
   add_dependencies(test_programs ${folder}_tests)
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)

@@ -1,4 +1,12 @@
+import os
+
 import pytest
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "QUICK_TESTS" in os.environ and item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.skip(reason="slow: scripts/test --all"))
 
 
 @pytest.fixture(autouse=True)

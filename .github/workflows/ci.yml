@@ -11,7 +11,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 90
     container:
       image: debian:12
       # ThreadSanitizer's tests turn off address randomisation, which the default profile forbids.
@@ -21,7 +21,7 @@ jobs:
       - run: apt-get update -qq && apt-get install -qq --no-install-recommends git ca-certificates
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$PWD"
-      - run: scripts/test
+      - run: scripts/test --all
 
   wheel:
     runs-on: ubuntu-latest

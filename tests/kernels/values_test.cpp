@@ -97,14 +97,14 @@ TEST(Values, StridesTooLongForOneInstructionAreSplit) {
         EXPECT_TRUE(matches_reference(soc, random_inputs(problem, 1, false), tiling_for(soc, problem)));
 }
 
-TEST(Values, TheOneLayerWhoseX1TheApiConvertsOnA2) {
+TEST(ValuesSlow, TheOneLayerWhoseX1TheApiConvertsOnA2) {
     const Soc soc = load_soc("910B3");
     const Problem problem{.m = 130, .k = 3696, .n = 8192};
     ASSERT_EQ(as_launched(problem, soc).x1_format, Format::nz);
     EXPECT_TRUE(matches_reference(soc, random_inputs(problem, 1, false), tiling_for(soc, problem)));
 }
 
-TEST(Values, TheVendorsSystemTestShapesAreBitExact) {
+TEST(ValuesSlow, TheVendorsSystemTestShapesAreBitExact) {
     SKIP_WITHOUT_REFERENCE("data/shape_cases.csv");
     const Soc soc = load_soc("910B2");
     Count checked = 0;

@@ -84,6 +84,7 @@ def output_of(*command):
     return done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", WITH_EXAMPLES)
 def test_the_examples_run_and_print_what_is_shown(page):
     """A page's Python runs first, as one script, and then its commands, in one shell."""

@@ -72,6 +72,7 @@ def in_shell(venv, script, **variables):
     return run_program("bash", "-euc", script, PATH=f"{venv}/bin:{os.environ['PATH']}", **variables).stdout
 
 
+@pytest.mark.slow
 def test_an_install_from_git_has_the_command_the_package_and_their_libraries(venv):
     assert runs_the_main_job(venv / "bin/cubesim")
     in_shell(venv, """python -c 'import cubesim; cubesim.simulate(8, 64, 64).save("run.json")'""")
@@ -84,16 +85,19 @@ def test_an_install_from_git_has_the_command_the_package_and_their_libraries(ven
     assert all(str(venv) in line for line in libraries)
 
 
+@pytest.mark.slow
 def test_an_install_without_torch_names_the_extra(venv):
     done = subprocess.run([venv / "bin/python", "-m", "cubesim.torch_npu", "x.py"], capture_output=True, text=True)
     assert "pip install 'cubesim[torch]'" in done.stderr
 
 
+@pytest.mark.slow
 def test_the_aclnn_workflow_runs_on_an_install(venv):
     shutil.copy(ROOT / "examples/quant_matmul.cpp", "main.cpp")
     assert " 0 of 5217 outputs wrong" in in_shell(venv, workflow_steps("aclnn.yml"), CUBESIM_STRICT="1")
 
 
+@pytest.mark.slow
 def test_every_library_name_in_an_install_leads_to_the_one_runtime(venv):
     script = """
 import ctypes, pathlib, sys
@@ -106,6 +110,7 @@ print(len(libraries), sum(library.aclInit(None) == 0 for library in libraries))
     assert first_inits == 1
 
 
+@pytest.mark.slow
 def test_the_pytorch_workflow_runs_on_an_install(venv):
     Path("tests").mkdir()
     Path("tests/test_layer.py").write_text(

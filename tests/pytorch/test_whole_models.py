@@ -34,7 +34,7 @@ def tiny(config):
     return model, torch.tensor([list(TEXT.encode()[:48])])
 
 
-@pytest.fixture(scope="module", params=["tiny", "SmolLM2"])
+@pytest.fixture(scope="module", params=["tiny", pytest.param("SmolLM2", marks=pytest.mark.slow)])
 def original(request):
     if request.param == "tiny":
         return tiny(transformers.LlamaConfig(**TINY))
@@ -130,6 +130,7 @@ def test_routed_experts_run_as_grouped_matmuls(monkeypatch, capfd):
     assert capfd.readouterr().err.count("GroupedMatmul") == 2 * model.config.num_hidden_layers
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("original", ["SmolLM2"], indirect=True)
 @pytest.mark.parametrize("checkpoint", ["compressed-tensors"], indirect=True)
 def test_the_example_prints_both_perplexities(original, checkpoint, monkeypatch, capsys):

@@ -64,7 +64,7 @@ double exhaustive_best_us(const Request& request) {
     return best;
 }
 
-TEST(TuneSearch, ComesWithinOnePercentOfAnExhaustiveOne) {
+TEST(TuneSearchSlow, ComesWithinOnePercentOfAnExhaustiveOne) {
     for (const char* fields :
          {"m=48,k=512,n=256", "m=20,k=256,n=192,per_token=1,out_dtype=bf16",
           "m=64,k=256,n=128,out_dtype=bf16,bias_dtype=fp32", "m=48,k=256,n=96,soc=310P3,transpose_x2=1"}) {

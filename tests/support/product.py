@@ -36,7 +36,7 @@ def refusal(line, *more, **options):
 def reference(relative):
     folder = re.search(r"CUBESIM_REFERENCE_DIR:PATH=(.*)", (BUILD / "CMakeCache.txt").read_text())[1]
     if not (Path(folder) / relative).exists():
-        pytest.skip(f"{relative} is not in CUBESIM_REFERENCE_DIR")
+        pytest.skip("no reference data in CUBESIM_REFERENCE_DIR")
     return Path(folder) / relative
 
 

@@ -21,4 +21,4 @@ std::vector<Row> reference_table(const std::string& relative);
 
 #define SKIP_WITHOUT_REFERENCE(relative)                                   \
     if (!std::filesystem::exists(cubesim::test::reference_path(relative))) \
-    GTEST_SKIP() << (relative) << " is not in CUBESIM_REFERENCE_DIR"
+    GTEST_SKIP() << "no reference data in CUBESIM_REFERENCE_DIR"

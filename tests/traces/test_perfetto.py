@@ -7,6 +7,8 @@ import pytest
 from perfetto import perfetto
 from product import answer
 
+pytestmark = pytest.mark.slow
+
 # An arrow means the WAIT that has its SET's flag, and that ends as soon as that SET arrives.
 ARROWS = """
     select source.name, target.name, target.ts + target.dur - source.ts - source.dur,
