@@ -78,7 +78,11 @@ void spread_junk(const Copy& op, CoreState& shadow) {
     if (!op.atomic) return execute(op, shadow);
     for (Count burst = 0; burst < op.bursts; ++burst) {
         std::byte* dst = shadow.at(op.dst + burst * op.dst_pitch);
-        std::transform(dst, dst + op.bytes, shadow.at(op.src + burst * op.src_pitch), dst, std::ranges::max);
+        const std::byte* src = shadow.at(op.src + burst * op.src_pitch);
+        for (Bytes at = 0; at < op.bytes; at += size_of(op.atomic_type)) {
+            const Bytes size = std::min(size_of(op.atomic_type), op.bytes - at);
+            std::memset(dst + at, std::max(taint_in(dst + at, size), taint_in(src + at, size)), size);
+        }
     }
 }
 

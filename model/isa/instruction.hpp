@@ -22,7 +22,7 @@ struct Instruction : Operation {
 
     Count line = 0;  ///< in the text or the builder's source that it came from; 0 if a kernel generated it
 
-    /// The hazard check takes this pipe's earlier work as finished, without proof. It is no flag, and takes no time.
+    /// It relies on this pipe's earlier work without a flag. model/check/assumptions.hpp says where that is trusted.
     std::optional<Pipe> assumed_after;
 
     /// All that follows the mnemonic.

@@ -214,6 +214,8 @@ void parse_instruction(std::string_view mnemonic, LineParser& line, std::vector<
     instruction.line = line.line();
     instruction.spell(line);
     line.finish();
+    if (auto* copy = std::get_if<Copy>(&instruction); copy && !copy->states_atomic_type && copy->dst.space == Space::gm)
+        copy->atomic_type = line.regions()[copy->dst.region].dtype.value_or(DType::int8);
     if (!same_word(mnemonic, sync_mnemonic)) return;
     const WaitFlag wait{std::get<SetFlag>(instruction)};
     instructions.emplace_back(wait).line = line.line();

@@ -24,6 +24,7 @@ public:
     void finish();
 
     Count line() const { return line_; }
+    std::span<const Region> regions() const { return regions_; }
 
 private:
     bool match(std::string_view pattern, std::initializer_list<Operand> operands);

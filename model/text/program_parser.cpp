@@ -19,6 +19,15 @@ struct StoredLaunch {
     std::vector<std::vector<Instruction>> cores;
 };
 
+/// Release 0.2.0 wrote the 310P matmul's narrow rows, which are added as int16 whatever they hold, without that type.
+void upgrade_narrow_row(const Launch& launch, Instruction& instruction) {
+    auto* copy = std::get_if<Copy>(&instruction);
+    if (copy == nullptr || copy->states_atomic_type || copy->bytes >= block_bytes) return;
+    if (launch.name != "QuantBatchMatmulV3" || launch.members.front() != CoreKind::unified) return;
+    copy->atomic_type = DType::int16;
+    copy->states_atomic_type = true;
+}
+
 /// Takes a text line by line. The first word says what a line is.
 class ProgramParser {
 public:
@@ -39,6 +48,7 @@ public:
                            word);
         const Count before = std::ssize(*core_);
         parse_instruction(word, line, *core_);
+        upgrade_narrow_row(parsed_.program.launches.back(), core_->back());
         instructions_ += std::ssize(*core_) - before;
         require_at_most(most_program_instructions, instructions_, "instructions", line);
     }

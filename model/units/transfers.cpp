@@ -1,20 +1,28 @@
 // The memory transfer engines: MTE2 loads from global memory, MTE1 feeds L0, MTE3 stores.
 #include <algorithm>
+#include <cstring>
 
+#include "base/numbers/elements.hpp"
 #include "model/host/fractal_layout.hpp"
 #include "model/units/units.hpp"
 
 namespace cubesim {
 namespace {
 
-/// Wraps at 16 bits. Bytes to which nothing is added are left alone, since another core may be writing them.
-void add_as_int16(std::byte* dst, const std::byte* src, Bytes bytes) {
-    unsigned carry = 0;
-    for (Bytes i = 0; i < bytes; ++i) {
-        const unsigned addend = load<std::uint8_t>(src, i) + carry;
-        const unsigned sum = addend == 0 ? 0 : load<std::uint8_t>(dst, i) + addend;
-        if (addend != 0) store<std::uint8_t>(dst, i, sum);
-        carry = i % 2 == 0 ? sum >> 8 : 0;
+/// Integers wrap. The last element may be cut short, and then only the bytes that are there change.
+void add_elements(DType dtype, std::byte* dst, const std::byte* src, Bytes bytes, OverflowMode mode) {
+    for (Bytes at = 0; at < bytes; at += size_of(dtype)) {
+        const Bytes size = std::min(size_of(dtype), bytes - at);
+        std::uint32_t sum = 0;
+        if (is_float(dtype)) {
+            sum = float_bits(dtype, with_device_nan(load_float(dtype, dst + at) + load_float(dtype, src + at)), mode);
+        } else {
+            std::uint32_t addend = 0;
+            std::memcpy(&sum, dst + at, size);
+            std::memcpy(&addend, src + at, size);
+            sum += addend;
+        }
+        std::memcpy(dst + at, &sum, size);
     }
 }
 
@@ -27,7 +35,7 @@ void execute(const Copy& op, CoreState& core) {
     if (op.atomic) lock.lock();
     for (Count burst = 0; burst < op.bursts; ++burst, dst += op.dst_pitch, src += op.src_pitch) {
         if (op.atomic) {
-            add_as_int16(dst, src, op.bytes);
+            add_elements(op.atomic_type, dst, src, op.bytes, core.cast_overflow());
         } else {
             std::memmove(dst, src, op.bytes - op.surplus);
         }

@@ -112,8 +112,8 @@ std::string exchange(const std::string& between, const std::string& on_cubes = "
 TEST(ChipBarrier, ItGathersTheCoresOfOneKind) {
     EXPECT_EQ(exchange("XSET MTE3 1 (chip);XWAIT 1 (chip)"), "passes");
     EXPECT_EQ(exchange("XSET MTE3 1 (chip);XWAIT 1 (chip)", "XSET FIX 1 (chip);XWAIT 1 (chip)"), "passes");
-    EXPECT_EQ(exchange("XSET MTE3 1;XWAIT 2", "XWAIT 1;XSET S 0 (chip);XWAIT 0 (chip);XSET S 2"), "passes");
-    EXPECT_THAT(exchange("XSET MTE3 1;XWAIT 2", "XWAIT 1;XSET S 2"), HasSubstr("race on w"));
+    EXPECT_EQ(exchange("XSET MTE3 1;XWAIT 2", "XWAIT 1;XSET MTE3 0 (chip);XWAIT 0 (chip);XSET MTE3 2"), "passes");
+    EXPECT_THAT(exchange("XSET MTE3 1;XWAIT 2", "XWAIT 1;XSET MTE3 2"), HasSubstr("race on w"));
     EXPECT_THAT(exchange("XSET V 1 (chip);XWAIT 1 (chip)"), HasSubstr("race on w"));
     EXPECT_THAT(exchange("XSET MTE3 1 (chip);XWAIT 2 (chip)"), HasSubstr("deadlock"));
     EXPECT_THAT(exchange("XWAIT 1 (chip)", "XSET FIX 1 (chip)"),

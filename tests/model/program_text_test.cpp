@@ -17,6 +17,7 @@ namespace {
 constexpr auto sample_lines = std::to_array<std::string_view>({
     "COPY L1:32 <- x'+64, 96 B",
     "COPY y+1 <- UB:32, 2 x 3 B, pitch 4 <- 64, bypass L2, atomic",
+    "COPY y+2 <- UB:32, 4 B, atomic as float16",
     "ND2NZ L1:32 <- y+1, 2 rows x 3 B, pitch 4, height 5, bypass L2",
     "FILL L1:32 <- 0, 64 B",
     "LOAD2D L0A:512 <- L1:32, repeat 2, stride 3, gap 4",

@@ -249,7 +249,7 @@ TEST_F(TimingRule, ACrossCoreWaitEndsWhenTheSettersPipeHasDrained) {
 
 TEST_F(TimingRule, ABarrierOfTheWholeChipWaitsForTheLastCore) {
     set_figures(soc, "core_launch_us=1,cross_flag_latency=0");
-    on_cube({CrossSet{scalar, 0, "", Scope::chip}, CrossWait{0, "", Scope::chip}}, 3);
+    on_cube({CrossSet{mte3, 0, "", Scope::chip}, CrossWait{0, "", Scope::chip}}, 3);
     EXPECT_CYCLES(timing.counters.aicore_time_us, (2 + 1 + 0) / 3.0);
 }
 

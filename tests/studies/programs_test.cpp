@@ -177,7 +177,7 @@ TEST(TimingAlone, ItRefusesWhatTheOtherReadersRefuse) {
 TEST(TimingAlone, VectorCoresWaitAtTheirOwnBarrierForTheSlowest) {
     const auto duration_us = [](Count before, Count after) {
         const auto code = [](Count first, Count second) {
-            return test::Code{ScalarWork{first}, CrossSet{Pipe::scalar, 3, "", Scope::chip},
+            return test::Code{ScalarWork{first}, CrossSet{Pipe::mte3, 3, "", Scope::chip},
                               CrossWait{3, "", Scope::chip}, ScalarWork{second}};
         };
         const Program program = test::program_of(

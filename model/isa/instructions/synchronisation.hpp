@@ -14,6 +14,17 @@ concept OnlyOrders = Op::only_orders;
 
 constexpr Count flags_per_pipe_pair = 8;
 
+/// The vendor's HardEvent names every pair of a core's pipes but these.
+constexpr bool has_flags(Pipe from, Pipe to) {
+    switch (from) {
+        case Pipe::scalar: return to != Pipe::cube && to != Pipe::mte1 && to != Pipe::fixpipe;
+        case Pipe::mte1: return to != Pipe::scalar;
+        case Pipe::mte3: return to != Pipe::cube;
+        case Pipe::cube: return to != Pipe::mte3;
+        default: return true;
+    }
+}
+
 /// `guards` says what the flag protects; it is for people and has no effect.
 struct Flag {
     Pipe from = Pipe::scalar;
@@ -29,6 +40,8 @@ struct Flag {
         rules.range("id", id, 0, flags_per_pipe_pair - 1);
         rules.require(from != to, "pipes", "must differ");
         rules.require(has_pipe(rules.core, from) && has_pipe(rules.core, to), "pipe", "is not in this kind of core");
+        rules.require(has_flags(from, to), "pipes",
+                      "have no flag in this direction: go through a third, or use BAR all");
     }
 
     void spell(Syntax& text) {
@@ -61,7 +74,9 @@ struct Barrier {
     static constexpr bool only_orders = true;
     static constexpr std::string_view mnemonic() { return "BAR"; }
     constexpr Pipe runs_on() const { return pipe.value_or(Pipe::scalar); }
-    static void check(const InstructionRules& /*rules*/) {}
+    void check(const InstructionRules& rules) const {
+        rules.require(pipe != Pipe::scalar, "pipe", "cannot be S, which needs no barrier");
+    }
 
     void spell(Syntax& text) {
         if (!text.optional(!pipe, "all", {})) text.part("{}", {Syntax::pipe(pipe.emplace(runs_on()))});
@@ -70,7 +85,7 @@ struct Barrier {
 
 /// `group` connects a cube core with its vector cores (mode 2). `chip` is a barrier among all cores of the launch that
 /// are of the same kind as this one (mode 0); the 310P has no such flags, and there it stands for the vendor's barrier
-/// in software.
+/// in software. A core has one counter for each id, to which both scopes add.
 enum class Scope : std::uint8_t { group, chip };
 
 constexpr Count cross_flag_count = 16;
@@ -103,7 +118,10 @@ struct CrossSet {
     static constexpr bool only_orders = true;
     static constexpr std::string_view mnemonic() { return "XSET"; }
     constexpr Pipe runs_on() const { return pipe; }
-    void check(const InstructionRules& rules) const { check_cross_flag(id, scope, rules); }
+    void check(const InstructionRules& rules) const {
+        check_cross_flag(id, scope, rules);
+        rules.require(pipe != Pipe::scalar, "pipe", "cannot be S: name one whose work the flag follows");
+    }
 
     void spell(Syntax& text) {
         text.part("{} {}", {Syntax::pipe(pipe), &id});

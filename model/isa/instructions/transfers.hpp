@@ -21,8 +21,10 @@ struct Copy {
     Bytes dst_pitch = 0;
     Bytes src_pitch = 0;
     bool bypass_l2 = false;
-    bool atomic = false;  ///< adds to global memory, as int16
+    bool atomic = false;  ///< adds to global memory
     Bytes surplus = 0;    ///< the end of a single burst from GM, which may lie past its tensor and so arrives as junk
+    DType atomic_type = DType::int16;
+    bool states_atomic_type = true;  ///< a text need not, and then the parser takes the tensor's
 
     static constexpr std::string_view mnemonic() { return "COPY"; }
 
@@ -57,7 +59,7 @@ struct Copy {
         rules.require(dst.space == Space::gm ? staged(src.space) : staged(dst.space) && src.space != Space::l1, "dst",
                       "cannot be reached from src");
         if (src.space == Space::ub && dst.space == Space::l1) rules.only_on_310p("a path from UB to L1");
-        rules.require(!atomic || dst.space == Space::gm, "atomic", "needs a dst in GM");
+        if (atomic) check_atomic(rules);
         rules.range("bursts", bursts, 1, most_bursts);
         rules.local("bytes", bytes, 1);
         rules.range("surplus", surplus, 0, bursts == 1 && src.space == Space::gm ? bytes - 1 : 0);
@@ -73,12 +75,28 @@ struct Copy {
         }
     }
 
+    /// The types are those of the vendor's SetAtomicAdd. Its kernels add rows of bytes as int16, so those may start and
+    /// end anywhere.
+    void check_atomic(const InstructionRules& rules) const {
+        rules.require(dst.space == Space::gm, "atomic", "needs a dst in GM");
+        if (atomic_type == DType::int16) return;
+        const bool on_every_chip = atomic_type == DType::float16 || atomic_type == DType::float32;
+        const bool on_a2 = atomic_type == DType::int8 || atomic_type == DType::int32 || atomic_type == DType::bfloat16;
+        if (rules.family == Family::atlas_310p)
+            rules.require(on_every_chip, "atomic", "adds only int16, float16 and float32 on the 310P");
+        rules.require(on_every_chip || on_a2, "atomic", "adds only int8, int16, int32, float16, bfloat16 and float32");
+        rules.multiple("dst", dst.offset, size_of(atomic_type));
+        rules.multiple("bytes", bytes, size_of(atomic_type));
+        if (bursts > 1) rules.multiple("dst_pitch", dst_pitch, size_of(atomic_type));
+    }
+
     void spell(Syntax& text) {
         text.part("{} <- {}, ", {&dst, &src});
         if (!text.optional(bursts != 1, "{} x {} B, pitch {} <- {}", {&bursts, &bytes, &dst_pitch, &src_pitch}))
             text.part("{} B", {&bytes});
         text.flag(", bypass L2", bypass_l2);
         text.flag(", atomic", atomic);
+        if (atomic) states_atomic_type = text.optional(states_atomic_type, " as {}", {&atomic_type});
         text.optional(surplus != 0, ", surplus {}", {&surplus});
     }
 };

@@ -12,16 +12,17 @@ void check_vector_types(const VectorOp& op, const InstructionRules& rules) {
                   "types", "are not modelled for this opcode");
     rules.require(op.rounding == Rounding::even || (converts && !is_float(op.to)), "round",
                   "applies only to a CAST to an integer");
-    if (rules.family == Family::atlas_310p)
-        rules.require(!converts || (op.from != DType::bfloat16 && op.to != DType::bfloat16), "bfloat16",
-                      "exists only on A2/A3");
+    if (!converts) return;
+    const auto involves = [&](DType dtype) { return op.from == dtype || op.to == dtype; };
+    if (involves(DType::bfloat16)) rules.only_on_a2("bfloat16");
+    if (involves(DType::float32) && involves(DType::int16)) rules.only_on_a2("a cast between float32 and int16");
 }
 
 void check_vector_operand(const VectorOp& op, const char* field, const VectorOperand& operand,
                           const InstructionRules& rules) {
     rules.local(field, operand.start);
-    rules.local("pitch", operand.pitch);
-    rules.local("block pitch", operand.block_pitch);
+    rules.range("pitch", operand.pitch, 0, op.repeats > 1 ? max_repeat_pitch(op.form()) : largest_local_size);
+    rules.range("block pitch", operand.block_pitch, 0, max_block_pitch(op.form()));
     rules.multiple("block pitch", operand.block_pitch, block_bytes);
     // A copy's rows may be longer than a repeat, since the vendor's library issues it as a count of blocks.
     const bool long_rows = op.form() == VectorForm::copy && operand.block_pitch <= block_bytes;

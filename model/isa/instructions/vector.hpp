@@ -83,6 +83,19 @@ constexpr Elements lanes_per_repeat(const VectorOp& op) {
     return repeat_bytes / std::max(size_of(op.from), size_of(op.to));
 }
 
+/// The vendor's API counts pitches in blocks, in fields of 8 or 16 bits. A reduction, BRCB and VCOPY have wide fields,
+/// and an instruction with two sources has room only for narrow ones.
+constexpr Bytes narrow_pitch_limit = 255 * block_bytes;
+constexpr Bytes wide_pitch_limit = 65535 * block_bytes;
+
+constexpr Bytes max_repeat_pitch(VectorForm form) {
+    const bool wide = form == VectorForm::reduce || form == VectorForm::spread || form == VectorForm::copy;
+    return wide ? wide_pitch_limit : narrow_pitch_limit;
+}
+constexpr Bytes max_block_pitch(VectorForm form) {
+    return form == VectorForm::binary ? narrow_pitch_limit : wide_pitch_limit;
+}
+
 /// How long the vector unit is busy with it, at the documented rate.
 constexpr Cycles vector_cycles(const VectorOp& op) {
     return op.repeats * ceil_div(op.lanes, lanes_per_repeat(op)) * (vector_lanes / row_of(op.opcode).lanes_per_cycle);
