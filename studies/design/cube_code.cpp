@@ -23,6 +23,11 @@ void load_fractals(Assembler& code, const TensorView& dst, const TensorView& src
                           .k = is_a ? src.across() : src.down()};
     if (window.rows_run_along_k && src.height % fractal_depth != 0)
         throw ProgramError("this load transposes, so its buffer in L1 needs a multiple of {} rows of k", fractal_depth);
+    require_operands(src.columns.first % block_bytes == 0,
+                     "a load into L0 starts where a strip of L1 does, at a multiple of 32 of the stored columns", dst,
+                     src);
+    require_operands(!window.rows_run_along_k || dst.extent >= round_up(dst.rows.size, block_bytes) * dst.pitch,
+                     "this load transposes, so it needs room in L0 for whole tiles of 32 x 32", dst, src);
     if (is_a) return load_l0a(code, dst.origin.offset, window);
     load_l0b(code, dst.origin.offset, window);
 }

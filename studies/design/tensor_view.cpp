@@ -101,9 +101,16 @@ TensorView TensorView::turned() const {
 
 TensorView TensorView::reinterpreted(const Shape& new_shape, DType new_dtype, Elements offset) const {
     const Bytes skipped = std::clamp<Elements>(offset, 0, extent) * size_of(dtype);
-    const TensorView other = laid_out(owner, start() + skipped, new_shape, new_dtype);
-    if (offset < 0 || other.origin.offset + other.extent > origin.offset + extent)
+    TensorView other = laid_out(owner, start() + skipped, new_shape, new_dtype);
+    const Bytes room = origin.offset + extent - other.origin.offset;
+    // Only a transposing load needs whole squares, and it asks for them itself.
+    const Elements lines = space() == Space::l0a ? other.rows.size : other.columns.size;
+    const Elements depth = space() == Space::l0a ? other.columns.size : other.rows.size;
+    const bool holds_operands = space() == Space::l0a || space() == Space::l0b;
+    const Bytes needed = holds_operands ? round_up(lines, fractal_rows) * round_up(depth, fractal_depth) : other.extent;
+    if (offset < 0 || needed > room)
         throw ProgramError("{} at offset {} does not fit into {}", other.text(), offset, text());
+    other.extent = std::min(other.extent, room);
     return other;
 }
 

@@ -120,6 +120,12 @@ MISTAKES = {
     "another core": lambda p, c, v, x: c.copy(v.buffer("UB", (64, 64), "int8"), x),
     "another program": lambda p, c, v, x: c.copy(x, design.Program().tensor("x", "weight", (64, 64), "int8")),
     "32 rows of k": lambda p, c, v, x: c.copy(c.buffer("L0B", (48, 32), "int8"), c.buffer("L1", (48, 32), "int8")),
+    "where a strip of L1 does": lambda p, c, v, x: c.copy(
+        c.buffer("L0B", (32, 16), "int8"), c.buffer("L1", (32, 32), "int8")[:, 16:]
+    ),
+    "whole tiles of 32 x 32": lambda p, c, v, x: c.copy(
+        c.buffer("L0B", (32, 32), "int8").view((32, 16), offset=512), c.buffer("L1", (32, 16), "int8")
+    ),
     "cannot be sliced": lambda p, c, v, x: c.buffer("L0A", (32, 32), "int8")[:16],
     "is empty": lambda p, c, v, x: x[64:128],
     "cannot have a step": lambda p, c, v, x: x[::2],

@@ -17,7 +17,7 @@ from cubesim import InputError, design, simulate
 
 def random_parameters(draw, split):
     """All fit the buffers, so none may be refused."""
-    m1, n1, k1 = draw.choice([16, 32, 48, 64, 128]), draw.choice([32, 64, 96, 128]), draw.choice([32, 64, 96, 256])
+    m1, n1, k1 = draw.choice([16, 32, 48, 64, 128]), 16 * draw.randint(1, 8), draw.choice([32, 64, 96, 256])
     l1_stages = draw.randint(1, 4)
     flags = [
         "transpose_x1",
@@ -33,8 +33,8 @@ def random_parameters(draw, split):
         "out_dtype": draw.choice([ml_dtypes.bfloat16, np.float16]),
         "l1_tile": (m1, n1, k1),
         "l0_tile": (
-            draw.choice([m1, min(m1, 32)]),
-            draw.choice([n1, 32]),
+            draw.choice([m1, 16 * draw.randint(1, m1 // 16)]),
+            draw.choice([n1, 16 * draw.randint(1, n1 // 16)]),
             draw.choice([32, min(k1, 64), min(k1, 128)]),
         ),
         "l1_stages": l1_stages,
@@ -68,6 +68,11 @@ def test_any_parameters_and_shape_give_the_right_bits_without_a_race(seed, split
     expected = per_token(**tensors, scales_first=False, dtype=parameters["out_dtype"])
     assert np.array_equal(kernel.run(**tensors | stored)["out"].view(np.uint16), expected.view(np.uint16))
     assert kernel.simulate().duration_us > 0
+
+
+@pytest.mark.parametrize("l0_tile", [(16, 16, 128), (48, 48, 128), (112, 240, 64)], ids=str)
+def test_any_l0_tile_serves_an_l1_tile_that_fills_l0c(l0_tile):
+    design.matmul(128, 128, 256, l0_tile=l0_tile, transpose_x1=True).check()
 
 
 def test_the_swizzle_goes_down_each_column_of_a_band_and_turns_back():

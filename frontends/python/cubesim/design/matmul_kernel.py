@@ -19,6 +19,9 @@ STEP_WORK, CHUNK_WORK, BLOCK_WORK, EPILOGUE_WORK = 309, 222, 588, 396
 
 SUMS_READY, SLOT_FREE, ALL_SUMS_READY = range(3)  # cross-core flags
 
+# A fractal is 16 lines by 32 of k. NZ strips are 32 wide, and a transposing load can start only where a strip does.
+FRACTAL, STRIP = 16, 32
+
 
 class Block(NamedTuple):
     rows: slice
@@ -122,14 +125,14 @@ class Cube:
     def __init__(self, kernel: Matmul, core: Core, index: int) -> None:
         self.kernel, self.core, self.index, self.turn = kernel, core, index, 0
         (m1, n1, k1), (m0, n0, k0) = kernel.l1_tile, kernel.step_tile
-        whole_k = max(size(depths) + -size(depths) % k1 for depths in kernel.k_slices)
+        whole_k = max(round_up(size(depths), k1) for depths in kernel.k_slices)
         a_depth, a_stages = (whole_k, 1) if kernel.full_load_a else (k1, kernel.l1_stages)
         self.a1 = core.queue("A1", (m1, a_depth), "int8", a_stages, transposed=kernel.x1.transposed)
-        self.b1 = core.queue("B1", (k1, n1), "int8", kernel.l1_stages, transposed=kernel.x2.transposed)
+        b_width = n1 if kernel.x2.transposed else round_up(n1, STRIP)
+        self.b1 = core.queue("B1", (k1, b_width), "int8", kernel.l1_stages, transposed=kernel.x2.transposed)
         self.a2 = core.queue("A2", (m0, k0), "int8", kernel.l0a_stages)
         self.b2 = core.queue("B2", (k0, n0), "int8", kernel.l0b_stages)
-        sums = (len(cut(m1, m0)) * len(cut(n1, n0)) * m0, n0)  # each L0 tile of a block has its own sums
-        self.co1 = core.queue("CO1", sums, "int32", kernel.l0c_stages, flags=not kernel.enable_unit_flag)
+        self.co1 = core.queue("CO1", (m1, n1), "int32", kernel.l0c_stages, flags=not kernel.enable_unit_flag)
 
     def multiply(self, blocks: list[Block]) -> None:
         kernel = self.kernel
@@ -168,30 +171,30 @@ class Cube:
         if not kernel.full_load_a:
             self.core.copy(self.a1.alloc((size(block.rows), size(chunk))), kernel.x1[block.rows, depths])
             self.a1.enque()
-        self.core.copy(self.b1.alloc((size(chunk), size(block.columns))), kernel.x2[depths, block.columns])
+        b = kernel.x2[depths, block.columns.start - self.lead(block) : block.columns.stop]
+        self.core.copy(self.b1.alloc(b.shape), b)
         self.b1.enque()
+
+    def lead(self, block: Block) -> int:
+        """NZ is copied in whole strips, so L1 may get this many columns of x2 that come before the block."""
+        return int(block.columns.start % STRIP) if self.kernel.x2_format == "nz" and not self.kernel.transpose_x2 else 0
 
     def multiply_chunk(self, block: Block, chunk: slice, first: bool, last: bool) -> None:
         kernel, core, a2, b2 = self.kernel, self.core, self.a2, self.b2
         if first:
             self.start_block(block)
         a1 = self.whole_a[:, chunk] if kernel.full_load_a else self.a1.deque()
-        b1 = self.b1.deque()
+        b1, lead = self.b1.deque(), self.lead(block)
         steps = cut(size(chunk), kernel.step_tile[2])
         for step in steps:
             accumulate = not (first and step is steps[0])
             unit_flag = 0 if not kernel.enable_unit_flag else 3 if last and step is steps[-1] else 2
             for rows, row_of_sums in self.sums:
-                a = a1[rows, step]
-                core.copy(a2.alloc(a.shape), a)
-                a2.enque()
-                a = a2.deque()
+                a = self.load_a(a1, rows, step)
                 for columns, sums in row_of_sums:
                     core.scalar(STEP_WORK)
-                    b = b1[step, columns]
-                    core.copy(b2.alloc(b.shape), b)
-                    b2.enque()
-                    core.mmad(sums, a, b2.deque(), accumulate=accumulate, unit_flag=unit_flag)
+                    b = self.load_b(b1, step, slice(lead + columns.start, lead + columns.stop))
+                    core.mmad(sums, a, b, accumulate=accumulate, unit_flag=unit_flag)
                     b2.free()
                 a2.free()
         if not kernel.full_load_a:
@@ -200,14 +203,51 @@ class Cube:
         if last:
             self.store_block(block)
 
+    def load_a(self, a1: Tensor, rows: slice, step: slice) -> Tensor:
+        """A load that transposes brings along the rows from the start of its strip, which the result skips."""
+        skip = rows.start % STRIP if a1.transposed else 0
+        a = a1[rows.start - skip : rows.stop, step]
+        self.core.copy(self.a2.alloc(a.shape), a)
+        self.a2.enque()
+        a = self.a2.deque()
+        return a.view((size(rows), size(step)), offset=skip * round_up(size(step), STRIP)) if skip else a
+
+    def load_b(self, b1: Tensor, step: slice, columns: slice) -> Tensor:
+        """Here the columns to skip make the first fractal of each 32 of k. Those are loaded last to first, so that each
+        load overwrites the unwanted fractal of the one before."""
+        skip = 0 if b1.transposed else columns.start % STRIP
+        source = b1[step, columns.start - skip : columns.stop]
+        b = self.b2.alloc(source.shape)
+        if skip:
+            for depths in reversed(cut(size(step), STRIP)):
+                part = source[depths]
+                self.core.copy(b.view(part.shape, offset=depths.start * round_up(size(columns), FRACTAL)), part)
+        else:
+            self.core.copy(b, source)
+        self.b2.enque()
+        b = self.b2.deque()
+        return b.view((size(step), size(columns)), offset=skip * STRIP) if skip else b
+
+    def cut_columns(self, block: Block) -> Iterator[slice]:
+        """Into L0 tiles. One that starts in the middle of a strip also ends with a strip, as load_b needs."""
+        first, lead = 0, self.lead(block)
+        while first < size(block.columns):
+            width = round_up(min(self.kernel.step_tile[1], size(block.columns) - first), FRACTAL)
+            if not self.kernel.transpose_x2 and (lead + first) % STRIP and width % STRIP == 0:
+                width -= FRACTAL
+            yield slice(first, min(first + width, size(block.columns)))
+            first += width
+
     def start_block(self, block: Block) -> None:
+        """Each L0 tile has its own sums, which follow one another in L0C."""
         if self.turn > 0:
             self.core.scalar(BLOCK_WORK)
-        (m0, n0, _), l0c = self.kernel.step_tile, self.co1.alloc()
-        all_rows, all_columns = cut(size(block.rows), m0), cut(size(block.columns), n0)
+        l0c, offset = self.co1.alloc(), 0
+        all_rows = cut(size(block.rows), self.kernel.step_tile[0])
         self.sums: list[tuple[slice, list[tuple[slice, Tensor]]]] = [(rows, []) for rows in all_rows]
-        for index, ((rows, row_of_sums), columns) in enumerate(product(self.sums, all_columns)):
-            row_of_sums.append((columns, l0c.view((size(rows), size(columns)), offset=index * m0 * n0)))
+        for (rows, row_of_sums), columns in product(self.sums, self.cut_columns(block)):
+            row_of_sums.append((columns, l0c.view((size(rows), size(columns)), offset=offset)))
+            offset += round_up(size(rows), FRACTAL) * round_up(size(columns), FRACTAL)
 
     def store_block(self, block: Block) -> None:
         kernel, core = self.kernel, self.core
@@ -236,7 +276,7 @@ class Epilogue:
         self.results = core.queue("VECOUT", (rows, columns), kernel.out_dtype, stages, name="out")
         self.floats = core.buffer("VECCALC", (rows, columns), "float32")
         self.totals = self.floats.view((rows, columns), "int32")
-        self.token_blocks = core.buffer("VECCALC", (rows + -rows % 8, 8), "float32")
+        self.token_blocks = core.buffer("VECCALC", (round_up(rows, 8), 8), "float32")
 
     def finish(self, parts: list[Tensor], rows: slice, columns: slice) -> None:
         """`parts` has the sums over each slice of k."""
@@ -280,6 +320,10 @@ class Epilogue:
 def cut(length: int, piece: int) -> list[slice]:
     """The last piece takes what is left."""
     return [slice(first, min(first + piece, length)) for first in range(0, length, piece)]
+
+
+def round_up(length: int, step: int) -> int:
+    return length + -length % step
 
 
 def size(span: slice) -> int:
