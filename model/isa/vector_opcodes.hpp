@@ -36,7 +36,7 @@ private:
 
 // clang-format off
 enum class VectorOpcode : std::uint8_t {
-    cast, mul, add, sub, div, max, min, bit_or, muls, adds, abs, reduce_max, dup, brcb, vcopy,
+    cast, mul, add, sub, div, max, min, bit_or, muls, adds, abs, reduce_max, reduce_min, dup, brcb, vcopy,
 };
 // clang-format on
 
@@ -78,6 +78,7 @@ inline constexpr std::array vector_opcodes = [] {
         {"ADDS", with_scalar, floats, 64, sum},
         {"ABS", unary, floats, 64, [](float a, float /*b*/) { return std::fabs(a); }},
         {"REDUCE_MAX", reduce, floats, 64.0 / 7, larger_or_nan},
+        {"REDUCE_MIN", reduce, floats, 64.0 / 7, smaller_or_nan},
         {"DUP", fill, movable, 64},
         {"BRCB", spread, movable, 64},
         {"VCOPY", copy, movable, 64},

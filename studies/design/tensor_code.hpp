@@ -22,10 +22,10 @@ void emit_fixpipe(Assembler& code, Fixpipe op, const TensorView& dst, const Tens
 void emit_lanewise(Assembler& code, VectorOp op, const TensorView& dst, const TensorView& a, const TensorView& b);
 
 /// Fills the block in row i of `dst` with src[i], and returns `dst` as a spread view.
-TensorView emit_spread(Assembler& code, const TensorView& dst, const TensorView& src);
+TensorView emit_spread(Assembler& code, VectorOpcode opcode, const TensorView& dst, const TensorView& src);
 
-/// dst[i] is the largest element in row i of `src`.
-void emit_row_maxima(Assembler& code, const TensorView& dst, const TensorView& src);
+/// dst[i] is what the opcode makes of row i of `src`.
+void emit_reduction(Assembler& code, VectorOpcode opcode, const TensorView& dst, const TensorView& src);
 
 /// Unless `condition` holds, throws "RULE, but they are A and B".
 void require_operands(bool condition, std::string_view rule, const TensorView& first, const TensorView& second);

@@ -31,7 +31,7 @@ void emit_lanewise(Assembler& code, VectorOp op, const TensorView& dst, const Te
         require_operands(
             (src->rows.size == rows || src->rows.size == 1) && (src->columns.size == columns || src->spread),
             "a source has the result's shape, is one such row, or comes from brcb()", dst, *src);
-        require_operands(src->dtype == dst.dtype || op.opcode == VectorOpcode::cast, "only cast() changes the type",
+        require_operands(src->dtype == dst.dtype || op.form() == VectorForm::convert, "only cast() changes the type",
                          dst, *src);
         flat = flat && src->is_dense() && src->rows.size == rows && !src->spread;
     }
@@ -56,13 +56,13 @@ void emit_lanewise(Assembler& code, VectorOp op, const TensorView& dst, const Te
     }
 }
 
-TensorView emit_spread(Assembler& code, const TensorView& dst, const TensorView& src) {
+TensorView emit_spread(Assembler& code, VectorOpcode opcode, const TensorView& dst, const TensorView& src) {
     const Count repeats = ceil_div(src.columns.size, blocks_per_repeat);
     require_in_ub(dst, src);
     require_operands(dst.dtype == src.dtype && src.rows.size == 1 && dst.pitch == block_bytes &&
                          dst.rows.size >= repeats * blocks_per_repeat,
                      "brcb() needs a row of one block for each element of a vector, in whole eights", dst, src);
-    code.emit(VectorOp{.opcode = VectorOpcode::brcb,
+    code.emit(VectorOp{.opcode = opcode,
                        .to = dst.dtype,
                        .from = src.dtype,
                        .dst = {dst.start().offset, repeat_bytes},
@@ -74,11 +74,11 @@ TensorView emit_spread(Assembler& code, const TensorView& dst, const TensorView&
     return blocks;
 }
 
-void emit_row_maxima(Assembler& code, const TensorView& dst, const TensorView& src) {
+void emit_reduction(Assembler& code, VectorOpcode opcode, const TensorView& dst, const TensorView& src) {
     require_in_ub(dst, src);
     require_operands(dst.dtype == src.dtype && dst.rows.size == 1 && dst.columns.size == src.rows.size,
-                     "reduce_max() gives a vector with an element for each row", dst, src);
-    code.emit(VectorOp{.opcode = VectorOpcode::reduce_max,
+                     "a reduction gives a vector with an element for each row", dst, src);
+    code.emit(VectorOp{.opcode = opcode,
                        .to = dst.dtype,
                        .from = src.dtype,
                        .dst = {dst.start().offset, size_of(dst.dtype)},

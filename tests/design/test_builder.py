@@ -188,20 +188,21 @@ def test_vector_operations_take_whole_tensors_and_broadcast(shape):
     assert np.array_equal(program.run(x=a, row=b, column=c)["y"], np.maximum(abs(a - b), c[:, None]) + 2 * b[1])
 
 
-def test_row_maxima_and_rounding():
+@pytest.mark.parametrize("name", ["max", "min"])
+def test_a_reduction_computes_what_its_opcode_says_and_a_cast_rounds(name):
     program = design.Program()
     x, y = program.tensor("x", "activation", (10, 50), "float32"), program.tensor("y", "output", (10,), "int32")
     [core] = program.launch_vectors(1)
-    rows, maxima = core.buffer("UB", (10, 50), "float32"), core.buffer("UB", (10,), "float32")
+    rows, reduced = core.buffer("UB", (10, 50), "float32"), core.buffer("UB", (10,), "float32")
     core.copy(rows, x)
     core.sync("MTE2", "V")
-    core.reduce_max(maxima, rows)
+    getattr(core, f"reduce_{name}")(reduced, rows)
     core.barrier("V")
-    core.cast(maxima.view((10,), "int32"), maxima, round="floor")
+    core.cast(reduced.view((10,), "int32"), reduced, round="floor")
     core.sync("V", "MTE3")
-    core.copy(y, maxima.view((10,), "int32"))
+    core.copy(y, reduced.view((10,), "int32"))
     values = np.random.default_rng(2).normal(0, 9, (10, 50)).astype(np.float32)
-    assert np.array_equal(program.run({"x": values})["y"], np.floor(values.max(axis=1)))
+    assert np.array_equal(program.run({"x": values})["y"], np.floor(getattr(values, name)(axis=1)))
 
 
 def biased_product():

@@ -36,6 +36,7 @@ constexpr auto sample_lines = std::to_array<std::string_view>({
     "MAX UB:32 <- UB:64, UB:96, 2 x 3 lanes, float16, pitch 0 <- 256, 512, block pitch 64 <- 0, 96",
     "MULS UB:32 <- UB:64, 0.007874016, 1 x 3 lanes",
     "DUP UB:32 <- r31, 2 x 3 lanes, int16, pitch 64",
+    "REDUCE_MIN UB:0 <- UB:64, 1 x 3 lanes",
     "REDUCE_MAX UB:4 <- UB:64, 2 x 3 lanes, pitch 8 <- 256",
     "GATHER UB:1 <- UB:200, 3 x 4 B, strides 5 and 6, pitch 7",
     "LOAD scale <- y+8, uint64",

@@ -26,6 +26,7 @@ const std::map<std::string_view, LaneRule> lane_rules{
     {"ADDS", [](double a, double b) { return a + b; }},
     {"ABS", [](double a, double /*b*/) { return std::abs(a); }},
     {"REDUCE_MAX", [](double a, double b) { return std::isunordered(a, b) ? NAN : std::max(a, b); }},
+    {"REDUCE_MIN", [](double a, double b) { return std::isunordered(a, b) ? NAN : std::min(a, b); }},
     {"DUP", [](double /*a*/, double b) { return b; }},
     {"BRCB", [](double a, double /*b*/) { return a; }},
     {"VCOPY", [](double a, double /*b*/) { return a; }},

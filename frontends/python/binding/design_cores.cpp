@@ -133,15 +133,19 @@ void bind_vector_opcode(nb::class_<CoreBuilder>& core, VectorOpcode opcode) {
         emit_lanewise(self.code(), {.opcode = opcode}, dst, a, b);
     };
     const auto unary = [binary](CoreBuilder& self, View dst, View src) { binary(self, dst, src, src); };
-    const auto convert = [](CoreBuilder& self, View dst, View src, std::string_view rounding) {
+    const auto convert = [opcode](CoreBuilder& self, View dst, View src, std::string_view rounding) {
         static constexpr auto rounding_names =
             std::to_array<std::string_view>({"even", "away", "floor", "ceil", "trunc"});
-        VectorOp op;
+        VectorOp op{.opcode = opcode};
         read_word(rounding, Syntax::one_of(op.rounding, rounding_names));
         emit_lanewise(self.code(), op, dst, src, src);
     };
-    const auto spread = [](CoreBuilder& self, View dst, View src) { return emit_spread(self.code(), dst, src); };
-    const auto reduce = [](CoreBuilder& self, View dst, View src) { emit_row_maxima(self.code(), dst, src); };
+    const auto spread = [opcode](CoreBuilder& self, View dst, View src) {
+        return emit_spread(self.code(), opcode, dst, src);
+    };
+    const auto reduce = [opcode](CoreBuilder& self, View dst, View src) {
+        emit_reduction(self.code(), opcode, dst, src);
+    };
     switch (row_of(opcode).form) {
         case VectorForm::convert: return def_writer(core, name, convert, "dst"_a, "src"_a, "round"_a = "even");
         case VectorForm::unary:

@@ -83,6 +83,7 @@ class Core:
     def dup(self, dst: Tensor, scalar: float | str) -> None: ...
     def reduce_max(self, dst: Tensor, src: Tensor) -> None:
         """dst[i] is the largest element of row i."""
+    def reduce_min(self, dst: Tensor, src: Tensor) -> None: ...
     def brcb(self, dst: Tensor, src: Tensor) -> Tensor:
         """Fills row i of `dst` with src[i]. As a source, the result gives that value to every column of row i."""
     def get_value(self, register: str, src: Tensor) -> None:
