@@ -36,6 +36,8 @@ public:
 
     TensorView buffer(std::string_view place, const Shape& shape, DType dtype, bool transposed);
     Queue& queue(const QueueOrder& order);
+    /// Room in UB for one strip of sums, which the core's copies out of L0C share.
+    TensorView spare_strip(Elements rows);
 
     /// Refuses another core's buffer, another program's tensor, and a stack of matrices.
     void check_operand(const TensorView& view) const;
@@ -59,6 +61,7 @@ private:
     Assembler code_;
     std::array<Allocator, local_space_count> memories_;
     std::deque<Queue> queues_;
+    TensorView spare_strip_;
     std::size_t stamped_ = 0;
 };
 

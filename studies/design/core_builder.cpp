@@ -81,6 +81,11 @@ TensorView CoreBuilder::buffer(std::string_view place, const Shape& shape, DType
     return tile;
 }
 
+TensorView CoreBuilder::spare_strip(Elements rows) {
+    if (spare_strip_.rows.size < rows) spare_strip_ = buffer("UB", {rows, fractal_rows}, DType::int32, false);
+    return spare_strip_;
+}
+
 Queue& CoreBuilder::queue(const QueueOrder& order) {
     const BufferPlace& place = buffer_place_named(order.place);
     const TensorView tile = tile_that_fits(place.space, order.shape, order.dtype, order.transposed, order.stages);

@@ -4,19 +4,18 @@
 
 #include <optional>
 
-#include "kernels/toolkit/assembler.hpp"
-#include "studies/design/tensor_view.hpp"
+#include "studies/design/builder.hpp"
 
 namespace cubesim::design {
 
-/// COPY, ND2NZ, or the loads from L1 into L0A, L0B or a table, as the operands' places ask.
-void emit_copy(Assembler& code, const TensorView& dst, const TensorView& src, bool bypass_l2);
+/// COPY, ND2NZ, C2UB, or the loads from L1 into L0A, L0B or a table, as the operands' places ask.
+void emit_copy(CoreBuilder& core, const TensorView& dst, const TensorView& src, bool bypass_l2);
 
 void emit_product(Assembler& code, const TensorView& c, const TensorView& a, const TensorView& b, SumsFrom start,
                   UnitFlag unit_flag);
 
 /// `op` has the conversion's source and the flags.
-void emit_fixpipe(Assembler& code, Fixpipe op, const TensorView& dst, const TensorView& src);
+void emit_fixpipe(CoreBuilder& core, Fixpipe op, const TensorView& dst, const TensorView& src);
 
 /// `op` has the opcode, and its scalar or rounding. A source of one row, or a spread one, is broadcast.
 void emit_lanewise(Assembler& code, VectorOp op, const TensorView& dst, const TensorView& a, const TensorView& b);

@@ -261,6 +261,52 @@ def test_a_310p_core_has_both_units():
     assert np.array_equal(program.run(x=np.ones(64, np.float16))["y"], np.full(64, 3))
 
 
+@pytest.mark.parametrize("through_ub", [False, True])
+@pytest.mark.parametrize(("m", "k", "n"), [(32, 64, 48), (1, 32, 16), (13, 70, 21), (40, 96, 5)])
+def test_a_310p_multiplies_plain_rows_with_its_own_instructions(m, k, n, through_ub):
+    program = design.Program(soc="Ascend310P3")
+    core = program.launch(1)[0].cube
+
+    def load(name, shape, place):
+        """x2 is stored as (n, k), since this chip's loads cannot transpose."""
+        rows, l1 = program.tensor(name, "weight", shape, "int8"), core.buffer("L1", shape, "int8")
+        if through_ub:
+            core.copy(ub := core.buffer("UB", shape, "int8"), rows)
+            core.sync("MTE2", "MTE3")
+        core.copy(l1, ub if through_ub else rows)
+        core.sync("MTE3" if through_ub else "MTE2", "MTE1")
+        matrix = l1.T if place == "L0B" else l1
+        core.copy(l0 := core.buffer(place, matrix.shape, "int8"), matrix)
+        return l0
+
+    a, b = load("x1", (m, k), "L0A"), load("x2", (n, k), "L0B")
+    sums, rows = core.queue("CO1", (m, n), "int32"), core.buffer("UB", (m, n), "int32")
+    core.sync("MTE1", "M")
+    core.mmad(sums.alloc(), a, b)
+    sums.enque()
+    core.copy(rows, sums.deque())
+    sums.free()
+    core.sync("V", "MTE3")
+    core.copy(program.tensor("out", "output", (m, n), "int32"), rows)
+
+    x1, x2 = layer(m, k, n)["x1"], layer(m, k, n)["x2"]
+    assert np.array_equal(program.run(x1=x1, x2=x2.T)["out"], sums_of(x1, x2))
+
+
+@pytest.mark.parametrize(
+    ("message", "write"),
+    [
+        ("by a copy() to UB", lambda core, out, sums: core.fixpipe(out, sums)),
+        ("by a copy() to UB", lambda core, out, sums: core.copy(out, sums)),
+        ("cannot transpose", lambda c, *_: c.copy(c.buffer("L0B", (32, 32), "int8"), c.buffer("L1", (32, 32), "int8"))),
+    ],
+)
+def test_what_a_310p_lacks_is_refused_with_its_own_way(message, write):
+    program = design.Program(soc="Ascend310P3")
+    core, out = program.launch(1)[0].cube, program.tensor("out", "output", (16, 16), "int32")
+    assert message in refusal_of(lambda: write(core, out, core.buffer("L0C", (16, 16), "int32"))).reason
+
+
 def test_bfloat16_comes_back_as_bfloat16():
     program, core, x, y = vector_program((16,), "bfloat16")
     values = core.buffer("UB", (16,), ml_dtypes.bfloat16)

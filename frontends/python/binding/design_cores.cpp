@@ -99,8 +99,8 @@ void bind_buffers(nb::class_<CoreBuilder>& core) {
 void bind_moves_and_cube(nb::class_<CoreBuilder>& core) {
     def_writer(
         core, "copy",
-        [](CoreBuilder& self, View dst, View src, bool bypass_l2) { emit_copy(self.code(), dst, src, bypass_l2); },
-        "dst"_a, "src"_a, nb::kw_only(), "bypass_l2"_a = false);
+        [](CoreBuilder& self, View dst, View src, bool bypass_l2) { emit_copy(self, dst, src, bypass_l2); }, "dst"_a,
+        "src"_a, nb::kw_only(), "bypass_l2"_a = false);
     def_writer(
         core, "mmad",
         [](CoreBuilder& self, View c, View a, View b, bool accumulate, bool bias, Count unit_flag) {
@@ -114,7 +114,7 @@ void bind_moves_and_cube(nb::class_<CoreBuilder>& core) {
         core, "fixpipe",
         [](CoreBuilder& self, View dst, View src, bool unit_flag, bool atomic, bool per_channel) {
             const Fixpipe op{.conversion = {.per_channel = per_channel}, .unit_flag = unit_flag, .atomic = atomic};
-            emit_fixpipe(self.code(), op, dst, src);
+            emit_fixpipe(self, op, dst, src);
         },
         "dst"_a, "src"_a, nb::kw_only(), "unit_flag"_a = false, "atomic"_a = false, "per_channel"_a = false);
 }

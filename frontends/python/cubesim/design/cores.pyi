@@ -57,7 +57,7 @@ class Core:
     ) -> Queue:
         """`pipes` are the producer and the consumer, if not the place's usual ones. `name` appears in traces."""
     def copy(self, dst: Tensor, src: Tensor, *, bypass_l2: bool = False) -> None:
-        """Between GM, L1 and UB, or from L1 to L0A, L0B or a table."""
+        """Between GM, L1 and UB, or from L1 to L0A, L0B or a table. On the 310P, also from L0C to UB."""
     def mmad(
         self, c: Tensor, a: Tensor, b: Tensor, *, accumulate: bool = False, bias: bool = False, unit_flag: int = 0
     ) -> None:
