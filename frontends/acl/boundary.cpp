@@ -10,6 +10,7 @@
 
 #include "base/numbers/float_environment.hpp"
 #include "kernels/call.hpp"
+#include "model/launch_description.hpp"
 
 namespace cubesim::acl {
 namespace {
@@ -83,6 +84,8 @@ int guarded(const char* function, int invalid, const std::function<void()>& body
         return record(function, fault.status.value_or(invalid), fault.what());
     } catch (const Failure& failure) {
         return record(function, failure.status, failure.what());
+    } catch (const NotModelled& gap) {
+        return record(function, CUBESIM_ERR_NOT_MODELLED, gap.what());
     } catch (const Refusal& refusal) {
         return record(function, static_cast<int>(refusal.status()), refusal.what());
     } catch (const InputError& error) {

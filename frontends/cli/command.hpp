@@ -9,7 +9,7 @@
 
 namespace cubesim::cli {
 
-enum class Exit : std::uint8_t { done = 0, comparison_failed = 1, bad_input = 2, fault = 3 };
+enum class Exit : std::uint8_t { done = 0, comparison_failed = 1, bad_input = 2, fault = 3, not_modelled = 4 };
 
 struct Command {
     const char* name;

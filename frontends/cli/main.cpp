@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "frontends/cli/command.hpp"
+#include "kernels/limits.hpp"
 
 namespace cubesim::cli {
 namespace {
@@ -103,6 +104,10 @@ Exit run_line(int count, char** line) {
         if (std::fflush(stdout) != 0)
             throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
         return status;
+    } catch (const BeyondLimit& error) {
+        return fail(Exit::bad_input, error.what());
+    } catch (const NotModelled& error) {
+        return fail(Exit::not_modelled, error.what());
     } catch (const InputError& error) {
         return fail(Exit::bad_input, error.what());
     } catch (const std::system_error& error) {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "kernels/limits.hpp"
+
 namespace cubesim::dynamic_quant {
 
 Problem validate(const Call& call, const Soc& soc) {
@@ -10,9 +12,9 @@ Problem validate(const Call& call, const Soc& soc) {
     const TensorDescription& values = call.required(out, "rule D1");
     const TensorDescription& scales = call.required(out_scale, "rule D1");
     const std::optional<TensorDescription>& factors = call.tensors[smooth];
-    require_plain_tensors(call, dynamic_quant_operator().slots(), "rule D1");
+    require_plain_tensors(call, dynamic_quant_operator().slots());
     require_modelled(!call.tensors[group_index], "groupIndex");
-    require_modelled(!call.tensors[out_offset], "asymmetric quantization, with an offset,");
+    require_modelled(!call.tensors[out_offset], "asymmetric quantization, with an offset");
     require_modelled(values.dtype_name() != "int4" && values.dtype != DType::int32, "int4 output");
 
     require_dtype(input, "x", {DType::float16, DType::bfloat16}, soc, "rule D2");

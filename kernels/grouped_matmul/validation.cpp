@@ -11,7 +11,16 @@ namespace {
 
 namespace gm = grouped_matmul;
 
-constexpr std::string_view not_modelled = "not modelled";
+/// Floats, or weights that are narrower than the activations. An int32 stands for eight int4 values.
+bool is_other_mode(const TensorDescription& x, const TensorDescription& weight) {
+    const auto is_int4 = [](const TensorDescription& tensor) {
+        return tensor.other_dtype == "int4" || tensor.dtype == DType::int32;
+    };
+    if (x.dtype == DType::float16 || x.dtype == DType::bfloat16)
+        return weight.dtype == x.dtype || weight.dtype == DType::int8 || is_int4(weight);
+    if (x.dtype == DType::float32) return weight.dtype == x.dtype;
+    return (x.dtype == DType::int8 || is_int4(x)) && is_int4(weight);
+}
 
 class GroupedValidator {
 public:
@@ -55,7 +64,8 @@ private:
         const std::int64_t activation = call_.attributes.find(gm::act_type).value_or(0);
         require_valid(activation >= 0 && activation <= 5 && activation != 3, "rule G2",
                       "actType is {}, but must be 0, 1, 2, 4 or 5", activation);
-        require_valid(activation == 0, not_modelled, "actType is {}, and cubesim models no activation", activation);
+        require_modelled(!is_other_mode(x_, weight_), "x of {} with a weight of {}; only int8 times int8 is",
+                         x_.dtype_name(), weight_.dtype_name());
         require_absent({gm::activation_input, gm::activation_quant_scale, gm::activation_quant_offset,
                         gm::activation_out, gm::quant_scale_out},
                        "rule G4");
@@ -63,24 +73,24 @@ private:
                       "the 310P has no int8 GroupedMatmul; frameworks run QuantGroupedMatmulDequant there, which "
                       "cubesim does not model");
         const std::int64_t axis = call_.attributes.find(gm::group_type).value_or(0);
-        require_valid(axis == 0, not_modelled, "groupType is {}, and cubesim models only 0, the split along m", axis);
+        require_valid(axis >= -1 && axis <= 2, "rule G8", "groupType is {}, but must be from -1 to 2", axis);
+        require_modelled(axis == 0, "groupType {}; only 0 is, the split along m", axis);
+        require_modelled(activation == 0, "actType {}, or any other activation", activation);
         const std::int64_t split = call_.attributes.find(gm::split_item).value_or(2);
         require_valid(split == 2 || split == 3, "rule G8", "splitItem is {}, but must be 2 or 3 for one output", split);
     }
 
     void check_dtypes() {
-        require_valid(x_.dtype == DType::int8 && weight_.dtype == DType::int8, not_modelled,
-                      "x is {} and weight is {}, and cubesim models only int8 times int8", x_.dtype_name(),
-                      weight_.dtype_name());
-        require_valid(out_.dtype != DType::int8, not_modelled,
-                      "cubesim does not model int8 output: ask for bfloat16, float16 or int32");
+        require_valid(x_.dtype == DType::int8 && weight_.dtype == DType::int8, "rule G5",
+                      "x is {} and weight is {}, but both must be int8", x_.dtype_name(), weight_.dtype_name());
+        require_modelled(out_.dtype != DType::int8, "int8 output; ask for bfloat16, float16 or int32");
         require_valid(out_.dtype == DType::int32 || out_.dtype == DType::float16 || out_.dtype == DType::bfloat16,
                       "rule G5", "out is {}, but must be bfloat16, float16 or int32", out_.dtype_name());
         problem_.out_dtype = *out_.dtype;
         const auto& bias = call_.tensors[gm::bias];
         problem_.has_bias = bias.has_value();
         if (!bias) return;
-        require_valid(bias->dtype != DType::bfloat16, not_modelled, "cubesim does not model a bfloat16 bias");
+        require_modelled(bias->dtype != DType::bfloat16, "a bfloat16 bias");
         require_valid(bias->dtype == DType::int32, "rule G5", "bias is {}, but must be int32", bias->dtype_name());
     }
 
@@ -146,9 +156,9 @@ private:
         problem_.hint = config.front();
         require_valid(problem_.hint >= 0 && problem_.hint <= problem_.m, "rule G12",
                       "tuningConfig starts with {}, which must be from 0 to m = {}", problem_.hint, problem_.m);
-        require_valid(std::all_of(config.begin() + 1, config.end(), std::logical_not{}), not_modelled,
-                      "cubesim models only the first entry of tuningConfig, and not the kernel for four experts that "
-                      "takes extra workspace: make the other entries 0");
+        require_modelled(
+            std::all_of(config.begin() + 1, config.end(), std::logical_not{}),
+            "entries of tuningConfig after the first, which select a kernel for four experts; make them 0");
     }
 
     void check_nz_weight() const {

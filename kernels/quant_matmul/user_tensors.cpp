@@ -107,6 +107,7 @@ MatmulCall matmul_call_with(Values& values, Tensors& inputs) {
     call.x1_scale = description_of(inputs[qm::x1_scale]);
     call.x2_offset = description_of(inputs[qm::x2_offset]);
     call.bias = description_of(inputs[qm::bias]);
+    call.y_scale = description_of(inputs[qm::y_scale]);
     return call;
 }
 

@@ -72,11 +72,12 @@ private:
             if (*tensor) require_countable(**tensor);
         }
         // Before the reserved arguments, which the int4 modes use. An int32 stands for eight int4 values.
-        for (const auto& [name, tensor] : {std::pair{"x1", &*call_.x1}, {"x2", &*call_.x2}}) {
-            require_valid(tensor->other_dtype != "int4" && tensor->dtype != DType::int32, "rule R5",
-                          "{} is {}, but must be int8; cubesim does not model the int4 modes", name,
-                          tensor->dtype_name());
-        }
+        const auto is_int4 = [](const TensorDescription& tensor) {
+            return tensor.other_dtype == "int4" || tensor.dtype == DType::int32;
+        };
+        require_modelled(
+            soc_.is_310p() || !is_int4(*call_.x2) || !(is_int4(*call_.x1) || call_.x1->dtype == DType::int8),
+            "the int4 modes; x1 is {} and x2 is {}", call_.x1->dtype_name(), call_.x2->dtype_name());
         for (const auto& [name, tensor] :
              {std::pair{"yScale", &call_.y_scale}, {"x1Offset", &call_.x1_offset}, {"yOffset", &call_.y_offset}}) {
             if (!*tensor || (*tensor)->elements() == 0) continue;
@@ -86,8 +87,7 @@ private:
         const bool reads_group_size =
             call_.api == Api::weight_nz ||
             (call_.x2_scale->dtype == DType::float32 && !call_.x1_scale && call_.out->dtype == DType::bfloat16);
-        require_valid(call_.group_size == 0 || !reads_group_size, "rule R2",
-                      "groupSize must be 0: cubesim does not model the per-group and per-block modes");
+        require_valid(call_.group_size == 0 || !reads_group_size, "rule R2", "groupSize must be 0 in this call");
         for (auto* optional : {&call_.x1_scale, &call_.x2_offset, &call_.bias}) {
             if (*optional && (*optional)->elements() == 0) optional->reset();
         }
@@ -101,9 +101,12 @@ private:
                           "{} has shape {}, but must not be empty", name, shape_text(tensor->shape));
         }
         const std::size_t scale_rank = call_.x2_scale->shape.size();
-        const bool per_block =
-            call_.api == Api::v5 && scale_rank >= 2 && call_.x1_scale && call_.x1_scale->shape.size() >= 2;
-        require_valid(!per_block, "rule R4", "2-D scales select the per-block mode, which cubesim does not model");
+        const auto has_blocks = [](const std::optional<TensorDescription>& scale) {
+            return scale && scale->shape.size() >= 2 && scale->dtype == DType::float32;
+        };
+        require_modelled(
+            call_.api != Api::v5 || soc_.is_310p() || !has_blocks(call_.x1_scale) || !has_blocks(call_.x2_scale),
+            "the per-block mode, which two 2-D scales select");
         require_valid(scale_rank == 1 || (call_.api != Api::v5 && scale_rank == call_.x2->shape.size()), "rule R4",
                       "x2Scale has shape {}: flatten it to one dimension", shape_text(call_.x2_scale->shape));
     }
@@ -285,9 +288,10 @@ private:
 
     void check_limits() const {
         require_within_limits({problem_.m * static_cast<double>(problem_.batches()), problem_.k, problem_.n});
-        require_valid(as_launched(problem_, soc_).batches() <= most_batches, "cubesim's limit",
-                      "the call has {} separate matrix products, and at most {} are taken", problem_.batches(),
-                      most_batches);
+        if (as_launched(problem_, soc_).batches() > most_batches) {
+            throw BeyondLimit(fmt::format("the call has {} separate matrix products, and at most {} are taken",
+                                          problem_.batches(), most_batches));
+        }
         const Bytes bytes = problem_.x1_shape().bytes(problem_.x1_format) +
                             problem_.x2_shape().bytes(problem_.x2_format) + problem_.out_shape().bytes(Format::nd);
         require_fits_memory(bytes, soc_);

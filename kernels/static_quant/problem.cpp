@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/limits.hpp"
+
 namespace cubesim::static_quant {
 namespace {
 
 using quantizer::require_dtype;
-using quantizer::require_modelled;
 
 using NamedRounding = std::pair<std::string_view, Rounding>;
 constexpr std::array<NamedRounding, 4> round_modes{
@@ -25,7 +26,7 @@ public:
           y_(call.required(out, "rule S1")),
           offset_(call.tensors[offset]),
           axis_(call.attributes.find(axis).value_or(-1)) {
-        quantizer::require_plain_tensors(call, static_quant_operator().slots(), "rule S1");
+        quantizer::require_plain_tensors(call, static_quant_operator().slots());
     }
 
     Problem as_ascend_quant() const {

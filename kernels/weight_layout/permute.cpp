@@ -16,8 +16,7 @@ DType dtype_of_size(const Soc& soc, const TensorDescription& tensor) {
     for (const DType dtype : {DType::int8, DType::float16, DType::int32, DType::int64}) {
         if (size_of(dtype) == tensor.element_bytes()) return tensor.dtype.value_or(dtype);
     }
-    throw Refusal(Status::invalid_parameter, "cubesim's limit",
-                  fmt::format("self is {}, but cubesim moves only elements of 1 to 8 bytes", tensor.dtype_name()));
+    throw NotModelled("not modelled: permuting {}; only elements of 1 to 8 bytes are", tensor.dtype_name());
 }
 
 Shape permuted_axes(const Shape& dims, Count rank) {

@@ -241,7 +241,7 @@ TEST(AclOperators, ModesThatWeDoNotModelAreRefusedByName) {
     const Shape shape{32, 64};
     aclTensor* int4 = aclCreateTensor(shape.data(), 2, ACL_INT4, nullptr, 0, ACL_FORMAT_ND, shape.data(), 2, nullptr);
     std::swap(call.x2.tensor, int4);
-    EXPECT_EQ(call.plan(), 161002);
+    EXPECT_EQ(call.plan(), CUBESIM_ERR_NOT_MODELLED);
     EXPECT_THAT(recent_error(), testing::HasSubstr("int4"));
 
     // The vendor's int4 calls have a yOffset, and may pack eight weights into an int32.
@@ -252,19 +252,23 @@ TEST(AclOperators, ModesThatWeDoNotModelAreRefusedByName) {
             fails(aclnnQuantMatmulV5GetWorkspaceSize(call.x1.tensor, weight, call.x1_scale.tensor, call.x2_scale.tensor,
                                                      nullptr, nullptr, nullptr, y_offset.tensor, nullptr, false, false,
                                                      0, call.out.tensor, &call.planned.size, &call.planned.executor),
-                  161002, {"int4", "cubesim"}));
+                  CUBESIM_ERR_NOT_MODELLED, {"int4"}));
     }
     int64_t* dims = nullptr;
     uint64_t rank = 0;
     int format = 0;
-    EXPECT_TRUE(fails(aclnnNpuFormatCastCalculateSizeAndFormat(packed.tensor, 29, -1, &dims, &rank, &format), 161002,
-                      {"int32", "cubesim's limit"}));
+    EXPECT_TRUE(fails(aclnnNpuFormatCastCalculateSizeAndFormat(packed.tensor, 29, -1, &dims, &rank, &format),
+                      CUBESIM_ERR_NOT_MODELLED, {"int32"}));
+    EXPECT_EQ(aclnnNpuFormatCastCalculateSizeAndFormat(call.x1.tensor, ACL_FORMAT_NC1HWC0, -1, &dims, &rank, &format),
+              CUBESIM_ERR_NOT_MODELLED);
+    EXPECT_EQ(aclnnNpuFormatCastCalculateSizeAndFormat(call.x1.tensor, 29, ACL_FLOAT16, &dims, &rank, &format),
+              CUBESIM_ERR_NOT_MODELLED);
     aclDestroyTensor(std::exchange(call.x2.tensor, int4));
     DeviceTensor rows(Blob(16), DType::float32, {{4, 1}});
     DeviceTensor blocks(Blob(4), DType::float32, {{1, 1}});
     std::swap(call.x1_scale.tensor, rows.tensor);
     std::swap(call.x2_scale.tensor, blocks.tensor);
-    EXPECT_EQ(call.plan(), 161002);
+    EXPECT_EQ(call.plan(), CUBESIM_ERR_NOT_MODELLED);
     EXPECT_THAT(recent_error(), testing::HasSubstr("per-block"));
 }
 

@@ -36,7 +36,7 @@ TEST(QuantizerApi, DynamicQuantReadsAStridedViewThroughBothVersions) {
     EXPECT_EQ(y.download(), blob_of(Int8s{127, 0, 3, 0, 127, 5}));
     EXPECT_EQ(aclnnDynamicQuantV2GetWorkspaceSize(x.tensor, nullptr, nullptr, ACL_INT8, y.tensor, scale.tensor,
                                                   scale.tensor, &plan.size, &plan.executor),
-              161002);
+              CUBESIM_ERR_NOT_MODELLED);
     EXPECT_EQ(aclnnDynamicQuantGetWorkspaceSize(x.tensor, nullptr, y.tensor, nullptr, &plan.size, &plan.executor),
               161001);
 }

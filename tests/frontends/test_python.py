@@ -82,8 +82,7 @@ def test_a_refusal_carries_its_status():
     for call in (
         {"scale": scale.astype(np.float64)},
         {"scale": scale[:5]},
-        {"scale": scale, "group_sizes": [0, 0, 32]},
-        {"scale": scale, "x2_dtype": "int4"},
+        {"scale": scale, "x2_dtype": "float16"},
     ):
         with pytest.raises(RuntimeError, match="161002"):
             cubesim.npu_quant_matmul(x1, x2, **call)

@@ -237,14 +237,14 @@ TEST(DynamicQuant, RefusesWhatTheApiRefuses) {
     EXPECT_EQ(refusal(smooth, {}), "");
     EXPECT_THAT(refusal(x, {{{4, 64}, DType::float32}}), invalid("x is float32"));
     EXPECT_THAT(refusal(x, {{{64}, fp16}}), invalid("2 to 8 dimensions"));
-    EXPECT_THAT(refusal(x, {{{4, 64}, fp16, Format::nz}}), invalid("NZ"));
+    EXPECT_THAT(refusal(x, {{{4, 64}, fp16, Format::nz}}), testing::StartsWith("not modelled: x in NZ"));
     EXPECT_THAT(refusal(smooth, {{{64}, bf16}}), invalid("smoothScales is bfloat16"));
     EXPECT_THAT(refusal(smooth, {{{1, 64}, fp16}}), invalid("smoothScales has shape"));
     EXPECT_THAT(refusal(out, {{{4, 32}, DType::int8}}), invalid("y has shape"));
-    EXPECT_THAT(refusal(out, {{{4, 8}, DType::int32}}), invalid("not modelled"));
+    EXPECT_THAT(refusal(out, {{{4, 8}, DType::int32}}), testing::StartsWith("not modelled"));
     EXPECT_THAT(refusal(out_scale, {{{4, 1}, DType::float32}}), invalid("scale has shape"));
-    EXPECT_THAT(refusal(group_index, {{{1}, DType::int32}}), invalid("not modelled"));
-    EXPECT_THAT(refusal(out_offset, {{{4}, DType::float32}}), invalid("not modelled"));
+    EXPECT_THAT(refusal(group_index, {{{1}, DType::int32}}), testing::StartsWith("not modelled"));
+    EXPECT_THAT(refusal(out_offset, {{{4}, DType::float32}}), testing::StartsWith("not modelled"));
     EXPECT_THAT(refusal_of(dynamic_quant_operator(), chip("310P3"), dynamic_call(4, 64, bf16)), invalid("no bfloat16"));
     EXPECT_THAT(refusal_of(dynamic_quant_operator(), chip("310P3"), dynamic_call(4, 48)), HasSubstr("561103"));
     EXPECT_THAT(refusal_of(dynamic_quant_operator(), chip("910B3"), dynamic_call(1 << 20, 1 << 20)), invalid("bytes"));

@@ -189,13 +189,16 @@ TEST(GroupedValidation, RefusesByRule) {
         {with(gm::bias, {{96}, int32}), "G12:"},
         {with_attribute(gm::tuning_config, Shape{9}), "G12:"},
         {grouped_call_for(grouped_values(8, 48, 96, 4, int32).set(gm::transpose_x2, true)), "G13:"},
-        {with(gm::out, {{8, 96}, int8}), "not modelled"},
-        {with(gm::bias, {{4, 96}, bfloat16}), "not modelled"},
-        {with_attribute(gm::group_type, std::int64_t{2}), "not modelled"},
-        {with_attribute(gm::tuning_config, Shape{2, 0, -1}), "not modelled"},
+        {with_attribute(gm::group_type, std::int64_t{3}), "G8:"},
+        {with(gm::x2, {{4, 64, 96}, bfloat16}), "G5:"},
     };
     for (const auto& each : cases)
         EXPECT_THAT([&] { GroupedPlan(a3_platform(), each.first); }, ThrowsMessage<Refusal>(HasSubstr(each.second)));
+    for (const Call& call :
+         {with(gm::out, {{8, 96}, int8}), with(gm::bias, {{4, 96}, bfloat16}), with(gm::x1, {{8, 64}, bfloat16}),
+          with_attribute(gm::group_type, std::int64_t{2}), with_attribute(gm::act_type, std::int64_t{4}),
+          with_attribute(gm::tuning_config, Shape{2, 0, -1})})
+        EXPECT_THROW(GroupedPlan(a3_platform(), call), NotModelled);
     EXPECT_NO_THROW(grouped_plan(grouped_values(8, 64, 65536, 4, int32).set(gm::transpose_x2, true)));
 }
 

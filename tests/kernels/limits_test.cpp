@@ -17,13 +17,13 @@ void plan_with_sizes(const Operator& op, Sizes sizes) {
 }
 
 TEST(Limits, HoldForEveryOperatorThatTakesTime) {
-    const auto is_past_limit = testing::ThrowsMessage<Refusal>(testing::HasSubstr("may be at most"));
+    const auto is_past_limit = testing::ThrowsMessage<NotModelled>(testing::HasSubstr("may be at most"));
     for (const Operator* op : operators()) {
         if (op->fields().empty()) continue;
         SCOPED_TRACE(op->name());
         EXPECT_NO_THROW(plan_with_sizes(*op, {{"m", "16777216"}}));
         EXPECT_THAT([&] { plan_with_sizes(*op, {{"m", "16777217"}}); }, is_past_limit);
-        EXPECT_THROW(plan_with_sizes(*op, {{"k", "1048608"}}), Refusal);
+        EXPECT_THROW(plan_with_sizes(*op, {{"k", "1048608"}}), InputError);
         if (std::ranges::count(op->fields(), "batch", &Field::name) == 0) continue;
         EXPECT_THAT([&] { plan_with_sizes(*op, {{"m", "4096"}, {"batch", "4097"}}); }, is_past_limit);
     }
@@ -32,7 +32,7 @@ TEST(Limits, HoldForEveryOperatorThatTakesTime) {
 TEST(Limits, AGroupedMatmulHasAtMostAsManyMultiplyAddsAsAMatmul) {
     const Sizes sizes{{"m", "100000"}, {"k", "65504"}, {"n", "200000"}, {"transpose_x2", "1"}};
     EXPECT_THAT([&] { plan_with_sizes(operator_named("grouped_matmul"), sizes); },
-                testing::ThrowsMessage<Refusal>(testing::HasSubstr("multiply-adds")));
+                testing::ThrowsMessage<NotModelled>(testing::HasSubstr("multiply-adds")));
 }
 
 }  // namespace

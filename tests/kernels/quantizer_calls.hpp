@@ -61,7 +61,7 @@ inline std::string refusal_of(const Operator& op, const Platform& platform, cons
     try {
         op.plan(platform, call, {});
         return "";
-    } catch (const Refusal& refusal) {
+    } catch (const InputError& refusal) {
         return refusal.what();
     }
 }

@@ -172,7 +172,7 @@ TEST(StaticQuant, RefusesWhatTheApiRefuses) {
     EXPECT_THAT(refusal(Values().set(dst_type, "int4"), {}), invalid("dstType is int4"));
     EXPECT_THAT(refusal(Values().set(round_mode, "up"), {}), invalid("roundMode"));
     EXPECT_THAT(refusal(Values().set(axis, 2), {}), invalid("axis is 2"));
-    EXPECT_THAT(refusal(Values().set(axis, -2), only_scale({4}, fp16)), invalid("not modelled"));
+    EXPECT_THAT(refusal(Values().set(axis, -2), only_scale({4}, fp16)), testing::StartsWith("not modelled"));
     EXPECT_EQ(refusal(Values().set(axis, -2), only_scale({1}, fp16)), "");
     EXPECT_THAT(refusal(Values().set(axis, -2), only_scale({1}, fp16), "310P3"), invalid("the last"));
 

@@ -70,7 +70,6 @@ TEST(Validation, EachRuleNamesItselfAndTheArgument) {
         {[](MatmulCall& call) { call.x1->format = Format::nz; }, 161002, "R14: x1"},
         {[](MatmulCall& call) { call.x1->shape = {0, 32}; }, 161002, "R15: x1"},
         {[](MatmulCall& call) { call = call_for({.m = 4, .k = 1, .n = 64}); }, 561103, "R16: x2"},
-        {[](MatmulCall& call) { call = call_for({.m = 1 << 25, .k = 32, .n = 64}); }, 161002, "cubesim's limit"},
     };
     for (const auto& [spoil, status, words] : cases) {
         MatmulCall call = call_for({.m = 4, .k = 32, .n = 64});

@@ -83,12 +83,10 @@ def test_the_clock_follows_the_experts_in_use_and_a_rank_without_tokens_launches
         ({"scale": [torch.ones(4, 64)]}, "161002.*G6.*must be bfloat16"),
         ({"split_item": 0}, "G8.*splitItem"),
         ({"group_type": None}, "group_type"),
-        ({"act_type": 4}, "not modelled.*actType"),
-        ({"bias": [torch.zeros(64, dtype=torch.int32)] * 4}, "lists of one"),
         ({"offset": [torch.zeros(4, 64)]}, "G7.*offset"),
     ],
 )
-def test_what_a_device_or_the_model_does_not_take_is_refused_by_name(torch_npu, changes, message):
+def test_what_a_device_does_not_take_is_refused_by_name(torch_npu, changes, message):
     layer = expert_layer(SIZES)
     apply = down_projection(torch_npu, layer, **changes)
     with pytest.raises(RuntimeError, match=message):

@@ -3,6 +3,7 @@
 #include "frontends/acl/executors.hpp"
 #include "frontends/acl/tensor_lists.hpp"
 #include "kernels/grouped_matmul/operator.hpp"
+#include "kernels/limits.hpp"
 
 using namespace cubesim;
 using namespace cubesim::acl;
@@ -20,9 +21,8 @@ GivenTensor sole_tensor(const TensorSlot& slot, List handle) {
     if (list.empty() || list.front() == nullptr) return {slot, nullptr};
     if (std::ranges::count(list, nullptr) > 0)
         throw Refusal(Status::null_pointer, "rule G0", fmt::format("a tensor of {} is null", slot.api_name));
-    require_valid(list.size() == 1, "not modelled",
-                  "{} is a list of {} tensors, and cubesim models only lists of one: stack the experts", slot.api_name,
-                  list.size());
+    require_modelled(list.size() == 1, "{} as a list of {} tensors; only lists of one are, so stack the experts",
+                     slot.api_name, list.size());
     return {slot, list.front()};
 }
 

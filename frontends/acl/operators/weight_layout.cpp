@@ -3,6 +3,7 @@
 #include "aclnnop/aclnn_trans_matmul_weight.h"
 #include "frontends/acl/executors.hpp"
 #include "frontends/acl/session.hpp"
+#include "kernels/limits.hpp"
 #include "kernels/weight_layout/operators.hpp"
 
 using namespace cubesim;
@@ -17,6 +18,14 @@ aclnnStatus count_weight_elements(const char* function, const aclIntArray* shape
         uint64_t& elements = required(result, "weightTensorSize", ACLNN_ERR_PARAM_NULLPTR);
         elements = blocked_weight_elements(session().soc(), weight.description(), dtype.has_value());
     });
+}
+
+/// A device also casts to and from the layouts of convolutions.
+void require_modelled_cast(int from, int to) {
+    for (const int format : {ACL_FORMAT_NC1HWC0, ACL_FORMAT_FRACTAL_Z, ACL_FORMAT_NDC1HWC0, ACL_FRACTAL_Z_3D}) {
+        require_modelled(session().soc().is_310p() || (from != format && to != format),
+                         "a cast with format {}; only ND (2) and FRACTAL_NZ (29) are", format);
+    }
 }
 
 }  // namespace
@@ -54,13 +63,13 @@ aclnnStatus aclnnNpuFormatCastCalculateSizeAndFormat(In source, int format, int 
                                                      uint64_t* rank, int* actual_format) {
     return operator_call(__func__, [&] {
         const Descriptor& given = *tensors().at(source, "srcTensor");
+        require_modelled_cast(given.storage_format, format);
         const TensorDescription target = cast_target_of(session().soc(), given.description());
         if (format != (target.format == Format::nz ? ACL_FORMAT_FRACTAL_NZ : ACL_FORMAT_ND))
             throw Failure(ACLNN_ERR_RUNTIME_ERROR,
                           "dstFormat is {}, but a cast goes between ND (2) and FRACTAL_NZ (29)", format);
-        if (additional_dtype != -1 && additional_dtype != given.dtype)
-            throw InputError(
-                "additionalDtype must be -1 or the tensor's own type: cubesim does not model other blocks");
+        require_modelled(additional_dtype == -1 || additional_dtype == given.dtype,
+                         "blocks for another type; additionalDtype must be -1 or the tensor's own type");
         required(actual_format, "actualFormat", ACLNN_ERR_PARAM_NULLPTR) = format;
         hand_out(target.storage_shape, shape, rank);
     });
@@ -68,6 +77,10 @@ aclnnStatus aclnnNpuFormatCastCalculateSizeAndFormat(In source, int format, int 
 
 aclnnStatus aclnnNpuFormatCastGetWorkspaceSize(In source, aclTensor* target, uint64_t* size, aclOpExecutor** executor) {
     return first_phase(__func__, size, executor, [&] {
+        if (source != nullptr && target != nullptr) {
+            require_modelled_cast(tensors().at(source, "srcTensor")->storage_format,
+                                  tensors().at(target, "dstTensor")->storage_format);
+        }
         return plan_call(format_cast_operator(), {{format_cast::source, source}, {format_cast::target, target}});
     });
 }

@@ -18,6 +18,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
         std::rethrow_exception(thrown);
     } catch (const Refusal& refusal) {
         raise_in_python("AclnnError", refusal.what(), nb::make_tuple(static_cast<int>(refusal.status())));
+    } catch (const NotModelled& gap) {
+        raise_in_python("NotModelledError", gap.what());
     } catch (const InputError& error) {
         raise_in_python("InputError", error.what());
     }

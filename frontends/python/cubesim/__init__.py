@@ -4,7 +4,7 @@ from cubesim import design, torch_npu
 from cubesim._core import version as __version__
 from cubesim.deployments import Audit, ModelTimes, audit, model
 from cubesim.dumps import DumpVerification, verify_dump
-from cubesim.errors import AclnnError, CubesimWarning, InputError
+from cubesim.errors import AclnnError, CubesimWarning, InputError, NotModelledError
 from cubesim.models import load_model
 from cubesim.operators import (
     get_npu_format,
@@ -28,6 +28,7 @@ __all__ = [
     "DumpVerification",
     "InputError",
     "ModelTimes",
+    "NotModelledError",
     "NzWeight",
     "Padding",
     "Simulation",

@@ -3,8 +3,11 @@
 import sys
 from collections.abc import Callable
 
+from cubesim.errors import NotModelledError
+
 COMPARISON_FAILED = 1
 BAD_INPUT = 2
+NOT_MODELLED = 4
 INTERRUPTED = 130
 
 
@@ -14,6 +17,6 @@ def exit_status(command: Callable[[], int | None], *mistakes: type[Exception]) -
         return command() or 0
     except mistakes as error:
         print(f"cubesim: error: {error}", file=sys.stderr)
-        return BAD_INPUT
+        return NOT_MODELLED if isinstance(error, NotModelledError) else BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED

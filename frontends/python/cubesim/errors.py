@@ -2,6 +2,7 @@
 
 PARAM_INVALID = 161002
 RUNTIME_ERROR = 361001
+INNER_ERROR = 561000
 
 
 class InputError(ValueError):
@@ -18,6 +19,17 @@ class AclnnError(InputError, RuntimeError):
 
 def refusal(reason: str, status: int = PARAM_INVALID) -> AclnnError:
     return AclnnError(f"aclnn status {status}: {reason}", status)
+
+
+class NotModelledError(InputError):
+    """A call that a device may accept, and that cubesim does not model.
+
+    It is no RuntimeError, so a test that expects a device to refuse the call does not pass on it.
+    """
+
+
+def not_modelled(what: str) -> NotModelledError:
+    return NotModelledError(f"not modelled: {what}")
 
 
 class CubesimWarning(UserWarning):

@@ -14,7 +14,7 @@ import numpy as np
 
 from cubesim import _core
 from cubesim.dtypes import dtype_name
-from cubesim.errors import RUNTIME_ERROR, CubesimWarning, InputError, refusal
+from cubesim.errors import INNER_ERROR, RUNTIME_ERROR, CubesimWarning, InputError, not_modelled, refusal
 from cubesim.keywords import OperatorOptions, Unpack
 from cubesim.options import given_fields
 from cubesim.tensors import (
@@ -33,6 +33,8 @@ from cubesim.tensors import (
 )
 
 OUTPUT_DTYPES = ("int8", "int32", "float16", "bfloat16", "float32")
+INT4_DTYPES = ("int4", "quint4x2")
+CONVOLUTION_FORMATS = (1, 3, 4, 30, 32, 33)  # NHWC, NC1HWC0, FRACTAL_Z and their like in three dimensions
 
 
 def launch(
@@ -61,7 +63,9 @@ def require_own_dtypes(declared: Mapping[str, tuple[Any, object]]) -> None:
     """Arguments such as `x1_dtype` reinterpret a tensor as a type that torch lacks."""
     for name, (tensor, dtype) in declared.items():
         if dtype is not None and tensor is not None and dtype_name(dtype) != passed_by_name({name: tensor})[name][3]:
-            raise refusal(f"{name} is declared as {dtype_name(dtype)}, but cubesim models only the int8 modes")
+            if dtype_name(dtype) in INT4_DTYPES:
+                raise not_modelled(f"the int4 modes; {name} is declared as {dtype_name(dtype)}")
+            raise refusal(f"{name} is declared as {dtype_name(dtype)}, which is not its own type")
 
 
 def npu_quant_matmul(
@@ -87,10 +91,10 @@ def npu_quant_matmul(
     `x2_format="nz"` makes it NZ.
     """
     out_dtype = output_dtype_name(output_dtype)
-    if y_scale is not None or any(group_sizes or ()):
-        raise refusal("y_scale and group_sizes belong to modes that cubesim does not model")
     if group_sizes and len(group_sizes) != len("mnk"):
         raise refusal(f"group_sizes is {list(group_sizes)}, but must have a size for each of m, n and k, or be None")
+    if any(group_sizes or ()):
+        raise not_modelled("the per-group and per-block modes, which group_sizes selects")
     if not (x1_dtype is x2_dtype is pertoken_scale_dtype is scale_dtype is None):
         require_own_dtypes(
             {
@@ -121,6 +125,7 @@ def npu_quant_matmul(
         "x1_scale": pertoken_scale,
         "x2_offset": offset,
         "bias": bias,
+        "y_scale": y_scale,
     }
     values: dict[str, object] = {
         "transpose_x1": transpose_x1,
@@ -137,7 +142,7 @@ def sole_tensor(name: str, tensors: Sequence[Any] | None) -> Any:
     if tensors is not None and not isinstance(tensors, list | tuple):
         raise InputError(f"{name} must be a list of tensors: pass [{name}]")
     if tensors and len(tensors) > 1:
-        raise refusal(f"{name} has {len(tensors)} tensors, and cubesim models only lists of one: stack the experts")
+        raise not_modelled(f"{name} as a list of {len(tensors)} tensors; only lists of one are, so stack the experts")
     return tensors[0] if tensors else None
 
 
@@ -170,7 +175,7 @@ def npu_grouped_matmul(
     """Each run of the rows of x (m, k) times its own expert's matrix of weight (experts, k, n).
 
     Every argument that is a tensor, but for `group_list`, is a list of one, and so is the result. Rows after the last
-    group are zero, where a device leaves them unwritten.
+    group are not written, and hold garbage as on a device.
     """
     tensors = {
         "x1": sole_tensor("x", x),
@@ -186,6 +191,8 @@ def npu_grouped_matmul(
         "activation_quant_scale": sole_tensor("activation_quant_scale", activation_quant_scale),
         "activation_quant_offset": sole_tensor("activation_quant_offset", activation_quant_offset),
     }
+    if group_list is None and group_type == -1:
+        raise not_modelled("group_type -1, without groups; only 0 is, the split along m")
     if tensors["x1"] is None or tensors["x2"] is None or group_list is None or group_type is None:
         raise refusal("npu_grouped_matmul needs x, weight, group_list and group_type, which is 0 for a split along m")
     if as_stored(tensors["x1"])[1]:
@@ -225,9 +232,11 @@ def npu_dynamic_quant(
     **options: Unpack[OperatorOptions],
 ) -> tuple[Any, Any]:
     """Quantizes each row of a 16-bit input by its own peak. Returns int8 values, and the scale of each row."""
-    if group_index is not None or quant_mode != "pertoken" or dst_type_max != 0:
-        raise refusal("cubesim models npu_dynamic_quant only per token, without group_index and dst_type_max")
-    require_int8(dst_type)
+    if quant_mode != "pertoken":
+        raise refusal(f"quant_mode is {quant_mode!r}, but these chips quantize only per token", INNER_ERROR)
+    if group_index is not None or dst_type_max != 0:
+        raise not_modelled("group_index and dst_type_max")
+    require_int8(dst_type, on_a_device=INT4_DTYPES)
     values, scale = launch("dynamic_quant", {"x": input, "smooth": smooth_scales}, {}, options)
     return values, scale
 
@@ -242,7 +251,7 @@ def npu_quantize(
     **options: Unpack[OperatorOptions],
 ) -> Any:
     """Rounds `input / scales + zero_points` to int8. Without `div_mode` it multiplies by `scales` instead."""
-    require_int8(dtype)
+    require_int8(dtype, on_a_device=("uint8", "quint8", "int32", "qint32") if div_mode else INT4_DTYPES)
     if div_mode and zero_points is not None and dtype_name(zero_points.dtype) == "uint8":
         zero_points = to_numpy(zero_points).astype(np.int32)  # the same numbers, in a type that the core holds
     tensors = {"x": input, "scale": scales, "offset": zero_points}
@@ -251,9 +260,13 @@ def npu_quantize(
     return launch("static_quant", tensors, values, options)[0]
 
 
-def require_int8(dtype: object) -> None:
-    if dtype is not None and dtype_name(dtype) not in ("int8", "qint8"):
-        raise refusal(f"cubesim models quantizing to int8, and not to {dtype_name(dtype)}")
+def require_int8(dtype: object, on_a_device: Sequence[str]) -> None:
+    """A device also quantizes to the types in `on_a_device`."""
+    name = "int8" if dtype is None else dtype_name(dtype)
+    if name in on_a_device:
+        raise not_modelled(f"quantizing to {name}; only int8 is")
+    if name not in ("int8", "qint8"):
+        raise refusal(f"this call cannot quantize to {name}")
 
 
 def npu_format_cast(input: Any, acl_format: Any, customize_dtype: Any = None, input_dtype: Any = None) -> Any:
@@ -263,9 +276,13 @@ def npu_format_cast(input: Any, acl_format: Any, customize_dtype: Any = None, in
     storage that is converted, and the result is the same view of that.
     """
     wanted = get_npu_format(acl_format) if is_torch(acl_format) else int(acl_format)
+    if wanted in CONVOLUTION_FORMATS:
+        raise not_modelled(f"a cast with format {wanted}; only ND (2) and FRACTAL_NZ (29) are")
     if wanted not in (FORMAT_NCHW, FORMAT_ND, FORMAT_FRACTAL_NZ):
-        raise refusal(f"cubesim casts only between ND (2) and FRACTAL_NZ (29), not to {wanted}", RUNTIME_ERROR)
-    require_own_dtypes({"input": (input, input_dtype), "customize_dtype": (input, customize_dtype)})
+        raise refusal(f"there is no cast to format {wanted}: ND is 2, and FRACTAL_NZ is 29", RUNTIME_ERROR)
+    if customize_dtype is not None and dtype_name(customize_dtype) != passed_by_name({"input": input})["input"][3]:
+        raise not_modelled("blocks for another type; leave customize_dtype out")
+    require_own_dtypes({"input": (input, input_dtype)})
     stored, transposed = as_stored(input)
     if is_torch(input):
         copy = stored.detach().clone(memory_format=sys.modules["torch"].contiguous_format)

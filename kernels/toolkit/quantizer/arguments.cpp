@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "kernels/limits.hpp"
+
 namespace cubesim::quantizer {
 
 Values Activations::fields() const {
@@ -77,17 +79,13 @@ void require_dtype(const TensorDescription& tensor, std::string_view name, std::
                   lacks_bfloat16 && tensor.dtype == DType::bfloat16 ? ": the 310P has no bfloat16" : "");
 }
 
-void require_plain_tensors(const Call& call, std::span<const TensorSlot> slots, std::string_view rule) {
+void require_plain_tensors(const Call& call, std::span<const TensorSlot> slots) {
     for (const TensorSlot& slot : slots) {
         const std::optional<TensorDescription>& tensor = call.tensors[slot];
         if (!tensor) continue;
         require_countable(*tensor);
-        require_valid(tensor->format == Format::nd, rule, "{} is NZ: convert it to ND", slot.api_name);
+        require_modelled(tensor->format == Format::nd, "{} in NZ; convert it to ND", slot.api_name);
     }
-}
-
-void require_modelled(bool holds, std::string_view what) {
-    require_valid(holds, "cubesim's limit", "{} is legal on a device, but is not modelled", what);
 }
 
 }  // namespace cubesim::quantizer

@@ -48,10 +48,7 @@ std::optional<TensorDescription> given_description(const Tensors& inputs, const 
 void require_dtype(const TensorDescription& tensor, std::string_view name, std::vector<DType> dtypes, const Soc& soc,
                    std::string_view rule);
 
-/// Refuses tensors that are too large to count, and NZ ones.
-void require_plain_tensors(const Call& call, std::span<const TensorSlot> slots, std::string_view rule);
-
-/// Refuses a call that a device would take, and says so.
-void require_modelled(bool holds, std::string_view what);
+/// Refuses tensors that are too large to count. NZ ones are not modelled.
+void require_plain_tensors(const Call& call, std::span<const TensorSlot> slots);
 
 }  // namespace cubesim::quantizer

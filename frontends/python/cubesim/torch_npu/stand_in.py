@@ -9,6 +9,7 @@ import torch
 
 from cubesim import _core, operators
 from cubesim.dtypes import NPU_TYPES
+from cubesim.errors import NotModelledError
 from cubesim.tensors import FORMAT_FRACTAL_NZ, FORMAT_NCHW, FORMAT_ND
 from cubesim.torch_npu import device as npu
 from cubesim.torch_npu import library, placement
@@ -20,6 +21,10 @@ class Format(enum.IntEnum):
     NCHW = FORMAT_NCHW
     ND = FORMAT_ND
     FRACTAL_NZ = FORMAT_FRACTAL_NZ
+
+
+class MissingOperatorError(NotModelledError, NotImplementedError):
+    """Frameworks catch the latter to fall back on another operator."""
 
 
 globals().update(NPU_TYPES)
@@ -48,7 +53,7 @@ def __getattr__(name: str) -> Callable[..., NoReturn]:
 
     def not_modelled(*arguments: object, **keywords: object) -> NoReturn:
         modelled = ", ".join(library.REGISTRATIONS)
-        raise NotImplementedError(f"cubesim does not model torch_npu.{name}; it models {modelled}")
+        raise MissingOperatorError(f"cubesim does not model torch_npu.{name}; it models {modelled}")
 
     return not_modelled
 

@@ -12,4 +12,7 @@
 #define ACLNN_ERR_INNER_CREATE_EXECUTOR 561101
 #define ACLNN_ERR_INNER_NULLPTR 561103
 
+/* cubesim's own, which no device returns: a device may accept the call, but cubesim does not model it. */
+#define CUBESIM_ERR_NOT_MODELLED 990001
+
 #endif
