@@ -6,7 +6,8 @@ file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 list(FILTER support EXCLUDE REGEX "/main.cpp$")
 add_library(cubesim_test_support STATIC ${support})
 target_link_libraries(cubesim_test_support PUBLIC cubesim_kernels GTest::gmock rapidcheck)
-target_compile_definitions(cubesim_test_support PRIVATE CUBESIM_REFERENCE_DIR="${CUBESIM_REFERENCE_DIR}")
+target_compile_definitions(cubesim_test_support PRIVATE CUBESIM_REFERENCE_DIR="${CUBESIM_REFERENCE_DIR}"
+                           CUBESIM_GOLDEN_ANSWERS="${CMAKE_CURRENT_SOURCE_DIR}/golden/answers")
 
 # An object, so that SystemC's main is not the one that is found.
 add_library(cubesim_test_main OBJECT support/main.cpp)

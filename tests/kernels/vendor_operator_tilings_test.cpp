@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "kernels/operator.hpp"
-#include "tests/support/reference_data.hpp"
+#include "tests/support/golden_answers.hpp"
 
 namespace cubesim {
 namespace {
@@ -19,11 +19,26 @@ Summary summary_for(const Operator& op, const Row& options) {
     return op.plan({builtin_soc(options.at("soc"))}, op.call_for(values), {})->summary();
 }
 
-/// Compares every field that the row has a column for.
-void expect_vendors_fields(const Summary& summary, const Row& row, Count line) {
+Summary static_quant_summary(Row row) {
+    row["no_offset"] = row.at("has_offset") == "1" ? "0" : "1";
+    return summary_for(operator_named("static_quant"), row);
+}
+
+Summary grouped_summary(Row row) {
+    row["tuning_config"] = row.at("hint");
+    if (row.extract("bias").mapped() == "1") row["bias_dtype"] = "int32";
+    return summary_for(operator_named("grouped_matmul"), row);
+}
+
+Row tiling_in(const Summary& summary) {
     Row ours{{"kernel", std::string(summary.kernel)}, {"block_dim", std::to_string(summary.cores)}};
     for (const auto& [name, value] : summary.tiling) ours[std::string(name)] = std::to_string(value);
-    for (const auto& [name, value] : ours) {
+    return ours;
+}
+
+/// Compares every field that the row has a column for.
+void expect_vendors_fields(const Summary& summary, const Row& row, Count line) {
+    for (const auto& [name, value] : tiling_in(summary)) {
         if (row.contains(name)) {
             EXPECT_EQ(value, row.at(name)) << name << " on line " << line;
         }
@@ -50,9 +65,8 @@ TEST(VendorTilings, StaticQuantMatchesOrSaysThatTheTilingIsOurs) {
     Count line = 1;
     for (Row row : test::reference_table("data/tilings/static_quant.csv")) {
         ++line;
-        row["no_offset"] = row.at("has_offset") == "1" ? "0" : "1";
         row[row.at("kernel") == "by_rows" ? "rows_per_core" : "columns_per_core"] = row.at("block_factor");
-        const Summary summary = summary_for(operator_named("static_quant"), row);
+        const Summary summary = static_quant_summary(row);
         if (summary.vendors) {
             expect_vendors_fields(summary, row, line);
         } else {
@@ -65,11 +79,9 @@ TEST(VendorTilings, StaticQuantMatchesOrSaysThatTheTilingIsOurs) {
 TEST(VendorTilings, GroupedMatmulMatchesOrSaysThatTheTilingIsOurs) {
     SKIP_WITHOUT_REFERENCE("data/tilings/grouped_matmul.csv");
     Count line = 1;
-    for (Row row : test::reference_table("data/tilings/grouped_matmul.csv")) {
+    for (const Row& row : test::reference_table("data/tilings/grouped_matmul.csv")) {
         ++line;
-        row["tuning_config"] = row.at("hint");
-        if (row.extract("bias").mapped() == "1") row["bias_dtype"] = "int32";
-        const Summary summary = summary_for(operator_named("grouped_matmul"), row);
+        const Summary summary = grouped_summary(row);
         if (summary.vendors) {
             expect_vendors_fields(summary, row, line);
         } else {
@@ -77,6 +89,20 @@ TEST(VendorTilings, GroupedMatmulMatchesOrSaysThatTheTilingIsOurs) {
         }
     }
     EXPECT_GT(line, 1000);
+}
+
+TEST(GoldenAnswers, TheOtherOperatorsTilings) {
+    test::expect_golden_answers({"data/tilings/dynamic_quant.csv", "smoothed"}, [](const Row& row) {
+        try {
+            return tiling_in(summary_for(operator_named("dynamic_quant"), row));
+        } catch (const Refusal&) {
+            return Row();
+        }
+    });
+    test::expect_golden_answers({"data/tilings/static_quant.csv", "per_tensor"},
+                                [](const Row& row) { return tiling_in(static_quant_summary(row)); });
+    test::expect_golden_answers({"data/tilings/grouped_matmul.csv", "group_list_type"},
+                                [](const Row& row) { return tiling_in(grouped_summary(row)); });
 }
 
 }  // namespace

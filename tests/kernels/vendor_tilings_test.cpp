@@ -3,7 +3,7 @@
 
 #include "kernels/quant_matmul/tilers/vendor_tiling.hpp"
 #include "kernels/quant_matmul/vendor_faults.hpp"
-#include "tests/support/reference_data.hpp"
+#include "tests/support/golden_answers.hpp"
 
 namespace cubesim {
 namespace {
@@ -53,14 +53,18 @@ TilerPlan row_plan(const Row& row) {
             field("n_bl1"),     field("db_al1"), field("db_bl1"), field("db_l0c")};
 }
 
-std::string differences(const Row& row, const TilingChoice& choice) {
+Row fields_of(const TilingChoice& choice) {
     Row ours{{"path", std::string(name_of(choice.path))},
              {"kernel", std::string(name_of(choice.tiling.kernel))},
              {"block_dim", std::to_string(choice.tiling.used_cores)}};
     for (const TilingField& field : tiling_fields())
         ours[std::string(field.name)] = std::to_string(choice.tiling.*field.member);
+    return ours;
+}
+
+std::string differences(const Row& row, const TilingChoice& choice) {
     std::string text;
-    for (const auto& [name, value] : ours) {
+    for (const auto& [name, value] : fields_of(choice)) {
         if (!row.at(name).empty() && row.at(name) != value)
             text.append(" ").append(name).append("=").append(value).append("/").append(row.at(name));
     }
@@ -81,6 +85,16 @@ TEST(VendorTilings, EveryRowMatchesInEveryField) {
         EXPECT_EQ(differences(row, choice), "") << "ours/vendor's on line " << line << ", " << row.at("path");
     }
     EXPECT_GT(line, 7000);
+}
+
+TEST(GoldenAnswers, TheMatmulsTilings) {
+    // A row with a plan holds an entry of the vendor's banks, which is not ours to store.
+    const auto has_no_plan = [](Row& row) { return row.at("plan_m_dim").empty(); };
+    test::expect_golden_answers({.table = "data/vendor_tilings.csv", .last_column = "per_token", .admit = has_no_plan},
+                                [](const Row& row) {
+                                    const Soc soc = row_soc(row);
+                                    return fields_of(vendor_tiling(row_case(row, soc), Bank()));
+                                });
 }
 
 TEST(VendorTilings, TheShippedBanksLoadAndHoldTheirRows) {

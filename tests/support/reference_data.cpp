@@ -9,8 +9,10 @@ std::filesystem::path reference_path(const std::string& relative) {
     return std::filesystem::path(CUBESIM_REFERENCE_DIR) / relative;
 }
 
-std::vector<Row> reference_table(const std::string& relative) {
-    std::ifstream file(reference_path(relative));
+std::vector<Row> reference_table(const std::string& relative) { return read_table(reference_path(relative)).rows; }
+
+Table read_table(const std::filesystem::path& csv_file) {
+    std::ifstream file(csv_file);
     std::vector<std::string> header;
     std::vector<Row> rows;
     for (std::string line; std::getline(file, line);) {
@@ -24,7 +26,7 @@ std::vector<Row> reference_table(const std::string& relative) {
         Row& row = rows.emplace_back();
         for (auto column = header.begin(); const std::string& cell : cells) row[*column++] = cell;
     }
-    return rows;
+    return {header, rows};
 }
 
 }  // namespace cubesim::test

@@ -12,6 +12,13 @@ namespace cubesim::test {
 
 using Row = std::map<std::string, std::string>;
 
+struct Table {
+    std::vector<std::string> columns;
+    std::vector<Row> rows;
+};
+
+Table read_table(const std::filesystem::path& csv_file);
+
 std::filesystem::path reference_path(const std::string& relative);
 
 /// The rows of a CSV file in the reference folder, by column name.
