@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "base/error.hpp"
+#include "base/files/lfs_pointer.hpp"
 
 namespace cubesim {
 namespace {
@@ -96,6 +97,7 @@ std::string read_text_file(const std::filesystem::path& path, Bytes limit) {
     }
     if (std::ssize(text) > limit) throw InputError("{}: longer than the limit of {} bytes", path.string(), limit);
     if (!file.eof()) throw InputError("{}: {}", path.string(), std::generic_category().message(errno));
+    naming_the_file(path, [&] { require_no_lfs_pointer(text); });
     return text;
 }
 

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <vector>
 
 #include "base/error.hpp"
+#include "base/files/lfs_pointer.hpp"
+#include "base/files/mapped_file.hpp"
 #include "base/text.hpp"
 
 namespace cubesim {
@@ -65,17 +68,9 @@ Shape fractal_shape(Shape dims) {
     return fractals;
 }
 
-}  // namespace
-
-bool has_atb_header(std::string_view file) {
-    return std::ranges::any_of(std::array{"$Version=", "$Object.", "dtype=", "format=", "dims="},
-                               [&](std::string_view key) { return file.starts_with(key); });
-}
-
-TensorFile parse_atb_dump(const Tensor& file) {
-    const AtbHeader header = read_atb_header(file.chars());
+TensorFile atb_tensor(const AtbHeader& header, const Tensor& file, std::size_t first_byte) {
     Tensor tensor{parse_shape(header.at("dims"), "a dimension"), atb_dtype(parse_integer(header.at("dtype"), "dtype")),
-                  file.bytes.subspan(header.length), file.owner};
+                  file.bytes.subspan(first_byte), file.owner};
     if (!tensor) throw InputError("it has a header and no values: dump the tensors, not only their descriptions");
     require_filled(tensor);
     const std::int64_t format =
@@ -83,6 +78,52 @@ TensorFile parse_atb_dump(const Tensor& file) {
     if (format != acl_format_nz) return {tensor, TensorFile::Kind::plain};
     tensor.shape = fractal_shape(tensor.shape);
     return {tensor, TensorFile::Kind::blocked};
+}
+
+/// A mapped file, and its header, which is empty if the file has only bytes.
+struct AtbFile {
+    Tensor bytes;
+    AtbHeader header;
+
+    explicit AtbFile(const std::filesystem::path& path) : bytes(map_file_range(path, 0, length_of_file(path))) {
+        if (has_atb_header(bytes.chars())) header = read_atb_header(bytes.chars());
+    }
+};
+
+}  // namespace
+
+bool has_atb_header(std::string_view file) {
+    return std::ranges::any_of(std::array{"$Version=", "$Object.", "dtype=", "format=", "dims=", "data="},
+                               [&](std::string_view key) { return file.starts_with(key); });
+}
+
+TensorFile parse_atb_dump(const Tensor& file) {
+    const AtbHeader header = read_atb_header(file.chars());
+    return atb_tensor(header, file, header.length);
+}
+
+std::vector<std::filesystem::path> atb_references_from(const std::filesystem::path& file) {
+    constexpr std::size_t max_references = 40;
+    std::vector<std::filesystem::path> files{file};
+    if (std::filesystem::is_empty(file)) return files;
+    for (AtbFile last(file); last.header.values.contains("data"); last = AtbFile(files.back())) {
+        const std::filesystem::path target =
+            std::filesystem::canonical(files.back()).parent_path() / last.header.at("data");
+        if (std::error_code absent; !std::filesystem::is_regular_file(target, absent))
+            throw InputError("its values are in {:.500}, which is not there: copy that file too", target.string());
+        if (files.size() > max_references) throw InputError("its data= leads in a circle of headers");
+        require_no_lfs_pointer_at(target);
+        files.push_back(target);
+    }
+    return files;
+}
+
+/// What the first header does not say of the tensor is taken from the last.
+TensorFile read_atb_dump(const std::filesystem::path& file) {
+    AtbFile first(file);
+    const AtbFile last(atb_references_from(file).back());
+    first.header.values.insert(last.header.values.begin(), last.header.values.end());
+    return atb_tensor(first.header, last.bytes, last.header.length);
 }
 
 }  // namespace cubesim

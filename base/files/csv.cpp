@@ -11,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/files/csv_parser.hpp"
+#include "base/files/lfs_pointer.hpp"
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
 
@@ -30,6 +31,7 @@ std::string read_piece(std::istream& input) {
 }
 
 CsvRow find_header(std::string_view start, const CsvLayout& layout) {
+    require_no_lfs_pointer(start);
     if (start.find('\0') != std::string_view::npos)
         throw InputError("it is not a UTF-8 CSV file; from a spreadsheet, save it as \"CSV UTF-8\"");
     std::optional<CsvRow> found;

@@ -159,8 +159,9 @@ void require_writable(const fs::path& path) {
 void require_writable(const std::vector<fs::path>& outputs, const std::vector<fs::path>& inputs) {
     std::set<fs::path> taken;
     for (const fs::path& input : inputs) {
-        const fs::path file = file_of_tensor(input);
-        if (std::error_code absent; fs::is_regular_file(file, absent)) taken.insert(final_path(file));
+        for (const fs::path& file : files_of_tensor(input)) {
+            if (std::error_code absent; fs::is_regular_file(file, absent)) taken.insert(final_path(file));
+        }
     }
     for (const fs::path& output : outputs) {
         if (output.empty()) continue;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "base/files/lfs_pointer.hpp"
 #include "base/files/mapped_file.hpp"
 
 namespace cubesim {
@@ -43,8 +44,7 @@ constexpr std::array<SafetensorsType, 15> safetensors_types{{
 }};
 
 std::string_view safetensors_header_text(std::string_view start, Bytes file_length) {
-    if (start.starts_with("version https://git-lfs"))
-        throw InputError("it is a Git LFS pointer, not the file itself: run git lfs pull");
+    require_no_lfs_pointer(start);
     if (start.starts_with("PK\3\4")) throw InputError("it is a zip archive, as torch.save writes, not safetensors");
     if (std::ssize(start) <= header_length_bytes) throw InputError("it is cut short inside its header");
     if (start[header_length_bytes] != '{') throw InputError("it is not a safetensors file: it has no JSON header");

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/files/atb_dump.hpp"
+#include "base/files/lfs_pointer.hpp"
 #include "base/files/mapped_file.hpp"
 #include "base/files/npy.hpp"
 #include "base/files/safetensors.hpp"
@@ -53,6 +54,12 @@ std::filesystem::path file_of_tensor(const std::filesystem::path& name) {
     return name.string().substr(0, extension + safetensors_extension.size());
 }
 
+std::vector<std::filesystem::path> files_of_tensor(const std::filesystem::path& name) {
+    std::error_code absent;
+    if (extension_of(name) != ".bin" || !std::filesystem::is_regular_file(name, absent)) return {file_of_tensor(name)};
+    return naming_the_file(name, [&] { return atb_references_from(name); });
+}
+
 TensorFile read_tensor_file(const std::filesystem::path& name, std::optional<DType> bits_of) {
     const std::filesystem::path file = file_of_tensor(name);
     const std::string extension = extension_of(file);
@@ -66,8 +73,9 @@ TensorFile read_tensor_file(const std::filesystem::path& name, std::optional<DTy
     }
     const Tensor bytes = map_file_range(file, 0, length_of_file(file));
     return naming_the_file(file, [&]() -> TensorFile {
+        require_no_lfs_pointer(bytes.chars());
         if (extension == ".npy") return {parse_npy(bytes, bits_of)};
-        if (has_atb_header(bytes.chars())) return parse_atb_dump(bytes);
+        if (has_atb_header(bytes.chars())) return read_atb_dump(file);
         return {bytes, TensorFile::Kind::raw};
     });
 }

@@ -34,6 +34,9 @@ Tensor read_vector_file(const std::filesystem::path& name, DType raw_dtype);
 /// The file that holds the tensor: the name without the `:NAME` of a safetensors entry.
 std::filesystem::path file_of_tensor(const std::filesystem::path& name);
 
+/// Every file that reading the tensor opens, since an ATB header may refer to another. Throws InputError.
+std::vector<std::filesystem::path> files_of_tensor(const std::filesystem::path& name);
+
 /// What precedes the tensor's bytes in an output file, which is .npy or raw .bin. Throws InputError for another name.
 std::string tensor_file_header(const std::filesystem::path& name, const Tensor& tensor);
 

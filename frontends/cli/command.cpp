@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/files/output_files.hpp"
 #include "base/files/tensor_file.hpp"
+#include "studies/verify/dump.hpp"
 
 namespace cubesim::cli {
 
@@ -58,10 +59,9 @@ void check_outputs(const Arguments& arguments, const std::vector<std::string>& o
 
 void check_output_files(const Arguments& arguments, const std::vector<std::filesystem::path>& paths,
                         std::vector<std::string> inputs) {
-    std::vector<std::string> input_options{"offset", "expected", "bank", "soc"};
-    for (const TensorSlot& slot : offered_slots()) {
-        if (!slot.is_output()) input_options.push_back(option_name(slot.name));
-    }
+    std::vector<std::string> input_options{"offset", "bank", "soc"};
+    for (const TensorSlot& slot : offered_slots())
+        input_options.push_back(option_name(slot.is_output() ? dump_name(slot) : std::string(slot.name)));
     for (const std::string& option : input_options) {
         for (const std::string& name : arguments.all(option)) inputs.push_back(file_of_tensor(name));
     }

@@ -14,6 +14,7 @@ void declare_verify(Arguments& arguments) {
                              fmt::format("the device's dump of --{}", option_name(slot.name)));
     }
     arguments.accept("ulp", "N", "accept differences of up to N representable values");
+    arguments.accept("checkpoint", "DIR", "with a dump's folder, where to find the weights that msprobe left out");
     accept_call(arguments);
     accept_run_order(arguments);
 }
@@ -48,6 +49,8 @@ Exit do_verify(const Arguments& arguments) {
     if (const std::vector<std::string> words = arguments.words(1); !words.empty())
         throw InputError("there is no folder '{}'; give the dump of a single output with --expected", words.front());
     if (!arguments.has("expected")) throw InputError("give the device's output with --expected FILE");
+    if (arguments.has("checkpoint"))
+        throw InputError("--checkpoint goes with a dump's folder; give one weight as --x2 FILE.safetensors:NAME");
     const Request request = arguments.request();
     const VerifyOptions options{arguments.integer("ulp"), request.values};
     RunOrder order = order_from(arguments, request);
@@ -63,7 +66,7 @@ Exit do_verify(const Arguments& arguments) {
 
 const Command verify_command{"verify", "compare a device's output with ours, and explain a mismatch",
                              "  cubesim verify --x1 a.npy --x2 w.npy --x2-scale s.npy --expected dump.npy\n"
-                             "  cubesim verify MSPROBE_DUMP_FOLDER",
+                             "  cubesim verify MSPROBE_DUMP_FOLDER [--checkpoint DIR]",
                              declare_verify, do_verify};
 
 }  // namespace cubesim::cli

@@ -143,3 +143,12 @@ def test_times_follow_the_published_decode_runs():
         simulated = [package.simulate(384, k, n, group_sizes=each, **call).duration_us for each in sizes]
         errors += list(np.abs(np.divide(simulated, measured) - 1))
     assert np.mean(errors) <= 0.12
+
+
+def test_one_expert_reads_only_the_first_entry_of_a_longer_list():
+    x, weight = np.ones((9, 32), np.int8), np.ones((1, 32, 32), np.int8)
+    lists = {"group_list": np.array([3, 4, 99]), "group_list_type": 1, "group_type": 0, "split_item": 2}
+    with pytest.warns(package.CubesimWarning, match="only the first is read"):
+        (out,) = package.npu_grouped_matmul([x], [weight], **lists, output_dtype="int32")
+    assert (out[:3] == 32).all()
+    assert (out[3:] != 32).all()

@@ -156,3 +156,24 @@ def test_the_reference_dumps(dump):
     slots = ["x1", "x2", "x2-scale", "x1-scale"]
     inputs = [f"--{slot}={folder}/intensor{number}.bin" for number, slot in enumerate(slots)]
     assert answer("verify", *inputs, f"--expected={folder / dump}")["match"]
+
+
+def test_an_atb_header_may_refer_to_another_file():
+    tensors = layer()
+    others = saved(x1=tensors["x1"], x2_scale=tensors["x2_scale"], expected=by_scale_word(**tensors))
+    header = "dtype=2\ndims=96,64\n"
+    Path("first").mkdir()
+    Path("later").mkdir()
+    Path("first/w.bin").write_bytes(f"{header}$End=1\n".encode() + tensors["x2"].tobytes())
+    Path("first/raw").write_bytes(tensors["x2"].tobytes())
+    Path("first/alias.bin").write_text("data=w.bin\n$End=1\n")
+
+    def referring_to(target):
+        Path("later/w.bin").write_text(f"{header}data={target}\n$End=1\n")
+        return f"verify {others} --x2 later/w.bin"
+
+    for target in ("../first/w.bin", "../first/raw", "../first/alias.bin", Path("first/w.bin").absolute()):
+        cubesim(referring_to(target))
+    cubesim(f"verify {others} --x2 first/alias.bin")
+    assert "lost.bin, which is not there" in refusal(referring_to("lost.bin"))
+    assert "circle" in refusal(referring_to("w.bin"))

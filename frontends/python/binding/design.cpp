@@ -1,7 +1,6 @@
 // cubesim._core.design: a program's declarations, and what can be done with the finished one.
 #include "frontends/python/binding/design.hpp"
 
-#include "base/files/output_files.hpp"
 #include "studies/exec/program_plan.hpp"
 #include "studies/run/run_document.hpp"
 
@@ -47,7 +46,6 @@ public:
         RunOrder order = take_trace_order(fields, trace);
         order.timing = request_from(fields).timing;
         return with_plan([&](const SharedPlan& plan) {
-            require_writable({trace}, {});
             RunResult result = run({plan}, order);
             result.checked = checked;
             return json_text(run_document(result));

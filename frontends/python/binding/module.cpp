@@ -1,8 +1,10 @@
 // cubesim._core: the operators, and the studies with their answers as JSON. The package around it adds the types.
 #include <nanobind/stl/map.h>
 
+#include "base/files/lfs_pointer.hpp"
 #include "base/files/output_files.hpp"
 #include "frontends/python/binding/binding.hpp"
+#include "kernels/limits.hpp"
 
 namespace cubesim::python {
 namespace {
@@ -35,6 +37,8 @@ void bind(nb::module_& module) {
     module.def("require_writable",
                nb::overload_cast<const std::vector<std::filesystem::path>&, const std::vector<std::filesystem::path>&>(
                    require_writable));
+    module.def("require_no_lfs_pointer", require_no_lfs_pointer_at);
+    module.def("require_within_limits", [](double rows, Elements k) { require_within_limits({rows, k}); });
     module.def("replace_files", [](const std::map<std::filesystem::path, nb::bytes>& contents) {
         std::vector<OutputFile> files;
         files.reserve(contents.size());

@@ -1,26 +1,26 @@
 """Tensors that torch has saved: single `.pt` files, and the folders that msprobe dumps."""
 
+import itertools
 import pickle
-import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from json import loads
 from pathlib import Path
 from typing import Any
 
+from cubesim import _core
+from cubesim.dump_folders import DumpedCall, DumpFolder, dump_folders
+from cubesim.dump_weights import CheckpointWeights
 from cubesim.errors import CubesimWarning, InputError
 from cubesim.extras import require_extra
 from cubesim.keywords import OperatorOptions, Unpack
 from cubesim.keywords import Path as PathName
 from cubesim.options import Document
 from cubesim.results import Result, Verification
-from cubesim.verification import best_of, verify
+from cubesim.verification import best_of, output_dtypes_of, verify
 
-# NPU.npu_quant_matmul.0.forward.input.1.pt, or ...forward.kwargs.bias.pt
-DUMPED_TENSOR = re.compile(
-    r"(?P<call>(?:\w+\.)+?(?P<operator>\w+)\.(?P<number>\d+)\.forward)\.(?P<role>(?:input|kwargs|output)\.[\w.]+)\.pt"
-)
+MATMUL_WEIGHT = ("input.1", "kwargs.x2")
+GROUPED_WEIGHT = ("input.1.0", "kwargs.weight.0")
 
 
 def load_pt(path: Path) -> Any:
@@ -28,6 +28,7 @@ def load_pt(path: Path) -> Any:
     require_extra("torch", "torch", f"reading {path.name}")
     import torch
 
+    _core.require_no_lfs_pointer(path)
     try:
         tensor = torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
@@ -42,39 +43,59 @@ def load_pt(path: Path) -> Any:
 
 
 @dataclass
-class DumpedCall:
-    name: str
-    operator: str
-    number: int
-    files: dict[str, Path] = field(default_factory=dict)  # by role, such as "input.0"
-    record: Document = field(default_factory=dict)  # its entry in dump.json, which has what is not a tensor
+class Arguments:
+    """The tensors of a dumped call. Each may have been passed by position or by name, and so has several roles."""
+
+    call: DumpedCall
+    checkpoint: CheckpointWeights | None
+
+    def has(self, *roles: str) -> bool:
+        return any(role in self.call.files for role in roles)
 
     def tensor(self, *roles: str) -> Any:
-        """An argument may have been passed by position or by name."""
-        return next((load_pt(self.files[role]) for role in roles if role in self.files), None)
+        return next((load_pt(self.call.files[role]) for role in roles if self.has(role)), None)
 
     def required(self, *roles: str) -> Any:
-        if not any(role in self.files for role in roles):
-            raise InputError(f"the dump has no {self.name}.{roles[0]}.pt")
+        if not self.has(*roles):
+            raise InputError(f"the dump has no {self.call.name}.{roles[0]}.pt")
         return self.tensor(*roles)
 
-    def scalar(self, position: int | None, name: str) -> Any:
-        by_position: dict[int | None, Any] = dict(enumerate(self.record.get("input_args", [])))
-        entry = by_position.get(position, self.record.get("input_kwargs", {}).get(name))
-        return entry.get("value") if isinstance(entry, dict) else None
+    def require_listed(self) -> None:
+        """An optional tensor that did not arrive must not be taken for one that was not passed."""
+        if not self.call.files:
+            raise InputError("dump.json lists it, but its tensors are absent")
+        weight = {"npu_quant_matmul": MATMUL_WEIGHT, "npu_grouped_matmul": GROUPED_WEIGHT}.get(self.call.operator, ())
+        if absent := [f"{self.call.name}.{role}.pt" for role in self.call.absent_roles() if role not in weight]:
+            raise InputError(f"dump.json lists tensors that are absent: {', '.join(absent)}")
+
+    def weights_for(self, scale: Any, k: int) -> Iterator[Any]:
+        """The (k, n) weights of the checkpoint that may be the one that the dump lacks."""
+        if self.checkpoint is None:
+            raise InputError(
+                "the dump has no weight for it, and msprobe 26.1 and later saves none that is NZ: name the model's "
+                "folder with --checkpoint"
+            )
+        return (weight.T.contiguous() for weight in self.checkpoint.candidates(scale, k))
 
 
-def verify_quant_matmul(call: DumpedCall, options: Mapping[str, Any]) -> Verification:
-    x1, x2 = call.required("input.0", "kwargs.x1"), call.required("input.1", "kwargs.x2")
+def verify_quant_matmul(call: Arguments, options: Mapping[str, Any]) -> Verification:
+    x1 = call.required("input.0", "kwargs.x1")
     arguments = {
         "x2_scale": call.required("input.2", "kwargs.scale"),
         "expected": call.required("output.0"),
         "x1_scale": call.tensor("kwargs.pertoken_scale"),
         "x2_offset": call.tensor("kwargs.offset"),
         "bias": call.tensor("kwargs.bias"),
+        "out_dtype": call.call.scalar(None, "output_dtype"),
     }
+    weights: Iterable[Any]
+    if call.has(*MATMUL_WEIGHT):
+        weights = [call.tensor(*MATMUL_WEIGHT)]
+    else:
+        weights = call.weights_for(arguments["x2_scale"], x1.shape[-1])
     # msprobe makes each tensor contiguous, so a weight that was a transposed view no longer shows it.
-    return best_of(both_orders(x2), lambda weight: verify(x1, weight, **arguments, **options))
+    readings = itertools.chain.from_iterable(map(both_orders, weights))
+    return best_of(readings, lambda weight: verify(x1, weight, **{**arguments, **options}))
 
 
 def both_orders(weight: Any) -> list[Any]:
@@ -83,26 +104,41 @@ def both_orders(weight: Any) -> list[Any]:
     return [weight, weight.mT.contiguous().mT]
 
 
-def verify_grouped_matmul(call: DumpedCall, options: Mapping[str, Any]) -> Verification:
+def verify_grouped_matmul(call: Arguments, options: Mapping[str, Any]) -> Verification:
     """msprobe numbers the tensors of a list. The weight's format and order change nothing in this operator's bits."""
+    import torch
+
     expected = call.required("output.0", "output.0.0")
     tensors = {
         "x1": call.required("input.0.0", "kwargs.x.0"),
-        "x2": call.required("input.1.0", "kwargs.weight.0"),
         "x2_scale": call.tensor("kwargs.scale.0"),
         "x1_scale": call.tensor("kwargs.per_token_scale.0"),
         "bias": call.tensor("kwargs.bias.0"),
         "group_list": call.required("kwargs.group_list"),
     }
-    if {"input.1.1", "kwargs.weight.1"} & call.files.keys():
+    if call.has("input.1.1", "kwargs.weight.1"):
         raise InputError("its weight is a list of several tensors, which cubesim does not model")
-    recorded = call.scalar(None, "group_list_type")
-    list_types = [recorded or 0] if call.record else [2] if tensors["group_list"].ndim == 2 else [0, 1]
-    stated = {"op": "grouped_matmul", "x2_format": "nd", "out_dtype": expected.dtype, **options}
-    return best_of(list_types, lambda kind: verify(tensors=tensors, expected=expected, group_list_type=kind, **stated))
+    weights: Iterable[Any]
+    if call.has(*GROUPED_WEIGHT):
+        weights = [call.tensor(*GROUPED_WEIGHT)]
+    elif tensors["x2_scale"] is None:
+        raise InputError("msprobe 26.1 and later saves no NZ weight, and without scales none is found in a checkpoint")
+    else:
+        experts = [call.weights_for(scale, tensors["x1"].shape[-1]) for scale in tensors["x2_scale"]]
+        weights = map(torch.stack, zip(*experts, strict=False))
+    recorded = call.call.scalar(None, "group_list_type")
+    list_types = [recorded or 0] if call.call.record else [2] if tensors["group_list"].ndim == 2 else [0, 1]
+    readings = (
+        {"tensors": tensors | {"x2": weight}, "group_list_type": list_type, "out_dtype": dtype}
+        for weight in weights
+        for list_type in list_types
+        for dtype in output_dtypes_of(expected.dtype)
+    )
+    stated = {"op": "grouped_matmul", "x2_format": "nd", "expected": expected, **options}
+    return best_of(readings, lambda reading: verify(**reading | stated))
 
 
-def verify_dynamic_quant(call: DumpedCall, options: Mapping[str, Any]) -> Verification:
+def verify_dynamic_quant(call: Arguments, options: Mapping[str, Any]) -> Verification:
     tensors = {
         "x": call.required("input.0", "kwargs.input"),
         "smooth": call.tensor("kwargs.smooth_scales"),
@@ -111,15 +147,15 @@ def verify_dynamic_quant(call: DumpedCall, options: Mapping[str, Any]) -> Verifi
     return verify(op="dynamic_quant", tensors=tensors, expected=call.required("output.0"), **options)
 
 
-def verify_quantize(call: DumpedCall, options: Mapping[str, Any]) -> Verification:
+def verify_quantize(call: Arguments, options: Mapping[str, Any]) -> Verification:
     tensors = {
         "x": call.required("input.0", "kwargs.input"),
         "scale": call.required("input.1", "kwargs.scales"),
         "offset": call.tensor("input.2", "kwargs.zero_points"),
     }
     expected = call.required("output.0")
-    recorded = call.scalar(5, "div_mode")
-    modes = [recorded] if recorded is not None else [True] if call.record else [False, True]
+    recorded = call.call.scalar(5, "div_mode")
+    modes = [recorded] if recorded is not None else [True] if call.call.record else [False, True]
     return best_of(
         modes, lambda mode: verify(op="static_quant", tensors=tensors, expected=expected, div_mode=mode, **options)
     )
@@ -131,39 +167,6 @@ VERIFIERS = {
     "npu_dynamic_quant": verify_dynamic_quant,
     "npu_quantize": verify_quantize,
 }
-
-
-def recorded_calls(tensor_folder: Path) -> dict[str, Document]:
-    """msprobe's dump.json lies beside or above the tensors, and lists the calls in the order in which they ran."""
-    for index in (tensor_folder / "dump.json", tensor_folder.parent / "dump.json"):
-        if index.is_file():
-            try:
-                return dict(loads(index.read_bytes())["data"])
-            except (ValueError, KeyError, TypeError) as error:
-                raise InputError(f"{index}: it is not msprobe's list of calls: {error!r}") from None
-    return {}
-
-
-def natural_order(path: Path) -> list[tuple[str, int]]:
-    """step2 comes before step10."""
-    return [(text, int(digits or 0)) for text, digits in re.findall(r"(\D*)(\d*)", str(path))]
-
-
-def calls_in(tensor_folder: Path) -> list[DumpedCall]:
-    """In the order in which they ran, as far as the dump tells it."""
-    calls: dict[str, DumpedCall] = {}
-    for path in tensor_folder.glob("*.pt"):
-        if (found := DUMPED_TENSOR.fullmatch(path.name)) and found["operator"] in VERIFIERS:
-            call = calls.setdefault(found["call"], DumpedCall(found["call"], found["operator"], int(found["number"])))
-            call.files[found["role"]] = path
-    records = recorded_calls(tensor_folder) if calls else {}
-    places = {name: place for place, name in enumerate(records)}
-    for call in calls.values():
-        call.record = records.get(call.name) or {}
-    # Without a list, a layer's quantize is taken to come before its matmul.
-    return sorted(
-        calls.values(), key=lambda call: (places.get(call.name, len(places)), call.number, "matmul" in call.operator)
-    )
 
 
 @dataclass(frozen=True)
@@ -178,35 +181,54 @@ class DumpVerification(Result):
         return self.match
 
 
-def checked_calls(folder: Path, options: Mapping[str, Any]) -> Iterator[tuple[Document, Verification | None]]:
-    for tensor_folder in sorted({path.parent for path in folder.rglob("*.pt")}, key=natural_order):
-        for call in calls_in(tensor_folder):
-            row: Document = {"call": (tensor_folder / call.name).relative_to(folder).as_posix()}
-            try:
-                with warnings.catch_warnings(record=True):
-                    warnings.simplefilter("ignore", CubesimWarning)
-                    found = VERIFIERS[call.operator](call, options)
-            except InputError as error:
-                yield row | {"match": False, "error": str(error)}, None
-                continue
-            kept = ("title", "match", "elements", "mismatches", "max_ulp", "cause", "warnings")
-            yield row | {key: found.document[key] for key in kept}, found
+def check_call(arguments: Arguments, options: Mapping[str, Any]) -> tuple[Document, Verification | None]:
+    try:
+        arguments.require_listed()
+        with warnings.catch_warnings(record=True):
+            warnings.simplefilter("ignore", CubesimWarning)
+            found = VERIFIERS[arguments.call.operator](arguments, options)
+    except InputError as error:
+        return {"match": False, "error": str(error)}, None
+    kept = ("title", "match", "elements", "mismatches", "max_ulp", "cause", "warnings")
+    return {key: found.document[key] for key in kept}, found
 
 
-def verify_dump(folder: PathName, *, ulp: int | None = None, **options: Unpack[OperatorOptions]) -> DumpVerification:
-    """Checks every call of a modelled operator in a folder that msprobe has dumped, or in the folders below it."""
+def why_no_tensors(folders: list[DumpFolder]) -> str:
+    index = next((each.index for each in folders if each.index), {})
+    task, level = index.get("task"), index.get("level")
+    if level not in (None, "L1", "mix"):
+        return f"it was dumped at the level {level}, and msprobe saves operators' calls only at L1 or mix"
+    if task != "tensor":
+        return "msprobe saves them with the task 'tensor'"
+    if any(each.calls(VERIFIERS) for each in folders):
+        return "dump.json lists calls of them, but their .pt files are absent: copy dump_tensor_data too"
+    return "dump.json lists no call of them either, so none ran, or the dump's scope left them out"
+
+
+def verify_dump(
+    folder: PathName, *, ulp: int | None = None, checkpoint: PathName | None = None, **options: Unpack[OperatorOptions]
+) -> DumpVerification:
+    """Checks every call of a modelled operator in a folder that msprobe has dumped, or in the folders below it.
+
+    Weights that the dump lacks are taken from the `checkpoint`, which is a model's folder.
+    """
     if not Path(folder).is_dir():
         raise InputError(f"there is no folder '{folder}'")
+    folders = dump_folders(Path(folder))
+    calls = [(each.path, call) for each in folders for call in each.calls(VERIFIERS)]
+    if not any(call.files for _, call in calls):
+        raise InputError(f"{folder}: it has no tensors of {', '.join(VERIFIERS)}; {why_no_tensors(folders)}")
+    require_extra("torch", "torch", "reading a dump")
+    weights = None if checkpoint is None else CheckpointWeights(Path(checkpoint))
+    stated = {name: value for name, value in options.items() if value is not None} | {"ulp": ulp}
     rows: list[Document] = []
     first_difference = None
-    for row, found in checked_calls(Path(folder), {**options, "ulp": ulp}):
-        rows.append(row)
+    for place, call in calls:
+        name = (place / call.name).relative_to(folder).as_posix()
+        row, found = check_call(Arguments(call, weights), stated)
+        rows.append({"call": name} | row)
         if first_difference is None and found is not None and not found.match:
-            first_difference = found.document | {"call": row["call"]}
-    if not rows:
-        raise InputError(
-            f"{folder}: it has no tensors of {', '.join(VERIFIERS)}; msprobe saves them with the task 'tensor'"
-        )
+            first_difference = found.document | {"call": name}
     if all("error" in row for row in rows):
         raise InputError(f"{rows[0]['call']}: {rows[0]['error']}")
     match = all(row["match"] for row in rows)

@@ -23,6 +23,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def read_result(path: Path) -> bytes:
+    _core.require_no_lfs_pointer(path)
     with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
         text = file.read(LONGEST_RESULT + 1)
     if len(text) > LONGEST_RESULT:

@@ -1,6 +1,7 @@
 """Arrays from NumPy or torch, on their way to the simulator. This module never imports torch itself."""
 
 import functools
+import math
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
+from cubesim import _core
 from cubesim.errors import AclnnError, InputError
 
 Array = NDArray[Any]
@@ -79,33 +81,74 @@ def element_name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
 
 
+def has_its_memory(tensor: Any) -> bool:
+    """False for a fake, sparse or nested tensor, for a wrapper, and for one whose storage was freed or shrunk."""
+    try:
+        storage = tensor.untyped_storage()
+        if tensor.is_nested or storage.device.type != "cpu":
+            return False
+        span = tensor.numel()
+        if span == 0:
+            return True
+        if not tensor.is_contiguous():
+            span = 1 + sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+        needed = (tensor.storage_offset() + span) * tensor.itemsize
+        return bool(storage.data_ptr() and needed <= storage.nbytes())
+    except RuntimeError:  # which is how torch says that there is no storage
+        return False
+
+
+def with_plain_values(tensor: Any) -> Any:
+    """A torch tensor whose memory holds its values. torch reads freed memory as readily as we would."""
+    if not tensor.is_cpu:
+        raise InputError(f"a tensor is on {tensor.device}, but cubesim computes with tensors in host memory")
+    if has_its_memory(tensor):
+        return with_plain_values(tensor.resolve_neg()) if tensor.is_neg() else tensor
+    if tensor._is_zerotensor():
+        return with_plain_values(tensor.clone())
+    raise InputError(
+        f"a {type(tensor).__name__} has no plain memory behind it: it is fake, sparse, nested or a wrapper, or its "
+        "storage was freed. cubesim needs its values"
+    )
+
+
 def to_numpy(tensor: Any) -> Array:
     """Shares the memory, and keeps the strides."""
     if isinstance(tensor, NzWeight):
         return tensor.logical()
     if is_torch(tensor):
         torch = sys.modules["torch"]
+        tensor = with_plain_values(tensor)
         is_bfloat16 = tensor.dtype == torch.bfloat16
         tensor = tensor.detach().view(torch.int16).numpy().view("V2") if is_bfloat16 else tensor.detach().numpy()
     array = np.asarray(tensor)
     return array.view(ml_dtypes.bfloat16) if array.dtype == "V2" else array
 
 
-def passed(tensor: Any) -> Passed:
+def passed(tensor: Any, is_activation: bool = False) -> Passed:
     """A strided tensor is copied, as the API does."""
     if is_torch(tensor):
-        if not tensor.is_cpu:
-            raise InputError(f"a tensor is on {tensor.device}, but cubesim computes with tensors in host memory")
-        dense = tensor if tensor.is_contiguous() else tensor.contiguous()
+        dense = with_plain_values(tensor)
+        if not dense.is_contiguous():
+            if is_activation:
+                require_within_limits(dense.shape)
+            dense = with_plain_values(dense.contiguous())  # a mode of torch's may have made the copy fake
         return dense, dense.data_ptr(), dense.shape, element_name(dense.dtype)
     array = tensor.logical() if isinstance(tensor, NzWeight) else np.asarray(tensor)
     if not (array.flags.c_contiguous and array.dtype.isnative):
+        if is_activation:
+            require_within_limits(array.shape)
         array = array.astype(array.dtype.newbyteorder("="), order="C")
     return array, None, array.shape, element_name(array.dtype)
 
 
+def require_within_limits(shape: Sequence[int]) -> None:
+    """A broadcast view may stand for far more memory than it has, so it is refused before it is copied."""
+    _core.require_within_limits(math.prod(shape[:-1]), shape[-1] if shape else 1)
+
+
 def passed_by_name(tensors: Mapping[str, object]) -> dict[str, Passed]:
-    return {name: passed(tensor) for name, tensor in tensors.items() if tensor is not None}
+    return {name: passed(tensor, name in ("x", "x1")) for name, tensor in tensors.items() if tensor is not None}
 
 
 def as_stored(matrix: Any) -> tuple[Any, bool]:
@@ -113,6 +156,8 @@ def as_stored(matrix: Any) -> tuple[Any, bool]:
     if isinstance(matrix, NzWeight):
         return matrix.converted, matrix.transposed
     if is_torch(matrix):
+        if matrix.is_cpu:
+            with_plain_values(matrix)  # which refuses a tensor that has no strides to ask for
         if matrix.is_contiguous() or matrix.ndim < 2:
             return matrix, False
         swapped = matrix.transpose(-1, -2)

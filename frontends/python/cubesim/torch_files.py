@@ -4,7 +4,6 @@ The command hands its whole line over, with its own path in front.
 """
 
 import argparse
-import itertools
 import json
 import subprocess
 import sys
@@ -14,28 +13,35 @@ from pathlib import Path
 
 import numpy as np
 
+from cubesim import _core
 from cubesim.commands import COMPARISON_FAILED, exit_status
 from cubesim.dumps import DumpVerification, load_pt, verify_dump
 from cubesim.errors import InputError
 from cubesim.tensors import to_numpy
 
+OUTPUT_OPTIONS = ("--out", "--out-scale", "--trace", "--vcd", "--profile")
+
 
 def run_with_npy_files(line: Sequence[str]) -> int:
     """Runs the command again, with each .pt file that it reads replaced by the same tensor as .npy."""
-    outputs = [Path(path) for option, path in itertools.pairwise(line) if option in ("--trace", "--vcd", "--profile")]
     with tempfile.TemporaryDirectory(prefix="cubesim-") as folder:
         originals: dict[str, str] = {}
+        outputs: list[str] = []
         words: list[str] = []
-        for word in line:
+        for before, word in zip(["", *line], line, strict=False):
             prefix, _, name = word.rpartition("=") if not Path(word).exists() else ("", "", word)
+            is_output = (prefix.partition("=")[0] if word.startswith("--") else before) in OUTPUT_OPTIONS
+            if is_output:
+                outputs.append(name)
             if name.lower().endswith(".pt"):
-                if words[-1:] in (["--out"], ["--out-scale"]) or prefix.startswith("--out") or Path(name) in outputs:
+                if is_output:
                     raise InputError(f"{name}: cubesim reads .pt files, but writes tensors as .npy or .bin")
                 copy = str(Path(folder) / f"{len(originals)}.npy")
                 np.save(copy, to_numpy(load_pt(Path(name))))
                 originals[copy] = name
                 word = f"{prefix}={copy}" if prefix else copy
             words.append(word)
+        _core.require_writable([*outputs], [*originals.values()])  # the command sees only the copies
         done = subprocess.run(words, stderr=subprocess.PIPE, text=True, errors="replace", check=False)
     for copy, name in originals.items():
         done.stderr = done.stderr.replace(copy, name)
@@ -60,7 +66,7 @@ def print_dump_verification(found: DumpVerification) -> None:
 def verify_folder(line: Sequence[str]) -> int:
     parser = argparse.ArgumentParser("cubesim verify", allow_abbrev=False)
     parser.add_argument("folder", type=Path, help="what msprobe has dumped")
-    for option in ("--soc", "--set", "--bank", "--x2-format", "--threads"):
+    for option in ("--soc", "--set", "--bank", "--x2-format", "--threads", "--checkpoint"):
         parser.add_argument(option)
     parser.add_argument("--ulp", type=int)
     for flag in ("--allow-cann9", "--saturate", "--json"):

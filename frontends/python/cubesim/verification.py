@@ -51,13 +51,19 @@ def best_of(readings: Iterable[Reading], attempt: Callable[[Reading], Verificati
     return min(found, key=lambda each: each.mismatches)
 
 
+def output_dtypes_of(dump_dtype: object) -> list[object]:
+    """What a matmul may have written. A float32 dump was widened from one of the 16-bit types."""
+    name = dtype_name(dump_dtype)
+    if name == "float32":
+        return ["bfloat16", "float16"]
+    if name not in MATMUL_OUTPUT_DTYPES:
+        raise InputError(f"expected is {name}: pass it in the type that the device wrote, or give out_dtype")
+    return [name]
+
+
 def compare_matmul(tensors: dict[str, Any], options: dict[str, object], ulp: int | None) -> Verification:
     """A plain array does not say how the device held the weight, so it is tried both as ND and as NZ."""
-    dump_dtype = tensors["expected"].dtype.name
-    if options.get("out_dtype") is None:
-        if dump_dtype not in MATMUL_OUTPUT_DTYPES:
-            raise InputError(f"expected is {dump_dtype}: pass it in the type that the device wrote, or give out_dtype")
-        options["out_dtype"] = dump_dtype
+    dtypes = [options["out_dtype"]] if options.get("out_dtype") else output_dtypes_of(tensors["expected"].dtype)
     tensors["x1"], x1_is_transposed = as_stored(tensors["x1"])
     tensors["x2"], x2_is_transposed, is_nz = as_weight(tensors["x2"])
     options["transpose_x1"] = bool(options.get("transpose_x1")) != x1_is_transposed
@@ -65,7 +71,8 @@ def compare_matmul(tensors: dict[str, Any], options: dict[str, object], ulp: int
 
     stated = options.get("x2_format") or ("nz" if is_nz else None)
     formats = [stated] if stated else ["nz", "nd"]
-    return best_of(formats, lambda x2_format: compare(tensors, options | {"x2_format": x2_format}, ulp))
+    readings = [{"out_dtype": dtype, "x2_format": x2_format} for dtype in dtypes for x2_format in formats]
+    return best_of(readings, lambda reading: compare(tensors, options | reading, ulp))
 
 
 @with_keywords

@@ -1,5 +1,6 @@
 """A program: its tensors and launches, and what can be done with it once it is written."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypedDict
 
@@ -44,7 +45,9 @@ class Program:
     def __init__(
         self, title: str = "Kernel", *, soc: Path | None = None, set: Mapping[str, float] | str | None = None
     ) -> None:
-        self._draft = Draft(title, fields_of({"soc": soc, "set": set}))
+        chip = fields_of({"soc": soc, "set": set})
+        self._draft = Draft(title, chip)
+        self._input_files = [os.path.abspath(value) for name, value in chip if name == "soc"]
         self._checked = False
         self.title = title
         self.chip_name = self._draft.soc
@@ -82,6 +85,7 @@ class Program:
         """How long the device takes, and why. Unchecked, a kernel with a race gets a time that is too good."""
         if unknown := options.keys() - TimingOptions.__optional_keys__:
             raise TypeError(f"simulate() takes no {', '.join(sorted(unknown))}; the chip is chosen with the program")
+        _core.require_writable([path_text(trace)], self._input_files)
         if check:
             self.check()
         return simulation_of(document_of(self._draft.simulate(given_fields(options), path_text(trace), self._checked)))
@@ -113,4 +117,5 @@ class Program:
         return self._draft.text()
 
     def save(self, path: Path) -> None:
+        _core.require_writable([path_text(path)], self._input_files)
         _core.replace_file(path_text(path), self.text())
