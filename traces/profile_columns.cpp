@@ -148,6 +148,7 @@ ProfileColumns::ProfileColumns(const CsvRow& header) {
     outputs = {find({"Output Shapes", "Output Shape"}),
                find({"Output Data Types", "Output Data Type", "Output Dtypes"}),
                find({"Output Formats", "Output Format"})};
+    x2_format = find({"x2_format"});
     transpose_x1 = find({"transpose_x1"});
     transpose_x2 = find({"transpose_x2"});
     attributes = find({"attributes"});
@@ -155,9 +156,11 @@ ProfileColumns::ProfileColumns(const CsvRow& header) {
     source = find({"source"});
     quality = find({"quality"});
     packed_counters = find({"counters"});
+    // Where an export counts the cores as Block Num, its Block Dim is the threads of a SIMT kernel, as text.
+    const Column thread_block = header.has_column("Block Num") ? header.find({"Block Dim"}) : std::nullopt;
     for (std::size_t index = 0; index < header.header.size(); ++index) {
         const std::string_view key = counter_named(header.header[index]);
-        if (key.empty()) continue;
+        if (key.empty() || index == thread_block) continue;
         counters.emplace_back(key, index);
         known.push_back(index);
     }

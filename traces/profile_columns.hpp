@@ -35,6 +35,7 @@ struct ProfileColumns {
     Column m;  ///< a plain table's first size
     Tensors inputs;
     Tensors outputs;
+    Column x2_format;
     Column transpose_x1;
     Column transpose_x2;
     Column attributes;

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "model/numbers/nz_layout.hpp"
 #include "traces/profile_task.hpp"
 #include "traces/profile_tensors.hpp"
 
@@ -23,6 +24,25 @@ std::vector<std::pair<std::string_view, std::string_view>> packed_pairs(std::str
     return pairs;
 }
 
+/// A stored NZ shape ends in (strips, fractals in a strip, 16, elements in a block), and no real layer's plain one
+/// does.
+bool has_blocked_shape(const ProfiledTensor& tensor, Elements block_elements) {
+    const Shape& shape = tensor.shape;
+    return shape.size() >= 4 && rows_of(shape) == fractal_rows && columns_of(shape) == block_elements;
+}
+
+/// For a table without formats. The 310P's activations and output are blocked too.
+void infer_formats(LaunchDescription& launch) {
+    if (launch.inputs.size() < 2 || !has_blocked_shape(launch.inputs[1], block_bytes)) return;
+    launch.inputs[1].format = Format::nz;
+    if (!has_blocked_shape(launch.inputs[0], block_bytes)) return;
+    launch.inputs[0].format = Format::nz;
+    for (ProfiledTensor& output : launch.outputs) {
+        if (has_blocked_shape(output, fractal_rows) || has_blocked_shape(output, block_bytes))
+            output.format = Format::nz;
+    }
+}
+
 LaunchDescription tensors_of(const CsvRow& row, const ProfileColumns& columns) {
     // A plain table may give all types in one cell, with a remark: "int8;int8->bfloat16 (assumed)".
     std::string_view input_types = row[columns.inputs.dtypes];
@@ -37,6 +57,11 @@ LaunchDescription tensors_of(const CsvRow& row, const ProfileColumns& columns) {
         .outputs = tensors_in(row[columns.outputs.shapes], output_types, row[columns.outputs.formats])};
     if (std::ranges::all_of(launch.inputs, &Shape::empty, &ProfiledTensor::shape))
         throw InputError("{}", missing_shapes_advice(row));
+    if (row[columns.inputs.formats].empty()) {
+        infer_formats(launch);
+        if (launch.inputs.size() >= 2 && lower_case(row[columns.x2_format]).ends_with("nz"))
+            launch.inputs[1].format = Format::nz;
+    }
     for (std::size_t index = 0; const CsvRow::Column column : {columns.transpose_x1, columns.transpose_x2}) {
         if (index < launch.inputs.size() && !row[column].empty())
             launch.inputs[index].transposed = parse_flag(row[column], row.header[*column]);

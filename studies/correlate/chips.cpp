@@ -97,6 +97,26 @@ std::string what_is_shown(const ChipClues& clues, const Soc* fitting = nullptr) 
                        quantile(clocks, 0.5));
 }
 
+/// As opposed to rows that each fit a chip, but not the same one.
+bool shows_unmodelled_chip(const ChipClues& clues) {
+    std::vector<Soc> chips;
+    for (const std::string& name : builtin_soc_names()) chips.push_back(builtin_soc(name));
+    const auto fits_none = [&](const ChipClues& some) {
+        return std::ranges::none_of(chips,
+                                    [&](const Soc& soc) { return clues_fit(some, soc, widest_tolerance(some)); });
+    };
+    ChipClues one{.most_cube_blocks = clues.most_cube_blocks, .unsplit_cores = clues.unsplit_cores};
+    if (fits_none(one)) return true;
+    const std::vector<Sample>& samples = best_samples(clues);
+    return std::ssize(samples) <
+           3 * std::ranges::count_if(
+                   samples,
+                   [&](const Sample& sample) {
+                       (clues.cube_samples.empty() ? one.vector_samples : one.cube_samples) = {sample};
+                       return fits_none(one);
+                   });
+}
+
 bool are_as_fast(const Soc& one, const Soc& other) {
     return one.cube_cores == other.cube_cores && is_near(one.clock_mhz, other.clock_mhz, 3 * clock_tolerance) &&
            is_near(one.dram_peak_gb_s, other.dram_peak_gb_s, memory_tolerance) &&
@@ -108,6 +128,8 @@ bool are_as_fast(const Soc& one, const Soc& other) {
 std::string contradiction(const ChipClues& clues, const Soc& soc) {
     if (clues_fit(clues, soc, widest_tolerance(clues))) return "";
     const std::vector<Soc> chips = chips_that_fit(clues);
+    if (chips.empty() && shows_unmodelled_chip(clues))
+        return fmt::format("{}, as on no chip that is modelled, and not as on {}", what_is_shown(clues), soc.name);
     const std::string likely =
         chips.empty() ? "" : fmt::format(" as on {}, and", std::ranges::max(chips, {}, &Soc::device_runs).name);
     return fmt::format("{},{} not as on {}", what_is_shown(clues), likely, soc.name);
@@ -121,8 +143,10 @@ InferredChip infer_chip(const ChipClues& clues) {
     if (default_fits && best_samples(clues).empty()) return assumed;
 
     const std::vector<Soc> chips = chips_that_fit(clues);
-    if (chips.empty())
-        throw InputError("{}, which fits no one chip that is modelled: name it with --soc", what_is_shown(clues));
+    if (chips.empty() && shows_unmodelled_chip(clues)) {
+        throw InputError("{}, so the chip is not modelled; `cubesim socs` lists those that are", what_is_shown(clues));
+    }
+    if (chips.empty()) throw InputError("the rows show different chips: name the one to simulate with --soc");
     // Parts that are as fast share their figures, so the one with the most measurements stands for them all.
     const Soc& best = *std::ranges::max_element(
         chips, {}, [](const Soc& soc) { return std::pair{soc.name == default_soc_name, soc.device_runs}; });

@@ -369,3 +369,37 @@ def test_calibration_stores_the_spread_of_the_users_own_errors():
 
 def test_a_retired_figure_cannot_be_fitted():
     assert "code_line_ns" in refusal("calibrate -o mine.toml --fit setup_us", table("m,k,n,duration_us\n8,64,64,9\n"))
+
+
+def test_a_chip_that_is_not_modelled_is_called_so():
+    message = refusal("correlate", written(launch(32, 1650)))
+    assert "the chip is not modelled" in message
+    assert "--soc" not in message
+    assert "no chip that is modelled" in cubesim("correlate kernel_details.csv --soc 910B3").stderr
+
+
+def test_block_num_counts_the_cores_where_block_dim_is_a_text():
+    expected = answer("correlate", written(launch()))["rows"]
+    assert answer("correlate", written({"Block Dim": "32,4,1"} | launch()))["rows"] == expected
+
+    texts = {"opType": OURS, "inputShapes": "8,512;512,1024", "blockDim": "N/A"}
+    with closing(sqlite3.connect("msprof_1.db")) as database, database:
+        database.execute("create table STRING_IDS(id, value)")
+        database.executemany("insert into STRING_IDS values(?, ?)", enumerate(texts.values(), 300))
+        database.execute(f"create table COMPUTE_TASK_INFO(globalTaskId, blockNum, {', '.join(texts)})")
+        database.execute("insert into COMPUTE_TASK_INFO values(1, 4, 300, 301, 302)")
+        database.execute("create table TASK as select 1 as globalTaskId, 0 as startNs, 20000 as endNs")
+    assert answer("correlate msprof_1.db")["rows"][0]["soc"] == "Ascend910B3"
+
+
+@pytest.mark.parametrize(
+    ("row", "call"),
+    [
+        ('"16,4096;64,256,16,32;2048;16",,,', "--m 16 --k 4096 --n 2048 --per-token --out-dtype bfloat16"),
+        ('"16,4096;4096,2048",nz,,', "--m 16 --k 4096 --n 2048"),
+        ('"16,4096;4096,2048",,,', "--m 16 --k 4096 --n 2048 --x2-format nd"),
+        ('"16,1,16,32;16,64,16,32;1024",,310P3,', "--soc 310P3 --m 16 --k 512 --n 1024 --transpose-x2"),
+    ],
+)
+def test_a_table_without_formats_shows_nz_by_its_shapes(row, call):
+    assert simulated(table(f"shapes,x2_format,soc,duration_us\n{row}20\n")) == [time_of(call)]
