@@ -28,9 +28,7 @@ public:
 
     void add_events() {
         if (timeline_.launches.size() > 1) add_launches();
-        for (const TimelineCore& core : timeline_.cores) {
-            if (core.traced) name_tracks(core);
-        }
+        name_cores();
         for (std::size_t index = 0; index < drawn_.size(); ++index) add_slice(timeline_.slices[index], drawn_[index]);
         for (std::size_t index = 0; index < drawn_.size(); ++index) {
             if (drawn_[index].set) add_arrow(*drawn_[index].set, index);
@@ -49,9 +47,10 @@ private:
 
     Track track_of(const Slice& slice) const { return {timeline_.cores[slice.core].name, name_of(slice.pipe)}; }
 
-    /// Processes are shown in the order in which they are named.
-    void name_process(const Track& track) {
-        add(track, R"("ph":"M","name":"process_name","args":{{"name":"{}"}})", track.process);
+    /// Processes get their places in the order in which they are named. The name starts with the place too, for viewers
+    /// that sort by name.
+    void name_process(const Track& track, std::string_view mark = "") {
+        add(track, R"("ph":"M","name":"process_name","args":{{"name":"{:03} {}{}"}})", processes_, track.process, mark);
         add(track, R"("ph":"M","name":"process_sort_index","args":{{"sort_index":{}}})", processes_++);
     }
 
@@ -60,10 +59,22 @@ private:
         add(track, R"("ph":"M","name":"thread_sort_index","args":{{"sort_index":{}}})", place);
     }
 
-    void name_tracks(const TimelineCore& core) {
-        name_process({core.name, name_of(Pipe::scalar)});
+    /// The group that finishes last comes first.
+    void name_cores() {
+        const Count critical_group = timeline_.launches[timeline_.main_launch].critical_group;
+        for (const bool critical : {true, false}) {
+            for (const TimelineCore& core : timeline_.cores) {
+                if ((core.group == critical_group) == critical && (core.traced || timeline_.cores_dropped))
+                    name_tracks(core, critical ? " (critical)" : "");
+            }
+        }
+    }
+
+    void name_tracks(const TimelineCore& core, std::string_view mark) {
+        name_process({core.name, name_of(Pipe::scalar)}, mark);
         for (const Pipe pipe : all_pipes) {
-            if (has_pipe(core.kind, pipe)) name_thread({core.name, name_of(pipe)}, static_cast<int>(pipe));
+            if (core.traced && has_pipe(core.kind, pipe))
+                name_thread({core.name, name_of(pipe)}, static_cast<int>(pipe));
         }
     }
 
@@ -106,7 +117,6 @@ private:
     void add_dropped_cores() {
         for (const TimelineCore& core : timeline_.cores) {
             if (core.traced) continue;
-            name_process({core.name, name_of(Pipe::scalar)});
             for (const LaunchActivity& launch : timeline_.launches) {
                 const auto activity = std::ranges::find(launch.cores, core.name, &CoreActivity::name);
                 if (activity == launch.cores.end()) continue;

@@ -2,6 +2,7 @@
 
 #include "frontends/cli/command.hpp"
 #include "frontends/cli/summaries.hpp"
+#include "studies/run/bound.hpp"
 #include "studies/run/confidence.hpp"
 #include "traces/chrome_trace.hpp"
 
@@ -52,10 +53,10 @@ void print_traffic(const Traffic& traffic) {
                byte_count(traffic.l2_read), 100 * traffic.l2_hit_rate(), operands, byte_count(traffic.l2_written));
 }
 
-void print_causes(const Timing& timing) {
+void print_causes(const Timing& timing, const Soc& soc) {
     auto causes = all_causes;
     std::ranges::stable_sort(causes, std::greater<>(), [&](Cause cause) { return timing.time_on(cause); });
-    print_line("Bound", "by {}. The critical path of {}:", meaning_of(causes.front()), timing.critical_core);
+    print_line("Bound", "by {}. The critical path of {}:", bound_text(timing, soc), timing.critical_core);
     for (const Cause cause : causes) {
         const double percent = 100 * timing.time_on(cause) / timing.duration_us;
         if (percent >= 0.5)
@@ -76,7 +77,7 @@ void print_timing(const Timing& timing, const Plan& plan, double macs) {
         print_line("", "and {:.1f} us for {}, which the API adds", duration_us, name);
     print_pipes(timing.counters);
     print_traffic(timing.traffic);
-    print_causes(timing);
+    print_causes(timing, soc);
 }
 
 }  // namespace

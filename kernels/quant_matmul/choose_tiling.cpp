@@ -72,6 +72,10 @@ TilingChoice choose_tiling(const TilerCase& problem, const Bank& bank) {
         if (const auto illegal = fault ? fault : unsafe_tiling_fault(problem, choice.tiling))
             throw InputError("the knowledge bank's entry for this problem is illegal: {}", *illegal);
     }
+    if (choice.path == TilingPath::bank && bank.has_our_entry(problem)) {
+        choice.vendors = false;
+        choice.reason += ", and cubesim's tuning wrote the entry, so this is your tiling";
+    }
     if (!fault) return choice;
     const std::optional<Tiling> nearest = with_smaller_l1_tiles(problem, choice.tiling);
     choice.tiling = nearest ? *nearest : with_square_blocks(problem, choice.tiling);

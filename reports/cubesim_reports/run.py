@@ -106,7 +106,8 @@ def tiling_report(tiling: Document) -> Report:
 
 
 def time_finding(run: Document) -> str:
-    bound = next(each["meaning"] for each in run["time_by_cause"] if each["cause"] == run["bound"])
+    meanings = {each["cause"]: each["meaning"] for each in run["time_by_cause"]}
+    bound = run.get("bound_text") or meanings[run["bound"]]
     rate = f", which is {run['tops']:.3g} TOPS," if run["tops"] > 0 else ""
     finding = f"The call takes {run['duration_us']:.1f} µs{rate} and is bound by {bound}."
     if "interval_us" in run:

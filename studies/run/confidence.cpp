@@ -51,6 +51,8 @@ std::vector<std::string> timing_caveats(const Plan& plan, const Traffic& traffic
     std::vector<std::string> caveats = plan.unmeasured(traffic.dram_read);
     if (plan.soc.device_runs == 0)
         caveats.insert(caveats.begin(), fmt::format("{}: its figures are those of its family", plan.soc.name));
+    if (const Summary summary = plan.summary(); !summary.vendors && !summary.pieces.empty())
+        caveats.emplace_back("a tiling that is not the vendor's, so its interval is wider");
     for (std::string& caveat : caveats) caveat.insert(0, "no device measurement covers ");
     if (!plan.soc.upgrade_notes.empty()) {
         caveats.push_back(

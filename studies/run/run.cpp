@@ -16,7 +16,10 @@ namespace {
 
 Timing time_for(const Plan& plan, const RunOrder& order) {
     const bool traced = !order.trace.empty() || !order.vcd.empty();
-    if (!traced && !order.with_activity) return simulate_timing(plan, order.timing);
+    if (!traced && !order.with_activity) {
+        Timing timing = simulate_timing(plan, order.timing);
+        if (timing.bound() != Cause::dram) return timing;  // otherwise bound_text() needs each core's activity
+    }
     return simulate_and_record(plan.soc, plan.program(), options_in_effect(plan, order.timing),
                                traced ? std::optional(order.tracing) : std::nullopt);
 }

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/numbers/float_environment.hpp"
+#include "studies/run/bound.hpp"
 #include "studies/run/confidence.hpp"
 
 namespace cubesim {
@@ -71,6 +72,7 @@ Json timing_json(const RunResult& run, double macs) {
                 {"gb_s", rates.gb_s},
                 {"peak_gb_s", plan.soc.dram_peak_gb_s},
                 {"bound", name_of(timing.bound())},
+                {"bound_text", bound_text(timing, plan.soc)},
                 {"critical_core", timing.critical_core},
                 {"time_by_cause", causes},
                 {"counters", counters_json(timing.counters)},

@@ -72,6 +72,8 @@ std::vector<std::string> Tuning::caveats() const {
     judge("the best tiling", best());
     if (bank && bank->tiling != best().tiling) judge("the bank entry", *bank);
     if (padding) judge("the padding", *padding);
+    if (bank && (bank->gain_pct > 0 || !bank_file.empty()))
+        lines.emplace_back("no CANN has been seen to read a bank that cubesim wrote, so profile the device to confirm");
     return lines;
 }
 

@@ -1,5 +1,6 @@
 """`run`, `tiling`, `scale` and `socs` through the real command, against NumPy."""
 
+import re
 import resource
 import shutil
 import tomllib
@@ -145,3 +146,37 @@ def test_files_of_format_version_1_still_open():
 def test_nan_scales_are_reported_though_a_scale_word_hides_them():
     found = answer(f"run {saved(**layer() | {'x2_scale': np.float32([np.nan])})} --no-timing")
     assert "1 scales are NaN" in found["warnings"][0]
+
+
+DECODE = "--soc 910_9382 --per-token --out-dtype bfloat16 --m 32 --k 7168 --n 2112"
+
+
+@pytest.mark.parametrize(
+    ("call", "text"),
+    [
+        (DECODE, "each core's misses in L2, on 11 of 24 cores, and not by DRAM's bandwidth"),
+        ("--soc 910B4 --per-token --out-dtype bfloat16 --m 32 --k 5120 --n 12800", "loads from DRAM"),
+        ("--soc 910B2 --op grouped_matmul --k 7168 --n 2048 --m 256 --group-sizes 4,0,0,0", "each core's misses"),
+    ],
+)
+def test_dram_is_named_as_the_limit_only_if_faster_dram_would_help(call, text):
+    run = answer(f"run {call}")
+    doubled = 2 * answer("socs", run["soc"])["dram_gb_s"]
+    faster = answer(f"run {call} --set dram_peak_gb_s={2 * doubled},dram_gb_s={doubled}")
+    assert (faster["duration_us"] < 0.95 * run["duration_us"]) == (text == "loads from DRAM")
+    assert run["bound_text"].startswith(text)
+    assert f"by {text}" in cubesim(f"run {call}").stdout
+
+
+def test_a_tiling_from_tune_is_the_users_by_tile_and_by_bank():
+    tuned = cubesim(f"tune {DECODE} --effort 0.05 --emit-bank bank.json").stdout
+    assert "no CANN has been seen to read a bank that cubesim wrote" in tuned
+    by_tile = answer(f"run {DECODE} --tile", re.search(r"add --tile (\S+)", tuned)[1])
+    by_bank = answer(f"run {DECODE} --bank bank.json")
+    assert by_bank["interval_us"] == by_tile["interval_us"]
+    for run in (by_tile, by_bank):
+        assert not run["tiling"]["vendors"]
+        assert any("a tiling that is not the vendor's" in caveat for caveat in run["caveats"])
+
+    Path("vendors.json").write_text(re.sub(r'"id":\d+', '"id":7', Path("bank.json").read_text()))
+    assert answer(f"run {DECODE} --bank vendors.json")["tiling"]["vendors"]

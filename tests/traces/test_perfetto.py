@@ -1,6 +1,7 @@
 """Traces, as the real Perfetto UI reads them."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,12 @@ ARROWS = """
     select source.name, target.name, target.ts + target.dur - source.ts - source.dur,
            extract_arg(source.arg_set_id, 'args.detail'), extract_arg(target.arg_set_id, 'args.detail')
     from flow join slice source on source.id = slice_out join slice target on target.id = slice_in
+"""
+
+SLICES_OF_CORES = """
+    select str_split(process.name, ' ', 1), count(*)
+    from slice join thread_track on thread_track.id = track_id join thread using (utid) join process using (upid)
+    group by upid
 """
 
 
@@ -50,3 +57,17 @@ def test_a_trace_opens_cleanly(viewer, run):
     arrows = viewer.rows(ARROWS)
     assert len(arrows) == phases.count("s") > 50
     assert [arrow for arrow in arrows if not joins_a_set_to_its_wait(soc, *arrow)] == []
+
+
+def test_cores_with_equal_work_are_in_order_after_the_marked_critical_one(viewer):
+    critical = answer("run --op dynamic_quant --m 2560 --k 1024 --trace t.json")["critical_core"]
+    viewer.open("t.json")
+    viewer.page.wait_for_function("() => window.app.trace.workspace.children.length >= 40")
+    titles = viewer.page.evaluate("() => window.app.trace.workspace.children.map((track) => track.name)")
+    shown = [title.split()[1:3] for title in titles if "core" in title]
+    slices = dict(viewer.rows(SLICES_OF_CORES))
+    assert [core for core, mark in shown if mark == "(critical)"] == [critical]
+    # This version of the UI ignores the trace's own order, and puts the cores with the most slices first.
+    for count in set(slices.values()):
+        equals = [core for core, _ in shown if slices[core] == count]
+        assert equals == sorted(equals, key=lambda core: (core != critical, int(re.search(r"\d+", core)[0])))

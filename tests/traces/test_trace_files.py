@@ -203,3 +203,15 @@ def test_python_takes_the_same_choices():
     choices = {"trace_cores": range(1, 3), "trace_window": (10, 20), "trace_slices": 500}
     simulate(512, 4096, 4096, per_token=True, out_dtype="bfloat16", trace="python.json", **choices)
     assert Path("python.json").read_text() == Path("t.json").read_text()
+
+
+@pytest.mark.parametrize("limit", ["", "--trace-slices 3000"])
+def test_the_critical_group_comes_first_and_the_others_follow_in_order(limit):
+    trace = Trace(f"{LAYER} {limit}")
+    critical = int(trace.run["critical_core"].removeprefix("core").partition(".")[0])
+    groups = [critical, *(group for group in range(20) if group != critical)]
+    cores = [f"core{group}.{member}" for group in groups for member in ("cubecore0", "veccore0")]
+    names = {each["pid"]: each["args"]["name"] for each in trace.events if each["name"] == "process_name"}
+    places = {each["pid"]: each["args"]["sort_index"] for each in trace.events if each["name"] == "process_sort_index"}
+    assert sorted(names, key=names.get) == sorted(places, key=places.get) == cores
+    assert [core for core, name in names.items() if name.endswith("(critical)")] == cores[:2]

@@ -57,6 +57,7 @@ class Simulation(Result):
     tops: float
     gb_s: float
     bound: str
+    bound_text: str
     l2_hit_rate: float
     tiling: Tiling
     counters: dict[str, float]

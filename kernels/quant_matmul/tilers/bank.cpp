@@ -87,6 +87,9 @@ std::vector<std::int64_t> key_of(const json& info) {
     return key;
 }
 
+/// The vendor's hash is not published, so an entry with this one is ours.
+std::uint32_t our_id_of(const json& info) { return static_cast<std::uint32_t>(std::hash<json>{}(info)); }
+
 using Folders = std::vector<std::filesystem::path>;
 
 std::optional<std::filesystem::path> environment_path(const char* variable) {
@@ -137,7 +140,10 @@ void Bank::add_text(std::string_view text, std::string_view origin) {
                 const Count highest = std::string_view(name).starts_with("db_") ? 2 : largest_plan_value;
                 plan.*field = whole_number(entry.at("knowledge"), name, 1, highest);
             }
-            plans_.emplace(key_of(entry.at("info_dict")), plan);
+            const json id = entry.value("id", json());
+            plans_.emplace(
+                key_of(entry.at("info_dict")),
+                Entry{plan, id.is_number_unsigned() ? std::optional(id.get<std::uint64_t>()) : std::nullopt});
         } catch (const std::exception& error) {
             throw InputError("{}: line {} is not a knowledge bank entry (one JSON object a line): {}", origin, number,
                              error.what());
@@ -146,13 +152,19 @@ void Bank::add_text(std::string_view text, std::string_view origin) {
 }
 
 void Bank::add(const TilerCase& problem, const TilerPlan& plan) {
-    plans_.emplace(key_of(describe_case(problem)), plan);
+    plans_.emplace(key_of(describe_case(problem)), Entry{plan, std::nullopt});
 }
 
 std::optional<TilerPlan> Bank::find(const TilerCase& problem) const {
     if (plans_.empty()) return std::nullopt;
     const auto entry = plans_.find(key_of(describe_case(problem)));
-    return entry == plans_.end() ? std::nullopt : std::optional(entry->second);
+    return entry == plans_.end() ? std::nullopt : std::optional(entry->second.plan);
+}
+
+bool Bank::has_our_entry(const TilerCase& problem) const {
+    const json info = describe_case(problem);
+    const auto entry = plans_.find(key_of(info));
+    return entry != plans_.end() && entry->second.id == our_id_of(info);
 }
 
 std::string bank_entry(const TilerCase& problem, const TilerPlan& plan) {
@@ -164,7 +176,7 @@ std::string bank_entry(const TilerCase& problem, const TilerPlan& plan) {
         knowledge[name] = 1;
     for (const char* name : {"db_aub", "db_bub", "db_cub", "db_l0a", "db_l0b"}) knowledge[name] = 2;
     const json info = describe_case(problem);
-    const auto id = static_cast<std::uint32_t>(std::hash<json>{}(info));
+    const std::uint32_t id = our_id_of(info);
     return json{{"id", id}, {"info_dict", info}, {"knowledge", knowledge}, {"op", operator_name}, {"version", 0}}
                .dump() +
            "\n";

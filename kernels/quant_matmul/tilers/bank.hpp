@@ -1,6 +1,7 @@
 // The vendor's knowledge banks: plans found by tuning, one JSON object a line.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -22,10 +23,17 @@ public:
     void add(const TilerCase& problem, const TilerPlan& plan);
 
     std::optional<TilerPlan> find(const TilerCase& problem) const;
+    /// Whether bank_entry() wrote the entry for this problem, as opposed to the vendor's tools.
+    bool has_our_entry(const TilerCase& problem) const;
     std::size_t size() const { return plans_.size(); }
 
 private:
-    std::map<std::vector<std::int64_t>, TilerPlan> plans_;
+    struct Entry {
+        TilerPlan plan;
+        std::optional<std::uint64_t> id;
+    };
+
+    std::map<std::vector<std::int64_t>, Entry> plans_;
 };
 
 /// The line that makes a bank answer `problem` with `plan`.
