@@ -2,11 +2,22 @@
 
 #include <limits>
 #include <map>
+#include <string_view>
 #include <vector>
 
-#include "model/check/ordering.hpp"
+#include "base/numbers/dtype.hpp"
+#include "model/check/vector_clock.hpp"
+#include "model/isa/address.hpp"
 
 namespace cubesim {
+
+/// The elements that an atomic add takes its bytes for.
+struct AtomicElements {
+    DType dtype = DType::int32;
+    bool at_odd_bytes = false;
+
+    bool operator==(const AtomicElements&) const = default;
+};
 
 /// One instruction's access.
 struct Touch {
@@ -19,23 +30,26 @@ struct Touch {
     Use use = Use::read;
     bool lands_in_order = false;   ///< later instructions of its pipe find its results without a barrier
     bool awaits_its_pipe = false;  ///< it finds the results of earlier ones without a barrier
+    AtomicElements elements;
 
     bool shares_pipe_with(const Touch& other) const {
         return pipe == other.pipe && member == other.member && group == other.group;
     }
+    bool is_like(const Touch& other) const { return use == other.use && elements == other.elements; }
 };
 
 /// For each byte of a buffer, the last write and what each pipe has done to it since. The buffer is cut wherever an
 /// access has begun or ended. Kernels use the same few buffers over and over, so the cuts are kept.
 class AccessHistory {
 public:
-    /// Calls `must_follow` with each earlier touch that conflicts with this one, and then records this one.
+    /// Calls must_follow(earlier, first, end) for each touch that conflicts with this one, and then records this one.
     void record(const Access& access, const Touch& touch, const auto& must_follow) {
         access.for_each_run([&](Bytes first, Bytes end) {
             auto stretch = cut_at(first);
             for (; stretch->first < end; ++stretch) {
                 if (stretch->second.end > end) cut(stretch, end);
-                stretch->second.record(touch, must_follow);
+                stretch->second.record(
+                    touch, [&](const Touch& old) { must_follow(old, stretch->first, stretch->second.end); });
             }
             last_ = stretch;
         });
@@ -52,7 +66,7 @@ private:
         std::vector<Touch> since;
 
         /// A write supersedes everything; a read or an atomic add only the like of it by the same pipe. Atomic adds
-        /// can come in any order if they are of one width, which the instruction decides.
+        /// give one result in any order only if they are of the very same integers.
         void record(const Touch& touch, const auto& must_follow) {
             if (write.serial != 0) must_follow(write);
             if (touch.use == Use::write) {
@@ -63,10 +77,8 @@ private:
             }
             Touch* superseded = nullptr;
             for (Touch& old : since) {
-                if (old.use != touch.use || (old.use == Use::atomic_add && old.mnemonic != touch.mnemonic)) {
-                    must_follow(old);
-                }
-                if (old.use == touch.use && old.shares_pipe_with(touch)) superseded = &old;
+                if (!old.is_like(touch) || is_float(touch.elements.dtype)) must_follow(old);
+                if (old.is_like(touch) && old.shares_pipe_with(touch)) superseded = &old;
             }
             if (superseded != nullptr) {
                 *superseded = touch;

@@ -1,9 +1,13 @@
 #include "model/check/hazard_check.hpp"
 
+#include <algorithm>
 #include <deque>
+#include <map>
 
 #include "model/check/access_history.hpp"
+#include "model/check/assumptions.hpp"
 #include "model/check/junk_tracker.hpp"
+#include "model/check/ordering.hpp"
 #include "model/run/launch_scheduler.hpp"
 #include "model/text/listing.hpp"
 
@@ -12,6 +16,9 @@ namespace {
 
 /// The vendor's library puts a barrier behind an MMAD only if it has fewer fractals of sums than this.
 constexpr Fractals least_self_ordering_fractals = 10;
+
+/// The scalar unit reads global memory through a cache, which hears of no write.
+constexpr Bytes scalar_cache_line_bytes = 64;
 
 // Which barriers a pipe needs is taken from what the vendor's kernels leave out. docs/programs.md lists the cases.
 
@@ -33,29 +40,44 @@ bool is_ordered_by_pipe(const Touch& earlier, const Touch& touch) {
                                                touch.awaits_its_pipe || earlier.serial == touch.serial);
 }
 
+/// Calls visit(Access, AtomicElements) for the parts of an atomic COPY's target. Without its type, a COPY to an int8
+/// tensor may be meant as int16, as such tensors also stand for plain bytes; it has to be sound in both readings.
+void for_each_atomic_run(const Copy& copy, const auto& visit) {
+    const bool has_pairs = copy.atomic_type != DType::int8 || !copy.states_atomic_type;
+    const Bytes whole = round_down(copy.bytes, size_of(copy.atomic_type));
+    for (Count burst = 0; burst < copy.bursts; ++burst) {
+        const Address start = copy.dst + burst * copy.dst_pitch;
+        if (whole > 0)
+            visit({"dst", Use::atomic_add, start, whole}, {copy.atomic_type, has_pairs && start.offset % 2 != 0});
+        if (whole < copy.bytes) visit({"dst", Use::atomic_add, start + whole, 1}, {DType::int8});
+    }
+}
+
 /// What the groups of a launch share.
 struct LaunchHistory {
     const CheckedProgram& program;
     const Launch& launch;
     ShadowMemory& memory;
-    ChipBarriers<ChipClock> barriers{launch};
+    Assumptions& assumptions;
+    CrossCounters counters;
     std::vector<AccessHistory> regions{program.regions().size()};
 };
 
 class GroupCheck final : public GroupFollower {
 public:
     GroupCheck(LaunchHistory& shared, Count group)
-        : shared_(shared), group_(group), ordering_(shared.program.soc(), shared.launch, group, shared.barriers) {
+        : shared_(shared), group_(group), ordering_(shared.program.soc(), shared.launch, group, shared.counters) {
         for (const CoreKind kind : shared.launch.members) cores_.emplace_back(shared.memory, kind);
     }
 
     void follow(std::size_t member, const Instruction& instruction, const CheckedStream& stream) override {
         const Pipe pipe = pipe_of(instruction);
+        if (const auto assumption = cores_[member].gaps.follow(instruction, pipe)) {
+            ordering_.assume(member, pipe, *instruction.assumed_after);
+            shared_.assumptions.note(*assumption, instruction.line);
+        }
         const Serial serial = ordering_.issue(member, pipe, instruction, stream);
-        const VectorClock& clock = ordering_.clock(member, pipe);
-        for_each_access(instruction, [&](const Access& access) {
-            AccessHistory* history = history_of(member, access.start);
-            if (history == nullptr) return;
+        const auto record = [&](const Access& access, AtomicElements elements) {
             const Touch touch{mnemonic_of(instruction),
                               instruction.line,
                               serial,
@@ -64,12 +86,14 @@ public:
                               pipe,
                               access.use,
                               lands_in_order(instruction, pipe),
-                              awaits_its_pipe(instruction, pipe, shared_.launch.members[member])};
-            history->record(access, touch, [&](const Touch& earlier) {
-                if (!has_finished(earlier, clock) && !is_ordered_by_pipe(earlier, touch))
-                    throw stream.fault(instruction, race(access, touch, earlier, stream.text_of(instruction)),
-                                       earlier.line);
-            });
+                              awaits_its_pipe(instruction, pipe, shared_.launch.members[member]),
+                              elements};
+            check(access, touch, instruction, stream);
+        };
+        for_each_access(instruction, [&](const Access& access) {
+            const auto* copy = std::get_if<Copy>(&instruction);
+            if (copy != nullptr && access.use == Use::atomic_add) return for_each_atomic_run(*copy, record);
+            record(access, {});
         });
         cores_[member].junk.follow(instruction);
     }
@@ -77,12 +101,52 @@ public:
     void finish(std::size_t member, const CheckedStream& stream) override { ordering_.finish(member, stream); }
 
 private:
+    /// The LOAD that brought a line into the scalar unit's cache, where it may stay until the launch ends.
+    struct Fetch {
+        VectorClock clock;
+        Count line;
+    };
     struct CheckedCore {
-        CheckedCore(ShadowMemory& memory, CoreKind kind) : junk(memory, kind) {}
+        CheckedCore(ShadowMemory& memory, CoreKind kind) : junk(memory, kind), gaps(kind) {}
 
         JunkTracker junk;
+        VendorsGaps gaps;
         std::array<AccessHistory, local_space_count> history;
+        std::map<std::pair<std::size_t, Count>, Fetch> cached_lines;  ///< by region and number
     };
+
+    void check(const Access& access, const Touch& touch, const Instruction& instruction, const CheckedStream& stream) {
+        const Address& start = access.start;
+        AccessHistory* history = history_of(touch.member, start);
+        if (history == nullptr) return;
+        const VectorClock& clock = ordering_.clock(touch.member, touch.pipe);
+        const Fetch* fetch = nullptr;
+        if (touch.pipe == Pipe::scalar && start.space == Space::gm) {
+            const std::pair line{start.region, start.offset / scalar_cache_line_bytes};
+            fetch = &cores_[touch.member].cached_lines.try_emplace(line, Fetch{clock, touch.line}).first->second;
+        }
+        bool rounds_in_any_order = false;
+        history->record(access, touch, [&](const Touch& earlier, Bytes first, Bytes end) {
+            if (has_finished(earlier, clock)) {
+                if (fetch == nullptr || has_finished(earlier, fetch->clock)) return;
+                throw stream.fault(instruction, stale_read(start, *fetch, earlier, stream.text_of(instruction)),
+                                   earlier.line);
+            }
+            if (is_ordered_by_pipe(earlier, touch)) return;
+            if (start.space == Space::l0c && shared_.launch.members[touch.member] == CoreKind::cube &&
+                ordering_.unit_flags().has_seen(touch.pipe, earlier.pipe, earlier.serial, first, end))
+                return;
+            if (touch.use != Use::atomic_add || !touch.is_like(earlier))
+                throw stream.fault(instruction, race(start, touch, earlier, instruction), earlier.line);
+            rounds_in_any_order = true;
+        });
+        if (!rounds_in_any_order) return;
+        shared_.assumptions.note(
+            fmt::format("the order of the atomic {} adds to {} does not matter: nothing fixes it, "
+                        "so their sums can round differently from run to run",
+                        name_of(touch.elements.dtype), shared_.program.regions()[start.region].name),
+            touch.line);
+    }
 
     /// Null for an input, which nothing writes.
     AccessHistory* history_of(std::size_t member, const Address& address) {
@@ -93,16 +157,40 @@ private:
     bool has_finished(const Touch& earlier, const VectorClock& clock) const {
         if (earlier.group != group_ && !clock.others.groups) return false;
         const GroupClock& known = earlier.group == group_ ? clock.own : (*clock.others.groups)[earlier.group];
-        return earlier.serial <= known[earlier.member][earlier.pipe];
+        return earlier.serial <= known.finished[earlier.member][earlier.pipe] ||
+               (earlier.pipe == Pipe::fixpipe && earlier.use == Use::read && earlier.serial <= known.fixpipe_reads);
     }
 
-    [[gnu::cold]] std::string race(const Access& access, const Touch& touch, const Touch& earlier,
-                                   std::string_view text) const {
-        return fmt::format("race on {}: no {} orders {} after the {} by {}{} on {} of {}",
-                           describe(access.start, shared_.program.regions()),
-                           earlier.shares_pipe_with(touch) ? "barrier" : "flag", text,
-                           earlier.use == Use::read ? "read" : "write", earlier.mnemonic, line_note(earlier.line),
-                           name_of(earlier.pipe), shared_.launch.core_name(earlier.group, earlier.member));
+    /// "the write by COPY (line 7) on MTE3 of core0.veccore0"
+    std::string words_for(const Touch& touch) const {
+        return fmt::format("the {} by {}{} on {} of {}", touch.use == Use::read ? "read" : "write", touch.mnemonic,
+                           line_note(touch.line), name_of(touch.pipe),
+                           shared_.launch.core_name(touch.group, touch.member));
+    }
+
+    [[gnu::cold]] std::string race(const Address& start, const Touch& touch, const Touch& earlier,
+                                   const Instruction& instruction) const {
+        const std::span<const Region> regions = shared_.program.regions();
+        std::string words = fmt::format("race on {}: no {} orders {} after {}", describe(start, regions),
+                                        earlier.shares_pipe_with(touch) ? "barrier" : "flag",
+                                        describe(instruction, regions), words_for(earlier));
+        if (touch.use == Use::atomic_add && earlier.use == Use::atomic_add) {
+            words += "; atomic adds may come in any order only if they have one type and their elements coincide";
+            if (touch.elements.dtype == DType::int8)
+                words += ", and int8 goes in pairs unless you write 'atomic as int8'";
+        }
+        if (instruction.assumed_after)
+            words += "; an assumed order counts only where the vendor's 310P kernels need one";
+        return words;
+    }
+
+    [[gnu::cold]] std::string stale_read(const Address& start, const Fetch& fetch, const Touch& earlier,
+                                         std::string_view text) const {
+        return fmt::format(
+            "race on {}: {} can miss {}, as an earlier LOAD{} has put that line of {} bytes into the scalar unit's "
+            "cache",
+            describe(start, shared_.program.regions()), text, words_for(earlier), line_note(fetch.line),
+            scalar_cache_line_bytes);
     }
 
     LaunchHistory& shared_;
@@ -111,16 +199,34 @@ private:
     std::deque<CheckedCore> cores_;
 };
 
+/// Returns a doubt if it has had to lower the limits of a launch, so that what it has proved does not stand.
+std::optional<ProgramError> check_launches(const CheckedProgram& program, std::span<WaitLimits> limits,
+                                           Assumptions& assumptions) {
+    ShadowMemory memory(program.soc(), program.regions());
+    std::optional<ProgramError> first_doubt;
+    for (std::size_t index = 0; index < limits.size(); ++index) {
+        const Launch& launch = program.launches()[index];
+        LaunchHistory shared{program, launch, memory, assumptions, {launch, limits[index]}};
+        follow_launch(program, launch, 1, [&](Count group) { return std::make_unique<GroupCheck>(shared, group); });
+        std::optional<ProgramError> doubt = shared.counters.finish();
+        if (!first_doubt) first_doubt = std::move(doubt);
+    }
+    if (!first_doubt) memory.check_outputs();
+    return first_doubt;
+}
+
 }  // namespace
 
-void check_program(const Soc& soc, const Program& program) {
+std::vector<std::string> check_program(const Soc& soc, const Program& program) {
+    constexpr Count max_attempts = 4;
     const CheckedProgram checked(soc, program);
-    ShadowMemory memory(soc, program.regions);
-    for (const Launch& launch : checked.launches()) {
-        LaunchHistory shared{checked, launch, memory};
-        follow_launch(checked, launch, 1, [&](Count group) { return std::make_unique<GroupCheck>(shared, group); });
+    std::vector<WaitLimits> limits(program.launches.size());
+    for (Count attempt = 1;; ++attempt) {
+        Assumptions assumptions;
+        const std::optional<ProgramError> doubt = check_launches(checked, limits, assumptions);
+        if (!doubt) return assumptions.sentences();
+        if (attempt == max_attempts) throw ProgramError(*doubt);
     }
-    memory.check_outputs();
 }
 
 }  // namespace cubesim

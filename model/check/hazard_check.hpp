@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "model/chip/soc.hpp"
 #include "model/isa/program.hpp"
 
@@ -8,6 +11,7 @@ namespace cubesim {
 /// Proves from a program's flags and barriers alone, whatever its timing, that no two instructions race, that every
 /// flag is used in pairs, and that every byte of the output is written from bytes that were written themselves.
 /// Throws a ProgramError that describes the first fault, with the lines of the instructions involved.
-void check_program(const Soc& soc, const Program& program);
+/// Otherwise returns, as sentences, whatever it had to assume.
+std::vector<std::string> check_program(const Soc& soc, const Program& program);
 
 }  // namespace cubesim

@@ -3,47 +3,22 @@
 #include <algorithm>
 
 namespace cubesim {
-namespace {
 
-constexpr Bytes unit_bytes = 512;
-
-}  // namespace
-
-void GroupClock::join(const GroupClock& other) {
-    for (std::size_t member = 0; member < size(); ++member) {
-        for (const Pipe pipe : all_pipes) (*this)[member][pipe] = std::max((*this)[member][pipe], other[member][pipe]);
-    }
-}
-
-void ChipClock::join(const ChipClock& other) {
-    if (!other.groups) return;
-    std::vector<GroupClock> joined = *other.groups;
-    for (std::size_t group = 0; groups && group < joined.size(); ++group) joined[group].join((*groups)[group]);
-    if (joined == *other.groups) {
-        groups = other.groups;
-    } else if (joined != *groups) {
-        groups = std::make_shared<const std::vector<GroupClock>>(std::move(joined));
-    }
-}
-
-GroupOrdering::GroupOrdering(const Soc& soc, const Launch& launch, Count group, ChipBarriers<ChipClock>& barriers)
-    : groups_(launch.groups),
-      group_(group),
+GroupOrdering::GroupOrdering(const Soc& soc, const Launch& launch, Count group, CrossCounters& counters)
+    : first_core_(group * launch.members.size()),
       cores_(launch.members.size()),
-      cross_flags_(cores_.size()),
-      barriers_(barriers) {
-    cores_.front().units.resize(soc.l0c_bytes / unit_bytes);
-}
+      counters_(counters),
+      unit_flags_(launch.members.front() == CoreKind::cube ? soc.l0c_bytes : 0) {}
 
 Serial GroupOrdering::issue(std::size_t member, Pipe pipe, const Instruction& instruction,
                             const CheckedStream& stream) {
     CoreOrdering& core = cores_[member];
     // The scalar unit finishes each of its instructions before the next, and issues after all that it has waited for.
-    core.pipes[Pipe::scalar].own[member][Pipe::scalar] = core.issued[Pipe::scalar];
+    core.pipes[Pipe::scalar].own.finished[member][Pipe::scalar] = core.issued[Pipe::scalar];
     core.pipes[pipe].join(core.pipes[Pipe::scalar]);
-    if (instruction.assumed_after) core.pipes[pipe].join(drained(member, *instruction.assumed_after));
+    at_first_unit_.reset();
     const Serial serial = ++core.issued[pipe];
-    const Step step{member, pipe, instruction, stream};
+    const Step step{member, pipe, serial, instruction, stream};
     std::visit(
         [&]<class Op>(const Op& op) {
             if constexpr (OnlyOrders<Op> || requires { op.unit_flag; }) order(op, step);
@@ -54,7 +29,7 @@ Serial GroupOrdering::issue(std::size_t member, Pipe pipe, const Instruction& in
 
 VectorClock GroupOrdering::drained(std::size_t member, Pipe pipe) const {
     VectorClock clock = cores_[member].pipes[pipe];
-    clock.own[member][pipe] = cores_[member].issued[pipe];
+    clock.own.finished[member][pipe] = cores_[member].issued[pipe];
     return clock;
 }
 
@@ -82,49 +57,39 @@ void GroupOrdering::order(const Barrier& barrier, const Step& step) {
 }
 
 void GroupOrdering::order(const CrossSet& set, const Step& step) {
-    const VectorClock clock = drained(step.member, step.pipe);
-    if (set.scope == Scope::group) {
-        cross_flags_.set(step.member, set.id, clock);
-        return;
-    }
-    std::vector<GroupClock> known = clock.others.groups ? *clock.others.groups : std::vector<GroupClock>(groups_);
-    known[group_].join(clock.own);
-    barriers_.arrive(group_, step.member, set.id, {std::make_shared<const std::vector<GroupClock>>(std::move(known))});
+    counters_.set(first_core_ + step.member, set, step.instruction.line, drained(step.member, step.pipe));
 }
 
 void GroupOrdering::order(const CrossWait& wait, const Step& step) {
-    if (wait.scope == Scope::group) return clock_of(step).join(cross_flags_.take(step.member, wait.id).value());
-    const ChipClock known = barriers_.pass(group_, step.member, wait.id).value();
-    clock_of(step).join({(*known.groups)[group_], known});
+    clock_of(step).join(counters_.wait(first_core_ + step.member, wait, step.instruction.line, step.serial));
 }
 
 void GroupOrdering::order(const Mmad& mmad, const Step& step) {
     if (mmad.unit_flag == UnitFlag::off) return;
-    pass_units(mmad.c, sums_bytes(mmad.m, mmad.n), false, mmad.unit_flag == UnitFlag::hand_over, step);
+    pass_units(mmad.c, sums_bytes(mmad.m, mmad.n), mmad.unit_flag == UnitFlag::hand_over, step);
 }
 
 void GroupOrdering::order(const Fixpipe& fixpipe, const Step& step) {
-    if (fixpipe.unit_flag) pass_units(fixpipe.src, sums_bytes(fixpipe.m, fixpipe.n), true, false, step);
+    if (fixpipe.unit_flag) pass_units(fixpipe.src, sums_bytes(fixpipe.m, fixpipe.n), true, step);
 }
 
-void GroupOrdering::pass_units(Bytes start, Bytes bytes, bool needs_full, bool leaves_full, const Step& step) {
-    const std::span units = std::span(cores_[step.member].units).subspan(start / unit_bytes, bytes / unit_bytes);
-    const VectorClock* joined = nullptr;
-    for (const Unit& unit : units) {
-        if (unit.full != needs_full) step.refuse("would wait for ever on its unit flag");
-        if (unit.handed_over && unit.handed_over.get() != joined) clock_of(step).join(*unit.handed_over);
-        joined = unit.handed_over.get();
-    }
-    if (needs_full == leaves_full) return;
-    std::ranges::fill(units, Unit{leaves_full, std::make_shared<const VectorClock>(drained(step.member, step.pipe))});
+void GroupOrdering::pass_units(Bytes start, Bytes bytes, bool hands_over, const Step& step) {
+    at_first_unit_ = unit_flags_.pass({step.pipe, step.serial, step.instruction.line, start, start + bytes, hands_over},
+                                      clock_of(step));
+    if (!at_first_unit_) step.refuse("would wait for ever on its unit flag");
 }
 
 void GroupOrdering::finish(std::size_t member, const CheckedStream& stream) const {
+    if (const std::optional<Count> line = unit_flags_.left_full(); line && member == 0) {
+        throw error_at(*line,
+                       "{}: this MMAD's unit flag is left set: no FIXPIPE with a unit flag takes all of its sums",
+                       stream.core_name());
+    }
     if (cores_[member].set_flags.empty()) return;
     const PendingFlag& pending = cores_[member].set_flags.front();
     Instruction set = pending.flag;
     set.line = pending.line;
-    Step{member, pending.flag.from, set, stream}.refuse("is never awaited");
+    Step{member, pending.flag.from, 0, set, stream}.refuse("is never awaited");
 }
 
 void GroupOrdering::Step::refuse(std::string_view fault, Count other_line) const {

@@ -4,51 +4,32 @@
 // have finished, even on its own pipe, only after a barrier or through a chain of flags.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <vector>
 
+#include "model/check/cross_counters.hpp"
+#include "model/check/unit_flags.hpp"
 #include "model/isa/checked_program.hpp"
-#include "model/isa/cross_flags.hpp"
 
 namespace cubesim {
 
-constexpr std::size_t most_group_members = 3;
-
-/// An instruction's number on its pipe, from 1.
-using Serial = std::int32_t;
-
-/// How many instructions of each pipe of a group are known to have finished.
-struct GroupClock : std::array<PerPipe<Serial>, most_group_members> {
-    void join(const GroupClock& other);
-};
-
-/// The same for every group of a launch. Only chip barriers tell of other groups, so clocks share these.
-struct ChipClock {
-    std::shared_ptr<const std::vector<GroupClock>> groups;  ///< null if nothing is known
-
-    void join(const ChipClock& other);
-};
-
-struct VectorClock {
-    GroupClock own{};
-    ChipClock others;
-
-    void join(const VectorClock& other) {
-        own.join(other.own);
-        if (others.groups != other.others.groups) others.join(other.others);
-    }
-};
-
 class GroupOrdering {
 public:
-    GroupOrdering(const Soc& soc, const Launch& launch, Count group, ChipBarriers<ChipClock>& barriers);
+    GroupOrdering(const Soc& soc, const Launch& launch, Count group, CrossCounters& counters);
+
+    /// Takes it as given that the next instruction of `pipe` follows the earlier work of `earlier`.
+    void assume(std::size_t member, Pipe pipe, Pipe earlier) {
+        cores_[member].pipes[pipe].join(drained(member, earlier));
+    }
 
     /// Takes a core's next instruction, which runs on `pipe`, and returns its serial. Throws ProgramError.
     Serial issue(std::size_t member, Pipe pipe, const Instruction& instruction, const CheckedStream& stream);
 
-    /// What has finished when the last instruction issued to this pipe starts.
-    const VectorClock& clock(std::size_t member, Pipe pipe) const { return cores_[member].pipes[pipe]; }
+    /// What has finished when the instruction that was issued last starts.
+    const VectorClock& clock(std::size_t member, Pipe pipe) const {
+        return at_first_unit_ ? *at_first_unit_ : cores_[member].pipes[pipe];
+    }
+    const UnitFlags& unit_flags() const { return unit_flags_; }
 
     /// Throws ProgramError if a flag is left set, which would upset the next kernel.
     void finish(std::size_t member, const CheckedStream& stream) const;
@@ -59,21 +40,16 @@ private:
         Count line;
         VectorClock clock;
     };
-    /// 512 bytes of L0C under the unit flag.
-    struct Unit {
-        bool full = false;
-        std::shared_ptr<const VectorClock> handed_over;  ///< by the cube if it is full, and otherwise by the fixpipe
-    };
     struct CoreOrdering {
         PerPipe<VectorClock> pipes{};
         PerPipe<Serial> issued{};
         std::vector<PendingFlag> set_flags;
-        std::vector<Unit> units;
     };
     /// The instruction that is being issued.
     struct Step {
         std::size_t member;
         Pipe pipe;
+        Serial serial;
         const Instruction& instruction;
         const CheckedStream& stream;
 
@@ -91,13 +67,13 @@ private:
     void order(const CrossWait& wait, const Step& step);
     void order(const Mmad& mmad, const Step& step);
     void order(const Fixpipe& fixpipe, const Step& step);
-    void pass_units(Bytes start, Bytes bytes, bool needs_full, bool leaves_full, const Step& step);
+    void pass_units(Bytes start, Bytes bytes, bool hands_over, const Step& step);
 
-    Count groups_;
-    Count group_;
+    std::size_t first_core_;
     std::vector<CoreOrdering> cores_;
-    CrossFlags<VectorClock> cross_flags_;
-    ChipBarriers<ChipClock>& barriers_;
+    CrossCounters& counters_;
+    UnitFlags unit_flags_;
+    std::optional<VectorClock> at_first_unit_;  ///< if the last instruction has a unit flag
 };
 
 }  // namespace cubesim

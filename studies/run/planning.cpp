@@ -101,7 +101,7 @@ Timing simulate_timing(const Plan& plan, const TimingOptions& options) {
     return simulate_program(plan.soc, plan.program(), options_in_effect(plan, options));
 }
 
-void check_hazards(const Plan& plan) { check_program(plan.soc, plan.program()); }
+std::vector<std::string> check_hazards(const Plan& plan) { return check_program(plan.soc, plan.program()); }
 
 void list_instructions(const Plan& plan, Count core, const std::function<void(std::string_view)>& print) {
     const Program program = plan.program();

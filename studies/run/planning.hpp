@@ -48,7 +48,8 @@ TimingOptions options_in_effect(const Plan& plan, TimingOptions options);
 Timing simulate_timing(const Plan& plan, const TimingOptions& options = {});
 
 /// Proves that they have no race and that no unwritten byte reaches the output. Throws ProgramError if not.
-void check_hazards(const Plan& plan);
+/// Returns what it had to assume.
+std::vector<std::string> check_hazards(const Plan& plan);
 
 /// Calls `print` with each line of the listing of core `core` and of the vector cores in its group.
 void list_instructions(const Plan& plan, Count core, const std::function<void(std::string_view)>& print);

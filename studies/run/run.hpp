@@ -26,6 +26,7 @@ struct RunResult {
     SharedPlan plan;
     std::vector<std::string> warnings;
     bool checked = false;
+    std::vector<std::string> assumed;  ///< by the check, without proof
 
     Tensors outputs;  ///< none if the call came without inputs
     std::optional<OutputFindings> findings;

@@ -98,6 +98,192 @@ TEST(UnitFlag, ItOrdersOnlyTheUnitsThatItPasses) {
     EXPECT_THAT(with(""), HasSubstr("race on L0C:1024"));
 }
 
+std::string mmad_with(int unit_flag, int n = 16, int at = 0) {
+    return fmt::format("MMAD L0C:{} <- L0A:0, L0B:0, m16 n{} k32, init zero, unit flag {};", at, n, unit_flag);
+}
+std::string fixpipe_to(int offset, int n = 16, int at = 0) {
+    return fmt::format("FIXPIPE w+{} <- L0C:{}, 16 x {}, pitch {} B, raw, unit flag 3;", offset, at, n, 4 * n);
+}
+
+TEST(UnitFlag, ItDoesNotSayThatAStoreHasLanded) {
+    const std::string block = mmad_with(3) + fixpipe_to(0);
+    const std::string load = "COPY L1:0 <- w+0, 32 B";
+    EXPECT_THAT(on_cube_core(block + mmad_with(2) + "SYNC M>MTE2 0;" + load), HasSubstr("race on w+0"));
+    EXPECT_EQ(on_cube_core(block + mmad_with(2) + "SYNC FIX>MTE2 0;" + load), "passes");
+    EXPECT_THAT(on_cube_core(block + block), HasSubstr("race on w+0: no barrier"));
+    EXPECT_EQ(on_cube_core(block + "BAR FIX;" + block), "passes");
+
+    // Only a barrier puts one store before the next FIXPIPE's reads.
+    const std::string next = mmad_with(3) + fixpipe_to(1024) + mmad_with(2) + "SYNC M>MTE2 0;" + load;
+    EXPECT_THAT(on_cube_core(block + next), HasSubstr("race on w+0"));
+    EXPECT_EQ(on_cube_core(block + "BAR FIX;" + next), "passes");
+
+    const auto told_by = [&](const char* pipe) {
+        return verdict("1 x cube + 1 vector", fmt::format("core0.cubecore0:;{}{}XSET {} 0;core0.veccore0:;XWAIT 0;"
+                                                          "COPY UB:0 <- w+0, 32 B",
+                                                          block, mmad_with(2), pipe));
+    };
+    EXPECT_THAT(told_by("M"), HasSubstr("race on w+0"));
+    EXPECT_EQ(told_by("FIX"), "passes");
+}
+
+TEST(UnitFlag, SomeUnitsDoNotStandForTheWholeInstruction) {
+    const std::string reload = "SYNC FIX>MTE1 0;LOAD2D L0B:512 <- L1:0, repeat 1, stride 1, gap 0;";
+    const std::string second_half = fixpipe_to(1024, 16, 1024);
+    EXPECT_THAT(on_cube_core(mmad_with(3, 32) + fixpipe_to(0) + reload + second_half), HasSubstr("race on L0B:512"));
+    EXPECT_EQ(on_cube_core(mmad_with(3, 32) + fixpipe_to(0) + second_half + reload), "passes");
+
+    const std::string wide = mmad_with(3, 32) + fixpipe_to(0, 32);
+    const std::string unflagged = "MMAD L0C:1024 <- L0A:0, L0B:0, m16 n16 k32, init zero";
+    EXPECT_THAT(on_cube_core(wide + mmad_with(2) + unflagged), HasSubstr("race on L0C:1024"));
+    EXPECT_EQ(on_cube_core(wide + mmad_with(2) + mmad_with(2, 16, 1024)), "passes");
+}
+
+TEST(UnitFlag, NoneMayBeLeftSet) {
+    EXPECT_THAT(on_cube_core(mmad_with(3)), HasSubstr("line 7: core0.cubecore0: this MMAD's unit flag is left set"));
+    EXPECT_THAT(on_cube_core(mmad_with(3, 32) + fixpipe_to(0)), HasSubstr("left set"));
+    EXPECT_EQ(on_cube_core(mmad_with(2)), "passes");
+}
+
+std::string times(int count, std::string_view code) {
+    std::string all;
+    while (count-- > 0) all += code;
+    return all;
+}
+std::string on_pair(const std::string& cube, const std::string& vector, int groups = 1) {
+    std::string code;
+    for (int group = 0; group < groups; ++group)
+        code += fmt::format("core{0}.cubecore0:;{1};core{0}.veccore0:;{2};", group, cube, vector);
+    return verdict(fmt::format("{} x cube + 1 vector", groups), code);
+}
+
+TEST(Counters, TheyStayWithin15WhicheverCoreIsSlow) {
+    const auto twice = [](int sets, bool answers_late) {
+        const std::string burst = times(sets, "XSET MTE3 2;");
+        const std::string waits = times(sets, "XWAIT 2;");
+        const std::string answer = "XSET FIX 4;";
+        return on_pair("XWAIT 3;" + (answers_late ? waits + answer : answer + waits) + waits,
+                       burst + "XSET MTE3 3;XWAIT 4;" + burst);
+    };
+    EXPECT_EQ(twice(7, false), "passes");
+    EXPECT_THAT(twice(8, false), HasSubstr("core0.veccore0: XSET MTE3 2 can overflow"));
+    EXPECT_EQ(twice(15, true), "passes");
+
+    const auto barriers = [](int ahead) { return times(ahead, "XSET V 1 (chip);") + times(ahead, "XWAIT 1 (chip);"); };
+    EXPECT_EQ(on_pair("", times(3, barriers(15)), 2), "passes");
+    EXPECT_THAT(on_pair("", barriers(16), 2), HasSubstr("can overflow"));
+
+    const auto both_scopes = [&](int sets) {
+        return on_pair(times(sets, "XSET FIX 1;"), barriers(8) + times(sets, "XWAIT 1;"));
+    };
+    EXPECT_EQ(both_scopes(7), "passes");
+    EXPECT_THAT(both_scopes(8), HasSubstr("can overflow"));
+}
+
+const std::string store_sums = "FIXPIPE w+0 <- L0C:0, 16 x 16, pitch 64 B, raw;";
+const std::string load_sums = "COPY UB:0 <- w+0, 32 B;";
+
+TEST(Counters, AnyXsetOfItsIdCanReleaseAnXwait) {
+    const std::string cube = store_sums + "XSET FIX 6;";
+    EXPECT_THAT(on_pair(cube, "XSET V 6 (chip);XWAIT 6;" + load_sums + "XWAIT 6 (chip)"), HasSubstr("race on w"));
+    EXPECT_EQ(on_pair(cube, "XSET V 6 (chip);XWAIT 6;XWAIT 6 (chip);" + load_sums), "passes");
+    EXPECT_EQ(on_pair(cube, "XWAIT 6;XSET V 6 (chip);" + load_sums + "XWAIT 6 (chip)"), "passes");
+
+    const std::string between = "XWAIT 6;" + load_sums + "XWAIT 6";
+    EXPECT_THAT(on_pair(cube + "XSET MTE2 6", between), HasSubstr("race on w"));
+    EXPECT_EQ(on_pair(cube + "XSET MTE2 6", "XWAIT 6;XWAIT 6;" + load_sums), "passes");
+    EXPECT_EQ(on_pair(store_sums + "BAR all;XSET FIX 6;XSET MTE2 6", between), "passes");
+}
+
+TEST(Counters, SoCanOneThatTheCheckMeetsOnlyLater) {
+    const std::string cube = store_sums + "XSET FIX 6;XWAIT 0;XSET MTE2 6";
+    EXPECT_THAT(on_pair(cube, "XSET V 0;XWAIT 6;" + load_sums + "XWAIT 6"), HasSubstr("race on w"));
+    EXPECT_EQ(on_pair(cube, "XSET V 0;XWAIT 6;XWAIT 6;" + load_sums), "passes");
+    EXPECT_EQ(on_pair(cube, "XWAIT 6;XSET V 0;" + load_sums + "XWAIT 6"), "passes");
+    EXPECT_EQ(on_pair(times(9, "XWAIT 0;XSET FIX 6;"), times(9, "XSET V 0;XSET V 6 (chip);XWAIT 6;XWAIT 6 (chip);"), 3),
+              "passes");
+}
+
+TEST(Counters, NoneMayBeLeftSet) {
+    EXPECT_THAT(on_pair("XSET FIX 2;XSET FIX 2", "XWAIT 2"),
+                HasSubstr("line 8: core0.cubecore0: XSET FIX 2 is never awaited"));
+    EXPECT_THAT(on_pair("", "XSET V 2"), HasSubstr("left set"));
+    EXPECT_THAT(verdict("2 x vector", "core1.veccore0:;XSET V 2 (chip)"), HasSubstr("left set"));
+    EXPECT_THAT(verdict("1 x cube + 2 vector", "core0.cubecore0:;XSET FIX 2;core0.veccore0:;XWAIT 2"),
+                HasSubstr("never awaited by core0.veccore1"));
+}
+
+TEST(Atomics, OnlyAddsOfTheSameElementsMayComeInAnyOrder) {
+    const auto add = [](int offset, const char* size, const char* type) {
+        return fmt::format("COPY w+{} <- UB:0, {}, atomic{};", offset, size, type);
+    };
+    const auto both = [](const std::string& one, const std::string& other) {
+        return verdict("2 x vector", "core0.veccore0:;" + one + "core1.veccore0:;" + other);
+    };
+    const std::string pairs = add(0, "8 B", " as int16");
+    for (const std::string& other : {pairs, add(2, "4 B", " as int16"), add(9, "3 B", " as int16")})
+        EXPECT_EQ(both(pairs, other), "passes") << other;
+    for (const std::string& other :
+         {add(1, "4 B", " as int16"), add(0, "3 B", " as int16"), add(0, "2 x 2 B, pitch 3 <- 32", " as int16"),
+          add(0, "8 B", " as int32"), add(0, "8 B", " as float16"), add(0, "8 B", "")}) {
+        EXPECT_THAT(both(pairs, other), HasSubstr("their elements coincide")) << other;
+        EXPECT_THAT(on_vector_core(pairs + other), HasSubstr("no barrier")) << other;
+        EXPECT_EQ(on_vector_core(pairs + "BAR MTE3;" + other), "passes") << other;
+    }
+    EXPECT_THAT(both(pairs + "BAR MTE3;" + add(0, "8 B", " as int32"), add(0, "8 B", " as int32")), HasSubstr("race"));
+    EXPECT_THAT(both(add(0, "8 B", ""), add(3, "8 B", "")), HasSubstr("'atomic as int8'"));
+    EXPECT_EQ(both(add(0, "8 B", " as int8"), add(3, "8 B", " as int8")), "passes");
+    EXPECT_EQ(on_pair("FIXPIPE w+0 <- L0C:0, 1 x 2, pitch 8 B, raw, atomic", add(4, "8 B", " as int32")), "passes");
+}
+
+TEST(ScalarCache, ALineKeepsWhatItHeldAtItsFirstLoad) {
+    const auto around_store = [](int first, int second) {
+        return on_vector_core(fmt::format(
+            "LOAD r3 <- w+{}, float32;COPY w+32 <- UB:0, 64 B;SYNC MTE3>S 0;LOAD r4 <- w+{}, float32", first, second));
+    };
+    EXPECT_THAT(around_store(32, 32), HasSubstr("an earlier LOAD (line 7) has put that line of 64 bytes"));
+    EXPECT_THAT(around_store(0, 60), HasSubstr("cache"));
+    EXPECT_EQ(around_store(0, 64), "passes");
+    EXPECT_EQ(around_store(0, 28), "passes");
+    const std::string load = "LOAD r3 <- w+0, float32;";
+    EXPECT_EQ(on_vector_core("COPY w+0 <- UB:0, 64 B;SYNC MTE3>S 0;" + load + load), "passes");
+    EXPECT_THAT(
+        on_pair("FIXPIPE w+4 <- L0C:0, 1 x 1, pitch 4 B, raw;XSET FIX 0", load + "XWAIT 0;LOAD r3 <- w+4, float32"),
+        HasSubstr("cache"));
+}
+
+TEST(AssumedOrder, ItCountsOnlyWhereTheVendors310pKernelsNeedIt) {
+    const std::string gather = "GATHER UB:0 <- UB:64, 1 x 32 B, strides 32 and 1, pitch 32;";
+    const std::string store = "COPY w+0 <- UB:0, 32 B (assumed after V)";
+    const auto on_310p = [](const std::string& code) { return verdict("1 x unified", "core0:;" + code); };
+    EXPECT_EQ(on_310p(gather + store), "passes");
+    for (const std::string& refused : {on_vector_core(gather + store), on_310p(produce + store),
+                                       on_310p("COPY UB:0 <- x+0, 32 B;COPY w+0 <- UB:0, 32 B (assumed after MTE2)")})
+        EXPECT_THAT(refused, testing::AllOf(HasSubstr("race on UB:0"), HasSubstr("(assumed after")));
+    EXPECT_EQ(on_vector_core(produce + "SYNC V>MTE3 0;" + store), "passes");
+}
+
+TEST(Legality, WhatTheVendorsApiCannotExpressIsRefused) {
+    for (const char* code : {"XSET S 0 (chip)", "BAR S"}) EXPECT_THAT(on_cube_core(code), HasSubstr("cannot be S"));
+    for (const std::string pair : {"S>M", "S>MTE1", "MTE1>S", "M>MTE3", "MTE3>M", "S>FIX"})
+        EXPECT_THAT(on_cube_core("SYNC " + pair + " 0"), HasSubstr("have no flag")) << pair;
+    EXPECT_EQ(on_cube_core("SYNC M>S 0;SYNC FIX>S 0;SYNC S>MTE2 0;SYNC MTE3>MTE1 0"), "passes");
+
+    for (const char* code : {"ABS UB:0 <- UB:256, 2 x 8 lanes, pitch {} <- 32", "DUP UB:0 <- 1, 2 x 8 lanes, pitch {}",
+                             "ADD UB:0 <- UB:64, UB:256, 2 x 8 lanes, pitch 32 <- 32, {}",
+                             "ADD UB:0 <- UB:64, UB:256, 1 x 16 lanes, block pitch 32 <- {}, 32"}) {
+        EXPECT_EQ(on_vector_core(fmt::format(fmt::runtime(code), 255 * 32)), "passes") << code;
+        EXPECT_THAT(on_vector_core(fmt::format(fmt::runtime(code), 256 * 32)), HasSubstr("from 0 to 8160")) << code;
+    }
+    EXPECT_EQ(on_vector_core("VCOPY UB:0 <- UB:256, 2 x 8 lanes, pitch 8192 <- 32"), "passes");
+
+    for (const std::string types : {"float32 to int16", "int16 to float32"}) {
+        const std::string cast = "CAST UB:0 <- UB:256, " + types + ", 1 x 8 lanes";
+        EXPECT_EQ(on_vector_core(cast), "passes");
+        EXPECT_THAT(verdict("1 x unified", "core0:;" + cast), HasSubstr("only on A2/A3"));
+    }
+}
+
 /// Each vector core of two mixed groups stores a block, does `between`, and loads the next core's block.
 std::string exchange(const std::string& between, const std::string& on_cubes = "") {
     std::string code;

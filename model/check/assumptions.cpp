@@ -1,0 +1,51 @@
+#include "model/check/assumptions.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace cubesim {
+
+std::optional<std::string_view> VendorsGaps::follow(const Instruction& instruction, Pipe pipe) {
+    if (kind_ != CoreKind::unified) return std::nullopt;
+    const auto gap = instruction.assumed_after == Pipe::vector ? gap_at(instruction) : std::nullopt;
+    if (pipe == Pipe::vector) {
+        for_each_access(instruction, [&](const Access& /*access*/) { last_vector_work_ = mnemonic_of(instruction); });
+        has_moved_sums_ |= last_vector_work_ == L0cToUb::mnemonic();
+    }
+    return gap;
+}
+
+std::optional<std::string_view> VendorsGaps::gap_at(const Instruction& instruction) const {
+    const auto* copy = std::get_if<Copy>(&instruction);
+    if (copy != nullptr && copy->dst.space == Space::gm && last_vector_work_ == Gather::mnemonic())
+        return "the 310P's compiler holds a COPY (assumed after V) until the GATHER before it has finished";
+    const auto* mmad = std::get_if<Mmad>(&instruction);
+    if (mmad != nullptr && mmad->start == SumsFrom::zero && has_moved_sums_)
+        return "the 310P's compiler holds an MMAD (assumed after V) until the last block's sums have left L0C";
+    const auto* op = std::get_if<VectorOp>(&instruction);
+    if (op != nullptr && op->opcode == VectorOpcode::muls && last_vector_work_ == L0cToUb::mnemonic())
+        return "the 310P's compiler holds a MULS (assumed after V) until the C2UB before it has finished";
+    return std::nullopt;
+}
+
+void Assumptions::note(std::string_view words, Count line) {
+    const auto known = std::ranges::find(entries_, words, &Entry::words);
+    if (known == entries_.end()) {
+        entries_.push_back({std::string(words), line, 1});
+    } else {
+        ++known->uses;
+    }
+}
+
+std::vector<std::string> Assumptions::sentences() const {
+    std::vector<std::string> all;
+    all.reserve(entries_.size());
+    for (const auto& [words, first_line, uses] : entries_) {
+        const std::string place = first_line == 0 ? "" : fmt::format("line {}: ", first_line);
+        all.push_back(place + words + (uses == 1 ? "" : fmt::format(" ({} times)", uses)));
+    }
+    return all;
+}
+
+}  // namespace cubesim
