@@ -1,11 +1,9 @@
 #include "frontends/acl/boundary.hpp"
 
-#include <pthread.h>
-
 #include <array>
-#include <atomic>
 #include <cstdio>
-#include <mutex>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "base/numbers/float_environment.hpp"
@@ -15,40 +13,33 @@
 namespace cubesim::acl {
 namespace {
 
-constexpr Count most_printed_faults = 100;
+constexpr std::size_t max_messages_of_a_kind = 20;
 
-/// One call at a time. A thread that loops over calls cannot starve another, which holds `next` while it waits.
-class CallTurn {
-public:
-    void lock() {
-        const std::scoped_lock in_line(next_);
-        running_.lock();
+/// The messages of each kind that have been printed.
+using Printed = std::map<std::string, std::set<std::string>>;
+
+/// Messages are of one kind if they differ only in numbers and shapes. The digits of a name, as in x1, are no number.
+std::string kind_of(std::string_view message) {
+    std::string kind;
+    const auto is_letter = [](char each) { return each >= 'A'; };
+    for (const char each : message) {
+        const bool is_digit = each >= '0' && each <= '9';
+        const bool in_name = !kind.empty() && is_letter(kind.back());
+        if (is_digit ? in_name : each != ',' && each != ' ' && each != '-') kind += each;
+        if (each == ' ' && in_name) kind += each;
     }
-    void unlock() { running_.unlock(); }
+    return kind;
+}
 
-    /// A fork waits for its turn too, so that a child never inherits a call that is half done.
-    void before_fork() {
-        next_.lock();
-        running_.lock();
-    }
-    void after_fork() {
-        running_.unlock();
-        next_.unlock();
-    }
-
-private:
-    std::mutex next_;
-    std::mutex running_;
-};
-
-CallTurn call_turn;
-std::once_flag forks_take_turns;
-const char* running_call = "";
-
-/// Later than the simulator does the same, so that a fork takes the two locks in the order that a call does.
-void make_forks_take_turns() {
-    const auto after = [] { call_turn.after_fork(); };
-    pthread_atfork([] { call_turn.before_fork(); }, after, after);
+/// `key` tells the message from those that have been printed.
+void print_once(const char* severity, const std::string& key, std::string_view message) {
+    std::set<std::string>& printed = immortal<Printed>()[kind_of(key)];
+    if (printed.size() == max_messages_of_a_kind || !printed.insert(key).second) return;
+    std::string lines = fmt::format("cubesim: {}: {}: {}\n", severity, current_call(), message);
+    if (printed.size() == max_messages_of_a_kind)
+        lines +=
+            fmt::format("cubesim: that is the limit of {} such {}s, so no more are shown\n", printed.size(), severity);
+    std::fputs(lines.c_str(), stderr);
 }
 
 // Plain arrays, which outlive every destructor that might still call us.
@@ -63,42 +54,41 @@ int record(const char* function, int status, const char* message) {
     return status;
 }
 
-void print_fault(const char* function, const Fault& fault) {
-    static std::atomic<Count> printed = 0;
-    if (printed++ < most_printed_faults) std::fprintf(stderr, "cubesim: error: %s: %s\n", function, fault.what());
+int status_of(const std::exception& error, int invalid) {
+    const bool is_operator = invalid == ACLNN_ERR_PARAM_INVALID;
+    if (const auto* fault = dynamic_cast<const Fault*>(&error)) return fault->status.value_or(invalid);
+    if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) return static_cast<int>(refusal->status());
+    if (dynamic_cast<const NotModelled*>(&error) != nullptr) return CUBESIM_ERR_NOT_MODELLED;
+    if (dynamic_cast<const InputError*>(&error) != nullptr) return invalid;
+    return is_operator ? ACLNN_ERR_INNER : ACL_ERROR_RT_AICORE_EXCEPTION;
 }
 
 }  // namespace
 
-int guarded(const char* function, int invalid, const std::function<void()>& body) noexcept {
-    const bool is_operator = invalid == ACLNN_ERR_PARAM_INVALID;
+void print_warning(const std::string& message) { print_once("warning", message, message); }
+
+void forget_printed() { immortal<Printed>().clear(); }
+
+int guarded(const char* function, int invalid, const std::function<void()>& body) noexcept try {
+    const Turn turn(function);
     try {
-        std::call_once(forks_take_turns, make_forks_take_turns);
-        const std::scoped_lock turn(call_turn);
-        running_call = function;
         const DefaultFloatEnvironment environment;
         body();
         return ACL_SUCCESS;
-    } catch (const Fault& fault) {
-        print_fault(function, fault);
-        return record(function, fault.status.value_or(invalid), fault.what());
-    } catch (const Failure& failure) {
-        return record(function, failure.status, failure.what());
-    } catch (const NotModelled& gap) {
-        return record(function, CUBESIM_ERR_NOT_MODELLED, gap.what());
-    } catch (const Refusal& refusal) {
-        return record(function, static_cast<int>(refusal.status()), refusal.what());
-    } catch (const InputError& error) {
-        return record(function, invalid, error.what());
+    } catch (const Answer& answer) {
+        return record(function, *answer.status, answer.what());
     } catch (const std::bad_alloc&) {
-        return record(function, is_operator ? ACLNN_ERR_RUNTIME_ERROR : ACL_ERROR_BAD_ALLOC,
-                      "the host is out of memory");
+        throw;
     } catch (const std::exception& error) {
-        return record(function, is_operator ? ACLNN_ERR_INNER : ACL_ERROR_RT_AICORE_EXCEPTION, error.what());
+        // Programs seldom ask for the message, and one that has never seen the call fail may not look at its status.
+        print_once("error", fmt::format("{}: {}", function, error.what()), error.what());
+        return record(function, status_of(error, invalid), error.what());
     }
+} catch (const std::exception&) {
+    std::fprintf(stderr, "cubesim: error: %s: the host is out of memory\n", function);
+    return record(function, invalid == ACLNN_ERR_PARAM_INVALID ? ACLNN_ERR_RUNTIME_ERROR : ACL_ERROR_BAD_ALLOC,
+                  "the host is out of memory");
 }
-
-std::string_view current_call() { return running_call; }
 
 void* new_handle() {
     // Far from any address that a program could have.

@@ -9,21 +9,11 @@
 #include "acl/acl.h"
 #include "aclnn/aclnn_base.h"
 #include "base/error.hpp"
+#include "studies/device/turn.hpp"
 
 namespace cubesim::acl {
 
 /// A failure with a status of its own. Any other InputError gets the `invalid` status of its call.
-class Failure : public InputError {
-public:
-    template <class... Args>
-    Failure(int status, fmt::format_string<Args...> format, Args&&... args)
-        : InputError(format, std::forward<Args>(args)...), status(status) {}
-
-    int status;
-};
-
-/// A mistake that a device punishes, often with no status. It is printed as well as returned, since a program that
-/// has never seen the call fail may not look.
 class Fault : public InputError {
 public:
     /// Where a device's status is not known, it gets the `invalid` status of its call.
@@ -38,8 +28,16 @@ public:
     std::optional<int> status;
 };
 
-/// The name of the C function that is running.
-std::string_view current_call();
+/// A status that sound programs ask for, such as whether there is a context yet. It alone is not printed.
+class Answer : public Fault {
+public:
+    using Fault::Fault;
+};
+
+/// Prints it on standard error, once.
+void print_warning(const std::string& message);
+/// Lets each warning and error be printed again.
+void forget_printed();
 
 int guarded(const char* function, int invalid, const std::function<void()>& body) noexcept;
 
@@ -52,7 +50,7 @@ inline aclnnStatus operator_call(const char* function, const std::function<void(
 
 template <class Value>
 Value& required(Value* pointer, const char* name, int status) {
-    if (pointer == nullptr) throw Failure(status, "{} is required, but is null", name);
+    if (pointer == nullptr) throw Fault(status, "{} is required, but is null", name);
     return *pointer;
 }
 
@@ -70,9 +68,9 @@ public:
     }
 
     std::shared_ptr<Object> at(const void* handle, std::string_view name) const {
-        if (handle == nullptr) throw Failure(null_status_, "{} is required, but is null", name);
+        if (handle == nullptr) throw Fault(null_status_, "{} is required, but is null", name);
         const auto found = objects_.find(const_cast<void*>(handle));
-        if (found == objects_.end()) throw Failure(stale_status_, "{} is not a live {}", name, kind_);
+        if (found == objects_.end()) throw Fault(stale_status_, "{} is not a live {}", name, kind_);
         return found->second;
     }
 

@@ -37,7 +37,7 @@ aclnnStatus rebind(const char* function, std::optional<TensorSlot::Kind> kind, a
                    aclTensor* tensor, void* address) {
     return operator_call(function, [&] {
         Executor& executor = *executors().at(handle, "executor");
-        if (tensor == nullptr) throw Failure(ACLNN_ERR_INNER_NULLPTR, "tensor is required, but is null");
+        if (tensor == nullptr) throw Fault(ACLNN_ERR_INNER_NULLPTR, "tensor is required, but is null");
         const std::shared_ptr<Descriptor> descriptor = tensors().at(tensor, "tensor");
         std::vector<TensorArgument*> numbered;
         for (TensorArgument& argument : executor.arguments) {
@@ -97,9 +97,9 @@ aclnnStatus first_phase(const char* function, uint64_t* workspace_size, aclOpExe
 aclnnStatus second_phase(const char* function, void* workspace, uint64_t workspace_size, aclOpExecutor* handle,
                          aclrtStream stream) {
     return operator_call(function, [&] {
-        if (handle == nullptr) throw Failure(ACLNN_ERR_PARAM_NULLPTR, "executor is null: did the first phase fail?");
+        if (handle == nullptr) throw Fault(ACLNN_ERR_PARAM_NULLPTR, "executor is null: did the first phase fail?");
         if (workspace == nullptr && workspace_size > 0)
-            throw Failure(ACLNN_ERR_PARAM_NULLPTR, "workspace is null, but workspaceSize is {}", workspace_size);
+            throw Fault(ACLNN_ERR_PARAM_NULLPTR, "workspace is null, but workspaceSize is {}", workspace_size);
         const std::shared_ptr<Executor> executor = executors().at(handle, "executor");
         if (!executor->repeatable) executors().remove(handle, "executor");
         launch(*executor, workspace, workspace_size, stream);

@@ -73,17 +73,14 @@ std::shared_ptr<PlannedCall> plan_to_launch(const Executor& executor, const Devi
     check_origin(placed);
     Call call = executor.call;
     call.attributes.set(use->slot.name, placed.dense().integers());
-    try {
-        return session().plan(*executor.op, call);
-    } catch (const InputError& error) {
-        throw Fault("{}", error.what());
-    }
+    return session().plan(*executor.op, call);
 }
 
 }  // namespace
 
 void launch(const Executor& executor, void* workspace, std::uint64_t workspace_size, aclrtStream stream_handle) {
     Runtime& state = runtime();
+    state.require_open();
     DeviceStream& stream = state.stream(stream_handle);
     const std::shared_ptr<PlannedCall> planned = plan_to_launch(executor, stream);
     const Plan& plan = planned->plan();

@@ -1,6 +1,5 @@
 #include "frontends/acl/session.hpp"
 
-#include <cstdio>
 #include <optional>
 
 #include "frontends/acl/boundary.hpp"
@@ -9,18 +8,12 @@ namespace cubesim::acl {
 
 DeviceSession& session() {
     auto& current = immortal<std::optional<DeviceSession>>();
-    if (current) return *current;
-    try {
-        return current.emplace(read_device_settings(), [](const std::string& message) {
-            fmt::print(stderr, "cubesim: warning: {}: {}\n", current_call(), message);
-        });
-    } catch (const InputError& error) {
-        throw Fault("{}", error.what());  // programs seldom ask for the message when aclInit fails
-    }
+    return current ? *current : current.emplace(read_device_settings(), print_warning);
 }
 
 void restart_session() {
     immortal<std::optional<DeviceSession>>().reset();
+    forget_printed();
     session();
 }
 

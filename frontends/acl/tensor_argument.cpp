@@ -51,7 +51,7 @@ PlacedTensor::PlacedTensor(const TensorArgument& argument, const TensorUse& use,
     const Descriptor& view = argument.view;
     const void* data = argument.callers->data;
     if (data == nullptr)
-        throw Failure(ACLNN_ERR_PARAM_NULLPTR, "{} has no memory: give it some with aclSetRawTensorAddr", name);
+        throw Fault(ACLNN_ERR_PARAM_NULLPTR, "{} has no memory: give it some with aclSetRawTensorAddr", name);
     if (view.offset < 0 || view.offset > farthest_element)
         throw InputError("{} has an offset of {}", name, view.offset);
 

@@ -20,7 +20,7 @@ Allocation& device_allocation(const void* pointer, Bytes bytes, DeviceId device,
 /// Where one use of an argument lies in device memory.
 class PlacedTensor {
 public:
-    /// Throws Fault or Failure.
+    /// Throws Fault.
     PlacedTensor(const TensorArgument& argument, const TensorUse& use, DeviceId device);
 
     /// The elements in the order that the plan wants: in place if they lie so, and otherwise in a copy.

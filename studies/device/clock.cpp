@@ -6,28 +6,37 @@
 namespace cubesim {
 namespace {
 
-/// Past this many, the oldest are worked out unasked, so that a loop that launches for ever takes no more memory.
-constexpr std::size_t most_waiting_steps = 250'000;
+/// Past this, the oldest steps are worked out unasked, so that a loop that launches for ever takes no more memory.
+constexpr Bytes max_waiting_bytes = 48 * mib;
+constexpr Bytes step_bytes = 192;
 
 constexpr double picoseconds_per_us = 1e6;
 
 }  // namespace
 
-Instant DeviceClock::after(const Instant& start, std::function<double()> duration_us) {
-    return add({{}, start, {}, std::move(duration_us)});
+Instant DeviceClock::after(const Instant& start, std::function<double()> duration_us, Bytes held) {
+    return add({{}, start, {}, std::move(duration_us), step_bytes + held});
 }
 
 Instant DeviceClock::later_of(const Instant& first, const Instant& second) {
     if (!second.picoseconds_ || first.picoseconds_ == second.picoseconds_) return first;
-    return first.picoseconds_ ? add({{}, first, second, nullptr}) : second;
+    return first.picoseconds_ ? add({{}, first, second, nullptr, step_bytes}) : second;
 }
 
 double DeviceClock::microseconds_between(const Instant& from, const Instant& to) {
     return static_cast<double>(picoseconds_at(to) - picoseconds_at(from)) / picoseconds_per_us;
 }
 
+void DeviceClock::skip_unless_watched() {
+    while (watch_.use_count() == 1 && !steps_.empty()) {
+        steps_.front().duration_us = nullptr;
+        take_oldest_step();
+    }
+}
+
 Instant DeviceClock::add(Step step) {
-    if (steps_.size() >= most_waiting_steps) take_oldest_step();
+    while (waiting_bytes_ > max_waiting_bytes) take_oldest_step();
+    waiting_bytes_ += step.bytes;
     step.result.picoseconds_ = std::make_shared<std::optional<Count>>();
     return steps_.emplace_back(std::move(step)).result;
 }
@@ -44,6 +53,7 @@ void DeviceClock::take_oldest_step() {
     const Step& step = steps_.front();
     const Count duration = step.duration_us ? std::llround(step.duration_us() * picoseconds_per_us) : 0;
     *step.result.picoseconds_ = std::max(known(step.first), known(step.second)) + duration;
+    waiting_bytes_ -= step.bytes;
     steps_.pop_front();
 }
 

@@ -19,14 +19,21 @@ private:
     std::shared_ptr<std::optional<Count>> picoseconds_;
 };
 
+/// Whoever may yet ask for a time holds one.
+using ClockWatch = std::shared_ptr<const void>;
+
 /// Keeps how each instant follows from earlier ones, and does those sums when a time is read.
 class DeviceClock {
 public:
-    /// `duration_us` may be slow, and may never be called.
-    Instant after(const Instant& start, std::function<double()> duration_us);
+    /// `duration_us` may be slow, and may never be called. Until it is, it keeps `held` bytes alive.
+    Instant after(const Instant& start, std::function<double()> duration_us, Bytes held = 0);
     Instant later_of(const Instant& first, const Instant& second);
 
     double microseconds_between(const Instant& from, const Instant& to);
+
+    ClockWatch watch() const { return watch_; }
+    /// Unless somebody holds a watch, takes every duration that has not been worked out to be 0.
+    void skip_unless_watched();
 
 private:
     /// result = max(first, second) + duration
@@ -35,6 +42,7 @@ private:
         Instant first;
         Instant second;
         std::function<double()> duration_us;
+        Bytes bytes = 0;
     };
 
     Instant add(Step step);
@@ -42,6 +50,8 @@ private:
     void take_oldest_step();
 
     std::deque<Step> steps_;
+    Bytes waiting_bytes_ = 0;
+    ClockWatch watch_ = std::make_shared<bool>();
 };
 
 }  // namespace cubesim

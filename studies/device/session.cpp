@@ -1,19 +1,46 @@
 #include "studies/device/session.hpp"
 
+#include <csignal>
 #include <cstdio>
 
 #include "base/files/output_files.hpp"
 #include "studies/device/call_log.hpp"
-#include "studies/device/family_turn.hpp"
 #include "studies/run/run.hpp"
 #include "traces/profile_writer.hpp"
 
 namespace cubesim {
 namespace {
 
-constexpr std::size_t most_kept_plans = 50'000;
-constexpr std::size_t most_session_warnings = 100;
+constexpr Bytes max_plan_bytes = 48 * mib;
 constexpr Count most_traces = 16;
+
+/// Most of a plan is its copy of the chip. A list, such as the rows of each expert, is held in several forms.
+Bytes bytes_to_keep(const Call& call) {
+    Bytes bytes = 10 * kib;
+    for (const auto& [name, value] : call.attributes) {
+        if (const Shape* list = std::get_if<Shape>(&value)) bytes += 6 * std::ssize(*list) * size_of(DType::int64);
+    }
+    return bytes;
+}
+
+/// If the disk fills up, or the file reaches its limit, the part that was written is taken back.
+void append_row(const std::filesystem::path& file, std::string_view row) {
+    sigset_t at_limit;
+    sigset_t callers;
+    sigemptyset(&at_limit);
+    sigaddset(&at_limit, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &at_limit, &callers);
+    const std::shared_ptr<void> unblocked(nullptr,
+                                          [&](void* /*none*/) { pthread_sigmask(SIG_SETMASK, &callers, nullptr); });
+    std::error_code not_a_file;
+    const std::uintmax_t size = std::filesystem::file_size(file, not_a_file);
+    try {
+        append_to_file(file, row);
+    } catch (const InputError&) {
+        if (!not_a_file) std::filesystem::resize_file(file, size, not_a_file);
+        throw;
+    }
+}
 
 }  // namespace
 
@@ -23,7 +50,10 @@ const Timing& PlannedCall::timing() {
 }
 
 DeviceSession::DeviceSession(DeviceSettings settings, Warn warn)
-    : settings_(std::move(settings)), platform_(platform_of(settings_.request)), warn_(std::move(warn)) {}
+    : settings_(std::move(settings)), platform_(platform_of(settings_.request)), warn_(std::move(warn)) {
+    if (!settings_.trace.empty()) traces_.emplace(settings_.trace, "CUBESIM_TRACE");
+    if (!settings_.profile.empty()) profile_.emplace(settings_.profile, "CUBESIM_PROFILE");
+}
 
 OverflowMode DeviceSession::overflow_mode(std::optional<OverflowMode> chosen) const {
     return soc().is_310p() ? OverflowMode::saturate : chosen.value_or(settings_.request.values.overflow);
@@ -37,8 +67,13 @@ std::shared_ptr<PlannedCall> DeviceSession::plan(const Operator& op, const Call&
         const Request& request = settings_.request;
         SharedPlan plan = op.plan(platform_, call, &op == request.op ? request.tile : Overrides{});
         const bool takes_time = !op.fields().empty() && !plan->uses.empty() && plan->uses.front().bytes() > 0;
-        if (plans_.size() >= most_kept_plans) plans_.clear();
-        known = plans_.emplace(std::move(key), std::make_shared<PlannedCall>(plan, request.timing, takes_time)).first;
+        const Bytes bytes = bytes_to_keep(call);
+        if ((plan_bytes_ += bytes) > max_plan_bytes) {
+            plans_.clear();
+            plan_bytes_ = bytes;
+        }
+        known = plans_.emplace(std::move(key), std::make_shared<PlannedCall>(plan, request.timing, takes_time, bytes))
+                    .first;
     }
     const std::shared_ptr<PlannedCall>& planned = known->second;
     for (const std::string& mistake : planned->plan().mistakes) complain(mistake);
@@ -60,15 +95,15 @@ Instant DeviceSession::launch(const std::shared_ptr<PlannedCall>& call, DeviceCl
     if (!call->takes_time_) return start;
     if (!call->was_launched_) {
         if (settings_.check) check_hazards(call->plan());
-        if (!settings_.trace.empty()) trace(*call);
+        if (traces_) trace(*call);
         call->was_launched_ = true;
     }
-    if (!settings_.profile.empty()) add_profile_row(*call, stream, clock.microseconds_between({}, start));
-    return clock.after(start, [call] { return call->timing().total_us(); });
-}
-
-void DeviceSession::warn(const std::string& message) {
-    if (said_.size() < most_session_warnings && said_.insert(message).second) warn_(message);
+    Instant end = clock.after(start, [call] { return call->timing().total_us(); }, call->bytes_);
+    if (profile_) {
+        clock.microseconds_between(start, end);  // so that the clock does not skip it: the next row starts there
+        add_profile_row(*call, stream, clock.microseconds_between({}, start));
+    }
+    return end;
 }
 
 void DeviceSession::complain(const std::string& message) {
@@ -78,8 +113,10 @@ void DeviceSession::complain(const std::string& message) {
 
 /// trace.json for the first shape, then trace.2.json and so on.
 void DeviceSession::trace(const PlannedCall& call) {
-    if (!traced_.emplace(call.plan().operator_name, call.plan().fields()).second) return;
-    const Count number = ++FamilyTurn().count_for(settings_.trace);
+    if (std::ssize(traced_) > most_traces || !traced_.emplace(call.plan().operator_name, call.plan().fields()).second)
+        return;
+    Count number = 0;
+    traces_->add([&](Count earlier) { number = earlier + 1; });
     if (number > most_traces) return warn(fmt::format("only the first {} shapes are traced", most_traces));
     RunOrder order{.timing = call.options_, .tracing = settings_.tracing, .trace = settings_.trace};
     if (number > 1) order.trace.replace_extension(fmt::format("{}{}", number, order.trace.extension().string()));
@@ -91,19 +128,17 @@ void DeviceSession::trace(const PlannedCall& call) {
     }
 }
 
-/// Each row is written at once, so none depends on how the process ends. The family's first row replaces the file.
+/// Each row is written at once, so none depends on how the process ends. The run's first row replaces the file.
 void DeviceSession::add_profile_row(PlannedCall& call, Count stream, double start_us) const {
     const Timing& timing = call.timing();
-    const FamilyTurn turn;
-    Count& rows = turn.count_for(settings_.profile);
-    const std::string row = profile_row({soc(), call.plan().launch_description(), timing, call.options_.static_graph,
-                                         call.options_.warm_weights, rows, stream, start_us});
-    if (rows == 0 || !std::filesystem::exists(settings_.profile)) {
-        replace_file(settings_.profile, profile_header() + row);
-    } else {
-        append_to_file(settings_.profile, row);
-    }
-    ++rows;
+    const LaunchDescription description = call.plan().launch_description();
+    profile_->add([&](Count rows) {
+        const std::string row = profile_row({soc(), description, timing, call.options_.static_graph,
+                                             call.options_.warm_weights, rows, stream, start_us});
+        if (rows == 0 || !std::filesystem::exists(settings_.profile))
+            return replace_file(settings_.profile, profile_header() + row);
+        append_row(settings_.profile, row);
+    });
 }
 
 }  // namespace cubesim

@@ -3,10 +3,12 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 
 #include "model/run/program_memo.hpp"
 #include "studies/device/clock.hpp"
+#include "studies/device/run_output.hpp"
 #include "studies/device/settings.hpp"
 #include "traces/timing.hpp"
 
@@ -15,8 +17,8 @@ namespace cubesim {
 /// A plan that is simulated at most once, however often it is launched.
 class PlannedCall {
 public:
-    PlannedCall(SharedPlan plan, const TimingOptions& options, bool takes_time)
-        : plan_(std::move(plan)), options_(options), takes_time_(takes_time) {}
+    PlannedCall(SharedPlan plan, const TimingOptions& options, bool takes_time, Bytes bytes)
+        : plan_(std::move(plan)), options_(options), takes_time_(takes_time), bytes_(bytes) {}
 
     const Plan& plan() const { return *plan_; }
     const SharedPlan& shared_plan() const { return plan_; }
@@ -29,6 +31,7 @@ private:
     SharedPlan plan_;
     TimingOptions options_;
     bool takes_time_;
+    Bytes bytes_;  ///< roughly what keeping it costs
     bool was_launched_ = false;
     std::optional<Timing> timing_;
     ProgramMemo memo_;
@@ -39,7 +42,7 @@ class DeviceSession {
 public:
     using Warn = std::function<void(const std::string& message)>;
 
-    /// `warn` is given each distinct warning once. Throws InputError.
+    /// Throws InputError.
     DeviceSession(DeviceSettings settings, Warn warn);
 
     const Platform& platform() const { return platform_; }
@@ -57,7 +60,7 @@ public:
     /// Returns when a launch that begins at `start` ends. It is checked, traced and profiled as the settings ask.
     Instant launch(const std::shared_ptr<PlannedCall>& call, DeviceClock& clock, const Instant& start, Count stream);
 
-    void warn(const std::string& message);
+    void warn(const std::string& message) { warn_(message); }
     /// About a mistake that a device lets through: a warning, or in strict mode an InputError.
     void complain(const std::string& message);
 
@@ -69,8 +72,10 @@ private:
     Platform platform_;
     Warn warn_;
     std::map<std::pair<std::string_view, Call>, std::shared_ptr<PlannedCall>> plans_;
+    Bytes plan_bytes_ = 0;
     std::set<std::pair<std::string_view, Values>> traced_;
-    std::set<std::string> said_;
+    std::optional<RunOutput> traces_;
+    std::optional<RunOutput> profile_;
 };
 
 }  // namespace cubesim

@@ -140,7 +140,7 @@ TEST(GroupedApi, ListsMayBeLeftOutInSeveralWaysButMayNotBeLonger) {
     EXPECT_TRUE(fails(call.plan(nullptr, list_of({{3, 64}}).get()), ACLNN_ERR_PARAM_INVALID, {"G7", "offset"}));
     EXPECT_TRUE(fails(call.plan(list_of({}).get()), ACLNN_ERR_PARAM_NULLPTR, {"weight"}));
     EXPECT_TRUE(fails(call.plan(list_of({{96, 64}, {}}).get()), ACLNN_ERR_PARAM_NULLPTR, {"weight"}));
-    EXPECT_TRUE(fails(call.plan(list_of({{96, 64}, {96, 64}}).get()), ACLNN_ERR_PARAM_INVALID, {"lists of one"}));
+    EXPECT_TRUE(fails(call.plan(list_of({{96, 64}, {96, 64}}).get()), CUBESIM_ERR_NOT_MODELLED, {"lists of one"}));
 }
 
 TEST(TensorList, OwnsItsTensors) {

@@ -11,8 +11,6 @@ TEST(AclMemory, TheHostFaultsOnADevicePointer) {
     volatile std::byte* memory = device_memory(100);
     EXPECT_DEATH(memory[99] = std::byte{1}, "the host touched device memory.* aclrtMemcpy");
     EXPECT_DEATH(std::printf("%d", static_cast<int>(memory[0])), "the host touched device memory");
-    int host = 0;
-    EXPECT_TRUE(fails(aclrtMemcpy(&host, 4, device_memory(4), 4, ACL_MEMCPY_HOST_TO_HOST), 107000, {"src is device"}));
 }
 
 TEST(AclMemory, WhatALaunchWritesMayOverlapNothingElseOfIts) {

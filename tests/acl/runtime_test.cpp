@@ -27,7 +27,6 @@ TEST(AclRuntime, GivesTheDocumentedStatuses) {
     EXPECT_EQ(total - free, 100U);
     EXPECT_EQ(aclrtMemcpy(memory, 4, &total, 8, ACL_MEMCPY_HOST_TO_DEVICE), ACL_ERROR_RT_PARAM_INVALID);
     EXPECT_EQ(aclrtMemcpy(nullptr, 0, nullptr, 0, ACL_MEMCPY_HOST_TO_DEVICE), 0);
-    EXPECT_EQ(aclrtMemcpy(&free, 8, &total, 8, ACL_MEMCPY_HOST_TO_DEVICE), ACL_ERROR_RT_PARAM_INVALID);
     EXPECT_EQ(aclrtFree(memory), 0);
     EXPECT_EQ(aclrtFree(memory), ACL_ERROR_RT_PARAM_INVALID);
     EXPECT_THAT(recent_error(), HasSubstr("aclrtFree"));
@@ -106,7 +105,6 @@ TEST(AclRuntime, NothingWorksWithoutAContext) {
         refused(aclrtMallocHost(&made, 8), "aclrtMallocHost");
         refused(aclrtMemcpy(Blob(8).data(), 8, call.x1.memory, 8, ACL_MEMCPY_DEVICE_TO_HOST), "aclrtMemcpy");
         refused(aclrtMemset(call.x1.memory, 8, 0, 8), "aclrtMemset");
-        refused(aclrtFree(workspace), "aclrtFree");
         refused(aclrtCreateStream(&made), "aclrtCreateStream");
         refused(aclrtCreateEvent(&made), "aclrtCreateEvent");
         refused(aclrtRecordEvent(event, stream), "aclrtRecordEvent");
@@ -123,6 +121,7 @@ TEST(AclRuntime, NothingWorksWithoutAContext) {
     EXPECT_TRUE(fails(aclrtSynchronizeStream(stream), 107000, {"not a live stream"}));
     EXPECT_TRUE(fails(aclrtSynchronizeEvent(event), 107000, {"not a live event"}));
     EXPECT_TRUE(fails(aclrtMemset(call.x1.memory, 8, 0, 8), 107000, {"freed"}));
+    ASSERT_EQ(aclrtResetDevice(0), 0);
     session.reset();
     expect_no_context();
     EXPECT_TRUE(fails(aclrtSetDevice(0), ACL_ERROR_UNINITIALIZE, {"aclInit"}));

@@ -43,13 +43,24 @@ TEST(AclTime, EventsMeasureDeviceTimeAcrossStreams) {
         EXPECT_NEAR(elapsed_ms(start, end), launches++ * tiny_layer_ms(), 1e-7);
 }
 
+TEST(AclTime, LaunchesBeforeTheFirstEventCountWhereAnotherStreamWasIdle) {
+    const Session session;
+    DeviceCall call(random_inputs(tiny_layer, 3, false));
+    const std::array streams{new_stream(), new_stream()};
+    EXPECT_EQ(call.run(streams[0]) + aclrtSynchronizeDevice(), 0);
+    EXPECT_EQ(call.run(streams[0]) + call.run(streams[0]) + aclrtSynchronizeStream(streams[1]), 0);
+    const std::array events{recorded_on(streams[1]), recorded_on(streams[0])};
+    EXPECT_EQ(aclrtSynchronizeDevice(), 0);
+    EXPECT_NEAR(elapsed_ms(events[0], events[1]), 2 * tiny_layer_ms(), 1e-7);
+}
+
 TEST(AclTime, AnEventHasATimeOnlyOnceTheHostHasWaitedForIt) {
     const Session session;
     aclrtEvent start = recorded_on(nullptr);
     aclrtEvent untimed = nullptr;
     float ms = 0;
     ASSERT_EQ(aclrtCreateEventWithFlag(&untimed, ACL_EVENT_SYNC), 0);
-    EXPECT_TRUE(fails(aclrtEventElapsedTime(&ms, untimed, start), 107000, {"aclrtRecordEvent"}));
+    EXPECT_TRUE(fails(aclrtEventElapsedTime(&ms, untimed, start), 507000, {"aclrtRecordEvent"}));
     ASSERT_EQ(aclrtRecordEvent(untimed, nullptr) + aclrtSynchronizeDevice(), 0);
     EXPECT_TRUE(fails(aclrtEventElapsedTime(&ms, start, untimed), 107006, {"ACL_EVENT_TIME_LINE"}));
     EXPECT_TRUE(fails(aclrtEventElapsedTime(&ms, start, recorded_on(nullptr)), 107006, {"aclrtSynchronizeEvent"}));

@@ -27,6 +27,19 @@ TEST(DeviceClock, AsksForADurationOnceAndOnlyWhenATimeNeedsIt) {
     EXPECT_EQ(asked, 8003);
 }
 
+TEST(DeviceClock, KeepsOnlySoManyBytesAliveAndLosesNoTime) {
+    DeviceClock clock;
+    const auto held = std::make_shared<double>(1);
+    const ClockWatch watch = clock.watch();
+    Instant last;
+    for (int launch = 0; launch < 1000; ++launch) {
+        last = clock.after(last, [held] { return *held; }, mib);
+        clock.skip_unless_watched();
+    }
+    EXPECT_LT(held.use_count(), 100);
+    EXPECT_EQ(clock.microseconds_between({}, last), 1000);
+}
+
 TEST(DeviceSession, PlansEachCallOnce) {
     DeviceSession session({}, [](const std::string& /*message*/) {});
     const auto plan_for = [&](const char* m) {

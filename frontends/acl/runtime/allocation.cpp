@@ -17,7 +17,7 @@ aclError allocate_memory(const char* function, void** result, Owner owner, std::
 
 aclError free_memory(const char* function, Owner owner, void* pointer, const char* name) {
     if (pointer == nullptr) return runtime_call(function, [&] { throw InputError("{} is null", name); });
-    return context_call(function, [&](Runtime& state) {
+    return handle_call(function, [&](Runtime& state) {
         const Allocation* allocation = state.heap.find(pointer, name);
         if (allocation == nullptr || allocation->start != number_of(pointer) ||
             allocation->device.has_value() != (owner == Owner::device)) {

@@ -4,16 +4,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/host/poison.hpp"
+
 namespace cubesim::acl {
-namespace {
-
-/// Never 0, and the same at each read.
-std::byte junk_at(Pointer offset) {
-    constexpr std::uint32_t scrambler = 0x9E3779B1;
-    return static_cast<std::byte>((static_cast<std::uint32_t>(offset + 1) * scrambler >> 24) | 1);
-}
-
-}  // namespace
 
 std::size_t digest_of(std::span<const std::byte> bytes) {
     return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
@@ -35,7 +28,9 @@ Bytes Contents::prepare_read(const Allocation& allocation, const Ranges& ranges)
     for (const Range& range : ranges) {
         Pointer next = range.lower();
         const auto fill_up_to = [&](Pointer end) {
-            for (; next < end; ++next, ++unwritten) *allocation.bytes_at(next) = junk_at(next - allocation.start);
+            if (next >= end) return;
+            poison({allocation.bytes_at(next), end - next}, next - allocation.start);
+            unwritten += static_cast<Bytes>(end - next);
         };
         for (const auto& [written, content] : entries_in(contents_, range)) {
             fill_up_to(written.lower());

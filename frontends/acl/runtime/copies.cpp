@@ -24,40 +24,12 @@ struct CopyEnd {
     }
 };
 
-struct CopyDirection {
-    bool from_device;
-    bool to_device;
-};
-
-/// Nothing for ACL_MEMCPY_DEFAULT, which goes by the pointers.
-std::optional<CopyDirection> direction_of(int kind) {
-    switch (kind) {
-        case ACL_MEMCPY_HOST_TO_HOST: return CopyDirection{false, false};
-        case ACL_MEMCPY_HOST_TO_DEVICE:
-        case ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE: return CopyDirection{false, true};
-        case ACL_MEMCPY_DEVICE_TO_HOST: return CopyDirection{true, false};
-        case ACL_MEMCPY_DEVICE_TO_DEVICE:
-        case ACL_MEMCPY_INNER_DEVICE_TO_DEVICE:
-        case ACL_MEMCPY_INTER_DEVICE_TO_DEVICE: return CopyDirection{true, true};
-        case ACL_MEMCPY_DEFAULT: return std::nullopt;
-        default:
-            throw Fault(ACL_ERROR_INVALID_PARAM,
-                        "kind is {}: pass an aclrtMemcpyKind, such as ACL_MEMCPY_HOST_TO_DEVICE", kind);
-    }
-}
-
 CopyEnd copy_end(const void* pointer, std::size_t count, const char* name) {
-    if (pointer == nullptr) throw Failure(ACL_ERROR_INVALID_PARAM, "{} is required, but is null", name);
+    if (pointer == nullptr) throw Fault(ACL_ERROR_INVALID_PARAM, "{} is required, but is null", name);
     const auto bytes = static_cast<Bytes>(std::min(count, most_copied_bytes));
     Allocation* allocation = runtime().heap.find(pointer, name);
     if (allocation != nullptr) allocation->require_room(number_of(pointer), bytes, name);
     return {name, range_at(number_of(pointer), bytes), allocation};
-}
-
-void require_side(const CopyEnd& end, bool on_device) {
-    if (on_device && !end.on_device())
-        throw Fault("{} is not device memory, as kind says: allocate it with aclrtMalloc, or change kind", end.name);
-    if (!on_device && end.on_device()) throw Fault("{} is device memory, but kind says host: change kind", end.name);
 }
 
 void require_within(std::size_t count, std::size_t limit) {
@@ -88,14 +60,15 @@ void write_to(const CopyEnd& dst, const DeviceStream* stream, const std::functio
 
 void copy_memory(void* to, std::size_t limit, const void* from, std::size_t count, int kind, DeviceStream* stream) {
     if (count == 0) return;
-    const std::optional<CopyDirection> direction = direction_of(kind);
+    // Beyond this check the kind is not read: the runtime corrects it by where the pointers lie.
+    if (kind < ACL_MEMCPY_HOST_TO_HOST || kind > ACL_MEMCPY_INTER_DEVICE_TO_DEVICE)
+        throw Fault(ACL_ERROR_INVALID_PARAM, "kind is {}: pass an aclrtMemcpyKind, such as ACL_MEMCPY_HOST_TO_DEVICE",
+                    kind);
     require_within(count, limit);
     const CopyEnd dst = copy_end(to, count, "dst");
     const CopyEnd src = copy_end(from, count, "src");
-    if (direction) {
-        require_side(dst, direction->to_device);
-        require_side(src, direction->from_device);
-    }
+    if (stream != nullptr && !dst.on_device() && !src.on_device())
+        throw Fault(ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "a stream cannot copy from host to host: call aclrtMemcpy");
     if (to != from && boost::icl::intersects(dst.range, src.range))
         throw Fault("dst overlaps src, which leaves the result undefined: copy through another buffer");
     take_turn(stream, std::array{src, dst});

@@ -32,11 +32,11 @@ void Allocation::require_room(Pointer address, Bytes bytes, std::string_view nam
 }
 
 void* Heap::allocate(std::optional<DeviceId> device, std::size_t size, Bytes padding, Bytes capacity) {
-    if (size == 0) throw Failure(ACL_ERROR_INVALID_PARAM, "size must not be 0");
+    if (size == 0) throw Fault(ACL_ERROR_INVALID_PARAM, "size must not be 0");
     const Bytes in_use = device ? bytes_in_use(*device) : 0;
     if (std::cmp_greater(size, capacity - in_use)) {
-        throw Failure(ACL_ERROR_RT_MEMORY_ALLOCATION, "{} bytes were asked for, and {} of {} are in use", size, in_use,
-                      capacity);
+        throw Fault(ACL_ERROR_RT_MEMORY_ALLOCATION, "{} bytes were asked for, and {} of {} are in use", size, in_use,
+                    capacity);
     }
     const auto requested = static_cast<Bytes>(size);
     Allocation allocation{0, device, requested, round_up(requested, block_bytes) + padding};
@@ -51,7 +51,7 @@ void* Heap::allocate(std::optional<DeviceId> device, std::size_t size, Bytes pad
             if (!map_fresh_pages(allocation.range(), PROT_READ | PROT_WRITE)) throw std::bad_alloc();
         }
     } catch (const std::bad_alloc&) {
-        throw Failure(ACL_ERROR_RT_MEMORY_ALLOCATION, "the host cannot give {} bytes", size);
+        throw Fault(ACL_ERROR_RT_MEMORY_ALLOCATION, "the host cannot give {} bytes", size);
     }
     const Pointer start = allocation.start;
     allocations_.emplace(start, std::move(allocation));

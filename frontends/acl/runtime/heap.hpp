@@ -35,7 +35,7 @@ struct Allocation {
 
 class Heap {
 public:
-    /// `padding` is added to what the API guarantees. Throws Failure.
+    /// `padding` is added to what the API guarantees. Throws Fault.
     void* allocate(std::optional<DeviceId> device, std::size_t size, Bytes padding, Bytes capacity);
     void release(const Allocation& allocation);
 

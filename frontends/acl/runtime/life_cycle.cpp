@@ -1,7 +1,9 @@
 // The calls that start and end the runtime, and that choose devices and contexts. All devices have the same chip.
+#include <algorithm>
 #include <cstdlib>
 #include <set>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "frontends/acl/runtime/runtime.hpp"
 #include "frontends/acl/session.hpp"
@@ -12,8 +14,7 @@ namespace {
 /// As in an Atlas 800 server.
 constexpr DeviceId installed_devices = 8;
 
-enum class Life : std::uint8_t { unborn, initialised, finalised };
-Life life = Life::unborn;
+bool is_initialised = false;
 
 /// The list counts up to its first entry that names no further device.
 DeviceId visible_devices() {
@@ -27,28 +28,51 @@ DeviceId visible_devices() {
 }
 
 Device& device_numbered(DeviceId device) {
-    if (life == Life::finalised) throw Fault(ACL_ERROR_UNINITIALIZE, "aclFinalize has been called: call aclInit again");
     if (const DeviceId count = visible_devices(); device < 0 || device >= count) {
-        throw Failure(ACL_ERROR_RT_INVALID_DEVICEID, "deviceId is {}, but there are {} devices{}, numbered from 0",
-                      device, count, count < installed_devices ? " in ASCEND_RT_VISIBLE_DEVICES" : "");
+        throw Fault(ACL_ERROR_RT_INVALID_DEVICEID, "deviceId is {}, but there are {} devices{}, numbered from 0",
+                    device, count, count < installed_devices ? " in ASCEND_RT_VISIBLE_DEVICES" : "");
     }
     return runtime().devices[device];
+}
+
+Device& device_to_use(DeviceId device) {
+    if (runtime().is_finalised) throw Fault(ACL_ERROR_UNINITIALIZE, "aclFinalize has been called: call aclInit again");
+    return device_numbered(device);
+}
+
+/// Of all that aclInit's file may configure, only `defaultDevice` changes what a program may do.
+std::optional<DeviceId> default_device_in(const char* path) {
+    if (path == nullptr || *path == '\0') return std::nullopt;
+    std::optional<DeviceId> device;
+    try {
+        const std::string text = read_text_file(path, 10 * mib);
+        const Json config = trimmed(text).empty() ? Json::object() : Json::parse(text);
+        if (const Json::json_pointer key("/defaultDevice/default_device"); config.contains(key)) {
+            const std::string id = config[key].is_string() ? config[key].get<std::string>() : config[key].dump();
+            device = std::clamp<Count>(parse_integer(id, "default_device"), -1, installed_devices);
+        }
+    } catch (const std::exception& error) {
+        session().complain(fmt::format("{} is ignored, since it cannot be read: {}", path, error.what()));
+    }
+    if (device) device_numbered(*device);
+    return device;
 }
 
 aclError reset_device(const char* function, DeviceId id, bool whoever_uses_it) {
     return runtime_call(function, [&] {
         Device& device = device_numbered(id);
-        if (device.users == 0) return;
+        if (device.users == 0)
+            throw Fault(ACL_ERROR_RT_CONTEXT_RELEASE_ERROR,
+                        "device {} is not set: reset it once for each aclrtSetDevice", id);
         device.users = whoever_uses_it ? 0 : device.users - 1;
         if (device.users == 0) runtime().destroy_context(device.default_context);
     });
 }
 
-/// Programs ask in order to find out whether there is one, so having none is no Fault.
 aclrtContext context_asked_for() {
     aclrtContext context = runtime().current_context();
     if (context == nullptr)
-        throw Failure(ACL_ERROR_RT_CONTEXT_NULL, "this thread has no context: call aclrtSetDevice first");
+        throw Answer(ACL_ERROR_RT_CONTEXT_NULL, "this thread has no context: call aclrtSetDevice first");
     return context;
 }
 
@@ -57,19 +81,26 @@ aclrtContext context_asked_for() {
 
 using namespace cubesim::acl;
 
-aclError aclInit(const char* /*configPath*/) {
-    return runtime_call(__func__, [] {
-        if (life == Life::initialised) throw Failure(ACL_ERROR_REPEAT_INITIALIZE, "it has been called before");
+aclError aclInit(const char* config_path) {
+    return runtime_call(__func__, [&] {
+        if (is_initialised) throw Answer(ACL_ERROR_REPEAT_INITIALIZE, "it has been called before");
         restart_session();
-        life = Life::initialised;
+        Runtime& state = runtime();
+        state.default_device = default_device_in(config_path);
+        if (std::exchange(state.is_finalised, false)) state.destroy_all_contexts();  // the chip may be another now
+        is_initialised = true;
     });
 }
 
+// It releases nothing, so destructors that run later can still free what they own.
 aclError aclFinalize() {
     return runtime_call(__func__, [] {
-        if (std::exchange(life, Life::finalised) == Life::finalised)
-            throw Failure(ACL_ERROR_REPEAT_FINALIZE, "it has been called before");
-        runtime().destroy_all_contexts();
+        Runtime& state = runtime();
+        if (std::exchange(state.is_finalised, true))
+            throw Answer(ACL_ERROR_REPEAT_FINALIZE, "it has been called before");
+        is_initialised = false;
+        state.default_device.reset();
+        for (const auto& [handle, stream] : state.streams.all()) state.wait_for(state.end_of(*stream));
     });
 }
 
@@ -85,9 +116,8 @@ const char* aclrtGetSocName() {
 
 aclError aclrtSetDevice(int32_t id) {
     return runtime_call(__func__, [&] {
-        Device& device = device_numbered(id);
-        if (device.users++ == 0) device.default_context = runtime().contexts.add({id});
-        runtime().make_current(device.default_context);
+        device_to_use(id);
+        runtime().use_device(id);
     });
 }
 
@@ -112,7 +142,7 @@ aclError aclrtGetRunMode(aclrtRunMode* mode) {
 aclError aclrtCreateContext(aclrtContext* context, int32_t device) {
     return runtime_call(__func__, [&] {
         aclrtContext& handle = required(context, "context", ACL_ERROR_INVALID_PARAM);
-        device_numbered(device);
+        device_to_use(device);
         handle = runtime().contexts.add({device});
         runtime().make_current(handle);
     });

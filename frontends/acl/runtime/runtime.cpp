@@ -14,8 +14,18 @@ thread_local Count thread_number = 0;
 
 }  // namespace
 
-aclrtContext Runtime::current_context() const {
+aclrtContext Runtime::current_context() {
+    if (!contexts.all().contains(threads_context) && default_device) {
+        if (devices[*default_device].users == 0) use_device(*default_device);
+        make_current(devices[*default_device].default_context);
+    }
     return contexts.all().contains(threads_context) ? threads_context : nullptr;
+}
+
+void Runtime::use_device(DeviceId id) {
+    Device& device = devices[id];
+    if (device.users++ == 0) device.default_context = contexts.add({id});
+    make_current(device.default_context);
 }
 
 void Runtime::make_current(aclrtContext context) {
@@ -23,17 +33,21 @@ void Runtime::make_current(aclrtContext context) {
     threads_context = context;
 }
 
-DeviceContext& Runtime::context() const {
+DeviceContext& Runtime::context() {
+    if (current_context() != nullptr) return *contexts.all().at(threads_context);
     if (threads_context == nullptr) {
         throw Fault(ACL_ERROR_RT_CONTEXT_NULL,
                     "this thread has no context: call aclrtSetDevice or aclrtSetCurrentContext on it first");
     }
-    if (current_context() == nullptr) {
-        throw Fault(ACL_ERROR_RT_CONTEXT_NULL,
-                    "this thread's context went with aclrtResetDevice, aclrtDestroyContext or aclFinalize: make this "
-                    "call before that, or call aclrtSetDevice again");
-    }
-    return *contexts.all().at(threads_context);
+    throw Fault(ACL_ERROR_RT_CONTEXT_NULL,
+                "this thread's context went with aclrtResetDevice, aclrtDestroyContext or a new aclInit: make this "
+                "call before that, or call aclrtSetDevice again");
+}
+
+void Runtime::require_open() {
+    context();
+    if (is_finalised)
+        throw Fault(ACL_ERROR_RT_CONTEXT_NULL, "aclFinalize has been called: call aclInit and aclrtSetDevice again");
 }
 
 void Runtime::destroy_context(aclrtContext context) {
@@ -58,30 +72,34 @@ void Runtime::destroy_all_contexts() {
     devices.clear();
     thread_times_.clear();
     last_wait_ = {};
-    clock = {};
+    overflow.reset();
+    clock.skip_unless_watched();
 }
 
-OverflowMode Runtime::overflow_mode() { return session().overflow_mode(devices[context().device].overflow); }
-
 aclrtStream Runtime::create_stream() {
-    const OverflowMode overflow = overflow_mode();
-    return streams.add({order.open_stream(), threads_context, context().device, overflow});
+    const DeviceId device = context().device;
+    return streams.add({order.open_stream(), threads_context, device, session().overflow_mode(overflow)});
+}
+
+DeviceStream& Runtime::any_stream(aclrtStream handle) {
+    DeviceContext& own = context();
+    if (handle == nullptr && own.default_stream == nullptr) own.default_stream = create_stream();
+    return *streams.at(handle == nullptr ? own.default_stream : handle, "stream");
 }
 
 DeviceStream& Runtime::stream(aclrtStream handle) {
-    DeviceContext& own = context();
-    if (handle == nullptr && own.default_stream == nullptr) own.default_stream = create_stream();
-    DeviceStream& found = *streams.at(handle == nullptr ? own.default_stream : handle, "stream");
+    DeviceStream& found = any_stream(handle);
     if (found.context != threads_context) {
         throw Fault(ACL_ERROR_RT_STREAM_CONTEXT,
                     "stream belongs to another context, on device {}, than this thread's, on device {}: switch to it "
                     "with aclrtSetDevice or aclrtSetCurrentContext",
-                    found.device, own.device);
+                    found.device, context().device);
     }
     return found;
 }
 
 void Runtime::destroy_stream(aclrtStream handle) {
+    context();
     streams.at(handle, "stream");
     DeviceStream ended = stream(handle);
     streams.remove(handle, "stream");
@@ -98,6 +116,8 @@ void Runtime::wait_for(const StreamMark& mark) {
     Instant& own = thread_time();
     last_wait_ = own = clock.later_of(own, mark.time);
     order.host_waits(mark.frontier);
+    // All later work starts from this instant, so no time that a later event gives depends on how it was reached.
+    if (thread_times_.size() == 1 && order.is_idle()) clock.skip_unless_watched();
     pinned_copies.settle_awaited(order);
 }
 

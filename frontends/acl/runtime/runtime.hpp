@@ -29,7 +29,10 @@ struct DeviceEvent {
     aclrtContext context = nullptr;
     DeviceId device = 0;
     bool keeps_time = true;
+    bool orders_streams = true;
+    bool resets_itself = false;  ///< at each record; until the first it counts as complete
     std::optional<StreamMark> recorded;
+    ClockWatch watch;
 };
 
 struct DeviceContext {
@@ -39,26 +42,29 @@ struct DeviceContext {
 
 struct Device {
     aclrtContext default_context = nullptr;
-    Count users = 0;                       ///< aclrtSetDevice counts up and aclrtResetDevice down
-    std::optional<OverflowMode> overflow;  ///< for the streams created from now on
+    Count users = 0;  ///< aclrtSetDevice counts up and aclrtResetDevice down
 };
 
 class Runtime {
 public:
     /// The calling thread's. Null if it has none, or if that has been destroyed.
-    aclrtContext current_context() const;
+    aclrtContext current_context();
+    void use_device(DeviceId id);
     void make_current(aclrtContext context);
     /// The same, for a call that needs one. Throws Fault.
-    DeviceContext& context() const;
+    DeviceContext& context();
+    /// Throws Fault unless the thread has a context that takes new work.
+    void require_open();
 
     /// With its streams and events, and with the device's memory if it is the last context there.
     void destroy_context(aclrtContext context);
     void destroy_all_contexts();
 
-    OverflowMode overflow_mode();
     aclrtStream create_stream();
     /// Null is the context's default stream. Throws Fault unless it belongs to the thread's context.
     DeviceStream& stream(aclrtStream handle);
+    /// The same, of any context.
+    DeviceStream& any_stream(aclrtStream handle);
     void destroy_stream(aclrtStream handle);
 
     /// Adds a task of the current call, which starts after the thread's last wait.
@@ -76,6 +82,9 @@ public:
     Handles<DeviceStream> streams{"stream", ACL_ERROR_INVALID_PARAM, ACL_ERROR_RT_PARAM_INVALID};
     Handles<DeviceEvent> events{"event", ACL_ERROR_INVALID_PARAM, ACL_ERROR_RT_PARAM_INVALID};
     std::map<DeviceId, Device> devices;
+    std::optional<DeviceId> default_device;  ///< which a thread without a context takes
+    std::optional<OverflowMode> overflow;    ///< for the streams created from now on, on any device
+    bool is_finalised = false;               ///< so the program may only wait and clean up
     WorkOrder order;
     Heap heap;
     Contents contents;
@@ -92,11 +101,16 @@ private:
 
 inline Runtime& runtime() { return immortal<Runtime>(); }
 
-/// A call of the runtime that needs a context.
+/// A call that goes by its handles and pointers, and so needs no context unless it asks for one.
+inline aclError handle_call(const char* function, const std::function<void(Runtime&)>& body) noexcept {
+    return guarded(function, ACL_ERROR_RT_PARAM_INVALID, [&] { body(runtime()); });
+}
+
+/// A call that starts new work in the thread's context.
 inline aclError context_call(const char* function, const std::function<void(Runtime&)>& body) noexcept {
-    return guarded(function, ACL_ERROR_RT_PARAM_INVALID, [&] {
-        runtime().context();
-        body(runtime());
+    return handle_call(function, [&](Runtime& state) {
+        state.require_open();
+        body(state);
     });
 }
 

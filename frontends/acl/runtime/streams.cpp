@@ -1,5 +1,6 @@
 // The calls on streams, and the overflow mode that they are created with.
 #include "frontends/acl/runtime/runtime.hpp"
+#include "frontends/acl/session.hpp"
 
 namespace cubesim::acl {
 namespace {
@@ -12,13 +13,14 @@ aclError create_stream(const char* function, aclrtStream* stream) {
 }
 
 aclError wait_for_stream(const char* function, aclrtStream stream) {
-    return context_call(function, [&](Runtime& state) { state.wait_for(state.stream(stream)); });
+    return handle_call(function, [&](Runtime& state) { state.wait_for(state.any_stream(stream)); });
 }
 
 aclError wait_for_device(const char* function) {
-    return context_call(function, [](Runtime& state) {
+    return handle_call(function, [](Runtime& state) {
+        const DeviceId device = state.context().device;
         for (const auto& [handle, stream] : state.streams.all()) {
-            if (stream->device == state.context().device) state.wait_for(*stream);
+            if (stream->device == device) state.wait_for(*stream);
         }
     });
 }
@@ -30,19 +32,21 @@ using namespace cubesim::acl;
 using cubesim::OverflowMode;
 
 aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode) {
-    return context_call(__func__, [&](Runtime& state) {
+    return handle_call(__func__, [&](Runtime& state) {
         if (mode != ACL_RT_OVERFLOW_MODE_SATURATION && mode != ACL_RT_OVERFLOW_MODE_INFNAN)
-            throw Failure(ACL_ERROR_INVALID_PARAM, "mode must be saturation or inf/NaN");
-        state.devices[state.context().device].overflow =
-            mode == ACL_RT_OVERFLOW_MODE_SATURATION ? OverflowMode::saturate : OverflowMode::inf_nan;
+            throw Fault(ACL_ERROR_INVALID_PARAM, "mode must be saturation or inf/NaN");
+        if (mode == ACL_RT_OVERFLOW_MODE_INFNAN &&
+            session().overflow_mode(OverflowMode::inf_nan) != OverflowMode::inf_nan)
+            throw Fault(ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "{} has only the saturation mode", session().soc().name);
+        state.overflow = mode == ACL_RT_OVERFLOW_MODE_SATURATION ? OverflowMode::saturate : OverflowMode::inf_nan;
     });
 }
 
 aclError aclrtGetDeviceSatMode(aclrtFloatOverflowMode* mode) {
-    return context_call(__func__, [&](Runtime& state) {
-        required(mode, "mode", ACL_ERROR_INVALID_PARAM) = state.overflow_mode() == OverflowMode::saturate
-                                                              ? ACL_RT_OVERFLOW_MODE_SATURATION
-                                                              : ACL_RT_OVERFLOW_MODE_INFNAN;
+    return handle_call(__func__, [&](Runtime& state) {
+        required(mode, "mode", ACL_ERROR_INVALID_PARAM) =
+            session().overflow_mode(state.overflow) == OverflowMode::saturate ? ACL_RT_OVERFLOW_MODE_SATURATION
+                                                                              : ACL_RT_OVERFLOW_MODE_INFNAN;
     });
 }
 
@@ -52,7 +56,7 @@ aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t /*priority*/,
 }
 
 aclError aclrtDestroyStream(aclrtStream stream) {
-    return context_call(__func__, [&](Runtime& state) { state.destroy_stream(stream); });
+    return handle_call(__func__, [&](Runtime& state) { state.destroy_stream(stream); });
 }
 
 aclError aclrtSynchronizeStream(aclrtStream stream) { return wait_for_stream(__func__, stream); }
@@ -61,9 +65,9 @@ aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t /*timeout
 }
 
 aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus* status) {
-    return context_call(__func__, [&](Runtime& state) {
+    return handle_call(__func__, [&](Runtime& state) {
         required(status, "status", ACL_ERROR_INVALID_PARAM) = ACL_STREAM_STATUS_COMPLETE;
-        state.wait_for(state.stream(stream));
+        state.wait_for(state.any_stream(stream));
     });
 }
 

@@ -81,6 +81,10 @@ bool WorkOrder::host_has_waited(const Frontier& frontier) const {
     return std::ranges::all_of(frontier, [&](const auto& entry) { return is_awaited(entry.first, entry.second); });
 }
 
+bool WorkOrder::is_idle() const {
+    return std::ranges::all_of(queues_, [](const auto& entry) { return entry.second.awaited == entry.second.tasks; });
+}
+
 void WorkOrder::forget(const Range& range) {
     for (auto& [stream, queue] : queues_) {
         queue.last_read.erase(range);

@@ -51,6 +51,8 @@ public:
     void stream_waits(StreamId stream, const Frontier& frontier);
     void host_waits(const Frontier& frontier);
     bool host_has_waited(const Frontier& frontier) const;
+    /// Whether the host has waited for every task.
+    bool is_idle() const;
 
     /// Drops what is known of memory that has been freed.
     void forget(const Range& range);

@@ -2,10 +2,11 @@
 #include <unistd.h>
 
 #include <map>
-#include <mutex>
 
+#include "base/host/poison.hpp"
 #include "frontends/python/binding/binding.hpp"
 #include "studies/device/session.hpp"
+#include "studies/device/turn.hpp"
 #include "studies/run/planning.hpp"
 
 namespace cubesim::python {
@@ -39,7 +40,12 @@ std::string relevant_environment() {
     return variables;
 }
 
-/// All launches of the process take their turns on one stream. Its lock is only ever taken without the GIL.
+struct TimeStamp {
+    Instant instant;
+    ClockWatch watch;
+};
+
+/// All launches of the process take their turns on one stream. A Turn is only ever taken without the GIL.
 class Launcher {
 public:
     struct Launched {
@@ -54,7 +60,7 @@ public:
         for (const auto& [name, value] : values) stated.set(name, value);
         std::shared_ptr<PlannedCall> planned;
         const LoadedPlan call = load_plan(op, std::move(stated), std::move(inputs), [&](const Call& made) {
-            const std::scoped_lock lock(mutex_);
+            const Turn turn("cubesim");
             planned = device->session.plan(op, made);
             return planned->shared_plan();
         });
@@ -62,48 +68,42 @@ public:
         arithmetic.overflow = device->session.overflow_mode();
         arithmetic.memo = &planned->memo();
         Launched launched{call.compute(arithmetic), call.warnings()};
-        const std::scoped_lock lock(mutex_);
+        for (const auto& [slot, output] : launched.outputs) {
+            const Bytes written = call.plan->use_of(slot)->used_bytes();
+            poison(output.bytes.subspan(written), written);
+        }
+        const Turn turn("cubesim");
         now_ = device->session.launch(planned, clock_, now_, 0);
-        if (!clock_is_watched_) stop_clock();
+        clock_.skip_unless_watched();
         return launched;
     }
 
-    Instant now() {
-        const std::scoped_lock lock(mutex_);
-        clock_is_watched_ = true;
-        return now_;
+    TimeStamp now() {
+        const Turn turn("cubesim");
+        return {now_, clock_.watch()};
     }
 
     double milliseconds_between(const Instant& from, const Instant& to) {
-        const std::scoped_lock lock(mutex_);
+        const Turn turn("cubesim");
         return clock_.microseconds_between(from, to) / 1e3;
     }
 
 private:
     std::shared_ptr<ConfiguredDevice> device_for(const Fields& options, const std::string& environment) {
-        const std::scoped_lock lock(mutex_);
+        const Turn turn("cubesim");
         if (devices_.size() >= most_kept_devices) devices_.clear();
         std::shared_ptr<ConfiguredDevice>& device = devices_[{options, environment}];
         if (device && device->file_times == file_times_of(device->request)) return device;
         DeviceSettings settings = read_device_settings();
         for (const auto& [name, text] : options) set_field(settings.request, name, text);
-        clock_is_watched_ |= !settings.profile.empty();
         const auto warned_by_python = [](const std::string& /*warning*/) {};
         return device = std::make_shared<ConfiguredDevice>(
                    ConfiguredDevice{settings.request, {settings, warned_by_python}, file_times_of(settings.request)});
     }
 
-    /// Launches before the first event can never be asked about, so they are never timed.
-    void stop_clock() {
-        clock_ = {};
-        now_ = {};
-    }
-
-    std::mutex mutex_;
     std::map<std::pair<Fields, std::string>, std::shared_ptr<ConfiguredDevice>> devices_;
     DeviceClock clock_;
     Instant now_;
-    bool clock_is_watched_ = false;
 };
 
 Launcher& launcher() {
@@ -137,11 +137,14 @@ void bind_operators(nb::module_& module) {
     module.def("launch", launch_operator);
     module.def("soc_name", [](const Fields& options) { return soc_of(request_from(options)).name; });
     module.def("is_310p", [](const Fields& options) { return soc_of(request_from(options)).is_310p(); });
-    const nb::class_<Instant> instant(module, "Instant");
+    const nb::class_<TimeStamp> instant(module, "Instant");
     module.def("now", [] { return launcher().now(); }, WithoutGil());
     module.def(
         "milliseconds_between",
-        [](const Instant& from, const Instant& to) { return launcher().milliseconds_between(from, to); }, WithoutGil());
+        [](const TimeStamp& from, const TimeStamp& to) {
+            return launcher().milliseconds_between(from.instant, to.instant);
+        },
+        WithoutGil());
 }
 
 }  // namespace cubesim::python

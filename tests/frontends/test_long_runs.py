@@ -1,0 +1,125 @@
+"""What shows only with many calls or many processes: memory, forks, and the rows of a shared profile."""
+
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from product import BUILD, run_program
+
+import cubesim
+
+LAUNCH = "import cubesim, numpy; cubesim.npu_dynamic_quant(numpy.ones((4, 64), 'f2'))"
+PRELUDE = f"""
+import os, subprocess, sys
+LAUNCH = {LAUNCH!r}
+def child(code=LAUNCH): return subprocess.Popen([sys.executable, "-c", code], env=dict(os.environ))
+"""
+
+
+def python(script, **variables):
+    return run_program(sys.executable, "-c", PRELUDE + script, PYTHONPATH=str(BUILD / "python"), **variables)
+
+
+def task_ids():
+    return [int(row["Task ID"]) for row in csv.DictReader(Path("p.csv").read_text().splitlines())]
+
+
+@pytest.mark.parametrize(
+    ("script", "rows"),
+    [
+        ("exec(LAUNCH); child().wait(); exec(LAUNCH)", 3),
+        ("child().wait(); child().wait()", 2),
+        ("for each in [child(LAUNCH + f'; exec({LAUNCH!r})' * 49) for _ in range(2)]: each.wait()", 100),
+    ],
+)
+def test_a_profile_has_the_rows_of_every_process_of_a_run_and_of_no_other_run(script, rows):
+    python("exec(LAUNCH)", CUBESIM_PROFILE="p.csv")
+    python(script, CUBESIM_PROFILE="p.csv")
+    assert task_ids() == list(range(rows))
+
+
+def test_a_script_that_sets_the_variables_itself_shares_its_profile_and_traces():
+    python("""
+os.environ.update(CUBESIM_PROFILE="p.csv", CUBESIM_TRACE="t.json")
+child().wait(); exec(LAUNCH); child().wait()
+""")
+    assert task_ids() == [0, 1, 2]
+    assert sorted(path.name for path in Path().glob("t.*")) == ["t.2.json", "t.3.json", "t.json"]
+
+
+@pytest.mark.parametrize("at_the_limit", ["SIG_IGN", "SIG_DFL"])
+def test_a_full_disk_tears_no_row(at_the_limit):
+    script = f"""
+import resource, signal
+signal.signal(signal.SIGXFSZ, signal.{at_the_limit})
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (5003, 5003))
+for _ in range(100): exec(LAUNCH)
+"""
+    with pytest.raises(subprocess.CalledProcessError):
+        python(script, CUBESIM_PROFILE="p.csv")
+    text = Path("p.csv").read_text()
+    assert text.endswith("\n")
+    assert len(task_ids()) > 5
+    assert len({len(row) for row in csv.reader(text.splitlines())}) == 1
+
+
+@pytest.mark.parametrize(
+    "m", [4, pytest.param(20_000_000, marks=pytest.mark.slow)], ids=["short calls", "one long call"]
+)
+def test_a_child_forked_while_another_thread_reads_the_clock_can_launch(m):
+    done = python(f"""
+import cubesim, numpy, signal, threading, time
+from cubesim.torch_npu.device import Event
+signal.alarm(60)
+def benchmark():
+    for rows in range(1, 10**6):
+        start, end = Event(True), Event(True)
+        start.record()
+        cubesim.npu_dynamic_quant(numpy.ones(({m} // 4 + rows % 500, 8), "f2"), threads=1)
+        end.record()
+        timing.set()
+        start.elapsed_time(end)
+timing = threading.Event()
+threading.Thread(target=benchmark, daemon=True).start()
+timing.wait()
+for _ in range(8):
+    time.sleep(0.01)
+    if (pid := os.fork()) == 0:
+        signal.alarm(10); exec(LAUNCH); os._exit(0)
+    print(os.waitpid(pid, 0)[1], end="", flush=True)
+os._exit(0)
+""")
+    assert done.stdout == "0" * 8
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("event", ["", "event = Event(True); event.record()"])
+def test_memory_levels_off_when_the_routing_changes_at_every_call(event):
+    done = python(f"""
+import cubesim, numpy as np, resource
+from cubesim.torch_npu.device import Event
+{event}
+random, x, weight = np.random.default_rng(0), np.ones((2, 32), "i1"), np.ones((1024, 32, 32), "i1")
+for _ in range(2):
+    for _ in range(1200):
+        sizes = np.bincount(random.choice(1024, 2), minlength=1024)
+        cubesim.npu_grouped_matmul(
+            [x], [weight], group_list=sizes, group_list_type=1, group_type=0, split_item=2, output_dtype="int32"
+        )
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+""")
+    first_mb, second_mb = map(int, done.stdout.split())
+    assert second_mb - first_mb < 20
+
+
+def test_rows_after_the_last_group_hold_garbage():
+    x, weight = np.ones((6, 32), "i1"), np.ones((2, 32, 32), "i1")
+    [out] = cubesim.npu_grouped_matmul(
+        [x], [weight], group_list=np.int64([1, 3]), group_type=0, split_item=2, output_dtype="int32"
+    )
+    assert (out[:3] == 32).all()
+    assert out[3:].view(np.uint8).all()
