@@ -26,13 +26,17 @@ LaunchDescription Plan::launch_description() const {
 }
 
 void Plan::compute(const Tensors& tensors, const ValueOptions& options) const {
-    const Program instructions = program();
-    std::vector<std::byte*> regions(instructions.regions.size());
+    repeated_.run(
+        soc, [this] { return program(); }, [&](const CheckedProgram& checked) { execute(checked, tensors, options); });
+}
+
+void Plan::execute(const CheckedProgram& program, const Tensors& tensors, const ValueOptions& options) const {
+    std::vector<std::byte*> regions(program.regions().size());
     std::vector<std::size_t> plain;
     for (const TensorUse& use : uses) {
-        const auto region = std::ranges::find(instructions.regions, use.slot.api_name, &Region::name);
-        if (region == instructions.regions.end()) continue;
-        const std::size_t index = region - instructions.regions.begin();
+        const auto region = std::ranges::find(program.regions(), use.slot.api_name, &Region::name);
+        if (region == program.regions().end()) continue;
+        const std::size_t index = region - program.regions().begin();
         const Tensor& tensor = tensors[use.slot];
         // Bytes that do not have the shape of a matrix are taken as the device holds them.
         const bool is_plain = region->is_input() && region->format != tensor.format && tensor.format == Format::nd &&
@@ -43,7 +47,7 @@ void Plan::compute(const Tensors& tensors, const ValueOptions& options) const {
         regions[index] = tensor.bytes.data();
         if (is_plain) plain.push_back(index);
     }
-    execute_program(soc, instructions, std::move(regions), options, plain);
+    execute_program(program, std::move(regions), options, plain);
 }
 
 void Plan::block_inputs(Tensors& inputs) const {

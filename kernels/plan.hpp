@@ -9,6 +9,7 @@
 #include "model/isa/program.hpp"
 #include "model/launch_description.hpp"
 #include "model/run/executor.hpp"
+#include "model/run/repeated_program.hpp"
 
 namespace cubesim {
 
@@ -117,6 +118,11 @@ protected:
     Plan(Plan&&) = default;
     Plan& operator=(const Plan&) = default;
     Plan& operator=(Plan&&) = default;
+
+private:
+    void execute(const CheckedProgram& program, const Tensors& tensors, const ValueOptions& options) const;
+
+    mutable RepeatedProgram repeated_;
 };
 
 /// Plans never change, so threads and caches share them.

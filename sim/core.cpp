@@ -55,20 +55,13 @@ void Core::start(Pipe pipe, const Cost& cost) {
 
 template <class Op>
 bool Core::issue(const Op& op) {
-    Traffic& traffic = chip_.traffic;
-    if constexpr (std::is_same_v<Op, Load2d>) {
-        Bytes& written = op.dst.space == Space::l0a ? traffic.l0a_written : traffic.l0b_written;
-        written += loaded_bytes(op);
-    }
-    if constexpr (std::is_same_v<Op, Load3d>) traffic.l0a_written += op.rows * op.columns;
-    if constexpr (std::is_same_v<Op, L0cToUb>) traffic.l0c_read += sums_bytes(op.rows, op.strips * fractal_rows);
     enqueue(pipe_of(op));
-    start(pipe_of(op), cost_of(op, soc_));
+    start(pipe_of(op), known_cost());
     return true;
 }
 
 /// The process sleeps until the load starts, so that L2 and DRAM see the loads of all cores in the order of time.
-bool Core::load(const MemorySystem::Load& load, Space target, Cost cost) {
+bool Core::load(const MemorySystem::Load& load, Cost cost) {
     const bool has_slept = std::exchange(load_is_due_, false);
     if (!has_slept && sleeps_until(enqueue(Pipe::mte2).free().cycle)) {
         load_is_due_ = true;
@@ -78,28 +71,25 @@ bool Core::load(const MemorySystem::Load& load, Space target, Cost cost) {
     const auto [last_byte, from_dram] = chip_.memory.read(load, now);
     cost.busy = std::max(cost.busy, last_byte - now);
     if (from_dram) cost = {Cause::dram, cost.busy, cost.latency + soc_.dram_latency};
-    Bytes& written = target == Space::l1 ? chip_.traffic.l1_written : chip_.traffic.ub_written;
-    written += load.source.total();
     start(Pipe::mte2, cost);
     return true;
 }
 
 bool Core::issue(const Nd2Nz& op) {
-    return load({source_of(op), op.bypass_l2, op.rows * soc_.row_cycles}, Space::l1, cost_of(op, soc_));
+    return load({source_of(op), op.bypass_l2, op.rows * soc_.row_cycles}, cost_of(op, soc_));
 }
 
 bool Core::issue(const Copy& op) {
-    if (op.src.space == Space::gm) return load({source_of(op), op.bypass_l2}, op.dst.space, cost_of(op, soc_));
+    if (op.src.space == Space::gm) return load({source_of(op), op.bypass_l2}, cost_of(op, soc_));
     const Cycles starts = enqueue(pipe_of(op)).free().cycle;
     if (op.dst.space == Space::gm) chip_.memory.write(target_of(op), starts);
-    if (op.dst.space == Space::l1) chip_.traffic.l1_written += source_of(op).total();
-    start(pipe_of(op), cost_of(op, soc_));
+    start(pipe_of(op), op.dst.space == Space::gm ? cost_of(op, soc_) : known_cost());
     return true;
 }
 
 /// With the unit flag, an MMAD follows the fixpipe through L0C and cannot finish before it.
 bool Core::issue(const Mmad& op) {
-    const Cost cost = cost_of(op, soc_);
+    const Cost& cost = known_cost();
     Pipeline& cube = enqueue(Pipe::cube);
     if (op.unit_flag != UnitFlag::off && pipes_[Pipe::fixpipe].free().cycle > cube.free().cycle + cost.busy) {
         Moment trailing = pipes_[Pipe::fixpipe].free();
@@ -125,7 +115,6 @@ bool Core::issue(const Fixpipe& op) {
         cost.busy = std::max(cost.busy, pipes_[Pipe::cube].done().cycle - fixpipe.free().cycle);
     }
     chip_.memory.write(target_of(op), fixpipe.free().cycle);
-    chip_.traffic.l0c_read += op.m * op.n * sum_bytes;
     start(Pipe::fixpipe, cost);
     return true;
 }
@@ -190,13 +179,11 @@ bool Core::start_up(double instructions) {
 // ---- Flags and barriers
 
 /// A SET fires when the pipe's earlier work is complete, and arrives `latency` later. It does not hold up later work.
-Signal Core::send(Pipe pipe, Cycles latency, Cause cause) {
-    Signal signal{pipes_[pipe].done(), ++chip_.signals_sent};
-    signal.moment.join(pipes_[pipe].free());
-    signal.moment.join(scalar_);
+void Core::send(Signal& signal, Pipe pipe, Cycles latency, Cause cause) {
+    signal.moment = later(later(pipes_[pipe].done(), pipes_[pipe].free()), scalar_);
+    signal.serial = ++chip_.signals_sent;
     if (chip_.observer != nullptr) chip_.observer->set(issued_on(pipe), signal.moment.cycle, signal.serial);
     signal.moment.spend(latency, cause);
-    return signal;
 }
 
 /// Keeps the pipe's later work from starting before `until`. The observer hears of it if the pipe runs dry meanwhile.
@@ -221,26 +208,31 @@ void Core::queue_flag(Pipe pipe) {
 
 bool Core::issue(const SetFlag& flag) {
     queue_flag(flag.from);
-    flags_.of(flag) = send(flag.from, soc_.flag_latency, Cause::scalar);
+    std::unique_ptr<Signal>& signal = flags_.of(flag);
+    if (!signal) signal = std::make_unique<Signal>();
+    send(*signal, flag.from, soc_.flag_latency, Cause::scalar);
     return true;
 }
 
 bool Core::issue(const WaitFlag& flag) {
-    std::optional<Signal>& signal = flags_.of(flag);
-    if (!signal) return false;  // a SET comes before its WAIT in the stream, so nothing will wake this core
+    Signal* signal = flags_.of(flag).get();
+    // A SET comes before its WAIT in the stream, so nothing will wake a core that finds none.
+    if (signal == nullptr || signal->serial == no_signal) return false;
     hold(flag.to, signal->moment, signal->serial);
     queue_flag(flag.to);
-    signal.reset();
+    signal->serial = no_signal;
     return true;
 }
 
 bool Core::issue(const Barrier& barrier) {
-    hold(pipe_of(barrier), barrier.pipe ? pipes_[*barrier.pipe].done() : end());
+    if (barrier.pipe) hold(*barrier.pipe, pipes_[*barrier.pipe].done());
+    if (!barrier.pipe) hold(Pipe::scalar, end());
     return true;
 }
 
 bool Core::issue(const CrossSet& flag) {
-    const Signal signal = send(flag.pipe, soc_.cross_flag_latency, Cause::hand_off);
+    Signal signal;
+    send(signal, flag.pipe, soc_.cross_flag_latency, Cause::hand_off);
     if (flag.scope == Scope::chip) {
         if (chip_.flags.barriers.arrive(place_.group_index, place_.member, flag.id, signal))
             chip_.flags.opened.notify(sc_core::SC_ZERO_TIME);
@@ -268,7 +260,11 @@ void Core::run() {
     if (chip_.failure) return;
     try {
         while (const Instruction* instruction = stream_.peek()) {
-            if (!std::visit([this](const auto& op) { return issue(op); }, *instruction)) return;
+            const bool starts_block = stream_.position() == 0;
+            if (starts_block) block_ = &std::any_cast<const BlockCosts&>(stream_.block().analysis);
+            if (!std::visit([this](const auto& op) __attribute__((flatten)) { return issue(op); }, *instruction))
+                return;
+            if (starts_block) block_->add_traffic_to(chip_.traffic);
             stream_.advance();
             if (++chip_.instructions_issued % instructions_between_breaks == 0) {
                 if (!std::exchange(chip_.wants_break, true)) sc_core::sc_pause();

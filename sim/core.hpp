@@ -4,6 +4,7 @@
 #pragma once
 
 #include <exception>
+#include <memory>
 #include <systemc>
 
 #include "model/isa/checked_program.hpp"
@@ -71,24 +72,26 @@ private:
 
     Pipeline& enqueue(Pipe pipe);
     void start(Pipe pipe, const Cost& cost);
-    bool load(const MemorySystem::Load& load, Space target, Cost cost);
+    bool load(const MemorySystem::Load& load, Cost cost);
     bool start_up(double instructions);
     bool sleeps_until(Cycles cycle);
     void queue_flag(Pipe pipe);
     void spend_scalar(Cycles cycles, Cause cause);
-    Signal send(Pipe pipe, Cycles latency, Cause cause);
+    void send(Signal& signal, Pipe pipe, Cycles latency, Cause cause);
     void hold(Pipe pipe, const Moment& until, SignalId signal = no_signal);
+    const Cost& known_cost() const { return block_->costs[stream_.position()]; }
     Issued issued_on(Pipe pipe) { return {place_.index, pipe, *stream_.peek()}; }
 
     Chip& chip_;
     const Soc& soc_;
     Place place_;
     CheckedStream stream_;
-    Moment scalar_;  ///< when the next instruction can be issued
+    const BlockCosts* block_ = nullptr;  ///< of the block that is being issued
+    Moment scalar_;                      ///< when the next instruction can be issued
     Cycles scalar_busy_ = 0;
     PerPipe<Pipeline> pipes_;
-    PerFlag<std::optional<Signal>> flags_{};
-    Moment sums_appear_;  ///< with the unit flag: the first finished sums of a block
+    PerFlag<std::unique_ptr<Signal>> flags_{};  ///< made on first use; no_signal while the flag is clear
+    Moment sums_appear_;                        ///< with the unit flag: the first finished sums of a block
     bool load_is_due_ = false;
     double cold_instructions_run_ = 0;  ///< of the start-up that is under way
     Cycles start_up_began_ = 0;

@@ -2,11 +2,72 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 
 namespace cubesim {
 namespace {
 
 constexpr Bytes least_request_bytes = 128;
+
+Cost cost_of(const Fill& op, const Soc& soc) { return {Cause::l2, op.bytes / soc.l1_load_bytes_per_cycle, 0}; }
+
+Cost cost_of(const Load2d& op, const Soc& soc) {
+    const double rate = op.dst.space == Space::l0a ? soc.l0a_bytes_per_cycle : soc.l0b_bytes_per_cycle;
+    return {Cause::l1_to_l0, op.repeat * (op.transpose ? 2 : 1) * fractal_bytes / rate, soc.l0_latency};
+}
+
+Cost cost_of(const Load3d& op, const Soc& soc) {
+    return {Cause::l1_to_l0, soc.load3d_cycles + op.rows * op.columns / soc.l0a_bytes_per_cycle, soc.l0_latency};
+}
+
+Cost cost_of(const LoadTable& op, const Soc& soc) {
+    return {Cause::l1_to_l0, op.bytes / soc.table_bytes_per_cycle, soc.l0_latency};
+}
+
+/// One cycle for each 16 x 32 x 16.
+Cost cost_of(const Mmad& op, const Soc& soc) {
+    const Fractals fractals =
+        ceil_div(op.m, fractal_rows) * ceil_div(op.n, fractal_rows) * ceil_div(op.k, fractal_depth);
+    return {Cause::cube, static_cast<Cycles>(fractals), soc.mmad_latency};
+}
+
+Cost cost_of(const BiasToL0c& op, const Soc& soc) {
+    return {Cause::vector, op.fractals * fractal_rows * fractal_rows / soc.sums_per_cycle, soc.vector_latency};
+}
+
+Cost cost_of(const L0cToUb& op, const Soc& soc) {
+    return {Cause::fixpipe, op.strips * op.rows * fractal_rows / soc.sums_per_cycle, soc.vector_latency};
+}
+
+Cost cost_of(const VectorOp& op, const Soc& soc) {
+    Cycles each = reads_b(op.opcode) ? soc.two_input_repeat_cycles : 1;
+    if (op.repeats > 1 && op.dst.pitch == 0) each = soc.chained_repeat_cycles;
+    return {Cause::vector, vector_cycles(op) * each, soc.vector_latency};
+}
+
+Cost cost_of(const Gather& op, const Soc& soc) {
+    return {Cause::vector, op.rows * round_up(op.columns, block_bytes) / soc.shuffle_bytes_per_cycle,
+            soc.vector_latency};
+}
+
+/// An instruction moves the bytes of the first operand that it reads to the place that it writes.
+void count_traffic(const Instruction& instruction, Traffic& traffic) {
+    std::optional<Access> source;
+    Space target = Space::gm;
+    for_each_access(instruction, [&](const Access& access) {
+        if (access.use != Use::read) target = access.start.space;
+        if (access.use == Use::read && !source) source = access;
+    });
+    if (!source) return;
+    if (target == Space::l1) traffic.l1_written += source->total();
+    if (target == Space::l0a) traffic.l0a_written += source->total();
+    if (target == Space::l0b) traffic.l0b_written += source->total();
+    if (target == Space::ub && source->start.space == Space::gm) traffic.ub_written += source->total();
+    // The fixpipe leaves the padding of its fractals behind.
+    const auto* fixpipe = std::get_if<Fixpipe>(&instruction);
+    if (source->start.space == Space::l0c)
+        traffic.l0c_read += fixpipe ? fixpipe->m * fixpipe->n * sum_bytes : source->total();
+}
 
 }  // namespace
 
@@ -61,6 +122,20 @@ Cost cost_of(const Fixpipe& op, const Soc& soc) {
     const Access target = target_of(op);
     const Cycles streaming = std::max(op.m * op.n / soc.sums_per_cycle, target.total() / soc.fixpipe_bytes_per_cycle);
     return {Cause::fixpipe, streaming + partial_lines(target, soc) * soc.partial_line_cycles, soc.fixpipe_latency};
+}
+
+BlockCosts costs_of(std::span<const Instruction> code, const Soc& soc) {
+    BlockCosts block{std::vector<Cost>(code.size()), {}};
+    for (std::size_t index = 0; index < code.size(); ++index) {
+        std::visit(
+            [&]<class Op>(const Op& op) {
+                if constexpr (!OnlyOrders<Op> && !requires { requires Op::runs_on() == Pipe::scalar; })
+                    block.costs[index] = cost_of(op, soc);
+            },
+            code[index]);
+        count_traffic(code[index], block.traffic);
+    }
+    return block;
 }
 
 }  // namespace cubesim

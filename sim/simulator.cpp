@@ -12,11 +12,11 @@ namespace cubesim {
 namespace {
 
 /// Groups are started one after another. Lone vector cores go as many at a time as belong to one cube core.
-Moment start_of(Count group, const Launch& launch, const Soc& soc) {
+Moment start_of(Count group, const Launch& launch, const Soc& soc, const TimingOptions& options) {
     const bool is_lone_vector_core = launch.members == std::vector{CoreKind::vector};
     const Count together = is_lone_vector_core ? std::max<Count>(soc.vector_cores / soc.cube_cores, 1) : 1;
     const Count turn = group / together + 1;
-    Moment start;
+    Moment start(options.with_causes);
     start.spend(soc.cycles_in_us(soc.launch_us + turn * soc.core_launch_us), Cause::launch);
     return start;
 }
@@ -31,7 +31,7 @@ public:
         memory.begin_launch(launch.groups * std::ssize(launch.members), timing_.traffic);
         for (Count group = 0; group < launch.groups; ++group) {
             GroupFlags& flags = groups_.emplace_back(launch.members.size());
-            const Moment start = start_of(group, launch, soc);
+            const Moment start = start_of(group, launch, soc, options);
             for (std::size_t member = 0; member < launch.members.size(); ++member) {
                 const Core::Place place{cores_.size(), group, member, flags, start};
                 cores_.emplace_back(fmt::format("core{}", place.index).c_str(), chip_, place,
@@ -55,8 +55,8 @@ public:
         end.spend(chip_.memory.end_launch(end.cycle) - end.cycle, Cause::store);
         timing_.critical_core = core_name(last - cores_.begin());
         timing_.duration_us = end.cycle / chip_.soc.clock_mhz;
-        std::ranges::transform(end.spent, timing_.cause_us.begin(),
-                               [&](Cycles cycles) { return cycles / chip_.soc.clock_mhz; });
+        std::ranges::transform(all_causes, timing_.cause_us.begin(),
+                               [&](Cause cause) { return end.spent_on(cause) / chip_.soc.clock_mhz; });
         timing_.counters = counters();
         if (chip_.observer != nullptr) chip_.observer->launch_ends(end.cycle, last - cores_.begin());
         return std::move(timing_);
@@ -120,8 +120,9 @@ private:
 
 Timing simulate_program(const Soc& soc, const Program& program, const TimingOptions& options, Observer* observer) {
     const DefaultFloatEnvironment environment;
-    const CheckedProgram checked(soc, program);
-    const TimingOptions conversion_options{options.warm_weights, options.cold_activations};
+    const CheckedProgram checked(soc, program, [&](std::span<const Instruction> code) { return costs_of(code, soc); });
+    const TimingOptions conversion_options{
+        .warm_weights = options.warm_weights, .cold_activations = options.cold_activations, .with_causes = false};
     MemorySystem memory(soc, program.regions, options);
     Timing timing;
     std::vector<ConversionTime> conversions;

@@ -6,6 +6,7 @@
 #include "kernels/grouped_matmul/scalar_work.hpp"
 #include "kernels/grouped_matmul/slot_ring.hpp"
 #include "kernels/grouped_matmul/walk.hpp"
+#include "kernels/toolkit/kernel_stream.hpp"
 #include "kernels/toolkit/matmul/matmul_loop.hpp"
 #include "kernels/toolkit/matmul/write_out.hpp"
 
@@ -64,73 +65,68 @@ Generator<Pass> passes_reading_list(const GroupedPlan& plan, Count core, Assembl
     read_up_to(std::ssize(plan.list.groups));
 }
 
-Generator<Block> grouped_blocks(const GroupedSetup& setup, Count core, Assembler& code) {
-    return blocks_of(passes_reading_list(setup.plan, core, code), setup.block_shape());
+Generator<Block> grouped_blocks(const KernelCore<GroupedSetup>& on) {
+    return blocks_of(passes_reading_list(on.setup.plan, on.core, on.code), on.setup.block_shape());
 }
 
 /// Nothing is drained between tasks, so the loads of the next one run ahead.
-Stream grouped_cube_stream(const GroupedSetup& setup, Count core) {
-    const GroupedPlan& plan = setup.plan;
-    Assembler code(plan.soc.family);
-    code.emit(setup.work.start_up);
-    Allocator l1;
+struct GroupedDirectKernel : KernelCore<GroupedSetup> {
+    Allocator l1{};
     MatmulLoop loop = setup.matmul_loop(code, core, l1);
-    WriteOut write_out(code, plan.soc, setup.tensors, {.block_n = plan.tiling.base_n, .unit_flag = true}, l1);
-    for (const Block& block : grouped_blocks(setup, core, code)) {
+    WriteOut write_out{
+        code, setup.plan.soc, setup.tensors, {.block_n = setup.plan.tiling.base_n, .unit_flag = true}, l1};
+
+    Generator<Block> begin() const { return grouped_blocks(*this); }
+    void run(const Block& block) {
         write_out.write(block, loop.multiply(block));
         loop.release_sums();
-        co_yield code.batch();
     }
-    loop.drain();
-    loop.finish();
-    code.emit(Barrier{});
-    co_yield code.batch();
-}
+    void finish() {
+        loop.drain();
+        loop.finish();
+    }
+};
 
-Stream grouped_mixed_cube_stream(const GroupedSetup& setup, Count core) {
-    Assembler code(setup.plan.soc.family);
-    code.emit(setup.work.start_up);
-    Allocator l1;
+struct GroupedCubeKernel : KernelCore<GroupedSetup> {
+    Allocator l1{};
     MatmulLoop loop = setup.matmul_loop(code, core, l1);
-    SlotRing ring(code, setup.slots_of(core), GroupedTiling::slots_per_core);
+    SlotRing ring{code, setup.slots_of(core), GroupedTiling::slots_per_core};
     Count blocks = 0;
-    for (const Block& block : grouped_blocks(setup, core, code)) {
+
+    Generator<Block> begin() const { return grouped_blocks(*this); }
+    void run(const Block& block) {
         const Bytes sums = loop.multiply(block);
         ring.await_slot(block);
         ring.write_sums(block, sums, setup.has_unit_flag());
         loop.release_sums();
         ring.after_cube_block(block);
         ++blocks;
-        co_yield code.batch();
     }
-    ring.finish_cube(blocks);
-    loop.drain();
-    loop.finish();
-    code.emit(Barrier{});
-    co_yield code.batch();
-}
+    void finish() {
+        ring.finish_cube(blocks);
+        loop.drain();
+        loop.finish();
+    }
+};
 
-Stream grouped_vector_stream(const GroupedSetup& setup, Count core, Count vector_core) {
+struct GroupedVectorKernel : KernelCore<GroupedSetup> {
     const GroupedTiling& tiling = setup.plan.tiling;
-    Assembler code(setup.plan.soc.family);
-    code.emit(setup.work.start_up);
-    SlotRing ring(code, setup.slots_of(core), GroupedTiling::slots_per_core);
-    const EpilogueOptions options{.block_m = tiling.base_m,
-                                  .block_n = tiling.base_n,
-                                  .slice_rows = tiling.slice_rows,
-                                  .slice_work = setup.work.library.slice};
-    GroupedEpilogue epilogue(code, setup.tensors, options, vector_core, tiling.variant.vector_cores);
-    for (const Block& block : grouped_blocks(setup, core, code)) {
+    SlotRing ring{code, setup.slots_of(core), GroupedTiling::slots_per_core};
+    EpilogueOptions options{.block_m = tiling.base_m,
+                            .block_n = tiling.base_n,
+                            .slice_rows = tiling.slice_rows,
+                            .slice_work = setup.work.library.slice};
+    GroupedEpilogue epilogue{code, setup.tensors, options, member - 1, tiling.variant.vector_cores};
+
+    Generator<Block> begin() const { return grouped_blocks(*this); }
+    void run(const Block& block) {
         epilogue.prepare(block);
         ring.await_sums(block);
         epilogue.finish(block, block.m, ring.slot(block));
         ring.after_vector_block(block);
-        co_yield code.batch();
     }
-    epilogue.drain();
-    code.emit(Barrier{});
-    co_yield code.batch();
-}
+    void finish() { epilogue.drain(); }
+};
 
 /// Adds a region to `regions` for each tensor that the cores' pipes read or write. It has only the rows that are in a
 /// group, so the hazard check proves that each of those is written and that no other is touched.
@@ -171,11 +167,14 @@ Program GroupedPlan::program() const {
 
     Launch launch{std::string(grouped_profiler_type), tiling.used_cores, {CoreKind::cube}};
     for (Count i = 0; i < tiling.variant.vector_cores; ++i) launch.members.push_back(CoreKind::vector);
-    launch.stream = [setup = std::make_shared<const GroupedSetup>(GroupedSetup{
-                         *this, tensors, workspace, scalar_work_of(*this)})](Count core, std::size_t member) {
-        if (!setup->plan.problem.dequantises()) return grouped_cube_stream(*setup, core);
-        if (member == 0) return grouped_mixed_cube_stream(*setup, core);
-        return grouped_vector_stream(*setup, core, static_cast<Count>(member) - 1);
+    launch.stream = [setup = std::make_shared<const GroupedSetup>(
+                         GroupedSetup{*this, tensors, workspace, scalar_work_of(*this)})](Count core, Count member) {
+        const Family family = setup->plan.soc.family;
+        const ScalarWork start_up = setup->work.start_up;
+        if (!setup->plan.problem.dequantises())
+            return kernel_stream<GroupedDirectKernel>(family, start_up, *setup, core, member);
+        if (member == 0) return kernel_stream<GroupedCubeKernel>(family, start_up, *setup, core, member);
+        return kernel_stream<GroupedVectorKernel>(family, start_up, *setup, core, member);
     };
     program.launches.push_back(std::move(launch));
     return program;

@@ -48,11 +48,8 @@ Launch matmul_launch(KernelSetup setup) {
     Launch launch{"QuantBatchMatmulV3", setup.tiling.used_cores,
                   std::vector(1 + variant.vector_cores, CoreKind::vector)};
     launch.members.front() = setup.soc.is_310p() ? CoreKind::unified : CoreKind::cube;
-    launch.stream = [variant, shared = std::make_shared<const KernelSetup>(std::move(setup))](Count core,
-                                                                                              std::size_t member) {
-        if (variant.walk == Walk::bands) return pp_stream(*shared, core);
-        if (!variant.mixed()) return direct_stream(*shared, core);
-        return member == 0 ? cube_stream(*shared, core) : vector_stream(*shared, core, static_cast<Count>(member) - 1);
+    launch.stream = [shared = std::make_shared<const KernelSetup>(std::move(setup))](Count core, Count member) {
+        return matmul_stream(*shared, core, member);
     };
     return launch;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <string_view>
 
 #include "base/quantities.hpp"
@@ -32,6 +33,7 @@ struct Address {
     Bytes offset = 0;
     std::size_t region = 0;  ///< in global memory, an index into Program::regions
 
+    bool operator==(const Address&) const = default;
     constexpr Address operator+(Bytes distance) const { return {space, offset + distance, region}; }
 };
 
@@ -101,6 +103,11 @@ struct Scalar {
 
     Register source = Register::zero;
     float constant = 0;  ///< the value, if `source` is Register::zero
+
+    /// By their bits, since 0 and -0 give different results.
+    bool operator==(const Scalar& other) const {
+        return source == other.source && std::bit_cast<int>(constant) == std::bit_cast<int>(other.constant);
+    }
 };
 
 }  // namespace cubesim

@@ -1,6 +1,7 @@
 #include "model/isa/checked_program.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "model/text/listing.hpp"
 
@@ -30,6 +31,12 @@ void check_launch(const Launch& launch, const Soc& soc) {
                        soc.name, most);
 }
 
+/// The executor follows the flags between cores, and no others.
+bool is_irrelevant_to_values(const Instruction& instruction) {
+    return std::holds_alternative<ScalarWork>(instruction) || std::holds_alternative<SetFlag>(instruction) ||
+           std::holds_alternative<WaitFlag>(instruction) || std::holds_alternative<Barrier>(instruction);
+}
+
 }  // namespace
 
 Bytes capacity_of(Space space, const Soc& soc) {
@@ -45,7 +52,8 @@ Bytes capacity_of(Space space, const Soc& soc) {
     }
 }
 
-CheckedProgram::CheckedProgram(const Soc& soc, const Program& program) : soc_(soc), program_(program) {
+CheckedProgram::CheckedProgram(const Soc& soc, const Program& program, Analyse analyse)
+    : soc_(soc), program_(program), analyse_(std::move(analyse)) {
     if (program.main_launch >= program.launches.size()) throw ProgramError("the program has no main launch");
     for (const Launch& launch : program.launches) check_launch(launch, soc);
 }
@@ -54,11 +62,38 @@ CheckedStream CheckedProgram::open(const Launch& launch, Count group, std::size_
     return {*this, launch, group, member};
 }
 
+Bytes CheckedProgram::keep_for_values(Bytes room) {
+    decltype(kept_) kept;
+    std::set<const CodeBlock*> counted;
+    Bytes bytes = 0;
+    for (const Launch& launch : launches()) {
+        for (Count core = 0; auto& blocks : kept.emplace_back(launch.groups * launch.members.size())) {
+            CheckedStream stream = open(launch, core / std::ssize(launch.members), core % launch.members.size());
+            for (++core; stream.read_batch(true);) {
+                const auto& [code, offsets] = blocks.emplace_back(stream.fresh_);
+                bytes += sizeof(PlacedBlock) + offsets.size() * sizeof(Bytes);
+                if (counted.insert(code.get()).second) bytes += code->instructions.size() * sizeof(Instruction);
+                if (bytes > room) return 0;
+            }
+        }
+    }
+    cache_.clear();
+    kept_ = std::move(kept);
+    return bytes + sizeof(*this) + sizeof(Soc);
+}
+
 CheckedStream::CheckedStream(const CheckedProgram& program, const Launch& launch, Count group, std::size_t member)
-    : reader_(launch.stream(group, member)),
+    : program_(&program),
+      launch_(&launch),
+      group_(group),
+      member_(member),
       regions_(program.regions()),
-      rules_{program.soc().family, launch.members[member], launch.members.size() > 1},
-      core_name_(launch.core_name(group, member)) {
+      rules_{program.soc().family, launch.members[member], launch.members.size() > 1} {
+    if (!program.kept_.empty()) {
+        kept_ = program.kept_[&launch - program.launches().data()][group * launch.members.size() + member];
+        return;
+    }
+    source_.emplace(launch.stream(group, member));
     for (std::size_t index = 0; index < local_space_count; ++index) {
         const auto space = static_cast<Space>(index);
         if (has_buffer(rules_.core, space)) capacities_[index] = capacity_of(space, program.soc());
@@ -102,22 +137,82 @@ template <class Op>
     for_each_access(op, [this](const Access& access) { check(access); });
 }
 
-const Instruction* CheckedStream::check_next_batch() {
-    const std::span<const Instruction> batch = reader_.take_batch();
-    next_ = end_ = nullptr;
-    for (const Instruction& instruction : batch) {
-        try {
-            std::visit([this](const auto& op) { check_operation(op); }, instruction);
-        } catch (const BrokenRule& broken) {
-            throw fault(instruction, fmt::format("illegal instruction {}: {}", text_of(instruction), broken.what()));
-        }
+void CheckedStream::check(const Instruction& instruction) const {
+    try {
+        std::visit([this](const auto& op) { check_operation(op); }, instruction);
+    } catch (const BrokenRule& broken) {
+        throw fault(instruction, fmt::format("illegal instruction {}: {}", text_of(instruction), broken.what()));
     }
-    end_ = batch.data() + batch.size();
-    return next_ = batch.data();
+}
+
+const Instruction& CheckedStream::placed(const Instruction& instruction, Bytes offset) {
+    placed_ = instruction;
+    global_address(placed_)->offset = offset;
+    return placed_;
+}
+
+/// Takes the next batch apart into `fresh_`, and checks it. Returns false at the end of the stream.
+bool CheckedStream::read_batch(bool values_only) {
+    // A batch has memory only while it is written, so that all cores use the same, and find it in the host's cache.
+    if (batch_ != nullptr && fresh_.code) batch_->reserve(fresh_.code->instructions.size());
+    batch_ = source_->next();
+    if (batch_ == nullptr) return false;
+    std::vector<Instruction> code = std::exchange(*batch_, {});
+    if (values_only) {
+        std::erase_if(code, is_irrelevant_to_values);
+        code.shrink_to_fit();
+    }
+    std::vector<Bytes>& offsets = fresh_.offsets;
+    offsets.clear();
+    for (Instruction& instruction : code) {
+        if (Address* address = global_address(instruction)) offsets.push_back(std::exchange(address->offset, 0));
+    }
+
+    fresh_.code = program_->cache_.find(*launch_, rules_.core, code);
+    if (fresh_.code) {
+        for (std::size_t index = 0; index < offsets.size(); ++index)
+            check(placed(code[fresh_.code->global[index]], offsets[index]));
+        return true;
+    }
+
+    std::vector<std::size_t> global;
+    for (std::size_t index = 0; index < code.size(); ++index) {
+        const bool is_global = global_address(code[index]) != nullptr;
+        check(is_global ? placed(code[index], offsets[global.size()]) : code[index]);
+        if (is_global) global.push_back(index);
+    }
+    global.push_back(code.size());
+    std::any analysis = program_->analyse_ ? program_->analyse_(code) : std::any();
+    fresh_.code = std::make_shared<const CodeBlock>(
+        CodeBlock{launch_, rules_.core, std::move(code), std::move(global), std::move(analysis)});
+    program_->cache_.add(fresh_.code);
+    return true;
+}
+
+bool CheckedStream::open_next_block() {
+    block_ = nullptr;
+    position_ = stop_ = stops_passed_ = 0;
+    if (source_ ? !read_batch(false) : kept_.empty()) return false;
+    const PlacedBlock& next = source_ ? fresh_ : kept_.front();
+    if (!source_) kept_ = kept_.subspan(1);
+    block_ = next.code.get();
+    instructions_ = block_->instructions.data();
+    offsets_ = next.offsets.data();
+    stop_ = block_->global.front();
+    return true;
+}
+
+/// The stream stops at the end of a block, at an instruction that needs its offset, and just after one.
+const Instruction* CheckedStream::peek_at_stop() {
+    while (block_ == nullptr || position_ == block_->instructions.size()) {
+        if (!open_next_block()) return nullptr;
+    }
+    if (position_ > stop_) stop_ = block_->global[++stops_passed_];
+    return position_ < stop_ ? instructions_ + position_ : &placed(instructions_[position_], offsets_[stops_passed_]);
 }
 
 ProgramError CheckedStream::fault(const Instruction& instruction, std::string_view message, Count other_line) const {
-    ProgramError error = error_at(instruction.line, "{}: {}", core_name_, message);
+    ProgramError error = error_at(instruction.line, "{}: {}", core_name(), message);
     if (other_line > 0) error.lines.push_back(other_line);
     return error;
 }

@@ -1,12 +1,16 @@
 // The only way by which the executor, the hazard check and the timing model come by instructions. Streams are produced
-// on demand, so each batch is checked as it appears, before anyone sees it.
+// on demand, and each batch becomes a block of code and its global offsets. A block is checked when it first appears,
+// and its instructions that reach global memory at every offset, before anyone sees them.
 #pragma once
 
+#include <any>
+#include <functional>
+#include <optional>
 #include <span>
 
 #include "base/error.hpp"
 #include "model/chip/soc.hpp"
-#include "model/isa/program.hpp"
+#include "model/isa/code_block.hpp"
 
 namespace cubesim {
 
@@ -17,8 +21,11 @@ class CheckedStream;
 /// A program whose launches fit the chip. It refers to both, which must outlive it and its streams.
 class CheckedProgram {
 public:
+    /// Gives CodeBlock::analysis.
+    using Analyse = std::function<std::any(std::span<const Instruction> instructions)>;
+
     /// Throws ProgramError.
-    CheckedProgram(const Soc& soc, const Program& program);
+    CheckedProgram(const Soc& soc, const Program& program, Analyse analyse = nullptr);
 
     const Soc& soc() const { return soc_; }
     std::span<const Region> regions() const { return program_.regions; }
@@ -27,19 +34,32 @@ public:
     /// `launch` is one of launches().
     CheckedStream open(const Launch& launch, Count group, std::size_t member) const;
 
+    /// Reads every stream to its end, so that later ones only replay its blocks, without what has no effect on values.
+    /// Returns the memory that this takes. If that would be more than `room`, it keeps nothing and returns 0.
+    Bytes keep_for_values(Bytes room);
+
 private:
+    friend CheckedStream;
+
     const Soc& soc_;
     const Program& program_;
+    Analyse analyse_;
+    mutable BlockCache cache_;
+    std::vector<std::vector<std::vector<PlacedBlock>>> kept_;  ///< by launch and core
 };
 
 /// One core's instructions, all of which that core can execute.
 class CheckedStream {
 public:
     /// Null at the end of the stream. Throws a ProgramError that names an illegal instruction and its field.
-    const Instruction* peek() { return next_ != end_ ? next_ : check_next_batch(); }
-    void advance() { ++next_; }
+    const Instruction* peek() { return position_ < stop_ ? instructions_ + position_ : peek_at_stop(); }
+    void advance() { ++position_; }
 
-    const std::string& core_name() const { return core_name_; }
+    /// Where the instruction is that peek() gave.
+    const CodeBlock& block() const { return *block_; }
+    std::size_t position() const { return position_; }
+
+    std::string core_name() const { return launch_->core_name(group_, member_); }
 
     /// An error that names the instruction's line and this core. `other_line` is that of a second one at fault.
     ProgramError fault(const Instruction& instruction, std::string_view message, Count other_line = 0) const;
@@ -51,19 +71,36 @@ private:
     friend CheckedProgram;
     CheckedStream(const CheckedProgram& program, const Launch& launch, Count group, std::size_t member);
 
-    const Instruction* check_next_batch();
+    const Instruction* peek_at_stop();
+    bool open_next_block();
+    bool read_batch(bool values_only);
+    const Instruction& placed(const Instruction& instruction, Bytes offset);
+    void check(const Instruction& instruction) const;
     template <class Op>
     void check_operation(const Op& op) const;
     void check(const Access& access) const;
     [[noreturn]] void refuse_overrun(const Access& access, __int128 end, Bytes capacity) const;
 
-    StreamReader reader_;
+    const CheckedProgram* program_;
+    const Launch* launch_;
+    Count group_;
+    std::size_t member_;
     std::span<const Region> regions_;
     InstructionRules rules_;
     std::array<Bytes, local_space_count> capacities_{};  ///< 0 for a buffer that the core lacks
-    std::string core_name_;
-    const Instruction* next_ = nullptr;
-    const Instruction* end_ = nullptr;
+
+    std::optional<Stream> source_;  ///< without one, the blocks are those of `kept_`
+    std::vector<Instruction>* batch_ = nullptr;
+    PlacedBlock fresh_;  ///< the last batch
+    std::span<const PlacedBlock> kept_;
+
+    const CodeBlock* block_ = nullptr;
+    const Instruction* instructions_ = nullptr;
+    const Bytes* offsets_ = nullptr;
+    std::size_t position_ = 0;
+    std::size_t stop_ = 0;  ///< block_->global[stops_passed_]
+    std::size_t stops_passed_ = 0;
+    Instruction placed_;
 };
 
 /// Throws a ProgramError that says where each stream stands, unless all have ended.

@@ -25,6 +25,8 @@ struct Instruction : Operation {
     /// It relies on this pipe's earlier work without a flag. model/check/assumptions.hpp says where that is trusted.
     std::optional<Pipe> assumed_after;
 
+    bool operator==(const Instruction&) const = default;
+
     /// All that follows the mnemonic.
     void spell(Syntax& text) {
         std::visit([&](auto& op) { op.spell(text); }, *this);

@@ -39,7 +39,9 @@ struct Region {
     bool is_input() const { return role == Role::weight || role == Role::activation; }
 };
 
-/// One core's instructions, produced a block of the output at a time. The reader empties each batch.
+/// One core's instructions, produced a block of the output at a time. The reader empties each batch. Batches
+/// that differ only in their offsets in global memory are checked and costed once, so cut them where the kernel
+/// repeats.
 using Stream = Generator<std::vector<Instruction>>;
 
 /// Instructions that already exist. `owner` keeps them, and the text of their `guards`, alive.
@@ -62,12 +64,6 @@ public:
         return next_;
     }
     void advance() { ++next_; }
-
-    /// Advances past the rest of a batch, which stays valid until the next call. Empty at the end of the stream.
-    std::span<const Instruction> take_batch() {
-        if (peek() == nullptr) return {};
-        return {std::exchange(next_, end_), end_};
-    }
 
 private:
     Stream stream_;

@@ -10,6 +10,9 @@
 namespace cubesim {
 namespace {
 
+/// Few enough that the slowest instructions still let an interrupt through in a fraction of a second.
+constexpr Count instructions_between_polls = 32;
+
 struct NoToken {
     void join(NoToken /*other*/) {}
 };
@@ -24,6 +27,7 @@ public:
     GroupScheduler(const CheckedProgram& program, const Launch& launch, Count group, SharedBarriers& chip,
                    std::unique_ptr<GroupFollower> follower)
         : group_(group), chip_(chip), flags_(launch.members.size()), follower_(std::move(follower)) {
+        streams_.reserve(launch.members.size());
         for (std::size_t member = 0; member < launch.members.size(); ++member)
             streams_.push_back(program.open(launch, group, member));
     }
@@ -31,9 +35,11 @@ public:
     /// Runs until each core has ended or is blocked. Returns whether any got further.
     bool run() {
         const Count before = followed_;
-        for (Count known = -1; std::exchange(known, followed_) != followed_;) {
+        Count before_round = 0;
+        do {
+            before_round = followed_;
             for (std::size_t member = 0; member < streams_.size(); ++member) run_core(member);
-        }
+        } while (followed_ != before_round);
         if (std::ranges::none_of(streams_, &CheckedStream::peek)) finish();
         return followed_ != before;
     }

@@ -8,9 +8,6 @@
 
 namespace cubesim {
 
-/// Few enough that the slowest instructions still let an interrupt through in a fraction of a second.
-constexpr Count instructions_between_polls = 32;
-
 /// What a reader of programs does with the instructions of one group. Each core's come in order, and each XWAIT comes
 /// after the XSETs that it waits for.
 class GroupFollower {

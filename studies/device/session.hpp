@@ -6,7 +6,6 @@
 #include <optional>
 #include <set>
 
-#include "model/run/program_memo.hpp"
 #include "studies/device/clock.hpp"
 #include "studies/device/run_output.hpp"
 #include "studies/device/settings.hpp"
@@ -23,7 +22,6 @@ public:
     const Plan& plan() const { return *plan_; }
     const SharedPlan& shared_plan() const { return plan_; }
     const Timing& timing();
-    ProgramMemo& memo() { return memo_; }
 
 private:
     friend class DeviceSession;
@@ -34,7 +32,6 @@ private:
     Bytes bytes_;  ///< roughly what keeping it costs
     bool was_launched_ = false;
     std::optional<Timing> timing_;
-    ProgramMemo memo_;
 };
 
 /// For one thread at a time.

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "model/run/executor.hpp"
-#include "model/run/program_memo.hpp"
+#include "model/run/repeated_program.hpp"
 #include "model/units/units.hpp"
 
 namespace cubesim {
@@ -114,16 +114,19 @@ TEST(DeferredLoads, GiveTheBitsOfEagerOnesFromBlocksAndFromPlainRows) {
                               {{"main", 1, {CoreKind::cube}, [&](Count /*group*/, std::size_t /*member*/) {
                                     return stored_stream(made.code, nullptr);
                                 }}}};
-        ProgramMemo memo;
-        const ValueOptions options{.host_isa = std::min(static_cast<HostIsa>(seed % 3), best_host_isa()),
-                                   .memo = &memo};
+        RepeatedProgram repeated;
+        const ValueOptions options{.host_isa = std::min(static_cast<HostIsa>(seed % 3), best_host_isa())};
         for (const bool as_rows : {false, true, false, true}) {  // the last two are replayed
             std::vector<std::byte> out(made.out_bytes);
-            execute_program(soc, program, {(as_rows ? plain : blocks).data(), other.data(), other.data(), out.data()},
-                            options, std::vector<std::size_t>(as_rows ? 1 : 0, CrowdedL1::blocked));
+            repeated.run(
+                soc, [&] { return Program(program); },
+                [&](const CheckedProgram& checked) {
+                    execute_program(checked,
+                                    {(as_rows ? plain : blocks).data(), other.data(), other.data(), out.data()},
+                                    options, std::vector<std::size_t>(as_rows ? 1 : 0, CrowdedL1::blocked));
+                });
             ASSERT_TRUE(out == eager) << "seed " << seed << (as_rows ? ", from plain rows" : ", from blocks");
         }
-        ASSERT_TRUE(memo.steps());
     }
 }
 

@@ -347,7 +347,7 @@ TEST(Interrupt, AnEndlessExecutionOrCheckCanBeStopped) {
     const Soc soc = load_soc("910B3");
     const InterruptPoller poller([] { throw Stopped(); });
     EXPECT_THROW(check_program(soc, program), Stopped);
-    EXPECT_THROW(execute_program(soc, program, {}, {.threads = 2}), Stopped);
+    EXPECT_THROW(execute_program({soc, program}, {}, {.threads = 2}), Stopped);
 }
 
 }  // namespace

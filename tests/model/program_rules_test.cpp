@@ -11,7 +11,7 @@ using namespace test;
 
 void execute_on(const char* soc, CoreKind kind, const Code& code) {
     std::vector<std::byte> input(mib);
-    execute_program(load_soc(soc), program_of({{kind, code}}), {input.data(), input.data()}, {});
+    execute_program({load_soc(soc), program_of({{kind, code}})}, {input.data(), input.data()}, {});
 }
 
 TEST(Legality, AnIllegalInstructionIsNamedWithItsField) {

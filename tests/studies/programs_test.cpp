@@ -27,7 +27,7 @@ std::vector<std::string> outputs_of(const Soc& soc, const Program& program, cons
         if (region.is_input()) std::ranges::generate(bytes, [&] { return static_cast<char>(random()); });
         pointers.push_back(reinterpret_cast<std::byte*>(bytes.data()));
     }
-    execute_program(soc, program, pointers, options);
+    execute_program({soc, program}, pointers, options);
     std::vector<std::string> outputs;
     for (std::size_t index = 0; index < tensors.size(); ++index) {
         if (program.regions[index].role == Role::output) outputs.push_back(tensors[index]);

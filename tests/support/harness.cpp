@@ -88,7 +88,7 @@ Blob modelled_output(const Soc& soc, const Inputs& inputs, const Tiling& tiling,
     if (problem.x1_format == Format::nz) stored.x1 = blocked(inputs.x1, problem.x1_shape(), std::byte{0x55});
     if (problem.x2_format == Format::nz) stored.x2 = blocked(inputs.x2, problem.x2_shape(), std::byte{0x7F});
     Blob out(problem.out_shape().bytes(Format::nd), std::byte{0xCD});
-    execute_program(soc, program,
+    execute_program({soc, program},
                     {stored.x1.data(), stored.x2.data(), stored.x2_scale.data(), stored.x1_scale.data(),
                      stored.bias.data(), out.data()},
                     options);

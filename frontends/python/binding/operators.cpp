@@ -66,7 +66,6 @@ public:
         });
         ValueOptions arithmetic = device->request.values;
         arithmetic.overflow = device->session.overflow_mode();
-        arithmetic.memo = &planned->memo();
         Launched launched{call.compute(arithmetic), call.warnings()};
         for (const auto& [slot, output] : launched.outputs) {
             const Bytes written = call.plan->use_of(slot)->used_bytes();

@@ -3,6 +3,7 @@
 #include "kernels/quant_matmul/schedule/streams.hpp"
 #include "kernels/quant_matmul/schedule/walk.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
+#include "kernels/toolkit/kernel_stream.hpp"
 #include "kernels/toolkit/matmul/write_out.hpp"
 #include "kernels/toolkit/vector_code.hpp"
 #include "model/isa/instruction.hpp"
@@ -12,8 +13,10 @@ namespace {
 
 class PingPongLoop {
 public:
-    PingPongLoop(Assembler& code, const KernelSetup& setup)
+    explicit PingPongLoop(const KernelCore<KernelSetup>& on) : PingPongLoop(on.code, on.setup, on.core) {}
+    PingPongLoop(Assembler& code, const KernelSetup& setup, Count core)
         : code_(code),
+          blocks_(blocks_of(setup, core)),
           vector_(code),
           tensors_(setup.tensors),
           problem_(setup.problem),
@@ -31,7 +34,10 @@ public:
         if (!problem_.per_channel) code.emit(tensors_.per_tensor_scale());
     }
 
+    Generator<Block>& begin() { return blocks_; }
+
     void run(const Block& block) {
+        if (block.serial > 0) code_.work(library_work_of(tiling_.kernel).block);
         multiply(block);
         write(block);
     }
@@ -212,6 +218,7 @@ private:
     }
 
     Assembler& code_;
+    Generator<Block> blocks_;
     VectorCode vector_;
     const MatmulTensors& tensors_;
     const Problem& problem_;
@@ -233,17 +240,8 @@ private:
 }  // namespace
 
 Stream pp_stream(const KernelSetup& setup, Count core) {
-    Assembler code(setup.soc.family);
-    code.emit(library_start_up(setup.tiling.kernel, setup.soc));
-    PingPongLoop loop(code, setup);
-    for (const Block& block : blocks_of(setup, core)) {
-        if (block.serial > 0) code.work(library_work_of(setup.tiling.kernel).block);
-        loop.run(block);
-        co_yield code.batch();
-    }
-    loop.finish();
-    code.emit(Barrier{});
-    co_yield code.batch();
+    return kernel_stream<PingPongLoop>(setup.soc.family, library_start_up(setup.tiling.kernel, setup.soc), setup, core,
+                                       0);
 }
 
 }  // namespace cubesim

@@ -6,12 +6,7 @@
 
 namespace cubesim {
 
-/// The cube-only kernels of A2/A3, and the 310P's general kernel.
-Stream direct_stream(const KernelSetup& setup, Count core);
-
-/// The two sides of the mixed kernels.
-Stream cube_stream(const KernelSetup& setup, Count core);
-Stream vector_stream(const KernelSetup& setup, Count core, Count vector_core);
+Stream matmul_stream(const KernelSetup& setup, Count core, Count member);
 
 /// The 310P's pp kernels.
 Stream pp_stream(const KernelSetup& setup, Count core);

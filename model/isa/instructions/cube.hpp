@@ -29,6 +29,7 @@ struct Mmad {
     SumsFrom start = SumsFrom::zero;
     UnitFlag unit_flag = UnitFlag::off;
 
+    bool operator==(const Mmad&) const = default;
     static constexpr std::string_view mnemonic() { return "MMAD"; }
     static constexpr Pipe runs_on() { return Pipe::cube; }
 
@@ -64,6 +65,7 @@ struct Conversion {
     DType to = DType::int32;
     bool per_channel = false;  ///< a table has a word for each column; otherwise Register::scale has one for all
 
+    bool operator==(const Conversion&) const = default;
     constexpr bool reads_register() const { return to != DType::int32 && !per_channel; }
 
     void check(const InstructionRules& rules) const {
@@ -88,6 +90,7 @@ struct Fixpipe {
     bool unit_flag = false;
     bool atomic = false;  ///< adds int32 sums to those in global memory
 
+    bool operator==(const Fixpipe&) const = default;
     static constexpr std::string_view mnemonic() { return "FIXPIPE"; }
     static constexpr Pipe runs_on() { return Pipe::fixpipe; }
 
@@ -125,6 +128,7 @@ struct BiasToL0c {
     Fractals fractals = 0;
     Fractals gap = 0;
 
+    bool operator==(const BiasToL0c&) const = default;
     static constexpr std::string_view mnemonic() { return "BIAS2C"; }
     static constexpr Pipe runs_on() { return Pipe::vector; }
 
@@ -152,6 +156,7 @@ struct L0cToUb {
     Bytes table = 0;  ///< in UB
     Count half = 0;
 
+    bool operator==(const L0cToUb&) const = default;
     static constexpr std::string_view mnemonic() { return "C2UB"; }
     static constexpr Pipe runs_on() { return Pipe::vector; }
 

@@ -17,6 +17,7 @@ struct Load2d {
     Fractals pair_gap = 0;
     bool transpose = false;
 
+    bool operator==(const Load2d&) const = default;
     constexpr std::string_view mnemonic() const { return transpose ? "LOAD2DT" : "LOAD2D"; }
     static constexpr auto one_of_each_mnemonic() { return std::array{Load2d{}, Load2d{.transpose = true}}; }
     static constexpr Pipe runs_on() { return Pipe::mte1; }
@@ -58,6 +59,7 @@ struct Load3d {
     Count rows = 0;
     Bytes columns = 0;
 
+    bool operator==(const Load3d&) const = default;
     static constexpr std::string_view mnemonic() { return "LOAD3D"; }
     static constexpr Pipe runs_on() { return Pipe::mte1; }
 
@@ -93,6 +95,7 @@ struct LoadTable {
     Bytes bytes = 0;
 
     constexpr bool holds_bias() const { return table == Space::bias_table; }
+    bool operator==(const LoadTable&) const = default;
     constexpr std::string_view mnemonic() const { return holds_bias() ? "LOAD_BT" : "LOAD_FB"; }
     static constexpr auto one_of_each_mnemonic() { return std::array{LoadTable{}, LoadTable{Space::fixpipe_buffer}}; }
     constexpr Pipe runs_on() const { return holds_bias() ? Pipe::mte1 : Pipe::fixpipe; }

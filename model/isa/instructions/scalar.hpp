@@ -12,6 +12,7 @@ struct ScalarLoad {
     Address src;
     DType dtype = DType::float32;
 
+    bool operator==(const ScalarLoad&) const = default;
     static constexpr std::string_view mnemonic() { return "LOAD"; }
     static constexpr Pipe runs_on() { return Pipe::scalar; }
     constexpr void accesses(auto&& visit) const {
@@ -33,6 +34,7 @@ struct ScalarStore {
     Scalar src;
     DType dtype = DType::float32;
 
+    bool operator==(const ScalarStore&) const = default;
     static constexpr std::string_view mnemonic() { return "STORE"; }
     static constexpr Pipe runs_on() { return Pipe::scalar; }
     constexpr void accesses(auto&& visit) const {
@@ -59,6 +61,7 @@ struct ScalarOp {
 
     static constexpr auto mnemonics = std::to_array<std::string_view>({"SADD", "SSUB", "SMUL", "SDIV", "SMAX"});
 
+    bool operator==(const ScalarOp&) const = default;
     constexpr std::string_view mnemonic() const { return mnemonics[static_cast<std::size_t>(opcode)]; }
     static constexpr auto one_of_each_mnemonic() {
         std::array<ScalarOp, mnemonics.size()> all;
@@ -85,6 +88,7 @@ struct ScalarWork {
     Count instructions = 0;
     Kind kind = Kind::loop;
 
+    bool operator==(const ScalarWork&) const = default;
     static constexpr std::string_view mnemonic() { return "SCALAR"; }
     static constexpr Pipe runs_on() { return Pipe::scalar; }
     static constexpr void accesses(auto&& /*visit*/) {}

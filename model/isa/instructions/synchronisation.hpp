@@ -34,6 +34,7 @@ struct Flag {
 
     static constexpr bool only_orders = true;
 
+    bool operator==(const Flag&) const = default;
     constexpr bool is(const Flag& other) const { return from == other.from && to == other.to && id == other.id; }
 
     void check(const InstructionRules& rules) const {
@@ -72,6 +73,7 @@ struct Barrier {
     std::optional<Pipe> pipe;
 
     static constexpr bool only_orders = true;
+    bool operator==(const Barrier&) const = default;
     static constexpr std::string_view mnemonic() { return "BAR"; }
     constexpr Pipe runs_on() const { return pipe.value_or(Pipe::scalar); }
     void check(const InstructionRules& rules) const {
@@ -116,6 +118,7 @@ struct CrossSet {
     Scope scope = Scope::group;
 
     static constexpr bool only_orders = true;
+    bool operator==(const CrossSet&) const = default;
     static constexpr std::string_view mnemonic() { return "XSET"; }
     constexpr Pipe runs_on() const { return pipe; }
     void check(const InstructionRules& rules) const {
@@ -136,6 +139,7 @@ struct CrossWait {
     Scope scope = Scope::group;
 
     static constexpr bool only_orders = true;
+    bool operator==(const CrossWait&) const = default;
     static constexpr std::string_view mnemonic() { return "XWAIT"; }
     static constexpr Pipe runs_on() { return Pipe::scalar; }
     void check(const InstructionRules& rules) const { check_cross_flag(id, scope, rules); }

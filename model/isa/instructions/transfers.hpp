@@ -26,6 +26,7 @@ struct Copy {
     DType atomic_type = DType::int16;
     bool states_atomic_type = true;  ///< a text need not, and then the parser takes the tensor's
 
+    bool operator==(const Copy&) const = default;
     static constexpr std::string_view mnemonic() { return "COPY"; }
 
     constexpr Pipe runs_on() const {
@@ -111,6 +112,7 @@ struct Nd2Nz {
     Count height = 0;
     bool bypass_l2 = false;
 
+    bool operator==(const Nd2Nz&) const = default;
     static constexpr std::string_view mnemonic() { return "ND2NZ"; }
     static constexpr Pipe runs_on() { return Pipe::mte2; }
 
@@ -143,6 +145,7 @@ struct Fill {
     Bytes dst = 0;
     Bytes bytes = 0;
 
+    bool operator==(const Fill&) const = default;
     static constexpr std::string_view mnemonic() { return "FILL"; }
     static constexpr Pipe runs_on() { return Pipe::mte2; }
     constexpr void accesses(auto&& visit) const { visit({"dst", Use::write, in_l1(dst), bytes}); }

@@ -18,6 +18,8 @@ struct VectorOperand {
     Bytes start = 0;
     Bytes pitch = 0;                  ///< from one repeat to the next
     Bytes block_pitch = block_bytes;  ///< from one block of a repeat to the next; with 0, one block serves all lanes
+
+    bool operator==(const VectorOperand&) const = default;
 };
 
 /// A repeat takes at most 256 bytes of each operand. A single one may have any number of lanes, and the hardware cuts
@@ -35,6 +37,7 @@ struct VectorOp {
     Count repeats = 1;
 
     constexpr VectorForm form() const { return row_of(opcode).form; }
+    bool operator==(const VectorOp&) const = default;
     constexpr std::string_view mnemonic() const { return row_of(opcode).name; }
     static constexpr auto one_of_each_mnemonic() {
         std::array<VectorOp, vector_opcodes.size()> all;
@@ -106,6 +109,8 @@ struct Gather {
     struct Rows {
         Bytes start = 0;
         Bytes pitch = 0;
+
+        bool operator==(const Rows&) const = default;
     };
 
     Rows dst;
@@ -114,6 +119,7 @@ struct Gather {
     Count rows = 0;
     Bytes columns = 0;
 
+    bool operator==(const Gather&) const = default;
     static constexpr std::string_view mnemonic() { return "GATHER"; }
     static constexpr Pipe runs_on() { return Pipe::vector; }
 
