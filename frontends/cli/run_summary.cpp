@@ -98,8 +98,10 @@ void print_run(const RunResult& run) {
     if (run.timing) print_timing(*run.timing, *run.plan, summary.macs);
     if (run.findings) print_output(*run.findings);
     if (run.checked) {
-        print_line("Check", "no race between pipes or cores, and no unwritten byte reaches the output");
+        print_line("Check", "{}no race between pipes or cores, and no unwritten byte reaches the output",
+                   run.assumed.empty() ? "" : "given what is assumed below, ");
         if (summary.vendors) print_line("", "this proves cubesim's instructions, not the vendor's binary");
+        for (const std::string& assumption : run.assumed) print_line("Assumed", "{}", text_of(assumption));
     }
     for (const std::string& caveat : run.caveats) print_line("Note", "{}", text_of(caveat));
     if (const std::string note = run.timing ? omission_note(run.timing->timeline) : ""; !note.empty())

@@ -24,8 +24,10 @@ std::optional<std::string_view> VendorsGaps::gap_at(const Instruction& instructi
     if (mmad != nullptr && mmad->start == SumsFrom::zero && has_moved_sums_)
         return "the 310P's compiler holds an MMAD (assumed after V) until the last block's sums have left L0C";
     const auto* op = std::get_if<VectorOp>(&instruction);
-    if (op != nullptr && op->opcode == VectorOpcode::muls && last_vector_work_ == L0cToUb::mnemonic())
-        return "the 310P's compiler holds a MULS (assumed after V) until the C2UB before it has finished";
+    const bool clears = op != nullptr && op->opcode == VectorOpcode::muls && op->scalar.source == Register::zero &&
+                        op->scalar.constant == 0;
+    if (clears && has_moved_sums_)
+        return "the 310P's compiler holds a MULS (assumed after V) until the row that it clears has been written";
     return std::nullopt;
 }
 

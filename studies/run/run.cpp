@@ -61,7 +61,7 @@ RunResult run(const LoadedPlan& call, const RunOrder& order) {
 
     const Plan& plan = *call.plan;
     RunResult result{call.plan, call.warnings(), order.checked};
-    if (order.checked) check_hazards(plan);
+    if (order.checked) result.assumed = check_hazards(plan);
     if (!call.inputs.empty() || !order.outputs.empty()) result.outputs = call.compute(order.values);
     if (!result.outputs.empty()) result.findings = output_findings(call, result.outputs.begin()->second);
     if (order.timed) {

@@ -143,6 +143,7 @@ Json run_document(const RunResult& run) {
     if (run.timing) document.update(timing_json(run, summary.macs));
     if (run.findings) document["output"] = findings_json(*run.findings);
     if (run.checked) document["checked"] = true;
+    if (!run.assumed.empty()) document["assumed"] = run.assumed;
     return document;
 }
 

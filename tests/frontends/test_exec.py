@@ -135,3 +135,88 @@ def test_a_launch_without_cube_cores_has_no_nan_in_its_profile():
     cubesim("tiling --op dynamic_quant --m 8 --k 512 --emit-program p.txt")
     cubesim("exec p.txt --profile row.csv")
     assert "nan" not in Path("row.csv").read_text()
+
+
+def adding(dtype, soc="910B3", cores=1, how="atomic"):
+    """Stores the first row of x, and then each core adds the second to it."""
+    group, core = ("unified", "core{}:") if soc == "310P3" else ("vector", "core{}.veccore0:")
+    count = 64 // {"int8": 1, "int32": 4, "float32": 4, "int64": 8}.get(dtype, 2)
+    lines = [f"cubesim program 1\nsoc {soc}", f"tensor x: activation, {dtype} (2, {count})"]
+    lines += [f"tensor y: output, {dtype} ({count})", f"launch Add ({cores} x {group})"]
+    for index in range(cores):
+        lines += [core.format(index), "COPY UB:0 <- x+0, 128 B", "SYNC MTE2>MTE3 0"]
+        lines += ["COPY y+0 <- UB:0, 64 B"] * (index == 0)
+        lines += ["XSET MTE3 0 (chip)", "XWAIT 0 (chip)", f"COPY y+0 <- UB:64, 64 B, {how}"]
+    Path("p.txt").write_text("\n".join(lines))
+    return count
+
+
+@pytest.mark.parametrize(
+    ("soc", "dtype"),
+    [("910B3", dtype) for dtype in ("int8", "int16", "int32", "float16", "float32")]
+    + [("310P3", dtype) for dtype in ("int16", "float16", "float32")],
+)
+def test_an_atomic_copy_adds_in_the_type_of_its_tensor(soc, dtype):
+    shape, draw = (2, adding(dtype, soc)), np.random.default_rng(0)
+    x = (draw.normal(size=shape) if "float" in dtype else draw.integers(2**32, size=shape)).astype(dtype)
+    np.save("x.npy", x)
+    assert "assumed" not in answer("exec p.txt --in x=x.npy --out y=y.npy")
+    np.testing.assert_array_equal(np.load("y.npy"), x[0] + x[1], strict=True)
+
+
+def test_an_atomic_copy_rounds_bfloat16_to_even():
+    adding("int16", how="atomic as bfloat16")
+    one, next_up, half_a_step = 0x3F80, 0x3F81, 0x3B80
+    np.save("x.npy", np.array([[one, next_up] * 16, [half_a_step] * 32], dtype=np.int16))
+    cubesim("exec p.txt --in x=x.npy --out y=y.npy")
+    assert np.load("y.npy").tolist() == [one, next_up + 1] * 16
+
+
+@pytest.mark.parametrize(
+    ("soc", "dtype"), [("910B3", "int64"), ("310P3", "int8"), ("310P3", "int32"), ("310P3", "bfloat16")]
+)
+def test_an_atomic_copy_is_refused_in_a_type_that_the_chip_cannot_add(soc, dtype):
+    adding(dtype, soc)
+    assert "atomic adds only" in refusal("exec p.txt")
+
+
+def test_the_verdict_names_float_adds_whose_order_is_open():
+    adding("int32", cores=2)
+    assert "assumed" not in answer("exec p.txt")
+    adding("float32", cores=2)
+    [assumed] = answer("exec p.txt")["assumed"]
+    assert re.match(r"line \d+: the order of the atomic float32 adds to y", assumed)
+
+
+@pytest.mark.parametrize(
+    ("call", "instruction"),
+    [
+        ("--m 4 --n 84", "COPY"),
+        ("--m 1025 --n 32 --bias-dtype int32 --tile base_m=64,base_n=32,base_k=32", "MULS"),
+        ("--m 1 --n 32 --per-token --allow-cann9", "MULS"),
+        ("--m 20 --n 600 --per-token --allow-cann9 --tile base_m=64,base_n=32,base_k=32", "MMAD"),
+    ],
+)
+def test_the_verdict_names_what_a_310p_kernel_assumes(call, instruction):
+    call += " --soc 310P3 --transpose-x2 --k 64"
+    cubesim(f"tiling {call} --emit-program p.txt")
+    [assumed] = answer("exec p.txt")["assumed"]
+    line = Path("p.txt").read_text().splitlines()[int(re.match(r"line (\d+)", assumed)[1]) - 1]
+    assert line.startswith(instruction) and line.endswith("(assumed after V)")
+    for command in ("exec p.txt", f"run {call} --check"):
+        assert f"{instruction} (assumed after V)" in cubesim(command).stdout
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16"])
+def test_narrow_rows_as_release_0_2_wrote_them_keep_their_bits(dtype):
+    """The program is that release's own. A negative scale makes -0 of each zero sum, which a float add would lose."""
+    x1 = np.array([[0] * 32, [1] * 32], dtype=np.int8)
+    x2 = np.arange(-48, 48, dtype=np.int8).reshape(3, 32)
+    scales = np.full(3, -(2.0**-4), dtype=np.float32)
+    np.save("x1.npy", x1)
+    np.save("x2.npy", x2)
+    np.save("words.npy", scales.view(np.uint32).astype(np.uint64) | 1 << 46)
+    program = ROOT / f"tests/frontends/stored/program-1-{dtype}.txt"
+    cubesim("exec --in x1=x1.npy --in x2=x2.npy --in x2Scale=words.npy --out out=y.npy", program)
+    expected = (x1.astype(np.int32) @ x2.T.astype(np.int32)).astype(np.float32) * scales
+    assert np.load("y.npy").tobytes() == expected.astype(dtype).tobytes()
