@@ -49,6 +49,9 @@ void print_audit(const Audit& audit, bool all_findings) {
     print_line("Format", "{}; {} tensors, {:.3g} GB in {} file{}; the weights were {}read", name_of(audit.format),
                audit.tensors, audit.bytes / 1e9, audit.files, audit.files == 1 ? "" : "s",
                audit.weights_read ? "" : "not ");
+    for (const auto& [use, count, first] : audit.uses) {
+        if (use != StoredUse::loaded) print_line("Tensors", "{} {}, such as {}", count, name_of(use), text_of(first));
+    }
     fmt::print("\n");
     print_linears(audit.linears);
     fmt::print("\n");

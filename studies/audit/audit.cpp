@@ -1,6 +1,8 @@
 #include "studies/audit/audit.hpp"
 
 #include <algorithm>
+#include <array>
+#include <map>
 
 #include "base/interrupt.hpp"
 #include "base/numbers/float_environment.hpp"
@@ -17,8 +19,18 @@ std::optional<ModelConfig> model_if_known(const StoredJson& config, AuditFinding
         if (config.is_null()) throw InputError("it is missing");
         return parse_model_config(config);
     } catch (const InputError& error) {
-        findings.warn("not_checked", "config.json", "layers and heads are not checked against it: {}", error.what());
+        findings.warn("not_checked", "config.json", "the tensors and heads are not checked against it: {}",
+                      error.what());
         return std::nullopt;
+    }
+}
+
+/// model_if_known() reports a key that cannot be read.
+DraftLayers drafts_if_known(const StoredJson& config) {
+    try {
+        return drafts_in_config(config);
+    } catch (const InputError&) {
+        return {};
     }
 }
 
@@ -34,7 +46,7 @@ std::optional<DType> dtype_of_checkpoint(const StoredJson& config, const WeightF
 class LinearsSummary {
 public:
     void add(const StoredLinear& linear, const std::vector<float>& weight_scales) {
-        const std::string name = parse_layer_name(linear.name).local;
+        const std::string name = parse_linear_name(linear.name).local;
         AuditedLinears& row =
             rows_.try_emplace({name, linear.scheme.name}, AuditedLinears{name, linear.scheme.name}).first->second;
         ++row.count;
@@ -67,10 +79,32 @@ std::vector<AuditedLinears> check_linears(const AuditSubject& subject, AuditFind
     return summary.rows();
 }
 
+std::vector<TensorsOfUse> count_uses(const AuditSubject& subject) {
+    std::vector<TensorsOfUse> counts;
+    for (auto use = subject.uses.begin(); const StoredTensor& tensor : subject.weights.tensors) {
+        auto same = std::ranges::lower_bound(counts, *use, {}, &TensorsOfUse::use);
+        if (same == counts.end() || same->use != *use) same = counts.insert(same, {*use, 0, tensor.name});
+        ++same->count;
+        ++use;
+    }
+    return counts;
+}
+
 }  // namespace
 
-Audit audit(const fs::path& folder, const Platform& platform, const AuditOptions& options) {
-    const DefaultFloatEnvironment environment;
+std::string_view name_of(StoredUse use) {
+    constexpr std::array<std::string_view, 7> names{"loaded",      "norm_bias", "kv_cache", "encoder",
+                                                    "speculative", "skipped",   "unchecked"};
+    return names.at(static_cast<std::size_t>(use));
+}
+
+const StoredLinear* AuditSubject::linear_named(std::string_view name) const {
+    const auto found = std::ranges::lower_bound(linears, name, {}, &StoredLinear::name);
+    return found != linears.end() && found->name == name ? &*found : nullptr;
+}
+
+AuditSubject read_subject(const fs::path& folder, const Platform& platform, const AuditOptions& options,
+                          AuditFindings& findings) {
     require_valid_sizes(options.parallel);
     std::error_code absent;
     if (!fs::is_directory(folder, absent))
@@ -78,15 +112,25 @@ Audit audit(const fs::path& folder, const Platform& platform, const AuditOptions
 
     const fs::path config_file = folder / "config.json";
     const StoredJson config = fs::exists(config_file, absent) ? read_json_object(config_file) : StoredJson();
-    AuditFindings findings;
-    AuditSubject subject{platform, options, read_description(folder, config, config_file), read_weight_files(folder),
-                         model_if_known(config, findings)};
+    AuditSubject subject{folder,
+                         platform,
+                         options,
+                         read_description(folder, config, config_file),
+                         read_weight_files(folder),
+                         model_if_known(config, findings),
+                         drafts_if_known(config),
+                         is_multimodal(config)};
     subject.serving = {serving_dtype(options.dtype, dtype_of_checkpoint(config, subject.weights), platform.soc),
                        subject.description.format, options.nd_weights};
     subject.linears = find_linears(subject.weights, subject.description);
+    return subject;
+}
 
-    Audit result{.folder = folder.string(),
-                 .soc = platform.soc.name,
+Audit run_checks(AuditSubject& subject, AuditFindings& findings) {
+    const DefaultFloatEnvironment environment;
+    const AuditOptions& options = subject.options;
+    Audit result{.folder = subject.folder.string(),
+                 .soc = subject.platform.soc.name,
                  .dtype = subject.serving.dtype,
                  .parallel = options.parallel,
                  .format = subject.description.format,
@@ -94,13 +138,28 @@ Audit audit(const fs::path& folder, const Platform& platform, const AuditOptions
                  .tensors = std::ssize(subject.weights.tensors),
                  .weights_read = options.reads_weights};
     for (const StoredTensor& tensor : subject.weights.tensors) result.bytes += tensor.size;
-    check_contents(subject, findings);
-    result.linears = check_linears(subject, findings);
-    check_projections(subject, findings);
+    if (const std::string_view refusal = refusal_of_format(result.format, subject.platform.soc); !refusal.empty())
+        findings.error("description", "config.json", "{}", refusal);
+    if (subject.weights.ranks.empty()) {
+        check_contents(subject, findings);
+        subject.uses = account_for_tensors(subject, findings);
+        result.linears = check_linears(subject, findings);
+        check_projections(subject, findings);
+    } else {
+        check_sharded_state(subject, findings);
+        subject.uses.assign(subject.weights.tensors.size(), StoredUse::unchecked);
+    }
+    result.uses = count_uses(subject);
     result.findings = findings.kept();
     result.error_count = findings.count(Severity::error);
     result.warning_count = findings.count(Severity::warning);
     return result;
+}
+
+Audit audit(const fs::path& folder, const Platform& platform, const AuditOptions& options) {
+    AuditFindings findings;
+    AuditSubject subject = read_subject(folder, platform, options, findings);
+    return run_checks(subject, findings);
 }
 
 Json audit_document(const Audit& audit) {
@@ -115,6 +174,9 @@ Json audit_document(const Audit& audit) {
                            {"count", count},
                            {"weight_scale", largest > 0 ? Json::array({least, largest}) : Json()}});
     }
+    Json uses = Json::array();
+    for (const auto& [use, count, first] : audit.uses)
+        uses.push_back({{"use", name_of(use)}, {"count", count}, {"first", first}});
     Json document = new_document("audit");
     document.update({{"folder", audit.folder},
                      {"soc", audit.soc},
@@ -130,6 +192,7 @@ Json audit_document(const Audit& audit) {
                      {"error_count", audit.error_count},
                      {"warning_count", audit.warning_count},
                      {"findings", findings},
+                     {"uses", uses},
                      {"linears", linears}});
     return document;
 }

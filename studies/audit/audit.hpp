@@ -24,6 +24,25 @@ struct AuditedLinears {
     double largest_weight_scale = 0;
 };
 
+/// What becomes of a checkpoint's tensor.
+enum class StoredUse : std::uint8_t {
+    loaded,
+    norm_bias,    ///< added to the output of an RMSNorm
+    kv_cache,     ///< quantizes the KV cache or attention
+    encoder,      ///< of vision or audio
+    speculative,  ///< loaded only for speculative decoding
+    skipped,
+    unchecked,  ///< its family or its scheme is not modelled
+};
+
+std::string_view name_of(StoredUse use);
+
+struct TensorsOfUse {
+    StoredUse use = StoredUse::loaded;
+    Count count = 0;
+    std::string first;
+};
+
 struct Audit {
     std::string folder;
     std::string soc;
@@ -35,6 +54,7 @@ struct Audit {
     Bytes bytes = 0;
     bool weights_read = false;
 
+    std::vector<TensorsOfUse> uses;
     std::vector<AuditedLinears> linears;
     std::vector<AuditFinding> findings;  ///< at most AuditFindings::most_of_a_check of each check
     Count error_count = 0;

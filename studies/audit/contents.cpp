@@ -1,4 +1,4 @@
-// What the index, the description and config.json promise, against the tensors that the files hold.
+// What the index and the description promise, against the tensors that the files hold.
 #include <algorithm>
 
 #include "studies/audit/checks.hpp"
@@ -28,6 +28,10 @@ void check_description_file(const AuditSubject& subject, AuditFindings& findings
     if (description.format == CheckpointFormat::msmodelslim && file != description_file_name)
         findings.error("description", file, "vllm-ascend does not find this export for MindIE: name it {}",
                        description_file_name);
+    if (description.rules && description.rules->has_presets())
+        findings.warn("description", file,
+                      "a group is given by a preset's name, which the library reads but vllm-ascend 0.23 does not: "
+                      "write out its `weights` and `input_activations`");
     for (const std::string& scheme : description.other_schemes)
         findings.warn("not_modelled", scheme, "{} in {} is not modelled, so it is not checked", scheme, file);
 
@@ -53,11 +57,16 @@ void check_description_entries(const AuditSubject& subject, AuditFindings& findi
         const bool is_tied_head =
             tensor.ends_with("lm_head.weight") && (!subject.model || subject.model->tied_embeddings);
         if (subject.weights.find(tensor) == nullptr && !is_tied_head)
-            findings.error("missing", tensor, "it is missing: the description has it as {:.60}, but no file holds it",
-                           scheme);
+            findings.report(subject.severity_for(tensor), "missing", tensor,
+                            "it is missing: the description has it as {:.60}, but no file holds it{}", scheme,
+                            subject.drafts.hold(tensor) ? "; only speculative decoding (MTP) needs it" : "");
+        const Scheme named = scheme_named(scheme);
+        if (named.kind != Scheme::Kind::not_modelled && named.name != scheme)
+            findings.warn("description", description_file_name,
+                          "'{}' is read as {}, but vllm-ascend 0.23 knows a scheme only in capitals", scheme,
+                          named.name);
         // A linear layer's own tensors go by its weight's entry, which check_tensors() reports.
-        const Scheme::Kind kind = scheme_named(scheme).kind;
-        if (kind == Scheme::Kind::not_modelled &&
+        if (named.kind == Scheme::Kind::not_modelled &&
             entries.find(fmt::format("{}.weight", layer_and_suffix(tensor).first)) == entries.end())
             findings.warn("not_modelled", tensor, "the scheme {:.60} is not modelled, so it is not checked", scheme);
     }
@@ -65,57 +74,16 @@ void check_description_entries(const AuditSubject& subject, AuditFindings& findi
     for (const StoredTensor& tensor : subject.weights.tensors) {
         if (entries.contains(tensor.name)) continue;
         const auto [layer, suffix] = layer_and_suffix(tensor.name);
+        const Severity severity = subject.severity_for(tensor.name);
         if (tensor.dtype == DType::int8 && tensor.shape.size() > 1) {
-            findings.error("undescribed", tensor.name,
-                           "it is int8, but has no entry in the description, so a loader stops or copies it unscaled "
-                           "into a float layer");
+            findings.report(severity, "undescribed", tensor.name,
+                            "it is int8, but has no entry in the description, so a loader stops or copies it unscaled "
+                            "into a float layer");
         } else if (suffix == "weight" && is_projection_part(parse_layer_name(layer).local)) {
-            findings.error("undescribed", tensor.name,
-                           "it has no entry in the description, where the loader looks its scheme up");
+            findings.report(severity, "undescribed", tensor.name,
+                            "it has no entry in the description, where the loader looks its scheme up");
         } else {
             findings.warn("undescribed", tensor.name, "it has no entry in the description");
-        }
-    }
-}
-
-/// Returns whether the layer has a weight.
-bool check_expected_linear(const AuditSubject& subject, const LayerName& name, const Linear& expected,
-                           AuditFindings& findings) {
-    const std::string layer = layer_name_text(name);
-    const StoredTensor* weight = subject.weights.find(layer + ".weight");
-    const std::optional<Scheme> scheme = subject.description.scheme_of(layer);
-    if (scheme && scheme->kind == Scheme::Kind::not_modelled)
-        return false;  // its weight may be packed, under another name
-    if (weight == nullptr) {
-        findings.error("missing", layer + ".weight", "it is missing, though config.json calls for this layer");
-    } else if (weight->shape != Shape{expected.n, expected.k}) {
-        findings.error("shape", weight->name, "its shape is {}, but config.json calls for {}",
-                       shape_text(weight->shape), shape_text({expected.n, expected.k}));
-    }
-    return weight != nullptr;
-}
-
-void check_against_config(const AuditSubject& subject, const ModelConfig& model, AuditFindings& findings) {
-    constexpr Count most_absent_experts = 16;  // that are reported for a layer, however many config.json claims
-    LayerName name{.prefix = "model."};
-    for (const StoredLinear& linear : subject.linears) {
-        if (const LayerName stored = parse_layer_name(linear.name); stored.number) name.prefix = stored.prefix;
-    }
-    for (name.number = 0; *name.number < std::ssize(model.layers); ++*name.number) {
-        // Float experts can be stacked in one tensor for all.
-        const bool stacked =
-            !subject.weights.starting_with(fmt::format("{}layers.{}.mlp.experts.down_proj", name.prefix, *name.number))
-                 .empty();
-        for (const Linear& expected : linears_of(model, model.layers[*name.number])) {
-            const bool is_routed = expected.name.starts_with("mlp.experts.");
-            if (is_routed && stacked) continue;
-            name.local = expected.name;
-            Count absent = 0;
-            for (Count expert = 0; expert < (is_routed ? model.experts->count : 1) && absent < most_absent_experts;
-                 ++expert) {
-                name.expert = expert;
-                absent += check_expected_linear(subject, name, expected, findings) ? 0 : 1;
-            }
         }
     }
 }
@@ -126,8 +94,6 @@ void check_contents(const AuditSubject& subject, AuditFindings& findings) {
     check_index(subject.weights, findings);
     check_description_file(subject, findings);
     check_description_entries(subject, findings);
-    if (subject.model && subject.description.other_method.empty())
-        check_against_config(subject, *subject.model, findings);
 }
 
 }  // namespace cubesim

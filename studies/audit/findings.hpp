@@ -30,11 +30,17 @@ public:
 
     template <class... Args>
     void error(std::string_view check, std::string_view tensor, fmt::format_string<Args...> format, Args&&... args) {
-        add({Severity::error, check, std::string(tensor), fmt::format(format, std::forward<Args>(args)...)});
+        report(Severity::error, check, tensor, format, std::forward<Args>(args)...);
     }
     template <class... Args>
     void warn(std::string_view check, std::string_view tensor, fmt::format_string<Args...> format, Args&&... args) {
-        add({Severity::warning, check, std::string(tensor), fmt::format(format, std::forward<Args>(args)...)});
+        report(Severity::warning, check, tensor, format, std::forward<Args>(args)...);
+    }
+
+    template <class... Args>
+    void report(Severity severity, std::string_view check, std::string_view tensor, fmt::format_string<Args...> format,
+                Args&&... args) {
+        add({severity, check, std::string(tensor), fmt::format(format, std::forward<Args>(args)...)});
     }
 
     /// Errors first, and those of a check together.

@@ -3,6 +3,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <tuple>
+#include <utility>
 
 #include "base/interrupt.hpp"
 #include "studies/audit/checks.hpp"
@@ -12,12 +15,6 @@ namespace {
 
 /// No rule of the API that a checkpoint can break depends on the number of rows.
 constexpr Elements audited_tokens = 16;
-
-/// The linear layers of one decoder layer, by their local names. Routed experts are represented by the first.
-struct DecoderLayer {
-    std::map<std::string, const StoredLinear*> linears;
-    Count experts = 0;
-};
 
 /// What the API says to a call.
 struct CallVerdict {
@@ -31,20 +28,18 @@ public:
 
     void run() {
         check_heads();
-        std::map<std::pair<std::string_view, std::optional<Count>>, DecoderLayer> layers;
-        for (const StoredLinear& linear : subject_.linears) {
-            const LayerName name = parse_layer_name(linear.name);
-            // Whatever stands outside the decoder's layers is a projection of its own.
-            DecoderLayer& layer = layers[{name.number ? name.prefix : linear.name, name.number}];
-            layer.experts = std::max(layer.experts, name.expert.value_or(-1) + 1);
-            const StoredLinear* first = layer.linears.try_emplace(name.local, &linear).first->second;
-            if (first->scheme != linear.scheme) {
-                findings_.error("fused", linear.tensor_name("weight"),
-                                "it is {}, but {} is {}, and the first expert decides for all", linear.scheme.name,
-                                first->name, first->scheme.name);
-            }
+        check_experts();
+        for (const StoredProjection& stored : find_projections(subject_)) {
+            check_interrupt();
+            for (const StoredLinear* part : stored.parts)
+                check_agreement(stored.fused.name, *stored.parts.front(), *part);
+            check_launch(stored);
         }
-        for (const auto& [place, layer] : layers) check_layer(layer);
+        for (const auto& [finding, layers] : in_encoder_) {
+            const auto& [severity, check, message] = finding;
+            findings_.report(severity, check, layers.front()->tensor_name("weight"), "{}{}", message,
+                             layers.size() > 1 ? fmt::format(" (in {} blocks)", layers.size()) : "");
+        }
     }
 
 private:
@@ -56,19 +51,16 @@ private:
         }
     }
 
-    void check_layer(const DecoderLayer& layer) {
-        check_interrupt();
-        std::vector<Linear> linears;
-        for (const auto& [name, linear] : layer.linears) {
-            if (linear->is_matrix())
-                linears.push_back({name, linear->k(), linear->n(), subject_.find(*linear, "bias") != nullptr});
-        }
-        for (const FusedLinears& fused : fuse_linears(linears)) {
-            std::vector<const StoredLinear*> parts;
-            parts.reserve(fused.parts.size());
-            for (const Linear& part : fused.parts) parts.push_back(layer.linears.at(part.name));
-            for (const StoredLinear* part : parts) check_agreement(fused.name, *parts.front(), *part);
-            check_launch(fused, parts, layer.experts);
+    void check_experts() {
+        std::map<std::string, const StoredLinear*> firsts;
+        for (const StoredLinear& linear : subject_.linears) {
+            LayerName name = parse_layer_name(linear.name);
+            if (!std::exchange(name.expert, std::nullopt)) continue;
+            const StoredLinear* first = firsts.try_emplace(layer_name_text(name), &linear).first->second;
+            if (first->scheme == linear.scheme) continue;
+            findings_.error("fused", linear.tensor_name("weight"),
+                            "it is {}, but {} is {}, and the first expert decides for all", linear.scheme.name,
+                            first->name, first->scheme.name);
         }
     }
 
@@ -118,16 +110,35 @@ private:
 
     CallVerdict verdict_on(const Projection& projection, const Scheme& scheme) {
         const Soc& soc = subject_.platform.soc;
-        if (projection.name == "self_attn.kv_b_proj") return {{"vllm-ascend needs this layer in float"}};
-        if (projection.place != Place::routed_experts)
-            return verdict_on(matmul_launch(projection, scheme, audited_tokens, subject_.serving, soc));
+        if (projection.place != Place::routed_experts) {
+            const Serving& serving = subject_.serving;
+            CallVerdict verdict = verdict_on(matmul_launch(projection, scheme, audited_tokens, serving, soc));
+            if (!verdict.errors.empty()) return verdict;
+            const CallVerdict& quantize =
+                verdict_on(quantize_launch(serving.runs_static(scheme), audited_tokens, projection.k, serving));
+            verdict.errors = quantize.errors;
+            verdict.warnings.insert(verdict.warnings.end(), quantize.warnings.begin(), quantize.warnings.end());
+            return verdict;
+        }
         if (!scheme.has_dynamic_tensors())
             return {{fmt::format("routed experts must be W8A8_DYNAMIC, not {}", scheme.name)}};
         if (soc.is_310p()) return {{}, {std::string(unmodelled_310p_experts)}};
         return verdict_on(grouped_launch(projection, projection.groups, Shape(projection.groups, 1), subject_.serving));
     }
 
-    void check_launch(const FusedLinears& fused, const std::vector<const StoredLinear*>& parts, Count stored_experts) {
+    /// An encoder's blocks are alike, so each kind of layer in them gets one finding.
+    void report(Severity severity, std::string_view check, std::span<const StoredLinear* const> parts,
+                const std::string& message) {
+        if (parse_block_name(parts.front()->name).number) {
+            in_encoder_[{severity, check, message}].push_back(parts.front());
+            return;
+        }
+        for (const StoredLinear* part : parts)
+            findings_.report(severity, check, part->tensor_name("weight"), "{}", message);
+    }
+
+    void check_launch(const StoredProjection& stored) {
+        const auto& [fused, parts, stored_experts] = stored;
         constexpr Count most_experts = 1 << 16;
         const std::optional<ModelConfig>& model = subject_.model;
         const Scheme& scheme = parts.front()->scheme;
@@ -138,29 +149,62 @@ private:
                 fused, subject_.options.parallel, model && model->grouped_query ? model->grouped_query->kv_heads : 0,
                 model && model->experts ? model->experts->count : std::clamp<Count>(stored_experts, 1, most_experts));
         } catch (const InputError& error) {
-            findings_.error("parallel", parts.front()->tensor_name("weight"), "at tp {}, {}",
-                            subject_.options.parallel.tp, error.what());
+            report(Severity::error, "parallel", std::span(parts).first(1),
+                   fmt::format("at tp {}, {}", subject_.options.parallel.tp, error.what()));
             return;
         }
         if (!scheme.is_int8()) return;
         const CallVerdict verdict = verdict_on(projection, scheme);
-        const std::string call =
-            fmt::format("{} has k {} and n {} on each rank", projection.name, projection.k, projection.n);
-        for (const StoredLinear* part : parts) {
-            const std::string weight = part->tensor_name("weight");
-            if (!verdict.errors.empty())
-                findings_.error("refused", weight, "{}, and {}", call, fmt::join(verdict.errors, "; "));
-            if (!verdict.warnings.empty())
-                findings_.warn("call", weight, "{}, and {}", call, fmt::join(verdict.warnings, "; "));
-        }
+        // How a layer that is not known is cut is not known either.
+        const bool is_whole = projection.place == Place::elsewhere && projection.name != "lm_head";
+        const std::string call = fmt::format("{} has k {} and n {} {}", projection.name, projection.k, projection.n,
+                                             is_whole ? "in the checkpoint" : "on each rank");
+        if (!verdict.errors.empty())
+            report(Severity::error, "refused", parts, fmt::format("{}, and {}", call, fmt::join(verdict.errors, "; ")));
+        if (!verdict.warnings.empty())
+            report(Severity::warning, "call", parts,
+                   fmt::format("{}, and {}", call, fmt::join(verdict.warnings, "; ")));
     }
 
     const AuditSubject& subject_;
     AuditFindings& findings_;
     std::map<LaunchCall, CallVerdict> verdicts_;
+    std::map<std::tuple<Severity, std::string_view, std::string>, std::vector<const StoredLinear*>> in_encoder_;
 };
 
 }  // namespace
+
+LayerName parse_linear_name(std::string_view linear) {
+    LayerName name = parse_layer_name(linear);
+    return name.number ? name : parse_block_name(linear);
+}
+
+std::vector<StoredProjection> find_projections(const AuditSubject& subject) {
+    struct Layer {
+        std::map<std::string, const StoredLinear*> linears;  ///< by their local names
+        Count experts = 0;
+    };
+    std::map<std::pair<std::string_view, std::optional<Count>>, Layer> layers;
+    for (const StoredLinear& linear : subject.linears) {
+        const LayerName name = parse_linear_name(linear.name);
+        // Whatever stands outside the layers is a projection of its own.
+        Layer& layer = layers[{name.number ? name.prefix : linear.name, name.number}];
+        layer.experts = std::max(layer.experts, name.expert.value_or(-1) + 1);
+        if (linear.is_matrix()) layer.linears.try_emplace(name.local, &linear);
+    }
+    std::vector<StoredProjection> projections;
+    for (const auto& [place, layer] : layers) {
+        std::vector<Linear> linears;
+        linears.reserve(layer.linears.size());
+        for (const auto& [name, linear] : layer.linears)
+            linears.push_back({name, linear->k(), linear->n(), subject.loads(linear->tensor_name("bias"))});
+        for (const FusedLinears& fused : fuse_linears(linears)) {
+            projections.push_back({fused, {}, layer.experts});
+            for (const Linear& part : fused.parts) projections.back().parts.push_back(layer.linears.at(part.name));
+        }
+    }
+    return projections;
+}
 
 void check_projections(const AuditSubject& subject, AuditFindings& findings) {
     ProjectionChecks(subject, findings).run();

@@ -119,6 +119,10 @@ Scheme scheme_shown_by_tensors(const WeightFiles& weights, const CheckpointDescr
 
 }  // namespace
 
+bool is_quantization_parameter(std::string_view suffix) {
+    return suffix != "bias" && std::ranges::count(companion_tensors, suffix, &CompanionTensor::suffix) > 0;
+}
+
 std::vector<StoredLinear> find_linears(const WeightFiles& weights, const CheckpointDescription& description) {
     std::set<std::string_view> names;
     for (const StoredTensor& tensor : weights.tensors) {
@@ -131,8 +135,9 @@ std::vector<StoredLinear> find_linears(const WeightFiles& weights, const Checkpo
     for (const std::string_view name : names) {
         StoredLinear linear{name};
         linear.weight = weights.find(linear.tensor_name("weight"));
+        // vLLM builds kv_b_proj as it builds a projection, so a target such as Linear takes it in.
         const bool is_linear = linear.weight == nullptr || linear.weight->dtype == DType::int8 ||
-                               is_projection_part(parse_layer_name(name).local);
+                               is_projection_part(parse_layer_name(name).local) || name.ends_with(".kv_b_proj");
         const std::optional<Scheme> described = description.scheme_of(name, is_linear);
         linear.scheme = described ? *described : scheme_shown_by_tensors(weights, description, linear);
         if (is_linear || linear.scheme.kind != Scheme::Kind::floating) linears.push_back(std::move(linear));
@@ -141,17 +146,24 @@ std::vector<StoredLinear> find_linears(const WeightFiles& weights, const Checkpo
 }
 
 bool check_tensors(const AuditSubject& subject, const StoredLinear& linear, AuditFindings& findings) {
-    if (linear.scheme.refused) {
-        findings.error(
-            "refused", linear.tensor_name("weight"),
-            "vllm-ascend refuses {}: it needs symmetric weights per channel, and symmetric activations that are "
-            "dynamic per token or static per tensor",
-            linear.scheme.name);
-    } else if (linear.scheme.kind == Scheme::Kind::not_modelled) {
+    const std::string refusal = refusal_of_scheme(linear.scheme, parse_layer_name(linear.name).local,
+                                                  subject.description.format, subject.platform.soc);
+    if (!refusal.empty()) {
+        findings.report(subject.severity_for(linear.name), "refused", linear.tensor_name("weight"), "{}", refusal);
+        return false;
+    }
+    if (linear.scheme.kind == Scheme::Kind::not_modelled) {
         findings.warn("not_modelled", linear.tensor_name("weight"),
                       "the scheme {} is not modelled, so the layer is not checked", linear.scheme.name);
+        return false;
     }
-    if (linear.scheme.kind == Scheme::Kind::not_modelled) return false;
+    if (subject.drafts.hold(linear.name) && linear.scheme.is_int8() && linear.weight != nullptr &&
+        linear.weight->dtype != DType::int8) {
+        findings.warn("dtype", linear.weight->name,
+                      "it is {:.20}, but is described as {}, so the model does not run with speculative decoding (MTP)",
+                      linear.weight->type, linear.scheme.name);
+        return false;
+    }
     bool sound = check_weight(linear, findings);
     for (const CompanionTensor& companion : companion_tensors)
         sound = check_companion(subject, linear, companion, findings) && sound;

@@ -1,13 +1,14 @@
 #include "studies/checkpoint/compressed_tensors.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace cubesim {
 namespace {
 
-constexpr std::size_t longest_expression = 2000;
 constexpr std::size_t most_expressions = 1000;
 constexpr std::size_t most_config_groups = 100;
 
@@ -20,13 +21,15 @@ struct QuantizationArguments {
     bool dynamic = false;
 
     explicit QuantizationArguments(const StoredJson& given)
-        : type(text_member(given, "type")),
-          strategy(text_member(given, "strategy")),
+        : type(lower_case(text_member(given, "type"))),
+          strategy(lower_case(text_member(given, "strategy"))),
           symmetric(member_of(given, "symmetric") != false),
           dynamic(member_of(given, "dynamic") == true) {
-        if (const StoredJson& count = member_of(given, "num_bits"); count.is_number_integer()) bits = count;
+        if (const StoredJson& count = member_of(given, "num_bits"); count.is_number_integer())
+            bits = std::clamp<std::int64_t>(count, 1, 64);
         if (type.empty()) type = "int";
-        if (strategy.empty()) strategy = "tensor";
+        const StoredJson& group_size = member_of(given, "group_size");
+        if (strategy.empty()) strategy = group_size.is_null() ? "tensor" : group_size == -1 ? "channel" : "group";
     }
 
     bool is_int8() const { return bits == 8 && type == "int"; }
@@ -36,34 +39,46 @@ struct QuantizationArguments {
     }
 };
 
-Scheme scheme_of_group(const StoredJson& group) {
+/// With any other format, vllm-ascend does not read a group's `input_activations`.
+constexpr std::array<std::string_view, 4> formats_with_activations{"int-quantized", "naive-quantized",
+                                                                   "float-quantized", "nvfp4-pack-quantized"};
+
+Scheme w8a8_in_format(std::string_view name, const std::string& format) {
+    if (std::ranges::count(formats_with_activations, format) > 0) return scheme_named(name);
+    return {Scheme::Kind::not_modelled, fmt::format("{} in the format '{:.40}'", name, format), 8,
+            "it takes W8A8 only from a format that quantizes activations, such as int-quantized"};
+}
+
+Scheme scheme_of_group(const StoredJson& group, const std::string& common_format) {
     if (!member_of(group, "weights").is_object()) return {};
     const QuantizationArguments weights(member_of(group, "weights"));
-    if (!member_of(group, "input_activations").is_object())
-        return {Scheme::Kind::not_modelled, fmt::format("W{}A16 (weights {})", weights.bits, weights.text())};
-
+    if (!member_of(group, "input_activations").is_object()) {
+        return {Scheme::Kind::not_modelled, fmt::format("W{}A16 (weights {})", weights.bits, weights.text()),
+                weights.bits};
+    }
     const QuantizationArguments inputs(member_of(group, "input_activations"));
     const bool is_w8a8 = weights.is_int8() && inputs.is_int8();
     if (is_w8a8 && weights.strategy == "channel" && weights.symmetric && !weights.dynamic && inputs.symmetric) {
-        if (inputs.strategy == "token" && inputs.dynamic) return scheme_named("W8A8_DYNAMIC");
-        if (inputs.strategy == "tensor" && !inputs.dynamic) return scheme_named("W8A8");
+        const std::string format = member_of(group, "format").is_null() ? common_format : text_member(group, "format");
+        if (inputs.strategy == "token" && inputs.dynamic) return w8a8_in_format("W8A8_DYNAMIC", format);
+        if (inputs.strategy == "tensor" && !inputs.dynamic) return w8a8_in_format("W8A8", format);
     }
     const bool is_fp8 = weights.type == "float" && weights.bits == 8;
     return {Scheme::Kind::not_modelled,
             fmt::format("{}W{}A{} (weights {}, activations {})", is_fp8 ? "FP8 " : "", weights.bits, inputs.bits,
                         weights.text(), inputs.text()),
-            is_w8a8};
+            weights.bits,
+            is_w8a8 ? "it needs symmetric weights per channel, and symmetric activations that are dynamic per token "
+                      "or static per tensor"
+                    : ""};
 }
 
-/// libstdc++'s polynomial matcher does not backtrack, so no expression can take for ever.
-std::regex compiled_expression(const std::string& expression) {
-    if (expression.size() > longest_expression)
-        throw InputError("a regular expression is longer than the limit of {} characters", longest_expression);
-    try {
-        return std::regex(expression, std::regex::ECMAScript | std::regex::nosubs | std::regex_constants::__polynomial);
-    } catch (const std::regex_error& error) {
-        throw InputError("cannot read the regular expression '{:.100}': {}", expression, error.what());
-    }
+/// The library's W8A8 has a scale for each token.
+Scheme scheme_of_preset(const std::string& preset, const std::string& format) {
+    const std::string name = lower_case(preset);
+    if (name == "w8a8" || name == "int8") return w8a8_in_format("W8A8_DYNAMIC", format);
+    if (name == "unquantized") return {};
+    return {Scheme::Kind::not_modelled, fmt::format("{:.60}", preset), scheme_named(preset).weight_bits};
 }
 
 }  // namespace
@@ -76,18 +91,16 @@ CompressedTensorsRules::Patterns::Patterns(const StoredJson& list) {
         if (!pattern.starts_with(expression_mark)) {
             names.insert(pattern);
         } else if (expressions.size() < most_expressions) {
-            expressions.push_back(compiled_expression(pattern.substr(expression_mark.size())));
+            expressions.emplace_back(pattern.substr(expression_mark.size()));
         } else {
             throw InputError("a list has more than the limit of {} regular expressions", most_expressions);
         }
     }
 }
 
-/// As Python's re.match does, an expression matches from the start of the name.
 bool CompressedTensorsRules::Patterns::match(std::string_view layer) const {
-    return names.contains(layer) || std::ranges::any_of(expressions, [&](const std::regex& expression) {
-               return std::regex_search(layer.begin(), layer.end(), expression, std::regex_constants::match_continuous);
-           });
+    return names.contains(layer) ||
+           std::ranges::any_of(expressions, [&](const NamePattern& expression) { return expression.matches(layer); });
 }
 
 CompressedTensorsRules::CompressedTensorsRules(const StoredJson& quantization_config)
@@ -95,10 +108,16 @@ CompressedTensorsRules::CompressedTensorsRules(const StoredJson& quantization_co
     const StoredJson& groups = member_of(quantization_config, "config_groups");
     if (groups.size() > most_config_groups)
         throw InputError("it has more than the limit of {} config_groups", most_config_groups);
-    for (const StoredJson& group : groups) {
-        if (!group.is_object())
+    const std::string format = text_member(quantization_config, "format");
+    for (const auto& [name, group] : groups.items()) {
+        if (group.is_array()) {
+            has_presets_ = true;
+            groups_.push_back({Patterns(group), scheme_of_preset(name, format)});
+        } else if (group.is_object()) {
+            groups_.push_back({Patterns(member_of(group, "targets")), scheme_of_group(group, format)});
+        } else {
             throw InputError("each of config_groups must be an object with `targets` and `weights`");
-        groups_.push_back({Patterns(member_of(group, "targets")), scheme_of_group(group)});
+        }
     }
 }
 

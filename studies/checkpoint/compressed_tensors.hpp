@@ -1,11 +1,11 @@
 // The `quantization_config` that the compressed-tensors library writes into config.json.
 #pragma once
 
-#include <regex>
 #include <set>
 #include <vector>
 
 #include "studies/checkpoint/json_file.hpp"
+#include "studies/checkpoint/name_pattern.hpp"
 #include "studies/checkpoint/scheme.hpp"
 
 namespace cubesim {
@@ -22,10 +22,13 @@ public:
     /// The layers that are ignored or targeted by their whole name.
     std::vector<std::string_view> named_layers() const;
 
+    /// Whether a group is a preset's name with a list of targets, as "W8A8": ["Linear"].
+    bool has_presets() const { return has_presets_; }
+
 private:
     struct Patterns {
         std::set<std::string, std::less<>> names;
-        std::vector<std::regex> expressions;
+        std::vector<NamePattern> expressions;
 
         explicit Patterns(const StoredJson& list);
         bool match(std::string_view layer) const;
@@ -37,6 +40,7 @@ private:
 
     Patterns ignored_;
     std::vector<Group> groups_;
+    bool has_presets_ = false;
 };
 
 }  // namespace cubesim

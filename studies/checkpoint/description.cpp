@@ -11,14 +11,15 @@ namespace cubesim {
 namespace {
 
 CheckpointDescription msmodelslim_description(const std::filesystem::path& file) {
-    constexpr std::array<std::string_view, 3> cache_keys{"kv_cache_type", "kv_quant_type", "fa_quant_type"};
+    constexpr std::array<std::string_view, 4> cache_keys{"kv_cache_type", "kv_quant_type", "fa_quant_type",
+                                                         "indexer_quant_type"};
     CheckpointDescription description{CheckpointFormat::msmodelslim, file};
     const StoredJson stored = read_json_object(file);
     for (const auto& [key, value] : stored.items()) {
         if (!value.is_string()) continue;
         const auto& scheme = value.get_ref<const std::string&>();
-        // A tensor's name has a dot, and no other key does.
-        if (key.find('.') != std::string::npos)
+        // A tensor's name has a dot. The only other keys with one give an attention layer's scheme.
+        if (key.find('.') != std::string::npos && !key.ends_with(".quant_type"))
             description.entries.emplace_hint(description.entries.end(), key, scheme);
         if (std::ranges::count(cache_keys, key) > 0 && !scheme.empty())
             description.other_schemes.push_back(fmt::format("{} {:.60}", key, scheme));
@@ -50,15 +51,19 @@ std::optional<std::string> CheckpointDescription::decoder_prefix() const {
 
 CheckpointDescription read_description(const std::filesystem::path& folder, const StoredJson& config,
                                        const std::filesystem::path& config_file) {
-    // The usual name sorts before those of an export for MindIE, such as quant_model_description_w8a8.json.
-    if (const auto files = files_named(folder, "quant_model_description", ".json"); !files.empty())
-        return msmodelslim_description(files.front());
+    if (std::error_code absent; !folder.empty() && std::filesystem::exists(folder / description_file_name, absent))
+        return msmodelslim_description(folder / description_file_name);
 
     const bool is_nested = !config.contains("quantization_config");
     const StoredJson& quantization =
         member_of(is_nested ? member_of(config, "text_config") : config, "quantization_config");
     const std::string method = text_member(quantization, "quant_method");
-    if (method != "compressed-tensors") return {.other_method = fmt::format("{:.60}", method)};
+    if (method != "compressed-tensors") {
+        // An export for MindIE has a name such as quant_model_description_w8a8.json.
+        const std::filesystem::path misnamed = plainest(files_named(folder, "quant_model_description", ".json"));
+        if (!misnamed.empty()) return msmodelslim_description(misnamed);
+        return {.other_method = fmt::format("{:.60}", method)};
+    }
     CheckpointDescription description{CheckpointFormat::compressed_tensors, config_file};
     description.rules = naming_the_file(config_file, [&] { return CompressedTensorsRules(quantization); });
     if (!member_of(quantization, "kv_cache_scheme").is_null())
@@ -79,6 +84,11 @@ std::vector<std::filesystem::path> files_named(const std::filesystem::path& fold
     if (error) throw InputError("{}: {}", folder.string(), error.message());
     std::ranges::sort(files);
     return files;
+}
+
+std::filesystem::path plainest(const std::vector<std::filesystem::path>& files) {
+    const auto length = [](const std::filesystem::path& file) { return file.native().size(); };
+    return files.empty() ? std::filesystem::path() : std::ranges::min(files, {}, length);
 }
 
 }  // namespace cubesim

@@ -39,4 +39,7 @@ CheckpointDescription read_description(const std::filesystem::path& folder, cons
 std::vector<std::filesystem::path> files_named(const std::filesystem::path& folder, std::string_view start,
                                                std::string_view end);
 
+/// The one with the shortest name, since a backup's name adds to its original's. Empty if there is none.
+std::filesystem::path plainest(const std::vector<std::filesystem::path>& files);
+
 }  // namespace cubesim

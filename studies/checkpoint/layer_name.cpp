@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 
 namespace cubesim {
@@ -20,10 +22,8 @@ std::optional<Count> take_number(std::string_view& text) {
 }
 
 bool is_decoder_prefix(std::string_view prefix) {
-    for (const std::string_view other : {"visual", "vision", "audio", "encoder", "mtp"}) {
-        if (prefix.find(other) != std::string_view::npos) return false;
-    }
-    return prefix.empty() || prefix.ends_with('.');
+    return !is_in_encoder(prefix) && prefix.find("mtp") == std::string_view::npos &&
+           (prefix.empty() || prefix.ends_with('.'));
 }
 
 }  // namespace
@@ -42,6 +42,26 @@ LayerName parse_layer_name(std::string_view name) {
     parsed.expert = take_number(rest);
     parsed.local = fmt::format("{}{}", experts_words, rest);
     return parsed;
+}
+
+bool is_in_encoder(std::string_view name) {
+    constexpr std::array<std::string_view, 5> words{"visual", "vision", "audio", "encoder", "projector"};
+    return std::ranges::any_of(words, [&](std::string_view word) { return name.find(word) != std::string_view::npos; });
+}
+
+LayerName parse_block_name(std::string_view name) {
+    for (const std::string_view stack : {std::string_view("blocks."), layers_word}) {
+        const std::size_t start = name.find(stack);
+        if (start == std::string_view::npos || !is_in_encoder(name.substr(0, start))) continue;
+        std::string_view rest = name.substr(start + stack.size());
+        if (const std::optional<Count> number = take_number(rest))
+            return {name.substr(0, start), number, std::nullopt, fmt::format("{}{}", stack, rest)};
+    }
+    return {.local = std::string(name)};
+}
+
+std::string head_name(std::string_view prefix) {
+    return prefix == "language_model.model." ? "language_model.lm_head" : "lm_head";
 }
 
 std::string layer_name_text(const LayerName& name) {

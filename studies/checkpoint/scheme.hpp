@@ -18,7 +18,8 @@ struct Scheme {
 
     Kind kind = Kind::floating;
     std::string name = "FLOAT";  ///< as msmodelslim spells it, or a description of one that it does not have
-    bool refused = false;        ///< vllm-ascend is known not to load it
+    std::int64_t weight_bits = 16;
+    std::string refusal;  ///< why vllm-ascend loads it on no chip, if that is known
 
     bool has_static_tensors() const { return kind == Kind::w8a8 || kind == Kind::w8a8_mix; }
     bool has_dynamic_tensors() const { return kind == Kind::w8a8_dynamic || kind == Kind::w8a8_mix; }
@@ -26,7 +27,7 @@ struct Scheme {
     bool operator==(const Scheme&) const = default;
 };
 
-/// Any name but msmodelslim's four is a scheme that is not modelled.
+/// Any name but msmodelslim's four, in any letter case, is a scheme that is not modelled.
 Scheme scheme_named(std::string_view name);
 
 /// A user's choice among the three int8 schemes, in any letter case. Throws InputError.

@@ -1,11 +1,14 @@
 #include "studies/checkpoint/weight_files.hpp"
 
 #include <algorithm>
+#include <charconv>
+#include <map>
 #include <set>
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "studies/checkpoint/description.hpp"
+#include "studies/checkpoint/layer_name.hpp"
 
 namespace cubesim {
 namespace {
@@ -24,7 +27,7 @@ fs::path index_in(const fs::path& folder) {
     if (indexes.empty() && files_named(folder, "quant_", ".safetensors").empty())
         indexes = files_named(folder, "model", ending);
     if (indexes.empty() && files_named(folder, "model", ending).empty()) indexes = files_named(folder, "", ending);
-    return indexes.empty() ? fs::path() : indexes.front();
+    return plainest(indexes);
 }
 
 WeightMap read_weight_map(const fs::path& index) {
@@ -52,11 +55,38 @@ std::vector<fs::path> existing_files(const fs::path& folder, const WeightMap& we
     return files;
 }
 
+/// From names such as model-rank-3-part-0.safetensors. Empty unless all are so.
+std::vector<Count> ranks_of(const std::vector<fs::path>& files) {
+    constexpr std::string_view start = "model-rank-";
+    std::vector<Count> ranks;
+    for (const fs::path& file : files) {
+        const std::string name = file.filename();
+        std::uint16_t rank = 0;
+        if (!name.starts_with(start) ||
+            std::from_chars(name.data() + start.size(), name.data() + name.size(), rank).ec != std::errc{})
+            return {};
+        ranks.push_back(rank);
+    }
+    return ranks;
+}
+
 }  // namespace
 
 const StoredTensor* WeightFiles::find(std::string_view name) const {
     const auto found = std::ranges::lower_bound(tensors, name, {}, &StoredTensor::name);
     return found != tensors.end() && found->name == name ? &*found : nullptr;
+}
+
+std::span<const StoredTensor> WeightFiles::named(std::string_view name) const {
+    return std::ranges::equal_range(tensors, name, {}, &StoredTensor::name);
+}
+
+std::string WeightFiles::decoder_prefix() const {
+    std::map<std::string_view, Count> counts{{"model.", 0}};
+    for (const StoredTensor& tensor : tensors) {
+        if (const LayerName name = parse_layer_name(tensor.name); name.number) ++counts[name.prefix];
+    }
+    return std::string(std::ranges::max_element(counts, {}, [](const auto& each) { return each.second; })->first);
 }
 
 std::span<const StoredTensor> WeightFiles::starting_with(std::string_view start) const {
@@ -67,10 +97,12 @@ std::span<const StoredTensor> WeightFiles::starting_with(std::string_view start)
 }
 
 WeightFiles read_weight_files(const fs::path& folder) {
-    WeightFiles weights{.index = index_in(folder)};
+    // A sharded state is saved beside copies of the other files of its checkpoint, whose index it does not use.
+    const std::vector<fs::path> all_files = files_named(folder, "", ".safetensors");
+    WeightFiles weights{.ranks = ranks_of(all_files)};
+    if (weights.ranks.empty()) weights.index = index_in(folder);
     const WeightMap weight_map = weights.index.empty() ? WeightMap{} : read_weight_map(weights.index);
-    weights.files =
-        weights.index.empty() ? files_named(folder, "", ".safetensors") : existing_files(folder, weight_map);
+    weights.files = weights.index.empty() ? all_files : existing_files(folder, weight_map);
     if (weights.files.empty() && weight_map.empty())
         throw InputError("{}: it holds no .safetensors file", folder.string());
 

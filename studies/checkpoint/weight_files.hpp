@@ -23,9 +23,16 @@ struct WeightFiles {
     std::vector<std::filesystem::path> files;
     std::vector<StoredTensor> tensors;  ///< by name, and a name twice if two files hold it
     std::vector<LostTensor> lost;
+    std::vector<Count> ranks;  ///< of each file if they are vLLM's sharded state, and otherwise empty
 
     /// Null if there is none.
     const StoredTensor* find(std::string_view name) const;
+
+    /// One for each file that holds it.
+    std::span<const StoredTensor> named(std::string_view name) const;
+
+    /// What comes before "layers.0" in most of the decoder's names.
+    std::string decoder_prefix() const;
 
     /// Those whose names begin so.
     std::span<const StoredTensor> starting_with(std::string_view start) const;

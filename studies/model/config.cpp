@@ -8,6 +8,8 @@
 #include <ranges>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
+#include "studies/checkpoint/layer_name.hpp"
 
 namespace cubesim {
 namespace {
@@ -21,34 +23,52 @@ enum class AttentionKind : std::uint8_t { grouped_query, latent, hybrid };
 /// Which of attention's projections have a bias.
 enum class BiasRule : std::uint8_t { qkv_if_stated, all_if_stated, always_qkv };
 
+/// What a family has whatever its config.json says.
+enum FamilyTrait : std::uint8_t {
+    with_head_norms = 1 << 0,
+    with_router_bias = 1 << 1,
+    with_fused_in_proj = 1 << 2,
+    with_lenient_loader = 1 << 3,  ///< see ModelConfig::skips_unknown_tensors
+};
+
 struct ModelFamily {
     std::string_view model_type;
     AttentionKind attention = AttentionKind::grouped_query;
     BiasRule bias = BiasRule::qkv_if_stated;
+    unsigned traits = 0;
+    std::string_view float_in_recipes;
+
+    bool has(FamilyTrait trait) const { return (traits & trait) != 0; }
 };
 
-/// A family is listed only if its projections are known; the keys then say whether it has experts.
-constexpr std::array<ModelFamily, 19> model_families{{
-    {"llama", AttentionKind::grouped_query, BiasRule::all_if_stated},
-    {"mistral"},
-    {"qwen2", AttentionKind::grouped_query, BiasRule::always_qkv},
-    {"qwen2_moe", AttentionKind::grouped_query, BiasRule::always_qkv},
-    {"qwen2_vl", AttentionKind::grouped_query, BiasRule::always_qkv},
-    {"qwen2_5_vl", AttentionKind::grouped_query, BiasRule::always_qkv},
-    {"qwen3"},
-    {"qwen3_moe"},
-    {"qwen3_vl"},
-    {"qwen3_vl_moe"},
-    {"qwen3_next", AttentionKind::hybrid},
-    {"qwen3_5", AttentionKind::hybrid},
-    {"qwen3_5_moe", AttentionKind::hybrid},
-    {"glm4_moe"},
-    {"glm_moe_dsa", AttentionKind::latent},
-    {"deepseek_v2", AttentionKind::latent},
-    {"deepseek_v3", AttentionKind::latent},
-    {"deepseek_v32", AttentionKind::latent},
-    {"kimi_k2", AttentionKind::latent},
-}};
+constexpr unsigned qwen3_traits = with_head_norms | with_lenient_loader;
+
+/// A family is listed only if its tensors are known; the keys then say whether it has experts.
+constexpr auto model_families = [] {
+    using enum AttentionKind;
+    using enum BiasRule;
+    return std::to_array<ModelFamily>({
+        {"llama", grouped_query, all_if_stated},
+        {"mistral", grouped_query, all_if_stated},
+        {"qwen2", grouped_query, always_qkv, with_lenient_loader},
+        {"qwen2_moe", grouped_query, always_qkv},
+        {"qwen2_vl", grouped_query, always_qkv, with_lenient_loader},
+        {"qwen2_5_vl", grouped_query, always_qkv, with_lenient_loader},
+        {"qwen3", grouped_query, qkv_if_stated, qwen3_traits},
+        {"qwen3_moe", grouped_query, qkv_if_stated, qwen3_traits},
+        {"qwen3_vl", grouped_query, qkv_if_stated, qwen3_traits},
+        {"qwen3_vl_moe", grouped_query, qkv_if_stated, qwen3_traits},
+        {"qwen3_next", hybrid, qkv_if_stated, qwen3_traits | with_fused_in_proj},
+        {"qwen3_5", hybrid, qkv_if_stated, qwen3_traits, "out_proj"},
+        {"qwen3_5_moe", hybrid, qkv_if_stated, qwen3_traits, "out_proj"},
+        {"glm4_moe", grouped_query, qkv_if_stated, with_router_bias},
+        {"glm_moe_dsa", latent},
+        {"deepseek_v2", latent},
+        {"deepseek_v3", latent},
+        {"deepseek_v32", latent},
+        {"kimi_k2", latent},
+    });
+}();
 
 const ModelFamily& family_of(std::string_view model_type) {
     constexpr std::string_view text_part = "_text";
@@ -96,32 +116,41 @@ GroupedQueryAttention grouped_query_of(const ConfigKeys& keys, const ModelFamily
     if (keys.optional_size("head_dim") == 0 && model.hidden % model.heads != 0)
         throw InputError("there is no head_dim, and {} heads do not divide a hidden_size of {}", model.heads,
                          model.hidden);
-    const bool stated_bias = keys.is_on("attention_bias");
+    const bool stated_bias = keys.is_on("attention_bias") || keys.is_on("bias");
     return {.kv_heads = keys.size_or("num_key_value_heads", model.heads),
             .head_dim = keys.size_or("head_dim", model.hidden / model.heads),
             .output_gate = family.attention == AttentionKind::hybrid && keys["attn_output_gate"] != false,
-            .qkv_bias = stated_bias || family.bias == BiasRule::always_qkv,
-            .output_bias = stated_bias && family.bias == BiasRule::all_if_stated};
+            .qkv_bias = stated_bias || keys.is_on("qkv_bias") || family.bias == BiasRule::always_qkv,
+            .output_bias = stated_bias && family.bias == BiasRule::all_if_stated,
+            .head_norms = family.has(with_head_norms) || keys.is_on("use_qk_norm") || keys.is_on("qk_norm")};
 }
 
-LatentAttention latent_attention_of(const ConfigKeys& keys) {
-    const bool has_indexer = keys.optional_size("index_n_heads") > 0;
+std::optional<Indexer> indexer_of(const ConfigKeys& keys) {
+    if (keys.optional_size("index_n_heads") == 0) return std::nullopt;
+    return Indexer{keys.heads("index_n_heads"), keys.size("index_head_dim")};
+}
+
+LatentAttention latent_attention_of(const ConfigKeys& keys, bool has_indexer) {
     return {.query_rank = has_indexer ? keys.size("q_lora_rank") : keys.optional_size("q_lora_rank"),
             .kv_rank = keys.size("kv_lora_rank"),
             .nope_dim = keys.size("qk_nope_head_dim"),
             .rope_dim = keys.size("qk_rope_head_dim"),
-            .value_dim = keys.size("v_head_dim"),
-            .indexer_width = has_indexer ? keys.heads("index_n_heads") * keys.size("index_head_dim") : 0};
+            .value_dim = keys.size("v_head_dim")};
 }
 
 LinearAttention linear_attention_of(const ConfigKeys& keys, const ModelFamily& family) {
+    constexpr Elements usual_kernel_size = 4;
     const Count key_heads = keys.heads("linear_num_key_heads");
     const Count value_heads = keys.heads("linear_num_value_heads");
-    return {key_heads, value_heads, key_heads * keys.size("linear_key_head_dim"),
-            value_heads * keys.size("linear_value_head_dim"), family.model_type == "qwen3_next"};
+    return {key_heads,
+            value_heads,
+            key_heads * keys.size("linear_key_head_dim"),
+            value_heads * keys.size("linear_value_head_dim"),
+            keys.size_or("linear_conv_kernel_dim", usual_kernel_size),
+            family.has(with_fused_in_proj)};
 }
 
-std::optional<Experts> experts_of(const ConfigKeys& keys) {
+std::optional<Experts> experts_of(const ConfigKeys& keys, const ModelFamily& family) {
     Count count = 0;
     for (const char* key : {"num_local_experts", "num_experts", "n_routed_experts"})
         count = std::max(count, keys.optional_size(key, most_routed_experts));
@@ -129,9 +158,13 @@ std::optional<Experts> experts_of(const ConfigKeys& keys) {
     const Elements width = keys.size("moe_intermediate_size");
     const Elements qwen_shared_width = keys.optional_size("shared_expert_intermediate_size");
     return Experts{
-        count, keys.size("num_experts_per_tok", count), width,
+        count,
+        keys.size("num_experts_per_tok", count),
+        width,
         qwen_shared_width > 0 ? qwen_shared_width : keys.optional_size("n_shared_experts", most_routed_experts) * width,
-        qwen_shared_width > 0 ? "shared_expert" : "shared_experts"};
+        qwen_shared_width > 0 ? "shared_expert" : "shared_experts",
+        qwen_shared_width > 0,
+        family.has(with_router_bias) || keys["topk_method"] == "noaux_tc"};
 }
 
 bool has_linear_attention(const ConfigKeys& keys, Count layer) {
@@ -151,11 +184,47 @@ bool has_experts(const ConfigKeys& keys, Count layer) {
            std::find(dense_layers.begin(), dense_layers.end(), layer) == dense_layers.end();
 }
 
+bool shares_indexer(const ConfigKeys& keys, Count layer) {
+    const StoredJson& types = keys["indexer_types"];
+    return types.is_array() && std::cmp_less(layer, types.size()) && types[layer].is_string() &&
+           lower_case(types[layer].get<std::string>()) == "shared";
+}
+
+bool generates_text(const StoredJson& config) {
+    const StoredJson& classes = member_of(config, "architectures");
+    if (!classes.is_array() || classes.empty() || !classes.front().is_string()) return true;
+    const auto& name = classes.front().get_ref<const std::string&>();
+    return name.ends_with("ForCausalLM") || name.ends_with("ForConditionalGeneration");
+}
+
+const StoredJson& decoder_in(const StoredJson& config) {
+    return member_of(config, "text_config").is_object() ? member_of(config, "text_config") : config;
+}
+
 }  // namespace
 
+bool DraftLayers::hold(std::string_view tensor) const {
+    // msmodelslim's rotation of the hidden state is undone only for the draft.
+    if (tensor.starts_with("mtp.") || tensor == "rot.weight") return true;
+    if (appended == 0) return false;
+    const std::optional<Count> number = parse_layer_name(tensor).number;
+    return number && *number >= first && *number < first + appended;
+}
+
+DraftLayers drafts_in_config(const StoredJson& config) {
+    const ConfigKeys keys(decoder_in(config));
+    return {keys.optional_size("num_hidden_layers", most_decoder_layers),
+            keys.optional_size("num_nextn_predict_layers", most_decoder_layers),
+            keys.optional_size("mtp_num_hidden_layers", most_decoder_layers)};
+}
+
+bool is_multimodal(const StoredJson& config) {
+    return member_of(config, "text_config").is_object() || config.contains("vision_config") ||
+           text_member(config, "model_type").find("_vl") != std::string::npos;
+}
+
 ModelConfig parse_model_config(const StoredJson& config) {
-    const bool nested = member_of(config, "text_config").is_object();
-    const StoredJson& decoder = nested ? member_of(config, "text_config") : config;
+    const StoredJson& decoder = decoder_in(config);
     const ConfigKeys keys(decoder);
     const ModelFamily& family = family_of(text_member(decoder.contains("model_type") ? decoder : config, "model_type"));
 
@@ -166,18 +235,26 @@ ModelConfig parse_model_config(const StoredJson& config) {
         .mlp_bias = keys.is_on("mlp_bias"),
         .vocabulary = keys.optional_size("vocab_size"),
         .tied_embeddings = keys.is_on("tie_word_embeddings") || ConfigKeys(config).is_on("tie_word_embeddings"),
-        .draft_layers = keys.optional_size("num_nextn_predict_layers") + keys.optional_size("mtp_num_hidden_layers"),
-        .multimodal = nested || config.contains("vision_config"),
-        .experts = experts_of(keys)};
+        .drafts = drafts_in_config(config),
+        .multimodal = is_multimodal(config),
+        .has_encoder = member_of(config, "vision_config").is_object(),
+        .generates = generates_text(config),
+        // The hybrids have Gemma's RMSNorm.
+        .norms_take_bias = family.attention != AttentionKind::hybrid,
+        .skips_unknown_tensors = family.has(with_lenient_loader),
+        .float_in_recipes = family.float_in_recipes,
+        .experts = experts_of(keys, family)};
     if (family.attention == AttentionKind::latent) {
-        model.latent = latent_attention_of(keys);
+        model.indexer = indexer_of(keys);
+        model.latent = latent_attention_of(keys, model.indexer.has_value());
     } else {
         model.grouped_query = grouped_query_of(keys, family, model);
     }
     if (family.attention == AttentionKind::hybrid) model.linear = linear_attention_of(keys, family);
     for (Count layer = 0; layer < keys.size("num_hidden_layers", most_decoder_layers); ++layer) {
-        model.layers.push_back(
-            {model.linear && has_linear_attention(keys, layer), model.experts && has_experts(keys, layer)});
+        model.layers.push_back({model.linear && has_linear_attention(keys, layer),
+                                model.experts && has_experts(keys, layer),
+                                model.indexer && !shares_indexer(keys, layer)});
         if (!model.layers.back().experts) model.intermediate = keys.size("intermediate_size");
     }
     return model;

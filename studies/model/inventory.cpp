@@ -14,6 +14,7 @@ class SchemeChooser {
 public:
     SchemeChooser(const ModelSource& model, const Platform& platform, std::optional<Scheme> chosen)
         : model_(model),
+          soc_(platform.soc),
           chosen_(std::move(chosen)),
           takes_token_scales_(!platform.soc.is_310p() || platform.allow_cann9),
           prefix_(model.description.decoder_prefix().value_or(model.config.multimodal ? "model.language_model."
@@ -22,6 +23,7 @@ public:
     Scheme scheme_of(const FusedLinears& fused, Count layer) {
         if (!chosen_ && is_described()) return described(fused, layer);
         if (fused.place == Place::routed_experts) return scheme_named("W8A8_DYNAMIC");
+        if (fused.parts.front().usually_float || (!chosen_ && fused.name == model_.config.float_in_recipes)) return {};
         const bool is_static = !takes_token_scales_ || (model_.config.experts && fused.place == Place::attention);
         return chosen_.value_or(scheme_named(is_static ? "W8A8" : "W8A8_DYNAMIC"));
     }
@@ -34,21 +36,39 @@ public:
         const char* assumed = !takes_token_scales_    ? "static, since this chip takes no scale for each token"
                               : model_.config.experts ? "static attention and dynamic MLPs"
                                                       : "dynamic everywhere";
-        return fmt::format("assumed, as there is no W8A8 checkpoint: {}", assumed);
+        const std::string_view left_float = model_.config.float_in_recipes;
+        return fmt::format("assumed, as there is no W8A8 checkpoint: {}{}", assumed,
+                           left_float.empty() ? "" : fmt::format(", but {} is float, as published", left_float));
+    }
+
+    /// Throws InputError if the checkpoint does not load on this chip.
+    void check_checkpoint() {
+        if (chosen_) return;
+        if (const std::string_view refusal = refusal_of_format(model_.description.format, soc_); !refusal.empty())
+            throw InputError("{}", refusal);
+        const std::optional<Scheme> head = model_.description.scheme_of(head_name(prefix_), false);
+        if (head && head->kind != Scheme::Kind::floating && !model_.config.tied_embeddings)
+            leave_out(fmt::format("lm_head is {}, but is not timed", head->name));
     }
 
     std::set<std::string> warnings;
+    bool complete = true;
 
 private:
     bool is_described() const { return model_.description.format != CheckpointFormat::undescribed; }
+
+    void leave_out(std::string warning) {
+        warnings.insert(std::move(warning));
+        complete = false;
+    }
 
     Scheme described(const FusedLinears& fused, Count layer) {
         std::optional<Scheme> first;
         for (const Linear& part : fused.parts) {
             const std::optional<Scheme> scheme =
                 model_.description.scheme_of(layer_name_text({prefix_, layer, {}, part.name}));
-            if (!scheme)
-                warnings.insert(fmt::format(
+            if (!scheme && !part.usually_float)
+                leave_out(fmt::format(
                     "the description leaves out {} in some layers, where it is taken as float; run `cubesim audit`",
                     part.name));
             if (!first) first = scheme.value_or(Scheme{});
@@ -57,15 +77,17 @@ private:
                     "the parts of {} have different schemes, so the model does not load; run `cubesim audit`",
                     fused.name));
         }
+        const std::string refusal =
+            refusal_of_scheme(*first, fused.parts.front().name, model_.description.format, soc_);
+        if (!refusal.empty()) throw InputError("{}", refusal);
         if (first->kind == Scheme::Kind::not_modelled)
-            warnings.insert(
-                fmt::format("{} has the scheme {}, which is not modelled: it is not timed, and its weights are counted "
-                            "at a byte each",
-                            fused.name, first->name));
+            leave_out(fmt::format("{} has the scheme {}, which is not modelled, so the totals leave it out", fused.name,
+                                  first->name));
         return *first;
     }
 
     const ModelSource& model_;
+    const Soc& soc_;
     std::optional<Scheme> chosen_;
     bool takes_token_scales_;
     std::string prefix_;
@@ -73,11 +95,11 @@ private:
 
 constexpr double float_weight_bytes = size_of(DType::bfloat16);
 
-/// An int8 weight comes with about 8 bytes of scales and bias for each output.
+/// A quantized weight comes with about 8 bytes of scales and bias for each output.
 double bytes_on_rank(const Projection& projection, const Scheme& scheme) {
     constexpr double bytes_per_channel = 8;
     const double channel =
-        scheme.kind == Scheme::Kind::floating ? float_weight_bytes * projection.k : projection.k + bytes_per_channel;
+        scheme.weight_bits / 8.0 * projection.k + (scheme.kind == Scheme::Kind::floating ? 0 : bytes_per_channel);
     return channel * projection.n * std::max<Count>(projection.groups, 1);
 }
 
@@ -100,6 +122,7 @@ Inventory inventory_of(const ModelSource& model, const Parallelism& parallel, co
     const ModelConfig& config = model.config;
     require_divisible_heads(config, parallel);
     SchemeChooser chooser(model, platform, chosen);
+    chooser.check_checkpoint();
     Inventory inventory{.schemes_from = chooser.origin(),
                         .weight_bytes = float_weight_bytes * float_weights_on_rank(config, parallel.tp)};
     std::vector<LayeredProjection>& projections = inventory.projections;
@@ -118,6 +141,7 @@ Inventory inventory_of(const ModelSource& model, const Parallelism& parallel, co
         }
     }
     std::ranges::stable_sort(projections, {}, [](const LayeredProjection& each) { return each.projection.place; });
+    inventory.complete = chooser.complete;
     inventory.warnings.assign(chooser.warnings.begin(), chooser.warnings.end());
     // An fp8 configuration describes the published weights, from which a W8A8 checkpoint is made.
     if (const std::string& method = model.description.other_method; !method.empty() && method != "fp8")

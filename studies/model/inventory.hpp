@@ -27,9 +27,10 @@ struct Inventory {
     std::string schemes_from;  ///< completes "The schemes are ..."
     std::vector<std::string> warnings;
     double weight_bytes = 0;  ///< on one rank, with what stays float
+    bool complete = true;     ///< false if a layer is quantized, or may be, and has no launch here
 };
 
-/// `chosen` replaces every scheme but that of routed experts. Throws InputError if the sizes do not divide.
+/// `chosen` replaces every scheme but that of routed experts. Throws InputError if the model does not load.
 Inventory inventory_of(const ModelSource& model, const Parallelism& parallel, const Platform& platform,
                        const std::optional<Scheme>& chosen);
 

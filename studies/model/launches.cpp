@@ -47,6 +47,7 @@ void add_routed(std::vector<ModelLaunch>& launches, const LayeredProjection& eac
                 const Serving& serving, const Soc& soc) {
     const bool is_first = each.projection.name == "experts.gate_up_proj";
     if (is_first && routed.rows_sent > 0) launches.push_back(quantize_before(each, false, routed.rows_sent, serving));
+    if (routed.capacity == 0) return;  // nothing is launched for an input without rows
     ModelLaunch& grouped = launches.emplace_back(product_of(
         each, grouped_launch(each.projection, routed.capacity, routed.group_sizes, serving), routed.capacity));
     grouped.group_sizes = routed.group_sizes;

@@ -24,8 +24,6 @@ void add_attention(Linears& linears, const ModelConfig& model, const LatentAtten
         linears.push_back({"self_attn.q_proj", model.hidden, query});
     }
     linears.push_back({"self_attn.kv_a_proj_with_mqa", model.hidden, attention.kv_rank + attention.rope_dim});
-    if (attention.indexer_width > 0)
-        linears.push_back({"self_attn.indexer.wq_b", attention.query_rank, attention.indexer_width});
     linears.push_back({"self_attn.o_proj", model.heads * attention.value_dim, model.hidden});
 }
 
@@ -33,9 +31,12 @@ void add_attention(Linears& linears, const ModelConfig& model, const LinearAtten
     const Elements qkv = 2 * attention.key_width + attention.value_width;
     if (attention.stored_fused) {
         linears.push_back({"linear_attn.in_proj_qkvz", model.hidden, qkv + attention.value_width});
+        linears.push_back({"linear_attn.in_proj_ba", model.hidden, 2 * attention.value_heads, false, true});
     } else {
         linears.push_back({"linear_attn.in_proj_qkv", model.hidden, qkv});
         linears.push_back({"linear_attn.in_proj_z", model.hidden, attention.value_width});
+        linears.push_back({"linear_attn.in_proj_b", model.hidden, attention.value_heads, false, true});
+        linears.push_back({"linear_attn.in_proj_a", model.hidden, attention.value_heads, false, true});
     }
     linears.push_back({"linear_attn.out_proj", attention.value_width, model.hidden});
 }
@@ -58,6 +59,8 @@ std::vector<Linear> linears_of(const ModelConfig& model, const ModelConfig::Laye
     } else {
         add_attention(linears, model, *model.grouped_query);
     }
+    if (const auto& indexer = model.indexer; layer.indexer)
+        linears.push_back({"self_attn.indexer.wq_b", model.latent->query_rank, indexer->heads * indexer->head_dim});
     if (!layer.experts) {
         add_mlp(linears, model, "mlp", model.intermediate, model.mlp_bias);
         return linears;

@@ -10,6 +10,7 @@ struct Linear {
     Elements k = 0;
     Elements n = 0;
     bool has_bias = false;
+    bool usually_float = false;  ///< too narrow for any published recipe to quantize
 };
 
 /// Those of one decoder layer that a recipe may quantize.

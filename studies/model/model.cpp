@@ -47,8 +47,20 @@ ModelStep list_step(const ModelConfig& config, const Deployment& deployment, con
                         options.group_sizes.empty() ? typical_group_sizes(*config.experts, deployment.parallel, tokens)
                                                     : options.group_sizes);
     }
-    return {tokens, routed ? std::optional(routed->dispatch) : std::nullopt,
-            launches_of(deployment.inventory, tokens, routed, serving, soc)};
+    return {.tokens = tokens,
+            .dispatch = routed ? std::optional(routed->dispatch) : std::nullopt,
+            .launches = launches_of(deployment.inventory, tokens, routed, serving, soc),
+            .complete = deployment.inventory.complete};
+}
+
+void require_no_float16_scale(const ModelStep& step) {
+    for (const ModelLaunch& launch : step.launches) {
+        if (!launch.time.error.empty() || !launch.call.has_float16_scale()) continue;
+        throw InputError(
+            "vllm-ascend passes the scales of {} ({}) as float16, which the API refuses with 161002. The model would "
+            "run in bfloat16 (--dtype bfloat16){}",
+            launch.name, launch.scheme, step.dispatch ? "" : ", or in float16 as static W8A8 from msmodelslim");
+    }
 }
 
 Deployment list_deployment(const ModelSource& model, const Platform& platform, const Parallelism& parallel,
@@ -57,8 +69,7 @@ Deployment list_deployment(const ModelSource& model, const Platform& platform, c
     const Serving serving{.dtype = serving_dtype(options.dtype, model.dtype, platform.soc),
                           .format = model.description.format,
                           .nd_weights = options.nd_weights,
-                          .decode_only = options.decode_only,
-                          .widens_scales = true};
+                          .decode_only = options.decode_only};
     try {
         Deployment deployment{.soc = platform.soc.name,
                               .parallel = parallel,
@@ -67,6 +78,7 @@ Deployment list_deployment(const ModelSource& model, const Platform& platform, c
                               .memory_bytes = platform.soc.memory_bytes};
         for (const Elements tokens : options.tokens)
             deployment.steps.push_back(list_step(model.config, deployment, platform.soc, serving, tokens, options));
+        std::ranges::for_each(deployment.steps, require_no_float16_scale);
         return deployment;
     } catch (const InputError& error) {
         return {platform.soc.name, parallel, error.what()};

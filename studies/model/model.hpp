@@ -37,7 +37,7 @@ struct ModelStep {
     double total_us = 0;
     Interval interval;
     double tuned_total_us = 0;  ///< with every launch's remedy
-    bool complete = true;       ///< false if the total lacks a launch that has an error
+    bool complete = true;  ///< false if the total lacks a quantized launch: one with an error, or of another scheme
     std::string cliff;
 };
 

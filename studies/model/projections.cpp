@@ -19,7 +19,7 @@ struct LinearRole {
 };
 
 /// The parts of a fused projection stand together, in the order in which they are joined.
-constexpr std::array<LinearRole, 27> linear_roles{{
+constexpr auto linear_roles = std::to_array<LinearRole>({
     {"self_attn.q_proj", "qkv_proj", Place::attention, Cut::along_n},
     {"self_attn.k_proj", "qkv_proj", Place::attention, Cut::by_kv_heads},
     {"self_attn.v_proj", "qkv_proj", Place::attention, Cut::by_kv_heads},
@@ -31,6 +31,7 @@ constexpr std::array<LinearRole, 27> linear_roles{{
     {"linear_attn.in_proj_qkvz", "in_proj_qkvz", Place::attention, Cut::along_n},
     {"linear_attn.in_proj_qkv", "in_proj_qkvz", Place::attention, Cut::along_n},
     {"linear_attn.in_proj_z", "in_proj_qkvz", Place::attention, Cut::along_n},
+    {"linear_attn.in_proj_ba", "in_proj_ba", Place::attention, Cut::along_n},
     {"linear_attn.in_proj_b", "in_proj_ba", Place::attention, Cut::along_n},
     {"linear_attn.in_proj_a", "in_proj_ba", Place::attention, Cut::along_n},
     {"linear_attn.out_proj", "out_proj", Place::attention, Cut::along_k},
@@ -47,7 +48,16 @@ constexpr std::array<LinearRole, 27> linear_roles{{
     {"mlp.experts.up_proj", "experts.gate_up_proj", Place::routed_experts, Cut::along_n},
     {"mlp.experts.down_proj", "experts.down_proj", Place::routed_experts, Cut::along_k},
     {"lm_head", "lm_head", Place::elsewhere, Cut::by_vocabulary},
-}};
+    {"blocks.attn.qkv", "the encoder's attn.qkv", Place::encoder, Cut::along_n},
+    {"blocks.attn.proj", "the encoder's attn.proj", Place::encoder, Cut::along_k},
+    {"blocks.mlp.gate_proj", "the encoder's mlp.gate_up_proj", Place::encoder, Cut::along_n},
+    {"blocks.mlp.up_proj", "the encoder's mlp.gate_up_proj", Place::encoder, Cut::along_n},
+    {"blocks.mlp.down_proj", "the encoder's mlp.down_proj", Place::encoder, Cut::along_k},
+    {"blocks.mlp.fc1", "the encoder's mlp.fc1", Place::encoder, Cut::along_n},
+    {"blocks.mlp.fc2", "the encoder's mlp.fc2", Place::encoder, Cut::along_k},
+    {"blocks.mlp.linear_fc1", "the encoder's mlp.linear_fc1", Place::encoder, Cut::along_n},
+    {"blocks.mlp.linear_fc2", "the encoder's mlp.linear_fc2", Place::encoder, Cut::along_k},
+});
 
 /// Null for a linear layer that is not listed. Every rank holds such a one whole.
 const LinearRole* role_of(std::string_view linear) {
@@ -125,7 +135,7 @@ std::vector<FusedLinears> fuse_linears(std::span<const Linear> linears) {
 
 bool is_projection_part(std::string_view linear) {
     const LinearRole* role = role_of(linear);
-    return role != nullptr && role->place != Place::elsewhere;
+    return role != nullptr && role->place != Place::encoder && role->place != Place::elsewhere;
 }
 
 Projection projection_on_rank(const FusedLinears& fused, const Parallelism& parallel, Count kv_heads, Count experts) {

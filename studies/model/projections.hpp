@@ -26,7 +26,7 @@ void require_valid_sizes(const Parallelism& parallel);
 void require_divisible_heads(const ModelConfig& model, const Parallelism& parallel);
 
 /// Where in a decoder layer a projection stands.
-enum class Place : std::uint8_t { attention, dense_mlp, shared_expert, routed_experts, elsewhere };
+enum class Place : std::uint8_t { attention, dense_mlp, shared_expert, routed_experts, encoder, elsewhere };
 
 /// The linear layers that the loader makes into one projection.
 struct FusedLinears {
@@ -38,7 +38,8 @@ struct FusedLinears {
 /// The projections of one decoder layer, in the order in which they run.
 std::vector<FusedLinears> fuse_linears(std::span<const Linear> linears);
 
-/// Whether this is the name of a projection's part, and not of an embedding, a router or something unknown.
+/// Whether this is the name of a part of a decoder's projection, and not of an embedding, a router or something
+/// unknown.
 bool is_projection_part(std::string_view linear);
 
 struct Projection {

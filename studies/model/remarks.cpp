@@ -15,7 +15,7 @@ std::vector<std::string> always_left_out(const ModelConfig& config) {
     if (config.latent) parts.emplace_back("MLA's kv_b_proj");
     if (config.experts) parts.emplace_back("routing");
     if (config.multimodal) parts.emplace_back("the vision encoder");
-    if (config.draft_layers > 0) parts.emplace_back("the speculative layers");
+    if (config.drafts.appended + config.drafts.apart > 0) parts.emplace_back("the speculative layers");
     parts.emplace_back("gaps between launches");
     return parts;
 }
@@ -28,11 +28,6 @@ void remark_on_launch(ModelTimes& times, const ModelLaunch& launch, const std::s
         remark_once(times.warnings, fmt::format("{}{}: {}", where, launch.name, warning));
     for (const std::string& caveat : launch.time.caveats) remark_once(times.notes, caveat);
     for (const std::string& caveat : launch.remedy.caveats) remark_once(times.notes, caveat);
-    if (launch.call.widens_scale) {
-        remark_once(times.warnings,
-                    "vllm-ascend passes a float16 model's scales as float16, which the API refuses. They are timed as "
-                    "float32: cast them, or serve the model in bfloat16");
-    }
 }
 
 void remark_on_deployment(ModelTimes& times, const Deployment& deployment) {

@@ -85,8 +85,8 @@ RoutedRows routed_rows(const Experts& experts, const Parallelism& parallel, cons
         tokens * parallel.dp * experts.top_k, std::move(group_sizes)};
     if (routed.dispatch == Dispatch::mc2)
         routed.capacity = own_tokens * parallel.ep() * std::min(groups, experts.top_k);
-    if (rows > routed.capacity || rows == 0)
-        throw InputError("the group sizes add up to {}, but {} tokens bring a rank from 1 to {} rows", rows, tokens,
+    if (rows > routed.capacity)
+        throw InputError("the group sizes add up to {}, but {} tokens bring a rank at most {} rows", rows, tokens,
                          routed.capacity);
     if (routed.dispatch == Dispatch::all_to_all) {
         routed.capacity = rows;

@@ -1,5 +1,8 @@
 #include "studies/model/serving.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "kernels/grouped_matmul/operator.hpp"
 #include "kernels/quant_matmul/operator.hpp"
 #include "kernels/toolkit/quantizer/arguments.hpp"
@@ -10,17 +13,17 @@ namespace {
 /// The grouped matmul shares these fields.
 namespace sizes = quant_matmul;
 
-void set_scale_in_models_type(LaunchCall& call, const Serving& serving) {
-    call.widens_scale = serving.widens_scales && serving.dtype == DType::float16;
-    call.values.set(sizes::x2_scale_dtype, call.widens_scale ? DType::float32 : serving.dtype);
-}
+/// The ends of the names of layers whose weight vllm-ascend uses as it is, without any scale.
+constexpr auto float_only_layers =
+    std::to_array<std::string_view>({"mlp.gate", "moe.gate", "mlp.shared_expert_gate", "self_attn.kv_b_proj",
+                                     "indexer.wk", "indexer.weights_proj", "linear_attn.conv1d", "embed_tokens"});
 
 /// msmodelslim stores the scale and the bias as the kernel wants them. From compressed-tensors, the loader passes the
 /// product of the two scales, and the layer's own bias, in the model's type.
 void set_static_types(LaunchCall& call, const Projection& projection, const Serving& serving, const Soc& soc) {
     Values& values = call.values;
     if (serving.format == CheckpointFormat::compressed_tensors && !soc.is_310p()) {
-        set_scale_in_models_type(call, serving);
+        values.set(sizes::x2_scale_dtype, serving.dtype);
         if (projection.has_bias) values.set(sizes::bias_dtype, serving.dtype);
         return;
     }
@@ -30,11 +33,7 @@ void set_static_types(LaunchCall& call, const Projection& projection, const Serv
 
 void set_dynamic_types(LaunchCall& call, const Projection& projection, const Serving& serving, const Soc& soc) {
     Values& values = call.values;
-    if (soc.is_310p()) {
-        values.set(sizes::x2_scale_dtype, DType::float32);
-    } else {
-        set_scale_in_models_type(call, serving);
-    }
+    values.set(sizes::x2_scale_dtype, soc.is_310p() ? DType::float32 : serving.dtype);
     if (projection.has_bias) values.set(sizes::bias_dtype, serving.dtype);
     // The shared expert leaves its first sums unscaled, for DequantSwigluQuant.
     const bool keeps_sums = projection.name == "shared_experts.gate_up_proj" && !soc.is_310p();
@@ -49,6 +48,25 @@ DType serving_dtype(std::optional<DType> chosen, std::optional<DType> models_own
         throw InputError("a model is served in float16 or bfloat16, not in {}", name_of(*chosen));
     return chosen.value_or(soc.is_310p() ? DType::float16 : models_own.value_or(DType::bfloat16));
 }
+
+std::string_view refusal_of_format(CheckpointFormat format, const Soc& soc) {
+    if (format != CheckpointFormat::compressed_tensors || !soc.is_310p()) return "";
+    return "vllm-ascend does not load compressed-tensors on the 310P: quantize the model in msmodelslim's format";
+}
+
+std::string refusal_of_scheme(const Scheme& scheme, std::string_view layer, CheckpointFormat format, const Soc& soc) {
+    if (scheme.kind == Scheme::Kind::floating) return "";
+    if (!scheme.refusal.empty()) return fmt::format("vllm-ascend refuses {}: {}", scheme.name, scheme.refusal);
+    const bool is_float_head =
+        layer.ends_with("lm_head") && (soc.is_310p() || format == CheckpointFormat::compressed_tensors);
+    if (is_float_head ||
+        std::ranges::any_of(float_only_layers, [&](std::string_view end) { return layer.ends_with(end); }))
+        return fmt::format("vllm-ascend needs {} in float, but its scheme is {}", layer, scheme.name);
+    if (scheme.kind == Scheme::Kind::w8a8_mix && soc.is_310p()) return "vllm-ascend has no W8A8_MIX on the 310P";
+    return "";
+}
+
+bool LaunchCall::has_float16_scale() const { return values.find(sizes::x2_scale_dtype) == DType::float16; }
 
 std::string LaunchCall::options_text() const {
     std::string text = fmt::format("--op {}", op);
@@ -89,8 +107,7 @@ LaunchCall grouped_launch(const Projection& projection, Elements capacity, const
                           const Serving& serving) {
     LaunchCall call{"grouped_matmul"};
     call.values.set(sizes::m, capacity).set(sizes::k, projection.k).set(sizes::n, projection.n);
-    call.values.set(sizes::out_dtype, serving.dtype);
-    set_scale_in_models_type(call, serving);
+    call.values.set(sizes::out_dtype, serving.dtype).set(sizes::x2_scale_dtype, serving.dtype);
     call.values.set(sizes::per_token, true).set(grouped_matmul::group_sizes, group_sizes);
     return call;
 }

@@ -10,9 +10,8 @@ namespace cubesim {
 struct Serving {
     DType dtype = DType::bfloat16;
     CheckpointFormat format = CheckpointFormat::undescribed;
-    bool nd_weights = false;     ///< VLLM_ASCEND_ENABLE_NZ=0; routed experts stay NZ
-    bool decode_only = false;    ///< an instance of a disaggregated deployment that runs no prompts
-    bool widens_scales = false;  ///< float16 scales are cast to float32 first, which vllm-ascend fails to do
+    bool nd_weights = false;   ///< VLLM_ASCEND_ENABLE_NZ=0; routed experts stay NZ
+    bool decode_only = false;  ///< an instance of a disaggregated deployment that runs no prompts
 
     bool runs_static(const Scheme& scheme) const {
         return scheme.kind == Scheme::Kind::w8a8 || (scheme.kind == Scheme::Kind::w8a8_mix && decode_only);
@@ -22,13 +21,21 @@ struct Serving {
 /// What the user chose; otherwise the model's own type, unless the chip has only float16. Throws InputError.
 DType serving_dtype(std::optional<DType> chosen, std::optional<DType> models_own, const Soc& soc);
 
+/// Why vllm-ascend loads no checkpoint of this format on the chip; empty if it does.
+std::string_view refusal_of_format(CheckpointFormat format, const Soc& soc);
+
+/// Why it does not load a layer that has this scheme; empty if it does. `layer` is a name within a decoder layer.
+std::string refusal_of_scheme(const Scheme& scheme, std::string_view layer, CheckpointFormat format, const Soc& soc);
+
 struct LaunchCall {
     std::string_view op;
     Values values;
-    bool widens_scale = false;  ///< Serving::widens_scales made a difference
 
     /// The options with which `cubesim run` makes this call, but for the chip.
     std::string options_text() const;
+
+    /// vllm-ascend passes some scales in the model's type, but the API takes none in float16.
+    bool has_float16_scale() const;
 
     /// Throws Refusal or InputError.
     SharedPlan plan(const Platform& platform) const;

@@ -1,29 +1,20 @@
 """Clean checkpoints have no finding, and each fault that is planted in one is found where it is."""
 
 import json
+import math
 import os
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from checkpoints import DENSE, MOE, Checkpoint, linear_shapes
+from checkpoints import DENSE, MOE, Checkpoint, findings, float_shapes, linear_shapes
 from product import COMMAND, answer, cubesim, refusal
 
 import cubesim as package
 
 UP, GATE, DOWN = (f"model.layers.1.mlp.{part}_proj" for part in ("up", "gate", "down"))
 KEY = "model.layers.0.self_attn.k_proj"
-
-
-def findings(folder, options="", status=1):
-    """Each tensor's findings as one text."""
-    found = {}
-    for each in answer(f"audit {folder} {options}", status=status)["findings"]:
-        found[each["tensor"]] = (
-            found.get(each["tensor"], "") + f"{each['severity']} {each['check']}: {each['message']}\n"
-        )
-    return found
 
 
 @pytest.mark.parametrize("shards", [1, 3])
@@ -169,9 +160,10 @@ def test_a_fused_projection_that_is_too_wide_until_it_is_cut():
 
 def test_a_weight_with_one_column():
     checkpoint = Checkpoint("W8A8_DYNAMIC")
-    checkpoint.put("model.layers.0.mlp.shared_expert_gate", (1, 128), "W8A8_DYNAMIC")
+    checkpoint.config["architectures"] = ["LlamaForSequenceClassification"]
+    checkpoint.put("score", (1, 128), "W8A8_DYNAMIC")
     folder = checkpoint.save()
-    assert "rule R16" in findings(folder)["model.layers.0.mlp.shared_expert_gate.weight"]
+    assert "rule R16" in findings(folder)["score.weight"]
     assert findings(folder, "--nd-weights", 0) == {}
 
 
@@ -265,6 +257,11 @@ def test_a_checkpoint_of_700_gb_takes_little_memory():
             }
             description[f"{layer}.{suffix}"] = "W8A8_DYNAMIC"
             ends[shard] += size
+    scales = len(description) // 2
+    for layer, shape in (float_shapes(config) | dict.fromkeys(("model.embed_tokens", "lm_head"), (64, 7168))).items():
+        start, ends[0] = ends[0], ends[0] + 2 * math.prod(shape)
+        headers[0][f"{layer}.weight"] = {"dtype": "BF16", "shape": shape, "data_offsets": [start, ends[0]]}
+        description[f"{layer}.weight"] = "FLOAT"
     for shard, header in enumerate(map(json.dumps, headers)):
         Path(f"{shard}.safetensors").write_bytes(len(header).to_bytes(8, "little") + header.encode())
         os.truncate(f"{shard}.safetensors", 8 + len(header) + ends[shard])
@@ -274,6 +271,6 @@ def test_a_checkpoint_of_700_gb_takes_little_memory():
     result = json.loads(done.stdout)
     assert (result["bytes"] > 690e9, result["error_count"], len(result["findings"])) == (
         True,
-        len(description) // 2,
+        scales,
         1000,
     )

@@ -69,7 +69,7 @@ def test_every_projection_of_the_reference_configurations():
     rows = list(csv.DictReader(reference("data/configs/expected.csv").open()))
     for (config, tp, ep), group in itertools.groupby(rows, lambda row: tuple(row.values())[:3]):
         experts = f"--expert-parallel --dp {int(ep) // int(tp)}" if ep != "1" else ""
-        found = products(listed(reference(f"data/configs/{config}.json"), f"--tp {tp} {experts}"))
+        found = products(listed(reference(f"data/configs/{config}.json"), f"--tp {tp} {experts} --scheme W8A8"))
         expected = {
             row["projection"]: tuple(int(row[key]) if row[key] else None for key in ("layers", "groups", "k", "n"))
             for row in group
@@ -103,7 +103,10 @@ def test_latent_attention_with_shared_and_routed_experts():
 
 
 def test_a_hybrid_inside_a_multimodal_configuration():
-    found = products(listed(saved_config({"model_type": "qwen3_5", "text_config": HYBRID}), "--tp 2"))
+    config = saved_config({"model_type": "qwen3_5", "text_config": HYBRID})
+    assert set(products(listed(config))) == {"qkv_proj", "o_proj", "in_proj_qkvz", "gate_up_proj", "down_proj"}
+    assert "out_proj in the 3 layers where it is FLOAT" in answer(f"model {config} --no-timing")["left_out"]
+    found = products(listed(config, "--tp 2 --scheme W8A8_DYNAMIC"))
     assert (found["qkv_proj"], found["o_proj"]) == ((1, None, 128, 384), (1, None, 128, 128))
     assert (found["in_proj_qkvz"], found["out_proj"]) == ((3, None, 128, 160), (3, None, 48, 128))
 
@@ -135,7 +138,53 @@ def test_the_calls_of_each_scheme():
     assert "float16 --transpose-x2 --x2-format nz --x2-scale-dtype int64" in options(
         listed(qwen2, "--soc 310P3"), "o_proj"
     )
-    assert "which the API refuses" in cubesim(f"model {qwen2} --dtype float16 --no-timing").stderr
+
+
+def test_a_deployment_whose_scales_the_api_refuses_has_an_error_and_no_time():
+    config = saved_config(DENSE | {"torch_dtype": "float16"})
+    assert "would run in bfloat16 (--dtype bfloat16), or in float16 as static" in refusal(f"model {config}")
+    a2, on_310p = answer(f"model {config} --soc 910B3,310P3 --tokens 1")["deployments"]
+    assert ("161002" in a2["error"], "steps" in a2, on_310p["error"]) == (True, False, None)
+    assert listed(config, "--scheme W8A8")["complete"]
+    assert listed(config, "--dtype bfloat16")["complete"]
+    assert "experts.gate_up_proj" in refusal(f"model {saved_config(MOE)} --dtype float16 --scheme W8A8")
+    assert "161002" in refusal(f"model {Checkpoint(compressed=True).save()} --dtype float16")
+
+
+def test_a_checkpoint_that_does_not_load_has_no_time():
+    assert "compressed-tensors on the 310P" in refusal(f"model {Checkpoint(compressed=True).save()} --soc 310P3")
+    assert "no W8A8_MIX on the 310P" in refusal(f"model {Checkpoint('W8A8_MIX').save('mix')} --soc 310P3")
+
+
+def test_layers_that_share_an_indexer_launch_none():
+    config = saved_config(LATENT | {"indexer_types": ["full", "shared", "Shared", "full", "shared"]})
+    assert products(listed(config))["indexer.wq_b"][0] == 2
+
+
+def test_a_total_without_some_quantized_launch_is_incomplete():
+    checkpoint = Checkpoint(config=MOE)
+    whole = answer(f"model {checkpoint.save('int8')} --tokens 1")
+    experts = {name: tensor for name, tensor in checkpoint.tensors.items() if ".experts." in name}
+    checkpoint.description |= dict.fromkeys(experts, "W4A8_DYNAMIC")
+    found = answer(f"model {checkpoint.save('int4')} --tokens 1")
+    assert (whole["steps"][0]["complete"], found["steps"][0]["complete"]) == (True, False)
+    halved = sum(tensor.size for tensor in experts.values() if tensor.dtype == "int8") // 2
+    assert found["weight_bytes"] == whole["weight_bytes"] - halved
+
+    head, undescribed = Checkpoint(), Checkpoint()
+    head.put("lm_head", (64, 128), "W8A8")
+    del undescribed.description["model.layers.1.mlp.down_proj.weight"]
+    assert not listed(head.save("head"))["complete"]
+    assert not listed(undescribed.save("undescribed"))["complete"]
+
+
+@pytest.mark.parametrize(
+    ("options", "grouped"), [("", 2), ("--soc 910_9382 --expert-parallel --tp 2 --largest-graph 0", 0)]
+)
+def test_an_idle_rank(options, grouped):
+    config = saved_config(MOE | {"num_experts": 8 if options else 4})
+    step = answer(f"model {config} --tokens 3 --group-sizes 0,0,0,0 {options}")["steps"][0]
+    assert (step["complete"], sum(each["op"] == "grouped_matmul" for each in step["launches"])) == (True, grouped)
 
 
 @pytest.mark.parametrize(
@@ -199,7 +248,8 @@ def test_a_checkpoints_schemes_are_used():
 def test_the_weights_size_is_that_of_the_checkpoint():
     checkpoint = Checkpoint("W8A8_DYNAMIC")
     found = answer(f"model {checkpoint.save()} --no-timing --set memory_bytes=1073741824")
-    assert (found["weight_bytes"], found["fits"]) == (sum(each.nbytes for each in checkpoint.tensors.values()), True)
+    size = sum(tensor.nbytes for name, tensor in checkpoint.tensors.items() if "norm" not in name)
+    assert (found["weight_bytes"], found["fits"]) == (size, True)
     large = saved_config(DENSE | {"num_hidden_layers": 1000, "hidden_size": 8192})
     assert "the chip has 34.4 GB" in cubesim(f"model {large} --no-timing --soc 910B4").stderr
     tight = saved_config(DENSE | {"num_hidden_layers": 160, "hidden_size": 8192})

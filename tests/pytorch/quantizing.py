@@ -8,6 +8,8 @@ import torch
 from safetensors.torch import save_file
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+QUANTIZED = ("_proj", "_with_mqa", "wq_b", "in_proj_qkv", "in_proj_z", "in_proj_qkvz")
+LEFT_FLOAT = ("kv_b_proj", "weights_proj")
 
 
 def channel_scales(weight):
@@ -35,7 +37,7 @@ def projections_of(model):
     """The decoder's projections under a checkpoint's names, with one entry for each expert."""
     for name, tensor in model.state_dict().items():
         layer = name.rpartition(".")[0]
-        if name.endswith("_proj.weight"):
+        if name.endswith(".weight") and layer.endswith(QUANTIZED) and not layer.endswith(LEFT_FLOAT):
             yield name, layer, tensor
         elif name.endswith("experts.gate_up_proj"):
             for number, both in enumerate(tensor):

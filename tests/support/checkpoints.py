@@ -5,6 +5,7 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+from product import answer
 from safetensors.numpy import save_file
 
 DENSE = {
@@ -18,6 +19,15 @@ DENSE = {
     "torch_dtype": "bfloat16",
 }
 MOE = DENSE | {"model_type": "qwen3_moe", "num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 64}
+
+
+def findings(folder, options="", status=1):
+    """What the audit finds in each tensor, as one text."""
+    found = {}
+    for each in answer(f"audit {folder} {options}", status=status)["findings"]:
+        line = f"{each['severity']} {each['check']}: {each['message']}\n"
+        found[each["tensor"]] = found.get(each["tensor"], "") + line
+    return found
 
 
 def linear_shapes(config):
@@ -35,6 +45,19 @@ def linear_shapes(config):
     return {f"model.layers.{layer}.{name}": shape for layer in layers for name, shape in shapes.items()}
 
 
+def float_shapes(config):
+    """The norms and routers."""
+    hidden = config["hidden_size"]
+    shapes = {"input_layernorm": (hidden,), "post_attention_layernorm": (hidden,)}
+    if config["model_type"].startswith("qwen3"):
+        shapes |= {f"self_attn.{part}_norm": (hidden // config["num_attention_heads"],) for part in "qk"}
+    if "num_experts" in config:
+        shapes["mlp.gate"] = (config["num_experts"], hidden)
+    layers = range(config["num_hidden_layers"])
+    in_layers = {f"model.layers.{layer}.{name}": shape for layer in layers for name, shape in shapes.items()}
+    return in_layers | {"model.norm": (hidden,)}
+
+
 class Checkpoint:
     """A clean checkpoint, which a test changes and then saves. Routed experts are dynamic whatever the scheme."""
 
@@ -47,6 +70,8 @@ class Checkpoint:
             self.put(name, (self.config["vocab_size"], self.config["hidden_size"]), "FLOAT")
         for name, shape in linear_shapes(self.config).items():
             self.put(name, shape, "W8A8_DYNAMIC" if ".experts." in name else scheme)
+        for name, shape in float_shapes(self.config).items():
+            self.put(name, shape, "FLOAT")
         if compressed:
             dynamic = scheme == "W8A8_DYNAMIC"
             common = {"num_bits": 8, "type": "int", "symmetric": True}
@@ -69,6 +94,9 @@ class Checkpoint:
         for suffix, tensor in self.layer_tensors(shape, scheme).items():
             self.tensors[f"{layer}.{suffix}"] = tensor
             self.description[f"{layer}.{suffix}"] = scheme
+
+    def add(self, name, tensor, scheme="FLOAT"):
+        self.tensors[name], self.description[name] = tensor, scheme
 
     def drop(self, name):
         del self.tensors[name], self.description[name]

@@ -1,8 +1,9 @@
-// Whole models: `model` and `audit`, which answer with the JSON that the commands print, and a checkpoint's files.
+// Whole models: `model` and `audit`, which answer with the JSON that the commands print, and load_model's plan.
 #include "base/files/output_files.hpp"
 #include "frontends/python/binding/binding.hpp"
 #include "studies/audit/audit.hpp"
-#include "studies/checkpoint/weight_files.hpp"
+#include "studies/audit/loading_plan.hpp"
+#include "studies/checkpoint/json_file.hpp"
 #include "studies/model/model.hpp"
 #include "studies/run/request.hpp"
 
@@ -37,8 +38,8 @@ std::string audit_call(const std::filesystem::path& folder, const Fields& fields
     return json_text(audit_document(audit(folder, platform_of(request_from(fields)), options)));
 }
 
-std::vector<std::filesystem::path> weight_files(const std::filesystem::path& folder) {
-    return read_weight_files(folder).files;
+std::string loading_plan_call(const std::filesystem::path& folder, const Fields& fields, const OptionalText& dtype) {
+    return json_text(loading_plan(folder, platform_of(request_from(fields)), dtype_if_named(dtype)));
 }
 
 }  // namespace
@@ -62,7 +63,8 @@ void bind_models(nb::module_& module) {
                WithoutGil());
     module.def("audit", audit_call, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
                nb::arg(), WithoutGil());
-    module.def("weight_files", weight_files, WithoutGil());
+    module.def("loading_plan", loading_plan_call, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil());
+    module.def("check_json_file", [](const std::filesystem::path& file) { read_json_object(file); });
 }
 
 }  // namespace cubesim::python

@@ -14,7 +14,7 @@ def load_model(  # type: ignore[misc]
     """The causal language model in a msmodelslim or compressed-tensors checkpoint, as vllm-ascend runs it on `soc`.
 
     `dtype` is the type that the model is served in: by default the checkpoint's, or float16 on the 310P. A checkpoint
-    in which `cubesim.audit` finds an error is refused.
+    is refused if `cubesim.audit` finds an error in it, or if it has layers of a scheme that is not modelled.
     """
     for module in ("torch", "transformers", "safetensors"):
         require_extra(module, "models", "load_model")

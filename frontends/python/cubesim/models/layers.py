@@ -16,31 +16,54 @@ Part = Mapping[str, Tensor]
 
 @dataclass(frozen=True)
 class Serving:
-    dtype: torch.dtype
-    on_310p: bool
-    options: Mapping[str, Any]
+    """How one projection is launched."""
 
-    def blocked(self, weight: Tensor) -> Any:
-        """A checkpoint's (n, k) weight as (k, n) in NZ. The 310P needs the blocks made before the transposition."""
-        if self.on_310p:
-            return operators.npu_format_cast(weight, FORMAT_FRACTAL_NZ).mT
-        return operators.npu_format_cast(weight.mT.contiguous(), FORMAT_FRACTAL_NZ)
+    dtype: torch.dtype
+    scale_dtype: torch.dtype
+    transposed: bool  # the weight's NZ blocks are made from (n, k), and the operator gets a transposed view
+    options: Mapping[str, Any]
 
 
 def joined(parts: Sequence[Part], name: str) -> Tensor:
-    """A vector with an element for each output channel of a fused projection."""
-    return torch.cat([part[name].flatten() for part in parts])
+    """A vector with an element for each output channel of a fused projection. A part without it gets zeros."""
+    return torch.cat([part[name].flatten() if name in part else torch.zeros(len(part["weight"])) for part in parts])
 
 
-class W8A8Linear(nn.Module):
+class Int8Module(nn.Module):
+    """Its tensors are no parameters or buffers, which `Module.to` would convert to another type."""
+
+    def __init__(self, weight: Tensor, serving: Serving) -> None:
+        super().__init__()
+        self.serving = serving
+        self.set_weight(weight.mT)
+
+    def set_weight(self, weight: Tensor) -> None:
+        """Keeps a (k, n) weight as NZ."""
+        if self.serving.transposed:
+            self.weight = operators.npu_format_cast(weight.mT.contiguous(), FORMAT_FRACTAL_NZ).mT
+        else:
+            self.weight = operators.npu_format_cast(weight.contiguous(), FORMAT_FRACTAL_NZ)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copied or unpickled tensor has lost its format."""
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        self.set_weight(self.weight)
+
+    def get_extra_state(self) -> dict[str, Tensor]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+
+    def set_extra_state(self, state: Mapping[str, Tensor]) -> None:
+        vars(self).update({name: tensor.clone() for name, tensor in state.items()})
+        self.set_weight(self.weight)
+
+
+class W8A8Linear(Int8Module):
     """A quantize and then one matmul, for one projection or for several that share their input."""
 
     def __init__(self, parts: Sequence[Part], serving: Serving) -> None:
-        super().__init__()
-        self.serving = serving
-        self.weight = serving.blocked(torch.cat([part["weight"] for part in parts]))
+        super().__init__(torch.cat([part["weight"] for part in parts]), serving)
         self.in_features, self.out_features = self.weight.shape
-        self.bias = joined(parts, "bias").to(serving.dtype) if "bias" in parts[0] else None
+        self.bias = joined(parts, "bias").to(serving.dtype) if any("bias" in part for part in parts) else None
 
     def project(self, rows: Tensor) -> Any:
         raise NotImplementedError
@@ -55,7 +78,7 @@ class W8A8Linear(nn.Module):
 class DynamicLinear(W8A8Linear):
     def __init__(self, parts: Sequence[Part], serving: Serving) -> None:
         super().__init__(parts, serving)
-        self.scale = joined(parts, "weight_scale").to(torch.float32 if serving.on_310p else serving.dtype)
+        self.scale = joined(parts, "weight_scale").to(serving.scale_dtype)
 
     def project(self, rows: Tensor) -> Any:
         options = self.serving.options
@@ -84,7 +107,7 @@ class StaticLinear(W8A8Linear):
             self.scale = joined(parts, "deq_scale")
             self.bias = joined(parts, "quant_bias")  # which has the float bias in it
         else:
-            self.scale = input_scale * joined(parts, "weight_scale").to(serving.dtype)
+            self.scale = input_scale * joined(parts, "weight_scale").to(serving.scale_dtype)
 
     def project(self, rows: Tensor) -> Any:
         options = self.serving.options
@@ -92,6 +115,16 @@ class StaticLinear(W8A8Linear):
         return operators.npu_quant_matmul(
             values, self.weight, self.scale, bias=self.bias, output_dtype=self.serving.dtype, **options
         )
+
+
+def with_bias(norm: nn.Module, _: object, output: Tensor) -> Any:
+    return output + norm.bias  # type: ignore[operator]
+
+
+def add_norm_bias(norm: nn.Module, bias: Tensor) -> None:
+    """vllm-ascend adds it to the output of an RMSNorm, in the model's type."""
+    norm.bias = nn.Parameter(bias)
+    norm.register_forward_hook(with_bias)
 
 
 class FusedPart(nn.Module):
@@ -129,14 +162,12 @@ def fused_parts(fused: W8A8Linear, widths: Sequence[int]) -> list[nn.Module]:
     ]
 
 
-class GroupedLinear(nn.Module):
+class GroupedLinear(Int8Module):
     """The same projection of every expert, for rows that are sorted by expert."""
 
     def __init__(self, experts: Sequence[Sequence[Part]], serving: Serving) -> None:
-        super().__init__()
-        self.serving = serving
-        self.weight = serving.blocked(torch.stack([torch.cat([part["weight"] for part in parts]) for parts in experts]))
-        self.scale = torch.stack([joined(parts, "weight_scale") for parts in experts]).to(serving.dtype)
+        super().__init__(torch.stack([torch.cat([part["weight"] for part in parts]) for parts in experts]), serving)
+        self.scale = torch.stack([joined(parts, "weight_scale") for parts in experts]).to(serving.scale_dtype)
 
     def forward(self, rows: Tensor, rows_per_expert: Tensor) -> Any:
         values, token_scale = operators.npu_dynamic_quant(rows, **self.serving.options)

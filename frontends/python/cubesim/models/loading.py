@@ -1,11 +1,12 @@
-"""From a W8A8 checkpoint to a Transformers model: the float parts load as usual, and the int8 ones are replaced."""
+"""From a W8A8 checkpoint to a Transformers model: the float parts load as usual, and the int8 ones are replaced.
 
-import json
-import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+Which tensors are loaded, fused or left out is not decided here, but by the plan that the core makes from its audit.
+"""
+
+import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 import transformers
@@ -13,122 +14,159 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from cubesim import _core
-from cubesim.deployments import audit
 from cubesim.dtypes import dtype_name
-from cubesim.errors import InputError
+from cubesim.errors import CubesimWarning, InputError
 from cubesim.keywords import Path as PathName
-from cubesim.models.layers import DynamicLinear, GroupedLinear, Part, Serving, StaticLinear, W8A8Experts, fused_parts
-from cubesim.options import fields_of
+from cubesim.models.layers import (
+    DynamicLinear,
+    GroupedLinear,
+    Part,
+    Serving,
+    StaticLinear,
+    W8A8Experts,
+    add_norm_bias,
+    fused_parts,
+)
+from cubesim.options import Document, document_of, fields_of
 
-# vllm-ascend joins these along n and launches them as one, which can change the kernel and so the last bit.
-FUSED_PROJECTIONS = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"), ("q_a_proj", "kv_a_proj_with_mqa"))
-ROUTED_EXPERT = re.compile(r"(?P<experts>.*\.experts)\.(?P<number>\d+)\.\w+")
-MOST_ERRORS_SHOWN = 3
+MAX_NAMES_SHOWN = 3
 
 
-def read_tensors(folder: Path) -> dict[str, Tensor]:
-    return {name: tensor for file in _core.weight_files(folder) for name, tensor in load_file(file).items()}
+def some_of(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MAX_NAMES_SHOWN} more" if len(names) > MAX_NAMES_SHOWN else ""
+    return ", ".join(sorted(names)[:MAX_NAMES_SHOWN]) + more
 
 
-def take_int8_projections(tensors: dict[str, Tensor], dtype: torch.dtype) -> dict[str, dict[str, Tensor]]:
-    """Leaves a placeholder that takes no memory for each weight and bias, so that Transformers misses nothing."""
-    projections: dict[str, dict[str, Tensor]] = {
-        name.removesuffix(".weight"): {}
+def layer_of(tensor: str) -> str:
+    return tensor.rpartition(".")[0]
+
+
+def name_in_decoder(name: str, plan: Document) -> str:
+    """A multimodal checkpoint keeps its decoder under a longer prefix than the decoder's own class has."""
+    if name.startswith(plan["head"]):
+        return "lm_head" + name.removeprefix(plan["head"])
+    is_nested = "language_model." in plan["prefix"] and name.startswith(plan["prefix"])
+    return "model." + name.removeprefix(plan["prefix"]) if is_nested else name
+
+
+def read_tensors(folder: Path, plan: Document) -> dict[str, Tensor]:
+    left_out = set(plan["left_out"])
+    return {
+        name_in_decoder(name, plan): tensor
+        for file in plan["files"]
+        for name, tensor in load_file(folder / file).items()
+        if name not in left_out
+    }
+
+
+def take_int8_layers(tensors: dict[str, Tensor], dtype: torch.dtype) -> dict[str, dict[str, Tensor]]:
+    """Leaves a placeholder that takes no memory for each weight, so that Transformers can check its name and shape."""
+    layers: dict[str, dict[str, Tensor]] = {
+        layer_of(name): {}
         for name, tensor in tensors.items()
         if name.endswith(".weight") and tensor.dtype == torch.int8
     }
     for name in list(tensors):
-        projection, _, role = name.rpartition(".")
-        if projection in projections:
-            tensor = projections[projection][role] = tensors.pop(name)
-            if role in ("weight", "bias"):
+        layer, _, role = name.rpartition(".")
+        if layer in layers:
+            tensor = layers[layer][role] = tensors.pop(name)
+            if role == "weight":
                 tensors[name] = torch.zeros((), dtype=dtype).expand(tensor.shape)
-    return projections
+    return layers
 
 
-def is_static(name: str, part: Part, description: Mapping[str, object]) -> bool:
-    """msmodelslim says so; W8A8_MIX is dynamic in a plain server. Otherwise an input scale tells it."""
-    return description[f"{name}.weight"] == "W8A8" if description else "input_scale" in part
+def read_config(folder: Path, plan: Document) -> Any:
+    try:
+        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
+    except (OSError, ValueError) as error:
+        raise InputError(f"{folder}: Transformers cannot read its config.json: {error}") from error
+    if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+        raise InputError(f"{folder}: Transformers has no causal language model of the type {config.model_type}")
+    vars(config).pop("quantization_config", None)
+    if plan["tied_embeddings"] is not None:
+        config.tie_word_embeddings = plan["tied_embeddings"]
+    return config
 
 
-def launches_among(names: Mapping[str, Part]) -> Iterator[list[str]]:
-    """The projections that each launch computes."""
-    left = dict.fromkeys(names)
-    for name in names:
-        parent, _, own = name.rpartition(".")
-        siblings = next(([f"{parent}.{each}" for each in group] for group in FUSED_PROJECTIONS if own in group), [name])
-        launch = siblings if all(each in names for each in siblings) else [name]
-        if name in left:
-            for each in launch:
-                del left[each]
-            yield launch
-
-
-def replace_experts(model: nn.Module, projections: dict[str, dict[str, Tensor]], serving: Serving) -> None:
-    """Takes the routed experts out of `projections`."""
-    counts: dict[str, int] = defaultdict(int)
-    for found in filter(None, map(ROUTED_EXPERT.fullmatch, projections)):
-        counts[found["experts"]] = max(counts[found["experts"]], int(found["number"]) + 1)
-    for layer, count in counts.items():
-        gate_up, down = (
-            GroupedLinear(
-                [[projections.pop(f"{layer}.{number}.{each}") for each in parts] for number in range(count)], serving
-            )
-            for parts in (("gate_proj", "up_proj"), ("down_proj",))
+def float_model(config: Any, tensors: dict[str, Tensor], dtype: torch.dtype) -> tuple[Any, Mapping[str, Any]]:
+    """The model, and the names that did not fit it. Transformers' own report would list some that the caller uses."""
+    kind: Any = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
+    log: Any = transformers.logging
+    verbosity = log.get_verbosity()
+    log.set_verbosity_error()
+    try:
+        model, report = kind.from_pretrained(
+            None, config=config, state_dict=tensors, dtype=dtype, output_loading_info=True, ignore_mismatched_sizes=True
         )
-        model.set_submodule(layer, W8A8Experts(gate_up, down, model.get_submodule(layer).act_fn))  # type: ignore[arg-type]
+    finally:
+        log.set_verbosity(verbosity)
+    return model, report
 
 
-def replace_linears(
-    model: nn.Module, projections: Mapping[str, Part], description: Mapping[str, object], serving: Serving
+def replace_projections(
+    model: nn.Module, layers: Mapping[str, Part], plan: Document, options: Mapping[str, Any]
 ) -> None:
     modules = dict(model.named_modules())
-    for names in launches_among(projections):
-        if not isinstance(modules.get(names[0]), nn.Linear):
-            if names[0].rpartition(".")[0] not in modules:
-                continue  # a layer for speculative decoding, which Transformers leaves out
-            raise InputError(f"{names[0]} is int8 in the checkpoint, but is no linear layer of {type(model).__name__}")
-        parts = [projections[name] for name in names]
-        kind = StaticLinear if is_static(names[0], parts[0], description) else DynamicLinear
-        for name, module in zip(
-            names, fused_parts(kind(parts, serving), [len(part["weight"]) for part in parts]), strict=True
-        ):
-            model.set_submodule(name, module)
+    experts: dict[str, list[GroupedLinear]] = {}
+    for projection in plan["projections"]:
+        names = [[name_in_decoder(name, plan) for name in each] for each in projection["parts"]]
+        parts = [[layers[name] for name in each] for each in names]
+        scale_dtype = getattr(torch, projection["scale_dtype"])
+        serving = Serving(getattr(torch, plan["dtype"]), scale_dtype, projection["transposed"], options)
+        first = names[0][0]
+        if projection["kind"] == "experts" and (stack := layer_of(layer_of(first))) in modules:
+            experts.setdefault(stack, []).append(GroupedLinear(parts, serving))
+        elif all(isinstance(modules.get(name), nn.Linear) for name in names[0]):
+            fused = (StaticLinear if projection["kind"] == "static" else DynamicLinear)(parts[0], serving)
+            widths = [len(part["weight"]) for part in parts[0]]
+            for name, module in zip(names[0], fused_parts(fused, widths), strict=True):
+                model.set_submodule(name, module)
+        else:
+            raise InputError(f"{first} is int8 in the checkpoint, but is no linear layer of {type(model).__name__}")
+    for stack, grouped in experts.items():
+        if len(grouped) != 2:
+            raise InputError(f"{stack}: only some of these experts' projections are int8")
+        model.set_submodule(stack, W8A8Experts(grouped[0], grouped[1], modules[stack].act_fn))  # type: ignore[arg-type]
 
 
-def refuse_errors(folder: Path, serving: Serving) -> None:
-    chip = {name: value for name, value in serving.options.items() if name in ("soc", "set", "allow_cann9")}
-    errors = [each for each in audit(folder, dtype=serving.dtype, **chip).findings if each.severity == "error"]
-    if errors:
-        shown = "".join(f"\n  {each.tensor}: {each.message}" for each in errors[:MOST_ERRORS_SHOWN])
-        raise InputError(f"{folder} would not run on the device; `cubesim audit` lists {len(errors)} errors:{shown}")
+def refuse_saving(*_: object, **__: object) -> NoReturn:
+    raise InputError(
+        "a model from cubesim.load_model cannot be saved as a checkpoint, as its int8 layers are fused: "
+        "keep the folder that it was loaded from, or use torch.save"
+    )
 
 
 def load(path: PathName, dtype: Any, options: Mapping[str, Any]) -> Any:
     folder = Path(path)
     if not (folder / "config.json").is_file():
         raise InputError(f"{folder}: it has no config.json, so it is not a checkpoint's folder")
-    config = transformers.AutoConfig.from_pretrained(folder)
-    vars(config).pop("quantization_config", None)
-    on_310p = _core.is_310p(fields_of(options))
-    served_as = dtype or ("float16" if on_310p else config.dtype if config.dtype == torch.float16 else "bfloat16")
-    serving = Serving(
-        getattr(torch, dtype_name(served_as)),
-        on_310p,
-        {name: value for name, value in options.items() if value is not None},
-    )
-    refuse_errors(folder, serving)
+    plan = document_of(_core.loading_plan(folder, fields_of(options), None if dtype is None else dtype_name(dtype)))
+    config = read_config(folder, plan)
+    served_as = getattr(torch, plan["dtype"])
+    tensors = read_tensors(folder, plan)
+    layers = take_int8_layers(tensors, served_as)
+    biases = {name: tensors[name] for name in (name_in_decoder(name, plan) for name in plan["norm_biases"])}
+    model, report = float_model(config, tensors, served_as)
 
-    tensors = read_tensors(folder)
-    projections = take_int8_projections(tensors, serving.dtype)
-    if not projections:
-        raise InputError(f"{folder}: it has no int8 weights, so Transformers can load it as it is")
-    kind: Any = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
-    model = kind.from_pretrained(None, config=config, state_dict=tensors, dtype=serving.dtype)
-    if (folder / "generation_config.json").is_file():
+    # The audit knows the tensors of only some families, and Transformers' class may want others than vLLM's.
+    unfilled = [name for name in report["missing_keys"] if layer_of(name) not in layers]
+    if unfilled := unfilled + [name for name, *_ in report["mismatched_keys"]]:
+        raise InputError(
+            f"{folder}: it has no tensor of the right shape for {type(model).__name__}'s {some_of(unfilled)}"
+        )
+    unused, modules = set(report["unexpected_keys"]), dict(model.named_modules())
+    for name, bias in biases.items():
+        if (norm := modules.get(layer_of(name))) is not None and getattr(norm, "bias", None) is None:
+            add_norm_bias(norm, bias.to(served_as))
+            unused.discard(name)
+    replace_projections(model, layers, plan, {name: value for name, value in options.items() if value is not None})
+    if unused:
+        warnings.warn(f"{type(model).__name__} has no place for {some_of(list(unused))}", CubesimWarning, stacklevel=3)
+
+    if (generation := folder / "generation_config.json").is_file():
+        _core.check_json_file(generation)
         model.generation_config = transformers.GenerationConfig.from_pretrained(folder)
-
-    listing = folder / "quant_model_description.json"
-    replace_experts(model, projections, serving)
-    replace_linears(model, projections, json.loads(listing.read_bytes()) if listing.is_file() else {}, serving)
+    for module in model.modules():
+        if isinstance(module, transformers.PreTrainedModel):
+            module.save_pretrained = refuse_saving  # type: ignore[method-assign]
     return model.eval().requires_grad_(False)

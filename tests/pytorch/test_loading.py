@@ -1,0 +1,174 @@
+"""load_model uses or names every tensor, in each family as Transformers builds it, and its models survive copying."""
+
+import copy
+import io
+import json
+import warnings
+
+import pytest
+import torch
+import transformers
+from checkpoints import Checkpoint
+from quantizing import save_as_msmodelslim
+from safetensors.torch import load_file, save_file
+
+import cubesim
+
+TOKENS = torch.arange(3, 35).unsqueeze(0)
+SIZES = {"num_hidden_layers": 2, "hidden_size": 128, "intermediate_size": 192, "vocab_size": 96, "pad_token_id": 0}
+HEADS = {"num_attention_heads": 4, "num_key_value_heads": 4, "bos_token_id": 1, "eos_token_id": 2}
+ROUTING = {"num_experts_per_tok": 2, "moe_intermediate_size": 64}
+QWEN_EXPERTS = ROUTING | {"num_experts": 2, "shared_expert_intermediate_size": 64}
+EXPERTS = ROUTING | {"n_routed_experts": 2, "first_k_dense_replace": 1, "n_group": 1, "topk_group": 1}
+LATENT = EXPERTS | {
+    "q_lora_rank": 64,
+    "kv_lora_rank": 32,
+    "qk_nope_head_dim": 32,
+    "qk_rope_head_dim": 16,
+    "v_head_dim": 32,
+}
+INDEXER = LATENT | {"index_n_heads": 2, "index_head_dim": 32}
+HYBRID = {"layer_types": ["linear_attention", "full_attention"], "linear_num_key_heads": 2, "linear_num_value_heads": 4}
+FAMILIES = {
+    "llama": {"attention_bias": True, "mlp_bias": True},
+    "mistral": {},
+    "qwen2": {"tie_word_embeddings": True},
+    "qwen3": {},
+    "qwen2_moe": QWEN_EXPERTS,
+    "qwen3_moe": ROUTING | {"num_experts": 2},
+    "qwen3_next": QWEN_EXPERTS | HYBRID,
+    "qwen3_5_text": HYBRID,
+    "qwen3_5_moe_text": QWEN_EXPERTS | HYBRID,
+    "glm4_moe": EXPERTS | {"use_qk_norm": True, "num_nextn_predict_layers": 0, "head_dim": 32},
+    "deepseek_v2": LATENT | {"q_lora_rank": None},
+    "deepseek_v3": LATENT | {"topk_method": "noaux_tc", "num_nextn_predict_layers": 0},
+    "deepseek_v32": INDEXER | {"topk_method": "noaux_tc"},
+    "glm_moe_dsa": INDEXER | {"topk_method": "noaux_tc", "indexer_types": ["full", "shared"]},
+}
+
+
+def quantized(family="llama"):
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(family, **SIZES, **HEADS, **FAMILIES.get(family, {}))
+    model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval().requires_grad_(False)
+    return model, save_as_msmodelslim(model, "w8a8", TOKENS, static=())
+
+
+def rewrite(folder, change):
+    """Changes the tensors, and keeps the description true to them."""
+    weights, listing = folder / "quant_model_weights.safetensors", folder / "quant_model_description.json"
+    tensors = change({name: tensor.clone() for name, tensor in load_file(weights).items()})
+    int8 = {name.rpartition(".")[0] for name, tensor in tensors.items() if tensor.dtype == torch.int8}
+    weights.unlink()  # a loaded model maps it, and older releases of safetensors write in place
+    save_file(tensors, weights)
+    listing.write_text(
+        json.dumps({name: "W8A8_DYNAMIC" if name.rpartition(".")[0] in int8 else "FLOAT" for name in tensors})
+    )
+
+
+def logits(model):
+    return model(TOKENS, use_cache=False).logits.float()
+
+
+def error(model, reference):
+    return (logits(model) - logits(reference)).norm() / logits(reference).norm()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_family_needs_exactly_the_tensors_that_transformers_has(family):
+    model, folder = quantized(family)
+    assert cubesim.audit(folder).findings == []
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", cubesim.CubesimWarning)
+        assert error(cubesim.load_model(folder), model) < 0.05
+
+    tensors = load_file(folder / "quant_model_weights.safetensors")
+    gone = {name for name, tensor in tensors.items() if tensor.is_floating_point() and ".weight_" not in name}
+    gone.remove("model.norm.weight")
+    rewrite(folder, lambda tensors: {name: tensor for name, tensor in tensors.items() if name not in gone})
+    missing = {each.tensor for each in cubesim.audit(folder).findings if each.check == "missing"}
+    assert missing == gone - ({"lm_head.weight"} if model.config.tie_word_embeddings else set())
+
+
+@pytest.mark.parametrize("family", ["qwen3", "granite"])
+def test_the_biases_of_norms_are_added(family):
+    model, folder = quantized(family)
+    norms = {name: module for name, module in model.named_modules() if name.endswith("norm")}
+    biases = {name: 0.3 * torch.randn_like(module.weight) for name, module in norms.items()}
+    rewrite(folder, lambda tensors: tensors | {f"{name}.bias": bias for name, bias in biases.items()})
+    loaded = cubesim.load_model(folder)
+    assert error(loaded, model) > 0.2
+    for name, module in norms.items():
+        module.register_forward_hook(lambda _, __, output, name=name: output + biases[name])
+    assert error(loaded, model) < 0.05
+    assert torch.equal(logits(copy.deepcopy(loaded)), logits(loaded))
+
+
+def test_a_family_that_the_audit_does_not_know_is_checked_by_its_class():
+    _, folder = quantized("granite")
+    rewrite(folder, lambda tensors: tensors | {"model.layers.0.extra.weight": torch.ones(4)})
+    with pytest.warns(cubesim.CubesimWarning, match="no place for model.layers.0.extra.weight"):
+        cubesim.load_model(folder)
+    rewrite(folder, lambda tensors: tensors | {"model.norm.weight": torch.ones(4)})
+    with pytest.raises(cubesim.InputError, match=r"model\.norm\.weight"):
+        cubesim.load_model(folder)
+    rewrite(folder, lambda tensors: {name: tensor for name, tensor in tensors.items() if name != "lm_head.weight"})
+    with pytest.raises(cubesim.InputError, match=r"lm_head\.weight"):
+        cubesim.load_model(folder)
+
+
+def test_the_decoder_of_a_multimodal_checkpoint_is_loaded_and_the_rest_is_named():
+    model, folder = quantized("qwen3_5_text")
+    expected = logits(cubesim.load_model(folder))
+    config = {"model_type": "qwen3_5", "text_config": model.config.to_dict(), "vision_config": {}}
+    (folder / "config.json").write_text(json.dumps(config))
+    others = {"model.visual.pos_embed.weight": torch.ones(4), "mtp.norm.weight": torch.ones(4)}
+    rewrite(folder, lambda all: {name.replace("model.", "model.language_model."): all[name] for name in all} | others)
+    with pytest.warns(cubesim.CubesimWarning) as said:
+        assert torch.equal(logits(cubesim.load_model(folder)), expected)
+    assert all(name in "".join(str(each.message) for each in said) for name in others)
+
+
+def test_other_schemes_are_refused_by_name():
+    weight_only, described = Checkpoint("W8A8_DYNAMIC", compressed=True), Checkpoint("W8A8_DYNAMIC")
+    weight_only.group["input_activations"] = None
+    described.description["model.layers.1.mlp.down_proj.weight"] = "W4A8_DYNAMIC"
+    for checkpoint, scheme in ((weight_only, "W8A16"), (described, "W4A8_DYNAMIC")):
+        with pytest.raises(cubesim.InputError, match=f"the scheme {scheme}.*not modelled"):
+            cubesim.load_model(checkpoint.save(scheme))
+
+
+@pytest.mark.parametrize("name", ["config.json", "generation_config.json"])
+def test_a_git_lfs_pointer_is_named(name):
+    folder = Checkpoint().save()
+    (folder / name).write_text("version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(cubesim.InputError, match="Git LFS pointer"):
+        cubesim.load_model(folder)
+
+
+@pytest.mark.parametrize(("family", "options"), [("qwen2_moe", {}), ("qwen3", {"soc": "310P3", "allow_cann9": True})])
+def test_a_copy_gives_the_same_bits(family, options):
+    _, folder = quantized(family)
+    model = cubesim.load_model(folder, **options)
+    expected = logits(model)
+
+    def saved_and_loaded(value):
+        torch.save(value, file := io.BytesIO())
+        return torch.load(io.BytesIO(file.getvalue()), weights_only=False)
+
+    rewrite(folder, lambda tensors: {name: tensor.flip(0) for name, tensor in tensors.items()})
+    restored = cubesim.load_model(folder, **options)
+    restored.load_state_dict(saved_and_loaded(model.state_dict()))
+    for other in (copy.deepcopy(model), saved_and_loaded(model), restored):
+        assert cubesim.operators.get_npu_format(other.model.layers[0].self_attn.o_proj.weight) == 29
+        assert torch.equal(logits(other), expected)
+
+
+def test_saving_as_a_checkpoint_is_refused_and_loses_nothing():
+    _, folder = quantized()
+    before = {file: file.read_bytes() for file in folder.iterdir()}
+    model = cubesim.load_model(folder)
+    for each in (model, model.model, copy.deepcopy(model)):
+        with pytest.raises(cubesim.InputError, match="cannot be saved"):
+            each.save_pretrained(folder)
+    assert {file: file.read_bytes() for file in folder.iterdir()} == before
