@@ -48,9 +48,10 @@ private:
     Track track_of(const Slice& slice) const { return {timeline_.cores[slice.core].name, name_of(slice.pipe)}; }
 
     /// Processes get their places in the order in which they are named. The name starts with the place too, for viewers
-    /// that sort by name.
+    /// that sort by name. Perfetto names a process after its `pid` at each event, so ours is dated after the last.
     void name_process(const Track& track, std::string_view mark = "") {
-        add(track, R"("ph":"M","name":"process_name","args":{{"name":"{:03} {}{}"}})", processes_, track.process, mark);
+        add(track, R"("ph":"M","name":"process_name","ts":{:.3f},"args":{{"name":"{:03} {}{}"}})",
+            timeline_.launches.back().end_us + 1, processes_, track.process, mark);
         add(track, R"("ph":"M","name":"process_sort_index","args":{{"sort_index":{}}})", processes_++);
     }
 

@@ -43,13 +43,13 @@ AtbHeader read_atb_header(std::string_view file) {
     const std::string_view text = file.substr(0, longest_atb_header);
     AtbHeader header;
     while (!header.values.contains("$End")) {
-        const std::size_t end = text.find('\n', header.length);
+        const std::size_t end = std::min(text.find('\n', header.length), text.size());
         const std::string_view line = text.substr(header.length, end - header.length);
         const std::size_t equals = line.find('=');
-        if (end == std::string_view::npos || equals == std::string_view::npos)
+        if (end == longest_atb_header || equals == std::string_view::npos)
             throw InputError("its ATB header does not end in a line $End=1");
         header.values[trimmed(line.substr(0, equals))] = trimmed(line.substr(equals + 1));
-        header.length = end + 1;
+        header.length = std::min(end + 1, text.size());
     }
     return header;
 }

@@ -166,7 +166,7 @@ def test_an_atb_header_may_refer_to_another_file():
     Path("later").mkdir()
     Path("first/w.bin").write_bytes(f"{header}$End=1\n".encode() + tensors["x2"].tobytes())
     Path("first/raw").write_bytes(tensors["x2"].tobytes())
-    Path("first/alias.bin").write_text("data=w.bin\n$End=1\n")
+    Path("first/alias.bin").write_text("data=w.bin\r\n$End=1")
 
     def referring_to(target):
         Path("later/w.bin").write_text(f"{header}data={target}\n$End=1\n")

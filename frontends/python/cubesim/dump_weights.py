@@ -52,7 +52,7 @@ class CheckpointWeights:
         for file in sorted(folder.glob("*.safetensors")):
             _core.require_no_lfs_pointer(file)
             try:
-                opened = safetensors.safe_open(file, "pt")
+                opened: Any = safetensors.safe_open(file, "pt")
             except (OSError, safetensors.SafetensorError) as error:
                 raise InputError(f"{file}: {error}") from None
             holders |= dict.fromkeys(opened.keys(), opened)

@@ -128,7 +128,7 @@ def verify_grouped_matmul(call: Arguments, options: Mapping[str, Any]) -> Verifi
         weights = map(torch.stack, zip(*experts, strict=False))
     recorded = call.call.scalar(None, "group_list_type")
     list_types = [recorded or 0] if call.call.record else [2] if tensors["group_list"].ndim == 2 else [0, 1]
-    readings = (
+    readings: Iterator[dict[str, Any]] = (
         {"tensors": tensors | {"x2": weight}, "group_list_type": list_type, "out_dtype": dtype}
         for weight in weights
         for list_type in list_types

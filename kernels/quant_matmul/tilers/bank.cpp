@@ -141,9 +141,8 @@ void Bank::add_text(std::string_view text, std::string_view origin) {
                 plan.*field = whole_number(entry.at("knowledge"), name, 1, highest);
             }
             const json id = entry.value("id", json());
-            plans_.emplace(
-                key_of(entry.at("info_dict")),
-                Entry{plan, id.is_number_unsigned() ? std::optional(id.get<std::uint64_t>()) : std::nullopt});
+            plans_.emplace(key_of(entry.at("info_dict")),
+                           Entry{plan, id.is_number() ? std::optional(id.get<double>()) : std::nullopt});
         } catch (const std::exception& error) {
             throw InputError("{}: line {} is not a knowledge bank entry (one JSON object a line): {}", origin, number,
                              error.what());

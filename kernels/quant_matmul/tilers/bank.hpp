@@ -1,7 +1,6 @@
 // The vendor's knowledge banks: plans found by tuning, one JSON object a line.
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -30,7 +29,7 @@ public:
 private:
     struct Entry {
         TilerPlan plan;
-        std::optional<std::uint64_t> id;
+        std::optional<double> id;
     };
 
     std::map<std::vector<std::int64_t>, Entry> plans_;
