@@ -1,6 +1,6 @@
 # Every room, as the one shared library that the command, the drop-in and the Python module all load. A process that
 # uses two of them therefore has one engine, and one lock on SystemC's global kernel.
-set(rooms cubesim_base cubesim_model cubesim_kernels cubesim_traces cubesim_sim cubesim_studies)
+set(rooms cubesim_base cubesim_model cubesim_kernels cubesim_traces cubesim_sim cubesim_device cubesim_studies)
 add_library(cubesim_engine SHARED)
 set_target_properties(cubesim_engine PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib64")
 foreach(room IN LISTS rooms)

@@ -1,2 +1,2 @@
-cubesim_room(studies PUBLIC cubesim_sim cubesim_kernels PRIVATE Boost::headers)
+cubesim_room(studies PUBLIC cubesim_device)
 cubesim_embed(cubesim_studies probe_kit.inc FILENAME probe/kit/*)

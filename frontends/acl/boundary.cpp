@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "base/numbers/float_environment.hpp"
-#include "kernels/call.hpp"
-#include "model/launch_description.hpp"
+#include "device/turn.hpp"
+#include "studies/device_settings.hpp"
 
 namespace cubesim::acl {
 namespace {
@@ -56,7 +56,7 @@ int record(const char* function, int status, const char* message) {
 
 int status_of(const std::exception& error, int invalid) {
     const bool is_operator = invalid == ACLNN_ERR_PARAM_INVALID;
-    if (const auto* fault = dynamic_cast<const Fault*>(&error)) return fault->status.value_or(invalid);
+    if (const auto* fault = dynamic_cast<const DeviceError*>(&error)) return fault->status;
     if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) return static_cast<int>(refusal->status());
     if (dynamic_cast<const NotModelled*>(&error) != nullptr) return CUBESIM_ERR_NOT_MODELLED;
     if (dynamic_cast<const InputError*>(&error) != nullptr) return invalid;
@@ -65,18 +65,48 @@ int status_of(const std::exception& error, int invalid) {
 
 }  // namespace
 
-void print_warning(const std::string& message) { print_once("warning", message, message); }
+Session& session() {
+    if (runtime().session) return *runtime().session;
+    Request request;
+    return runtime().session.emplace(read_device_settings(request),
+                                     [](const std::string& message) { print_once("warning", message, message); });
+}
 
-void forget_printed() { immortal<Printed>().clear(); }
+void restart_session() {
+    runtime().session.reset();
+    immortal<Printed>().clear();
+    session();
+}
 
-int guarded(const char* function, int invalid, const std::function<void()>& body) noexcept try {
+void require_open() {
+    runtime().context();
+    if (is_finalised)
+        throw DeviceError(status::no_context, "aclFinalize has been called: call aclInit and aclrtSetDevice again");
+    session();
+}
+
+aclError handle_call(const char* function, const Body& body) noexcept {
+    return guarded(function, ACL_ERROR_RT_PARAM_INVALID, [&] {
+        session();
+        body();
+    });
+}
+
+aclError context_call(const char* function, const Body& body) noexcept {
+    return handle_call(function, [&] {
+        require_open();
+        body();
+    });
+}
+
+int guarded(const char* function, int invalid, const Body& body) noexcept try {
     const Turn turn(function);
     try {
         const DefaultFloatEnvironment environment;
         body();
         return ACL_SUCCESS;
     } catch (const Answer& answer) {
-        return record(function, *answer.status, answer.what());
+        return record(function, answer.status, answer.what());
     } catch (const std::bad_alloc&) {
         throw;
     } catch (const std::exception& error) {
@@ -88,12 +118,6 @@ int guarded(const char* function, int invalid, const std::function<void()>& body
     std::fprintf(stderr, "cubesim: error: %s: the host is out of memory\n", function);
     return record(function, invalid == ACLNN_ERR_PARAM_INVALID ? ACLNN_ERR_RUNTIME_ERROR : ACL_ERROR_BAD_ALLOC,
                   "the host is out of memory");
-}
-
-void* new_handle() {
-    // Far from any address that a program could have.
-    static std::uintptr_t last = std::uintptr_t{0xAC1} << 48;
-    return reinterpret_cast<void*>(last += alignof(std::max_align_t));  // NOLINT(performance-no-int-to-ptr)
 }
 
 }  // namespace cubesim::acl

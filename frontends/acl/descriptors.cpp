@@ -12,7 +12,8 @@ constexpr std::uint64_t longest_int_array = 1 << 20;
 constexpr double most_tensor_elements = 1e15;
 
 Shape copied(const int64_t* values, uint64_t size, const char* name) {
-    if (values == nullptr && size > 0) throw Fault("{} is null, but its count is {}: pass the array, or 0", name, size);
+    if (values == nullptr && size > 0)
+        throw InputError("{} is null, but its count is {}: pass the array, or 0", name, size);
     if (size > longest_int_array) throw InputError("{} cannot have {} entries", name, size);
     return {values, values + size};
 }

@@ -1,4 +1,4 @@
-// aclTensor and aclIntArray.
+// aclTensor, aclTensorList and aclIntArray.
 #pragma once
 
 #include "frontends/acl/boundary.hpp"
@@ -26,7 +26,11 @@ struct Descriptor {
     TensorDescription description() const;
 };
 
+/// The list owns its tensors: destroying it destroys them. An entry may be null.
+using TensorList = std::vector<const aclTensor*>;
+
 Handles<Descriptor>& tensors();
+Handles<TensorList>& tensor_lists();
 Handles<Shape>& int_arrays();
 
 /// A copy that the caller releases with delete[].

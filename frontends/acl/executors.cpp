@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "frontends/acl/launch.hpp"
-#include "frontends/acl/session.hpp"
-
 namespace cubesim::acl {
 namespace {
 
@@ -24,7 +21,7 @@ TensorArgument& argument_numbered(std::vector<TensorArgument*> numbered, std::si
     const std::string_view name = numbered[index]->slot.api_name;
     if (!fits()) std::erase_if(numbered, [](const TensorArgument* argument) { return !argument->callers; });
     if (!fits()) {
-        throw Fault(
+        throw InputError(
             "index {} is {}, which was not planned with a tensor of this size and type: check the index, or "
             "call the first phase again",
             index, name);
@@ -37,7 +34,7 @@ aclnnStatus rebind(const char* function, std::optional<TensorSlot::Kind> kind, a
                    aclTensor* tensor, void* address) {
     return operator_call(function, [&] {
         Executor& executor = *executors().at(handle, "executor");
-        if (tensor == nullptr) throw Fault(ACLNN_ERR_INNER_NULLPTR, "tensor is required, but is null");
+        if (tensor == nullptr) throw DeviceError(ACLNN_ERR_INNER_NULLPTR, "tensor is required, but is null");
         const std::shared_ptr<Descriptor> descriptor = tensors().at(tensor, "tensor");
         std::vector<TensorArgument*> numbered;
         for (TensorArgument& argument : executor.arguments) {
@@ -48,7 +45,7 @@ aclnnStatus rebind(const char* function, std::optional<TensorSlot::Kind> kind, a
                 numbered.push_back(&argument);
         }
         if (index >= numbered.size()) {
-            throw Fault(
+            throw InputError(
                 "index is {}, but the operator has {} such tensors: count them from 0, in the order of its "
                 "first phase's parameters",
                 index, numbered.size());
@@ -67,7 +64,7 @@ const TensorArgument& Executor::argument(const TensorSlot& slot) const {
 }
 
 Executor plan_call(const Operator& op, const std::vector<GivenTensor>& given, Values attributes) {
-    Executor executor{&op, {{}, std::move(attributes)}};
+    Executor executor{{&op, {{}, std::move(attributes)}}};
     for (const auto& [slot, handle] : given) {
         TensorArgument& argument = executor.arguments.emplace_back(TensorArgument{slot});
         if (handle == nullptr) continue;
@@ -97,12 +94,20 @@ aclnnStatus first_phase(const char* function, uint64_t* workspace_size, aclOpExe
 aclnnStatus second_phase(const char* function, void* workspace, uint64_t workspace_size, aclOpExecutor* handle,
                          aclrtStream stream) {
     return operator_call(function, [&] {
-        if (handle == nullptr) throw Fault(ACLNN_ERR_PARAM_NULLPTR, "executor is null: did the first phase fail?");
+        if (handle == nullptr)
+            throw DeviceError(ACLNN_ERR_PARAM_NULLPTR, "executor is null: did the first phase fail?");
         if (workspace == nullptr && workspace_size > 0)
-            throw Fault(ACLNN_ERR_PARAM_NULLPTR, "workspace is null, but workspaceSize is {}", workspace_size);
+            throw DeviceError(ACLNN_ERR_PARAM_NULLPTR, "workspace is null, but workspaceSize is {}", workspace_size);
         const std::shared_ptr<Executor> executor = executors().at(handle, "executor");
         if (!executor->repeatable) executors().remove(handle, "executor");
-        launch(*executor, workspace, workspace_size, stream);
+        ByName<DeviceTensor> tensors;
+        for (const auto& [slot, callers, view] : executor->arguments) {
+            if (callers)
+                tensors.set(slot.api_name,
+                            {view.description(), view.offset, callers->data, callers->is_conversion_target});
+        }
+        require_open();
+        launch(*executor, tensors, workspace, workspace_size, runtime().stream(stream));
     });
 }
 

@@ -1,21 +1,24 @@
 // The two phases of every operator: the first validates and plans, and the second carries the plan out.
 #pragma once
 
-#include "frontends/acl/tensor_argument.hpp"
-#include "studies/device/session.hpp"
+#include "device/launch.hpp"
+#include "frontends/acl/descriptors.hpp"
 
 namespace cubesim::acl {
 
 using In = const aclTensor*;
 
-struct Executor {
-    const Operator* op = nullptr;
-    Call call;
-    std::shared_ptr<PlannedCall> planned;
+/// A tensor as an executor holds it: the view that the first phase saw, at whatever address it has when launched.
+struct TensorArgument {
+    TensorSlot slot;
+    std::shared_ptr<Descriptor> callers;  ///< null for an absent tensor
+    Descriptor view;
+};
+
+struct Executor : PreparedCall {
     std::vector<TensorArgument> arguments;  ///< in the order of the C function's parameters
     bool repeatable = false;
 
-    const Plan& plan() const { return planned->plan(); }
     /// Slots that are one parameter of the C function, such as a tensor that is changed in place, have one argument.
     const TensorArgument& argument(const TensorSlot& slot) const;
 };

@@ -1,4 +1,4 @@
-#include "frontends/acl/tensor_lists.hpp"
+#include "frontends/acl/descriptors.hpp"
 
 namespace cubesim::acl {
 namespace {
@@ -13,7 +13,8 @@ aclnnStatus rebind_in_list(const char* function, SetAddress set_address, aclOpEx
     const aclTensor* tensor = nullptr;
     const aclnnStatus status = operator_call(function, [&] {
         const TensorList& list = *tensor_lists().at(handle, "tensors");
-        if (place >= list.size()) throw Fault("relativeIndex is {}, but the list has {} tensors", place, list.size());
+        if (place >= list.size())
+            throw InputError("relativeIndex is {}, but the list has {} tensors", place, list.size());
         tensor = list[place];
     });
     return status == ACLNN_SUCCESS ? set_address(executor, index, const_cast<aclTensor*>(tensor), address) : status;
@@ -34,7 +35,7 @@ aclTensorList* aclCreateTensorList(const aclTensor* const* values, uint64_t size
     void* handle = nullptr;
     operator_call(__func__, [&] {
         if (values == nullptr && size > 0)
-            throw Fault("value is null, but its count is {}: pass the array, or 0", size);
+            throw cubesim::InputError("value is null, but its count is {}: pass the array, or 0", size);
         if (size > longest_tensor_list) throw cubesim::InputError("a list cannot have {} tensors", size);
         handle = tensor_lists().add({values, values + size});
     });
@@ -53,7 +54,8 @@ aclnnStatus aclDestroyTensorList(const aclTensorList* handle) {
             were_all_live &= is_live || tensor == nullptr;
         }
         if (!were_all_live)
-            throw Fault("a tensor of the list was destroyed already: a list destroys its tensors, so leave that to it");
+            throw cubesim::InputError(
+                "a tensor of the list was destroyed already: a list destroys its tensors, so leave that to it");
     });
 }
 

@@ -3,7 +3,6 @@
 #include "base/files/tensor_file.hpp"
 #include "model/check/hazard_check.hpp"
 #include "model/text/listing.hpp"
-#include "sim/simulator.hpp"
 
 namespace cubesim {
 namespace {
@@ -90,15 +89,6 @@ LoadedPlan with_random_inputs(SharedPlan plan, std::uint64_t seed) {
     Tensors inputs = plan->random_inputs(seed);
     plan->block_inputs(inputs);
     return {std::move(plan), std::move(inputs)};
-}
-
-TimingOptions options_in_effect(const Plan& plan, TimingOptions options) {
-    options.static_graph &= plan.gains_from_static_graph();
-    return options;
-}
-
-Timing simulate_timing(const Plan& plan, const TimingOptions& options) {
-    return simulate_program(plan.soc, plan.program(), options_in_effect(plan, options));
 }
 
 std::vector<std::string> check_hazards(const Plan& plan) { return check_program(plan.soc, plan.program()); }

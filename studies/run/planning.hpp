@@ -3,8 +3,8 @@
 
 #include <functional>
 
+#include "device/timing.hpp"
 #include "studies/run/request.hpp"
-#include "traces/timing.hpp"
 
 namespace cubesim {
 
@@ -41,14 +41,8 @@ Tensors read_inputs(const ByName<std::filesystem::path>& files, const Request& r
 /// The plan with made-up inputs.
 LoadedPlan with_random_inputs(SharedPlan plan, std::uint64_t seed);
 
-/// Without those that make no difference to this plan's kernel.
-TimingOptions options_in_effect(const Plan& plan, TimingOptions options);
-
-/// Times the same instructions.
-Timing simulate_timing(const Plan& plan, const TimingOptions& options = {});
-
-/// Proves that they have no race and that no unwritten byte reaches the output. Throws ProgramError if not.
-/// Returns what it had to assume.
+/// Proves that the plan's instructions have no race and that no unwritten byte reaches the output. Throws ProgramError
+/// if not. Returns what it had to assume.
 std::vector<std::string> check_hazards(const Plan& plan);
 
 /// Calls `print` with each line of the listing of core `core` and of the vector cores in its group.

@@ -6,7 +6,6 @@
 #include "base/files/tensor_file.hpp"
 #include "base/numbers/float_environment.hpp"
 #include "studies/run/confidence.hpp"
-#include "studies/run/recording.hpp"
 #include "traces/chrome_trace.hpp"
 #include "traces/profile_writer.hpp"
 #include "traces/waveform.hpp"
@@ -20,8 +19,7 @@ Timing time_for(const Plan& plan, const RunOrder& order) {
         Timing timing = simulate_timing(plan, order.timing);
         if (timing.bound() != Cause::dram) return timing;  // otherwise bound_text() needs each core's activity
     }
-    return simulate_and_record(plan.soc, plan.program(), options_in_effect(plan, order.timing),
-                               traced ? std::optional(order.tracing) : std::nullopt);
+    return simulate_and_record(plan, order.timing, traced ? std::optional(order.tracing) : std::nullopt);
 }
 
 void write_run_files(const RunResult& result, const RunOrder& order) {

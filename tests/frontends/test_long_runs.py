@@ -123,3 +123,10 @@ def test_rows_after_the_last_group_hold_garbage():
     )
     assert (out[:3] == 32).all()
     assert out[3:].view(np.uint8).all()
+
+
+def test_python_is_told_of_a_trace_that_is_not_written(monkeypatch):
+    monkeypatch.setenv("CUBESIM_TRACE", "t.json")
+    monkeypatch.setenv("CUBESIM_TRACE_WINDOW", "1000:2000")
+    with pytest.warns(cubesim.CubesimWarning, match="was not written"):
+        cubesim.npu_dynamic_quant(np.ones((4, 64), "f2"))

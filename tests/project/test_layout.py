@@ -5,13 +5,14 @@ import re
 import pytest
 from product import ROOT
 
-ENGINE = ["base", "model", "traces", "sim", "kernels", "studies"]
+ENGINE = ["base", "model", "traces", "sim", "kernels", "device", "studies"]
 MAY_USE = {
     "base": [],
     "model": ["base"],
     "traces": ["base", "model"],
     "sim": ["base", "model", "traces"],
     "kernels": ["base", "model"],
+    "device": ["base", "model", "traces", "sim", "kernels"],
     "studies": ENGINE,
     "frontends/cli": ENGINE,
     "frontends/acl": ENGINE,
@@ -27,6 +28,12 @@ def test_a_room_uses_only_those_that_it_may(room):
     for text in sources:
         assert all(header.startswith(tuple(allowed)) for header in re.findall(r'#include "(.*\.hpp)"', text))
         assert room == "sim" or "<systemc>" not in text
+
+
+def test_the_device_has_no_type_or_constant_of_the_c_api():
+    for path in (ROOT / "device").rglob("*.?pp"):
+        code = re.sub(r'"(?:[^"\\\n]|\\.)*"|//.*', "", path.read_text())
+        assert not re.search(r"\b(acl|ACL)", code), path
 
 
 def test_the_toolkit_and_the_general_studies_name_no_operator():

@@ -1,7 +1,6 @@
 #include "aclnnop/aclnn_grouped_matmul_v5.h"
 #include "aclnnop/aclnn_grouped_matmul_weight_nz.h"
 #include "frontends/acl/executors.hpp"
-#include "frontends/acl/tensor_lists.hpp"
 #include "kernels/grouped_matmul/operator.hpp"
 #include "kernels/limits.hpp"
 

@@ -2,7 +2,6 @@
 #include "aclnnop/aclnn_permute.h"
 #include "aclnnop/aclnn_trans_matmul_weight.h"
 #include "frontends/acl/executors.hpp"
-#include "frontends/acl/session.hpp"
 #include "kernels/limits.hpp"
 #include "kernels/weight_layout/operators.hpp"
 
@@ -66,8 +65,8 @@ aclnnStatus aclnnNpuFormatCastCalculateSizeAndFormat(In source, int format, int 
         require_modelled_cast(given.storage_format, format);
         const TensorDescription target = cast_target_of(session().soc(), given.description());
         if (format != (target.format == Format::nz ? ACL_FORMAT_FRACTAL_NZ : ACL_FORMAT_ND))
-            throw Fault(ACLNN_ERR_RUNTIME_ERROR, "dstFormat is {}, but a cast goes between ND (2) and FRACTAL_NZ (29)",
-                        format);
+            throw DeviceError(ACLNN_ERR_RUNTIME_ERROR,
+                              "dstFormat is {}, but a cast goes between ND (2) and FRACTAL_NZ (29)", format);
         require_modelled(additional_dtype == -1 || additional_dtype == given.dtype,
                          "blocks for another type; additionalDtype must be -1 or the tensor's own type");
         required(actual_format, "actualFormat", ACLNN_ERR_PARAM_NULLPTR) = format;

@@ -1,75 +1,105 @@
-// The calls on streams, and the overflow mode that they are created with.
-#include "frontends/acl/runtime/runtime.hpp"
-#include "frontends/acl/session.hpp"
-
-namespace cubesim::acl {
-namespace {
-
-aclError create_stream(const char* function, aclrtStream* stream) {
-    return context_call(function, [&](Runtime& state) {
-        aclrtStream& handle = required(stream, "stream", ACL_ERROR_INVALID_PARAM);
-        handle = state.create_stream();
-    });
-}
-
-aclError wait_for_stream(const char* function, aclrtStream stream) {
-    return handle_call(function, [&](Runtime& state) { state.wait_for(state.any_stream(stream)); });
-}
-
-aclError wait_for_device(const char* function) {
-    return handle_call(function, [](Runtime& state) {
-        const DeviceId device = state.context().device;
-        for (const auto& [handle, stream] : state.streams.all()) {
-            if (stream->device == device) state.wait_for(*stream);
-        }
-    });
-}
-
-}  // namespace
-}  // namespace cubesim::acl
+// The calls on streams and events, and the overflow mode that streams are created with.
+#include "device/events.hpp"
+#include "frontends/acl/boundary.hpp"
 
 using namespace cubesim::acl;
 using cubesim::OverflowMode;
 
+namespace {
+
+aclError new_stream(const char* function, aclrtStream* stream) {
+    return context_call(function, [&] {
+        aclrtStream& handle = required(stream, "stream");
+        handle = runtime().create_stream();
+    });
+}
+
+aclError new_event(const char* function, aclrtEvent* event, uint32_t flags, bool resets_itself = false) {
+    return context_call(function, [&] {
+        aclrtEvent& handle = required(event, "event");
+        handle = create_event({(flags & ACL_EVENT_TIME_LINE) != 0, (flags & ACL_EVENT_SYNC) != 0, resets_itself});
+    });
+}
+
+}  // namespace
+
 aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode) {
-    return handle_call(__func__, [&](Runtime& state) {
+    return handle_call(__func__, [&] {
         if (mode != ACL_RT_OVERFLOW_MODE_SATURATION && mode != ACL_RT_OVERFLOW_MODE_INFNAN)
-            throw Fault(ACL_ERROR_INVALID_PARAM, "mode must be saturation or inf/NaN");
-        if (mode == ACL_RT_OVERFLOW_MODE_INFNAN &&
-            session().overflow_mode(OverflowMode::inf_nan) != OverflowMode::inf_nan)
-            throw Fault(ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "{} has only the saturation mode", session().soc().name);
-        state.overflow = mode == ACL_RT_OVERFLOW_MODE_SATURATION ? OverflowMode::saturate : OverflowMode::inf_nan;
+            throw DeviceError(ACL_ERROR_INVALID_PARAM, "mode must be saturation or inf/NaN");
+        const auto chosen = mode == ACL_RT_OVERFLOW_MODE_SATURATION ? OverflowMode::saturate : OverflowMode::inf_nan;
+        if (session().overflow_mode(chosen) != chosen)
+            throw DeviceError(status::unsupported, "{} has only the saturation mode", session().soc().name);
+        runtime().overflow = chosen;
     });
 }
 
 aclError aclrtGetDeviceSatMode(aclrtFloatOverflowMode* mode) {
-    return handle_call(__func__, [&](Runtime& state) {
-        required(mode, "mode", ACL_ERROR_INVALID_PARAM) =
-            session().overflow_mode(state.overflow) == OverflowMode::saturate ? ACL_RT_OVERFLOW_MODE_SATURATION
-                                                                              : ACL_RT_OVERFLOW_MODE_INFNAN;
+    return handle_call(__func__, [&] {
+        const bool saturates = session().overflow_mode(runtime().overflow) == OverflowMode::saturate;
+        required(mode, "mode") = saturates ? ACL_RT_OVERFLOW_MODE_SATURATION : ACL_RT_OVERFLOW_MODE_INFNAN;
     });
 }
 
-aclError aclrtCreateStream(aclrtStream* stream) { return create_stream(__func__, stream); }
+aclError aclrtCreateStream(aclrtStream* stream) { return new_stream(__func__, stream); }
 aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t /*priority*/, uint32_t /*flag*/) {
-    return create_stream(__func__, stream);
+    return new_stream(__func__, stream);
 }
-
 aclError aclrtDestroyStream(aclrtStream stream) {
-    return handle_call(__func__, [&](Runtime& state) { state.destroy_stream(stream); });
+    return handle_call(__func__, [&] { runtime().destroy_stream(stream); });
 }
 
-aclError aclrtSynchronizeStream(aclrtStream stream) { return wait_for_stream(__func__, stream); }
+aclError aclrtSynchronizeStream(aclrtStream stream) {
+    return handle_call(__func__, [&] { runtime().wait_for(runtime().any_stream(stream)); });
+}
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t /*timeout*/) {
-    return wait_for_stream(__func__, stream);
+    return handle_call(__func__, [&] { runtime().wait_for(runtime().any_stream(stream)); });
+}
+aclError aclrtSynchronizeDevice() {
+    return handle_call(__func__, [] { runtime().wait_for_device(); });
+}
+aclError aclrtSynchronizeDeviceWithTimeout(int32_t /*timeout*/) {
+    return handle_call(__func__, [] { runtime().wait_for_device(); });
 }
 
+// A program that has seen a stream or an event complete has waited for it.
 aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus* status) {
-    return handle_call(__func__, [&](Runtime& state) {
-        required(status, "status", ACL_ERROR_INVALID_PARAM) = ACL_STREAM_STATUS_COMPLETE;
-        state.wait_for(state.any_stream(stream));
+    return handle_call(__func__, [&] {
+        required(status, "status") = ACL_STREAM_STATUS_COMPLETE;
+        runtime().wait_for(runtime().any_stream(stream));
+    });
+}
+aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status) {
+    return handle_call(__func__, [&] {
+        aclrtEventRecordedStatus& result = required(status, "status");
+        result = wait_for_event(event) ? ACL_EVENT_RECORDED_STATUS_COMPLETE : ACL_EVENT_RECORDED_STATUS_NOT_READY;
     });
 }
 
-aclError aclrtSynchronizeDevice() { return wait_for_device(__func__); }
-aclError aclrtSynchronizeDeviceWithTimeout(int32_t /*timeout*/) { return wait_for_device(__func__); }
+aclError aclrtCreateEvent(aclrtEvent* event) {
+    return new_event(__func__, event, ACL_EVENT_TIME_LINE | ACL_EVENT_SYNC);
+}
+aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t flag) { return new_event(__func__, event, flag); }
+aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t flag) { return new_event(__func__, event, flag, true); }
+aclError aclrtDestroyEvent(aclrtEvent event) {
+    return handle_call(__func__, [&] { runtime().events.remove(event, "event"); });
+}
+
+aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
+    return context_call(__func__, [&] { record_event(runtime().stream(stream), event); });
+}
+aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream) {
+    return context_call(__func__, [&] { reset_event(runtime().stream(stream), event); });
+}
+aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
+    return context_call(__func__, [&] { stream_waits_for_event(runtime().stream(stream), event); });
+}
+aclError aclrtSynchronizeEvent(aclrtEvent event) {
+    return handle_call(__func__, [&] { wait_for_event(event); });
+}
+aclError aclrtEventElapsedTime(float* ms, aclrtEvent start, aclrtEvent end) {
+    return handle_call(__func__, [&] {
+        float& result = required(ms, "ms");
+        result = static_cast<float>(microseconds_between(start, end) / 1e3);
+    });
+}

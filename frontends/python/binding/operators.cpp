@@ -4,22 +4,22 @@
 #include <map>
 
 #include "base/host/poison.hpp"
+#include "device/runtime.hpp"
+#include "device/turn.hpp"
 #include "frontends/python/binding/binding.hpp"
-#include "studies/device/session.hpp"
-#include "studies/device/turn.hpp"
+#include "studies/device_settings.hpp"
 #include "studies/run/planning.hpp"
 
 namespace cubesim::python {
 namespace {
 
-constexpr std::size_t most_kept_devices = 64;
+using device::runtime;
+using device::Turn;  // only ever taken without the GIL
 
-/// A session, for one set of options and environment variables.
-struct ConfiguredDevice {
-    Request request;
-    DeviceSession session;
-    std::vector<std::filesystem::file_time_type> file_times;  ///< of the SoC description and the banks, when read
-};
+constexpr std::size_t max_kept_sessions = 64;
+
+/// Of the call that this thread is making. Python's own filters decide how often each is shown.
+thread_local std::vector<std::string> call_warnings;
 
 std::vector<std::filesystem::file_time_type> file_times_of(const Request& request) {
     std::vector<std::filesystem::file_time_type> times;
@@ -27,6 +27,17 @@ std::vector<std::filesystem::file_time_type> file_times_of(const Request& reques
     for (const auto& file : input_files(request)) times.push_back(std::filesystem::last_write_time(file, not_a_file));
     return times;
 }
+
+/// For one set of options and environment variables.
+struct ConfiguredSession {
+    explicit ConfiguredSession(const Fields& options)
+        : session(read_device_settings(request, options),
+                  [](const std::string& said) { call_warnings.push_back(said); }) {}
+
+    Request request;
+    device::Session session;
+    std::vector<std::filesystem::file_time_type> file_times = file_times_of(request);  ///< of the SoC and the banks
+};
 
 /// The variables that settings and installed banks are read from, which a script may change between calls.
 std::string relevant_environment() {
@@ -40,74 +51,50 @@ std::string relevant_environment() {
     return variables;
 }
 
+std::shared_ptr<ConfiguredSession> session_for(const Fields& options, const std::string& environment) {
+    const Turn turn("cubesim");
+    auto& sessions = device::immortal<std::map<std::pair<Fields, std::string>, std::shared_ptr<ConfiguredSession>>>();
+    if (sessions.size() >= max_kept_sessions) sessions.clear();
+    std::shared_ptr<ConfiguredSession>& kept = sessions[{options, environment}];
+    if (!kept || kept->file_times != file_times_of(kept->request)) kept = std::make_shared<ConfiguredSession>(options);
+    return kept;
+}
+
+/// Values are computed outside the Turn, so several threads compute at once.
+Tensors outputs_of(ConfiguredSession& configured, const Operator& op, const Values& values, Tensors inputs) {
+    device::Session& session = configured.session;
+    Values stated = configured.request.call;
+    for (const auto& [name, value] : values) stated.set(name, value);
+    std::shared_ptr<device::PlannedCall> planned;
+    auto [plan, tensors] = load_plan(op, std::move(stated), std::move(inputs), [&](const Call& call) {
+        const Turn turn("cubesim");
+        return (planned = session.plan(op, call))->plan;
+    });
+    Tensors outputs = plan->allocate_outputs();
+    for (const auto& [slot, output] : outputs) {
+        const Bytes written = plan->use_of(slot)->used_bytes();
+        poison(output.bytes.subspan(written), written);
+        tensors.set(slot, output);
+    }
+    session.compute(*plan, tensors, session.overflow_mode());
+    const Turn turn("cubesim");
+    runtime().launch_from_host(session, planned);
+    return outputs;
+}
+
 struct TimeStamp {
-    Instant instant;
-    ClockWatch watch;
+    device::Instant instant;
+    device::ClockWatch watch;
 };
 
-/// All launches of the process take their turns on one stream. A Turn is only ever taken without the GIL.
-class Launcher {
-public:
-    struct Launched {
-        Tensors outputs;
-        std::vector<std::string> warnings;
-    };
+TimeStamp time_stamp_now() {
+    const Turn turn("cubesim");
+    return {runtime().end_of_host_launches, runtime().clock.watch()};
+}
 
-    Launched launch(const Operator& op, const Values& values, Tensors inputs, const Fields& options,
-                    const std::string& environment) {
-        const std::shared_ptr<ConfiguredDevice> device = device_for(options, environment);
-        Values stated = device->request.call;
-        for (const auto& [name, value] : values) stated.set(name, value);
-        std::shared_ptr<PlannedCall> planned;
-        const LoadedPlan call = load_plan(op, std::move(stated), std::move(inputs), [&](const Call& made) {
-            const Turn turn("cubesim");
-            planned = device->session.plan(op, made);
-            return planned->shared_plan();
-        });
-        ValueOptions arithmetic = device->request.values;
-        arithmetic.overflow = device->session.overflow_mode();
-        Launched launched{call.compute(arithmetic), call.warnings()};
-        for (const auto& [slot, output] : launched.outputs) {
-            const Bytes written = call.plan->use_of(slot)->used_bytes();
-            poison(output.bytes.subspan(written), written);
-        }
-        const Turn turn("cubesim");
-        now_ = device->session.launch(planned, clock_, now_, 0);
-        clock_.skip_unless_watched();
-        return launched;
-    }
-
-    TimeStamp now() {
-        const Turn turn("cubesim");
-        return {now_, clock_.watch()};
-    }
-
-    double milliseconds_between(const Instant& from, const Instant& to) {
-        const Turn turn("cubesim");
-        return clock_.microseconds_between(from, to) / 1e3;
-    }
-
-private:
-    std::shared_ptr<ConfiguredDevice> device_for(const Fields& options, const std::string& environment) {
-        const Turn turn("cubesim");
-        if (devices_.size() >= most_kept_devices) devices_.clear();
-        std::shared_ptr<ConfiguredDevice>& device = devices_[{options, environment}];
-        if (device && device->file_times == file_times_of(device->request)) return device;
-        DeviceSettings settings = read_device_settings();
-        for (const auto& [name, text] : options) set_field(settings.request, name, text);
-        const auto warned_by_python = [](const std::string& /*warning*/) {};
-        return device = std::make_shared<ConfiguredDevice>(
-                   ConfiguredDevice{settings.request, {settings, warned_by_python}, file_times_of(settings.request)});
-    }
-
-    std::map<std::pair<Fields, std::string>, std::shared_ptr<ConfiguredDevice>> devices_;
-    DeviceClock clock_;
-    Instant now_;
-};
-
-Launcher& launcher() {
-    static auto* const instance = new Launcher;  // threads may outlive the interpreter
-    return *instance;
+double milliseconds_between(const TimeStamp& from, const TimeStamp& to) {
+    const Turn turn("cubesim");
+    return runtime().clock.microseconds_between(from.instant, to.instant) / 1e3;
 }
 
 /// The outputs in the order of their slots, the names of their types, and the warnings.
@@ -117,17 +104,18 @@ nb::tuple launch_operator(std::string_view name, const nb::dict& tensors, const 
     Tensors inputs = borrowed_tensors(tensors);
     const Values values = values_from(given, op);
     const std::string environment = relevant_environment();
-    const Launcher::Launched launched = [&] {
+    call_warnings.clear();
+    const Tensors launched = [&] {
         const Unlocked unlocked;
-        return launcher().launch(op, values, std::move(inputs), options, environment);
+        return outputs_of(*session_for(options, environment), op, values, std::move(inputs));
     }();
     nb::list outputs;
     nb::list dtypes;
-    for (const auto& [slot, tensor] : launched.outputs) {
+    for (const auto& [slot, tensor] : launched) {
         outputs.append(exported(tensor, as_torch));
         dtypes.append(name_of(tensor.dtype));
     }
-    return nb::make_tuple(outputs, dtypes, launched.warnings);
+    return nb::make_tuple(outputs, dtypes, call_warnings);
 }
 
 }  // namespace
@@ -137,13 +125,8 @@ void bind_operators(nb::module_& module) {
     module.def("soc_name", [](const Fields& options) { return soc_of(request_from(options)).name; });
     module.def("is_310p", [](const Fields& options) { return soc_of(request_from(options)).is_310p(); });
     const nb::class_<TimeStamp> instant(module, "Instant");
-    module.def("now", [] { return launcher().now(); }, WithoutGil());
-    module.def(
-        "milliseconds_between",
-        [](const TimeStamp& from, const TimeStamp& to) {
-            return launcher().milliseconds_between(from.instant, to.instant);
-        },
-        WithoutGil());
+    module.def("now", time_stamp_now, WithoutGil());
+    module.def("milliseconds_between", milliseconds_between, WithoutGil());
 }
 
 }  // namespace cubesim::python

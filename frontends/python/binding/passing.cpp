@@ -1,7 +1,7 @@
 #include <nanobind/ndarray.h>
 
+#include "device/turn.hpp"
 #include "frontends/python/binding/binding.hpp"
-#include "studies/device/turn.hpp"
 
 namespace cubesim::python {
 namespace {
@@ -44,7 +44,7 @@ nb::object array_over(const Tensor& tensor, nb::dlpack::dtype dtype) {
 
 Unlocked::Unlocked()
     : poller_([] {
-          const Turn::Pause pause;
+          const device::Turn::Pause pause;
           const nb::gil_scoped_acquire gil;
           if (PyErr_CheckSignals() != 0) throw nb::python_error();
       }) {}

@@ -1,0 +1,207 @@
+#include "device/launch.hpp"
+
+#include <array>
+#include <list>
+#include <utility>
+
+#include "base/host/byte_buffer.hpp"
+
+namespace cubesim::device {
+namespace {
+
+constexpr double farthest_element = 1e15;
+
+std::optional<TensorDescription> strided_view(const TensorDescription& tensor, const TensorUse& use) {
+    if (use.ignores_strides || use.format == Format::nz) return std::nullopt;
+    TensorDescription view = tensor;
+    for (std::size_t place = 0; place < use.axes.size(); ++place) {
+        view.shape[place] = tensor.shape[use.axes[place]];
+        view.strides[place] = tensor.strides[use.axes[place]];
+    }
+    return view.is_contiguous() ? std::nullopt : std::optional(view);
+}
+
+/// From the view's first element to the end of its last.
+Bytes extent_of(const TensorDescription& view, std::string_view name) {
+    double last = 0;
+    for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
+        const double reach = static_cast<double>(view.shape[axis] - 1) * view.strides[axis];
+        last += reach;
+        if (reach < 0 || last > farthest_element)
+            throw InputError("{} has strides {}, which must be 0 or more and stay within its memory", name,
+                             shape_text(view.strides));
+    }
+    return static_cast<Bytes>(last + 1) * view.element_bytes();
+}
+
+/// `bytes` bytes of live memory on `device`.
+Allocation& device_allocation(const void* pointer, Bytes bytes, DeviceId device, std::string_view name) {
+    Allocation* allocation = runtime().heap.find(pointer, name);
+    if (allocation == nullptr || !allocation->device)
+        throw InputError("{} is not device memory: allocate it with aclrtMalloc and copy the data there", name);
+    if (allocation->device != device) {
+        throw InputError(
+            "{} is memory of device {}, but the stream is on device {}: allocate it there and copy the data", name,
+            *allocation->device, device);
+    }
+    allocation->require_room(number_of(pointer), bytes, name);
+    return *allocation;
+}
+
+/// Where one use of an argument lies in device memory.
+class PlacedTensor {
+public:
+    PlacedTensor(const DeviceTensor& argument, const TensorUse& use, DeviceId device)
+        : argument(argument), use(use), strided_(strided_view(argument.view, use)) {
+        const std::string_view name = use.slot.api_name;
+        const auto& [view, offset, data, was_converted] = argument;
+        if (data == nullptr)
+            throw DeviceError(static_cast<int>(Status::null_pointer),
+                              "{} has no memory: give it some with aclSetRawTensorAddr", name);
+        if (offset < 0 || offset > farthest_element) throw InputError("{} has an offset of {}", name, offset);
+
+        const Bytes before = offset * view.element_bytes();
+        allocation =
+            &device_allocation(data, before + (strided_ ? extent_of(*strided_, name) : use.bytes()), device, name);
+        const Pointer start = number_of(data) + before;
+        first_ = allocation->bytes_at(start);
+        if (strided_ && use.used_rows) strided_->shape.front() = *use.used_rows;
+        if (use.used_bytes() == 0) return;
+        ranges = strided_ ? ranges_of_view(start, strided_->shape, strided_->strides, view.element_bytes())
+                          : Ranges(range_at(start, use.used_bytes()));
+        if (use.slot.is_output() && static_cast<Bytes>(boost::icl::length(ranges)) < use.used_bytes()) {
+            throw InputError("{} has strides {}, which put several elements in one place: give each its own", name,
+                             shape_text(view.strides));
+        }
+    }
+
+    /// The elements in the order that the plan wants: in place if they lie so, and otherwise in a copy.
+    Tensor dense() {
+        if (!strided_)
+            return {use.shape, use.dtype, {first_, static_cast<std::size_t>(use.bytes())}, nullptr, use.format};
+        copy_ = ByteBuffer(std::max(use.bytes(), strided_->elements() * strided_->element_bytes()));
+        if (!use.slot.is_output())
+            gather_strided(copy_.data(), first_, strided_->shape, strided_->strides, strided_->element_bytes());
+        return {use.shape, use.dtype, copy_.span()};
+    }
+
+    /// Puts such a copy in its place.
+    void write_back() const {
+        if (strided_)
+            scatter_strided(first_, copy_.data(), strided_->shape, strided_->strides, strided_->element_bytes());
+    }
+
+    const DeviceTensor& argument;
+    const TensorUse& use;
+    Allocation* allocation = nullptr;
+    Ranges ranges;
+
+private:
+    std::byte* first_ = nullptr;
+    std::optional<TensorDescription> strided_;  ///< the view in the plan's order of axes, unless that is dense
+    ByteBuffer copy_;
+};
+
+MemoryUse workspace_use(void* workspace, std::uint64_t size, Bytes asked, DeviceId device) {
+    if (asked == 0) return {"workspace"};
+    if (std::cmp_less(size, asked))
+        throw InputError("workspaceSize is {}, but the first phase asked for {}: allocate and pass that many", size,
+                         asked);
+    const Allocation& allocation = device_allocation(workspace, 0, device, "workspace");
+    const auto before = static_cast<Bytes>(number_of(workspace) - allocation.start);
+    if (before + asked > allocation.guaranteed) {
+        throw InputError("workspace has {} bytes, but the first phase asked for {}: allocate that many",
+                         allocation.requested - before, asked);
+    }
+    return {"workspace", Ranges(range_at(number_of(workspace), asked)), true};
+}
+
+/// The cores run in no fixed order, so nothing that a launch writes may be anything else of its own.
+void require_apart(const std::vector<MemoryUse>& uses) {
+    for (const MemoryUse& written : uses) {
+        for (const MemoryUse& other : uses) {
+            if (written.writes && written.name != other.name && boost::icl::intersects(written.ranges, other.ranges)) {
+                throw InputError("{} overlaps {}, which leaves the result undefined: give it memory of its own",
+                                 written.name, other.name);
+            }
+        }
+    }
+}
+
+void check_nz_origin(const PlacedTensor& input) {
+    const Contents& contents = runtime().contents;
+    const std::string_view name = input.use.slot.api_name;
+    const bool was_converted_here = input.argument.is_conversion_target;
+    if (contents.any(input.ranges, Content::plain_over_nz)) {
+        const std::string message = fmt::format(
+            "{} was converted to NZ and then copied over, and the new bytes are read as NZ: if they are plain, convert "
+            "them with aclnnTransMatmulWeight and a new descriptor",
+            name);
+        // Under a descriptor of the program's own, they may well be blocked already.
+        if (was_converted_here) return runtime().session->complain(message);
+        runtime().session->warn(message);
+    } else if (was_converted_here && contents.any(input.ranges, Content::plain)) {
+        runtime().session->complain(fmt::format(
+            "{} was never converted to NZ: the second phase of the conversion has to run on this memory first", name));
+    }
+}
+
+/// A device reads whatever is there, and so do we.
+void check_origin(const PlacedTensor& input) {
+    if (input.use.format == Format::nz) check_nz_origin(input);
+    if (const Bytes unwritten = runtime().contents.prepare_read(*input.allocation, input.ranges); unwritten > 0) {
+        runtime().session->complain(
+            fmt::format("{} of the bytes of {} were never written, and hold junk: copy its data to the device first",
+                        unwritten, input.use.slot.api_name));
+    }
+}
+
+/// The first phase cannot see device memory, so a call whose work is written there is planned again with it.
+std::shared_ptr<PlannedCall> plan_to_launch(const PreparedCall& prepared, const ByName<DeviceTensor>& tensors,
+                                            const Stream& stream) {
+    const std::vector<TensorUse>& uses = prepared.plan().uses;
+    const auto use = std::ranges::find_if(uses, &TensorUse::steers_program);
+    if (use == uses.end()) return prepared.planned;
+    PlacedTensor placed(tensors[use->slot.api_name], *use, stream.device);
+    runtime().order.require_no_race(stream.id, std::array{MemoryUse{use->slot.api_name, placed.ranges}});
+    check_origin(placed);
+    Call call = prepared.call;
+    call.attributes.set(use->slot.name, placed.dense().integers());
+    return runtime().session->plan(*prepared.op, call);
+}
+
+}  // namespace
+
+void launch(const PreparedCall& prepared, const ByName<DeviceTensor>& tensors, void* workspace,
+            std::uint64_t workspace_size, Stream& stream) {
+    Runtime& state = runtime();
+    const std::shared_ptr<PlannedCall> planned = plan_to_launch(prepared, tensors, stream);
+    const Plan& plan = *planned->plan;
+
+    std::vector<MemoryUse> uses{workspace_use(workspace, workspace_size, plan.workspace_bytes, stream.device)};
+    std::list<PlacedTensor> placed;
+    for (const TensorUse& use : plan.uses) {
+        if (use.bytes() == 0) continue;
+        const PlacedTensor& tensor = placed.emplace_back(tensors[use.slot.api_name], use, stream.device);
+        uses.push_back({use.slot.api_name, tensor.ranges, use.slot.is_output()});
+    }
+    require_apart(uses);
+    state.order.require_no_race(stream.id, uses);
+
+    Tensors dense;
+    for (PlacedTensor& tensor : placed) {
+        if (!tensor.use.slot.is_output()) check_origin(tensor);
+        dense.set(tensor.use.slot, tensor.dense());
+    }
+    state.session->compute(plan, dense, stream.overflow);
+    state.contents.set(uses.front().ranges, Content::unwritten);
+    for (const PlacedTensor& tensor : placed) {
+        if (!tensor.use.slot.is_output()) continue;
+        tensor.write_back();
+        state.contents.set(tensor.ranges, tensor.use.format == Format::nz ? Content::nz : Content::plain);
+    }
+    state.enqueue(stream, uses);
+    stream.time = state.session->launch(planned, state.clock, stream.time, stream.id);
+}
+
+}  // namespace cubesim::device

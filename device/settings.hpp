@@ -1,0 +1,26 @@
+// What a user chooses about a device: its chip, how calls on it are tiled, computed and timed, and what is recorded.
+#pragma once
+
+#include <filesystem>
+
+#include "kernels/operator.hpp"
+#include "sim/options.hpp"
+#include "traces/trace_options.hpp"
+
+namespace cubesim::device {
+
+struct Settings {
+    Platform platform;
+    const Operator* retiled = nullptr;  ///< the one operator that `tile` is for, since another has other fields
+    Overrides tile;
+    TimingOptions timing;
+    ValueOptions values;
+    bool strict = false;
+    bool check = false;
+    bool log = false;
+    std::filesystem::path trace;
+    TraceOptions tracing;
+    std::filesystem::path profile;
+};
+
+}  // namespace cubesim::device

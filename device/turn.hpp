@@ -1,0 +1,30 @@
+// One thread at a time works on the device, and a fork never leaves its child with a call that is half done.
+#pragma once
+
+#include <string_view>
+
+namespace cubesim::device {
+
+class Turn {
+public:
+    /// `call` names the user's call in messages, and must outlive the process's work.
+    explicit Turn(std::string_view call);
+    ~Turn();
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+
+    /// Lets another thread fork while this one, in the midst of its turn, waits for something that the other holds,
+    /// such as Python's interpreter. It is safe wherever an exception would be: the child drops the call there.
+    class Pause {
+    public:
+        Pause();
+        ~Pause();
+        Pause(const Pause&) = delete;
+        Pause& operator=(const Pause&) = delete;
+    };
+};
+
+/// Of this thread's turn.
+std::string_view current_call();
+
+}  // namespace cubesim::device
