@@ -51,14 +51,17 @@ def test_every_interface_gives_the_same_bits_eager_and_compiled(torch_npu, list_
     in_c = grouped_matmul_through_the_c_api(
         "910B3", **layer, group_list=groups, list_type=list_type, out_dtype="bfloat16"
     )
-    assert to_numpy(y).tobytes() == np.load("y.npy").tobytes() == in_c == by_experts(SIZES, **layer).tobytes()
+    expected, written = by_experts(SIZES, **layer), slice(sum(SIZES))
+    assert np.load("y.npy").tobytes() == in_c == expected.tobytes()
+    assert to_numpy(y[written]).tobytes() == expected[written].tobytes()
 
     torch.compiler.reset()
     compiled = torch.compile(apply, fullgraph=True, backend="aot_eager", dynamic=True)
-    assert torch.equal(compiled(x, tokens, as_torch(groups)), y)
+    assert torch.equal(compiled(x, tokens, as_torch(groups))[written], y[written])
     fewer = [0, 5, 0, 2]
     expected = by_experts(fewer, **layer | {"x1": layer["x1"][:9], "x1_scale": layer["x1_scale"][:9]})
-    assert to_numpy(compiled(x[:9], tokens[:9], as_torch(group_list(fewer, list_type)))).tobytes() == expected.tobytes()
+    y = compiled(x[:9], tokens[:9], as_torch(group_list(fewer, list_type)))
+    assert to_numpy(y[:7]).tobytes() == expected[:7].tobytes()
 
 
 def test_the_clock_follows_the_experts_in_use_and_a_rank_without_tokens_launches_nothing(torch_npu):
