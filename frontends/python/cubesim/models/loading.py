@@ -126,7 +126,7 @@ def replace_projections(
     for stack, grouped in experts.items():
         if len(grouped) != 2:
             raise InputError(f"{stack}: only some of these experts' projections are int8")
-        model.set_submodule(stack, W8A8Experts(grouped[0], grouped[1], modules[stack].act_fn))  # type: ignore[arg-type]
+        model.set_submodule(stack, W8A8Experts(grouped[0], grouped[1], modules[stack].act_fn))
 
 
 def refuse_saving(*_: object, **__: object) -> NoReturn:
