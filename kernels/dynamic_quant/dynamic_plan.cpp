@@ -51,7 +51,7 @@ DynamicPlan::DynamicPlan(const Platform& platform, Problem problem)
     if (is_empty()) return;
     const Tiling tiling = choose_tiling(problem_, platform);
     const Elements columns = problem_.x.columns();
-    const Bytes element = size_of(problem_.x.dtype);
+    const Extent matrix{problem_.x.rows(), columns};
     setup_ = {.family = soc.family,
               .tiling = tiling,
               .rows = problem_.x.rows(),
@@ -60,10 +60,10 @@ DynamicPlan::DynamicPlan(const Platform& platform, Problem problem)
               .smoothed = problem_.smoothed && !soc.is_310p(),
               .blind_spot = platform.blind_spot,
               .scalar_scale = variant_row(tiling).scalar_scale || (platform.cann8_quantizer && !soc.is_310p()),
-              .x = {address_of(x), columns, element},
-              .smooth = {address_of(smooth), columns, element},
-              .y = {address_of(out), columns},
-              .scale = {address_of(out_scale), 1, float_bytes}};
+              .x = view_of(x).reshape(matrix),
+              .smooth = view_of(smooth),
+              .y = view_of(out).reshape(matrix),
+              .scale = view_of(out_scale)};
     launch_on({profiler_type, "aclnnDynamicQuantV2", tiling.cores,
                [setup = setup_](Count core) { return variant_row(setup.tiling).kernel(setup, core); }});
     scales_to_int8 = true;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/toolkit/quantizer/quantizer_plan.hpp"
+#include "model/chip/capabilities.hpp"
 
 namespace cubesim::dynamic_quant {
 namespace {
@@ -78,23 +78,33 @@ Tiling tiling_by_rows(const Problem& problem, const Soc& soc) {
             "no kernel for several rows at once takes this length, and UB has room for two input buffers"};
 }
 
-/// The vendor's cap on a pass. From 64 to 512 columns it falls on a line from about 192 rows to 64.
-Elements most_v200_rows(Elements columns) {
-    if (columns >= 512) return 64;
-    return columns >= 64 ? round_down(213 - 2 * columns / 7, floats_per_block) : 192;
+/// The vendor's cap on a pass. Between short and long rows it falls on a line, by 128 rows in 448 columns.
+Elements max_v200_rows(Elements columns) {
+    constexpr Elements short_row = 64;
+    constexpr Elements long_row = 512;
+    constexpr Elements max_short_rows = 192;
+    constexpr Elements max_long_rows = 64;
+    constexpr Elements intercept = 213;  // the vendor's figure; the line through both ends has 210
+    if (columns < short_row) return max_short_rows;
+    if (columns >= long_row) return max_long_rows;
+    return round_down(intercept - columns * (max_short_rows - max_long_rows) / (long_row - short_row),
+                      floats_per_block);
 }
 
 /// A pass has a multiple of eight rows, whose scales are whole blocks.
 Tiling tiling_for_310p(const Problem& problem, const Soc& soc) {
     const Elements rows = problem.x.rows();
     const Elements columns = problem.x.columns();
-    const Count cores = quantizer::cores_with_vector_unit(soc);
+    const Count cores = cores_with_vector_unit(soc);
     if (columns > v200_chunk)
         return {Variant::v200_long_row, v200_long_row_key, cores, floats_per_block,
                 "rows are longer than 4096, so they are read twice"};
-    const Elements fitting = (soc.ub_bytes - v200_reserved_ub - 2 * columns) / (5 * columns);
+    // Each element of a pass lies in two input buffers and the output. One more row holds magnitudes.
+    constexpr Bytes element_bytes = 2 * size_of(DType::float16) + size_of(DType::int8);
+    const Bytes room = soc.ub_bytes - v200_reserved_ub - columns * size_of(DType::float16);
+    const Elements fitting = room / (columns * element_bytes);
     const Elements per_pass = std::min({std::max(round_down(fitting, floats_per_block), floats_per_block),
-                                        most_v200_rows(columns), round_up(ceil_div(rows, cores), floats_per_block)});
+                                        max_v200_rows(columns), round_up(ceil_div(rows, cores), floats_per_block)});
     if (rows % per_pass == 0)
         return {Variant::v200_whole, v200_whole_key, cores, per_pass, "the rows make whole passes"};
     return {Variant::v200_ragged, v200_ragged_key, cores, per_pass,

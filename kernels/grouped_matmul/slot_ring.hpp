@@ -10,23 +10,23 @@ namespace cubesim {
 /// only when it has issued the block's last MMAD, and not before the block's first load as with two slots.
 class SlotRing final : public HandOff {
 public:
-    SlotRing(Assembler& code, const Slots& slots, Count size) : HandOff(code), slots_(slots), size_(size) {}
+    SlotRing(AiCore& core, const Slots& slots, Count size) : HandOff(core), slots_(slots), size_(size) {}
 
-    Slot slot(const Block& block) const override { return slots_.at(block.serial % size_, block); }
+    TensorView slot(const Block& block) const override { return slots_.at(block.serial % size_, block); }
 
     void await_slot(const Block& block) {
-        if (block.serial >= size_) code_.emit(one_is_free);
+        if (block.serial >= size_) core_.emit(one_is_free);
     }
     void after_cube_block(const Block& /*block*/) override {
-        code_.emit(CrossSet{Pipe::fixpipe, one_is_full.id, one_is_full.guards});
+        core_.emit(CrossSet{Pipe::fixpipe, one_is_full.id, one_is_full.guards});
     }
     void finish_cube(Count blocks) override {
-        for (Count left = std::min(blocks, size_); left > 0; --left) code_.emit(one_is_free);
+        for (Count left = std::min(blocks, size_); left > 0; --left) core_.emit(one_is_free);
     }
 
-    void await_sums(const Block& /*block*/) override { code_.emit(one_is_full); }
+    void await_sums(const Block& /*block*/) override { core_.emit(one_is_full); }
     void after_vector_block(const Block& /*block*/) override {
-        code_.emit(CrossSet{Pipe::mte2, one_is_free.id, one_is_free.guards});
+        core_.emit(CrossSet{Pipe::mte2, one_is_free.id, one_is_free.guards});
     }
 
 private:

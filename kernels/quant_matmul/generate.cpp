@@ -25,29 +25,28 @@ Address converted_input(Program& program, const Soc& soc, Argument argument, con
     return staged;
 }
 
-MatmulTensors matmul_tensors(const Problem& launched, const Address& x1, const Address& x2, const Address& out) {
-    // The mixed kernels have the library check strides, and it takes the longest legal one for too long.
-    const Bytes longest_pitch = longest_nd2nz_pitch - (launched.needs_vector_epilogue() ? 1 : 0);
-    return {.x1 = {x1, launched.x1_shape(), launched.x1_format, launched.transpose_x1, longest_pitch},
-            .x2 = {x2, launched.x2_shape(), launched.x2_format, !launched.transpose_x2, longest_pitch},
-            .m = launched.m,
-            .n = launched.n,
-            .out = out,
-            .out_dtype = launched.out_dtype,
-            .scale = address_of(Argument::x2_scale),
-            .scale_dtype = launched.x2_scale_dtype,
-            .per_channel = launched.per_channel,
-            .token_scale = address_of(Argument::x1_scale),
-            .per_token = launched.per_token,
-            .bias = address_of(Argument::bias),
-            .bias_dtype = launched.bias_dtype};
+MatmulTensors matmul_tensors(const Problem& launched, const Address& x1, const Address& x2, const TensorView& out) {
+    const auto vector = [](Argument argument, DType dtype, Elements size) {
+        return TensorView::at(address_of(argument), {dtype, size});
+    };
+    MatmulTensors tensors{
+        .x1 = TensorView::global(x1, DType::int8, launched.x1_shape(), launched.x1_format, launched.transpose_x1),
+        .x2 = TensorView::global(x2, DType::int8, launched.x2_shape(), launched.x2_format, launched.transpose_x2),
+        .out = out,
+        .scale = vector(Argument::x2_scale, launched.x2_scale_dtype, launched.per_channel ? launched.n : 1),
+        .per_channel = launched.per_channel,
+        // The mixed kernels have the library check strides, and it takes the longest legal one for too long.
+        .max_pitch = longest_nd2nz_pitch - (launched.needs_vector_epilogue() ? 1 : 0)};
+    if (launched.per_token) tensors.token_scale = vector(Argument::x1_scale, DType::float32, launched.m);
+    if (launched.bias_dtype) tensors.bias = vector(Argument::bias, *launched.bias_dtype, launched.n);
+    return tensors;
 }
 
 Launch matmul_launch(KernelSetup setup) {
     const Variant& variant = setup.tiling.variant();
     Launch launch{"QuantBatchMatmulV3", setup.tiling.used_cores,
                   std::vector(1 + variant.vector_cores, CoreKind::vector)};
-    launch.members.front() = setup.soc.is_310p() ? CoreKind::unified : CoreKind::cube;
+    launch.members.front() = core_with_cube(setup.soc);
     launch.stream = [shared = std::make_shared<const KernelSetup>(std::move(setup))](Count core, Count member) {
         return matmul_stream(*shared, core, member);
     };
@@ -78,9 +77,11 @@ Program generate_program(const Soc& soc, const Problem& problem, const Tiling& t
     const Address workspace =
         add_region(program, {"workspace", Role::workspace, {1, 1, hand_off_bytes(launched, tiling)}});
 
+    const TensorView written =
+        TensorView::global(out, launched.out_dtype, launched.out_shape(), program.regions[out.region].format);
     program.main_launch = program.launches.size();
     program.launches.push_back(
-        matmul_launch({soc, launched, tiling, k_stagger, matmul_tensors(launched, x1, x2, out), workspace}));
+        matmul_launch({soc, launched, tiling, k_stagger, matmul_tensors(launched, x1, x2, written), workspace}));
     if (writes_nz) {
         program.launches.push_back(
             relayout_launch(soc, program.regions, out.region, address_of(Argument::out).region, false));

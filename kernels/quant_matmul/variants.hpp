@@ -49,6 +49,8 @@ struct Variant {
 
     /// Cube and vector cores work together.
     constexpr bool mixed() const { return vector_cores > 0; }
+    /// It is one of the 310P's.
+    constexpr bool is_v200() const { return kernel >= Kernel::v200_general; }
     /// Every pass is one block, and the buffers are drained only at the end of the kernel.
     constexpr bool passes_are_blocks() const { return walk != Walk::grid || sums_go == SumsGo::row_of_slots; }
 };

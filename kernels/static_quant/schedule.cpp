@@ -1,59 +1,53 @@
 #include "kernels/static_quant/schedule.hpp"
 
-#include "kernels/toolkit/vector_code.hpp"
-
 namespace cubesim::static_quant {
 namespace {
-
-using quantizer::RowsInMemory;
 
 /// A core goes down one strip of columns at a time, with that strip's scales and offsets in UB.
 class StripKernel final : public quantizer::CoreKernel {
 public:
-    StripKernel(std::shared_ptr<const Setup> setup, Count core)
+    StripKernel(std::shared_ptr<const Setup> setup, Count group)
         : CoreKernel(setup->family),
           setup_(std::move(setup)),
-          rows_(tiling_.rows_of_core(core)),
-          columns_(tiling_.columns_of_core(core)) {}
+          rows_(tiling_.rows_of_core(group)),
+          columns_(tiling_.columns_of_core(group)) {}
 
 private:
     /// The scale or the offset.
     struct Parameter {
-        Address source;
-        DType dtype = DType::float32;
+        TensorView source;
         Register single = Register::zero;
-        Bytes floats = 0;
-        Bytes as_given = 0;
+        TensorView floats;
+        TensorView as_given;
     };
 
-    Parameter parameter(Address source, DType dtype, Register single) {
-        if (scales_from_registers(problem_)) return {source, dtype, single};
-        const Bytes floats = ub_.take(width_ * float_bytes);
-        return {source, dtype, single, floats, dtype == DType::float32 ? floats : ub_.take(width_ * size_of(dtype))};
+    Parameter parameter(View source, Register single) {
+        if (scales_from_registers(problem_)) return {source, single};
+        const TensorView floats = ub(DType::float32, width_);
+        return {source, single, floats, source.dtype == DType::float32 ? floats : ub(source.dtype, width_)};
     }
 
     Count passes_per_strip() const { return rows_.pieces(tiling_.rows_per_pass); }
     Count passes() const override { return columns_.pieces(width_) * passes_per_strip(); }
 
-    void pass(Count index) override {
+    void run(Count index) override {
         const Span strip = columns_.piece(index / passes_per_strip(), width_);
         const Span rows = rows_.piece(index % passes_per_strip(), tiling_.rows_per_pass);
         if (index == 0 || (rows.first == rows_.first && !problem_.has_one_scale())) {
-            if (index > 0) code_.sync(Pipe::vector, Pipe::mte2, "scales free");
+            if (index > 0) sync(Pipe::vector, Pipe::mte2, "scales free");
             load_parameter(scale_, strip);
             if (offset_) load_parameter(*offset_, strip);
         }
 
-        const Bytes input = inputs_.acquire();
-        load(input, rows, strip);
+        const TensorView input = inputs_.alloc({rows.size, strip.size});
+        copy_rows(input, setup_->x.slice(rows, strip));
         inputs_.publish();
-        const Bytes output = outputs_.acquire();
-        for (Elements row = 0; row < rows.size; ++row)
-            quantize_row(output + row * width_, input + row * input_pitch_, strip.size);
-        inputs_.release();
+        const TensorView output = outputs_.alloc(input.extent());
+        for (Elements row = 0; row < rows.size; ++row) quantize_row(output.row(row), input.row(row));
+        inputs_.free();
         outputs_.publish();
-        store(output, rows, strip);
-        outputs_.release();
+        copy_rows(setup_->y.slice(rows, strip), output);
+        outputs_.free();
     }
 
     void finish() override {
@@ -62,68 +56,54 @@ private:
     }
 
     void load_parameter(const Parameter& parameter, Span strip) {
-        if (scales_from_registers(problem_))
-            return code_.emit(ScalarLoad{parameter.single, parameter.source, parameter.dtype});
+        if (scales_from_registers(problem_)) return get_value(parameter.single, parameter.source);
         const Span part = problem_.has_one_scale() ? Span{0, 1} : strip;
-        const RowsInMemory source{parameter.source, part.end(), size_of(parameter.dtype)};
-        code_.emit(source.load(parameter.as_given, {0, 1}, part, 0));
-        code_.sync(Pipe::mte2, Pipe::vector, "scales ready");
-        widen(parameter, part.size);
-        if (problem_.has_one_scale())
-            VectorCode(code_).broadcast_column(parameter.floats, parameter.floats, values_, 1, width_);
+        copy(parameter.as_given.first(part.size), parameter.source.columns(part));
+        sync(Pipe::mte2, Pipe::vector, "scales ready");
+        widen(parameter.floats.first(part.size), parameter.as_given.first(part.size));
+        if (problem_.has_one_scale()) broadcast_column(parameter.floats, parameter.floats, values_);
     }
 
-    void widen(const Parameter& parameter, Elements lanes) {
-        if (parameter.dtype == DType::float32) return;
-        if (parameter.dtype != DType::int8)
-            return cast(parameter.floats, DType::float32, parameter.as_given, parameter.dtype, lanes);
-        cast(values_, DType::float16, parameter.as_given, DType::int8, lanes);
-        cast(parameter.floats, DType::float32, values_, DType::float16, lanes);
+    void widen(View floats, View given) {
+        if (given.dtype == DType::float32) return;
+        if (given.dtype != DType::int8) return cast(floats, given);
+        const TensorView spare = values_.first(given.extent());
+        cast(spare.as(DType::float16), given);
+        cast(floats, spare.as(DType::float16));
         if (!problem_.unsigned_offset) return;
         // The instruction set has no uint8, so a byte that read as negative gets 256 back: v - 256 * floor(v / 256).
         constexpr float byte_range = 256;
-        with_scalar(VectorOpcode::muls, values_, parameter.floats, 1 / byte_range, lanes);
-        cast(values_, DType::int32, values_, DType::float32, lanes, Rounding::floor);
-        cast(values_, DType::float32, values_, DType::int32, lanes);
-        with_scalar(VectorOpcode::muls, values_, values_, -byte_range, lanes);
-        combine(VectorOpcode::add, parameter.floats, {parameter.floats}, {values_}, lanes);
+        muls(spare, floats, 1 / byte_range);
+        cast(spare.as(DType::int32), spare, Rounding::floor);
+        cast(spare, spare.as(DType::int32));
+        muls(spare, spare, -byte_range);
+        add(floats, floats, spare);
     }
 
-    void quantize_row(Bytes output, Bytes input, Elements lanes) {
-        Bytes source = input;
-        if (problem_.x.dtype != DType::float32) {
-            cast(values_, DType::float32, input, problem_.x.dtype, lanes);
-            source = values_;
-        }
+    void quantize_row(View output, View input) {
+        const TensorView values = values_.first(input.extent());
+        if (input.dtype != DType::float32) cast(values, input);
+        const TensorView* source = input.dtype == DType::float32 ? &input : &values;
         const auto apply = [&](const Parameter& parameter, VectorOpcode by_vector, VectorOpcode by_register) {
             if (scales_from_registers(problem_)) {
-                with_scalar(by_register, values_, source, parameter.single, lanes);
+                with_scalar(by_register, values, *source, parameter.single);
             } else {
-                combine(by_vector, values_, {source}, {parameter.floats}, lanes);
+                binary(by_vector, values, *source, parameter.floats.first(values.extent()));
             }
-            source = values_;
+            source = &values;
         };
         apply(scale_, problem_.divides ? VectorOpcode::div : VectorOpcode::mul, VectorOpcode::muls);
         if (problem_.multiplies_twice) apply(scale_, VectorOpcode::mul, VectorOpcode::muls);
         if (offset_) apply(*offset_, VectorOpcode::add, VectorOpcode::adds);
-        narrow(output, values_, lanes, DType::int32, problem_.rounding);
+        cast(output, round_to_float16(values, DType::int32, problem_.rounding));
     }
 
-    bool copies_row_by_row() const { return setup_->family == Family::atlas_310p; }
-
-    void load(Bytes input, Span rows, Span strip) {
-        const RowsInMemory source{setup_->x, tiling_.columns, size_of(problem_.x.dtype)};
-        if (!copies_row_by_row()) return code_.emit(source.load(input, rows, strip, input_pitch_));
-        for (Elements row = 0; row < rows.size; ++row)
-            code_.emit(source.load(input + row * input_pitch_, rows.piece(row, 1), strip, input_pitch_));
-    }
-
-    void store(Bytes output, Span rows, Span strip) {
-        const RowsInMemory target{setup_->y, tiling_.columns};
-        if (!copies_row_by_row()) return code_.emit(target.store(output, rows, strip, width_));
-        for (Elements row = 0; row < rows.size; ++row) {
-            code_.emit(target.store(output + row * width_, rows.piece(row, 1), strip, width_));
-            code_.barrier(Pipe::mte3);
+    /// Without byte-exact copies, the kernel takes a row at a time, and waits for each that it stores.
+    void copy_rows(View dst, View src) {
+        if (chip.has_byte_exact_copies) return copy(dst, src);
+        for (Elements row = 0; row < src.rows(); ++row) {
+            copy(dst.row(row), src.row(row));
+            if (dst.space() == Space::gm) barrier(Pipe::mte3);
         }
     }
 
@@ -133,21 +113,19 @@ private:
     const Span rows_;
     const Span columns_;
     const Elements width_ = tiling_.columns_per_pass;
-    const Bytes input_pitch_ = width_ * size_of(problem_.x.dtype);
 
-    BufferRing inputs_{code_, quantizer::input_channel, ub_, tiling_.rows_per_pass* input_pitch_, 1};
-    BufferRing outputs_{code_, quantizer::output_channel, ub_, tiling_.rows_per_pass* width_, 1};
-    const Bytes values_ = ub_.take(width_ * float_bytes);
-    const Parameter scale_ = parameter(setup_->scale, problem_.scale_dtype, Register::scale);
+    Queue inputs_{*this, position::vecin, quantizer::x_flags, {problem_.x.dtype, {tiling_.rows_per_pass, width_}}};
+    Queue outputs_{*this, position::vecout, quantizer::y_flags, {DType::int8, {tiling_.rows_per_pass, width_}}};
+    const TensorView values_ = ub(DType::float32, width_);
+    const Parameter scale_ = parameter(setup_->scale, Register::scale);
     const std::optional<Parameter> offset_ =
-        problem_.offset_dtype ? std::optional(parameter(setup_->offset, *problem_.offset_dtype, Register::token))
-                              : std::nullopt;
+        problem_.offset_dtype ? std::optional(parameter(setup_->offset, Register::token)) : std::nullopt;
 };
 
 }  // namespace
 
-std::unique_ptr<quantizer::CoreKernel> strip_kernel(std::shared_ptr<const Setup> setup, Count core) {
-    return std::make_unique<StripKernel>(std::move(setup), core);
+std::unique_ptr<quantizer::CoreKernel> strip_kernel(std::shared_ptr<const Setup> setup, Count group) {
+    return std::make_unique<StripKernel>(std::move(setup), group);
 }
 
 }  // namespace cubesim::static_quant

@@ -55,11 +55,13 @@ StaticPlan::StaticPlan(const Soc& chip, Problem problem)
     if (is_empty()) return;
     if (problem_.divides) value_caveat = quantizer::inexact_divide_caveat;
     tiling_ = choose_tiling(problem_, soc);
-    const auto setup = std::make_shared<const Setup>(
-        Setup{soc.family, problem_, tiling_, address_of(x), address_of(scale), address_of(offset), address_of(out)});
+    const Extent matrix{tiling_.rows, tiling_.columns};
+    const auto setup =
+        std::make_shared<const Setup>(Setup{soc.family, problem_, tiling_, view_of(x).reshape(matrix), view_of(scale),
+                                            view_of(offset), view_of(out).reshape(matrix)});
     // All cores are launched, and the spare ones leave at once.
     launch_on({problem_.divides ? dividing_type : multiplying_type,
-               problem_.divides ? "aclnnQuantize" : "aclnnAscendQuantV3", quantizer::cores_with_vector_unit(soc),
+               problem_.divides ? "aclnnQuantize" : "aclnnAscendQuantV3", cores_with_vector_unit(soc),
                [setup](Count core) { return strip_kernel(setup, core); }});
 }
 
@@ -68,7 +70,7 @@ Summary StaticPlan::summary() const {
     if (is_empty()) return summary;
     const SplitRow& split = split_table.at(static_cast<std::size_t>(tiling_.split));
     summary.kernel = split.kernel;
-    summary.cores = quantizer::cores_with_vector_unit(soc);
+    summary.cores = cores_with_vector_unit(soc);
     summary.pieces = fmt::format("passes of {} x {}", tiling_.rows_per_pass, tiling_.columns_per_pass);
     summary.vendors = has_vendor_tiling(problem_);
     summary.path = summary.vendors ? multiplying_type : "cubesim";

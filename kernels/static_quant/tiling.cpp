@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/toolkit/quantizer/quantizer_plan.hpp"
+#include "model/chip/capabilities.hpp"
 
 namespace cubesim::static_quant {
 namespace {
@@ -57,7 +57,7 @@ Tiling choose_tiling(const Problem& problem, const Soc& soc) {
     Tiling tiling{problem.x.rows(), problem.x.columns()};
     if (problem.has_one_scale()) tiling = {1, element_count(problem.x.shape)};
     const Elements line = soc.is_310p() ? 128 : 256;
-    split_among_cores(tiling, quantizer::cores_with_vector_unit(soc), line);
+    split_among_cores(tiling, cores_with_vector_unit(soc), line);
 
     // The tiler keeps 2048 bytes back, and on A2 the platform library another 256.
     const Bytes room = soc.ub_bytes - 2048 - (soc.is_310p() ? 0 : 256);

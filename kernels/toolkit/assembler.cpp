@@ -37,11 +37,6 @@ void Assembler::emit(const VectorOp& op) {
     }
 }
 
-void Assembler::load_blocks(Bytes ub, const Address& src, Bytes wanted, Bytes at_least) {
-    const Bytes bytes = round_up(std::max(wanted, at_least), block_bytes);
-    emit(Copy{.dst = in_ub(ub), .src = src, .bytes = bytes, .surplus = bytes - wanted});
-}
-
 Flag Assembler::set(Pipe from, Pipe to, std::string_view guards) {
     Flag flag{from, to, 0, guards};
     if (flags_in_use_[from][to].all()) {
@@ -57,33 +52,6 @@ Flag Assembler::set(Pipe from, Pipe to, std::string_view guards) {
 void Assembler::wait(const Flag& flag) {
     flags_in_use_[flag.from][flag.to].reset(flag.id);
     emit(WaitFlag{flag});
-}
-
-BufferRing::BufferRing(Assembler& code, const Channel& channel, Allocator& memory, Bytes size, Count buffers,
-                       Count spare)
-    : code_(code),
-      channel_(channel),
-      size_(round_up(size, block_bytes)),
-      start_(memory.take(size_ * (buffers + spare))),
-      buffers_(buffers),
-      spare_(spare),
-      free_flags_(buffers) {}
-
-Bytes BufferRing::acquire() {
-    await_release(acquired_ % buffers_);
-    return start_ + acquired_++ % (buffers_ + spare_) * size_;
-}
-
-void BufferRing::release() {
-    free_flags_[released_++ % buffers_] = code_.set(channel_.consumer, channel_.producer, channel_.free);
-}
-
-void BufferRing::drain() {
-    for (Count buffer = 0; buffer < buffers_; ++buffer) await_release(buffer);
-}
-
-void BufferRing::await_release(Count buffer) {
-    if (const std::optional<Flag> flag = std::exchange(free_flags_[buffer], std::nullopt)) code_.wait(*flag);
 }
 
 }  // namespace cubesim

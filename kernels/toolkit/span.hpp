@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/quantities.hpp"
 
@@ -19,5 +20,20 @@ struct Span {
     }
     bool operator==(const Span&) const = default;
 };
+
+/// The pieces of a span, for a range-based loop. The last one takes the remainder.
+struct Pieces {
+    Span rest;
+    Elements piece_size;
+
+    Pieces begin() const { return *this; }
+    static std::default_sentinel_t end() { return {}; }
+    bool operator==(std::default_sentinel_t /*end*/) const { return rest.size <= 0; }
+    Span operator*() const { return rest.piece(0, piece_size); }
+    void operator++() { rest = {rest.first + piece_size, rest.size - piece_size}; }
+};
+
+inline Pieces cut(Span whole, Elements piece_size) { return {whole, piece_size}; }
+inline Pieces cut(Elements size, Elements piece_size) { return {{0, size}, piece_size}; }
 
 }  // namespace cubesim

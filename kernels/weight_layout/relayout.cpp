@@ -2,128 +2,93 @@
 
 #include <fmt/core.h>
 
-#include "kernels/toolkit/assembler.hpp"
-#include "kernels/toolkit/span.hpp"
+#include <algorithm>
+
+#include "kernels/toolkit/api/queue.hpp"
+#include "kernels/toolkit/kernel_stream.hpp"
 
 namespace cubesim {
 namespace {
 
-constexpr Elements tile_rows = 128;
-constexpr Bytes tile_columns = 256;
+constexpr Extent relayout_tile{128, 256};
 
-/// A tile of one side, which UB holds in the same format as global memory.
-struct TileSide {
-    std::size_t index;
-    Region region;
-    Count matrix = 0;
-    Span rows;
-    Span columns;
-    Bytes ub = 0;
-
-    bool is_nz() const { return region.format == Format::nz; }
-    Bytes ub_row_pitch() const { return is_nz() ? block_bytes : round_up(columns.size, block_bytes); }
-    Bytes ub_offset(Elements row, Bytes column) const {
-        return ub + (is_nz() ? nz_offset(rows.size, row, column) : row * ub_row_pitch() + column);
-    }
-
-    Copy load() const {
-        const MatrixShape& shape = region.shape;
-        const Address start = in_gm(index, matrix * shape.matrix_bytes(region.format));
-        if (!is_nz()) {
-            return {in_ub(ub),      start + (rows.first * shape.row_bytes + columns.first),
-                    rows.size,      columns.size,
-                    ub_row_pitch(), shape.row_bytes};
-        }
-        const Bytes strip = rows.size * block_bytes;
-        return {in_ub(ub),
-                start + nz_offset(shape.nz_height(), rows.first, columns.first),
-                columns.pieces(block_bytes),
-                strip,
-                strip,
-                shape.nz_height() * block_bytes};
-    }
-
-    Copy store() const {
-        const Copy copy = load();
-        return {copy.src, copy.dst, copy.bursts, copy.bytes, copy.src_pitch, copy.dst_pitch};
-    }
-};
-
+/// Both sides are bytes, and have the same rows and columns, so `to` may be a transposed view.
 struct Relayout {
-    Family family;
-    TileSide from;
-    TileSide to;
-    bool transpose;
+    TensorView from;
+    TensorView to;
+    Count matrices;
     Count cores = 1;
 
-    Count tiles_down() const { return ceil_div(from.region.shape.rows, tile_rows); }
-    Count tiles_across() const { return ceil_div(from.region.shape.row_bytes, tile_columns); }
-    Count tiles() const { return from.region.shape.batches * tiles_down() * tiles_across(); }
+    Count tiles_down() const { return ceil_div(from.rows(), relayout_tile.rows); }
+    Count tiles_across() const { return ceil_div(from.columns(), relayout_tile.columns); }
+    Count tiles() const { return matrices * tiles_down() * tiles_across(); }
+
+    TensorView tile(const TensorView& side, Count index) const {
+        return side.matrix(index / tiles_across() / tiles_down())
+            .slice(Span{0, from.rows()}.piece(index / tiles_across() % tiles_down(), relayout_tile.rows),
+                   Span{0, from.columns()}.piece(index % tiles_across(), relayout_tile.columns));
+    }
 };
 
-void rearrange(Assembler& code, const TileSide& from, const TileSide& to, bool transpose) {
-    for (Bytes column = 0; column < from.columns.size; column += block_bytes) {
-        if (!transpose) {
-            code.emit(Copy{in_ub(to.ub_offset(0, column)), in_ub(from.ub_offset(0, column)), from.rows.size,
-                           block_bytes, to.ub_row_pitch(), from.ub_row_pitch()});
-            continue;
-        }
-        for (Elements row = 0; row < from.rows.size; row += block_bytes) {
-            code.emit(Gather{.dst = {to.ub_offset(column, row), to.ub_row_pitch()},
-                             .src = {from.ub_offset(row, column), 1},
-                             .src_column_stride = from.ub_row_pitch(),
-                             .rows = std::min(block_bytes, from.columns.size - column),
-                             .columns = std::min(block_bytes, from.rows.size - row)});
-        }
-    }
+/// UB holds a tile in the same format as global memory.
+TensorView alloc_like(Queue& queue, const TensorView& tile) {
+    const TensorView buffer = queue.alloc();
+    return tile.is_nz() ? buffer.as_nz(tile.extent()) : buffer.as({DType::int8, tile.extent()});
 }
 
-Stream relayout_stream(Relayout job, Count core) {
-    constexpr Count start_up_instructions =
-        400;  // small kernels in published profiles start in a third of a matmul's time
-    Assembler code(job.family);
-    code.emit(ScalarWork{start_up_instructions, ScalarWork::Kind::start_up});
-    Allocator ub;
-    BufferRing loaded(code, {Pipe::mte2, Pipe::vector, "tile ready", "tile free"}, ub, tile_rows * tile_columns, 2);
-    BufferRing rearranged(code, {Pipe::vector, Pipe::mte3, "new tile ready", "new tile free"}, ub,
-                          tile_rows * tile_columns, 2);
-    TileSide& from = job.from;
-    TileSide& to = job.to;
-    for (Count tile = core; tile < job.tiles(); tile += job.cores) {
-        from.matrix = to.matrix = tile / job.tiles_across() / job.tiles_down();
-        from.rows = Span{0, from.region.shape.rows}.piece(tile / job.tiles_across() % job.tiles_down(), tile_rows);
-        from.columns = Span{0, from.region.shape.row_bytes}.piece(tile % job.tiles_across(), tile_columns);
-        to.rows = job.transpose ? from.columns : from.rows;
-        to.columns = job.transpose ? from.rows : from.columns;
+struct RelayoutKernel : KernelCore<Relayout> {
+    Queue loaded{core, position::vecin, {"tile ready", "tile free"}, {DType::int8, relayout_tile}, {2}};
+    Queue rearranged{core, position::vecout, {"new tile ready", "new tile free"}, {DType::int8, relayout_tile}, {2}};
 
-        from.ub = loaded.acquire();
-        code.emit(from.load());
+    Generator<Count> begin() const {
+        for (Count tile = group; tile < setup.tiles(); tile += setup.cores) co_yield tile;
+    }
+    void run(Count tile) {
+        const TensorView src = setup.tile(setup.from, tile);
+        const TensorView dst =
+            setup.to.transposed ? setup.tile(setup.to, tile).transpose() : setup.tile(setup.to, tile);
+        const TensorView before = alloc_like(loaded, src);
+        core.copy(before, src, {.burst_per_row = true});
         loaded.publish();
-        to.ub = rearranged.acquire();
-        rearrange(code, from, to, job.transpose);
-        loaded.release();
+        const TensorView after = alloc_like(rearranged, dst);
+        rearrange(after, before);
+        loaded.free();
         rearranged.publish();
-        code.emit(to.store());
-        rearranged.release();
-        co_yield code.batch();
+        core.copy(dst, after, {.burst_per_row = true});
+        rearranged.free();
     }
-    loaded.drain();
-    rearranged.drain();
-    code.emit(Barrier{});
-    co_yield code.batch();
-}
+    void finish() {
+        loaded.drain();
+        rearranged.drain();
+    }
+
+    void rearrange(const TensorView& after, const TensorView& before) {
+        const Extent whole_blocks{before.rows(), round_up(before.columns(), block_bytes)};
+        if (!setup.to.transposed) return core.copy(after.first(whole_blocks), before.first(whole_blocks));
+        for (const Span columns : cut(before.columns(), block_bytes)) {
+            for (const Span rows : cut(before.rows(), block_bytes))
+                core.gather(after.slice(columns, rows), before.slice(rows, columns).transpose());
+        }
+    }
+};
 
 }  // namespace
 
 Launch relayout_launch(const Soc& soc, const std::vector<Region>& regions, std::size_t from, std::size_t to,
                        bool transpose) {
-    Relayout job{soc.family, {from, regions[from]}, {to, regions[to]}, transpose};
-    job.cores = std::clamp<Count>(soc.is_310p() ? soc.cube_cores : soc.vector_cores, 1, job.tiles());
+    // Small kernels in published profiles start in a third of a matmul's time.
+    static constexpr ScalarWork start_up{400, ScalarWork::Kind::start_up};
+    Relayout job{.from = TensorView::global(in_gm(from), DType::int8, regions[from].shape, regions[from].format),
+                 .to = TensorView::global(in_gm(to), DType::int8, regions[to].shape, regions[to].format, transpose),
+                 .matrices = regions[from].shape.batches};
+    job.cores = std::clamp<Count>(cores_with_vector_unit(soc), 1, job.tiles());
     return {
         .name = fmt::format("{} {} to {}", transpose ? "Transpose" : "TransData", regions[from].name, regions[to].name),
         .groups = job.cores,
-        .members = {soc.is_310p() ? CoreKind::unified : CoreKind::vector},
-        .stream = [job](Count core, std::size_t /*member*/) { return relayout_stream(job, core); }};
+        .members = {core_with_vector_unit(soc)},
+        .stream = [family = soc.family, job](Count group, Count member) {
+            return kernel_stream<RelayoutKernel>(family, start_up, job, group, member);
+        }};
 }
 
 }  // namespace cubesim

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "kernels/plan.hpp"
-#include "studies/design/queue.hpp"
+#include "kernels/toolkit/api/queue.hpp"
 
 namespace cubesim::design {
 
@@ -25,19 +25,15 @@ struct QueueOrder {
     std::string_view name;                       ///< for its flags; by default that of the place
 };
 
-class CoreBuilder {
+/// The kernel API, with a user's names and sizes checked, and a source line for each instruction.
+class CoreBuilder : public AiCore {
 public:
     CoreBuilder(ProgramBuilder& program, CoreKind kind);
-    CoreBuilder(const CoreBuilder&) = delete;
-    CoreBuilder& operator=(const CoreBuilder&) = delete;
 
     ProgramBuilder& program() const { return program_; }
-    Assembler& code() { return code_; }
 
-    TensorView buffer(std::string_view place, const Shape& shape, DType dtype, bool transposed);
+    TensorView named_buffer(std::string_view place, const Shape& shape, DType dtype, bool transposed);
     Queue& queue(const QueueOrder& order);
-    /// Room in UB for one strip of sums, which the core's copies out of L0C share.
-    TensorView spare_strip(Elements rows);
 
     /// Refuses another core's buffer, another program's tensor, and a stack of matrices.
     void check_operand(const TensorView& view) const;
@@ -52,16 +48,11 @@ public:
     std::vector<Instruction> finish();
 
 private:
-    /// The layout of a buffer, once it is known that `count` of them fit.
-    TensorView tile_that_fits(Space space, const Shape& shape, DType dtype, bool transposed, Count count);
-    Allocator& memory_of(Space space) { return memories_[static_cast<std::size_t>(space)]; }
+    TensorType type_in(Space space, const Shape& shape, DType dtype, bool transposed) const;
 
     ProgramBuilder& program_;
     CoreKind kind_;
-    Assembler code_;
-    std::array<Allocator, local_space_count> memories_;
     std::deque<Queue> queues_;
-    TensorView spare_strip_;
     std::size_t stamped_ = 0;
 };
 
@@ -108,6 +99,15 @@ private:
     Count instructions_ = 0;
     bool finished_ = false;
 };
+
+// The steps from one view to another, with the user's sizes checked.
+TensorView checked_slice(const TensorView& view, Span rows, Span columns);
+TensorView checked_transpose(const TensorView& view);
+/// Other elements over the same bytes, from the element at `offset` on.
+TensorView checked_view(const TensorView& view, const Shape& shape, DType dtype, Elements offset);
+TensorView checked_alloc(Queue& queue, const Shape& shape);
+/// Refuses what `space` cannot hold.
+TensorType checked_type(Space space, const Shape& shape, DType dtype);
 
 /// "MTE2", "V" and so on, as a program's text has them.
 Pipe pipe_named(std::string_view name);

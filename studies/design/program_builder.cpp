@@ -30,7 +30,7 @@ std::vector<CoreKind> group_members(const Soc& soc, Count cubes, Count vectors) 
     if (cubes == 0) return {CoreKind::vector};
     if (vectors < 0 || vectors > soc.vector_cores) throw ProgramError("a cube cannot have {} vector cores", vectors);
     std::vector<CoreKind> members(1 + vectors, CoreKind::vector);
-    members.front() = soc.is_310p() ? CoreKind::unified : CoreKind::cube;
+    members.front() = core_with_cube(soc);
     return members;
 }
 
@@ -50,7 +50,10 @@ TensorView ProgramBuilder::tensor(std::string_view name, std::string_view role, 
         throw ProgramError("a program has at most {} tensors", most_program_tensors);
     Region region = declared_region(name, role, shape, dtype, format);
     region.line = line;
-    const TensorView view = TensorView::of_region(this, program_.regions.size(), region);
+    if (shape.size() > 3) throw ProgramError("a tensor has at most three dimensions");
+    TensorView view = TensorView::global(in_gm(program_.regions.size()), dtype, region.shape, format);
+    view.rank = shape.size();
+    view.owner = this;
     program_.regions.push_back(std::move(region));
     return view;
 }

@@ -117,6 +117,7 @@ MISTAKES = {
     "holds matrices of int32": lambda p, c, v, x: c.buffer("L0C", (16, 16), "int8"),
     "keeps the type and shape": lambda p, c, v, x: c.copy(c.buffer("L1", (16, 32), "int8"), x),
     "only a load into L0 can transpose": lambda p, c, v, x: c.copy(c.buffer("L1", (64, 64), "int8"), x.T),
+    "adds to global memory": lambda p, c, v, x: c.copy(c.buffer("L1", (64, 64), "int8"), x, atomic=True),
     "another core": lambda p, c, v, x: c.copy(v.buffer("UB", (64, 64), "int8"), x),
     "another program": lambda p, c, v, x: c.copy(x, design.Program().tensor("x", "weight", (64, 64), "int8")),
     "32 rows of k": lambda p, c, v, x: c.copy(c.buffer("L0B", (48, 32), "int8"), c.buffer("L1", (48, 32), "int8")),
@@ -203,6 +204,41 @@ def test_a_reduction_computes_what_its_opcode_says_and_a_cast_rounds(name):
     core.copy(y, reduced.view((10,), "int32"))
     values = np.random.default_rng(2).normal(0, 9, (10, 50)).astype(np.float32)
     assert np.array_equal(program.run({"x": values})["y"], np.floor(getattr(values, name)(axis=1)))
+
+
+def test_rows_too_far_apart_for_repeats_are_taken_one_by_one():
+    program, core, x, y = vector_program((4, 16))
+    values = core.buffer("UB", (4, 2048), "float32")[:, :16]
+    core.copy(values, x)
+    core.sync("MTE2", "V")
+    core.adds(values, values, 1)
+    core.sync("V", "MTE3")
+    core.copy(y, values)
+    assert np.array_equal(program.run(x=np.ones((4, 16), np.float32))["y"], np.full((4, 16), 2))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "int32"])
+def test_an_atomic_copy_adds_in_the_tensors_type(dtype):
+    program, core, x, y = vector_program((32,), dtype)
+    values = core.buffer("UB", (32,), dtype)
+    core.copy(values, x)
+    core.sync("MTE2", "MTE3")
+    core.copy(y, values)
+    core.barrier("MTE3")
+    core.copy(y, values, atomic=True)
+    given = (np.arange(32) * 999.5).astype(dtype)
+    assert np.array_equal(program.run(x=given)["y"], 2 * given)
+
+
+def test_nz_is_copied_to_plain_rows():
+    program = design.Program()
+    x, y = program.tensor("x", "weight", (20, 70), "int8", nz=True), program.tensor("y", "output", (20, 70), "int8")
+    [core] = program.launch_vectors(1)
+    core.copy(rows := core.buffer("UB", (20, 70), "int8"), x)
+    core.sync("MTE2", "MTE3")
+    core.copy(y, rows)
+    given = layer(20, 70, 1)["x1"]
+    assert np.array_equal(program.run(x=given)["y"], given)
 
 
 def biased_product():

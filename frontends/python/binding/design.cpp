@@ -16,8 +16,7 @@ public:
 
     const Soc& soc() const { return builder_.soc(); }
 
-    design::TensorView tensor(std::string_view name, std::string_view role, const Shape& shape, nb::handle dtype,
-                              bool nz) {
+    TensorView tensor(std::string_view name, std::string_view role, const Shape& shape, nb::handle dtype, bool nz) {
         return declare([&](Count line) {
             return builder_.tensor(name, role, shape, dtype_from(dtype), nz ? Format::nz : Format::nd, line);
         });
@@ -30,8 +29,7 @@ public:
             std::vector<design::CoreBuilder*> cores = builder_.launch(name, cubes, vectors, line);
             for (Count index = 0; index < std::ssize(cores); ++index) {
                 const bool is_cube = cubes > 0 && index % (1 + vectors) == 0;
-                cores[index]->code().emit(
-                    ScalarWork{is_cube ? start_up.first : start_up.second, ScalarWork::Kind::start_up});
+                cores[index]->emit(ScalarWork{is_cube ? start_up.first : start_up.second, ScalarWork::Kind::start_up});
                 cores[index]->stamp(line);
             }
             return cores;

@@ -5,23 +5,21 @@
 #include "frontends/python/binding/design.hpp"
 #include "model/text/line_parser.hpp"
 #include "model/text/listing.hpp"
-#include "studies/design/tensor_code.hpp"
 
 namespace cubesim::python {
 namespace {
 
 using design::CoreBuilder;
 using design::pipe_named;
-using design::Queue;
-using View = const design::TensorView&;
+using View = const TensorView&;
 using nb::literals::operator""_a;
 
 CoreBuilder& core_of(CoreBuilder& core) { return core; }
-CoreBuilder& core_of(Queue& queue) { return queue.core(); }
+CoreBuilder& core_of(Queue& queue) { return static_cast<CoreBuilder&>(queue.core()); }
 
 template <class Argument>
 void check_if_operand(const CoreBuilder& core, const Argument& argument) {
-    if constexpr (std::is_same_v<Argument, design::TensorView>) core.check_operand(argument);
+    if constexpr (std::is_same_v<Argument, TensorView>) core.check_operand(argument);
 }
 
 /// Makes a method of `write`. Its instructions and its errors get the caller's line.
@@ -69,7 +67,10 @@ Scalar scalar_from(const NumberOrRegister& given) {
 void bind_queue(nb::module_& module) {
     nb::class_<Queue> queue(module, "Queue");
     def_writer(
-        queue, "alloc", [](Queue& self, const std::optional<Shape>& shape) { return self.alloc(shape); },
+        queue, "alloc",
+        [](Queue& self, const std::optional<Shape>& shape) {
+            return shape ? design::checked_alloc(self, *shape) : self.alloc();
+        },
         "shape"_a = nb::none());
     def_writer(queue, "enque", [](Queue& self) { self.enque(); });
     def_writer(queue, "deque", [](Queue& self) { return self.deque(); });
@@ -80,7 +81,7 @@ void bind_buffers(nb::class_<CoreBuilder>& core) {
     def_writer(
         core, "buffer",
         [](CoreBuilder& self, std::string_view place, const Shape& shape, nb::handle dtype, bool transposed) {
-            return self.buffer(place, shape, dtype_from(dtype), transposed);
+            return self.named_buffer(place, shape, dtype_from(dtype), transposed);
         },
         "place"_a, "shape"_a, "dtype"_a, nb::kw_only(), "transposed"_a = false);
     def_writer(
@@ -99,22 +100,24 @@ void bind_buffers(nb::class_<CoreBuilder>& core) {
 void bind_moves_and_cube(nb::class_<CoreBuilder>& core) {
     def_writer(
         core, "copy",
-        [](CoreBuilder& self, View dst, View src, bool bypass_l2) { emit_copy(self, dst, src, bypass_l2); }, "dst"_a,
-        "src"_a, nb::kw_only(), "bypass_l2"_a = false);
+        [](CoreBuilder& self, View dst, View src, bool bypass_l2, bool atomic) {
+            self.copy(dst, src.with(&TensorView::bypass_l2, bypass_l2),
+                      {.add_as = atomic ? std::optional(dst.dtype) : std::nullopt});
+        },
+        "dst"_a, "src"_a, nb::kw_only(), "bypass_l2"_a = false, "atomic"_a = false);
     def_writer(
         core, "mmad",
         [](CoreBuilder& self, View c, View a, View b, bool accumulate, bool bias, Count unit_flag) {
             if (unit_flag != 0 && unit_flag != 2 && unit_flag != 3) throw ProgramError("unit_flag is 0, 2 or 3");
             if (accumulate && bias) throw ProgramError("sums start from L0C or from the bias, not from both");
             const SumsFrom start = accumulate ? SumsFrom::l0c : bias ? SumsFrom::bias_table : SumsFrom::zero;
-            emit_product(self.code(), c, a, b, start, static_cast<UnitFlag>(unit_flag));
+            self.tile_mmad(c, a, b, {start, static_cast<UnitFlag>(unit_flag)});
         },
         "c"_a, "a"_a, "b"_a, nb::kw_only(), "accumulate"_a = false, "bias"_a = false, "unit_flag"_a = 0);
     def_writer(
         core, "fixpipe",
         [](CoreBuilder& self, View dst, View src, bool unit_flag, bool atomic, bool per_channel) {
-            const Fixpipe op{.conversion = {.per_channel = per_channel}, .unit_flag = unit_flag, .atomic = atomic};
-            emit_fixpipe(self, op, dst, src);
+            self.fixpipe(dst, src, {.per_channel = per_channel, .unit_flag = unit_flag, .atomic = atomic});
         },
         "dst"_a, "src"_a, nb::kw_only(), "unit_flag"_a = false, "atomic"_a = false, "per_channel"_a = false);
 }
@@ -124,13 +127,13 @@ void bind_vector_opcode(nb::class_<CoreBuilder>& core, VectorOpcode opcode) {
     const std::string lower = opcode == VectorOpcode::bit_or ? "or_" : lower_case(row_of(opcode).name);
     const char* name = lower.c_str();
     const auto with_scalar = [opcode](CoreBuilder& self, View dst, View src, const NumberOrRegister& scalar) {
-        emit_lanewise(self.code(), {.opcode = opcode, .scalar = scalar_from(scalar)}, dst, src, src);
+        self.with_scalar(opcode, dst, src, scalar_from(scalar), By::fewest);
     };
     const auto fill = [with_scalar](CoreBuilder& self, View dst, const NumberOrRegister& scalar) {
         with_scalar(self, dst, dst, scalar);
     };
     const auto binary = [opcode](CoreBuilder& self, View dst, View a, View b) {
-        emit_lanewise(self.code(), {.opcode = opcode}, dst, a, b);
+        self.binary(opcode, dst, a, b, By::fewest);
     };
     const auto unary = [binary](CoreBuilder& self, View dst, View src) { binary(self, dst, src, src); };
     const auto convert = [opcode](CoreBuilder& self, View dst, View src, std::string_view rounding) {
@@ -138,14 +141,10 @@ void bind_vector_opcode(nb::class_<CoreBuilder>& core, VectorOpcode opcode) {
             std::to_array<std::string_view>({"even", "away", "floor", "ceil", "trunc"});
         VectorOp op{.opcode = opcode};
         read_word(rounding, Syntax::one_of(op.rounding, rounding_names));
-        emit_lanewise(self.code(), op, dst, src, src);
+        self.lanewise(op, dst, src, src, By::fewest);
     };
-    const auto spread = [opcode](CoreBuilder& self, View dst, View src) {
-        return emit_spread(self.code(), opcode, dst, src);
-    };
-    const auto reduce = [opcode](CoreBuilder& self, View dst, View src) {
-        emit_reduction(self.code(), opcode, dst, src);
-    };
+    const auto spread = [opcode](CoreBuilder& self, View dst, View src) { return self.brcb(dst, src, opcode); };
+    const auto reduce = [opcode](CoreBuilder& self, View dst, View src) { self.reduce(opcode, dst, src); };
     switch (row_of(opcode).form) {
         case VectorForm::convert: return def_writer(core, name, convert, "dst"_a, "src"_a, "round"_a = "even");
         case VectorForm::unary:
@@ -160,13 +159,11 @@ void bind_vector_opcode(nb::class_<CoreBuilder>& core, VectorOpcode opcode) {
 
 void bind_scalar_unit(nb::class_<CoreBuilder>& core) {
     def_writer(
-        core, "scalar", [](CoreBuilder& self, Count instructions) { self.code().emit(ScalarWork{instructions}); },
+        core, "scalar", [](CoreBuilder& self, Count instructions) { self.emit(ScalarWork{instructions}); },
         "instructions"_a);
     def_writer(
         core, "get_value",
-        [](CoreBuilder& self, std::string_view name, View src) {
-            self.code().emit(ScalarLoad{scalar_from(name).source, src.start(), src.dtype});
-        },
+        [](CoreBuilder& self, std::string_view name, View src) { self.get_value(scalar_from(name).source, src); },
         "register"_a, "src"_a);
     def_writer(core, "emit", [](CoreBuilder& self, std::string_view text) { self.emit_text(text); }, "text"_a);
     def_writer(
@@ -184,39 +181,39 @@ void bind_flags(nb::class_<CoreBuilder>& core) {
         core, "set_flag",
         [](CoreBuilder& self, std::string_view source, std::string_view target, std::optional<Count> id) {
             const Flag flag = flag_between(source, target, id.value_or(0));
-            if (!id) return self.code().set(flag.from, flag.to, "").id;
-            self.code().emit(SetFlag{flag});
+            if (!id) return self.set(flag.from, flag.to, "").id;
+            self.emit(SetFlag{flag});
             return flag.id;
         },
         "source"_a, "target"_a, "id"_a = nb::none());
     def_writer(
         core, "wait_flag",
         [](CoreBuilder& self, std::string_view source, std::string_view target, Count id) {
-            self.code().wait(flag_between(source, target, id));
+            self.wait(flag_between(source, target, id));
         },
         "source"_a, "target"_a, "id"_a);
     def_writer(
         core, "sync",
         [](CoreBuilder& self, std::string_view source, std::string_view target) {
-            self.code().sync(pipe_named(source), pipe_named(target), "");
+            self.sync(pipe_named(source), pipe_named(target), "");
         },
         "source"_a, "target"_a);
     def_writer(
         core, "barrier",
         [](CoreBuilder& self, std::string_view pipe) {
-            self.code().emit(pipe == "all" ? Barrier{} : Barrier{pipe_named(pipe)});
+            self.emit(pipe == "all" ? Barrier{} : Barrier{pipe_named(pipe)});
         },
         "pipe"_a = "all");
     def_writer(
         core, "cross_set",
         [](CoreBuilder& self, std::string_view pipe, Count id, bool chip) {
-            self.code().emit(CrossSet{.pipe = pipe_named(pipe), .id = id, .scope = chip ? Scope::chip : Scope::group});
+            self.emit(CrossSet{.pipe = pipe_named(pipe), .id = id, .scope = chip ? Scope::chip : Scope::group});
         },
         "pipe"_a, "id"_a, nb::kw_only(), "chip"_a = false);
     def_writer(
         core, "cross_wait",
         [](CoreBuilder& self, Count id, bool chip) {
-            self.code().emit(CrossWait{.id = id, .scope = chip ? Scope::chip : Scope::group});
+            self.emit(CrossWait{.id = id, .scope = chip ? Scope::chip : Scope::group});
         },
         "id"_a, nb::kw_only(), "chip"_a = false);
 }

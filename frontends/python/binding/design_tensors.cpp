@@ -4,8 +4,6 @@
 namespace cubesim::python {
 namespace {
 
-using design::TensorView;
-
 /// A slice stops at the tensor's edge. An integer keeps its axis, with a size of 1.
 Span span_of_index(nb::handle index, Elements size) {
     if (nb::isinstance<nb::slice>(index)) {
@@ -27,12 +25,12 @@ TensorView indexed_view(TensorView view, nb::handle key) {
         return axis < indices.size() ? span_of_index(indices[axis++], size) : Span{0, size};
     };
     if (view.rank == 3) {
-        const Span matrices = next_span(view.matrices);
+        const Span matrices = next_span(view.shape().front());
         if (matrices.size != 1) throw ProgramError("take one matrix at a time of {}", view.text());
         view = view.matrix(matrices.first);
     }
-    const Span down = view.rank == 1 ? Span{0, 1} : next_span(view.down().size);
-    return view.slice(down, next_span(view.across().size));
+    const Span down = view.rank == 1 ? Span{0, 1} : next_span(view.rows());
+    return design::checked_slice(view, down, next_span(view.columns()));
 }
 
 /// A tensor does not know its program, so Python's own traceback names the line.
@@ -46,9 +44,7 @@ TensorView derived_view(Work work) {
 }
 
 nb::tuple shape_tuple(const TensorView& view) {
-    if (view.rank == 1) return nb::make_tuple(view.columns.size);
-    if (view.rank == 2) return nb::make_tuple(view.down().size, view.across().size);
-    return nb::make_tuple(view.matrices, view.down().size, view.across().size);
+    return view.rank == 2 ? nb::make_tuple(view.rows(), view.columns()) : nb::tuple(nb::cast(view.shape()));
 }
 
 }  // namespace
@@ -58,7 +54,8 @@ void bind_design_tensors(nb::module_& module) {
         .def_prop_ro("shape", shape_tuple)
         .def_prop_ro("dtype", [](const TensorView& view) { return name_of(view.dtype); })
         .def_ro("transposed", &TensorView::transposed)
-        .def_prop_ro("T", [](const TensorView& view) { return derived_view([&] { return view.turned(); }); })
+        .def_prop_ro(
+            "T", [](const TensorView& view) { return derived_view([&] { return design::checked_transpose(view); }); })
         .def("__repr__", [](const TensorView& view) { return fmt::format("<Tensor {}>", view.text()); })
         .def("__getitem__", [](const TensorView& view,
                                nb::handle key) { return derived_view([&] { return indexed_view(view, key); }); })
@@ -66,7 +63,7 @@ void bind_design_tensors(nb::module_& module) {
             "view",
             [](const TensorView& view, const Shape& shape, nb::handle dtype, Elements offset) {
                 const DType type = dtype.is_none() ? view.dtype : dtype_from(dtype);
-                return derived_view([&] { return view.reinterpreted(shape, type, offset); });
+                return derived_view([&] { return design::checked_view(view, shape, type, offset); });
             },
             nb::arg("shape"), nb::arg("dtype") = nb::none(), nb::arg("offset") = 0);
 }

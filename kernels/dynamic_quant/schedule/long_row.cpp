@@ -10,7 +10,7 @@ constexpr Elements most_waiting_scales = 2048;
 /// A pass is one chunk of one sweep.
 class LongRow final : public RowKernel {
 public:
-    LongRow(const Setup& setup, Count core) : RowKernel(setup, core) {}
+    LongRow(const Setup& setup, Count group) : RowKernel(setup, group) {}
 
 private:
     struct Chunk {
@@ -27,54 +27,56 @@ private:
     }
 
     /// The smooth scales come again with every chunk, behind it.
-    void load(const Chunk& chunk, Bytes buffer) {
-        code_.emit(setup_.x.load(buffer, chunk.row, chunk.columns, 0));
-        if (setup_.smoothed) code_.emit(setup_.smooth.load(buffer + chunk_bytes_, {0, 1}, chunk.columns, 0));
+    void fetch(const Chunk& chunk) {
+        const TensorView buffer = inputs_.alloc().columns({0, chunk.columns.size});
+        copy(buffer.row(0), setup_.x.slice(chunk.row, chunk.columns));
+        if (setup_.smoothed) copy(buffer.row(1), setup_.smooth.columns(chunk.columns));
     }
 
-    void pass(Count index) override {
+    void run(Count index) override {
         const Chunk chunk = chunk_of(index);
-        const Elements lanes = chunk.columns.size;
-        const Bytes input = inputs_.take(index, passes());
-        cast(values_, DType::float32, input, setup_.dtype, lanes);
+        const TensorView values = values_.first(chunk.columns.size);
+        const TensorView spare = spare_.first(chunk.columns.size);
+        const TensorView input = read_ahead(inputs_, index, [&](Count next) { fetch(chunk_of(next)); });
+        cast(values, input.first(values.extent()));
         if (setup_.smoothed) {
-            cast(spare_, DType::float32, input + chunk_bytes_, setup_.dtype, lanes);
-            combine(VectorOpcode::mul, values_, {values_}, {spare_}, lanes);
+            cast(spare, input.row(1).first(values.extent()));
+            mul(values, values, spare);
         }
-        inputs_.release();
-        if (chunk.is_second_sweep) return quantize(chunk);
-        raise_peak(chunk);
+        inputs_.free();
+        if (chunk.is_second_sweep) return quantize(chunk, values);
+        abs(spare, values);
+        raise_peak(chunk, spare);
         if (chunk.columns.end() == setup_.columns) divide(chunk.row.first);
     }
 
     /// The scalar unit keeps the old peak only if it is larger, so it forgets a NaN, and with it the chunks before.
-    void raise_peak(const Chunk& chunk) {
-        magnitudes(spare_, values_, chunk.columns.size);
-        find_peaks(peak_, spare_, 1, chunk.columns.size);
+    void raise_peak(const Chunk& chunk, View magnitudes) {
+        find_peaks(peak_, magnitudes);
         read_scalar(value_register, peak_);
         const Scalar old = chunk.columns.first == 0 ? Scalar(0.0F) : peak_register();
-        code_.emit(ScalarOp{ScalarOpcode::max, peak_register(), old, value_register});
+        emit(ScalarOp{ScalarOpcode::max, peak_register(), old, value_register});
     }
 
     void divide(Elements row) {
         const Elements waiting = (row - rows_.first) % most_waiting_scales;
-        if (waiting == 0 && row > rows_.first) code_.sync(Pipe::mte3, Pipe::scalar, "scales free");
-        code_.emit(ScalarOp{ScalarOpcode::div, multiplier_register, peak_value, peak_register()});
-        code_.emit(ScalarOp{ScalarOpcode::div, value_register, 1.0F, multiplier_register});
-        code_.emit(ScalarStore{scales_ + waiting * float_bytes, value_register});
+        if (waiting == 0 && row > rows_.first) sync(Pipe::mte3, Pipe::scalar, "scales free");
+        emit(ScalarOp{ScalarOpcode::div, multiplier_register, peak_value, peak_register()});
+        emit(ScalarOp{ScalarOpcode::div, value_register, 1.0F, multiplier_register});
+        set_value(scales_.element(waiting), value_register);
     }
 
-    void quantize(const Chunk& chunk) {
-        const Bytes output = outputs_.acquire();
-        with_scalar(VectorOpcode::muls, values_, values_, multiplier_register, chunk.columns.size);
-        narrow(output, values_, chunk.columns.size, DType::int32);
+    void quantize(const Chunk& chunk, View values) {
+        const TensorView output = outputs_.alloc(values.extent());
+        muls(values, values, multiplier_register);
+        cast(output, round_to_float16(values, DType::int32));
         outputs_.publish();
-        code_.emit(setup_.y.store(output, chunk.row, chunk.columns, 0));
-        outputs_.release();
+        copy(setup_.y.slice(chunk.row, chunk.columns), output);
+        outputs_.free();
         const Span together = rows_.piece((chunk.row.first - rows_.first) / most_waiting_scales, most_waiting_scales);
         if (chunk.columns.end() < setup_.columns || chunk.row.end() < together.end()) return;
-        code_.sync(Pipe::scalar, Pipe::mte3, "scales ready");
-        code_.emit(setup_.scale.store(scales_, together, {0, 1}, float_bytes));
+        sync(Pipe::scalar, Pipe::mte3, "scales ready");
+        copy(setup_.scale.columns(together), scales_.first(together.size));
     }
 
     void finish() override {
@@ -83,20 +85,18 @@ private:
     }
 
     const Count chunks_ = all_columns().pieces(long_row_chunk);
-    const Bytes chunk_bytes_ = long_row_chunk * size_of(setup_.dtype);
-    quantizer::ReadAhead inputs_{code_, ub_, (setup_.smoothed ? 2 : 1) * chunk_bytes_,
-                                 [this](Count pass, Bytes buffer) { load(chunk_of(pass), buffer); }};
-    BufferRing outputs_{code_, quantizer::output_channel, ub_, long_row_chunk, 2};
-    const Bytes values_ = ub_.take(long_row_chunk * float_bytes);
-    const Bytes spare_ = ub_.take(long_row_chunk * float_bytes);
-    const Bytes peak_ = ub_.take(block_bytes);
-    const Bytes scales_ = ub_.take(std::min(rows_.size, most_waiting_scales) * float_bytes);
+    Queue inputs_{*this, position::vecin, x_flags, {setup_.dtype, {setup_.smoothed ? 2 : 1, long_row_chunk}}, {2}};
+    Queue outputs_{*this, position::vecout, y_flags, {DType::int8, long_row_chunk}, {2}};
+    const TensorView values_ = floats(long_row_chunk);
+    const TensorView spare_ = floats(long_row_chunk);
+    const TensorView peak_ = floats(1);
+    const TensorView scales_ = floats(std::min(rows_.size, most_waiting_scales));
 };
 
 }  // namespace
 
-std::unique_ptr<CoreKernel> long_row_kernel(const Setup& setup, Count core) {
-    return std::make_unique<LongRow>(setup, core);
+std::unique_ptr<CoreKernel> long_row_kernel(const Setup& setup, Count group) {
+    return std::make_unique<LongRow>(setup, group);
 }
 
 }  // namespace cubesim::dynamic_quant

@@ -4,136 +4,126 @@
 namespace cubesim::dynamic_quant {
 namespace {
 
-using quantizer::repeated_block;
-
 class RowByRowKernel : public RowKernel {
 protected:
     using RowKernel::RowKernel;
 
-    void begin() override {
-        fill(dividend_, peak_value, floats_per_block);
-        if (!setup_.scalar_scale) fill(reciprocal_, 1 / peak_value, floats_per_block);
+    void prepare() override {
+        dup(dividend_, peak_value);
+        if (!setup_.scalar_scale) dup(reciprocal_, 1 / peak_value);
         load_smooth_scales(smooth_, values_);
     }
 
-    /// Takes a row to float16 integers in `values_`. write_row() finishes it.
-    void round_row(Bytes input, DType integer) {
-        const Elements lanes = setup_.columns;
-        cast(values_, DType::float32, input, setup_.dtype, lanes);
-        if (setup_.smoothed) combine(VectorOpcode::mul, values_, {values_}, {smooth_}, lanes);
-        magnitudes(spare_, values_, lanes);
-        find_peaks(peak_, spare_, 1, lanes);
+    /// Takes a row to float16 integers. write_row() finishes it.
+    TensorView round_row(View input, DType integer) {
+        cast(values_, input);
+        if (setup_.smoothed) mul(values_, values_, smooth_);
+        abs(spare_, values_);
+        find_peaks(peak_, spare_);
         if (setup_.scalar_scale) {
-            combine(VectorOpcode::div, multiplier_, {dividend_}, {peak_}, 1);
+            div(multiplier_.first(1), dividend_.first(1), peak_);
             read_scalar(multiplier_register, multiplier_);
-            code_.emit(ScalarOp{ScalarOpcode::div, value_register, 1.0F, multiplier_register});
-            with_scalar(VectorOpcode::muls, values_, values_, multiplier_register, lanes);
+            emit(ScalarOp{ScalarOpcode::div, value_register, 1.0F, multiplier_register});
+            muls(values_, values_, multiplier_register);
         } else {
-            vector({.opcode = VectorOpcode::brcb, .dst = {multiplier_}, .a = {peak_}, .lanes = vector_lanes});
-            combine(VectorOpcode::div, multiplier_, {dividend_}, {multiplier_}, floats_per_block);
-            combine(VectorOpcode::mul, values_, {values_}, repeated_block(multiplier_), lanes);
+            const TensorView block = multiplier_.row(0);
+            brcb(multiplier_, peak_);
+            div(block, dividend_, block);
+            mul(values_, values_, block.broadcast());
         }
-        round_to_float16(values_, lanes, integer);
+        return round_to_float16(values_, integer);
     }
 
-    void write_row(Bytes output, Bytes scale) {
+    void write_row(View output, View scale, View rounded) {
         if (setup_.scalar_scale) {
-            code_.emit(ScalarStore{scale, value_register});
+            set_value(scale, value_register);
         } else {
-            combine(VectorOpcode::mul, scale, {peak_}, {reciprocal_}, 1);
+            mul(scale, peak_, reciprocal_.first(1));
         }
-        cast(output, DType::int8, values_, DType::float16, setup_.columns);
+        cast(output, rounded);
     }
-
-    const Bytes input_pitch_ = round_up(setup_.columns * size_of(setup_.dtype), block_bytes);
-    const Bytes output_pitch_ = round_up(setup_.columns, block_bytes);
 
 private:
-    const Bytes values_ = ub_.take(setup_.columns * float_bytes);
-    const Bytes spare_ = ub_.take(setup_.columns * float_bytes);
-    const Bytes smooth_ = take_smooth_buffer();
-    const Bytes dividend_ = ub_.take(block_bytes);
-    const Bytes reciprocal_ = ub_.take(block_bytes);
-    const Bytes peak_ = ub_.take(block_bytes);
-    const Bytes multiplier_ = ub_.take(repeat_bytes);
+    const TensorView values_ = floats(setup_.columns);
+    const TensorView spare_ = floats(setup_.columns);
+    const TensorView smooth_ = floats(setup_.smoothed ? setup_.columns : 0);
+    const TensorView dividend_ = floats(floats_per_block);
+    const TensorView reciprocal_ = floats(floats_per_block);
+    const TensorView peak_ = floats(1);
+    const TensorView multiplier_ = ub_for_brcb(1);
 };
-
-constexpr Channel scalar_scale_channel{Pipe::scalar, Pipe::mte3, "scale ready", "scale free"};
 
 class SingleBuffered final : public RowByRowKernel {
 public:
-    SingleBuffered(const Setup& setup, Count core) : RowByRowKernel(setup, core) {}
+    SingleBuffered(const Setup& setup, Count group) : RowByRowKernel(setup, group) {}
 
 private:
-    void pass(Count index) override {
+    void run(Count index) override {
         const Span row = rows_of_pass(index);
-        const Bytes input = inputs_.acquire();
-        code_.emit(setup_.x.load(input, row, all_columns(), input_pitch_));
+        const TensorView input = inputs_.alloc();
+        copy(input, setup_.x.rows(row));
         inputs_.publish();
-        const Bytes scale = scales_.acquire();
-        const Bytes output = outputs_.acquire();
-        round_row(input, DType::int32);
-        write_row(output, scale);
+        const TensorView scale = scales_.alloc();
+        const TensorView output = outputs_.alloc();
+        write_row(output, scale, round_row(input, DType::int32));
         outputs_.publish();
         scales_.publish();
-        inputs_.release();
-        code_.emit(setup_.y.store(output, row, all_columns(), output_pitch_));
-        code_.emit(setup_.scale.store(scale, row, {0, 1}, block_bytes));
-        outputs_.release();
-        scales_.release();
+        inputs_.free();
+        copy(setup_.y.rows(row), output);
+        copy(setup_.scale.columns(row), scale);
+        outputs_.free();
+        scales_.free();
     }
 
     void finish() override {
-        for (BufferRing* ring : {&inputs_, &outputs_, &scales_}) ring->drain();
+        for (Queue* queue : {&inputs_, &outputs_, &scales_}) queue->drain();
     }
 
-    BufferRing inputs_{code_, quantizer::input_channel, ub_, input_pitch_, 1};
-    BufferRing outputs_{code_, quantizer::output_channel, ub_, output_pitch_, 1};
-    BufferRing scales_{code_, scalar_scale_channel, ub_, block_bytes, 1};
+    Queue inputs_{*this, position::vecin, x_flags, {setup_.dtype, setup_.columns}};
+    Queue outputs_{*this, position::vecout, y_flags, {DType::int8, setup_.columns}};
+    Queue scales_{*this, {Space::ub, Pipe::scalar, Pipe::mte3}, {"scale ready", "scale free"}, {DType::float32, 1}};
 };
 
 class DoubleBuffered final : public RowByRowKernel {
 public:
-    DoubleBuffered(const Setup& setup, Count core) : RowByRowKernel(setup, core) {}
+    DoubleBuffered(const Setup& setup, Count group) : RowByRowKernel(setup, group) {}
 
 private:
-    void pass(Count index) override {
+    void run(Count index) override {
         const Span rows = rows_of_pass(index);
-        const Bytes input = inputs_.take(index, passes());
+        const TensorView input = read_ahead(inputs_, index, [&](Count next) {
+            const TensorView x = setup_.x.rows(rows_of_pass(next));
+            copy(inputs_.alloc(x.extent()), x);
+        });
         for (Elements row = 0; row < rows.size; ++row) {
-            round_row(input + row * input_pitch_, DType::int16);
+            const TensorView rounded = round_row(input.row(row), DType::int16);
             if (index > 0 && row == 0) await_stores();
-            write_row(output_ + row * output_pitch_, scales_ + row * block_bytes);
+            write_row(output_.row(row), scales_.row(row), rounded);
         }
-        inputs_.release();
-        code_.sync(Pipe::vector, Pipe::mte3, quantizer::output_channel.ready);
-        code_.emit(setup_.y.store(output_, rows, all_columns(), output_pitch_));
-        code_.emit(setup_.scale.store(scales_, rows, {0, 1}, block_bytes));
+        inputs_.free();
+        sync(Pipe::vector, Pipe::mte3, y_flags.ready);
+        copy(setup_.y.rows(rows), output_.first(input.extent()));
+        copy(setup_.scale.columns(rows).reshape({rows.size, 1}), scales_.first({rows.size, 1}));
     }
 
     /// The vector unit gets its instructions from the scalar unit, so to hold that one back holds both.
-    void await_stores() {
-        code_.sync(Pipe::mte3, setup_.scalar_scale ? Pipe::scalar : Pipe::vector, quantizer::output_channel.free);
-    }
+    void await_stores() { sync(Pipe::mte3, setup_.scalar_scale ? Pipe::scalar : Pipe::vector, y_flags.free); }
 
     void finish() override { inputs_.drain(); }
 
-    quantizer::ReadAhead inputs_{code_, ub_, setup_.tiling.rows_per_pass* input_pitch_,
-                                 [this](Count pass, Bytes buffer) {
-                                     code_.emit(setup_.x.load(buffer, rows_of_pass(pass), all_columns(), input_pitch_));
-                                 }};
-    const Bytes output_ = ub_.take(setup_.tiling.rows_per_pass * output_pitch_);
-    const Bytes scales_ = ub_.take(setup_.tiling.rows_per_pass * block_bytes);
+    Queue inputs_{*this, position::vecin, x_flags, {setup_.dtype, {rows_per_pass_, setup_.columns}}, {.stages = 2}};
+    const TensorView output_ = ub(DType::int8, {rows_per_pass_, setup_.columns});
+    const TensorView scales_ = ub(DType::float32, {rows_per_pass_, 1});
 };
 
 }  // namespace
 
-std::unique_ptr<CoreKernel> single_buffered_kernel(const Setup& setup, Count core) {
-    return std::make_unique<SingleBuffered>(setup, core);
+std::unique_ptr<CoreKernel> single_buffered_kernel(const Setup& setup, Count group) {
+    return std::make_unique<SingleBuffered>(setup, group);
 }
 
-std::unique_ptr<CoreKernel> double_buffered_kernel(const Setup& setup, Count core) {
-    return std::make_unique<DoubleBuffered>(setup, core);
+std::unique_ptr<CoreKernel> double_buffered_kernel(const Setup& setup, Count group) {
+    return std::make_unique<DoubleBuffered>(setup, group);
 }
 
 }  // namespace cubesim::dynamic_quant

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "model/isa/instruction.hpp"
-
 namespace cubesim::dynamic_quant {
 
 Span Setup::blind_columns() const {
@@ -12,54 +10,39 @@ Span Setup::blind_columns() const {
     return {(groups - 1) * vector_lanes, vector_lanes};
 }
 
-void RowKernel::load_smooth_scales(Bytes floats, Bytes staging) {
+void RowKernel::load_smooth_scales(View smooth, View staging) {
     if (!setup_.smoothed) return;
-    code_.emit(setup_.smooth.load(staging, {0, 1}, all_columns(), 0));
-    code_.sync(Pipe::mte2, Pipe::vector, "smooth scales ready");
-    cast(floats, DType::float32, staging, setup_.dtype, setup_.columns);
-}
-
-void RowKernel::magnitudes(Bytes dst, Bytes src, Elements lanes, DType dtype) {
-    vector({.opcode = VectorOpcode::abs, .to = dtype, .from = dtype, .dst = {dst}, .a = {src}, .lanes = lanes});
+    const TensorView given = staging.as({setup_.dtype, setup_.columns});
+    copy(given, setup_.smooth);
+    sync(Pipe::mte2, Pipe::vector, "smooth scales ready");
+    cast(smooth, given);
 }
 
 /// A group is the lanes of one repeat. MAX takes every further group of the row into the first.
-void RowKernel::fold(Bytes row, Elements columns, DType dtype) {
-    const Elements lanes = repeat_bytes / size_of(dtype);
-    const auto take_in = [&](Count first_group, Count groups, Elements width) {
-        if (groups <= 0 || width == 0) return;
-        vector({.opcode = VectorOpcode::max,
-                .to = dtype,
-                .from = dtype,
-                .dst = {row},
-                .a = {row + first_group * repeat_bytes, repeat_bytes},
-                .b = {row},
-                .lanes = width,
-                .repeats = groups});
+void RowKernel::fold(View row) {
+    const Elements lanes = repeat_bytes / size_of(row.dtype);
+    const Count whole = row.columns() / lanes;
+    const auto take_in = [&](Span groups, Elements width) {
+        if (groups.size <= 0 || width == 0) return;
+        const TensorView first = row.first(width).repeated(groups.size);
+        binary(VectorOpcode::max, first, row.reshape({whole, lanes}).slice(groups, {0, width}), first, By::repeats);
     };
-    const Count groups = columns / lanes;
-    if (groups == 0) return;
-    take_in(1, std::min(groups - 1, most_repeats), lanes);
+    if (whole == 0) return;
+    take_in({1, std::min(whole - 1, most_repeats)}, lanes);
     // The vendor's second MAX starts one group too early, and so never reaches the last whole group.
-    take_in(setup_.blind_spot ? most_repeats : most_repeats + 1, groups - 1 - most_repeats, lanes);
-    take_in(groups, 1, columns % lanes);
+    take_in({setup_.blind_spot ? most_repeats : most_repeats + 1, whole - 1 - most_repeats}, lanes);
+    take_in({whole, 1}, row.columns() % lanes);
 }
 
-void RowKernel::find_peaks(Bytes peaks, Bytes magnitudes, Elements rows, Elements columns, DType dtype) {
-    const Bytes size = size_of(dtype);
-    for (Elements row = 0; row < rows; ++row) fold(magnitudes + row * columns * size, columns, dtype);
-    vector({.opcode = VectorOpcode::reduce_max,
-            .to = dtype,
-            .from = dtype,
-            .dst = {peaks, size},
-            .a = {magnitudes, rows > 1 ? columns * size : 0},
-            .lanes = std::min(columns, repeat_bytes / size),
-            .repeats = rows});
+void RowKernel::find_peaks(View peaks, View magnitudes) {
+    for (Elements row = 0; row < magnitudes.rows(); ++row) fold(magnitudes.row(row));
+    const Elements lanes = std::min(magnitudes.columns(), repeat_bytes / size_of(magnitudes.dtype));
+    reduce(VectorOpcode::reduce_max, peaks, magnitudes.columns({0, lanes}));
 }
 
-void RowKernel::read_scalar(Register dst, Bytes src, DType dtype) {
-    code_.sync(Pipe::vector, Pipe::scalar, "value in UB");
-    code_.emit(ScalarLoad{dst, in_ub(src), dtype});
+void RowKernel::read_scalar(Register dst, View src) {
+    sync(Pipe::vector, Pipe::scalar, "value in UB");
+    get_value(dst, src);
 }
 
 }  // namespace cubesim::dynamic_quant

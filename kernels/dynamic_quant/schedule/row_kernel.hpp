@@ -7,6 +7,8 @@
 namespace cubesim::dynamic_quant {
 
 using quantizer::CoreKernel;
+using quantizer::x_flags;
+using quantizer::y_flags;
 
 struct Setup {
     Family family = Family::atlas_a2;
@@ -17,10 +19,10 @@ struct Setup {
     bool smoothed = false;      ///< and the chip applies the smooth scales
     bool blind_spot = true;     ///< see fold()
     bool scalar_scale = false;  ///< a row's scale is 1 / multiplier, from the scalar unit, and not peak * (1 / 127)
-    quantizer::RowsInMemory x;
-    quantizer::RowsInMemory smooth;
-    quantizer::RowsInMemory y;
-    quantizer::RowsInMemory scale;  ///< one column
+    TensorView x;
+    TensorView smooth;
+    TensorView y;
+    TensorView scale;
 
     bool divides_on_vector_unit() const { return family == Family::atlas_a2 && tiling.variant != Variant::long_row; }
 
@@ -30,33 +32,29 @@ struct Setup {
 
 class RowKernel : public CoreKernel {
 protected:
-    RowKernel(const Setup& setup, Count core)
-        : CoreKernel(setup.family), setup_(setup), rows_(setup.tiling.rows_of_core(core, setup.rows)) {}
+    RowKernel(const Setup& setup, Count group)
+        : CoreKernel(setup.family), setup_(setup), rows_(setup.tiling.rows_of_core(group, setup.rows)) {}
 
     Count passes() const override { return rows_.pieces(setup_.tiling.rows_per_pass); }
     Span rows_of_pass(Count index) const { return rows_.piece(index, setup_.tiling.rows_per_pass); }
     Span all_columns() const { return {0, setup_.columns}; }
-    Elements pass_elements() const { return setup_.tiling.rows_per_pass * setup_.columns; }
 
-    /// Room for the smooth scales as floats, if there are any.
-    Bytes take_smooth_buffer() { return ub_.take(setup_.smoothed ? setup_.columns * float_bytes : 0); }
-    /// They arrive in `staging`.
-    void load_smooth_scales(Bytes floats, Bytes staging);
+    TensorView floats(Elements count) { return ub(DType::float32, count); }
+    /// As floats into `smooth`, if there are any. They arrive in `staging`.
+    void load_smooth_scales(View smooth, View staging);
 
-    void magnitudes(Bytes dst, Bytes src, Elements lanes, DType dtype = DType::float32);
-
-    /// Leaves the largest magnitude of each of `rows` rows in one element of `peaks`. The rows follow one another, and
-    /// are overwritten.
-    void find_peaks(Bytes peaks, Bytes magnitudes, Elements rows, Elements columns, DType dtype = DType::float32);
+    /// Leaves the largest element of each row in one of `peaks`. The rows are overwritten.
+    void find_peaks(View peaks, View magnitudes);
 
     /// Reads one value that the vector unit has just made.
-    void read_scalar(Register dst, Bytes src, DType dtype = DType::float32);
+    void read_scalar(Register dst, View src);
 
     const Setup setup_;
     const Span rows_;
+    const Elements rows_per_pass_ = setup_.tiling.rows_per_pass;
 
 private:
-    void fold(Bytes row, Elements columns, DType dtype);
+    void fold(View row);
 };
 
 /// The registers that these kernels name.
@@ -64,11 +62,11 @@ constexpr Register multiplier_register = Register::scale;
 constexpr Register value_register = Register::token;
 constexpr Register peak_register(Count row = 0) { return numbered_register(3 + row); }
 
-std::unique_ptr<CoreKernel> listed_width_kernel(const Setup& setup, Count core);
-std::unique_ptr<CoreKernel> multi_row_kernel(const Setup& setup, Count core);
-std::unique_ptr<CoreKernel> double_buffered_kernel(const Setup& setup, Count core);
-std::unique_ptr<CoreKernel> single_buffered_kernel(const Setup& setup, Count core);
-std::unique_ptr<CoreKernel> long_row_kernel(const Setup& setup, Count core);
-std::unique_ptr<CoreKernel> v200_kernel(const Setup& setup, Count core);
+std::unique_ptr<CoreKernel> listed_width_kernel(const Setup& setup, Count group);
+std::unique_ptr<CoreKernel> multi_row_kernel(const Setup& setup, Count group);
+std::unique_ptr<CoreKernel> double_buffered_kernel(const Setup& setup, Count group);
+std::unique_ptr<CoreKernel> single_buffered_kernel(const Setup& setup, Count group);
+std::unique_ptr<CoreKernel> long_row_kernel(const Setup& setup, Count group);
+std::unique_ptr<CoreKernel> v200_kernel(const Setup& setup, Count group);
 
 }  // namespace cubesim::dynamic_quant

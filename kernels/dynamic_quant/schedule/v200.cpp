@@ -11,7 +11,7 @@ namespace {
 /// when the peaks are known, and is quantized there.
 class V200 final : public RowKernel {
 public:
-    V200(const Setup& setup, Count core) : RowKernel(setup, core) {}
+    V200(const Setup& setup, Count group) : RowKernel(setup, group) {}
 
 private:
     struct Tile {
@@ -24,7 +24,7 @@ private:
     Count passes() const override { return RowKernel::passes() * chunks_ + rows_.size * reloaded_chunks_; }
 
     Tile tile_of(Count pass) const {
-        const Count together = chunks_ + setup_.tiling.rows_per_pass * reloaded_chunks_;
+        const Count together = chunks_ + rows_per_pass_ * reloaded_chunks_;
         const Span rows = rows_of_pass(pass / together);
         const Count step = pass % together;
         if (step < chunks_) return {rows, all_columns().piece(step, width_), true, step >= reloaded_chunks_};
@@ -33,97 +33,80 @@ private:
                 true};
     }
 
-    void pass(Count index) override {
+    void run(Count index) override {
         const Tile tile = tile_of(index);
         const bool ends_rows = tile.finds_peaks && tile.columns.end() == setup_.columns;
-        const Bytes input = inputs_.take(index, passes());
-        const Bytes output = tile.quantizes ? outputs_.acquire() : 0;
+        const TensorView input = read_ahead(inputs_, index, [&](Count next) {
+            const Tile ahead = tile_of(next);
+            const TensorView x = setup_.x.slice(ahead.rows, ahead.columns);
+            copy(inputs_.alloc(x.extent()), x);
+        });
+        const TensorView output = tile.quantizes ? outputs_.alloc(input.extent()) : TensorView{};
         for (Elements row = 0; row < tile.rows.size; ++row) {
             const Register peak = peak_register((tile.rows.first + row) % floats_per_block);
-            const Bytes values = input + row * input_pitch_;
-            if (tile.finds_peaks) raise_peak(peak, values, tile.columns);
-            if (ends_rows) code_.emit(ScalarStore{peaks_ + row * float_bytes, peak});
-            if (tile.quantizes) quantize(output + row * width_, values, peak, tile.columns.size);
+            if (tile.finds_peaks) raise_peak(peak, input.row(row), tile.columns.first == 0);
+            if (ends_rows) set_value(peaks_.element(row), peak);
+            if (tile.quantizes) quantize(output.row(row), input.row(row), peak);
         }
-        inputs_.release();
-        const Bytes scales = ends_rows ? make_scales(tile.rows.size) : 0;
-        if (tile.quantizes) {
-            outputs_.publish();
-            code_.emit(setup_.y.store(output, tile.rows, tile.columns, width_));
-            outputs_.release();
-        }
-        if (ends_rows) {
-            scales_.publish();
-            code_.emit(setup_.scale.store(scales, tile.rows, {0, 1}, float_bytes));
-            scales_.release();
-        }
+        inputs_.free();
+        const TensorView scales = ends_rows ? make_scales(tile.rows.size) : TensorView{};
+        if (tile.quantizes) store(outputs_, setup_.y.slice(tile.rows, tile.columns), output);
+        if (ends_rows) store(scales_, setup_.scale.columns(tile.rows), scales);
     }
 
     /// The library's routine reduces each repeat to one element, and then those.
-    void raise_peak(Register peak, Bytes values, Span columns) {
+    void raise_peak(Register peak, View values, bool starts_row) {
         constexpr Elements lanes = repeat_bytes / size_of(DType::float16);
-        const auto reduce = [&](Bytes dst, Bytes src, Count repeats, Elements width) {
-            if (repeats == 0 || width == 0) return;
-            vector({.opcode = VectorOpcode::reduce_max,
-                    .to = DType::float16,
-                    .from = DType::float16,
-                    .dst = {dst, size_of(DType::float16)},
-                    .a = {src, repeat_bytes},
-                    .lanes = width,
-                    .repeats = repeats});
-        };
-        magnitudes(spare_, values, columns.size, DType::float16);
-        const Count whole = columns.size / lanes;
-        reduce(partial_, spare_, whole, lanes);
-        reduce(partial_ + whole * size_of(DType::float16), spare_ + whole * repeat_bytes, 1, columns.size % lanes);
-        reduce(spare_, partial_, 1, columns.pieces(lanes));
-        read_scalar(value_register, spare_, DType::float16);
-        code_.emit(ScalarOp{ScalarOpcode::max, peak, columns.first == 0 ? Scalar(0.0F) : peak, value_register});
+        const Count whole = values.columns() / lanes;
+        const Span rest{whole * lanes, values.columns() % lanes};
+        abs(spare_.first(values.extent()), values);
+        if (whole > 0) reduce(VectorOpcode::reduce_max, partial_.first(whole), spare_.reshape({whole, lanes}));
+        if (rest.size > 0) reduce(VectorOpcode::reduce_max, partial_.element(whole), spare_.columns(rest));
+        reduce(VectorOpcode::reduce_max, spare_.first(1), partial_.first(ceil_div(values.columns(), lanes)));
+        read_scalar(value_register, spare_);
+        emit(ScalarOp{ScalarOpcode::max, peak, starts_row ? Scalar(0.0F) : peak, value_register});
     }
 
     /// The multiplier saturates as it becomes a float16. So a row of zeros stays zero, as the vendor's test for it has
     /// it.
-    void quantize(Bytes output, Bytes values, Register peak, Elements lanes) {
-        code_.emit(ScalarOp{ScalarOpcode::div, multiplier_register, peak_value, peak});
-        with_scalar(VectorOpcode::muls, values, values, multiplier_register, lanes, DType::float16);
-        cast(output, DType::int8, values, DType::float16, lanes, Rounding::away);
+    void quantize(View output, View values, Register peak) {
+        emit(ScalarOp{ScalarOpcode::div, multiplier_register, peak_value, peak});
+        muls(values, values, multiplier_register);
+        cast(output, values, Rounding::away);
     }
 
-    Bytes make_scales(Elements rows) {
-        const Bytes scales = scales_.acquire();
-        code_.sync(Pipe::scalar, Pipe::vector, "peaks ready");
-        with_scalar(VectorOpcode::muls, scales, peaks_, 1 / peak_value, rows);
+    TensorView make_scales(Elements rows) {
+        TensorView scales = scales_.alloc(rows);
+        sync(Pipe::scalar, Pipe::vector, "peaks ready");
+        muls(scales, peaks_.first(rows), 1 / peak_value);
         return scales;
     }
 
+    void store(Queue& queue, View dst, View src) {
+        queue.publish();
+        copy(dst, src);
+        queue.free();
+    }
+
     void finish() override {
-        inputs_.drain();
-        outputs_.drain();
-        scales_.drain();
+        for (Queue* queue : {&inputs_, &outputs_, &scales_}) queue->drain();
     }
 
     const Elements width_ = std::min(setup_.columns, v200_chunk);
     const Count chunks_ = all_columns().pieces(width_);
     const Count reloaded_chunks_ = chunks_ > 1 ? setup_.columns / width_ : 0;
-    const Bytes input_pitch_ = width_ * size_of(DType::float16);
-    quantizer::ReadAhead inputs_{code_, ub_, setup_.tiling.rows_per_pass* input_pitch_,
-                                 [this](Count pass, Bytes buffer) {
-                                     const Tile tile = tile_of(pass);
-                                     code_.emit(setup_.x.load(buffer, tile.rows, tile.columns, input_pitch_));
-                                 }};
-    BufferRing outputs_{code_, quantizer::output_channel, ub_, setup_.tiling.rows_per_pass* width_, 1};
-    BufferRing scales_{code_,
-                       {Pipe::vector, Pipe::mte3, "scales ready", "scales free"},
-                       ub_,
-                       setup_.tiling.rows_per_pass* float_bytes,
-                       1};
-    const Bytes spare_ = ub_.take(input_pitch_);
-    const Bytes partial_ = ub_.take(repeat_bytes);
-    const Bytes peaks_ = ub_.take(setup_.tiling.rows_per_pass * float_bytes);
+    Queue inputs_{*this, position::vecin, x_flags, {DType::float16, {rows_per_pass_, width_}}, {.stages = 2}};
+    Queue outputs_{*this, position::vecout, y_flags, {DType::int8, {rows_per_pass_, width_}}};
+    Queue scales_{*this, position::vecout, {"scales ready", "scales free"}, {DType::float32, rows_per_pass_}};
+    const TensorView spare_ = ub(DType::float16, width_);
+    const TensorView partial_ = ub(DType::float16, repeat_bytes / size_of(DType::float16));
+    const TensorView peaks_ = floats(rows_per_pass_);
 };
 
 }  // namespace
 
-std::unique_ptr<CoreKernel> v200_kernel(const Setup& setup, Count core) { return std::make_unique<V200>(setup, core); }
+std::unique_ptr<CoreKernel> v200_kernel(const Setup& setup, Count group) {
+    return std::make_unique<V200>(setup, group);
+}
 
 }  // namespace cubesim::dynamic_quant

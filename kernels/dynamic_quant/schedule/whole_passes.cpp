@@ -2,153 +2,139 @@
 #include <algorithm>
 
 #include "kernels/dynamic_quant/schedule/row_kernel.hpp"
-#include "kernels/toolkit/vector_code.hpp"
-#include "model/isa/instruction.hpp"
 
 namespace cubesim::dynamic_quant {
 namespace {
-
-using quantizer::repeated_block;
 
 class WholePassKernel : public RowKernel {
 protected:
     using RowKernel::RowKernel;
 
-    Bytes take_floats(Elements count) { return ub_.take(count * float_bytes); }
-
-    void load(Bytes input, Span rows) {
-        code_.emit(setup_.x.load(input, rows, all_columns(), setup_.columns * size_of(setup_.dtype)));
-    }
-
     /// Fills each row of `spare` with 127 / peak, and multiplies the values by that.
-    void scale_values(Bytes spare, Elements rows) {
-        combine(VectorOpcode::div, multipliers_, repeated_block(dividend_), {peaks_}, rows);
-        VectorCode(code_).broadcast_column(spare, multipliers_, blocks_, rows, setup_.columns);
-        combine(VectorOpcode::mul, values_, {values_}, {spare}, rows * setup_.columns);
+    void scale_values(View values, View spare, View peaks) {
+        const TensorView multipliers = multipliers_.first(peaks.extent());
+        div(multipliers, dividend_.broadcast(), peaks);
+        broadcast_column(spare, multipliers, blocks_);
+        mul(values, values, spare);
     }
 
-    void store(Bytes output, Span rows) {
-        code_.emit(setup_.scale.store(scales_, rows, {0, 1}, float_bytes));
-        code_.emit(setup_.y.store(output, rows, all_columns(), setup_.columns));
+    void store(View output, Span rows) {
+        copy(setup_.scale.columns(rows), scales_.first(rows.size));
+        copy(setup_.y.rows(rows), output);
     }
 
-    const Bytes values_ = take_floats(pass_elements());
-    const Bytes smooth_ = take_smooth_buffer();
-    const Bytes dividend_ = take_floats(floats_per_block);
-    const Bytes peaks_ = take_floats(setup_.tiling.rows_per_pass);
-    const Bytes multipliers_ = take_floats(setup_.tiling.rows_per_pass);
-    const Bytes scales_ = take_floats(setup_.tiling.rows_per_pass);
-    const Bytes blocks_ = ub_.take(round_up(setup_.tiling.rows_per_pass, floats_per_block) * block_bytes);
+    const Elements pass_elements_ = rows_per_pass_ * setup_.columns;
+    const TensorView values_ = floats(pass_elements_);
+    const TensorView smooth_ = floats(setup_.smoothed ? setup_.columns : 0);
+    const TensorView dividend_ = floats(floats_per_block);
+    const TensorView peaks_ = floats(rows_per_pass_);
+    const TensorView multipliers_ = floats(rows_per_pass_);
+    const TensorView scales_ = floats(rows_per_pass_);
+    const TensorView blocks_ = ub_for_brcb(rows_per_pass_);
 };
 
 class MultiRow final : public WholePassKernel {
 public:
-    MultiRow(const Setup& setup, Count core) : WholePassKernel(setup, core) {}
+    MultiRow(const Setup& setup, Count group) : WholePassKernel(setup, group) {}
 
 private:
-    void begin() override {
-        fill(dividend_, peak_value, floats_per_block);
-        fill(reciprocal_, 1 / peak_value, floats_per_block);
+    void prepare() override {
+        dup(dividend_, peak_value);
+        dup(reciprocal_, 1 / peak_value);
         load_smooth_scales(smooth_, values_);
     }
 
-    void pass(Count index) override {
+    void run(Count index) override {
         const Span rows = rows_of_pass(index);
-        const Elements lanes = rows.size * setup_.columns;
-        load(input_, rows);
-        code_.sync(Pipe::mte2, Pipe::vector, quantizer::input_channel.ready);
-        cast(values_, DType::float32, input_, setup_.dtype, lanes);
-        code_.sync(Pipe::vector, Pipe::mte2, quantizer::input_channel.free);
-        if (setup_.smoothed) combine(VectorOpcode::mul, values_, {values_}, {smooth_for(rows.size)}, lanes);
-        magnitudes(spare_, values_, lanes);
-        find_peaks(peaks_, spare_, rows.size, setup_.columns);
-        scale_values(spare_, rows.size);
-        round_to_float16(values_, lanes, DType::int16);
+        const Extent extent{rows.size, setup_.columns};
+        const TensorView values = values_.reshape(extent);
+        const TensorView spare = spare_.reshape(extent);
+        const TensorView peaks = peaks_.first(rows.size);
+        copy(input_.reshape(extent), setup_.x.rows(rows));
+        sync(Pipe::mte2, Pipe::vector, x_flags.ready);
+        cast(values, input_.reshape(extent));
+        sync(Pipe::vector, Pipe::mte2, x_flags.free);
+        if (setup_.smoothed) mul(values, values, rows.size == 1 ? smooth_ : repeat_smooth_scales(spare));
+        abs(spare, values);
+        find_peaks(peaks, spare);
+        scale_values(values, spare, peaks);
+        const TensorView rounded = round_to_float16(values, DType::int16);
 
-        if (index > 0) code_.sync(Pipe::mte3, Pipe::vector, quantizer::output_channel.free);
-        code_.emit(VectorOp{.opcode = VectorOpcode::mul,
-                            .dst = {scales_},
-                            .a = {peaks_},
-                            .b = repeated_block(reciprocal_),
-                            .lanes = rows.size});
-        cast(output_, DType::int8, values_, DType::float16, lanes);
-        code_.sync(Pipe::vector, Pipe::mte3, quantizer::output_channel.ready);
-        store(output_, rows);
+        if (index > 0) sync(Pipe::mte3, Pipe::vector, y_flags.free);
+        orders_vector_ops = false;  // the cast does not read the scales
+        mul(scales_.first(rows.size), peaks, reciprocal_.broadcast());
+        orders_vector_ops = true;
+        cast(output_.reshape(extent), rounded);
+        sync(Pipe::vector, Pipe::mte3, y_flags.ready);
+        store(output_.reshape(extent), rows);
     }
 
-    /// A copy of the smooth scales for each row, made by ORing them into zeros. If a row has few enough blocks, a
-    /// repeat takes one block to eight rows.
-    Bytes smooth_for(Elements rows) {
-        if (rows == 1) return smooth_;
-        fill(spare_, 0.0F, rows * setup_.columns);
-        const Bytes row_bytes = setup_.columns * float_bytes;
-        const Count blocks = row_bytes / block_bytes;
-        const Elements together = blocks < most_repeats ? blocks_per_repeat : 1;
-        for (Elements row = 0; row < rows; row += together) {
-            VectorOp op{.opcode = VectorOpcode::bit_or, .to = DType::int32, .from = DType::int32};
-            op.dst = {spare_ + row * row_bytes};
-            op.a = {smooth_};
-            op.lanes = setup_.columns;
-            if (together > 1) {
-                op.dst = {op.dst.start, block_bytes, row_bytes};
-                op.a = {smooth_, block_bytes, 0};
-                op.lanes = std::min(together, rows - row) * floats_per_block;
-                op.repeats = blocks;
+    /// A copy of the smooth scales in each row, made by ORing them into zeros. If a row has few enough blocks, a repeat
+    /// takes one block to eight rows, which to the vector unit are the strips of an NZ matrix.
+    TensorView repeat_smooth_scales(View copies) {
+        dup(copies, 0.0F);
+        const Count blocks = setup_.columns / floats_per_block;
+        const bool by_blocks = blocks < most_repeats;
+        const TensorView smooth = smooth_.as(DType::int32);
+        for (const Span rows : cut(copies.rows(), by_blocks ? blocks_per_repeat : 1)) {
+            const TensorView bits = copies.rows(rows).as(DType::int32);
+            if (by_blocks) {
+                const TensorView strips = bits.as_nz({blocks, rows.size * floats_per_block});
+                binary(VectorOpcode::bit_or, strips, smooth.reshape({blocks, floats_per_block}).broadcast(), strips,
+                       By::repeats);
+            } else {
+                binary(VectorOpcode::bit_or, bits, smooth, bits);
             }
-            op.b = op.dst;
-            vector(op);
         }
-        return spare_;
+        return copies;
     }
 
-    const Bytes input_ = ub_.take(pass_elements() * size_of(setup_.dtype));
-    const Bytes output_ = ub_.take(pass_elements());
-    const Bytes spare_ = take_floats(pass_elements());
-    const Bytes reciprocal_ = take_floats(floats_per_block);
+    const TensorView input_ = ub(setup_.dtype, pass_elements_);
+    const TensorView output_ = ub(DType::int8, pass_elements_);
+    const TensorView spare_ = floats(pass_elements_);
+    const TensorView reciprocal_ = floats(floats_per_block);
 };
 
 /// Its input buffer has room for floats, and serves as the spare one once the input has been cast.
 class ListedWidth final : public WholePassKernel {
 public:
-    ListedWidth(const Setup& setup, Count core) : WholePassKernel(setup, core) {}
+    ListedWidth(const Setup& setup, Count group) : WholePassKernel(setup, group) {}
 
 private:
-    void begin() override { load_smooth_scales(smooth_, values_); }
+    void prepare() override { load_smooth_scales(smooth_, values_); }
 
-    void pass(Count index) override {
+    void run(Count index) override {
         const Span rows = rows_of_pass(index);
-        const Elements lanes = rows.size * setup_.columns;
-        const Bytes input = inputs_.acquire();
-        load(input, rows);
+        const Extent extent{rows.size, setup_.columns};
+        const TensorView values = values_.reshape(extent);
+        const TensorView peaks = peaks_.first(rows.size);
+        const TensorView spare = inputs_.alloc().reshape(extent);
+        const TensorView input = spare.as({setup_.dtype, extent});
+        copy(input, setup_.x.rows(rows));
         inputs_.publish();
-        cast(values_, DType::float32, input, setup_.dtype, lanes);
-        if (setup_.smoothed) apply_smooth_scales(input, rows.size);
-        if (setup_.dtype == DType::float16 && !setup_.smoothed) {
-            magnitudes(input, input, lanes, DType::float16);
-            find_peaks(multipliers_, input, rows.size, setup_.columns, DType::float16);
-            cast(peaks_, DType::float32, multipliers_, DType::float16, rows.size);
-        } else {
-            magnitudes(input, values_, lanes);
-            find_peaks(peaks_, input, rows.size, setup_.columns);
+        cast(values, input);
+        if (setup_.smoothed) {
+            vcopy(spare, smooth_);
+            mul(values, values, spare);
         }
-        const Bytes output = outputs_.acquire();
-        with_scalar(VectorOpcode::muls, scales_, peaks_, 1 / peak_value, rows.size);
-        fill(dividend_, peak_value, floats_per_block);
-        scale_values(input, rows.size);
-        inputs_.release();
-        narrow(output, values_, lanes, DType::int32);
+        if (setup_.dtype == DType::float16 && !setup_.smoothed) {
+            const TensorView narrow_peaks = multipliers_.as({DType::float16, rows.size});
+            abs(input, input);
+            find_peaks(narrow_peaks, input);
+            cast(peaks, narrow_peaks);
+        } else {
+            abs(spare, values);
+            find_peaks(peaks, spare);
+        }
+        const TensorView output = outputs_.alloc().reshape(extent);
+        muls(scales_.first(rows.size), peaks, 1 / peak_value);
+        dup(dividend_, peak_value);
+        scale_values(values, spare, peaks);
+        inputs_.free();
+        cast(output, round_to_float16(values, DType::int32));
         outputs_.publish();
         store(output, rows);
-        outputs_.release();
-    }
-
-    void apply_smooth_scales(Bytes spare, Elements rows) {
-        vector({.opcode = VectorOpcode::vcopy,
-                .dst = {spare, setup_.columns * float_bytes},
-                .a = {smooth_},
-                .lanes = setup_.columns,
-                .repeats = rows});
-        combine(VectorOpcode::mul, values_, {values_}, {spare}, rows * setup_.columns);
+        outputs_.free();
     }
 
     void finish() override {
@@ -156,18 +142,18 @@ private:
         outputs_.drain();
     }
 
-    BufferRing inputs_{code_, quantizer::input_channel, ub_, pass_elements() * float_bytes, 1};
-    BufferRing outputs_{code_, quantizer::output_channel, ub_, pass_elements(), 1};
+    Queue inputs_{*this, position::vecin, x_flags, {DType::float32, pass_elements_}};
+    Queue outputs_{*this, position::vecout, y_flags, {DType::int8, pass_elements_}};
 };
 
 }  // namespace
 
-std::unique_ptr<CoreKernel> multi_row_kernel(const Setup& setup, Count core) {
-    return std::make_unique<MultiRow>(setup, core);
+std::unique_ptr<CoreKernel> multi_row_kernel(const Setup& setup, Count group) {
+    return std::make_unique<MultiRow>(setup, group);
 }
 
-std::unique_ptr<CoreKernel> listed_width_kernel(const Setup& setup, Count core) {
-    return std::make_unique<ListedWidth>(setup, core);
+std::unique_ptr<CoreKernel> listed_width_kernel(const Setup& setup, Count group) {
+    return std::make_unique<ListedWidth>(setup, group);
 }
 
 }  // namespace cubesim::dynamic_quant

@@ -31,26 +31,26 @@ BlockShape KernelSetup::block_shape() const {
             .m_first = tiling.iterate_order == 0};
 }
 
-MatmulLoop KernelSetup::matmul_loop(Assembler& code, Count core, Allocator& l1) const {
+MatmulLoop KernelSetup::matmul_loop(AiCore& core, Count group) const {
     const LoopOptions options{.accumulators = accumulators_in_use(soc, tiling),
                               .unit_flag = tiling.variant().unit_flag,
-                              .stagger = k_stagger && !soc.is_310p() ? core : 0,
+                              .stagger = k_stagger && !tiling.variant().is_v200() ? group : 0,
                               .prefetches_x2 = tiling.splits_k(),
                               .work = library_work_of(tiling.kernel)};
-    return {code, soc, tensors, block_shape(), options, l1};
+    return {core, soc, tensors, block_shape(), options};
 }
 
-std::unique_ptr<HandOff> KernelSetup::hand_off(Assembler& code, Count core) const {
-    const Slots slots{workspace + core * slot_bytes_per_core(tiling), sums_bytes(tiling.base_m, tiling.base_n)};
+std::unique_ptr<HandOff> KernelSetup::hand_off(AiCore& core, Count group) const {
+    const Slots slots{workspace + group * slot_bytes_per_core(tiling), sums_bytes(tiling.base_m, tiling.base_n)};
     switch (tiling.variant().sums_go) {
-        case SumsGo::two_slots: return make_two_slots(code, slots);
-        case SumsGo::row_of_slots: return make_row_of_slots(code, slots);
-        case SumsGo::mailbox: return make_mailbox(code, slots);
-        default: return make_whole_pass(code, workspace, problem.n);
+        case SumsGo::two_slots: return make_two_slots(core, slots);
+        case SumsGo::row_of_slots: return make_row_of_slots(core, slots);
+        case SumsGo::mailbox: return make_mailbox(core, slots);
+        default: return make_whole_pass(core, TensorView::at(workspace, {DType::int32, {problem.m, problem.n}}));
     }
 }
 
-std::unique_ptr<Epilogue> KernelSetup::epilogue(Assembler& code) const {
+std::unique_ptr<Epilogue> KernelSetup::epilogue(AiCore& core) const {
     // The per-token basic kernel copies its input queues by value for each slice, which rewinds them.
     const EpilogueOptions options{.block_m = tiling.base_m,
                                   .block_n = tiling.base_n,
@@ -58,8 +58,8 @@ std::unique_ptr<Epilogue> KernelSetup::epilogue(Assembler& code) const {
                                   .ub_bytes = soc.ub_bytes,
                                   .slice_work = library_work_of(tiling.kernel).slice,
                                   .single_inputs = tiling.walks(Walk::regions) && problem.per_token};
-    return tiling.variant().scale_order == ScaleOrder::scales_first ? make_scales_first_epilogue(code, tensors, options)
-                                                                    : make_sums_first_epilogue(code, tensors, options);
+    return tiling.variant().scale_order == ScaleOrder::scales_first ? make_scales_first_epilogue(core, tensors, options)
+                                                                    : make_sums_first_epilogue(core, tensors, options);
 }
 
 Bytes hand_off_bytes(const Problem& problem, const Tiling& tiling) {

@@ -6,6 +6,7 @@
 #include "kernels/quant_matmul/problem.hpp"
 #include "kernels/quant_matmul/tiling.hpp"
 #include "kernels/toolkit/matmul/epilogue.hpp"
+#include "kernels/toolkit/matmul/hand_off.hpp"
 #include "kernels/toolkit/matmul/matmul_loop.hpp"
 
 namespace cubesim {
@@ -19,9 +20,9 @@ struct KernelSetup {
     Address workspace;
 
     BlockShape block_shape() const;
-    MatmulLoop matmul_loop(Assembler& code, Count core, Allocator& l1) const;
-    std::unique_ptr<HandOff> hand_off(Assembler& code, Count core) const;
-    std::unique_ptr<Epilogue> epilogue(Assembler& code) const;
+    MatmulLoop matmul_loop(AiCore& core, Count group) const;
+    std::unique_ptr<HandOff> hand_off(AiCore& core, Count group) const;
+    std::unique_ptr<Epilogue> epilogue(AiCore& core) const;
 };
 
 /// The workspace that the hand-off uses.

@@ -5,243 +5,190 @@
 #include "kernels/quant_matmul/tiling_rules.hpp"
 #include "kernels/toolkit/kernel_stream.hpp"
 #include "kernels/toolkit/matmul/write_out.hpp"
-#include "kernels/toolkit/vector_code.hpp"
-#include "model/isa/instruction.hpp"
 
 namespace cubesim {
 namespace {
 
-class PingPongLoop {
-public:
-    explicit PingPongLoop(const KernelCore<KernelSetup>& on) : PingPongLoop(on.code, on.setup, on.core) {}
-    PingPongLoop(Assembler& code, const KernelSetup& setup, Count core)
-        : code_(code),
-          blocks_(blocks_of(setup, core)),
-          vector_(code),
-          tensors_(setup.tensors),
-          problem_(setup.problem),
-          tiling_(setup.tiling),
-          a_(code, {setup.soc, tensors_.x1}, "L1 A ready", "L1 A free", l1_, pp_buffer_bytes, 2),
-          b_(code, {setup.soc, tensors_.x2}, "L1 B ready", "L1 B free", l1_, pp_buffer_bytes, 2),
-          l0_(code, 2),
-          sums_(code, {Pipe::cube, Pipe::vector, "L0C ready", "L0C free"}, l0c_, block_bytes_of(sum_bytes), 1),
-          results_(code, {Pipe::vector, Pipe::mte3, "results ready", "results free"}, ub_, block_bytes_of(2), 1),
-          bias_(code, {Pipe::mte2, Pipe::vector, "bias ready", "bias free"}, ub_, tiling_.base_n * sum_bytes, 1),
-          scales_(code, {Pipe::mte2, Pipe::vector, "scales ready", "scales free"}, ub_,
-                  tiling_.base_n * size_of(problem_.x2_scale_dtype) + tiling_.base_m * float_bytes, 1),
-          floats_(ub_.take(problem_.per_token ? block_bytes_of(float_bytes) : 0)),
-          token_rows_(ub_.take(tiling_.base_m * fractal_rows * float_bytes)) {
-        if (!problem_.per_channel) code.emit(tensors_.per_tensor_scale());
+struct PingPongKernel : KernelCore<KernelSetup> {
+    const MatmulTensors& tensors = setup.tensors;
+    const Tiling& tiling = setup.tiling;
+    const Extent base{tiling.base_m, tiling.base_n};
+    const Bytes scale_bytes = base.rows * float_bytes + base.columns * size_of(tensors.scale.dtype);
+
+    L1Cache a1 = L1Cache::of_x1(core, setup.soc, tensors, pp_buffer_bytes, 2);
+    L1Cache b1 = L1Cache::of_x2(core, setup.soc, tensors, pp_buffer_bytes, 2);
+    L0Buffers l0{core, l0_half_bytes, l0_half_bytes};
+    Queue sums_queue{core, position::l0c(core.chip), {"L0C ready", "L0C free"}, {DType::int32, base}};
+    Queue results_queue{core, position::vecout, {"results ready", "results free"}, {DType::float16, base}};
+    Queue bias_queue{core, position::vecin, {"bias ready", "bias free"}, {DType::int32, base.columns}};
+    /// Token scales, then channel scales.
+    Queue scales_queue{core, position::vecin, {"scales ready", "scales free"}, {DType::int8, scale_bytes}};
+    const TensorView floats = core.ub(DType::float32, tensors.per_token() ? base : 0);
+    const TensorView token_rows = core.ub(DType::float32, {base.rows, fractal_rows});
+
+    Generator<Block> begin() {
+        l0.begin();
+        if (!tensors.per_channel) core.get_value(Register::scale, tensors.scale);
+        return blocks_of(setup, group);
     }
 
-    Generator<Block>& begin() { return blocks_; }
-
     void run(const Block& block) {
-        if (block.serial > 0) code_.work(library_work_of(tiling_.kernel).block);
-        multiply(block);
-        write(block);
+        if (block.serial > 0) core.work(library_work_of(tiling.kernel).block);
+        // A single row is multiplied as two, which keeps the cube out of its vector mode.
+        const Extent extent{std::max<Elements>(block.m.size, 2), block.n.size};
+        const TensorView sums = sums_queue.tile().as({DType::int32, extent});
+        multiply(block, sums);
+        write(block, sums);
     }
 
     void finish() {
-        a_.drain();
-        b_.drain();
-        for (BufferRing* ring : {&sums_, &results_, &bias_, &scales_}) ring->drain();
-        l0_.drain();
+        a1.drain();
+        b1.drain();
+        for (Queue* queue : {&sums_queue, &results_queue, &bias_queue, &scales_queue}) queue->drain();
+        l0.drain();
     }
 
-private:
-    Bytes block_bytes_of(Bytes element) const { return tiling_.base_m * tiling_.base_n * element; }
-
-    void multiply(const Block& block) {
+    void multiply(const Block& block, const TensorView& sums) {
         const Span k = block.pass.k;
-        const auto a_chunk = [&](Count index) { return x1_chunk(block.pass, block.m, k.piece(index, tiling_.base_k)); };
-        const auto b_chunk = [&](Count index) { return x2_chunk(block.pass, block.n, k.piece(index, tiling_.base_k)); };
-        a_.prefetch(a_chunk(0));
-        b_.prefetch(b_chunk(0));
-        std::optional<Bytes> bias;
-        if (problem_.int32_bias()) {
-            bias = bias_.acquire();
-            code_.load_blocks(*bias, tensors_.bias_of(block), block.n.size * sum_bytes);
+        const auto a_chunk = [&](Count index) { return x1_chunk(block.pass, block.m, k.piece(index, tiling.base_k)); };
+        const auto b_chunk = [&](Count index) { return x2_chunk(block.pass, block.n, k.piece(index, tiling.base_k)); };
+        a1.prefetch(a_chunk(0));
+        b1.prefetch(b_chunk(0));
+        if (tensors.int32_bias()) {
+            core.copy_blocks(bias_queue.alloc(block.n.size), tensors.bias_of(block));
+            bias_queue.enque();
         }
-        const std::optional<Flag> bias_ready = bias ? std::optional(bias_.announce()) : std::nullopt;
 
         const Elements side = round_up(std::max(block.m.size, block.n.size), fractal_rows);
         const Elements part_depth = round_down(l0_half_bytes / side, fractal_depth);
-        for (Count index = 0; index < tiling_.k_loop; ++index) {
-            a_.hold(a_chunk(index));
-            b_.hold(b_chunk(index));
-            if (index + 1 < tiling_.k_loop) {
-                a_.prefetch(a_chunk(index + 1));
-                b_.prefetch(b_chunk(index + 1));
+        for (Count index = 0; index < tiling.k_loop; ++index) {
+            a1.hold(a_chunk(index));
+            b1.hold(b_chunk(index));
+            if (index + 1 < tiling.k_loop) {
+                a1.prefetch(a_chunk(index + 1));
+                b1.prefetch(b_chunk(index + 1));
             }
-            const Span chunk = k.piece(index, tiling_.base_k);
-            for (Count part = 0; part < chunk.pieces(part_depth); ++part) {
-                const Span depths = chunk.piece(part, part_depth);
-                load_part(block, chunk, depths, part % 2);
-                if (depths.first == 0 && bias) start_from_bias(block, *bias, *bias_ready);
-                multiply_part(block, depths, part % 2);
-            }
+            const Span chunk = k.piece(index, tiling.base_k);
+            for (Count part = 0; part < chunk.pieces(part_depth); ++part)
+                multiply_part(block, sums, chunk, chunk.piece(part, part_depth), part % 2);
         }
     }
 
-    void load_part(const Block& block, Span chunk, Span depths, Count half) {
+    void multiply_part(const Block& block, const TensorView& sums, Span chunk, Span depths, Count half) {
+        const TensorView a = l0.a(half, {sums.rows(), depths.size});
+        const TensorView b = l0.b(half, {depths.size, sums.columns()});
         const bool starts_chunk = depths.first == chunk.first;
         const bool ends_chunk = depths.end() == chunk.end();
-        if (starts_chunk) a_.await();
-        l0_.acquire(half);
-        load_l0a(code_, half * l0_half_bytes, a_.window(block.m, depths), false);
-        if (ends_chunk) a_.release();
-        if (starts_chunk) b_.await();
-        load_l0b(code_, half * l0_half_bytes, b_.window(block.n, depths));
-        if (ends_chunk) b_.release();
-        l0_.publish(half);
-    }
+        if (starts_chunk) a1.await();
+        l0.alloc(half);
+        core.load(a, a1.window(block.m, depths), false);
+        if (ends_chunk) a1.release();
+        if (starts_chunk) b1.await();
+        core.load(b, b1.window(block.n, depths).transpose());
+        if (ends_chunk) b1.release();
+        l0.publish(half);
 
-    /// The per-token kernel waits for L0C, and drains the cube, after each MMAD and not before it.
-    void multiply_part(const Block& block, Span depths, Count half) {
+        // The per-token kernel waits for L0C, and drains the cube, after each MMAD and not before it.
         const bool first = depths.first == 0;
-        const bool from_zero = first && !problem_.int32_bias();
+        const bool from_zero = first && !tensors.int32_bias();
         const auto await_cube = [&] {
-            if (first) sums_.acquire();
-            code_.barrier(Pipe::cube);
+            if (first) sums_queue.alloc();
+            core.barrier(Pipe::cube);
         };
-        if (!problem_.per_token) await_cube();
-        code_.emit(Mmad{0, half * l0_half_bytes, half * l0_half_bytes, std::max<Elements>(block.m.size, 2),
-                        block.n.size, depths.size, from_zero ? SumsFrom::zero : SumsFrom::l0c});
-        if (problem_.per_token && from_zero && block.serial > 0) code_.assume_after(Pipe::vector);
-        if (problem_.per_token) await_cube();
-        l0_.release(half);
+        if (first && !from_zero) start_from_bias(sums);
+        if (!tensors.per_token()) await_cube();
+        core.mmad(sums, a, b, {from_zero ? SumsFrom::zero : SumsFrom::l0c});
+        if (tensors.per_token() && from_zero && block.serial > 0) core.assume_after(Pipe::vector);
+        if (tensors.per_token()) await_cube();
+        l0.free(half);
     }
 
-    void start_from_bias(const Block& block, Bytes bias, const Flag& ready) {
-        code_.wait(ready);
-        const Fractals high = block.m.pieces(fractal_rows);
-        for (Fractals fractal = 0; fractal < high * block.n.pieces(fractal_rows); ++fractal) {
-            code_.emit(BiasToL0c{fractal * sum_fractal_bytes, bias + fractal / high * fractal_rows * sum_bytes, 1});
+    /// It takes an instruction for each fractal.
+    void start_from_bias(const TensorView& sums) {
+        const TensorView bias = bias_queue.deque();
+        for (const Span columns : cut(sums.columns(), fractal_rows)) {
+            for (const Span rows : cut(sums.rows(), fractal_rows))
+                core.bias_to_sums(sums.slice(rows, columns).as({DType::int32, {rows.size, columns.size}}),
+                                  bias.columns(columns));
         }
-        bias_.release();
-        code_.sync(Pipe::vector, Pipe::cube, "bias in L0C");
+        bias_queue.free();
+        core.sync(Pipe::vector, Pipe::cube, "bias in L0C");
     }
 
-    void write(const Block& block) {
-        code_.barrier(Pipe::mte2);
-        const Bytes tokens = scales_.acquire();
-        const Bytes scales = tokens + tiling_.base_m * float_bytes;
-        if (problem_.per_channel)
-            code_.load_blocks(scales, tensors_.scale_of(block), block.n.size * size_of(problem_.x2_scale_dtype));
-        if (problem_.per_token) spread_token_scales(block, tokens);
-        sums_.publish();
-        const Bytes results = results_.acquire();
-        scales_.publish();
-        const Elements height = round_up(block.m.size, fractal_rows);
-        if (problem_.per_token) {
-            scale_in_float32(block, scales, results);
-        } else if (problem_.out_dtype == DType::float16) {
-            code_.emit(L0cToUb{results, 0, block.n.pieces(fractal_rows), height, tensors_.conversion(), scales});
+    void write(const Block& block, const TensorView& sums) {
+        core.barrier(Pipe::mte2);
+        const TensorView both_scales = scales_queue.alloc();
+        std::optional<TensorView> scales;
+        if (tensors.per_channel) {
+            scales = both_scales.element(base.rows * float_bytes).as({tensors.scale.dtype, block.n.size});
+            core.copy_blocks(*scales, tensors.scale_of(block));
+        }
+        if (tensors.per_token()) spread_token_scales(block, both_scales.as({DType::float32, block.m.size}));
+        sums_queue.publish();
+        const TensorView results = results_queue.alloc().as(tensors.out.dtype).as_nz({sums.height, block.n.size});
+        scales_queue.publish();
+        if (tensors.per_token()) {
+            scale_in_float32(results, sums, scales);
+        } else if (results.dtype == DType::float16) {
+            core.sums_to_ub(results, sums, scales);
         } else {
-            convert_into_ub(code_, block, 0, tensors_.conversion(), results, scales);
+            convert_into_ub(core, results, sums, tensors.has_scale_table() ? scales : std::nullopt);
         }
-        scales_.release();
-        if (block.m.size == 1 && problem_.out_dtype == DType::float16) zero_second_row(block, results);
-        sums_.release();
-        results_.publish();
-
-        const MatrixShape out = problem_.out_shape();
-        const Bytes element = size_of(problem_.out_dtype);
-        const Address first = tensors_.out + (block.pass.matrices.out * out.matrix_bytes(Format::nz) +
-                                              nz_offset(out.nz_height(), block.m.first, block.n.first * element));
-        code_.emit(Copy{first, in_ub(results), ceil_div(block.n.size * element, block_bytes), height * block_bytes,
-                        out.nz_height() * block_bytes, height * block_bytes});
-        results_.release();
+        scales_queue.free();
+        if (block.m.size == 1 && results.dtype == DType::float16) zero_second_row(results);
+        sums_queue.free();
+        results_queue.publish();
+        core.copy(tensors.out_of(block, {block.m.first, sums.height}), results);
+        results_queue.free();
     }
 
     /// The 310P has no BRCB. Its stand-in passes each scale through the scalar unit into one block, and a move doubles
     /// those to the 16 lanes of a strip.
-    void spread_token_scales(const Block& block, Bytes tokens) {
-        constexpr Bytes row_bytes = fractal_rows * float_bytes;
-        const Elements height = round_up(block.m.size, fractal_rows);
-        code_.load_blocks(tokens, tensors_.token_scale_of(block.m.first), block.m.size * float_bytes);
-        code_.sync(Pipe::mte2, Pipe::vector, "token scales ready");
-        for (const Pipe pipe : {Pipe::mte2, Pipe::vector, Pipe::mte3}) code_.sync(pipe, Pipe::scalar, "UB settled");
-        for (Elements row = 0; row < height; ++row)
-            vector_.fill_through_register(token_rows_ + row * row_bytes, tokens + row * float_bytes, floats_per_block);
-        code_.emit(
-            Copy{in_ub(token_rows_ + block_bytes), in_ub(token_rows_), height, block_bytes, row_bytes, row_bytes});
+    void spread_token_scales(const Block& block, const TensorView& tokens) {
+        const TensorView left = token_rows.first({round_up(block.m.size, fractal_rows), floats_per_block});
+        core.copy_blocks(tokens, tensors.token_scale->columns(block.m));
+        core.sync(Pipe::mte2, Pipe::vector, "token scales ready");
+        for (const Pipe pipe : {Pipe::mte2, Pipe::vector, Pipe::mte3}) core.sync(pipe, Pipe::scalar, "UB settled");
+        for (Elements row = 0; row < left.rows(); ++row) core.dup_through_register(left.row(row), tokens.element(row));
+        core.copy(left.columns({floats_per_block, floats_per_block}), left);
     }
 
-    /// A single row was multiplied as two.
-    void zero_second_row(const Block& block, Bytes results) {
-        for (Count strip = 0; strip < block.n.pieces(fractal_rows); ++strip) {
-            const Bytes row = results + nz_offset(fractal_rows, 1, strip * block_bytes);
-            code_.emit(VectorOp{.opcode = VectorOpcode::muls,
-                                .to = DType::float16,
-                                .from = DType::float16,
-                                .dst = {row},
-                                .a = {row},
-                                .lanes = fractal_rows});
-            if (strip == 0) code_.assume_after(Pipe::vector);
+    void zero_second_row(const TensorView& results) {
+        for (const Span strip : cut(results.columns(), fractal_rows)) {
+            const TensorView row = results.slice({1, 1}, strip).reshape(fractal_rows);
+            core.muls(row, row, 0.0F);
+            if (strip.first == 0) core.assume_after(Pipe::vector);
         }
     }
 
-    /// The 310P's instructions take no count of elements, so a long cast is several of at most 255 repeats.
-    void cast_by_repeats(Bytes dst, DType to, DType from, Elements count) {
-        code_.emit(VectorOp{.opcode = VectorOpcode::cast,
-                            .to = to,
-                            .from = from,
-                            .dst = {dst, vector_lanes * size_of(to)},
-                            .a = {floats_, repeat_bytes},
-                            .lanes = vector_lanes,
-                            .repeats = count / vector_lanes});
-    }
+    /// (sum x channel scale) x token scale. UB holds the block's strips of 16 columns one below another.
+    void scale_in_float32(const TensorView& results, const TensorView& sums, const std::optional<TensorView>& scales) {
+        const Count strips = ceil_div(sums.columns(), fractal_rows);
+        const TensorView values = floats.reshape({strips * sums.height, fractal_rows});
+        const auto strip = [&](Count index) { return values.rows({index * sums.height, sums.height}); };
+        // The 310P's instructions take no count of elements, so a long cast is several of at most 255 repeats.
+        const TensorView repeats = floats.reshape({values.rows() * fractal_rows / vector_lanes, vector_lanes});
 
-    /// (sum x channel scale) x token scale, a strip of 16 columns at a time.
-    void scale_in_float32(const Block& block, Bytes scales, Bytes results) {
-        const Elements height = round_up(block.m.size, fractal_rows);
-        const Count strips = block.n.pieces(fractal_rows);
-        const Elements per_strip = height * fractal_rows;
-        convert_into_ub(code_, block, 0, {}, floats_, 0);
-        vector_.barrier();
-        cast_by_repeats(floats_, DType::float32, DType::int32, strips * per_strip);
-        vector_.barrier();
-        if (!problem_.per_channel) vector_.mul_by_scale(floats_, strips * per_strip);
-        for (Count strip = 0; problem_.per_channel && strip < strips; ++strip) {
-            const VectorOperand values{floats_ + strip * per_strip * float_bytes, fractal_rows * float_bytes};
-            vector_.mul(values, values, {scales + strip * fractal_rows * float_bytes, 0}, fractal_rows, height);
-        }
-        vector_.barrier();
-        for (Count strip = 0; strip < strips; ++strip) {
-            const Bytes values = floats_ + strip * per_strip * float_bytes;
-            vector_.mul(values, values, token_rows_, per_strip);
-        }
-        vector_.barrier();
-        cast_by_repeats(results, DType::float16, DType::float32, strips * per_strip);
+        core.sums_to_ub(values.as(DType::int32), sums);
+        core.barrier(Pipe::vector);
+        core.cast(repeats, repeats.as(DType::int32), Rounding::even, By::repeats);
+        core.barrier(Pipe::vector);
+        if (!scales) core.muls(values, values, Register::scale);
+        for (Count index = 0; scales && index < strips; ++index)
+            core.mul(strip(index), strip(index), scales->columns({index * fractal_rows, fractal_rows}), By::repeats);
+        core.barrier(Pipe::vector);
+        for (Count index = 0; index < strips; ++index)
+            core.mul(strip(index), strip(index), token_rows.rows({0, sums.height}));
+        core.barrier(Pipe::vector);
+        core.cast(results.reshape(repeats.extent()), repeats, Rounding::even, By::repeats);
     }
-
-    Assembler& code_;
-    Generator<Block> blocks_;
-    VectorCode vector_;
-    const MatmulTensors& tensors_;
-    const Problem& problem_;
-    const Tiling& tiling_;
-    Allocator l1_;
-    Allocator l0c_;
-    Allocator ub_;
-    L1Cache a_;
-    L1Cache b_;
-    L0Buffers l0_;
-    BufferRing sums_;
-    BufferRing results_;
-    BufferRing bias_;
-    BufferRing scales_;  ///< token scales, then channel scales
-    Bytes floats_;
-    Bytes token_rows_;
 };
 
 }  // namespace
 
-Stream pp_stream(const KernelSetup& setup, Count core) {
-    return kernel_stream<PingPongLoop>(setup.soc.family, library_start_up(setup.tiling.kernel, setup.soc), setup, core,
-                                       0);
+Stream pp_stream(const KernelSetup& setup, Count group) {
+    return kernel_stream<PingPongKernel>(setup.soc.family, library_start_up(setup.tiling.kernel, setup.soc), setup,
+                                         group, 0);
 }
 
 }  // namespace cubesim

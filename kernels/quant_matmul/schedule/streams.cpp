@@ -15,18 +15,16 @@ constexpr Count mailbox_clearing_instructions = 200;
 /// The cube-only kernels of A2/A3, and the 310P's general kernel.
 struct DirectKernel : KernelCore<KernelSetup> {
     const Variant& variant = setup.tiling.variant();
-    Allocator l1 = clear_output_first();
-    MatmulLoop loop = setup.matmul_loop(code, core, l1);
+    MatmulLoop loop = setup.matmul_loop(core, group);
     WriteOut write_out{
-        code, setup.soc, setup.tensors, {setup.tiling.base_n, variant.unit_flag, setup.tiling.splits_k()}, l1};
+        core, setup.soc, setup.tensors, {setup.tiling.base_n, variant.unit_flag, setup.tiling.splits_k()}};
 
-    /// The zeros pass through L1, which is free afterwards.
-    Allocator clear_output_first() {
-        if (variant.clears_output)
-            clear_output(code, setup.soc, setup.tensors, setup.problem.batches(), core, setup.tiling.used_cores);
-        return {};
+    Generator<Block> begin() {
+        if (variant.clears_output) clear_output(core, setup.soc, setup.tensors.out, group, setup.tiling.used_cores);
+        loop.begin();
+        write_out.begin();
+        return blocks_of(setup, group);
     }
-    Generator<Block> begin() const { return blocks_of(setup, core); }
     void run(const Block& block) {
         write_out.write(block, loop.multiply(block));
         loop.release_sums();
@@ -40,15 +38,15 @@ struct DirectKernel : KernelCore<KernelSetup> {
 };
 
 struct MixedCubeKernel : KernelCore<KernelSetup> {
-    Allocator l1{};
-    MatmulLoop loop = setup.matmul_loop(code, core, l1);
-    std::unique_ptr<HandOff> hand_off = setup.hand_off(code, core);
+    MatmulLoop loop = setup.matmul_loop(core, group);
+    std::unique_ptr<HandOff> hand_off = setup.hand_off(core, group);
     Count blocks = 0;
 
     Generator<Block> begin() {
-        code.work(mailbox_clearing_instructions);
+        loop.begin();
+        core.work(mailbox_clearing_instructions);
         hand_off->start_cube();
-        return blocks_of(setup, core);
+        return blocks_of(setup, group);
     }
     void run(const Block& block) {
         hand_off->before_cube_block(block);
@@ -66,12 +64,13 @@ struct MixedCubeKernel : KernelCore<KernelSetup> {
 };
 
 struct MixedVectorKernel : KernelCore<KernelSetup> {
-    std::unique_ptr<HandOff> hand_off = setup.hand_off(code, core);
-    std::unique_ptr<Epilogue> epilogue = setup.epilogue(code);
+    std::unique_ptr<HandOff> hand_off = setup.hand_off(core, group);
+    std::unique_ptr<Epilogue> epilogue = setup.epilogue(core);
 
     Generator<Block> begin() {
+        epilogue->begin();
         hand_off->start_vector();
-        return blocks_of(setup, core);
+        return blocks_of(setup, group);
     }
     void run(const Block& block) {
         Span rows = block.m;
@@ -82,7 +81,7 @@ struct MixedVectorKernel : KernelCore<KernelSetup> {
         hand_off->before_vector_block(block);
         epilogue->prepare(block);
         hand_off->await_sums(block);
-        code.work(library_work_of(setup.tiling.kernel).vector_block);
+        core.work(library_work_of(setup.tiling.kernel).vector_block);
         epilogue->finish(block, rows, hand_off->slot(block));
         hand_off->after_vector_block(block);
     }
@@ -94,13 +93,13 @@ struct MixedVectorKernel : KernelCore<KernelSetup> {
 
 }  // namespace
 
-Stream matmul_stream(const KernelSetup& setup, Count core, Count member) {
+Stream matmul_stream(const KernelSetup& setup, Count group, Count member) {
     const Family family = setup.soc.family;
     const ScalarWork start_up = library_start_up(setup.tiling.kernel, setup.soc);
-    if (setup.tiling.walks(Walk::bands)) return pp_stream(setup, core);
-    if (!setup.tiling.variant().mixed()) return kernel_stream<DirectKernel>(family, start_up, setup, core, member);
-    if (member == 0) return kernel_stream<MixedCubeKernel>(family, start_up, setup, core, member);
-    return kernel_stream<MixedVectorKernel>(family, start_up, setup, core, member);
+    if (setup.tiling.walks(Walk::bands)) return pp_stream(setup, group);
+    if (!setup.tiling.variant().mixed()) return kernel_stream<DirectKernel>(family, start_up, setup, group, member);
+    if (member == 0) return kernel_stream<MixedCubeKernel>(family, start_up, setup, group, member);
+    return kernel_stream<MixedVectorKernel>(family, start_up, setup, group, member);
 }
 
 }  // namespace cubesim

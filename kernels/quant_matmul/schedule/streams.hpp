@@ -6,9 +6,9 @@
 
 namespace cubesim {
 
-Stream matmul_stream(const KernelSetup& setup, Count core, Count member);
+Stream matmul_stream(const KernelSetup& setup, Count group, Count member);
 
 /// The 310P's pp kernels.
-Stream pp_stream(const KernelSetup& setup, Count core);
+Stream pp_stream(const KernelSetup& setup, Count group);
 
 }  // namespace cubesim

@@ -13,7 +13,7 @@ Pass pass_of(const KernelSetup& setup, Count batch, Span m, Span n, Span k) {
                          .x2 = broadcast_index(problem.x2_batch, out_batch, batch),
                          .bias = problem.batched_bias ? batch : 0,
                          .out = batch},
-            .x2_bypasses_l2 = !setup.soc.is_310p() && problem.m <= setup.tiling.base_m};
+            .x2_bypasses_l2 = capabilities_of(setup.soc).has_l2_bypass && problem.m <= setup.tiling.base_m};
 }
 
 Pass one_block(const KernelSetup& setup, Count batch, Count row, Count column) {

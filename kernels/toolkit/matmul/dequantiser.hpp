@@ -1,50 +1,48 @@
 // The vendor library's AscendDequant, up to its last move: float32(sum) x channel scale.
 #pragma once
 
-#include <algorithm>
+#include <optional>
 
-#include "kernels/toolkit/matmul/tensors.hpp"
-#include "kernels/toolkit/vector_code.hpp"
+#include "kernels/toolkit/api/ai_core.hpp"
 
 namespace cubesim {
 
 class Dequantiser {
 public:
-    /// Takes a row of `widest` floats from `ub`.
-    Dequantiser(Assembler& code, const MatmulTensors& tensors, Allocator& ub, Elements widest)
-        : vector_(code), tensors_(tensors), scale_row_(ub.take(widest * float_bytes)) {}
+    /// Takes a row of `widest` floats from UB.
+    Dequantiser(AiCore& core, Elements widest) : core_(core), scale_row_(core.ub(DType::float32, widest)) {}
 
-    /// Rows are `width` apart in `products` and in `sums`. A per-tensor scale is in Register::scale, not at `scales`.
-    void multiply(Bytes products, Bytes sums, Bytes scales, Count rows, Elements width) {
-        stage_scales(scales, width);
-        vector_.cast(products, DType::float32, sums, DType::int32, rows * width);
-        vector_.barrier();
-        for (Elements column = 0; column < width; column += vector_lanes) {
-            const Elements lanes = std::min(vector_lanes, width - column);
-            if (column > 0 && lanes < vector_lanes) vector_.barrier();
-            const VectorOperand values{products + column * float_bytes, width * float_bytes};
-            vector_.mul(values, values, {scale_row_ + column * float_bytes, 0}, lanes, rows);
+    /// Without `scales`, the one for all columns is in Register::scale.
+    void multiply(const TensorView& products, const TensorView& sums, const std::optional<TensorView>& scales) {
+        const TensorView row = scale_row_.first(sums.columns());
+        stage_scales(row, scales);
+        core_.cast(products, sums);
+        core_.barrier(Pipe::vector);
+        const Span whole_repeats{0, round_down(sums.columns(), vector_lanes)};
+        for (const Span columns : {whole_repeats, Span{whole_repeats.size, sums.columns() % vector_lanes}}) {
+            if (columns.size == 0) continue;
+            core_.mul(products.columns(columns), products.columns(columns), row.columns(columns), By::repeats);
+            core_.barrier(Pipe::vector);
         }
-        vector_.barrier();
     }
 
 private:
-    void stage_scales(Bytes scales, Elements width) {
-        if (!tensors_.per_channel) {
-            vector_.fill(scale_row_, Register::scale, width);
-            vector_.barrier();
-            vector_.add_zero(scale_row_, scale_row_, width);
-        } else if (tensors_.scale_dtype == DType::float32) {
-            vector_.add_zero(scale_row_, scales, width);
+    /// The library moves floats by adding zero, which turns -0 into +0.
+    void stage_scales(const TensorView& row, const std::optional<TensorView>& scales) {
+        if (!scales) {
+            core_.dup(row, Register::scale);
+            core_.barrier(Pipe::vector);
+            core_.adds(row, row, 0.0F);
+        } else if (scales->dtype == DType::float32) {
+            core_.adds(row, scales->first(row.extent()), 0.0F);
         } else {
-            vector_.cast(scale_row_, DType::float32, scales, tensors_.scale_dtype, width);
+            core_.cast(row, scales->first(row.extent()));
         }
-        vector_.barrier();
+        core_.barrier(Pipe::vector);
     }
 
-    VectorCode vector_;
-    const MatmulTensors& tensors_;
-    Bytes scale_row_;
+    AiCore& core_;
+    TensorView scale_row_;
 };
 
 }  // namespace cubesim

@@ -9,93 +9,85 @@ constexpr Bytes mailbox_message_bytes = 128;
 
 class ScalesFirstEpilogue final : public Epilogue {
 public:
-    ScalesFirstEpilogue(Assembler& code, const MatmulTensors& tensors, const EpilogueOptions& options)
-        : Epilogue(code, tensors, options, {.tokens = 1, .token_rows = options.block_m}),
-          factors_(ub_.take(options.block_m * row_bytes(float_bytes))),
-          wide_scales_(
-              ub_.take(tensors_.per_channel && tensors_.scale_dtype != DType::float32 ? row_bytes(float_bytes) : 0)),
-          spare_rows_(
-              round_down((options.ub_bytes - mailbox_message_bytes - ub_.used()) / block_bytes, floats_per_block)) {}
+    ScalesFirstEpilogue(AiCore& core, const MatmulTensors& tensors, const EpilogueOptions& options)
+        : Epilogue(core, tensors, options, {.tokens = 1, .token_rows = options.block_m}) {}
 
     void prepare(const Block& block) override {
         if (block.pass.place_in_row == 0) {
-            if (block.serial > 0) tokens_.release();
-            row_tokens_ = fetch_tokens(block.m);
+            if (block.serial > 0) tokens_.free();
+            row_tokens_ = fetch(tokens_, tensors_.token_scale->columns(block.m));
             tokens_.publish();
         }
-        const Elements width = round_up(block.n.size, fractal_rows);
-        vector_.broadcast_column(factors_, row_tokens_, ub_.used(), block.m.size, width, spare_rows_);
+        const TensorView factors = factors_of(block);
+        core_.broadcast_column(factors, row_tokens_, token_blocks_);
         if (tensors_.per_channel) {
-            multiply_by_channel_scales(block, width);
+            const TensorView scales = fetch(scales_, tensors_.scale_of(block));
+            scales_.publish();
+            const TensorView used = factors.columns({0, block.n.size});
+            core_.mul(used, used, widen(wide_scales_, scales));
         } else {
-            vector_.mul_by_scale(factors_, block.m.size * width);
-            vector_.barrier();
+            core_.muls(factors, factors, Register::scale);
         }
-        if (tensors_.float_bias()) block_bias_ = fetch_bias(block);
+        core_.barrier(Pipe::vector);
+        if (tensors_.per_channel) scales_.free();
+        if (tensors_.float_bias()) block_bias_ = fetch(bias_, tensors_.bias_of(block));
     }
 
-    void finish(const Block& block, Span rows, const Slot& slot) override {
+    void finish(const Block& block, Span rows, const TensorView& slot) override {
         if (tensors_.float_bias()) {
             bias_.publish();
-            block_bias_ = widen_bias(block, block_bias_);
-            // The vendor releases a float32 bias here too, before it has been added. Our ring has a spare buffer.
-            if (tensors_.bias_dtype == DType::float32) vector_.barrier();
-            bias_.release();
+            block_bias_ = widen(wide_bias_, block_bias_);
+            // The vendor frees a float32 bias here too, before it has been added. Our queue has a spare buffer.
+            if (bias_dtype_ == DType::float32) core_.barrier(Pipe::vector);
+            bias_.free();
         }
         Epilogue::finish(block, rows, slot);
     }
 
 private:
-    void multiply_by_channel_scales(const Block& block, Elements width) {
-        Bytes scales = fetch_scales(block);
-        scales_.publish();
-        if (tensors_.scale_dtype != DType::float32) {
-            vector_.cast(wide_scales_, DType::float32, scales, tensors_.scale_dtype, block.n.size);
-            vector_.barrier();
-            scales = wide_scales_;
-        }
-        for (Count row = 0; row < block.m.size; ++row) {
-            const Bytes factors = factors_ + row * width * float_bytes;
-            vector_.mul(factors, factors, scales, block.n.size);
-        }
-        vector_.barrier();
-        scales_.release();
+    TensorView factors_of(const Block& block) const {
+        return factors_.reshape({block.m.size, round_up(block.n.size, fractal_rows)});
     }
 
-    void finish_slice(const Block& block, Span rows, const Slot& slot) override {
-        const Elements width = round_up(block.n.size, fractal_rows);
-        const Bytes values = factors_ + (rows.first - block.m.first) * width * float_bytes;
-        const Bytes results = results_.acquire();
-        const Bytes sums = fetch_sums(block, rows, slot, width);
+    void finish_slice(const Block& block, Span rows, const TensorView& slot) override {
+        const TensorView values = factors_of(block).rows({rows.first - block.m.first, rows.size});
+        const TensorView floats = floats_.reshape(values.extent());
+        const TensorView results = results_.alloc().reshape(values.extent());
+        const TensorView sums = fetch_sums(block, rows, slot, values.columns());
         sums_.publish();
-        vector_.cast(floats_, DType::float32, sums, DType::int32, rows.size * width);
-        vector_.barrier();
-        vector_.mul(values, values, floats_, rows.size * width);
-        vector_.barrier();
+        core_.cast(floats, sums);
+        core_.barrier(Pipe::vector);
+        core_.mul(values, values, floats);
+        core_.barrier(Pipe::vector);
         if (tensors_.float_bias()) {
-            for (Count row = 0; row < rows.size; ++row) {
-                const Bytes totals = values + row * width * float_bytes;
-                vector_.add(totals, totals, block_bias_, block.n.size);
-            }
-            vector_.barrier();
+            const TensorView totals = values.columns({0, block.n.size});
+            core_.add(totals, totals, block_bias_);
+            core_.barrier(Pipe::vector);
         }
-        vector_.cast(results, tensors_.out_dtype, values, DType::float32, rows.size * width);
-        sums_.release();
+        core_.cast(results, values);
+        sums_.free();
         store(block, rows, results);
     }
 
-    Bytes factors_;
-    Bytes wide_scales_;
-    Count spare_rows_;  ///< how many blocks of UB are left for the broadcast
-    Bytes row_tokens_ = 0;
-    Bytes block_bias_ = 0;
+    /// The broadcast takes what is left of UB, in whole repeats.
+    Count blocks_left() const {
+        const Bytes left = options_.ub_bytes - mailbox_message_bytes - core_.used(Space::ub);
+        return round_down(left / block_bytes, blocks_per_repeat);
+    }
+
+    const TensorView factors_ = core_.ub(DType::float32, {options_.block_m, options_.block_n});
+    const TensorView wide_scales_ =
+        core_.ub(DType::float32, row_if(tensors_.per_channel&& tensors_.scale.dtype != DType::float32));
+    const TensorView token_blocks_ = core_.ub(DType::float32, {blocks_left(), floats_per_block});
+    TensorView row_tokens_;
+    TensorView block_bias_;
 };
 
 }  // namespace
 
-std::unique_ptr<Epilogue> make_scales_first_epilogue(Assembler& code, const MatmulTensors& tensors,
+std::unique_ptr<Epilogue> make_scales_first_epilogue(AiCore& core, const MatmulTensors& tensors,
                                                      const EpilogueOptions& options) {
-    return std::make_unique<ScalesFirstEpilogue>(code, tensors, options);
+    return std::make_unique<ScalesFirstEpilogue>(core, tensors, options);
 }
 
 }  // namespace cubesim

@@ -5,112 +5,92 @@
 namespace cubesim {
 namespace {
 
-/// Rows of floats in UB.
-struct FloatRows {
-    Bytes start;
-    Elements width;
-
-    Bytes row(Count index) const { return start + index * width * float_bytes; }
-};
-
 class SumsFirstEpilogue final : public Epilogue {
 public:
-    SumsFirstEpilogue(Assembler& code, const MatmulTensors& tensors, const EpilogueOptions& options, Count buffers)
-        : Epilogue(code, tensors, options, {buffers, buffers, buffers, options.slice_rows}),
-          dequantiser_(code, tensors, ub_, options.block_n),
-          dequantised_(ub_.take(tensors_.per_token || tensors_.float_bias() ? slice_bytes(float_bytes) : 0)),
-          token_rows_(ub_.take(tensors_.per_token ? slice_bytes(float_bytes) : 0)),
-          token_blocks_(
-              ub_.take(tensors_.per_token ? round_up(options.slice_rows, floats_per_block) * block_bytes : 0)) {}
+    SumsFirstEpilogue(AiCore& core, const MatmulTensors& tensors, const EpilogueOptions& options, Count buffers)
+        : Epilogue(core, tensors, options,
+                   {.inputs = buffers, .scales = buffers, .tokens = buffers, .token_rows = options.slice_rows}) {}
 
 private:
     /// Rows of sums are whole blocks of int32, and rows of results whole blocks of 16-bit values. The first step that
     /// writes to a buffer of the second width goes row by row where the two differ.
-    void finish_slice(const Block& block, Span rows, const Slot& slot) override {
-        const Elements narrow = round_up(block.n.size, floats_per_block);
-        const Elements wide = round_up(block.n.size, fractal_rows);
+    void finish_slice(const Block& block, Span rows, const TensorView& slot) override {
+        const Extent wide{rows.size, round_up(block.n.size, fractal_rows)};
         const bool late_results = options_.single_inputs;
+        TensorView results;
+        std::optional<TensorView> bias;
+        std::optional<TensorView> scales;
 
-        Bytes results = late_results ? 0 : results_.acquire();
-        const Bytes sums = fetch_sums(block, rows, slot, narrow);
+        if (!late_results) results = results_.alloc().reshape(wide);
+        const TensorView sums = fetch_sums(block, rows, slot, round_up(block.n.size, floats_per_block));
         sums_.publish();
-        const Bytes bias = tensors_.float_bias() ? fetch_bias(block) : 0;
-        const Bytes scales = tensors_.per_channel ? fetch_scales(block) : 0;
+        if (tensors_.float_bias()) bias = fetch(bias_, tensors_.bias_of(block));
+        bias_.publish_without_flag();  // the next flag from MTE2 covers it
         if (tensors_.per_channel) {
+            scales = fetch(scales_, tensors_.scale_of(block));
             scales_.publish();
-        } else if (!tensors_.per_token) {
-            bias_.publish();  // with a token scale, the flag for that covers the bias too
+        } else if (!tensors_.per_token()) {
+            core_.sync(Pipe::mte2, Pipe::vector, "bias ready");
         }
 
-        FloatRows values = dequantise(sums, scales, rows.size, narrow);
-        if (tensors_.per_token) values = scale_by_token(values, rows, wide);
-        if (tensors_.float_bias()) values = add_bias(block, values, bias, rows.size, wide);
+        TensorView values = dequantise(sums, scales);
+        if (tensors_.per_token()) values = scale_by_token(floats_.reshape(wide), values, rows);
+        if (bias) values = add_bias(floats_.reshape(wide), values, *bias);
         if (late_results) {
-            sums_.release();
-            results = results_.acquire();
+            sums_.free();
+            results = results_.alloc().reshape(wide);
         }
-        if (tensors_.per_token) vector_.barrier();
-        for_rows(rows.size, values.width, wide, [&](Count row, Elements count) {
-            vector_.cast(results + row * wide * size_of(tensors_.out_dtype), tensors_.out_dtype, values.row(row),
-                         DType::float32, count);
-        });
-        if (!tensors_.per_token) vector_.barrier();
-        if (!late_results) sums_.release();
+        if (tensors_.per_token()) core_.barrier(Pipe::vector);
+        core_.cast(results.first(values.extent()), values);
+        if (!tensors_.per_token()) core_.barrier(Pipe::vector);
+        if (!late_results) sums_.free();
         store(block, rows, results);
     }
 
-    template <class Emit>
-    static void for_rows(Count rows, Elements from_width, Elements to_width, Emit emit) {
-        if (from_width == to_width) return emit(0, rows * from_width);
-        for (Count row = 0; row < rows; ++row) emit(row, from_width);
-    }
-
-    FloatRows dequantise(Bytes sums, Bytes scales, Count rows, Elements width) {
-        dequantiser_.multiply(floats_, sums, scales, rows, width);
-        const bool goes_on_in_float32 = tensors_.per_token || tensors_.float_bias();
-        if (goes_on_in_float32) {
-            vector_.add_zero(dequantised_, floats_, rows * width);
-            vector_.barrier();
+    TensorView dequantise(const TensorView& sums, const std::optional<TensorView>& scales) {
+        const TensorView products = floats_.reshape(sums.extent());
+        const TensorView moved = dequantised_.reshape(sums.extent());
+        dequantiser_.multiply(products, sums, scales);
+        if (goes_on_in_float32_) {
+            core_.adds(moved, products, 0.0F);
+            core_.barrier(Pipe::vector);
         }
-        if (tensors_.per_channel) scales_.release();
-        return {goes_on_in_float32 ? dequantised_ : floats_, width};
+        if (scales) scales_.free();
+        return goes_on_in_float32_ ? moved : products;
     }
 
-    FloatRows scale_by_token(const FloatRows& values, Span rows, Elements wide) {
-        const Bytes tokens = fetch_tokens(rows);
+    TensorView scale_by_token(const TensorView& products, const TensorView& values, Span rows) {
+        const TensorView tokens = fetch(tokens_, tensors_.token_scale->columns(rows));
         tokens_.publish();
-        const FloatRows by_row{token_rows_, values.width};
-        vector_.broadcast_column(by_row.start, tokens, token_blocks_, rows.size, by_row.width);
-        vector_.barrier();
-        const FloatRows products{floats_, wide};
-        for_rows(rows.size, values.width, wide, [&](Count row, Elements count) {
-            vector_.mul(products.row(row), by_row.row(row), values.row(row), count);
-        });
-        tokens_.release();
+        const TensorView by_row = token_rows_.reshape(values.extent());
+        core_.broadcast_column(by_row, tokens, token_blocks_);
+        core_.barrier(Pipe::vector);
+        core_.mul(products.first(values.extent()), by_row, values);
+        tokens_.free();
         return products;
     }
 
-    FloatRows add_bias(const Block& block, const FloatRows& values, Bytes bias, Count rows, Elements wide) {
-        vector_.barrier();
-        const Bytes addends = widen_bias(block, bias);
-        const FloatRows totals{floats_, wide};
-        for (Count row = 0; row < rows; ++row) vector_.add(totals.row(row), values.row(row), addends, block.n.size);
-        vector_.barrier();
-        bias_.release();
+    TensorView add_bias(const TensorView& totals, const TensorView& values, const TensorView& bias) {
+        const Span columns{0, bias.columns()};
+        core_.barrier(Pipe::vector);
+        core_.add(totals.columns(columns), values.columns(columns), widen(wide_bias_, bias));
+        core_.barrier(Pipe::vector);
+        bias_.free();
         return totals;
     }
 
-    Dequantiser dequantiser_;
-    Bytes dequantised_;
-    Bytes token_rows_;
-    Bytes token_blocks_;
+    const bool goes_on_in_float32_ = tensors_.per_token() || tensors_.float_bias();
+    Dequantiser dequantiser_{core_, options_.block_n};
+    const TensorView dequantised_ = core_.ub(DType::float32, slice_if(goes_on_in_float32_));
+    const TensorView token_rows_ = core_.ub(DType::float32, slice_if(tensors_.per_token()));
+    const TensorView token_blocks_ = core_.ub_for_brcb(tokens_at_once_.columns);
 };
 
 }  // namespace
 
-std::unique_ptr<Epilogue> make_sums_first_epilogue(Assembler& code, const MatmulTensors& tensors,
+std::unique_ptr<Epilogue> make_sums_first_epilogue(AiCore& core, const MatmulTensors& tensors,
                                                    const EpilogueOptions& options) {
-    return std::make_unique<SumsFirstEpilogue>(code, tensors, options, options.single_inputs ? 1 : 2);
+    return std::make_unique<SumsFirstEpilogue>(core, tensors, options, options.single_inputs ? 1 : 2);
 }
 
 }  // namespace cubesim

@@ -1,27 +1,35 @@
 #pragma once
 
-#include "kernels/toolkit/assembler.hpp"
+#include "kernels/toolkit/api/ai_core.hpp"
 
 namespace cubesim {
 
-/// L0A with L0B in two halves, and the bias table. Their flags have fixed ids, and start out set.
+/// L0A with L0B in two halves, and the bias table. Unlike a Queue's, their flags have fixed ids, and start out set.
 class L0Buffers {
 public:
     static constexpr Count bias_table = 2;  ///< after the halves 0 and 1
 
-    L0Buffers(Assembler& code, Count count) : code_(code), count_(count) {
-        for (Count buffer = 0; buffer < count_; ++buffer) release(buffer);
+    L0Buffers(AiCore& core, Bytes a_half, Bytes b_half) : core_(core), a_half_(a_half), b_half_(b_half) {}
+
+    TensorView a(Count half, const Extent& extent) const {
+        return TensorView::at({Space::l0a, half * a_half_}, {DType::int8, extent});
+    }
+    TensorView b(Count half, const Extent& extent) const {
+        return TensorView::at({Space::l0b, half * b_half_}, {DType::int8, extent});
     }
 
-    void acquire(Count buffer) { code_.emit(WaitFlag{free_flag(buffer)}); }
+    void begin() {
+        for (Count buffer = 0; buffer < count_; ++buffer) free(buffer);
+    }
+    void alloc(Count buffer) { core_.emit(WaitFlag{free_flag(buffer)}); }
     void publish(Count buffer) {
         const Flag ready{Pipe::mte1, Pipe::cube, buffer, buffer == bias_table ? "bias table ready" : "L0 ready"};
-        code_.emit(SetFlag{ready});
-        code_.emit(WaitFlag{ready});
+        core_.emit(SetFlag{ready});
+        core_.emit(WaitFlag{ready});
     }
-    void release(Count buffer) { code_.emit(SetFlag{free_flag(buffer)}); }
+    void free(Count buffer) { core_.emit(SetFlag{free_flag(buffer)}); }
     void drain() {
-        for (Count buffer = 0; buffer < count_; ++buffer) acquire(buffer);
+        for (Count buffer = 0; buffer < count_; ++buffer) alloc(buffer);
     }
 
 private:
@@ -29,8 +37,10 @@ private:
         return {Pipe::cube, Pipe::mte1, buffer, buffer == bias_table ? "bias table free" : "L0 free"};
     }
 
-    Assembler& code_;
-    Count count_;
+    AiCore& core_;
+    Bytes a_half_;
+    Bytes b_half_;
+    Count count_ = core_.chip.has_bias_table ? 3 : 2;
 };
 
 }  // namespace cubesim

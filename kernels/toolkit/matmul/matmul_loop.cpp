@@ -2,32 +2,13 @@
 
 #include <algorithm>
 
-#include "kernels/toolkit/matmul/mmad.hpp"
-
 namespace cubesim {
 
-MatmulLoop::MatmulLoop(Assembler& code, const Soc& soc, const MatmulTensors& tensors, const BlockShape& shape,
-                       const LoopOptions& options, Allocator& l1)
-    : code_(code),
-      soc_(soc),
-      tensors_(tensors),
-      shape_(shape),
-      options_(options),
-      a_(code, {soc, tensors.x1}, "L1 A ready", "L1 A free", l1,
-         x1_buffer_bytes(soc, shape.a.across * shape.m, shape.a.deep * shape.k), shape.a.buffers),
-      b_(code, {soc, tensors.x2}, "L1 B ready", "L1 B free", l1, shape.b.across * shape.n * shape.b.deep * shape.k,
-         shape.b.buffers),
-      bias_(code, {Pipe::mte2, Pipe::mte1, "L1 bias ready", "L1 bias free"}, l1,
-            tensors.int32_bias() && !soc.is_310p() ? shape.n * sum_bytes : 0, 1),
-      l0_(code, soc.is_310p() ? 2 : 3),
-      sums_(code, {Pipe::cube, soc.is_310p() ? Pipe::vector : Pipe::fixpipe, "L0C ready", "L0C free"}, l0c_,
-            sums_bytes(shape.m, shape.n), options.unit_flag ? 1 : options.accumulators) {}
-
-Bytes MatmulLoop::multiply(const Block& block) {
+TensorView MatmulLoop::multiply(const Block& block) {
     const Span k = block.pass.k;
-    if (block.serial > 0) code_.work(options_.work.block);
+    if (block.serial > 0) core_.work(options_.work.block);
     release_stale_chunks(block);
-    const Bytes sums = sums_.acquire();
+    TensorView sums = sums_.alloc({block.m.size, block.n.size});
 
     // A group is as deep as the shallower of the two chunks.
     const Elements group_depth = std::min(shape_.a.deep, shape_.b.deep) * shape_.k;
@@ -36,16 +17,16 @@ Bytes MatmulLoop::multiply(const Block& block) {
     SumsFrom start = SumsFrom::zero;
     for (Count turn = 0; turn < groups; ++turn) {
         const Span group = k.piece((first + turn) % groups, group_depth);
-        if (turn > 0) code_.work(options_.work.chunk);
+        if (turn > 0) core_.work(options_.work.chunk);
         fetch_chunks(block, group);
         if (turn == 0) start = start_sums(block, sums);
-        for (Count step = 0, steps = group.pieces(shape_.k); step < steps; ++step) {
-            const bool last = turn + 1 == groups && step + 1 == steps;
-            multiply_step(block, group.piece(step, shape_.k), sums, std::exchange(start, SumsFrom::l0c), last);
+        for (const Span step : cut(group, shape_.k)) {
+            const bool last = turn + 1 == groups && step.end() == group.end();
+            multiply_step(block, step, sums, std::exchange(start, SumsFrom::l0c), last);
         }
         release_spent_chunks(block, group);
     }
-    if (!options_.unit_flag) sums_.publish();
+    sums_.publish();
     return sums;
 }
 
@@ -89,9 +70,9 @@ void MatmulLoop::release_spent_chunks(const Block& block, Span group) {
 }
 
 /// The bias belongs to the pass that starts k.
-SumsFrom MatmulLoop::start_sums(const Block& block, Bytes sums) {
+SumsFrom MatmulLoop::start_sums(const Block& block, const TensorView& sums) {
     if (!tensors_.int32_bias() || block.pass.k.first > 0) return SumsFrom::zero;
-    if (soc_.is_310p()) {
+    if (!core_.chip.has_bias_table) {
         start_sums_from_bias(block, sums);
         return SumsFrom::l0c;
     }
@@ -99,48 +80,41 @@ SumsFrom MatmulLoop::start_sums(const Block& block, Bytes sums) {
     return SumsFrom::bias_table;
 }
 
-void MatmulLoop::multiply_step(const Block& block, Span k, Bytes sums, SumsFrom start, bool last) {
-    const Bytes a = half_ * soc_.l0a_bytes / 2;
-    const Bytes b = half_ * soc_.l0b_bytes / 2;
-    l0_.acquire(half_);
-    code_.work(options_.work.step);
-    load_l0a(code_, a, a_.window(block.m, k));
-    load_l0b(code_, b, b_.window(block.n, k));
+void MatmulLoop::multiply_step(const Block& block, Span k, const TensorView& sums, SumsFrom start, bool last) {
+    const TensorView a = l0_.a(half_, {block.m.size, k.size});
+    const TensorView b = l0_.b(half_, {k.size, block.n.size});
+    l0_.alloc(half_);
+    core_.work(options_.work.step);
+    core_.load(a, a_.window(block.m, k));
+    core_.load(b, b_.window(block.n, k).transpose());
     l0_.publish(half_);
 
     UnitFlag unit_flag = UnitFlag::off;
     if (options_.unit_flag) unit_flag = last ? UnitFlag::hand_over : UnitFlag::hold;
-    emit_mmad(code_, {sums, a, b, block.m.size, block.n.size, k.size, start, unit_flag});
-    l0_.release(half_);
-    if (start == SumsFrom::bias_table) l0_.release(L0Buffers::bias_table);
+    core_.tile_mmad(sums, a, b, {start, unit_flag});
+    l0_.free(half_);
+    if (start == SumsFrom::bias_table) l0_.free(L0Buffers::bias_table);
     half_ = 1 - half_;
 }
 
 void MatmulLoop::load_bias_table(const Block& block) {
-    const Bytes bytes = block.n.size * sum_bytes;
-    const Bytes l1 = bias_.acquire();
-    code_.emit(Nd2Nz{l1, tensors_.bias_of(block), 1, bytes, bytes, 1});
+    const TensorView bias = bias_.alloc(round_up(block.n.size, fractal_rows));
+    core_.nd2nz(bias, tensors_.bias_of(block));
     bias_.publish();
-    l0_.acquire(L0Buffers::bias_table);
-    code_.emit(LoadTable{Space::bias_table, l1, round_up(block.n.size, fractal_rows) * sum_bytes});
+    l0_.alloc(L0Buffers::bias_table);
+    core_.copy(TensorView::at({Space::bias_table}, {bias.dtype, bias.extent()}), bias);
     l0_.publish(L0Buffers::bias_table);
-    bias_.release();
+    bias_.free();
 }
 
-/// The 310P has no bias table: the vector unit writes the bias into L0C, and every MMAD accumulates.
-void MatmulLoop::start_sums_from_bias(const Block& block, Bytes sums) {
-    const Fractals high = block.m.pieces(fractal_rows);
-    code_.sync(Pipe::mte3, Pipe::mte2, "UB free for bias");
-    code_.load_blocks(0, tensors_.bias_of(block), block.n.size * sum_bytes);
-    code_.sync(Pipe::mte2, Pipe::vector, "bias ready");
-    for (Fractals row = 0; row < high; ++row) {
-        code_.emit(BiasToL0c{sums + row * sum_fractal_bytes, 0, block.n.pieces(fractal_rows), high - 1});
-    }
-    code_.sync(Pipe::vector, Pipe::cube, "bias in L0C");
-}
-
-void MatmulLoop::release_sums() {
-    if (!options_.unit_flag) sums_.release();
+/// Without a bias table, the vector unit writes the bias into L0C, and every MMAD accumulates.
+void MatmulLoop::start_sums_from_bias(const Block& block, const TensorView& sums) {
+    const TensorView bias = ub_half(soc_, 0, DType::int32).first(block.n.size);
+    core_.sync(Pipe::mte3, Pipe::mte2, "UB free for bias");
+    core_.copy_blocks(bias, tensors_.bias_of(block));
+    core_.sync(Pipe::mte2, Pipe::vector, "bias ready");
+    core_.bias_to_sums(sums, bias);
+    core_.sync(Pipe::vector, Pipe::cube, "bias in L0C");
 }
 
 void MatmulLoop::drain() {
@@ -148,7 +122,7 @@ void MatmulLoop::drain() {
     b_.drain();
     bias_.drain();
     sums_.drain();
-    if (options_.unit_flag) code_.sync(Pipe::fixpipe, Pipe::cube, "fixpipe drained");
+    if (options_.unit_flag) core_.sync(Pipe::fixpipe, Pipe::cube, "fixpipe drained");
 }
 
 }  // namespace cubesim

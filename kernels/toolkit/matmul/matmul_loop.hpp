@@ -17,13 +17,15 @@ struct LoopOptions {
 
 class MatmulLoop {
 public:
-    /// Takes its buffers from `l1`. The chip and the tensors must outlive it.
-    MatmulLoop(Assembler& code, const Soc& soc, const MatmulTensors& tensors, const BlockShape& shape,
-               const LoopOptions& options, Allocator& l1);
+    /// The chip and the tensors must outlive it.
+    MatmulLoop(AiCore& core, const Soc& soc, const MatmulTensors& tensors, const BlockShape& shape,
+               const LoopOptions& options)
+        : core_(core), soc_(soc), tensors_(tensors), shape_(shape), options_(options) {}
 
-    /// Everything up to the block's last MMAD. Returns where its sums are in L0C, ready to be written out.
-    Bytes multiply(const Block& block);
-    void release_sums();
+    void begin() { l0_.begin(); }
+    /// Everything up to the block's last MMAD. Returns its sums in L0C, ready to be written out.
+    TensorView multiply(const Block& block);
+    void release_sums() { sums_.free(); }
     /// Waits until every buffer of L1 and L0C is free.
     void drain();
     /// Awaits the flags that are left at the end of the kernel.
@@ -36,22 +38,31 @@ private:
     void release_stale_chunks(const Block& block);
     void fetch_chunks(const Block& block, Span group);
     void release_spent_chunks(const Block& block, Span group);
-    SumsFrom start_sums(const Block& block, Bytes sums);
+    SumsFrom start_sums(const Block& block, const TensorView& sums);
     void load_bias_table(const Block& block);
-    void start_sums_from_bias(const Block& block, Bytes sums);
-    void multiply_step(const Block& block, Span k, Bytes sums, SumsFrom start, bool last);
+    void start_sums_from_bias(const Block& block, const TensorView& sums);
+    void multiply_step(const Block& block, Span k, const TensorView& sums, SumsFrom start, bool last);
 
-    Assembler& code_;
+    AiCore& core_;
     const Soc& soc_;
     const MatmulTensors& tensors_;
     BlockShape shape_;
     LoopOptions options_;
-    L1Cache a_;
-    L1Cache b_;
-    BufferRing bias_;
-    L0Buffers l0_;
-    Allocator l0c_;
-    BufferRing sums_;
+    L1Cache a_ =
+        L1Cache::of_x1(core_, soc_, tensors_, x1_buffer_bytes(soc_, shape_.a.across* shape_.m, shape_.a.deep* shape_.k),
+                       shape_.a.buffers);
+    L1Cache b_ =
+        L1Cache::of_x2(core_, soc_, tensors_, shape_.b.across* shape_.n* shape_.b.deep* shape_.k, shape_.b.buffers);
+    Queue bias_{core_,
+                position::l1,
+                {"L1 bias ready", "L1 bias free"},
+                {DType::int32, tensors_.int32_bias() && core_.chip.has_bias_table ? shape_.n : 0}};
+    L0Buffers l0_{core_, soc_.l0a_bytes / 2, soc_.l0b_bytes / 2};
+    Queue sums_{core_,
+                position::l0c(core_.chip),
+                {"L0C ready", "L0C free"},
+                {DType::int32, {shape_.m, shape_.n}},
+                {.stages = options_.unit_flag ? 1 : options_.accumulators, .has_flags = !options_.unit_flag}};
     Count half_ = 0;
 };
 

@@ -2,94 +2,14 @@
 
 namespace cubesim {
 
-Operand::Operand(const Soc& soc, const OperandTensor& stored)
-    : stored_(stored), through_ub_(soc.is_310p() && stored.format == Format::nd), ub_half_(ub_half_bytes(soc)) {}
-
-/// A transposing load takes 32 rows at a time.
-Elements Operand::l1_height(const Chunk& chunk) const {
-    return stored_.rows_run_along_k ? round_up(chunk.k.size, fractal_depth) : round_up(chunk.lines.size, fractal_rows);
-}
-
-void Operand::copy_to_l1(Assembler& code, const Chunk& chunk, Bytes l1) const {
-    const Span rows = stored_.rows_run_along_k ? chunk.k : chunk.lines;
-    const Span columns = stored_.rows_run_along_k ? chunk.lines : chunk.k;
-    const Address matrix = stored_.start + chunk.matrix * stored_.shape.matrix_bytes(stored_.format);
-    if (stored_.format == Format::nz) {
-        return code.emit(Copy{.dst = in_l1(l1),
-                              .src = matrix + nz_offset(stored_.shape.nz_height(), rows.first, columns.first),
-                              .bursts = columns.pieces(block_bytes),
-                              .bytes = round_up(rows.size, fractal_rows) * block_bytes,
-                              .dst_pitch = l1_height(chunk) * block_bytes,
-                              .src_pitch = stored_.shape.nz_height() * block_bytes,
-                              .bypass_l2 = chunk.bypass_l2});
-    }
-    const Address src = matrix + (rows.first * stored_.shape.row_bytes + columns.first);
-    if (through_ub_) return copy_through_ub(code, src, chunk, l1);
-    code.emit(Nd2Nz{l1, src, rows.size, columns.size, stored_.shape.row_bytes, l1_height(chunk), chunk.bypass_l2},
-              stored_.longest_pitch);
-}
-
-/// The 310P has no ND2NZ: rows go to one half of UB, and the vector unit reorders them into the other. It reorders
-/// whole fractals, and the copy to L1 is as long as the rows were with their padding.
-void Operand::copy_through_ub(Assembler& code, const Address& src, const Chunk& chunk, Bytes l1) const {
-    const Bytes width = round_up(chunk.k.size, block_bytes);
-    const Bytes pitch = ub_row_pitch(width);
-    const Bytes src_pitch = stored_.shape.row_bytes;
-    const Elements height = l1_height(chunk);
-
-    code.sync(Pipe::vector, Pipe::mte2, "x1 rows free");
-    if (src_pitch % block_bytes == 0) {
-        code.emit(Copy{in_ub(0), src, chunk.lines.size, width, pitch, src_pitch});
-    } else {
-        for (Elements row = 0; row < chunk.lines.size; ++row)
-            code.load_blocks(row * pitch, src + row * src_pitch, chunk.k.size);
-    }
-    code.sync(Pipe::mte2, Pipe::vector, "x1 rows ready");
-    zero_padding(code, chunk, pitch);
-    const Count together = width < longest_strided_row ? height : 1;
-    for (Bytes column = 0; column < width; column += block_bytes) {
-        for (Elements row = 0; row < height; row += together) {
-            code.emit(Copy{in_ub(ub_half_ + nz_offset(height, row, column)), in_ub(row * pitch + column), together,
-                           block_bytes, block_bytes, pitch});
-        }
-    }
-    code.sync(Pipe::vector, Pipe::mte3, "x1 strips ready");
-    code.emit(Copy{in_l1(l1), in_ub(ub_half_), 1, height * pitch});
-    code.sync(Pipe::mte3, Pipe::vector, "x1 strips free");
-}
-
-/// No result depends on these zeros. The ends of ragged rows are cleared in pairs of bytes, eight rows to a repeat,
-/// under a mask that our DUP lacks; so that DUP takes its time on bytes that the reordering overwrites.
-void Operand::zero_padding(Assembler& code, const Chunk& chunk, Bytes pitch) const {
-    const Elements rows = chunk.lines.size;
-    if (stored_.shape.row_bytes % fractal_rows != 0 && round_up(chunk.k.size, 2) % block_bytes != 0) {
-        const Count repeats = ceil_div(rows, blocks_per_repeat);
-        const Count together = pitch < longest_strided_row ? repeats : 1;
-        for (Count first = 0; first < repeats; first += together) {
-            code.emit(VectorOp{.opcode = VectorOpcode::dup,
-                               .dst = {ub_half_ + first * repeat_bytes, repeat_bytes},
-                               .lanes = vector_lanes,
-                               .repeats = together});
-        }
-        code.barrier(Pipe::vector);
-    }
-    if (const Elements missing = l1_height(chunk) - rows)
-        code.emit(VectorOp{.opcode = VectorOpcode::dup, .dst = {rows * pitch}, .lanes = missing * pitch / float_bytes});
-}
-
-L1Window Operand::window(const Chunk& chunk, Bytes l1, Span lines, Span k) const {
-    return {.tile = l1,
-            .height = l1_height(chunk),
-            .rows_run_along_k = stored_.rows_run_along_k,
-            .lines = {lines.first - chunk.lines.first, lines.size},
-            .k = {k.first - chunk.k.first, k.size}};
-}
-
-L1Cache::L1Cache(Assembler& code, const Operand& operand, std::string_view ready, std::string_view free, Allocator& l1,
-                 Bytes size, Count buffers)
-    : code_(code),
+L1Cache::L1Cache(AiCore& core, const Soc& soc, const TensorView& operand, Bytes max_pitch, const FlagNames& names,
+                 Bytes size, Count stages)
+    : core_(core),
+      soc_(soc),
       operand_(operand),
-      ring_(code, {operand.filling_pipe(), Pipe::mte1, ready, free}, l1, size, buffers) {}
+      max_pitch_(max_pitch),
+      queue_(core, {Space::l1, through_ub_ ? Pipe::mte3 : Pipe::mte2, Pipe::mte1}, names, {DType::int8, size},
+             {stages}) {}
 
 void L1Cache::fetch(const Chunk& chunk) {
     if (held_) return;
@@ -104,13 +24,65 @@ void L1Cache::hold(const Chunk& chunk) {
 
 void L1Cache::prefetch(const Chunk& chunk) {
     if (on_its_way_) return;
-    const Bytes l1 = ring_.acquire();
-    operand_.copy_to_l1(code_, chunk, l1);
-    on_its_way_ = {chunk, l1, ring_.announce()};
+    TensorView src = operand_.matrix(chunk.matrix).slice(chunk.lines, chunk.k);
+    src.bypass_l2 = chunk.bypass_l2;
+    if (operand_.transposed) src = src.transpose();
+    // Where the stored rows run along k, the load into L0 transposes them, 32 at a time.
+    const Elements height = round_up(src.rows(), operand_.transposed ? fractal_depth : fractal_rows);
+    const TensorView tile = queue_.alloc().as_nz({height, src.columns()});
+    if (src.is_nz()) {
+        const Span whole_fractals{0, round_up(src.rows(), fractal_rows)};
+        core_.copy(tile.rows(whole_fractals), src.rows(whole_fractals));
+    } else if (through_ub_) {
+        copy_through_ub(tile, src);
+    } else {
+        core_.nd2nz(tile, src, max_pitch_);
+    }
+    queue_.enque();
+    on_its_way_ = {chunk, operand_.transposed ? tile.transpose() : tile};
+}
+
+/// Without ND2NZ, rows go to one half of UB, and the vector unit reorders them into the other. It reorders whole
+/// fractals, and the copy to L1 is as long as the rows were with their padding.
+void L1Cache::copy_through_ub(const TensorView& tile, const TensorView& src) {
+    const Extent padded{tile.rows(), round_up(src.columns(), block_bytes)};
+    const TensorView rows = ub_half(soc_, 0, DType::int8).reshape({padded.rows, ub_row_pitch(padded.columns)});
+    const TensorView strips = ub_half(soc_, 1, DType::int8);
+
+    core_.sync(Pipe::vector, Pipe::mte2, "x1 rows free");
+    if (src.pitch % block_bytes == 0) {
+        const Extent whole_blocks{src.rows(), padded.columns};
+        core_.copy(rows.first(whole_blocks), src.first(whole_blocks), {.burst_per_row = true});
+    } else {
+        for (Elements row = 0; row < src.rows(); ++row)
+            core_.copy_blocks(rows.row(row).first(src.columns()), src.row(row));
+    }
+    core_.sync(Pipe::mte2, Pipe::vector, "x1 rows ready");
+    zero_padding(rows, src);
+    core_.reorder(strips.as_nz(padded), rows.first(padded), padded.columns < longest_strided_row ? padded.rows : 1);
+    core_.sync(Pipe::vector, Pipe::mte3, "x1 strips ready");
+    core_.copy(tile.reshape(rows.matrix_bytes()), strips.first(rows.matrix_bytes()));
+    core_.sync(Pipe::mte3, Pipe::vector, "x1 strips free");
+}
+
+/// Timing only: no result depends on these zeros. The vendor zeroes the tails of ragged rows with a masked DUP, eight
+/// rows to a repeat. Our DUP has no mask, so it runs as many repeats on the other half of UB, which is overwritten
+/// next.
+void L1Cache::zero_padding(const TensorView& rows, const TensorView& src) {
+    const bool has_ragged_rows = src.pitch % fractal_rows != 0 && round_up(src.columns(), 2) % block_bytes != 0;
+    if (has_ragged_rows) {
+        const Count repeats = ceil_div(src.rows(), blocks_per_repeat);
+        const TensorView stand_in = ub_half(soc_, 1, DType::float32).reshape({repeats, vector_lanes});
+        for (const Span part : cut(repeats, rows.pitch < longest_strided_row ? repeats : 1))
+            core_.dup(stand_in.rows(part), 0.0F, By::repeats);
+        core_.barrier(Pipe::vector);
+    }
+    if (const Elements missing = rows.rows() - src.rows())
+        core_.dup(rows.row(src.rows()).as(DType::float32).reshape(missing * rows.pitch / float_bytes), 0.0F);
 }
 
 void L1Cache::release() {
-    if (std::exchange(held_, std::nullopt)) ring_.release();
+    if (std::exchange(held_, std::nullopt)) queue_.free();
 }
 
 void L1Cache::release_unless(const Chunk& wanted) {

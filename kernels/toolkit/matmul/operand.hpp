@@ -1,7 +1,7 @@
 // How x1 and x2 get from global memory into L1, where they lie in NZ strips.
 #pragma once
 
-#include "kernels/toolkit/matmul/fractal_loads.hpp"
+#include "kernels/toolkit/api/queue.hpp"
 #include "kernels/toolkit/matmul/tensors.hpp"
 
 namespace cubesim {
@@ -23,6 +23,9 @@ inline Chunk x2_chunk(const Pass& pass, Span columns, Span k) {
 
 /// The 310P's general kernel uses UB in two halves.
 inline Bytes ub_half_bytes(const Soc& soc) { return round_down(soc.ub_bytes / 2, block_bytes); }
+inline TensorView ub_half(const Soc& soc, Count half, DType dtype) {
+    return TensorView::at(in_ub(half * ub_half_bytes(soc)), {dtype, ub_half_bytes(soc) / size_of(dtype)});
+}
 
 /// Rows that are 512 bytes long would meet in one bank of UB, so they get a block of padding.
 constexpr Bytes ub_row_pitch(Bytes width) { return width == 512 ? width + block_bytes : width; }
@@ -32,64 +35,57 @@ constexpr Bytes longest_strided_row = 1024;
 
 /// One buffer of x1 in L1. Where rows pass through UB, those that are a multiple of 512 bytes get a block more.
 inline Bytes x1_buffer_bytes(const Soc& soc, Elements rows, Bytes width) {
-    return rows * (soc.is_310p() && width % 512 == 0 ? width + block_bytes : width);
+    return rows * (!capabilities_of(soc).has_nd2nz && width % 512 == 0 ? width + block_bytes : width);
 }
-
-class Operand {
-public:
-    Operand(const Soc& soc, const OperandTensor& stored);
-
-    /// The pipe that writes L1.
-    Pipe filling_pipe() const { return through_ub_ ? Pipe::mte3 : Pipe::mte2; }
-
-    void copy_to_l1(Assembler& code, const Chunk& chunk, Bytes l1) const;
-
-    /// Where `lines` x `k` are, in the chunk that was copied to `l1`.
-    L1Window window(const Chunk& chunk, Bytes l1, Span lines, Span k) const;
-
-private:
-    Elements l1_height(const Chunk& chunk) const;
-    void copy_through_ub(Assembler& code, const Address& src, const Chunk& chunk, Bytes l1) const;
-    void zero_padding(Assembler& code, const Chunk& chunk, Bytes pitch) const;
-
-    OperandTensor stored_;
-    bool through_ub_;
-    Bytes ub_half_;
-};
 
 /// One operand's buffers in L1, and which chunk they hold.
 class L1Cache {
 public:
-    L1Cache(Assembler& code, const Operand& operand, std::string_view ready, std::string_view free, Allocator& l1,
-            Bytes size, Count buffers);
+    static L1Cache of_x1(AiCore& core, const Soc& soc, const MatmulTensors& tensors, Bytes size, Count stages) {
+        return {core, soc, tensors.x1, tensors.max_pitch, {"L1 A ready", "L1 A free"}, size, stages};
+    }
+    static L1Cache of_x2(AiCore& core, const Soc& soc, const MatmulTensors& tensors, Bytes size, Count stages) {
+        return {core, soc, tensors.x2.transpose(), tensors.max_pitch, {"L1 B ready", "L1 B free"}, size, stages};
+    }
 
     /// Loads the chunk, unless one is held already, and waits for it.
     void fetch(const Chunk& chunk);
     /// The two halves of a fetch() that does load.
     void hold(const Chunk& chunk);
-    void await() { code_.wait(held_->ready); }
+    void await() { queue_.deque(); }
     /// Starts to load the chunk that the next fetch() will ask for.
     void prefetch(const Chunk& chunk);
-    /// Of the chunk that is held.
-    L1Window window(Span lines, Span k) const { return operand_.window(held_->chunk, held_->l1, lines, k); }
+    /// Of the chunk that is held, as (lines, k).
+    TensorView window(Span lines, Span k) const {
+        const Chunk& chunk = held_->chunk;
+        return held_->tile.slice({lines.first - chunk.lines.first, lines.size}, {k.first - chunk.k.first, k.size});
+    }
     void release();
     void release_unless(const Chunk& wanted);
     /// Releases what is held, and waits for every buffer.
     void drain() {
         release();
-        ring_.drain();
+        queue_.drain();
     }
 
 private:
     struct Loaded {
         Chunk chunk;
-        Bytes l1;
-        Flag ready;
+        TensorView tile;
     };
 
-    Assembler& code_;
-    Operand operand_;
-    BufferRing ring_;
+    L1Cache(AiCore& core, const Soc& soc, const TensorView& operand, Bytes max_pitch, const FlagNames& names,
+            Bytes size, Count stages);
+
+    void copy_through_ub(const TensorView& tile, const TensorView& src);
+    void zero_padding(const TensorView& rows, const TensorView& src);
+
+    AiCore& core_;
+    const Soc& soc_;
+    TensorView operand_;  ///< as (lines, k)
+    Bytes max_pitch_;
+    bool through_ub_ = !operand_.is_nz() && !core_.chip.has_nd2nz;
+    Queue queue_;
     std::optional<Loaded> held_;
     std::optional<Loaded> on_its_way_;
 };

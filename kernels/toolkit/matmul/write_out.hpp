@@ -1,7 +1,7 @@
 // From L0C to the output, in the kernels that need no vector core.
 #pragma once
 
-#include "kernels/toolkit/assembler.hpp"
+#include "kernels/toolkit/api/queue.hpp"
 #include "kernels/toolkit/matmul/tensors.hpp"
 
 namespace cubesim {
@@ -20,34 +20,40 @@ struct WriteOutOptions {
 
 class WriteOut {
 public:
-    /// Takes the buffer for scale words from `l1`.
-    WriteOut(Assembler& code, const Soc& soc, const MatmulTensors& tensors, const WriteOutOptions& options,
-             Allocator& l1);
+    WriteOut(AiCore& core, const Soc& soc, const MatmulTensors& tensors, const WriteOutOptions& options)
+        : core_(core), soc_(soc), tensors_(tensors), options_(options) {}
 
-    void write(const Block& block, Bytes sums);
-    void drain() { scales_.drain(); }
+    void begin() {
+        if (!has_table_ && tensors_.out.dtype != DType::int32) core_.get_value(Register::scale, tensors_.scale);
+    }
+    void write(const Block& block, const TensorView& sums) {
+        core_.chip.has_fixpipe ? write_through_fixpipe(block, sums) : write_through_ub(block, sums);
+    }
+    void drain() { words_.drain(); }
 
 private:
-    void write_through_fixpipe(const Block& block, Bytes sums);
-    void write_through_ub(const Block& block, Bytes sums);
-    void strips_to_rows(const Block& block, Bytes rows, Bytes pitch);
-    void store_rows(const Block& block, Bytes rows, Bytes pitch);
-    void store_ragged_end(const Address& dst, Bytes src);
+    void write_through_fixpipe(const Block& block, const TensorView& sums);
+    TensorView fetch_scale_words(const Block& block);
+    void write_through_ub(const Block& block, const TensorView& sums);
+    void store_rows(const Block& block, const TensorView& rows);
+    void store_ragged_end(const TensorView& dst, const TensorView& src);
 
-    Assembler& code_;
+    AiCore& core_;
     const Soc& soc_;
     const MatmulTensors& tensors_;
     WriteOutOptions options_;
-    Conversion conversion_;
-    BufferRing scales_;
+    bool has_table_ = tensors_.has_scale_table();
+    Queue words_{core_,
+                 position::l1,
+                 {"L1 scales ready", "L1 scales free"},
+                 {tensors_.scale.dtype, has_table_&& core_.chip.has_fixpipe ? options_.block_n : 0}};
 };
 
-/// 310P: converts a block's sums into NZ strips at `dst` in UB. `table` has its scale words if there is one a column.
-void convert_into_ub(Assembler& code, const Block& block, Bytes sums, const Conversion& conversion, Bytes dst,
-                     Bytes table);
+/// Without a fixpipe: converts a block's sums into NZ strips in UB. `words` has a scale word for each column.
+void convert_into_ub(AiCore& core, const TensorView& strips, const TensorView& sums,
+                     const std::optional<TensorView>& words);
 
 /// Zeroes this core's share of the output, for a kernel that adds to it, and waits until every core has.
-void clear_output(Assembler& code, const Soc& soc, const MatmulTensors& tensors, Count matrices, Count core,
-                  Count cores);
+void clear_output(AiCore& core, const Soc& soc, const TensorView& out, Count index, Count cores);
 
 }  // namespace cubesim

@@ -4,6 +4,8 @@
 
 #include "kernels/limits.hpp"
 
+#include "kernels/toolkit/kernel_stream.hpp"
+
 namespace cubesim::quantizer {
 namespace {
 
@@ -41,23 +43,26 @@ void QuantizerPlan::launch_on(Grid grid) {
     }
 }
 
-Address QuantizerPlan::address_of(const TensorSlot& slot) const {
+TensorView QuantizerPlan::view_of(const TensorSlot& slot) const {
     const TensorUse* use = use_of(slot);
-    return use == nullptr ? Address{} : in_gm(use - uses.data());
+    if (use == nullptr) return {};
+    return TensorView::at(in_gm(use - uses.data()), {use->dtype, element_count(use->shape)});
 }
 
-BufferUse QuantizerPlan::ub_use() const { return {"UB", is_empty() ? 0 : grid_.kernel(0)->ub_bytes(), soc.ub_bytes}; }
+BufferUse QuantizerPlan::ub_use() const {
+    return {"UB", is_empty() ? 0 : grid_.kernel(0)->used(Space::ub), soc.ub_bytes};
+}
 
 Program QuantizerPlan::program() const {
     Program program;
     std::ranges::transform(uses, std::back_inserter(program.regions), region_of);
     if (is_empty()) return program;
-    const auto start_up = static_cast<Count>(soc.quantizer_start_instructions);
+    const ScalarWork start_up{static_cast<Count>(soc.quantizer_start_instructions), ScalarWork::Kind::start_up};
     program.launches.push_back({.name = std::string(grid_.profiler_type),
                                 .groups = grid_.cores,
-                                .members = {soc.is_310p() ? CoreKind::unified : CoreKind::vector},
+                                .members = {core_with_vector_unit(soc)},
                                 .stream = [kernel = grid_.kernel, start_up](Count core, std::size_t /*member*/) {
-                                    return CoreKernel::stream(kernel(core), start_up);
+                                    return kernel_stream(kernel(core), start_up);
                                 }});
     return program;
 }

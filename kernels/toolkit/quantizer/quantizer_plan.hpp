@@ -1,12 +1,11 @@
 #pragma once
 
+#include <functional>
+
 #include "kernels/toolkit/quantizer/arguments.hpp"
 #include "kernels/toolkit/quantizer/core_kernel.hpp"
 
 namespace cubesim::quantizer {
-
-/// A quantizer runs on the vector cores, or on the 310P on the vector units of its AI cores.
-inline Count cores_with_vector_unit(const Soc& soc) { return soc.is_310p() ? soc.cube_cores : soc.vector_cores; }
 
 constexpr std::string_view inexact_divide_caveat =
     "a device's vector divide can be one ULP off, so a few values may differ by one there; verify allows for that";
@@ -31,7 +30,8 @@ protected:
     QuantizerPlan(const Operator& op, Soc chip, std::vector<TensorUse> tensor_uses);
 
     bool is_empty() const { return uses.front().bytes() == 0; }
-    Address address_of(const TensorSlot& slot) const;
+    /// Its elements as one row. That of an absent tensor is empty.
+    TensorView view_of(const TensorSlot& slot) const;
     BufferUse ub_use() const;
 
     /// Throws InputError if the kernel does not fit the chip's UB.

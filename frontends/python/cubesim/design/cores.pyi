@@ -56,8 +56,9 @@ class Core:
         name: str = "",
     ) -> Queue:
         """`pipes` are the producer and the consumer, if not the place's usual ones. `name` appears in traces."""
-    def copy(self, dst: Tensor, src: Tensor, *, bypass_l2: bool = False) -> None:
-        """Between GM, L1 and UB, or from L1 to L0A, L0B or a table. On the 310P, also from L0C to UB."""
+    def copy(self, dst: Tensor, src: Tensor, *, bypass_l2: bool = False, atomic: bool = False) -> None:
+        """Between GM, L1 and UB, or from L1 to L0A, L0B or a table. On the 310P, also from L0C to UB.
+        With `atomic` it adds to GM, in the tensor's type."""
     def mmad(
         self, c: Tensor, a: Tensor, b: Tensor, *, accumulate: bool = False, bias: bool = False, unit_flag: int = 0
     ) -> None:

@@ -1,0 +1,136 @@
+// The kernel API: one core's buffers, and operations on tensors that become its instructions. Results come first, as in
+// Ascend C. Operands that do not go together get a ProgramError; the engine checks the instructions themselves.
+#pragma once
+
+#include <array>
+#include <limits>
+#include <optional>
+
+#include "kernels/toolkit/api/tensor_view.hpp"
+#include "kernels/toolkit/assembler.hpp"
+#include "model/chip/capabilities.hpp"
+
+namespace cubesim {
+
+struct CopyOptions {
+    bool burst_per_row = false;   ///< even where rows follow one another on both sides
+    std::optional<DType> add_as;  ///< adds to global memory atomically, in this type
+};
+
+struct MmadOptions {
+    SumsFrom start = SumsFrom::zero;
+    UnitFlag unit_flag = UnitFlag::off;
+};
+
+struct FixpipeOptions {
+    bool per_channel = false;  ///< the scale words are in the fixpipe buffer, and not the one in Register::scale
+    bool unit_flag = false;
+    bool atomic = false;
+};
+
+/// How the vector unit covers a matrix.
+enum class By : std::uint8_t {
+    rows,     ///< Ascend C's form with a count: an instruction for each row, or one for all if no operand has gaps
+    repeats,  ///< its form with repeats: a repeat for each row, and an instruction for each 256 bytes of columns
+    fewest,   ///< whichever of those takes fewer instructions
+};
+
+class AiCore : public Assembler {
+public:
+    using View = const TensorView&;
+
+    explicit AiCore(Family family) : Assembler(family), chip(capabilities_of(family)) {
+        capacity_.fill(std::numeric_limits<Bytes>::max());
+    }
+    AiCore(const AiCore&) = delete;
+    AiCore& operator=(const AiCore&) = delete;
+
+    const Capabilities chip;
+    /// While it is set, a barrier follows each vector operation.
+    bool orders_vector_ops = false;
+
+    // Memory, which is handed out upwards from 0.
+    /// The first of `count` buffers that follow one another.
+    TensorView buffer(Space space, const TensorType& type, Count count = 1);
+    TensorView ub(DType dtype, const Extent& extent) { return buffer(Space::ub, {dtype, extent}); }
+    /// A block of floats for each of so many, rounded up to brcb()'s whole repeats.
+    TensorView ub_for_brcb(Elements count) {
+        return ub(DType::float32, {round_up(count, blocks_per_repeat), floats_per_block});
+    }
+    Bytes used(Space space) const { return used_[static_cast<std::size_t>(space)]; }
+
+    // Copies.
+    /// The operands' memories and layouts choose the instructions.
+    void copy(View dst, View src, const CopyOptions& options = {});
+    /// Rows that are further apart than `max_pitch` take an instruction each.
+    void nd2nz(View dst, View src, Bytes max_pitch = longest_nd2nz_pitch);
+    /// Between plain rows and NZ: a COPY for each strip, of `rows_together` rows.
+    void reorder(View dst, View src, Count rows_together, const CopyOptions& options = {});
+    /// Fills the blocks of the vector `dst`, as a chip without byte-exact copies does, even past the end of `src`.
+    void copy_blocks(View dst, View src);
+    /// Bytes within UB at any alignment, which `src` may transpose.
+    void gather(View dst, View src);
+    /// From L1 into L0A or L0B. Without `by_load3d`, L0A takes one LOAD2D for each 16 rows.
+    void load(View dst, View src, bool by_load3d = true);
+
+    // The cube.
+    void mmad(View c, View a, View b, const MmadOptions& options);
+    /// As the vendor's libraries issue it. A single row is padded, which keeps the cube out of its vector mode, and the
+    /// cube is drained after a small product.
+    void tile_mmad(View c, View a, View b, const MmadOptions& options);
+    /// The type of `dst` decides the conversion.
+    void fixpipe(View dst, View sums, const FixpipeOptions& options = {});
+    /// Without a fixpipe: into strips of 16 columns from the start of `dst`, through `words` or Register::scale.
+    void sums_to_ub(View dst, View sums, const std::optional<TensorView>& words = {});
+    /// Without a bias table: the vector `bias` into each row of `sums`.
+    void bias_to_sums(View sums, View bias);
+
+    // The vector unit. A source has the result's shape, or is one such row, or is a broadcast() of blocks.
+    /// `op` has the opcode, and its scalar or rounding. Sources that the opcode lacks are ignored.
+    void lanewise(VectorOp op, View dst, View a, View b, By by = By::rows);
+    void binary(VectorOpcode opcode, View dst, View a, View b, By by = By::rows) {
+        lanewise({.opcode = opcode}, dst, a, b, by);
+    }
+    void with_scalar(VectorOpcode opcode, View dst, View src, Scalar scalar, By by = By::rows) {
+        lanewise({.opcode = opcode, .scalar = scalar}, dst, src, src, by);
+    }
+    void cast(View dst, View src, Rounding rounding = Rounding::even, By by = By::rows) {
+        lanewise({.opcode = VectorOpcode::cast, .rounding = rounding}, dst, src, src, by);
+    }
+    void add(View dst, View a, View b) { binary(VectorOpcode::add, dst, a, b); }
+    void div(View dst, View a, View b) { binary(VectorOpcode::div, dst, a, b); }
+    void mul(View dst, View a, View b, By by = By::rows) { binary(VectorOpcode::mul, dst, a, b, by); }
+    void adds(View dst, View src, Scalar scalar) { with_scalar(VectorOpcode::adds, dst, src, scalar); }
+    void muls(View dst, View src, Scalar scalar) { with_scalar(VectorOpcode::muls, dst, src, scalar); }
+    void dup(View dst, Scalar value, By by = By::rows) { with_scalar(VectorOpcode::dup, dst, dst, value, by); }
+    void abs(View dst, View src) { binary(VectorOpcode::abs, dst, src, src); }
+    void vcopy(View dst, View src) { binary(VectorOpcode::vcopy, dst, src, src, By::repeats); }
+    /// dst[i] is what the opcode makes of row i of `src`.
+    void reduce(VectorOpcode opcode, View dst, View src);
+    /// Fills the block in row i of `dst` with src[i], and returns those rows as a broadcast().
+    TensorView brcb(View dst, View src, VectorOpcode opcode = VectorOpcode::brcb);
+    /// The library's BroadCast: fills row i of `dst` with column[i], with a barrier after each step. It takes as many
+    /// rows at a time as `scratch` has blocks.
+    void broadcast_column(View dst, View column, View scratch);
+    /// The scalar unit reads `value`, and so must already have waited for it.
+    void dup_through_register(View dst, View value);
+
+    // The scalar unit reads and writes a view's first element.
+    void get_value(Register dst, View src) { emit(ScalarLoad{dst, src.start(), src.dtype}); }
+    void set_value(View dst, Scalar src) { emit(ScalarStore{dst.start().offset, src, dst.dtype}); }
+
+protected:
+    /// Past these, buffer() throws. A built-in kernel sets none, since its tiler answers for what fits.
+    std::array<Bytes, local_space_count> capacity_;
+
+private:
+    void sums_to_rows(View dst, View sums);
+    void end_vector_op() {
+        if (orders_vector_ops) barrier(Pipe::vector);
+    }
+
+    std::array<Bytes, local_space_count> used_{};
+    TensorView spare_strip_;
+};
+
+}  // namespace cubesim

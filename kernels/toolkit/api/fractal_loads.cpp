@@ -1,0 +1,108 @@
+// From L1 to L0, for one MMAD. A fractal is 16 rows of 32 bytes.
+//
+// L1 holds a tile in NZ: strips that are 32 bytes wide, one after another, whose rows are those of the stored matrix.
+// The cube wants fractals of 16 lines (rows of x1, columns of x2) by 32 of k, in these orders:
+//
+//       L1, stored as (lines, k)      L1, stored as (k, lines)         L0A               L0B
+//               k ->                         lines ->                  k ->              k ->
+//       lines  0 2 4                  k     [0 1] [4 5]         lines  0 1 2      lines  0 2 4
+//              1 3 5                        [2 3] [6 7]                3 4 5             1 3 5
+//
+// A transposing load makes two fractals of each bracketed tile of 32 x 32 bytes, one for each 16 of its lines.
+#include "base/error.hpp"
+#include "kernels/toolkit/api/ai_core.hpp"
+
+namespace cubesim {
+namespace {
+
+/// The same load several times, at addresses that advance.
+struct LoadSeries {
+    Count loads = 1;
+    Fractals dst_step = 0;
+    Fractals src_step = 0;
+    Load2d load;
+};
+
+/// The part of a tile in L1 that is loaded, with the series that takes it from each layout to each of L0.
+struct LoadWindow {
+    Fractals wide;
+    Fractals deep;
+    Fractals strip;  ///< from one strip of the tile to the next
+
+    /// Each load transposes one strip, and so fills two rows of fractals.
+    LoadSeries a_transposed() const {
+        return {.loads = ceil_div(wide, 2),
+                .dst_step = 2 * deep,
+                .src_step = strip,
+                .load = {.repeat = deep, .pair_gap = deep - 1, .transpose = true}};
+    }
+
+    /// Each load takes 16 lines from every strip.
+    LoadSeries a_as_stored() const {
+        return {.loads = wide, .dst_step = deep, .src_step = 1, .load = {.repeat = deep, .src_stride = strip}};
+    }
+
+    /// Each load transposes 32 rows of every strip. With an odd width it writes one fractal too many, which the next
+    /// load overwrites; that of the last load is never read.
+    LoadSeries b_transposed() const {
+        return {.loads = deep,
+                .dst_step = wide,
+                .src_step = 2,
+                .load = {.repeat = ceil_div(wide, 2), .src_stride = strip / 2, .gap = 1, .transpose = true}};
+    }
+
+    /// L0B has the order of L1, so whole strips take one load. Otherwise the loads run along the longer side.
+    LoadSeries b_as_stored() const {
+        if (wide == strip) return {.load = {.repeat = wide * deep}};
+        if (wide >= deep) return {.loads = deep, .dst_step = wide, .src_step = strip, .load = {.repeat = wide}};
+        return {.loads = wide,
+                .dst_step = 1,
+                .src_step = 1,
+                .load = {.repeat = deep, .src_stride = strip, .gap = wide - 1}};
+    }
+};
+
+void check_transposing_load(const Capabilities& chip, const TensorView& dst, const TensorView& src) {
+    require_operands(chip.has_transposing_load,
+                     "this chip's loads cannot transpose, so L1 must store x1 as (m, k) and x2 as (n, k)", dst, src);
+    if (src.height % fractal_depth != 0)
+        throw ProgramError("this load transposes, so its buffer in L1 needs a multiple of {} rows of k", fractal_depth);
+    require_operands(dst.origin.offset + round_up(dst.rows(), block_bytes) * dst.pitch <= dst.end,
+                     "this load transposes, so it needs room in L0 for whole tiles of 32 x 32", dst, src);
+}
+
+}  // namespace
+
+void AiCore::load(View dst, View src, bool by_load3d) {
+    require_operands(src.space() == Space::l1 && src.is_nz(), "L0A and L0B are loaded from a matrix in L1", dst, src);
+    require_operands(src.stored_columns.first % block_bytes == 0,
+                     "a load into L0 starts where a strip of L1 does, at a multiple of 32 of the stored columns", dst,
+                     src);
+    // L0A is (m, k) and L0B is (k, n), so L1 stores a plain tile of x2 and a transposed one of x1 as (k, lines).
+    const bool is_a = dst.space() == Space::l0a;
+    const bool transposes = is_a == src.transposed;
+    if (transposes) check_transposing_load(chip, dst, src);
+    const LoadWindow window{.wide = ceil_div(is_a ? src.rows() : src.columns(), fractal_rows),
+                            .deep = ceil_div(is_a ? src.columns() : src.rows(), fractal_depth),
+                            .strip = src.height / fractal_rows};
+    if (is_a && !transposes && by_load3d) {
+        return emit(Load3d{.dst = dst.origin.offset,
+                           .src = src.origin.offset,
+                           .height = src.height,
+                           .first_row = src.stored_rows.first,
+                           .first_column = src.stored_columns.first,
+                           .rows = window.wide * fractal_rows,
+                           .columns = window.deep * fractal_depth});
+    }
+    LoadSeries series = transposes ? (is_a ? window.a_transposed() : window.b_transposed())
+                                   : (is_a ? window.a_as_stored() : window.b_as_stored());
+    series.load.dst = dst.origin;
+    series.load.src = src.start().offset;
+    for (Count index = 0; index < series.loads; ++index) {
+        emit(series.load);
+        series.load.dst.offset += series.dst_step * fractal_bytes;
+        series.load.src += series.src_step * fractal_bytes;
+    }
+}
+
+}  // namespace cubesim

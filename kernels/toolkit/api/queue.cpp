@@ -1,0 +1,72 @@
+// A core's memory: single buffers, and queues of them.
+#include "kernels/toolkit/api/queue.hpp"
+
+#include "base/error.hpp"
+
+namespace cubesim {
+
+TensorView AiCore::buffer(Space space, const TensorType& type, Count count) {
+    const auto index = static_cast<std::size_t>(space);
+    const TensorView first = TensorView::at({space, used_[index]}, type);
+    const Bytes size = first.end - first.origin.offset;
+    if (const Bytes left = capacity_[index] - used_[index]; size > left / count) {
+        throw ProgramError("{} overflows: {} x {} bytes for {} {} do not fit into the {} that are left of its {}",
+                           name_of(space), count, size, name_of(type.dtype), shape_text(first.shape()), left,
+                           capacity_[index]);
+    }
+    used_[index] += count * size;
+    return first.with<const void*>(&TensorView::owner, this);
+}
+
+Queue::Queue(AiCore& core, const Position& position, const FlagNames& names, const TensorType& type,
+             const QueueOptions& options)
+    : core_(core),
+      position_(position),
+      names_(names),
+      options_(options),
+      tile_(core.buffer(position.space, type, options.stages + options.spare)),
+      stages_(options.stages) {}
+
+Queue::Stage& Queue::take_turn(Count& done, Count allowed, const char* fault) {
+    if (done == allowed) throw ProgramError("{} in the queue of {} x {}", fault, options_.stages, tile_.text());
+    return stages_[done++ % options_.stages];
+}
+
+TensorView Queue::alloc(const Extent& part) {
+    const Bytes shift = allocated_ % (options_.stages + options_.spare) * (tile_.end - tile_.origin.offset);
+    Stage& stage = take_turn(allocated_, freed_ + options_.stages, "deadlock: alloc() finds no buffer freed");
+    await_free(stage);
+    stage.tensor = is_l0(position_.space) ? tile_.as({tile_.dtype, part}) : tile_.first(part);
+    stage.tensor.origin.offset += shift;
+    stage.tensor.end += shift;
+    return stage.tensor;
+}
+
+void Queue::enque() {
+    Stage& stage = take_turn(enqueued_, allocated_, "enque() finds no buffer allocated");
+    if (options_.has_flags) stage.ready = core_.set(position_.producer, position_.consumer, names_.ready);
+}
+
+const TensorView& Queue::deque() {
+    const Stage& stage = take_turn(dequeued_, enqueued_, "deadlock: deque() finds no buffer enqueued");
+    if (options_.has_flags) core_.wait(stage.ready);
+    return stage.tensor;
+}
+
+void Queue::free() {
+    Stage& stage = take_turn(freed_, dequeued_, "free() finds no buffer dequeued");
+    if (options_.has_flags) stage.freed = core_.set(position_.consumer, position_.producer, names_.free);
+}
+
+void Queue::publish_without_flag() { dequeued_ = enqueued_ = allocated_; }
+
+void Queue::drain() {
+    for (Stage& stage : stages_) await_free(stage);
+}
+
+void Queue::await_free(Stage& stage) {
+    if (stage.freed) core_.wait(*stage.freed);
+    stage.freed.reset();
+}
+
+}  // namespace cubesim
