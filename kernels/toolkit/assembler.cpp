@@ -3,55 +3,61 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "model/isa/instruction.hpp"
+#include "kernels/toolkit/span.hpp"
 
 namespace cubesim {
 
-void Assembler::emit(const Copy& copy) {
-    const bool long_gaps = std::max(copy.src_pitch, copy.dst_pitch) - copy.bytes > longest_copy_gap;
-    const bool ragged = (copy.bytes | copy.src_pitch | copy.dst_pitch) % block_bytes != 0;
-    const Count together = (long_gaps || ragged) && !is_byte_exact(copy, family_) ? 1 : most_bursts;
-    for (Count first = 0; first < copy.bursts; first += together) {
+template <class Op>
+Op Assembler::take_last() {
+    const Op op = std::get<Op>(batch_.back());
+    batch_.pop_back();
+    return op;
+}
+
+void Assembler::split_copy() {
+    const Copy& last = std::get<Copy>(batch_.back());
+    const bool long_gaps = std::max(last.src_pitch, last.dst_pitch) - last.bytes > longest_copy_gap;
+    const bool ragged = (last.bytes | last.src_pitch | last.dst_pitch) % block_bytes != 0;
+    const Count together = (long_gaps || ragged) && !is_byte_exact(last, family_) ? 1 : most_bursts;
+    if (last.bursts > 0 && last.bursts <= together) return;
+    const auto copy = take_last<Copy>();
+    for (const Span bursts : cut(copy.bursts, together)) {
         Copy& part = std::get<Copy>(batch_.emplace_back(copy));
-        part.dst.offset += first * copy.dst_pitch;
-        part.src.offset += first * copy.src_pitch;
-        part.bursts = std::min(together, copy.bursts - first);
+        part.dst.offset += bursts.first * copy.dst_pitch;
+        part.src.offset += bursts.first * copy.src_pitch;
+        part.bursts = bursts.size;
     }
 }
 
-void Assembler::emit(const Nd2Nz& copy, Bytes longest_pitch) {
-    const Count together = copy.pitch <= longest_pitch ? copy.rows : 1;
-    for (Count first = 0; first < copy.rows; first += together) {
+void Assembler::split_nd2nz() {
+    const auto copy = take_last<Nd2Nz>();
+    for (Count row = 0; row < copy.rows; ++row) {
         Nd2Nz& part = std::get<Nd2Nz>(batch_.emplace_back(copy));
-        part.dst += first * block_bytes;
-        part.src.offset += first * copy.pitch;
-        part.rows = together;
+        part.dst += row * block_bytes;
+        part.src.offset += row * copy.pitch;
+        part.rows = 1;
     }
 }
 
-void Assembler::emit(const VectorOp& op) {
-    for (Count first = 0; first < op.repeats; first += most_repeats) {
+void Assembler::split_vector_op() {
+    const auto op = take_last<VectorOp>();
+    for (const Span repeats : cut(op.repeats, most_repeats)) {
         VectorOp& part = std::get<VectorOp>(batch_.emplace_back(op));
-        for (VectorOperand* operand : {&part.dst, &part.a, &part.b}) operand->start += first * operand->pitch;
-        part.repeats = std::min(most_repeats, op.repeats - first);
+        for (VectorOperand* operand : {&part.dst, &part.a, &part.b}) operand->start += repeats.first * operand->pitch;
+        part.repeats = repeats.size;
     }
 }
 
-Flag Assembler::set(Pipe from, Pipe to, std::string_view guards) {
-    Flag flag{from, to, 0, guards};
-    if (flags_in_use_[from][to].all()) {
+Count Assembler::take_flag(Pipe from, Pipe to, std::string_view guards) {
+    auto& in_use = flags_in_use_[from][to];
+    if (in_use.all()) {
         throw ProgramError("no flag is left for '{}': all {} from {} to {} are set and not yet awaited", guards,
                            flags_per_pipe_pair, name_of(from), name_of(to));
     }
-    while (flags_in_use_[from][to].test(flag.id)) ++flag.id;
-    flags_in_use_[from][to].set(flag.id);
-    emit(SetFlag{flag});
-    return flag;
-}
-
-void Assembler::wait(const Flag& flag) {
-    flags_in_use_[flag.from][flag.to].reset(flag.id);
-    emit(WaitFlag{flag});
+    Count id = 0;
+    while (in_use[id]) ++id;
+    in_use[id] = true;
+    return id;
 }
 
 }  // namespace cubesim

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <bitset>
+#include <utility>
 #include <vector>
 
 #include "model/chip/soc.hpp"
@@ -18,20 +19,36 @@ public:
     std::vector<Instruction>& batch() { return batch_; }
 
     template <class Op>
-    void emit(const Op& op) {
-        batch_.emplace_back(op);
+    [[gnu::always_inline]] void emit(const Op& op) {
+        append(op);
     }
-    void emit(const Copy& copy);
-    /// Rows that are further apart than `longest_pitch` take an instruction each.
-    void emit(const Nd2Nz& copy, Bytes longest_pitch = longest_nd2nz_pitch);
-    void emit(const VectorOp& op);
+    [[gnu::always_inline]] void emit(const Copy& copy) {
+        append(copy);
+        if (copy.bursts != 1) split_copy();
+    }
+    /// Rows that are further apart than `max_pitch` take an instruction each.
+    [[gnu::always_inline]] void emit(const Nd2Nz& copy, Bytes max_pitch = longest_nd2nz_pitch) {
+        append(copy);
+        if (copy.pitch > max_pitch) split_nd2nz();
+    }
+    [[gnu::always_inline]] void emit(const VectorOp& op) {
+        append(op);
+        if (op.repeats > most_repeats) split_vector_op();
+    }
 
     /// The last instruction relies on the earlier work of `pipe`, though the vendor's source has no flag for that.
     void assume_after(Pipe pipe) { batch_.back().assumed_after = pipe; }
 
     /// SETs the lowest unused flag between two pipes. Throws ProgramError if all are in use.
-    Flag set(Pipe from, Pipe to, std::string_view guards);
-    void wait(const Flag& flag);
+    Flag set(Pipe from, Pipe to, std::string_view guards) {
+        const Flag flag{from, to, take_flag(from, to, guards), guards};
+        emit(SetFlag{flag});
+        return flag;
+    }
+    void wait(const Flag& flag) {
+        flags_in_use_[flag.from][flag.to].reset(flag.id);
+        emit(WaitFlag{flag});
+    }
     void sync(Pipe from, Pipe to, std::string_view guards) { wait(set(from, to, guards)); }
     void barrier(Pipe pipe) { emit(Barrier{pipe}); }
     /// Scalar code of this length, if it has any.
@@ -40,6 +57,23 @@ public:
     }
 
 private:
+    /// With room made first, `op` never needs an address, and the compiler writes its fields straight into the batch.
+    /// A copy from the stack would stall on their stores.
+    template <class Op>
+    [[gnu::always_inline, gnu::flatten]] void append(const Op& op) {
+        if (batch_.size() == batch_.capacity()) grow();
+        if (batch_.end() == batch_.begin() + batch_.capacity()) __builtin_unreachable();
+        batch_.emplace_back(op);
+    }
+    [[gnu::cold, gnu::noinline]] void grow() { batch_.reserve(2 * batch_.size() + 256); }
+    template <class Op>
+    Op take_last();
+    // Each replaces the last instruction by as many as it takes.
+    [[gnu::noinline]] void split_copy();
+    [[gnu::noinline]] void split_nd2nz();
+    [[gnu::noinline]] void split_vector_op();
+    Count take_flag(Pipe from, Pipe to, std::string_view guards);
+
     Family family_;
     std::vector<Instruction> batch_;
     PerPipe<PerPipe<std::bitset<flags_per_pipe_pair>>> flags_in_use_{};

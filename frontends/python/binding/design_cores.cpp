@@ -139,7 +139,7 @@ void bind_vector_opcode(nb::class_<CoreBuilder>& core, VectorOpcode opcode) {
     const auto convert = [opcode](CoreBuilder& self, View dst, View src, std::string_view rounding) {
         static constexpr auto rounding_names =
             std::to_array<std::string_view>({"even", "away", "floor", "ceil", "trunc"});
-        VectorOp op{.opcode = opcode};
+        Lanewise op{.opcode = opcode};
         read_word(rounding, Syntax::one_of(op.rounding, rounding_names));
         self.lanewise(op, dst, src, src, By::fewest);
     };

@@ -35,6 +35,12 @@ enum class By : std::uint8_t {
     fewest,   ///< whichever of those takes fewer instructions
 };
 
+struct Lanewise {
+    VectorOpcode opcode;
+    Rounding rounding = Rounding::even;
+    Scalar scalar;
+};
+
 class AiCore : public Assembler {
 public:
     using View = const TensorView&;
@@ -86,8 +92,8 @@ public:
     void bias_to_sums(View sums, View bias);
 
     // The vector unit. A source has the result's shape, or is one such row, or is a broadcast() of blocks.
-    /// `op` has the opcode, and its scalar or rounding. Sources that the opcode lacks are ignored.
-    void lanewise(VectorOp op, View dst, View a, View b, By by = By::rows);
+    /// An opcode with one source gets it twice, and one with none gets `dst`.
+    void lanewise(Lanewise what, View dst, View a, View b, By by = By::rows);
     void binary(VectorOpcode opcode, View dst, View a, View b, By by = By::rows) {
         lanewise({.opcode = opcode}, dst, a, b, by);
     }
@@ -124,6 +130,7 @@ protected:
     std::array<Bytes, local_space_count> capacity_;
 
 private:
+    void emit_by_parts(VectorOp op, Count rows, Elements columns, By by);
     void sums_to_rows(View dst, View sums);
     void end_vector_op() {
         if (orders_vector_ops) barrier(Pipe::vector);

@@ -25,7 +25,7 @@ Copy copy_of_rows(const TensorView& dst, const TensorView& src, const CopyOption
 
 }  // namespace
 
-void AiCore::copy(View dst, View src, const CopyOptions& options) {
+[[gnu::flatten]] void AiCore::copy(View dst, View src, const CopyOptions& options) {
     if (src.space() == Space::l0c) {
         require_operands(!chip.has_fixpipe, "sums leave L0C by fixpipe()", dst, src);
         require_operands(dst.space() == Space::ub, "this chip's sums leave L0C by a copy() to UB", dst, src);
@@ -50,8 +50,8 @@ void AiCore::copy(View dst, View src, const CopyOptions& options) {
     if (src.is_nz()) {
         op.bursts = ceil_div(src.row_bytes(), block_bytes);
         op.bytes = src.stored_rows.size * block_bytes;
-        op.dst_pitch = dst.height * block_bytes;
-        op.src_pitch = src.height * block_bytes;
+        op.dst_pitch = dst.block_pitch();
+        op.src_pitch = src.block_pitch();
     } else if (!options.burst_per_row && dst.is_dense() && src.is_dense()) {
         op.bytes *= std::exchange(op.bursts, 1);
     }
@@ -69,12 +69,17 @@ void AiCore::nd2nz(View dst, View src, Bytes max_pitch) {
          max_pitch);
 }
 
-void AiCore::reorder(View dst, View src, Count rows_together, const CopyOptions& options) {
-    if (src.transposed) return reorder(dst.transpose(), src.transpose(), rows_together, options);
-    const Elements strip = block_bytes / size_of(src.dtype);
-    for (const Span columns : cut(src.columns(), strip)) {
-        for (const Span rows : cut(src.rows(), rows_together))
-            emit(copy_of_rows(dst.slice(rows, columns), src.slice(rows, columns), options));
+[[gnu::flatten]] void AiCore::reorder(View dst, View src, Count rows_together, const CopyOptions& options) {
+    const Copy whole = copy_of_rows(dst, src, options);
+    for (const Span bytes : cut(whole.bytes, block_bytes)) {
+        for (const Span rows : cut(whole.bursts, rows_together)) {
+            Copy part = whole;
+            part.dst.offset += bytes.first / block_bytes * dst.block_pitch() + rows.first * dst.pitch;
+            part.src.offset += bytes.first / block_bytes * src.block_pitch() + rows.first * src.pitch;
+            part.bursts = rows.size;
+            part.bytes = bytes.size;
+            emit(part);
+        }
     }
 }
 

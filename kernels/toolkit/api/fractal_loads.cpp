@@ -15,12 +15,15 @@
 namespace cubesim {
 namespace {
 
-/// The same load several times, at addresses that advance.
+/// The same LOAD2D several times, at addresses that advance.
 struct LoadSeries {
     Count loads = 1;
     Fractals dst_step = 0;
     Fractals src_step = 0;
-    Load2d load;
+    Count repeat = 0;
+    Count src_stride = 1;
+    Fractals gap = 0;
+    Fractals pair_gap = 0;
 };
 
 /// The part of a tile in L1 that is loaded, with the series that takes it from each layout to each of L0.
@@ -31,15 +34,13 @@ struct LoadWindow {
 
     /// Each load transposes one strip, and so fills two rows of fractals.
     LoadSeries a_transposed() const {
-        return {.loads = ceil_div(wide, 2),
-                .dst_step = 2 * deep,
-                .src_step = strip,
-                .load = {.repeat = deep, .pair_gap = deep - 1, .transpose = true}};
+        return {
+            .loads = ceil_div(wide, 2), .dst_step = 2 * deep, .src_step = strip, .repeat = deep, .pair_gap = deep - 1};
     }
 
     /// Each load takes 16 lines from every strip.
     LoadSeries a_as_stored() const {
-        return {.loads = wide, .dst_step = deep, .src_step = 1, .load = {.repeat = deep, .src_stride = strip}};
+        return {.loads = wide, .dst_step = deep, .src_step = 1, .repeat = deep, .src_stride = strip};
     }
 
     /// Each load transposes 32 rows of every strip. With an odd width it writes one fractal too many, which the next
@@ -48,17 +49,16 @@ struct LoadWindow {
         return {.loads = deep,
                 .dst_step = wide,
                 .src_step = 2,
-                .load = {.repeat = ceil_div(wide, 2), .src_stride = strip / 2, .gap = 1, .transpose = true}};
+                .repeat = ceil_div(wide, 2),
+                .src_stride = strip / 2,
+                .gap = 1};
     }
 
     /// L0B has the order of L1, so whole strips take one load. Otherwise the loads run along the longer side.
     LoadSeries b_as_stored() const {
-        if (wide == strip) return {.load = {.repeat = wide * deep}};
-        if (wide >= deep) return {.loads = deep, .dst_step = wide, .src_step = strip, .load = {.repeat = wide}};
-        return {.loads = wide,
-                .dst_step = 1,
-                .src_step = 1,
-                .load = {.repeat = deep, .src_stride = strip, .gap = wide - 1}};
+        if (wide == strip) return {.repeat = wide * deep};
+        if (wide >= deep) return {.loads = deep, .dst_step = wide, .src_step = strip, .repeat = wide};
+        return {.loads = wide, .dst_step = 1, .src_step = 1, .repeat = deep, .src_stride = strip, .gap = wide - 1};
     }
 };
 
@@ -73,7 +73,7 @@ void check_transposing_load(const Capabilities& chip, const TensorView& dst, con
 
 }  // namespace
 
-void AiCore::load(View dst, View src, bool by_load3d) {
+[[gnu::flatten]] void AiCore::load(View dst, View src, bool by_load3d) {
     require_operands(src.space() == Space::l1 && src.is_nz(), "L0A and L0B are loaded from a matrix in L1", dst, src);
     require_operands(src.stored_columns.first % block_bytes == 0,
                      "a load into L0 starts where a strip of L1 does, at a multiple of 32 of the stored columns", dst,
@@ -94,14 +94,17 @@ void AiCore::load(View dst, View src, bool by_load3d) {
                            .rows = window.wide * fractal_rows,
                            .columns = window.deep * fractal_depth});
     }
-    LoadSeries series = transposes ? (is_a ? window.a_transposed() : window.b_transposed())
-                                   : (is_a ? window.a_as_stored() : window.b_as_stored());
-    series.load.dst = dst.origin;
-    series.load.src = src.start().offset;
+    const LoadSeries series = transposes ? (is_a ? window.a_transposed() : window.b_transposed())
+                                         : (is_a ? window.a_as_stored() : window.b_as_stored());
+    const Bytes first = src.start().offset;
     for (Count index = 0; index < series.loads; ++index) {
-        emit(series.load);
-        series.load.dst.offset += series.dst_step * fractal_bytes;
-        series.load.src += series.src_step * fractal_bytes;
+        emit(Load2d{.dst = {dst.space(), dst.origin.offset + index * series.dst_step * fractal_bytes},
+                    .src = first + index * series.src_step * fractal_bytes,
+                    .repeat = series.repeat,
+                    .src_stride = series.src_stride,
+                    .gap = series.gap,
+                    .pair_gap = series.pair_gap,
+                    .transpose = transposes});
     }
 }
 

@@ -32,30 +32,40 @@ Queue::Stage& Queue::take_turn(Count& done, Count allowed, const char* fault) {
     return stages_[done++ % options_.stages];
 }
 
+TensorView Queue::buffer(Count turn, const Extent& part) const {
+    const Bytes shift = turn % (options_.stages + options_.spare) * (tile_.end - tile_.origin.offset);
+    TensorView view = is_l0(position_.space) ? tile_.as({tile_.dtype, part}) : tile_.first(part);
+    view.origin.offset = tile_.origin.offset + shift;
+    view.end = tile_.end + shift;
+    return view;
+}
+
 TensorView Queue::alloc(const Extent& part) {
-    const Bytes shift = allocated_ % (options_.stages + options_.spare) * (tile_.end - tile_.origin.offset);
     Stage& stage = take_turn(allocated_, freed_ + options_.stages, "deadlock: alloc() finds no buffer freed");
     await_free(stage);
-    stage.tensor = is_l0(position_.space) ? tile_.as({tile_.dtype, part}) : tile_.first(part);
-    stage.tensor.origin.offset += shift;
-    stage.tensor.end += shift;
-    return stage.tensor;
+    stage.part = {part.rows, part.columns};
+    return buffer(allocated_ - 1, part);
 }
 
 void Queue::enque() {
     Stage& stage = take_turn(enqueued_, allocated_, "enque() finds no buffer allocated");
-    if (options_.has_flags) stage.ready = core_.set(position_.producer, position_.consumer, names_.ready);
+    if (options_.has_flags) stage.ready_id = core_.set(position_.producer, position_.consumer, names_.ready).id;
 }
 
-const TensorView& Queue::deque() {
+const Queue::Stage& Queue::await_ready() {
     const Stage& stage = take_turn(dequeued_, enqueued_, "deadlock: deque() finds no buffer enqueued");
-    if (options_.has_flags) core_.wait(stage.ready);
-    return stage.tensor;
+    if (options_.has_flags) core_.wait({position_.producer, position_.consumer, stage.ready_id, names_.ready});
+    return stage;
+}
+
+TensorView Queue::deque() {
+    const Stage& stage = await_ready();
+    return buffer(dequeued_ - 1, stage.part);
 }
 
 void Queue::free() {
     Stage& stage = take_turn(freed_, dequeued_, "free() finds no buffer dequeued");
-    if (options_.has_flags) stage.freed = core_.set(position_.consumer, position_.producer, names_.free);
+    if (options_.has_flags) stage.free_id = core_.set(position_.consumer, position_.producer, names_.free).id;
 }
 
 void Queue::publish_without_flag() { dequeued_ = enqueued_ = allocated_; }
@@ -65,8 +75,8 @@ void Queue::drain() {
 }
 
 void Queue::await_free(Stage& stage) {
-    if (stage.freed) core_.wait(*stage.freed);
-    stage.freed.reset();
+    if (stage.free_id) core_.wait({position_.consumer, position_.producer, *stage.free_id, names_.free});
+    stage.free_id.reset();
 }
 
 }  // namespace cubesim

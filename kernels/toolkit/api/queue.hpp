@@ -54,12 +54,12 @@ public:
     TensorView alloc() { return alloc(tile_.extent()); }
     void enque();
     /// The consumer waits until the oldest buffer is full.
-    const TensorView& deque();
+    TensorView deque();
     void free();
 
     void publish() {
         enque();
-        deque();
+        await_ready();
     }
     /// For a buffer that another queue's flag covers.
     void publish_without_flag();
@@ -68,13 +68,15 @@ public:
 
 private:
     struct Stage {
-        TensorView tensor;
-        Flag ready;
-        std::optional<Flag> freed;
+        Extent part = 0;
+        Count ready_id = 0;
+        std::optional<Count> free_id;
     };
 
     /// The stage at which `done` stands, which then advances. It cannot pass `allowed`.
     Stage& take_turn(Count& done, Count allowed, const char* fault);
+    TensorView buffer(Count turn, const Extent& part) const;
+    const Stage& await_ready();
     void await_free(Stage& stage);
 
     AiCore& core_;

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <string>
-#include <utility>
 
 #include "base/shape.hpp"
 #include "kernels/toolkit/span.hpp"
@@ -48,7 +47,7 @@ struct TensorView {
 
     /// In a memory's usual layout. Global memory holds dense rows, and UB rows of whole blocks. L1 holds a matrix in
     /// NZ, and L0C in strips of 16 sums. L0A and L0B hold fractals, which cannot be sliced.
-    static TensorView at(const Address& origin, const TensorType& type) {
+    [[gnu::always_inline]] static TensorView at(const Address& origin, const TensorType& type) {
         const auto [rows, columns, rank] = type.extent;
         TensorView view{.origin = origin,
                         .stored_rows = {0, type.transposed ? columns : rows},
@@ -78,12 +77,14 @@ struct TensorView {
     }
 
     Space space() const { return origin.space; }
-    Elements rows() const { return (transposed ? stored_columns : stored_rows).size; }
-    Elements columns() const { return (transposed ? stored_rows : stored_columns).size; }
+    Elements rows() const { return transposed ? stored_columns.size : stored_rows.size; }
+    Elements columns() const { return transposed ? stored_rows.size : stored_columns.size; }
     Extent extent() const { return rank == 1 ? Extent(columns()) : Extent(rows(), columns()); }
     bool is_nz() const { return height > 0; }
     bool is_dense() const { return !is_nz() && (stored_rows.size == 1 || pitch == row_bytes()); }
     Bytes row_bytes() const { return stored_columns.size * size_of(dtype); }
+    /// From one block of a row to the next.
+    Bytes block_pitch() const { return is_nz() ? height * pitch : block_bytes; }
     /// With its padding. L0A and L0B hold whole fractals.
     Bytes matrix_bytes() const {
         if (space() == Space::l0a) return round_up(rows(), fractal_rows) * round_up(columns(), fractal_depth);
@@ -91,9 +92,10 @@ struct TensorView {
         return is_nz() ? height * round_up(row_bytes(), pitch) : stored_rows.size * pitch;
     }
     /// Of its first element.
-    Address start() const {
+    [[gnu::always_inline]] Address start() const {
         const Bytes column = stored_columns.first * size_of(dtype);
-        const Bytes in_strip = is_nz() ? column & (pitch - 1) : column;
+        if (!is_nz()) return origin + (stored_rows.first * pitch + column);
+        const Bytes in_strip = column & (pitch - 1);
         return origin + ((column - in_strip) * height + stored_rows.first * pitch + in_strip);
     }
     Shape shape() const;
@@ -102,10 +104,11 @@ struct TensorView {
 
     // Parts, which keep the layout. They count from this view's first element.
     TensorView slice(Span rows, Span columns) const {
-        if (transposed) std::swap(rows, columns);
+        const Span down = transposed ? columns : rows;
+        const Span across = transposed ? rows : columns;
         TensorView part = *this;
-        part.stored_rows = {stored_rows.first + rows.first, rows.size};
-        part.stored_columns = {stored_columns.first + columns.first, columns.size};
+        part.stored_rows = {stored_rows.first + down.first, down.size};
+        part.stored_columns = {stored_columns.first + across.first, across.size};
         return part;
     }
     TensorView rows(Span span) const { return slice(span, {0, columns()}); }

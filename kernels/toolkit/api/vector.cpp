@@ -10,63 +10,74 @@ void require_in_ub(const TensorView& dst, const TensorView& src) {
     require_operands(dst.space() == Space::ub && src.space() == Space::ub, "the vector unit works in UB", dst, src);
 }
 
-void check_source(const VectorOp& op, const TensorView& dst, const TensorView& src) {
+void check_source(VectorForm form, const TensorView& dst, const TensorView& src) {
     require_in_ub(dst, src);
-    require_operands((src.rows() == dst.rows() || src.rows() == 1) && (src.columns() == dst.columns() || src.spread),
+    require_operands((src.stored_rows.size == dst.stored_rows.size || src.stored_rows.size == 1) &&
+                         (src.stored_columns.size == dst.stored_columns.size || src.spread),
                      "a source has the result's shape, is one such row, or comes from brcb()", dst, src);
-    require_operands(src.dtype == dst.dtype || op.form() == VectorForm::convert, "only cast() changes the type", dst,
-                     src);
+    require_operands(src.dtype == dst.dtype || form == VectorForm::convert, "only cast() changes the type", dst, src);
 }
 
 /// With a repeat for each row. A single row serves them all.
 VectorOperand operand_of(const TensorView& view) {
-    const Bytes block_pitch = view.is_nz() ? view.height * block_bytes : block_bytes;
     return {.start = view.start().offset,
-            .pitch = view.rows() == 1 ? 0 : view.pitch,
-            .block_pitch = view.spread ? 0 : block_pitch};
+            .pitch = view.stored_rows.size == 1 ? 0 : view.pitch,
+            .block_pitch = view.spread ? 0 : view.block_pitch()};
 }
 
 }  // namespace
 
-void AiCore::lanewise(VectorOp op, View dst, View a, View b, By by) {
-    const Count rows = dst.rows();
-    const Elements columns = dst.columns();
-    bool has_gaps = !dst.is_dense();
+[[gnu::flatten]] void AiCore::lanewise(Lanewise what, View dst, View a, View b, By by) {
+    const VectorForm form = row_of(what.opcode).form;
+    const Count rows = dst.stored_rows.size;
+    const Elements columns = dst.stored_columns.size;
+    require_in_ub(dst, a);
+    const VectorOperand result = operand_of(dst);
     const auto source = [&](View src) {
-        check_source(op, dst, src);
-        has_gaps = has_gaps || !src.is_dense() || src.spread || src.rows() != rows;
+        if (&src == &dst) return result;
+        check_source(form, dst, src);
         return operand_of(src);
     };
-    require_in_ub(dst, a);
-    op.to = dst.dtype;
-    op.from = a.dtype;
-    op.dst = operand_of(dst);
-    if (reads_a(op.opcode)) op.a = source(a);
-    if (reads_b(op.opcode)) op.b = source(b);
-
-    // The vendor's library issues a VCOPY as a count of blocks, so its rows may be of any length.
-    const Elements strip = by == By::repeats && op.form() == VectorForm::copy ? columns : lanes_per_repeat(op);
-    if (by == By::fewest) {
-        const bool can_repeat = std::max({op.dst.pitch, op.a.pitch, op.b.pitch}) <= max_repeat_pitch(op.form());
-        by = has_gaps && can_repeat && ceil_div(columns, strip) < rows ? By::repeats : By::rows;
-    }
-    if (by == By::rows) {
-        op.lanes = has_gaps ? columns : rows * columns;
-        for (Count left = has_gaps ? rows : 1; left > 0; --left) {
-            emit(op);
-            for (VectorOperand* operand : {&op.dst, &op.a, &op.b}) operand->start += operand->pitch;
-        }
+    const VectorOp op{.opcode = what.opcode,
+                      .to = dst.dtype,
+                      .from = a.dtype,
+                      .rounding = what.rounding,
+                      .scalar = what.scalar,
+                      .dst = result,
+                      .a = reads_a(what.opcode) ? source(a) : VectorOperand{},
+                      .b = reads_b(what.opcode) ? source(b) : VectorOperand{},
+                      .lanes = rows * columns};
+    const auto is_flat = [&](View view) { return view.is_dense() && view.stored_rows.size == rows && !view.spread; };
+    if (by != By::repeats && (rows == 1 || (is_flat(dst) && is_flat(a) && is_flat(b)))) {
+        emit(op);
     } else {
-        op.repeats = rows;
-        for (const Span lanes : cut(columns, strip)) {
-            op.lanes = lanes.size;
-            emit(op);
-            op.dst.start += op.result_bytes() / block_bytes * op.dst.block_pitch;
-            if (reads_a(op.opcode)) op.a.start += op.source_bytes() / block_bytes * op.a.block_pitch;
-            if (reads_b(op.opcode)) op.b.start += op.source_bytes() / block_bytes * op.b.block_pitch;
-        }
+        emit_by_parts(op, rows, columns, by);
     }
     end_vector_op();
+}
+
+void AiCore::emit_by_parts(VectorOp op, Count rows, Elements columns, By by) {
+    // The vendor's library issues a VCOPY as a count of blocks, so its rows may be of any length.
+    const Elements strip = by == By::repeats && op.form() == VectorForm::copy ? columns : lanes_per_repeat(op);
+    const bool can_repeat = std::max({op.dst.pitch, op.a.pitch, op.b.pitch}) <= max_repeat_pitch(op.form());
+    if (by == By::rows || (by == By::fewest && (!can_repeat || rows <= ceil_div(columns, strip)))) {
+        op.lanes = columns;
+        for (Count row = 0; row < rows; ++row) {
+            emit(op);
+            op.dst.start += op.dst.pitch;
+            op.a.start += op.a.pitch;
+            op.b.start += op.b.pitch;
+        }
+        return;
+    }
+    op.repeats = rows;
+    for (const Span lanes : cut(columns, strip)) {
+        op.lanes = lanes.size;
+        emit(op);
+        op.dst.start += op.result_bytes() / block_bytes * op.dst.block_pitch;
+        if (reads_a(op.opcode)) op.a.start += op.source_bytes() / block_bytes * op.a.block_pitch;
+        if (reads_b(op.opcode)) op.b.start += op.source_bytes() / block_bytes * op.b.block_pitch;
+    }
 }
 
 void AiCore::reduce(VectorOpcode opcode, View dst, View src) {

@@ -6,7 +6,8 @@ L1Cache::L1Cache(AiCore& core, const Soc& soc, const TensorView& operand, Bytes 
                  Bytes size, Count stages)
     : core_(core),
       soc_(soc),
-      operand_(operand),
+      stored_(operand.with(&TensorView::transposed, false)),
+      along_k_(operand.transposed),
       max_pitch_(max_pitch),
       queue_(core, {Space::l1, through_ub_ ? Pipe::mte3 : Pipe::mte2, Pipe::mte1}, names, {DType::int8, size},
              {stages}) {}
@@ -24,11 +25,11 @@ void L1Cache::hold(const Chunk& chunk) {
 
 void L1Cache::prefetch(const Chunk& chunk) {
     if (on_its_way_) return;
-    TensorView src = operand_.matrix(chunk.matrix).slice(chunk.lines, chunk.k);
+    TensorView src =
+        stored_.matrix(chunk.matrix).slice(along_k_ ? chunk.k : chunk.lines, along_k_ ? chunk.lines : chunk.k);
     src.bypass_l2 = chunk.bypass_l2;
-    if (operand_.transposed) src = src.transpose();
-    // Where the stored rows run along k, the load into L0 transposes them, 32 at a time.
-    const Elements height = round_up(src.rows(), operand_.transposed ? fractal_depth : fractal_rows);
+    // A transposing load takes 32 rows at a time.
+    const Elements height = along_k_ ? round_up(src.rows(), fractal_depth) : round_up(src.rows(), fractal_rows);
     const TensorView tile = queue_.alloc().as_nz({height, src.columns()});
     if (src.is_nz()) {
         const Span whole_fractals{0, round_up(src.rows(), fractal_rows)};
@@ -39,7 +40,7 @@ void L1Cache::prefetch(const Chunk& chunk) {
         core_.nd2nz(tile, src, max_pitch_);
     }
     queue_.enque();
-    on_its_way_ = {chunk, operand_.transposed ? tile.transpose() : tile};
+    on_its_way_ = {chunk, tile.origin.offset, height};
 }
 
 /// Without ND2NZ, rows go to one half of UB, and the vector unit reorders them into the other. It reorders whole

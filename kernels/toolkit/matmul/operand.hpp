@@ -58,7 +58,9 @@ public:
     /// Of the chunk that is held, as (lines, k).
     TensorView window(Span lines, Span k) const {
         const Chunk& chunk = held_->chunk;
-        return held_->tile.slice({lines.first - chunk.lines.first, lines.size}, {k.first - chunk.k.first, k.size});
+        const TensorView tile{
+            .origin = in_l1(held_->offset), .pitch = block_bytes, .height = held_->height, .transposed = along_k_};
+        return tile.slice({lines.first - chunk.lines.first, lines.size}, {k.first - chunk.k.first, k.size});
     }
     void release();
     void release_unless(const Chunk& wanted);
@@ -71,9 +73,11 @@ public:
 private:
     struct Loaded {
         Chunk chunk;
-        TensorView tile;
+        Bytes offset;
+        Count height;
     };
 
+    /// `operand` is (lines, k).
     L1Cache(AiCore& core, const Soc& soc, const TensorView& operand, Bytes max_pitch, const FlagNames& names,
             Bytes size, Count stages);
 
@@ -82,9 +86,10 @@ private:
 
     AiCore& core_;
     const Soc& soc_;
-    TensorView operand_;  ///< as (lines, k)
+    TensorView stored_;
+    bool along_k_;  ///< its stored rows run along k, so the load into L0 transposes them
     Bytes max_pitch_;
-    bool through_ub_ = !operand_.is_nz() && !core_.chip.has_nd2nz;
+    bool through_ub_ = !stored_.is_nz() && !core_.chip.has_nd2nz;
     Queue queue_;
     std::optional<Loaded> held_;
     std::optional<Loaded> on_its_way_;
