@@ -66,6 +66,18 @@ def test_an_unchecked_race_gets_too_good_a_time():
     assert blamed(refusal_of(halving(barrier=False).check))[0] == "core.add(values, values, values)"
 
 
+def test_the_verdict_names_what_it_assumed():
+    program = design.Program(soc="Ascend310P3")
+    y, core = program.tensor("y", "output", (8,), "float32"), program.launch(1)[0].cube
+    core.dup(values := core.buffer("UB", (8,), "float32"), 1)
+    core.barrier("V")
+    core.emit(f"GATHER UB:32 <- {core.address(values)}, 1 x 32 B, strides 32 and 1, pitch 32")
+    core.emit(f"COPY {core.address(y)} <- UB:32, 32 B (assumed after V)")
+    assumed = program.check()
+    assert assumed and program.simulate().document["assumed"] == assumed
+    assert halving().check() == []
+
+
 def test_unwritten_bytes_name_the_line_that_read_them():
     assert "core.muls(values, values, 0.25)" in blamed(refusal_of(halving(loaded=64).check))
 

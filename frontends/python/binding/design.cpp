@@ -36,16 +36,20 @@ public:
         });
     }
 
-    void check() {
-        with_plan([](const SharedPlan& plan) { check_hazards(*plan); });
+    /// Returns what it assumed. A finished program is checked only once.
+    std::vector<std::string> check() {
+        if (!assumed_) assumed_ = with_plan([](const SharedPlan& plan) { return check_hazards(*plan); });
+        return *assumed_;
     }
 
-    std::string simulate(Fields fields, const std::string& trace, bool checked) {
+    std::string simulate(Fields fields, const std::string& trace) {
+        const auto assumed = assumed_;
         RunOrder order = take_trace_order(fields, trace);
         order.timing = request_from(fields).timing;
         return with_plan([&](const SharedPlan& plan) {
             RunResult result = run({plan}, order);
-            result.checked = checked;
+            result.checked = assumed.has_value();
+            if (assumed) result.assumed = *assumed;
             return json_text(run_document(result));
         });
     }
@@ -88,6 +92,7 @@ private:
     std::string title_;
     ProgramBuilder builder_;
     SharedPlan plan_;
+    std::optional<std::vector<std::string>> assumed_;  ///< by the hazard check, once it has passed
 };
 
 }  // namespace

@@ -48,7 +48,6 @@ class Program:
         chip = fields_of({"soc": soc, "set": set})
         self._draft = Draft(title, chip)
         self._input_files = [os.path.abspath(value) for name, value in chip if name == "soc"]
-        self._checked = False
         self.title = title
         self.chip_name = self._draft.soc
         self.chip_cubes = self._draft.cube_cores
@@ -73,11 +72,12 @@ class Program:
         """Starts vector cores alone."""
         return self._draft.launch(name, 0, vectors, (0, start_up))
 
-    def check(self) -> None:
-        """Raises ProgramError for a race, a deadlock, an illegal instruction or an output made of unwritten bytes."""
-        if not self._checked:
-            self._draft.check()
-        self._checked = True
+    def check(self) -> list[str]:
+        """Raises ProgramError for a race, a deadlock, an illegal instruction or an output made of unwritten bytes.
+
+        Returns a sentence for each order that the program's "(assumed after ...)" had it take without proof.
+        """
+        return self._draft.check()
 
     def simulate(
         self, *, check: bool = True, trace: Path | None = None, **options: Unpack[TimingOptions]
@@ -88,7 +88,7 @@ class Program:
         _core.require_writable([path_text(trace)], self._input_files)
         if check:
             self.check()
-        return simulation_of(document_of(self._draft.simulate(given_fields(options), path_text(trace), self._checked)))
+        return simulation_of(document_of(self._draft.simulate(given_fields(options), path_text(trace))))
 
     def run(
         self,
