@@ -100,7 +100,7 @@ struct TensorView {
     }
     Shape shape() const;
     /// "int8 (128, 512) in L1"
-    std::string text() const;
+    [[gnu::noinline]] std::string text() const;
 
     // Parts, which keep the layout. They count from this view's first element.
     TensorView slice(Span rows, Span columns) const {
@@ -170,7 +170,8 @@ private:
 };
 
 /// Throws ProgramError: "RULE, but the operands are A and B".
-[[noreturn]] void refuse_operands(std::string_view rule, const TensorView& first, const TensorView& second);
+[[noreturn, gnu::noinline]] void refuse_operands(std::string_view rule, const TensorView& first,
+                                                 const TensorView& second);
 
 inline void require_operands(bool condition, std::string_view rule, const TensorView& first, const TensorView& second) {
     if (!condition) refuse_operands(rule, first, second);
