@@ -5,12 +5,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <ctime>
 #include <fstream>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <system_error>
 #include <vector>
@@ -26,7 +28,8 @@ struct LiveProcess : ProcessId {
 };
 
 struct OutputRecord {
-    ProcessId run;
+    ProcessId run;     ///< the first to join, for as long as it lives
+    ProcessId writer;  ///< the run that added the last entry
     Count entries = 0;
     double written_s = 0;  ///< on the wall clock, since the record outlives a reboot
 };
@@ -50,12 +53,18 @@ std::optional<LiveProcess> live_process(Count id) {
 /// Read when the library is loaded, since a program may fork before its first call.
 const LiveProcess loading_process = live_process(getpid()).value_or(LiveProcess{{getpid()}});
 
+/// Python's multiprocessing has started it, so it works for its parent however that came by its variables.
+bool is_python_worker(const ProcessId& process) {
+    return process_file(process.id, "cmdline").find("from multiprocessing.") != std::string::npos;
+}
+
 ProcessId outermost_with(const char* variable) {
     const char* value = std::getenv(variable);
     const std::string entry = fmt::format("{0}{1}={2}{0}", '\0', variable, value != nullptr ? value : "");
     LiveProcess outermost = loading_process;
     while (const std::optional<LiveProcess> parent = live_process(outermost.parent)) {
-        if (('\0' + process_file(parent->id, "environ")).find(entry) == std::string::npos) break;
+        const bool has_variable = ('\0' + process_file(parent->id, "environ")).find(entry) != std::string::npos;
+        if (!has_variable && !is_python_worker(outermost)) break;
         outermost = *parent;
     }
     return {outermost.id, outermost.start};
@@ -83,18 +92,25 @@ std::string identity_of(const std::filesystem::path& path) {
 }
 
 [[noreturn]] void refuse_record(const std::filesystem::path& path, int error) {
-    throw InputError("cannot use {}: {}; set TMPDIR to another folder", path.string(),
-                     std::generic_category().message(error));
+    throw InputError("cannot use {}: {}; a profile or a trace needs a folder of its own in /tmp, or else in TMPDIR",
+                     path.string(), std::generic_category().message(error));
+}
+
+/// TMPDIR comes second, since job runners give each process of a run its own.
+std::filesystem::path shared_temporary_folder() {
+    const char* chosen = std::getenv("TMPDIR");
+    return access("/tmp", W_OK) == 0 || chosen == nullptr ? "/tmp" : chosen;
 }
 
 }  // namespace
 
 RunOutput::RunOutput(const std::filesystem::path& path, const char* variable) : run_(outermost_with(variable)) {
-    const std::filesystem::path folder = std::filesystem::temp_directory_path() / fmt::format("cubesim-{}", geteuid());
+    const std::filesystem::path folder = shared_temporary_folder() / fmt::format("cubesim-{}", geteuid());
     if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) refuse_record(folder, errno);
     if (struct stat found{}; lstat(folder.c_str(), &found) != 0 || found.st_uid != geteuid())
         refuse_record(folder, EACCES);
     record_ = folder / fmt::format("{:x}", std::hash<std::string>()(identity_of(path)));
+    add(nullptr);
 }
 
 void RunOutput::add(const std::function<void(Count earlier)>& write) const {
@@ -109,11 +125,26 @@ void RunOutput::add(const std::function<void(Count earlier)>& write) const {
         if (pwrite(file, &record, sizeof(record), 0) != sizeof(record)) refuse_record(record_, errno);
     };
     if (pread(file, &record, sizeof(record), 0) != sizeof(record)) save();
-    if (record.run != run_ && live_process(record.run.id) != std::optional(record.run))
-        record = {run_, record.written_s > started_s(run_) ? record.entries : 0};
-    write(record.entries++);
-    record.written_s = seconds_on(CLOCK_REALTIME);
+    if (record.run != run_ && live_process(record.run.id) != std::optional(record.run)) record.run = run_;
+    if (!write) return save();
+    const bool is_of_earlier_run =
+        record.writer != record.run && record.written_s <= std::min(started_s(record.run), started_s(run_));
+    const Count earlier = is_of_earlier_run ? 0 : record.entries;
+    write(earlier);
+    record = {record.run, record.run, earlier + 1, seconds_on(CLOCK_REALTIME)};
     save();
+}
+
+void join_runs_of_environment() {
+    for (const char* variable : {"CUBESIM_PROFILE", "CUBESIM_TRACE"}) {
+        const char* path = std::getenv(variable);
+        if (path == nullptr || *path == '\0') continue;
+        try {
+            const RunOutput joined(std::filesystem::absolute(path), variable);
+        } catch (const std::runtime_error&) {
+            return;  // the first launch reports it
+        }
+    }
 }
 
 }  // namespace cubesim::device

@@ -168,7 +168,9 @@ void Session::add_profile_row(PlannedCall& call, Count stream, double start_us) 
     profile_->add([&](Count rows) {
         const std::string row = profile_row(
             {soc(), description, timing, call.options.static_graph, call.options.warm_weights, rows, stream, start_us});
-        if (rows == 0 || !std::filesystem::exists(settings.profile))
+        std::error_code not_a_file;
+        const bool was_emptied = std::filesystem::file_size(settings.profile, not_a_file) == 0;
+        if (rows == 0 || was_emptied || !std::filesystem::exists(settings.profile))
             return replace_file(settings.profile, profile_header() + row);
         append_row(settings.profile, row);
     });

@@ -50,6 +50,40 @@ child().wait(); exec(LAUNCH); child().wait()
     assert sorted(path.name for path in Path().glob("t.*")) == ["t.2.json", "t.3.json", "t.json"]
 
 
+TWO_WORKERS = """
+import multiprocessing
+for _ in range(2):
+    worker = multiprocessing.get_context("spawn").Process(target=exec, args=(LAUNCH,))
+    worker.start(); worker.join()
+"""
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "import cubesim; child().wait(); child().wait()",
+        "child().wait(); child('import cubesim').wait(); exec(LAUNCH)",
+        TWO_WORKERS,
+    ],
+    ids=["children", "an idle child", "workers"],
+)
+def test_a_script_that_sets_the_variable_keeps_the_rows_of_children_that_run_in_turn(script):
+    Path("p.csv").write_text("of an earlier run")
+    python(f'os.environ["CUBESIM_PROFILE"] = "p.csv"\n{script}')
+    assert task_ids() == [0, 1]
+
+
+@pytest.mark.parametrize("folder", [".", "absent"])
+def test_a_child_with_its_own_temporary_folder_adds_to_the_profile(folder):
+    python(f"exec(LAUNCH); os.environ['TMPDIR'] = {folder!r}; child().wait()", CUBESIM_PROFILE="p.csv")
+    assert task_ids() == [0, 1]
+
+
+def test_a_profile_that_is_emptied_after_a_warm_up_gets_its_header_again():
+    python("exec(LAUNCH); open('p.csv', 'w').close(); exec(LAUNCH)", CUBESIM_PROFILE="p.csv")
+    assert task_ids() == [1]
+
+
 @pytest.mark.parametrize("at_the_limit", ["SIG_IGN", "SIG_DFL"])
 def test_a_full_disk_tears_no_row(at_the_limit):
     script = f"""

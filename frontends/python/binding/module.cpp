@@ -3,6 +3,7 @@
 
 #include "base/files/lfs_pointer.hpp"
 #include "base/files/output_files.hpp"
+#include "device/run_output.hpp"
 #include "frontends/python/binding/binding.hpp"
 #include "kernels/limits.hpp"
 
@@ -30,6 +31,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 void bind(nb::module_& module) {
     nb::register_exception_translator(translate);
     module.attr("version") = CUBESIM_VERSION;
+    device::join_runs_of_environment();
     bind_operators(module);
     bind_studies(module);
     bind_models(module);
