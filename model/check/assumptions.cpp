@@ -10,15 +10,16 @@ std::optional<std::string_view> VendorsGaps::follow(const Instruction& instructi
     if (kind_ != CoreKind::unified) return std::nullopt;
     const auto gap = instruction.assumed_after == Pipe::vector ? gap_at(instruction) : std::nullopt;
     if (pipe == Pipe::vector) {
-        for_each_access(instruction, [&](const Access& /*access*/) { last_vector_work_ = mnemonic_of(instruction); });
-        has_moved_sums_ |= last_vector_work_ == L0cToUb::mnemonic();
+        for_each_access(instruction, [&](const Access& /*access*/) { gathered_.reset(); });
+        if (const auto* gather = std::get_if<Gather>(&instruction)) gathered_ = gather->results();
+        has_moved_sums_ |= std::holds_alternative<L0cToUb>(instruction);
     }
     return gap;
 }
 
 std::optional<std::string_view> VendorsGaps::gap_at(const Instruction& instruction) const {
     const auto* copy = std::get_if<Copy>(&instruction);
-    if (copy != nullptr && copy->dst.space == Space::gm && last_vector_work_ == Gather::mnemonic())
+    if (copy != nullptr && copy->dst.space == Space::gm && gathered_ && covers(*gathered_, source_of(*copy)))
         return "the 310P's compiler holds a COPY (assumed after V) until the GATHER before it has finished";
     const auto* mmad = std::get_if<Mmad>(&instruction);
     if (mmad != nullptr && mmad->start == SumsFrom::zero && has_moved_sums_)

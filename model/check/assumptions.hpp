@@ -22,7 +22,7 @@ private:
     std::optional<std::string_view> gap_at(const Instruction& instruction) const;
 
     CoreKind kind_;
-    std::string_view last_vector_work_;
+    std::optional<Access> gathered_;  ///< the results of the last vector work, if that was a GATHER
     bool has_moved_sums_ = false;
 };
 

@@ -257,8 +257,10 @@ TEST(AssumedOrder, ItCountsOnlyWhereTheVendors310pKernelsNeedIt) {
     const std::string store = "COPY w+0 <- UB:0, 32 B (assumed after V)";
     const auto on_310p = [](const std::string& code) { return verdict("1 x unified", "core0:;" + code); };
     EXPECT_EQ(on_310p(gather + store), "passes");
-    for (const std::string& refused : {on_vector_core(gather + store), on_310p(produce + store),
-                                       on_310p("COPY UB:0 <- x+0, 32 B;COPY w+0 <- UB:0, 32 B (assumed after MTE2)")})
+    const std::string other_gather = "GATHER UB:4096 <- UB:8192, 1 x 32 B, strides 32 and 1, pitch 32;";
+    for (const std::string& refused :
+         {on_vector_core(gather + store), on_310p(produce + store), on_310p(produce + other_gather + store),
+          on_310p("COPY UB:0 <- x+0, 32 B;COPY w+0 <- UB:0, 32 B (assumed after MTE2)")})
         EXPECT_THAT(refused, testing::AllOf(HasSubstr("race on UB:0"), HasSubstr("(assumed after")));
     EXPECT_EQ(on_vector_core(produce + "SYNC V>MTE3 0;" + store), "passes");
 }
