@@ -242,6 +242,25 @@ def test_an_atomic_copy_adds_in_the_tensors_type(dtype):
     assert np.array_equal(program.run(x=given)["y"], 2 * given)
 
 
+@pytest.mark.parametrize(("dtype", "assumptions"), [("float32", 1), ("int32", 0)])
+def test_the_verdict_names_what_it_assumed_and_its_line(dtype, assumptions):
+    program, core, x, y = vector_program((32,), dtype)
+    values = core.buffer("UB", (32,), dtype)
+    core.copy(values, x)
+    core.sync("MTE2", "MTE3")
+    core.copy(y, values)
+    core.barrier("MTE3")
+    core.copy(y, values, atomic=True)
+    core.copy(y, values, atomic=True)  # in either order
+    [line] = [n for n, text in enumerate(Path(__file__).read_text().splitlines(), 1) if text.endswith("either order")]
+    assert "checked" not in program.simulate(check=False).document
+    result = program.simulate()
+    assert result.document["checked"]
+    assert result.assumed == program.check() == result.document.get("assumed", [])
+    places = [each.split(" adds to y")[0] for each in result.assumed]
+    assert places == [f"test_builder.py:{line}: the order of the atomic float32"] * assumptions
+
+
 def test_nz_is_copied_to_plain_rows():
     program = design.Program()
     x, y = program.tensor("x", "weight", (20, 70), "int8", nz=True), program.tensor("y", "output", (20, 70), "int8")

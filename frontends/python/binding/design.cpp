@@ -36,17 +36,19 @@ public:
         });
     }
 
-    /// Returns what it assumed. A finished program is checked only once.
+    /// Returns what the verdict assumes. A finished program never changes, so it is checked once.
     std::vector<std::string> check() {
-        if (!assumed_) assumed_ = with_plan([](const SharedPlan& plan) { return check_hazards(*plan); });
-        return *assumed_;
+        if (assumed_) return *assumed_;
+        const auto sentences = with_plan([](const SharedPlan& plan) { return check_hazards(*plan); });
+        const nb::object locate = nb::module_::import_("cubesim.design.errors").attr("located_assumptions");
+        return assumed_.emplace(
+            nb::cast<std::vector<std::string>>(locate(sentences, builder_.files(), design::lines_per_file)));
     }
 
     std::string simulate(Fields fields, const std::string& trace) {
-        const auto assumed = assumed_;
         RunOrder order = take_trace_order(fields, trace);
         order.timing = request_from(fields).timing;
-        return with_plan([&](const SharedPlan& plan) {
+        return with_plan([&, assumed = assumed_](const SharedPlan& plan) {
             RunResult result = run({plan}, order);
             result.checked = assumed.has_value();
             if (assumed) result.assumed = *assumed;

@@ -64,6 +64,7 @@ class Simulation(Result):
     time_by_cause: dict[str, float]
     bytes: dict[str, int]
     caveats: list[str]
+    assumed: list[str]  # by the hazard check, if one was made
 
 
 @dataclass(frozen=True)

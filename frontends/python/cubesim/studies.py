@@ -25,7 +25,7 @@ def simulate(
 
 def simulation_of(run: Document) -> Simulation:
     causes = {each["cause"]: each["us"] for each in run["time_by_cause"]}
-    return Simulation.of(run, tiling=Tiling.of(run["tiling"]), time_by_cause=causes)
+    return Simulation.of(run, tiling=Tiling.of(run["tiling"]), time_by_cause=causes, assumed=run.get("assumed", []))
 
 
 @with_keywords

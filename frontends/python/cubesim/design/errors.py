@@ -34,8 +34,19 @@ class ProgramError(InputError):
         return type(self), (self.reason, self.lines)
 
 
+def source_line(number: int, files: Sequence[str], lines_per_file: int) -> SourceLine:
+    return SourceLine(files[number // lines_per_file], number % lines_per_file)
+
+
+def located_assumptions(sentences: Sequence[str], files: Sequence[str], lines_per_file: int) -> list[str]:
+    return [
+        re.sub(r"^line (\d+)", lambda match: str(source_line(int(match[1]), files, lines_per_file)), sentence)
+        for sentence in sentences
+    ]
+
+
 def located(message: bytes, numbers: Sequence[int], files: Sequence[str], lines_per_file: int) -> ProgramError:
-    lines = {number: SourceLine(files[number // lines_per_file], number % lines_per_file) for number in numbers}
+    lines = {number: source_line(number, files, lines_per_file) for number in numbers}
     text = message.decode(errors="replace")
     reason = re.sub(r"\bline (\d+)", lambda match: str(lines.get(int(match[1]), match[0])), text)
     return ProgramError(reason, list(lines.values()))

@@ -75,7 +75,7 @@ class Program:
     def check(self) -> list[str]:
         """Raises ProgramError for a race, a deadlock, an illegal instruction or an output made of unwritten bytes.
 
-        Returns a sentence for each order that the program's "(assumed after ...)" had it take without proof.
+        Returns what it had to assume to pass the program, which is usually nothing.
         """
         return self._draft.check()
 
