@@ -131,6 +131,31 @@ def test_whatever_is_listed_and_absent_is_named():
     assert "absent: NPU.npu_dynamic_quant.2.forward.output.1.pt" in list(errors.values())[1]
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_the_output_type_is_read_as_msprobe_records_it(dtype):
+    x1, x2, scale = (torch.from_numpy(each) for each in layer().values())
+    out = package.npu_quant_matmul(x1, x2, scale, pertoken_scale=(tokens := torch.ones(len(x1))), output_dtype=dtype)
+    dump("d", "npu_quant_matmul.0", input__0=x1, input__1=x2, input__2=scale, output__0=out)
+    dump("d", "npu_quant_matmul.0", kwargs__pertoken_scale=tokens)
+    recorded = {"bias": None, "output_dtype": {"type": "torch.dtype", "value": str(dtype)}}
+    index("d", {"npu_quant_matmul.0": {"input_kwargs": recorded}})
+    assert errors_in("d") == {}
+
+
+def test_a_users_own_files_are_passed_over_but_an_empty_rank_is_not():
+    dump_quantize("d/step0/rank0/dump_tensor_data")
+    index("d/step0/rank0", {"npu_dynamic_quant.0": {}})
+    for folder in ("d/step0/rank0/scratch", "d/__MACOSX/step0/rank0"):
+        Path(folder).mkdir(parents=True)
+    for file in ("mine.pt", "scratch/mine.pt"):
+        torch.save(torch.ones(1), f"d/step0/rank0/{file}")
+    Path("d/latest").symlink_to("step0/rank0/dump_tensor_data")
+    assert errors_in("d") == {}
+    for folder in ("d/step0/rank1/dump_tensor_data", "d/step1"):
+        Path(folder).mkdir(parents=True)
+    assert list(errors_in("d")) == ["step0/rank1", "step1"]
+
+
 def test_linked_folders_are_followed_once():
     dump_quantize("d/rank0")
     dump_quantize("elsewhere")
@@ -199,6 +224,11 @@ def test_nz_weights_that_were_not_dumped_come_from_the_checkpoint():
     with pytest.raises(package.InputError, match=r"msprobe 26.1 .* NZ.*--checkpoint"):
         package.verify_dump("d")
     assert "3 of 3 calls match" in cubesim("verify d --checkpoint model").stdout
+
+    Path("model/._a.safetensors").write_bytes(b"\0\5\x16\7")
+    for name in ("a", "z"):
+        save_file({f"{each}.weight": weights[each].float() for each in names}, f"model/{name}.safetensors")
+    assert package.verify_dump("d", checkpoint="model")
 
     weights["up"][40, 0] += 50
     save_file({f"{name}.weight": weight for name, weight in weights.items()}, "model/1.safetensors")

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections import deque
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,10 +14,16 @@ from cubesim.errors import InputError
 from cubesim.options import Document
 
 INDEX = "dump.json"
+STEP_OR_RANK = re.compile(r"(step|rank|proc)\d+")  # a process without a rank has its id
+ARCHIVE_METADATA = "__MACOSX"  # a zip file from macOS repeats its folders below this one
 
 # NPU.npu_quant_matmul.0.forward, whose tensors end in .input.1.pt, .kwargs.bias.pt and so on
 CALL = re.compile(r"(?:\w+\.)+?(?P<operator>\w+)\.(?P<number>\d+)\.forward")
 DUMPED_TENSOR = re.compile(rf"(?P<call>{CALL.pattern})\.(?P<role>(?:input|kwargs|output)\.[\w.]+)\.pt")
+
+
+def dumped_tensors(folder: Path) -> list[re.Match[str]]:
+    return [found for path in folder.glob("*.pt") if (found := DUMPED_TENSOR.fullmatch(path.name))]
 
 
 def listed_roles(entry: Any, role: str) -> Iterator[str]:
@@ -54,11 +61,12 @@ class DumpFolder:
 
     path: Path
     index: Document  # its dump.json, or nothing
+    is_hollow: bool = False  # only its name shows that it belongs to the dump
 
     def calls(self, operators: Collection[str]) -> list[DumpedCall]:
         """In the order in which they ran, as far as the dump tells it."""
         records = self.index.get("data", {})
-        tensors = [found for path in self.path.glob("*.pt") if (found := DUMPED_TENSOR.fullmatch(path.name))]
+        tensors = dumped_tensors(self.path)
         calls: dict[str, DumpedCall] = {}
         # Without a list, a layer's quantize is taken to come before its matmul.
         tensors.sort(key=lambda found: (int(found["number"]), "matmul" in found["operator"], found["call"]))
@@ -89,26 +97,39 @@ def natural_order(path: Path) -> list[tuple[str, int]]:
     return [(text, int(digits or 0)) for text, digits in re.findall(r"(\D*)(\d*)", str(path))]
 
 
-def folders_below(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Links are followed, and each folder is visited once."""
-    if folder.resolve() in seen:
-        return
-    seen.add(folder.resolve())
-    yield folder
-    for entry in sorted(folder.iterdir(), key=natural_order):
-        if entry.is_dir():
-            yield from folders_below(entry, seen)
-        elif not entry.suffix and not entry.exists():
-            raise InputError(f"{entry}: it is a link to {entry.readlink()}, which is not there")
+def folders_below(root: Path) -> list[Path]:
+    """Links are followed, and each folder is listed once: under its own name, if it has one below `root`."""
+    found: dict[Path, Path] = {}
+    waiting = deque([root])
+    while waiting:
+        folder = waiting.popleft()
+        if found.setdefault(folder.resolve(), folder) != folder:
+            continue
+        for entry in sorted(folder.iterdir(), key=natural_order):
+            if entry.is_dir():
+                (waiting.append if entry.is_symlink() else waiting.appendleft)(entry)
+            elif not entry.suffix and not entry.exists():
+                raise InputError(f"{entry}: it is a link to {entry.readlink()}, which is not there")
+    return sorted(found.values(), key=natural_order)
 
 
 def dump_folders(root: Path) -> list[DumpFolder]:
-    """A dump.json counts even if none of its tensors has arrived."""
+    """A dump.json counts even if none of its tensors has arrived, and so does the folder of a step or a rank."""
     try:
-        folders = list(folders_below(root, set()))
-        with_tensors = {folder for folder in folders if any(folder.glob("*.pt"))}
-        covered = with_tensors | {folder.parent for folder in with_tensors if not (folder / INDEX).is_file()}
-        bare = {folder for folder in folders if (folder / INDEX).is_file() and folder not in covered}
-        return [DumpFolder(folder, read_index(folder)) for folder in folders if folder in with_tensors | bare]
+        folders = folders_below(root)
+        filled = {folder for folder in folders if dumped_tensors(folder)}
+        covered = {folder.parent for folder in filled if not (folder / INDEX).is_file()}
+        filled |= {folder for folder in folders if (folder / INDEX).is_file() and folder not in covered}
+        above = {parent for folder in filled for parent in folder.parents}
+        hollow = {
+            folder
+            for folder in set(folders) - filled - above
+            if STEP_OR_RANK.fullmatch(folder.name) and ARCHIVE_METADATA not in folder.parts
+        }
+        return [
+            DumpFolder(folder, read_index(folder)) if folder in filled else DumpFolder(folder, {}, is_hollow=True)
+            for folder in folders
+            if folder in filled or folder in hollow
+        ]
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from None

@@ -48,23 +48,29 @@ class CheckpointWeights:
         require_extra("safetensors", "models", "reading weights from a checkpoint")
         import safetensors
 
-        holders: dict[str, Any] = {}
-        for file in sorted(folder.glob("*.safetensors")):
+        # The float model's files may lie here too, and so may the ._NAME that macOS leaves beside each file.
+        int8_weights: dict[str, Any] = {}
+        stored_scales: dict[str, Array] = {}
+        # Of two files with one tensor, the one with the longer name is taken to be a backup.
+        for file in sorted(folder.glob("[!.]*.safetensors"), key=lambda file: len(file.name)):
             _core.require_no_lfs_pointer(file)
             try:
                 opened: Any = safetensors.safe_open(file, "pt")
             except (OSError, safetensors.SafetensorError) as error:
                 raise InputError(f"{file}: {error}") from None
-            holders |= dict.fromkeys(opened.keys(), opened)
+            for name in opened.keys():  # noqa: SIM118 (it is no dict)
+                stem, _, kind = name.rpartition(".")
+                if kind in SCALE_NAMES:
+                    stored_scales.setdefault(name, channel_scales(opened.get_tensor(name)))
+                elif kind == "weight" and (weight := opened.get_slice(name)).get_dtype() == "I8":
+                    int8_weights.setdefault(stem, weight)
 
         self.folder = folder
         self.layers: list[Layer] = []
-        for name, holder in holders.items():
-            stem, _, kind = name.rpartition(".")
-            if kind in SCALE_NAMES and (key := f"{stem}.weight") in holders:
-                weight, scales = holders[key].get_slice(key), channel_scales(holder.get_tensor(name))
-                if weight.get_dtype() == "I8" and weight.get_shape()[:-1] == [len(scales)]:
-                    self.layers.append(Layer(weight, scales))
+        for name, scales in stored_scales.items():
+            weight = int8_weights.get(name.rpartition(".")[0])
+            if weight is not None and weight.get_shape()[:-1] == [len(scales)]:
+                self.layers.append(Layer(weight, scales))
         if not self.layers:
             raise InputError(f"{folder}: it has no .safetensors file with int8 weights and a scale for each channel")
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cubesim import _core
+from cubesim.dtypes import dtype_name
 from cubesim.dump_folders import DumpedCall, DumpFolder, dump_folders
 from cubesim.dump_weights import CheckpointWeights
 from cubesim.errors import CubesimWarning, InputError
@@ -30,6 +31,8 @@ def load_pt(path: Path) -> Any:
 
     _core.require_no_lfs_pointer(path)
     try:
+        if path.stat().st_size == 0:
+            raise EOFError("the file is empty")
         tensor = torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
         raise InputError(
@@ -80,13 +83,14 @@ class Arguments:
 
 def verify_quant_matmul(call: Arguments, options: Mapping[str, Any]) -> Verification:
     x1 = call.required("input.0", "kwargs.x1")
+    recorded = call.call.scalar(None, "output_dtype")  # such as "torch.bfloat16"
     arguments = {
         "x2_scale": call.required("input.2", "kwargs.scale"),
         "expected": call.required("output.0"),
         "x1_scale": call.tensor("kwargs.pertoken_scale"),
         "x2_offset": call.tensor("kwargs.offset"),
         "bias": call.tensor("kwargs.bias"),
-        "out_dtype": call.call.scalar(None, "output_dtype"),
+        "out_dtype": None if recorded is None else dtype_name(recorded),
     }
     weights: Iterable[Any]
     if call.has(*MATMUL_WEIGHT):
@@ -231,6 +235,10 @@ def verify_dump(
             first_difference = found.document | {"call": name}
     if all("error" in row for row in rows):
         raise InputError(f"{rows[0]['call']}: {rows[0]['error']}")
+    for each in folders:
+        if each.is_hollow:
+            error = "it has neither a dump.json nor any tensor"
+            rows.append({"call": each.path.relative_to(folder).as_posix(), "match": False, "error": error})
     match = all(row["match"] for row in rows)
     return DumpVerification.of(
         {
