@@ -65,6 +65,8 @@ void add_remarks(ModelTimes& times, const ModelSource& model, const ModelOptions
         times.warnings.emplace_back("the model has no experts, so expert parallelism changes nothing");
     if (!options.emit_bank.empty() && times.bank_file.empty())
         times.warnings.emplace_back("no bank was written, since no entry would help");
+    if (!times.bank_entries.empty())
+        times.notes.emplace_back("no CANN has been seen to read a bank that cubesim wrote, so profile the device");
     if (times.tuned && model.config.experts)
         times.notes.emplace_back(
             "routed experts are not tuned: their tiler has no bank, and their rows depend on the data");

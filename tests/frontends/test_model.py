@@ -292,6 +292,7 @@ def test_every_remedy_replays_in_run_and_one_bank_serves_all_layers():
     line = f"model {config} --tokens 3,9,320"
     tuned = answer(f"{line} --emit-bank bank.json --effort 0.02")
     assert Path("bank.json").read_text() == "".join(tuned["bank_entries"])
+    assert any("no CANN has been seen to read a bank" in note for note in tuned["notes"])
     kinds = set()
     for step, banked in zip(tuned["steps"], answer(f"{line} --bank bank.json")["steps"], strict=True):
         for each, with_bank in zip(step["launches"], banked["launches"], strict=True):
