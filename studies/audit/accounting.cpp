@@ -70,6 +70,8 @@ public:
         if (is_known) {
             expect_model(*subject_.model);
             check_encoder();
+        } else {
+            for (const StoredLinear& linear : subject_.linears) claim_companions(std::string(linear.name));
         }
         std::vector<StoredUse> uses;
         uses.reserve(uses_.size());
@@ -301,7 +303,7 @@ private:
             findings_.error("unused", bias.name, "it is not zero, but the loader drops it: {}",
                             bias.name.ends_with(norm_bias_ending)
                                 ? "only a plain RMSNorm takes a bias, and only if msmodelslim's description lists one"
-                                : "config.json gives this layer no bias");
+                                : "with this config.json, vLLM gives this layer no bias");
         }
     }
 

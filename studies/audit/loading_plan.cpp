@@ -101,9 +101,11 @@ Json loading_plan(const std::filesystem::path& folder, const Platform& platform,
     if (projections.empty())
         throw InputError("{}: its decoder has no int8 weights, so Transformers can load it as it is", folder.string());
     Json norm_biases = Json::array();
+    Json unchecked = Json::array();
     Json left_out = Json::array();
     for (auto use = subject.uses.begin(); const StoredTensor& tensor : subject.weights.tensors) {
         if (*use == StoredUse::norm_bias) norm_biases.push_back(tensor.name);
+        if (*use == StoredUse::unchecked) unchecked.push_back(tensor.name);
         if (is_left_out(*use++)) left_out.push_back(tensor.name);
     }
     Json files = Json::array();
@@ -116,6 +118,7 @@ Json loading_plan(const std::filesystem::path& folder, const Platform& platform,
             {"tied_embeddings", subject.model ? Json(subject.model->tied_embeddings) : Json()},
             {"projections", projections},
             {"norm_biases", norm_biases},
+            {"unchecked", unchecked},
             {"left_out", left_out},
             {"warnings", loading_warnings(subject, audit)}};
 }

@@ -1,11 +1,13 @@
 #include "studies/checkpoint/weight_files.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <map>
 #include <set>
 
 #include "base/error.hpp"
+#include "base/files/mapped_file.hpp"
 #include "base/interrupt.hpp"
 #include "studies/checkpoint/description.hpp"
 #include "studies/checkpoint/layer_name.hpp"
@@ -27,7 +29,38 @@ fs::path index_in(const fs::path& folder) {
     if (indexes.empty() && files_named(folder, "quant_", ".safetensors").empty())
         indexes = files_named(folder, "model", ending);
     if (indexes.empty() && files_named(folder, "model", ending).empty()) indexes = files_named(folder, "", ending);
-    return plainest(indexes);
+    const fs::path index = plainest(indexes);
+    // Weights in one file need no index, so one under another name than the writers give it is a backup.
+    const std::array<std::string, 2> usual_names{"model.safetensors", "quant_model_weights.safetensors"};
+    const auto is_there = [&](const std::string& name) { return !files_named(folder, name, name).empty(); };
+    const bool is_usual = std::ranges::count(usual_names, index.stem().stem().string()) > 0;
+    return is_usual || std::ranges::none_of(usual_names, is_there) ? index : fs::path();
+}
+
+bool have_same_bytes(const fs::path& one, const fs::path& other) {
+    const Bytes length = length_of_file(one);
+    if (length != length_of_file(other)) return false;
+    for (Bytes offset = 0; offset < length; offset += mib) {
+        check_interrupt();
+        const Bytes size = std::min(mib, length - offset);
+        if (!std::ranges::equal(map_file_range(one, offset, size).bytes, map_file_range(other, offset, size).bytes))
+            return false;
+    }
+    return true;
+}
+
+/// Without an index the loader reads every file, and a backup with the same bytes changes nothing. A backup's name
+/// has the original's in it, as "model - Copy" and "Copy of model" have.
+std::vector<fs::path> without_backups(const std::vector<fs::path>& files) {
+    std::vector<fs::path> originals = files;
+    std::erase_if(originals, [&](const fs::path& file) {
+        const std::string name = file.stem();
+        return std::ranges::any_of(files, [&](const fs::path& other) {
+            return other != file && name.find(other.stem().string()) != std::string::npos &&
+                   have_same_bytes(other, file);
+        });
+    });
+    return originals;
 }
 
 WeightMap read_weight_map(const fs::path& index) {
@@ -102,7 +135,9 @@ WeightFiles read_weight_files(const fs::path& folder) {
     WeightFiles weights{.ranks = ranks_of(all_files)};
     if (weights.ranks.empty()) weights.index = index_in(folder);
     const WeightMap weight_map = weights.index.empty() ? WeightMap{} : read_weight_map(weights.index);
-    weights.files = weights.index.empty() ? all_files : existing_files(folder, weight_map);
+    weights.files = !weights.ranks.empty()  ? all_files
+                    : weights.index.empty() ? without_backups(all_files)
+                                            : existing_files(folder, weight_map);
     if (weights.files.empty() && weight_map.empty())
         throw InputError("{}: it holds no .safetensors file", folder.string());
 

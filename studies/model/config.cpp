@@ -29,6 +29,7 @@ enum FamilyTrait : std::uint8_t {
     with_router_bias = 1 << 1,
     with_fused_in_proj = 1 << 2,
     with_lenient_loader = 1 << 3,  ///< see ModelConfig::skips_unknown_tensors
+    with_outer_tying = 1 << 4,     ///< Transformers writes a tie_word_embeddings into text_config, and ignores it
 };
 
 struct ModelFamily {
@@ -57,7 +58,7 @@ constexpr auto model_families = [] {
         {"qwen3", grouped_query, qkv_if_stated, qwen3_traits},
         {"qwen3_moe", grouped_query, qkv_if_stated, qwen3_traits},
         {"qwen3_vl", grouped_query, qkv_if_stated, qwen3_traits},
-        {"qwen3_vl_moe", grouped_query, qkv_if_stated, qwen3_traits},
+        {"qwen3_vl_moe", grouped_query, qkv_if_stated, qwen3_traits | with_outer_tying},
         {"qwen3_next", hybrid, qkv_if_stated, qwen3_traits | with_fused_in_proj},
         {"qwen3_5", hybrid, qkv_if_stated, qwen3_traits, "out_proj"},
         {"qwen3_5_moe", hybrid, qkv_if_stated, qwen3_traits, "out_proj"},
@@ -228,22 +229,22 @@ ModelConfig parse_model_config(const StoredJson& config) {
     const ConfigKeys keys(decoder);
     const ModelFamily& family = family_of(text_member(decoder.contains("model_type") ? decoder : config, "model_type"));
 
-    ModelConfig model{
-        .model_type = std::string(family.model_type),
-        .hidden = keys.size("hidden_size"),
-        .heads = keys.heads("num_attention_heads"),
-        .mlp_bias = keys.is_on("mlp_bias"),
-        .vocabulary = keys.optional_size("vocab_size"),
-        .tied_embeddings = keys.is_on("tie_word_embeddings") || ConfigKeys(config).is_on("tie_word_embeddings"),
-        .drafts = drafts_in_config(config),
-        .multimodal = is_multimodal(config),
-        .has_encoder = member_of(config, "vision_config").is_object(),
-        .generates = generates_text(config),
-        // The hybrids have Gemma's RMSNorm.
-        .norms_take_bias = family.attention != AttentionKind::hybrid,
-        .skips_unknown_tensors = family.has(with_lenient_loader),
-        .float_in_recipes = family.float_in_recipes,
-        .experts = experts_of(keys, family)};
+    ModelConfig model{.model_type = std::string(family.model_type),
+                      .hidden = keys.size("hidden_size"),
+                      .heads = keys.heads("num_attention_heads"),
+                      .mlp_bias = keys.is_on("mlp_bias"),
+                      .vocabulary = keys.optional_size("vocab_size"),
+                      .tied_embeddings = ConfigKeys(config).is_on("tie_word_embeddings") ||
+                                         (keys.is_on("tie_word_embeddings") && !family.has(with_outer_tying)),
+                      .drafts = drafts_in_config(config),
+                      .multimodal = is_multimodal(config),
+                      .has_encoder = member_of(config, "vision_config").is_object(),
+                      .generates = generates_text(config),
+                      // The hybrids have Gemma's RMSNorm.
+                      .norms_take_bias = family.attention != AttentionKind::hybrid,
+                      .skips_unknown_tensors = family.has(with_lenient_loader),
+                      .float_in_recipes = family.float_in_recipes,
+                      .experts = experts_of(keys, family)};
     if (family.attention == AttentionKind::latent) {
         model.indexer = indexer_of(keys);
         model.latent = latent_attention_of(keys, model.indexer.has_value());

@@ -118,6 +118,15 @@ def test_a_tied_head_may_be_absent_but_should_not_differ():
     assert findings(checkpoint.save(), status=0) == {}
 
 
+def test_qwen3_vl_moe_is_tied_only_by_its_outer_config():
+    checkpoint = Checkpoint(config=MOE)
+    decoder = checkpoint.config | {"model_type": "qwen3_vl_moe_text", "tie_word_embeddings": True}
+    checkpoint.config = {"model_type": "qwen3_vl_moe", "text_config": decoder, "tie_word_embeddings": False}
+    assert findings(checkpoint.save("whole"), status=0) == {}
+    checkpoint.drop("lm_head.weight")
+    assert list(findings(checkpoint.save())) == ["lm_head.weight"]
+
+
 def test_the_scales_of_a_quantized_cache_and_an_unknown_family_are_no_errors():
     checkpoint = Checkpoint()
     checkpoint.add(LAYER + "self_attn.k_proj.kv_cache_scale", ONES, "C8")
@@ -331,3 +340,18 @@ def test_a_git_lfs_pointer_is_named(name):
     (file,) = Checkpoint().save(shards=2).glob(name)
     file.write_text(LFS_POINTER)
     assert f"{file.name}: it is a Git LFS pointer" in refusal(f"audit {file.parent}")
+
+
+@pytest.mark.parametrize("form", ["{} - Copy", "Copy of {}", "{}_old"])
+@pytest.mark.parametrize("compressed", [False, True])
+def test_backups_beside_weights_in_one_file(form, compressed):
+    folder = Checkpoint(compressed=compressed).save()
+    (file,) = folder.glob("*.safetensors")
+    (index,) = Checkpoint(compressed=compressed).save("sharded", shards=2).glob("*.index.json")
+    backup = file.with_stem(form.format(file.stem))
+    shutil.copy(index, f"{backup}.index.json")
+    assert findings(folder, status=0) == {}
+    shutil.copy(file, backup)
+    assert findings(folder, status=0) == {}
+    backup.write_bytes(file.read_bytes()[:-1] + bytes([file.read_bytes()[-1] ^ 1]))
+    assert "whichever it reads last" in findings(folder)["lm_head.weight"]

@@ -117,6 +117,33 @@ def test_a_family_that_the_audit_does_not_know_is_checked_by_its_class():
         cubesim.load_model(folder)
 
 
+def test_so_are_the_tensors_of_its_int8_layers():
+    _, folder = quantized("granite")
+    expected, layer = logits(cubesim.load_model(folder)), "model.layers.0.self_attn.o_proj"
+    rewrite(folder, lambda tensors: tensors | {f"{layer}.{role}": torch.ones(128) for role in ("bias", "smooth")})
+    with pytest.warns(cubesim.CubesimWarning, match=f"no place for {layer}.bias, {layer}.smooth"):
+        assert torch.equal(logits(cubesim.load_model(folder)), expected)
+
+    config = folder / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"attention_bias": True}))
+    with pytest.raises(cubesim.InputError, match=r"0\.self_attn\.k_proj\.bias"):
+        cubesim.load_model(folder)
+
+
+def test_settings_may_have_a_byte_order_mark_and_bad_ones_are_named():
+    _, folder = quantized()
+    expected, config = logits(cubesim.load_model(folder)), folder / "config.json"
+    settings = json.loads(config.read_text())
+    config.write_text(json.dumps(settings), "utf-8-sig")
+    (folder / "generation_config.json").write_text('{"max_new_tokens": 3}', "utf-8-sig")
+    model = cubesim.load_model(folder)
+    assert torch.equal(logits(model), expected)
+    assert model.generation_config.max_new_tokens == 3
+    config.write_text(json.dumps(settings | {"num_attention_heads": 0, "head_dim": None}))
+    with pytest.raises(cubesim.InputError, match=r"cannot read its config\.json"):
+        cubesim.load_model(folder)
+
+
 def test_the_decoder_of_a_multimodal_checkpoint_is_loaded_and_the_rest_is_named():
     model, folder = quantized("qwen3_5_text")
     expected = logits(cubesim.load_model(folder))
@@ -158,10 +185,20 @@ def test_a_copy_gives_the_same_bits(family, options):
 
     rewrite(folder, lambda tensors: {name: tensor.flip(0) for name, tensor in tensors.items()})
     restored = cubesim.load_model(folder, **options)
-    restored.load_state_dict(saved_and_loaded(model.state_dict()))
+    save_file(model.state_dict(), "state.safetensors")
+    restored.load_state_dict(saved_and_loaded(load_file("state.safetensors")))
     for other in (copy.deepcopy(model), saved_and_loaded(model), restored):
         assert cubesim.operators.get_npu_format(other.model.layers[0].self_attn.o_proj.weight) == 29
         assert torch.equal(logits(other), expected)
+
+
+def test_a_state_that_does_not_fit_is_refused():
+    model = cubesim.load_model(quantized()[1])
+    state, layer = model.state_dict(), "model.layers.0.mlp.down_proj"
+    scale = state.pop(f"{layer}.scale")
+    for wrong in ({}, {"scale": scale[:1]}, {"scale": scale.float()}, {"scale": scale, "offset": scale}):
+        with pytest.raises(RuntimeError, match=rf"{layer}\.(scale|offset)"):
+            model.load_state_dict(state | {f"{layer}.{name}": tensor for name, tensor in wrong.items()})
 
 
 def test_saving_as_a_checkpoint_is_refused_and_loses_nothing():

@@ -49,11 +49,33 @@ class Int8Module(nn.Module):
         super().__setstate__(state)  # type: ignore[no-untyped-call]
         self.set_weight(self.weight)
 
-    def get_extra_state(self) -> dict[str, Tensor]:
+    def tensors(self) -> dict[str, Tensor]:
         return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
 
-    def set_extra_state(self, state: Mapping[str, Tensor]) -> None:
-        vars(self).update({name: tensor.clone() for name, tensor in state.items()})
+    def _save_to_state_dict(self, destination: dict[str, Tensor], prefix: str, keep_vars: bool) -> None:
+        destination.update({prefix + name: tensor.contiguous() for name, tensor in self.tensors().items()})
+
+    def _load_from_state_dict(
+        self,
+        state_dict: Mapping[str, Tensor],
+        prefix: str,
+        local_metadata: object,
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        error_msgs: list[str],
+    ) -> None:
+        """A scale is not converted as a parameter would be: its type decides the kernel, and it may be packed."""
+        own = self.tensors()
+        unexpected_keys += [key for key in state_dict if key.startswith(prefix) and key.removeprefix(prefix) not in own]
+        for name, tensor in own.items():
+            given = state_dict.get(key := prefix + name)
+            if given is None:
+                missing_keys.append(key)
+            elif (given.dtype, given.shape) != (tensor.dtype, tensor.shape):
+                error_msgs.append(f"{key} is {given.dtype} {given.shape}, but must be {tensor.dtype} {tensor.shape}")
+            else:
+                setattr(self, name, given.clone())
         self.set_weight(self.weight)
 
 
@@ -134,11 +156,16 @@ class FusedPart(nn.Module):
     result.
     """
 
+    fused: W8A8Linear
+
     def __init__(
         self, fused: W8A8Linear, columns: slice, waiting: dict[int, tuple[Tensor, Tensor]], starts: Sequence[int]
     ) -> None:
         super().__init__()
-        self.fused = fused
+        if columns.start == 0:
+            self.fused = fused
+        else:
+            vars(self)["fused"] = fused  # no submodule, so that state_dict has its tensors once
         self.columns = columns
         self.waiting = waiting  # the input and the result, for each part that has not taken its columns yet
         self.starts = starts

@@ -3,8 +3,10 @@
 Which tensors are loaded, fused or left out is not decided here, but by the plan that the core makes from its audit.
 """
 
+import codecs
+import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -59,8 +61,10 @@ def read_tensors(folder: Path, plan: Document) -> dict[str, Tensor]:
     }
 
 
-def take_int8_layers(tensors: dict[str, Tensor], dtype: torch.dtype) -> dict[str, dict[str, Tensor]]:
-    """Leaves a placeholder that takes no memory for each weight, so that Transformers can check its name and shape."""
+def take_int8_layers(
+    tensors: dict[str, Tensor], unchecked: Collection[str], dtype: torch.dtype
+) -> dict[str, dict[str, Tensor]]:
+    """Leaves for Transformers to check what the audit has not, with each weight as a placeholder without memory."""
     layers: dict[str, dict[str, Tensor]] = {
         layer_of(name): {}
         for name, tensor in tensors.items()
@@ -69,17 +73,26 @@ def take_int8_layers(tensors: dict[str, Tensor], dtype: torch.dtype) -> dict[str
     for name in list(tensors):
         layer, _, role = name.rpartition(".")
         if layer in layers:
-            tensor = layers[layer][role] = tensors.pop(name)
+            tensor = layers[layer][role] = tensors[name] if name in unchecked else tensors.pop(name)
             if role == "weight":
                 tensors[name] = torch.zeros((), dtype=dtype).expand(tensor.shape)
     return layers
 
 
+def read_settings(kind: Any, file: Path, **options: object) -> Any:
+    """Transformers gets a copy of the file, since it cannot read one that starts with a byte order mark."""
+    _core.check_json_file(file)
+    with tempfile.TemporaryDirectory(prefix="cubesim-") as folder:
+        Path(folder, file.name).write_bytes(file.read_bytes().removeprefix(codecs.BOM_UTF8))
+        try:
+            return kind.from_pretrained(folder, **options)
+        except Exception as error:  # each class checks its values in its own way
+            reason = str(error).replace(folder, str(file.parent))
+            raise InputError(f"{file.parent}: Transformers cannot read its {file.name}: {reason}") from error
+
+
 def read_config(folder: Path, plan: Document) -> Any:
-    try:
-        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
-    except (OSError, ValueError) as error:
-        raise InputError(f"{folder}: Transformers cannot read its config.json: {error}") from error
+    config = read_settings(transformers.AutoConfig, folder / "config.json", trust_remote_code=False).get_text_config()
     if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
         raise InputError(f"{folder}: Transformers has no causal language model of the type {config.model_type}")
     vars(config).pop("quantization_config", None)
@@ -144,12 +157,14 @@ def load(path: PathName, dtype: Any, options: Mapping[str, Any]) -> Any:
     config = read_config(folder, plan)
     served_as = getattr(torch, plan["dtype"])
     tensors = read_tensors(folder, plan)
-    layers = take_int8_layers(tensors, served_as)
+    unchecked = {name_in_decoder(name, plan) for name in plan["unchecked"]}
+    layers = take_int8_layers(tensors, unchecked, served_as)
     biases = {name: tensors[name] for name in (name_in_decoder(name, plan) for name in plan["norm_biases"])}
     model, report = float_model(config, tensors, served_as)
 
     # The audit knows the tensors of only some families, and Transformers' class may want others than vLLM's.
-    unfilled = [name for name in report["missing_keys"] if layer_of(name) not in layers]
+    served = {name for name, layer in layers.items() if f"{name}.weight" not in unchecked or "quant_bias" in layer}
+    unfilled = [name for name in report["missing_keys"] if layer_of(name) not in served]
     if unfilled := unfilled + [name for name, *_ in report["mismatched_keys"]]:
         raise InputError(
             f"{folder}: it has no tensor of the right shape for {type(model).__name__}'s {some_of(unfilled)}"
@@ -159,13 +174,15 @@ def load(path: PathName, dtype: Any, options: Mapping[str, Any]) -> Any:
         if (norm := modules.get(layer_of(name))) is not None and getattr(norm, "bias", None) is None:
             add_norm_bias(norm, bias.to(served_as))
             unused.discard(name)
+    for name, layer in layers.items():
+        if f"{name}.bias" in unused:
+            del layer["bias"]
     replace_projections(model, layers, plan, {name: value for name, value in options.items() if value is not None})
     if unused:
         warnings.warn(f"{type(model).__name__} has no place for {some_of(list(unused))}", CubesimWarning, stacklevel=3)
 
     if (generation := folder / "generation_config.json").is_file():
-        _core.check_json_file(generation)
-        model.generation_config = transformers.GenerationConfig.from_pretrained(folder)
+        model.generation_config = read_settings(transformers.GenerationConfig, generation)
     for module in model.modules():
         if isinstance(module, transformers.PreTrainedModel):
             module.save_pretrained = refuse_saving  # type: ignore[method-assign]
