@@ -13,7 +13,9 @@ constexpr double most_code_fetches = 64;
 
 Core::Core(const sc_core::sc_module_name& name, Chip& chip, const Place& place, CheckedStream stream)
     : sc_module(name), chip_(chip), soc_(chip.soc), place_(place), stream_(std::move(stream)), scalar_(place.start) {
-    pipes_.fill(Pipeline(soc_.queue_depth));
+    for (const Pipe pipe : all_pipes) {
+        if (pipe != Pipe::scalar && has_pipe(stream_.core_kind(), pipe)) pipes_[pipe] = Pipeline(soc_.queue_depth);
+    }
     SC_METHOD(run);
 }
 
@@ -256,6 +258,30 @@ bool Core::issue(const CrossWait& flag) {
     return true;
 }
 
+/// Issues up to `limit` instructions that need not be read. It stops at any other, and at a WAIT without a SET.
+[[gnu::flatten]] Count Core::issue_decoded(const Decoded* next, Count limit) {
+    for (Count issued = 0; issued < limit; ++issued, ++next, stream_.advance()) {
+        switch (next->kind) {
+            case Decoded::Kind::work:
+                enqueue(next->pipe);
+                start(next->pipe, next->cost);
+                break;
+            case Decoded::Kind::loop: issue(ScalarWork{static_cast<Count>(next->cost.busy)}); break;
+            case Decoded::Kind::set:
+                if (!issue(SetFlag{{next->pipe, next->to, next->id}})) return issued;
+                break;
+            case Decoded::Kind::wait:
+                if (!issue(WaitFlag{{next->pipe, next->to, next->id}})) return issued;
+                break;
+            case Decoded::Kind::barrier:
+                if (!issue(Barrier{next->pipe})) return issued;
+                break;
+            case Decoded::Kind::other: return issued;
+        }
+    }
+    return limit;
+}
+
 void Core::run() {
     if (chip_.failure) return;
     try {
@@ -266,7 +292,11 @@ void Core::run() {
                 return;
             if (starts_block) block_->add_traffic_to(chip_.traffic);
             stream_.advance();
-            if (++chip_.instructions_issued % instructions_between_breaks == 0) {
+            const auto rest = std::span(block_->decoded).subspan(stream_.position());
+            const Count until_break =
+                instructions_between_breaks - 1 - chip_.instructions_issued++ % instructions_between_breaks;
+            chip_.instructions_issued += issue_decoded(rest.data(), std::min<Count>(std::ssize(rest), until_break));
+            if (chip_.instructions_issued % instructions_between_breaks == 0) {
                 if (!std::exchange(chip_.wants_break, true)) sc_core::sc_pause();
                 next_trigger(sc_core::SC_ZERO_TIME);
                 return;

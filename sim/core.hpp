@@ -52,6 +52,7 @@ public:
 
 private:
     void run();
+    Count issue_decoded(const Decoded* next, Count limit);
 
     // Each returns false if the process has to yield; it is then called again with the same instruction.
     template <class Op>
@@ -79,7 +80,7 @@ private:
     void spend_scalar(Cycles cycles, Cause cause);
     void send(Signal& signal, Pipe pipe, Cycles latency, Cause cause);
     void hold(Pipe pipe, const Moment& until, SignalId signal = no_signal);
-    const Cost& known_cost() const { return block_->costs[stream_.position()]; }
+    const Cost& known_cost() const { return block_->decoded[stream_.position()].cost; }
     Issued issued_on(Pipe pipe) { return {place_.index, pipe, *stream_.peek()}; }
 
     Chip& chip_;

@@ -125,15 +125,28 @@ Cost cost_of(const Fixpipe& op, const Soc& soc) {
 }
 
 BlockCosts costs_of(std::span<const Instruction> code, const Soc& soc) {
-    BlockCosts block{std::vector<Cost>(code.size()), {}};
-    for (std::size_t index = 0; index < code.size(); ++index) {
-        std::visit(
-            [&]<class Op>(const Op& op) {
-                if constexpr (!OnlyOrders<Op> && !requires { requires Op::runs_on() == Pipe::scalar; })
-                    block.costs[index] = cost_of(op, soc);
-            },
-            code[index]);
-        count_traffic(code[index], block.traffic);
+    using enum Decoded::Kind;
+    const auto decode = [&]<class Op>(const Op& op) -> Decoded {
+        if constexpr (std::is_base_of_v<Flag, Op>) {
+            return {{}, std::is_same_v<Op, SetFlag> ? set : wait, op.from, op.to, static_cast<std::uint8_t>(op.id)};
+        } else if constexpr (std::is_same_v<Op, Barrier>) {
+            return {{}, op.pipe ? barrier : other, op.runs_on()};
+        } else if constexpr (std::is_same_v<Op, ScalarWork>) {
+            return {{.busy = static_cast<Cycles>(op.instructions)}, op.kind == ScalarWork::Kind::loop ? loop : other};
+        } else if constexpr (OnlyOrders<Op> || requires { requires Op::runs_on() == Pipe::scalar; }) {
+            return {};
+        } else {
+            // These may depend on other pipes, or on the memory system.
+            const bool depends = std::is_same_v<Op, Mmad> || op.runs_on() == Pipe::mte2 || op.runs_on() == Pipe::mte3 ||
+                                 op.runs_on() == Pipe::fixpipe;
+            return {cost_of(op, soc), depends ? other : work, op.runs_on()};
+        }
+    };
+    BlockCosts block;
+    block.decoded.reserve(code.size());
+    for (const Instruction& instruction : code) {
+        block.decoded.push_back(std::visit(decode, instruction));
+        count_traffic(instruction, block.traffic);
     }
     return block;
 }

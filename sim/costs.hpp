@@ -32,11 +32,22 @@ Cost cost_of(const Copy& op, const Soc& soc);
 Cost cost_of(const Nd2Nz& op, const Soc& soc);
 Cost cost_of(const Fixpipe& op, const Soc& soc);
 
+/// All that a core needs to know of the commonest instructions, in a quarter of their size. It has to read any `other`.
+struct Decoded {
+    enum class Kind : std::uint8_t { other, work, loop, set, wait, barrier };
+
+    Cost cost{};  ///< of work for a pipe; `busy` is the length of a loop
+    Kind kind = Kind::other;
+    Pipe pipe = Pipe::scalar;  ///< of a flag, the one that sets it
+    Pipe to = Pipe::scalar;
+    std::uint8_t id = 0;
+};
+
 /// What is worked out once for a block of code. The cost of reaching global memory depends on the offset, so a core
 /// works that out as it issues the instruction.
 struct BlockCosts {
-    std::vector<Cost> costs;  ///< for each instruction; nothing for one that is no work for a pipe
-    Traffic traffic;          ///< into and out of the core's buffers
+    std::vector<Decoded> decoded;
+    Traffic traffic;  ///< into and out of the core's buffers
 
     void add_traffic_to(Traffic& total) const {
         for (const auto bytes : {&Traffic::l1_written, &Traffic::l0a_written, &Traffic::l0b_written, &Traffic::l0c_read,

@@ -11,10 +11,12 @@ namespace cubesim {
 /// One pipe of a core. It takes its instructions in order, and starts the next while results are still on their way.
 class Pipeline {
 public:
-    explicit Pipeline(Count queue_depth = 1) : queue_(queue_depth) {}
+    explicit Pipeline(Count queue_depth = 0) : queue_(queue_depth), oldest_(queue_.begin()) {}
+    Pipeline(Pipeline&&) = default;
+    Pipeline& operator=(Pipeline&&) = default;
 
     /// When the queue has room for another instruction.
-    const Moment& has_room() const { return queue_[oldest_]; }
+    const Moment& has_room() const { return *oldest_; }
     /// When the pipe can start one.
     const Moment& free() const { return free_; }
     /// When everything that it has started is complete.
@@ -28,8 +30,8 @@ public:
 
     /// The oldest instruction in the queue gives up its place, at free().
     void leave_queue() {
-        queue_[oldest_] = free_;
-        oldest_ = oldest_ + 1 == queue_.size() ? 0 : oldest_ + 1;
+        *oldest_ = free_;
+        if (++oldest_ == queue_.end()) oldest_ = queue_.begin();
     }
 
     /// Starts an instruction at free(). Returns when its share of busy_cycles() begins.
@@ -47,7 +49,7 @@ public:
 
 private:
     std::vector<Moment> queue_;  ///< when each of the last instructions left it
-    std::size_t oldest_ = 0;
+    std::vector<Moment>::iterator oldest_;
     Moment free_;
     Moment done_;
     Cycles busy_cycles_ = 0;

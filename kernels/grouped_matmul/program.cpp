@@ -79,6 +79,7 @@ struct GroupedDirectKernel : KernelCore<GroupedSetup> {
         write_out.begin();
         return grouped_blocks(*this);
     }
+    Pattern pattern(const Block& block) const { return loop.pattern_of(block); }
     void run(const Block& block) {
         write_out.write(block, loop.multiply(block));
         loop.release_sums();
@@ -98,13 +99,14 @@ struct GroupedCubeKernel : KernelCore<GroupedSetup> {
         loop.begin();
         return grouped_blocks(*this);
     }
+    Pattern pattern(const Block& block) const { return loop.pattern_of(block, &ring); }
     void run(const Block& block) {
         const TensorView sums = loop.multiply(block);
         ring.await_slot(block);
         ring.write_sums(block, sums, setup.has_unit_flag());
         loop.release_sums();
         ring.after_cube_block(block);
-        ++blocks;
+        blocks = block.serial + 1;
     }
     void finish() {
         ring.finish_cube(blocks);
@@ -126,6 +128,7 @@ struct GroupedVectorKernel : KernelCore<GroupedSetup> {
         epilogue.begin();
         return grouped_blocks(*this);
     }
+    Pattern pattern(const Block& block) const { return setup.tensors.pattern_of(block, 0, &ring); }
     void run(const Block& block) {
         epilogue.prepare(block);
         ring.await_sums(block);

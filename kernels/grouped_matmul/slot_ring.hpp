@@ -13,6 +13,7 @@ public:
     SlotRing(AiCore& core, const Slots& slots, Count size) : HandOff(core), slots_(slots), size_(size) {}
 
     TensorView slot(const Block& block) const override { return slots_.at(block.serial % size_, block); }
+    std::optional<Count> phase(const Block& block) const override { return std::min(block.serial, size_); }
 
     void await_slot(const Block& block) {
         if (block.serial >= size_) core_.emit(one_is_free);

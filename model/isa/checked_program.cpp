@@ -55,7 +55,10 @@ Bytes capacity_of(Space space, const Soc& soc) {
 CheckedProgram::CheckedProgram(const Soc& soc, const Program& program, Analyse analyse)
     : soc_(soc), program_(program), analyse_(std::move(analyse)) {
     if (program.main_launch >= program.launches.size()) throw ProgramError("the program has no main launch");
-    for (const Launch& launch : program.launches) check_launch(launch, soc);
+    for (const Launch& launch : program.launches) {
+        check_launch(launch, soc);
+        caches_.emplace_back(launch.members.size());
+    }
 }
 
 CheckedStream CheckedProgram::open(const Launch& launch, Count group, std::size_t member) const {
@@ -67,6 +70,7 @@ Bytes CheckedProgram::keep_for_values(Bytes room) {
     std::set<const CodeBlock*> counted;
     Bytes bytes = 0;
     for (const Launch& launch : launches()) {
+        caches_[kept.size()] = std::vector<BlockCache>(launch.members.size());
         for (Count core = 0; auto& blocks : kept.emplace_back(launch.groups * launch.members.size())) {
             CheckedStream stream = open(launch, core / std::ssize(launch.members), core % launch.members.size());
             for (++core; stream.read_batch(true);) {
@@ -77,7 +81,7 @@ Bytes CheckedProgram::keep_for_values(Bytes room) {
             }
         }
     }
-    cache_.clear();
+    caches_.clear();
     kept_ = std::move(kept);
     return bytes + sizeof(*this) + sizeof(Soc);
 }
@@ -89,10 +93,12 @@ CheckedStream::CheckedStream(const CheckedProgram& program, const Launch& launch
       member_(member),
       regions_(program.regions()),
       rules_{program.soc().family, launch.members[member], launch.members.size() > 1} {
+    const std::size_t place = &launch - program.launches().data();
     if (!program.kept_.empty()) {
-        kept_ = program.kept_[&launch - program.launches().data()][group * launch.members.size() + member];
+        kept_ = program.kept_[place][group * launch.members.size() + member];
         return;
     }
+    cache_ = &program.caches_[place][member];
     source_.emplace(launch.stream(group, member));
     for (std::size_t index = 0; index < local_space_count; ++index) {
         const auto space = static_cast<Space>(index);
@@ -151,41 +157,66 @@ const Instruction& CheckedStream::placed(const Instruction& instruction, Bytes o
     return placed_;
 }
 
-/// Takes the next batch apart into `fresh_`, and checks it. Returns false at the end of the stream.
-bool CheckedStream::read_batch(bool values_only) {
-    // A batch has memory only while it is written, so that all cores use the same, and find it in the host's cache.
-    if (batch_ != nullptr && fresh_.code) batch_->reserve(fresh_.code->instructions.size());
-    batch_ = source_->next();
-    if (batch_ == nullptr) return false;
-    std::vector<Instruction> code = std::exchange(*batch_, {});
-    if (values_only) {
-        std::erase_if(code, is_irrelevant_to_values);
-        code.shrink_to_fit();
-    }
-    std::vector<Bytes>& offsets = fresh_.offsets;
-    offsets.clear();
-    for (Instruction& instruction : code) {
-        if (Address* address = global_address(instruction)) offsets.push_back(std::exchange(address->offset, 0));
-    }
-
-    fresh_.code = program_->cache_.find(*launch_, rules_.core, code);
-    if (fresh_.code) {
-        for (std::size_t index = 0; index < offsets.size(); ++index)
-            check(placed(code[fresh_.code->global[index]], offsets[index]));
-        return true;
-    }
-
-    std::vector<std::size_t> global;
+/// Takes the code apart into `fresh_`. Returns whether the block is known; if not, all of it has been checked.
+bool CheckedStream::find_or_check(std::vector<Instruction> code) {
+    std::vector<GlobalUse> global;
+    fresh_.offsets.clear();
     for (std::size_t index = 0; index < code.size(); ++index) {
-        const bool is_global = global_address(code[index]) != nullptr;
-        check(is_global ? placed(code[index], offsets[global.size()]) : code[index]);
-        if (is_global) global.push_back(index);
+        Address* address = global_address(code[index]);
+        if (address == nullptr) continue;
+        global.push_back({index, address->region, address->offset});
+        fresh_.offsets.push_back(std::exchange(address->offset, 0));
     }
-    global.push_back(code.size());
+    fresh_.code = cache_->find(code);
+    if (fresh_.code) return true;
+
+    global.push_back({code.size()});
+    for (auto use = global.begin(); const Instruction& instruction : code) {
+        const bool is_global = &instruction == code.data() + use->position;
+        check(is_global ? placed(instruction, use->checked) : instruction);
+        if (!is_global) continue;
+        for_each_access(instruction, [&](const Access& access) {
+            if (access.start.space == Space::gm) use->max_offset = regions_[use->region].bytes() - access.end();
+        });
+        ++use;
+    }
+    code.shrink_to_fit();
     std::any analysis = program_->analyse_ ? program_->analyse_(code) : std::any();
-    fresh_.code = std::make_shared<const CodeBlock>(
-        CodeBlock{launch_, rules_.core, std::move(code), std::move(global), std::move(analysis)});
-    program_->cache_.add(fresh_.code);
+    fresh_.code = std::make_shared<const CodeBlock>(CodeBlock{std::move(code), std::move(global), std::move(analysis)});
+    cache_->add(fresh_.code);
+    return false;
+}
+
+/// Leaves the next block in `fresh_`, checked at its offsets. Returns false at the end of the stream.
+bool CheckedStream::read_batch(bool values_only) {
+    Batch* batch = source_->next();
+    if (batch == nullptr) return false;
+    batch->known = cache_;
+    const auto shift = [&](PlacedBlock& block, Count times) {
+        for (std::size_t index = 0; index < block.offsets.size(); ++index) {
+            const std::size_t region = block.code->global[index].region;
+            if (region < batch->origins.size()) block.offsets[index] += times * batch->origins[region];
+        }
+    };
+
+    bool is_known = true;
+    if (const NamedBlock* recalled = std::exchange(batch->recalled, nullptr)) {
+        shift(fresh_ = recalled->block, 1);
+    } else {
+        std::vector<Instruction> code = std::exchange(batch->instructions, {});
+        if (values_only) std::erase_if(code, is_irrelevant_to_values);
+        is_known = find_or_check(std::move(code));
+        if (!batch->name.empty()) {
+            NamedBlock named{fresh_, batch->state};
+            shift(named.block, -1);
+            cache_->add(batch->name, std::move(named));
+        }
+    }
+    for (std::size_t index = 0; is_known && index < fresh_.offsets.size(); ++index) {
+        const GlobalUse& use = fresh_.code->global[index];
+        if (!use.surely_allows(fresh_.offsets[index]))
+            check(placed(fresh_.code->instructions[use.position], fresh_.offsets[index]));
+    }
     return true;
 }
 
@@ -198,7 +229,7 @@ bool CheckedStream::open_next_block() {
     block_ = next.code.get();
     instructions_ = block_->instructions.data();
     offsets_ = next.offsets.data();
-    stop_ = block_->global.front();
+    stop_ = block_->global.front().position;
     return true;
 }
 
@@ -207,7 +238,7 @@ const Instruction* CheckedStream::peek_at_stop() {
     while (block_ == nullptr || position_ == block_->instructions.size()) {
         if (!open_next_block()) return nullptr;
     }
-    if (position_ > stop_) stop_ = block_->global[++stops_passed_];
+    if (position_ > stop_) stop_ = block_->global[++stops_passed_].position;
     return position_ < stop_ ? instructions_ + position_ : &placed(instructions_[position_], offsets_[stops_passed_]);
 }
 

@@ -44,7 +44,7 @@ private:
     const Soc& soc_;
     const Program& program_;
     Analyse analyse_;
-    mutable BlockCache cache_;
+    mutable std::vector<std::vector<BlockCache>> caches_;      ///< by launch and member
     std::vector<std::vector<std::vector<PlacedBlock>>> kept_;  ///< by launch and core
 };
 
@@ -59,6 +59,7 @@ public:
     const CodeBlock& block() const { return *block_; }
     std::size_t position() const { return position_; }
 
+    CoreKind core_kind() const { return rules_.core; }
     std::string core_name() const { return launch_->core_name(group_, member_); }
 
     /// An error that names the instruction's line and this core. `other_line` is that of a second one at fault.
@@ -74,6 +75,7 @@ private:
     const Instruction* peek_at_stop();
     bool open_next_block();
     bool read_batch(bool values_only);
+    bool find_or_check(std::vector<Instruction> code);
     const Instruction& placed(const Instruction& instruction, Bytes offset);
     void check(const Instruction& instruction) const;
     template <class Op>
@@ -90,7 +92,7 @@ private:
     std::array<Bytes, local_space_count> capacities_{};  ///< 0 for a buffer that the core lacks
 
     std::optional<Stream> source_;  ///< without one, the blocks are those of `kept_`
-    std::vector<Instruction>* batch_ = nullptr;
+    BlockCache* cache_ = nullptr;
     PlacedBlock fresh_;  ///< the last batch
     std::span<const PlacedBlock> kept_;
 
@@ -98,7 +100,7 @@ private:
     const Instruction* instructions_ = nullptr;
     const Bytes* offsets_ = nullptr;
     std::size_t position_ = 0;
-    std::size_t stop_ = 0;  ///< block_->global[stops_passed_]
+    std::size_t stop_ = 0;  ///< the position of block_->global[stops_passed_]
     std::size_t stops_passed_ = 0;
     Instruction placed_;
 };

@@ -3,32 +3,45 @@
 #include <algorithm>
 
 namespace cubesim {
+namespace {
 
-std::shared_ptr<const CodeBlock> BlockCache::find(const Launch& launch, CoreKind core,
-                                                  const std::vector<Instruction>& code) {
+/// These bound the time of a search, and the memory of a program in which nothing repeats.
+constexpr std::size_t max_latest_blocks = 32;
+constexpr std::size_t max_cached_instructions = 1 << 17;
+
+}  // namespace
+
+bool Batch::recall() {
+    recalled = known != nullptr ? known->find(name) : nullptr;
+    if (recalled != nullptr) state = recalled->state;
+    return recalled != nullptr;
+}
+
+std::shared_ptr<const CodeBlock> BlockCache::find(const std::vector<Instruction>& code) {
     const std::scoped_lock lock(mutex_);
-    const auto found = std::ranges::find_if(blocks_, [&](const auto& block) {
-        return block->launch == &launch && block->core == core && block->instructions == code;
-    });
-    if (found == blocks_.end()) return nullptr;
-    blocks_.splice(blocks_.begin(), blocks_, found);
+    const auto found = std::ranges::find(latest_, code, &CodeBlock::instructions);
+    if (found == latest_.end()) return nullptr;
+    latest_.splice(latest_.begin(), latest_, found);
     return *found;
 }
 
-/// The limits bound the time of a search, and the memory of a program in which nothing repeats.
-void BlockCache::add(std::shared_ptr<const CodeBlock> block) {
-    constexpr std::size_t max_blocks = 64;
-    constexpr std::size_t max_instructions = 1 << 17;
+const NamedBlock* BlockCache::find(const std::vector<Count>& name) {
     const std::scoped_lock lock(mutex_);
-    instructions_ += blocks_.emplace_front(std::move(block))->instructions.size();
-    for (; blocks_.size() > max_blocks || instructions_ > max_instructions; blocks_.pop_back())
-        instructions_ -= blocks_.back()->instructions.size();
+    const auto found = named_.find(name);
+    return found == named_.end() ? nullptr : &found->second;
 }
 
-void BlockCache::clear() {
+void BlockCache::add(std::shared_ptr<const CodeBlock> block) {
     const std::scoped_lock lock(mutex_);
-    blocks_.clear();
-    instructions_ = 0;
+    latest_instructions_ += latest_.emplace_front(std::move(block))->instructions.size();
+    for (; latest_.size() > max_latest_blocks || latest_instructions_ > max_cached_instructions; latest_.pop_back())
+        latest_instructions_ -= latest_.back()->instructions.size();
+}
+
+void BlockCache::add(const std::vector<Count>& name, NamedBlock named) {
+    const std::scoped_lock lock(mutex_);
+    named_instructions_ += named.block.code->instructions.size() + name.size();
+    if (named_instructions_ <= max_cached_instructions) named_.emplace(name, std::move(named));
 }
 
 }  // namespace cubesim

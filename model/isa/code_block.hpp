@@ -4,6 +4,7 @@
 
 #include <any>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -22,11 +23,22 @@ inline Address* global_address(Instruction& instruction) {
     return address != nullptr && address->space == Space::gm ? address : nullptr;
 }
 
+/// An instruction of a block that reaches global memory.
+struct GlobalUse {
+    std::size_t position;
+    std::size_t region = 0;
+    Bytes checked = 0;     ///< an offset at which it is legal
+    Bytes max_offset = 0;  ///< at which it still ends within its region
+
+    /// No rule asks more of an address in global memory than that it starts a block of 32 bytes.
+    bool surely_allows(Bytes offset) const {
+        return offset >= 0 && offset <= max_offset && (offset - checked) % block_bytes == 0;
+    }
+};
+
 struct CodeBlock {
-    const Launch* launch;  ///< with `core`, where it is known to be legal
-    CoreKind core;
     std::vector<Instruction> instructions;  ///< each global offset is 0
-    std::vector<std::size_t> global;        ///< the instructions that have one, and last the number of all
+    std::vector<GlobalUse> global;          ///< and last, one whose position is the end
     std::any analysis;                      ///< what the program's reader makes of it
 };
 
@@ -36,19 +48,27 @@ struct PlacedBlock {
     std::vector<Bytes> offsets;  ///< one for each of its global addresses
 };
 
-/// The blocks that were used last. Blocks are known by their instructions alone, so no kernel has to say, or can be
-/// wrong about, which of them repeat. Threads may share it.
+struct NamedBlock {
+    PlacedBlock block;  ///< at origins of 0
+    std::vector<Count> state;
+};
+
+/// The blocks that are known to be legal on one member of a launch's groups. Threads may share it.
 class BlockCache {
 public:
-    /// Null if it has none.
-    std::shared_ptr<const CodeBlock> find(const Launch& launch, CoreKind core, const std::vector<Instruction>& code);
+    /// Each gives null if there is none.
+    std::shared_ptr<const CodeBlock> find(const std::vector<Instruction>& code);
+    const NamedBlock* find(const std::vector<Count>& name);
+
     void add(std::shared_ptr<const CodeBlock> block);
-    void clear();
+    void add(const std::vector<Count>& name, NamedBlock named);
 
 private:
     std::mutex mutex_;
-    std::list<std::shared_ptr<const CodeBlock>> blocks_;  ///< the latest first
-    std::size_t instructions_ = 0;
+    std::list<std::shared_ptr<const CodeBlock>> latest_;
+    std::map<std::vector<Count>, NamedBlock> named_;
+    std::size_t latest_instructions_ = 0;
+    std::size_t named_instructions_ = 0;
 };
 
 }  // namespace cubesim

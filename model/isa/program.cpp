@@ -6,10 +6,9 @@ namespace cubesim {
 
 Stream stored_stream(std::span<const Instruction> instructions, [[maybe_unused]] std::shared_ptr<const void> owner) {
     constexpr std::size_t batch_size = 256;
-    std::vector<Instruction> batch;
     for (std::size_t first = 0; first < instructions.size(); first += batch_size) {
         const auto part = instructions.subspan(first, std::min(batch_size, instructions.size() - first));
-        batch.assign(part.begin(), part.end());
+        Batch batch{{part.begin(), part.end()}};
         co_yield batch;
     }
 }

@@ -39,37 +39,49 @@ struct Region {
     bool is_input() const { return role == Role::weight || role == Role::activation; }
 };
 
-/// One core's instructions, produced a block of the output at a time. The reader empties each batch. Batches
-/// that differ only in their offsets in global memory are checked and costed once, so cut them where the kernel
-/// repeats.
-using Stream = Generator<std::vector<Instruction>>;
+class BlockCache;
+struct NamedBlock;
+
+/// A block of instructions, which its reader takes away. Blocks that differ only in their offsets in global memory are
+/// checked and costed once. If a stream names its blocks, it also need write each only once, for all of its launch.
+struct Batch {
+    std::vector<Instruction> instructions;
+    std::vector<Count> name;      ///< all that the instructions depend on but `origins`; empty for none
+    std::vector<Bytes> origins;   ///< of a named block: for each region, where its offsets count from
+    std::vector<Count> state;     ///< of a named block: what it leaves behind in the kernel
+    BlockCache* known = nullptr;  ///< set by a reader that keeps blocks
+    const NamedBlock* recalled = nullptr;
+
+    /// Whether the reader knows a block of this name. If so, the batch stands for that block, and has its `state`.
+    bool recall();
+};
+
+/// One core's instructions, produced a block of the output at a time.
+using Stream = Generator<Batch>;
 
 /// Instructions that already exist. `owner` keeps them, and the text of their `guards`, alive.
 Stream stored_stream(std::span<const Instruction> instructions, std::shared_ptr<const void> owner);
 
-/// Reads a stream unchecked, as a listing does.
+/// Reads a stream unchecked, as a listing does. It keeps no blocks, so the stream writes every one.
 class StreamReader {
 public:
     explicit StreamReader(Stream stream) : stream_(std::move(stream)) {}
 
     /// Null at the end of the stream.
     const Instruction* peek() {
-        while (next_ == end_) {
-            if (batch_ != nullptr) batch_->clear();
-            batch_ = stream_.next();
-            if (batch_ == nullptr) return nullptr;
-            next_ = batch_->data();
-            end_ = next_ + batch_->size();
+        for (; next_ == code_.size(); next_ = 0) {
+            Batch* batch = stream_.next();
+            if (batch == nullptr) return nullptr;
+            code_ = std::exchange(batch->instructions, {});
         }
-        return next_;
+        return &code_[next_];
     }
     void advance() { ++next_; }
 
 private:
     Stream stream_;
-    std::vector<Instruction>* batch_ = nullptr;
-    const Instruction* next_ = nullptr;
-    const Instruction* end_ = nullptr;
+    std::vector<Instruction> code_;
+    std::size_t next_ = 0;
 };
 
 /// One task of the profiler. A group is a cube core followed by the vector cores launched with it, or a single core:

@@ -11,7 +11,10 @@ namespace {
 using test::Code;
 
 Stream batches(std::vector<Code> all) {
-    for (Code& batch : all) co_yield batch;
+    for (Code& code : all) {
+        Batch batch{std::move(code)};
+        co_yield batch;
+    }
 }
 
 /// Each of its vector cores issues these batches. The regions are a weight and an activation of 1 KiB, and a workspace.

@@ -341,8 +341,8 @@ TEST(Interrupt, AnEndlessExecutionOrCheckCanBeStopped) {
     struct Stopped {};
     Program program = test::program_of({{CoreKind::vector, {}}}, 4);
     program.launches[0].stream = [](Count /*group*/, std::size_t /*member*/) -> Stream {
-        for (test::Code batch;;) {
-            batch.emplace_back(Barrier{});
+        for (Batch batch;;) {
+            batch.instructions.emplace_back(Barrier{});
             co_yield batch;
         }
     };

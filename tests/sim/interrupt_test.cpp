@@ -9,9 +9,9 @@ namespace cubesim {
 namespace {
 
 Stream endless_work() {
-    std::vector<Instruction> batch;
+    Batch batch;
     for (;;) {
-        batch.assign(1000, ScalarWork{1});
+        batch.instructions.assign(1000, ScalarWork{1});
         co_yield batch;
     }
 }

@@ -13,7 +13,10 @@ Program program_of(const std::vector<std::pair<CoreKind, Code>>& cores, Count gr
             {launch}};
 }
 
-Stream stream_of(Code code) { co_yield code; }
+Stream stream_of(Code code) {
+    Batch batch{std::move(code)};
+    co_yield batch;
+}
 
 Code code_of(Stream stream) {
     Code code;

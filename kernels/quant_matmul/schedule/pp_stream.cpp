@@ -32,6 +32,7 @@ struct PingPongKernel : KernelCore<KernelSetup> {
         return blocks_of(setup, group);
     }
 
+    Pattern pattern(const Block& block) const { return tensors.pattern_of(block); }
     void run(const Block& block) {
         if (block.serial > 0) core.work(library_work_of(tiling.kernel).block);
         // A single row is multiplied as two, which keeps the cube out of its vector mode.

@@ -25,6 +25,7 @@ struct DirectKernel : KernelCore<KernelSetup> {
         write_out.begin();
         return blocks_of(setup, group);
     }
+    Pattern pattern(const Block& block) const { return loop.pattern_of(block); }
     void run(const Block& block) {
         write_out.write(block, loop.multiply(block));
         loop.release_sums();
@@ -48,13 +49,14 @@ struct MixedCubeKernel : KernelCore<KernelSetup> {
         hand_off->start_cube();
         return blocks_of(setup, group);
     }
+    Pattern pattern(const Block& block) const { return loop.pattern_of(block, hand_off.get()); }
     void run(const Block& block) {
         hand_off->before_cube_block(block);
         hand_off->write_sums(block, loop.multiply(block));
         loop.release_sums();
         hand_off->after_cube_block(block);
         if (block.ends_pass && !setup.tiling.variant().passes_are_blocks()) loop.drain();
-        ++blocks;
+        blocks = block.serial + 1;
     }
     void finish() {
         hand_off->finish_cube(blocks);
@@ -72,6 +74,7 @@ struct MixedVectorKernel : KernelCore<KernelSetup> {
         hand_off->start_vector();
         return blocks_of(setup, group);
     }
+    Pattern pattern(const Block& block) const { return setup.tensors.pattern_of(block, 0, hand_off.get()); }
     void run(const Block& block) {
         Span rows = block.m;
         if (setup.tiling.variant().vector_cores == 2) {

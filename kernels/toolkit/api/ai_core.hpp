@@ -41,6 +41,8 @@ struct Lanewise {
     Scalar scalar;
 };
 
+class Queue;
+
 class AiCore : public Assembler {
 public:
     using View = const TensorView&;
@@ -54,6 +56,11 @@ public:
     const Capabilities chip;
     /// While it is set, a barrier follows each vector operation.
     bool orders_vector_ops = false;
+    /// For a kernel that uses the halves of L0A and L0B in turn.
+    Count l0_half = 0;
+
+    /// Whose turn it is, in L0 and in each queue, and which flags the queues hold.
+    std::vector<Count> state() const;
 
     // Memory, which is handed out upwards from 0.
     /// The first of `count` buffers that follow one another.
@@ -138,6 +145,8 @@ private:
 
     std::array<Bytes, local_space_count> used_{};
     TensorView spare_strip_;
+    friend Queue;
+    const Queue* last_queue_ = nullptr;
 };
 
 }  // namespace cubesim

@@ -18,6 +18,20 @@ TensorView AiCore::buffer(Space space, const TensorType& type, Count count) {
     return first.with<const void*>(&TensorView::owner, this);
 }
 
+std::vector<Count> AiCore::state() const {
+    std::vector<Count> state{l0_half};
+    state.reserve(64);
+    for (const Queue* queue = last_queue_; queue != nullptr; queue = queue->earlier_) {
+        const auto [stages, spare, has_flags] = queue->options_;
+        const Count turn = queue->allocated_;
+        state.insert(state.end(), {turn % stages, turn % (stages + spare), turn - queue->enqueued_,
+                                   turn - queue->dequeued_, turn - queue->freed_});
+        for (const auto& stage : queue->stages_)
+            state.insert(state.end(), {stage.ready_id, stage.free_id.value_or(-1)});
+    }
+    return state;
+}
+
 Queue::Queue(AiCore& core, const Position& position, const FlagNames& names, const TensorType& type,
              const QueueOptions& options)
     : core_(core),

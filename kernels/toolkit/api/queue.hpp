@@ -44,6 +44,7 @@ class Queue {
 public:
     Queue(AiCore& core, const Position& position, const FlagNames& names, const TensorType& type,
           const QueueOptions& options = {});
+    Queue(const Queue&) = delete;
 
     AiCore& core() const { return core_; }
     /// The first buffer.
@@ -67,6 +68,8 @@ public:
     void drain();
 
 private:
+    friend AiCore;
+
     struct Stage {
         Extent part = 0;
         Count ready_id = 0;
@@ -80,6 +83,7 @@ private:
     void await_free(Stage& stage);
 
     AiCore& core_;
+    const Queue* earlier_ = std::exchange(core_.last_queue_, this);
     Position position_;
     FlagNames names_;
     QueueOptions options_;

@@ -21,6 +21,9 @@ public:
     using SlotHandOff::SlotHandOff;
 
     TensorView slot(const Block& block) const override { return slots_.at(block.serial % 2, block); }
+    std::optional<Count> phase(const Block& block) const override {
+        return std::min(block.serial, 2 + block.serial % 2);
+    }
     void before_cube_block(const Block& block) override {
         if (block.serial >= 2) core_.emit(CrossWait{free_id + block.serial % 2, slot_free});
     }
@@ -87,6 +90,9 @@ public:
     using SlotHandOff::SlotHandOff;
 
     TensorView slot(const Block& block) const override { return slots_.at(block.index, block); }
+    std::optional<Count> phase(const Block& block) const override {
+        return std::clamp(block.index, blocks_announced_singly - 1, blocks_announced_singly + 1);
+    }
     void start_cube() override { core_.emit(CrossSet{Pipe::mte3, cleared_id, mailbox_cleared}); }
     void before_cube_block(const Block& block) override {
         if (!block.starts_pass()) return;

@@ -26,6 +26,8 @@ public:
     virtual ~HandOff() = default;
 
     virtual TensorView slot(const Block& block) const = 0;
+    /// Blocks of one phase are handed over by the same instructions. Nothing if the protocol has no phases.
+    virtual std::optional<Count> phase(const Block& /*block*/) const { return std::nullopt; }
 
     virtual void start_cube() {}
     /// Before the block's first load.

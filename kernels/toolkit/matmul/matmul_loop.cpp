@@ -30,6 +30,15 @@ TensorView MatmulLoop::multiply(const Block& block) {
     return sums;
 }
 
+/// A block has one only if it shares no chunk in L1 with another: it is a whole pass, or no chunk spans k.
+Pattern MatmulLoop::pattern_of(const Block& block, const HandOff* hand_off) const {
+    const Pass& pass = block.pass;
+    const bool is_whole_pass = block.starts_pass() && block.ends_pass && !pass.keeps_x1;
+    const bool has_own_chunks = block.m == block.m_tile && block.n == block.n_tile &&
+                                pass.k.size > std::max(shape_.a.deep, shape_.b.deep) * shape_.k;
+    return is_whole_pass || has_own_chunks ? tensors_.pattern_of(block, first_group(pass.k), hand_off) : Pattern{};
+}
+
 Span MatmulLoop::chunk_depths(const L1Blocks& tile, const Pass& pass, Elements depth) const {
     const Elements chunk_depth = tile.deep * shape_.k;
     return pass.k.piece((depth - pass.k.first) / chunk_depth, chunk_depth);

@@ -25,6 +25,7 @@ public:
     void begin() { l0_.begin(); }
     /// Everything up to the block's last MMAD. Returns its sums in L0C, ready to be written out.
     TensorView multiply(const Block& block);
+    Pattern pattern_of(const Block& block, const HandOff* hand_off = nullptr) const;
     void release_sums() { sums_.free(); }
     /// Waits until every buffer of L1 and L0C is free.
     void drain();
@@ -63,7 +64,7 @@ private:
                 {"L0C ready", "L0C free"},
                 {DType::int32, {shape_.m, shape_.n}},
                 {.stages = options_.unit_flag ? 1 : options_.accumulators, .has_flags = !options_.unit_flag}};
-    Count half_ = 0;
+    Count& half_ = core_.l0_half;
 };
 
 }  // namespace cubesim

@@ -4,7 +4,8 @@
 #include <optional>
 
 #include "kernels/toolkit/api/tensor_view.hpp"
-#include "kernels/toolkit/matmul/block.hpp"
+#include "kernels/toolkit/kernel_stream.hpp"
+#include "kernels/toolkit/matmul/hand_off.hpp"
 
 namespace cubesim {
 
@@ -28,6 +29,23 @@ struct MatmulTensors {
     TensorView bias_of(const Block& block) const { return columns_of(bias->matrix(block.pass.matrices.bias), block); }
     TensorView out_of(const Block& block, Span rows) const {
         return out.matrix(block.pass.matrices.out).slice(rows, block.n);
+    }
+
+    /// For work that uses nothing that an earlier block has left in a buffer.
+    Pattern pattern_of(const Block& block, Count first_group = 0, const HandOff* hand_off = nullptr) const {
+        const Pass& pass = block.pass;
+        const std::optional<Count> phase = hand_off != nullptr ? hand_off->phase(block) : 0;
+        if (!phase) return {};
+        Pattern pattern{
+            {block.m.size, block.n.size, pass.k.first, pass.k.size, pass.n.size % block_bytes, pass.x2_bypasses_l2,
+             block.serial > 0, block.starts_pass(), block.ends_pass, first_group, *phase},
+            {x1.matrix(pass.matrices.x1).rows(block.m).start(), x2.matrix(pass.matrices.x2).columns(block.n).start(),
+             out_of(block, block.m).start()}};
+        if (per_channel && scale.columns() > 0) pattern.origins.push_back(scale_of(block).start());
+        if (token_scale) pattern.origins.push_back(token_scale->columns(block.m).start());
+        if (bias) pattern.origins.push_back(bias_of(block).start());
+        if (hand_off != nullptr) pattern.origins.push_back(hand_off->slot(block).start());
+        return pattern;
     }
 
 private:

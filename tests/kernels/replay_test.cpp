@@ -1,0 +1,86 @@
+// A checked reader lets kernels skip the blocks that it knows. An unchecked one has them write every instruction.
+#include <set>
+
+#include "kernels/grouped_matmul/operator.hpp"
+#include "kernels/quant_matmul/generate.hpp"
+#include "tests/support/harness.hpp"
+#include "tests/support/programs.hpp"
+
+namespace cubesim {
+namespace {
+
+struct BlockCounts {
+    Count written = 0;
+    Count replayed = 0;
+};
+
+Stream counted(Stream stream, BlockCounts& counts) {
+    for (Batch& batch : stream) {
+        ++(batch.recalled != nullptr ? counts.replayed : counts.written);
+        co_yield batch;
+    }
+}
+
+BlockCounts expect_replay_as_written(const Soc& soc, Program program) {
+    BlockCounts counts;
+    Launch& launch = program.launches[program.main_launch];
+    const auto plain = launch.stream;
+    launch.stream = [&](Count group, std::size_t member) { return counted(plain(group, member), counts); };
+    const CheckedProgram checked(soc, program);
+    for (Count group = 0; group < launch.groups; ++group) {
+        for (std::size_t member = 0; member < launch.members.size(); ++member) {
+            test::Code read;
+            for (CheckedStream stream = checked.open(launch, group, member); stream.peek() != nullptr; stream.advance())
+                read.push_back(*stream.peek());
+            EXPECT_TRUE(read == test::code_of(plain(group, member))) << launch.core_name(group, member);
+        }
+    }
+    return counts;
+}
+
+TEST(Replay, GivesWhatTheKernelWouldWriteUnderAnyTiling) {
+    std::mt19937_64 random(1);
+    std::set<Kernel> replaying;
+    for (int run = 0; run < 600 && !HasFailure(); ++run) {
+        const Soc soc = load_soc(run % 4 == 0 ? "310P3" : "910B2");
+        const Problem problem = test::random_problem(soc, random, 500);
+        const Tiling tiling = test::random_tiling(soc, problem, random);
+        SCOPED_TRACE(test::describe(problem, tiling));
+        if (expect_replay_as_written(soc, generate_program(soc, problem, tiling, true)).replayed > 0)
+            replaying.insert(tiling.kernel);
+    }
+    EXPECT_GE(replaying.size(), 8);
+}
+
+TEST(Replay, GivesWhatTheGroupedKernelsWouldWrite) {
+    namespace gm = grouped_matmul;
+    std::mt19937_64 random(2);
+    const Operator& op = operator_named("grouped_matmul");
+    for (int run = 0; run < 24; ++run) {
+        const DType out = std::array{DType::int32, DType::bfloat16, DType::float16}[run % 3];
+        Values values;
+        values.set(gm::m, 1 + random() % 6000)
+            .set(gm::k, 64 * (1 + random() % 24))
+            .set(gm::n, 96 * (1 + random() % 24));
+        values.set(gm::experts, 1 + random() % 40).set(gm::out_dtype, out);
+        values.set(gm::per_token, out != DType::int32 && run % 2 == 0).set(gm::transpose_x2, run % 4 == 0);
+        const SharedPlan plan = op.plan({load_soc("910B3")}, op.call_for(values), {});
+        EXPECT_GT(expect_replay_as_written(plan->soc, plan->program()).replayed, 0);
+    }
+}
+
+TEST(Replay, TenTimesTheWorkWritesNoMoreBlocks) {
+    const Soc soc = load_soc("910B3");
+    const auto counts_for = [&](Elements m) {
+        const Problem problem{.m = m, .k = 512, .n = 2560};
+        const Tiling tiling = test::tiling_for(soc, problem, "kernel=cube_basic,base_m=128,base_n=256,base_k=128");
+        return expect_replay_as_written(soc, generate_program(soc, problem, tiling, true));
+    };
+    const BlockCounts small = counts_for(1024);
+    const BlockCounts large = counts_for(10240);
+    EXPECT_EQ(large.written, small.written);
+    EXPECT_GT(large.replayed, 7 * small.replayed);
+}
+
+}  // namespace
+}  // namespace cubesim
