@@ -17,17 +17,13 @@ constexpr Bytes mib = 1024 * kib;
 /// The unit of every on-chip address and transfer.
 constexpr Bytes block_bytes = 32;
 
-/// An int8 fractal, the cube's operand, is 16 rows of one block each.
+/// A fractal, the cube's operand, is 16 rows of one block each, whatever its type.
 constexpr Elements fractal_rows = 16;
-constexpr Elements fractal_depth = 32;
 constexpr Bytes fractal_bytes = fractal_rows * block_bytes;
 
 /// A result fractal is 16 x 16 int32 sums.
 constexpr Bytes sum_bytes = 4;
 constexpr Bytes sum_fractal_bytes = fractal_rows * fractal_rows * sum_bytes;
-
-/// The cube multiplies one fractal by another in each cycle.
-constexpr Count macs_per_cycle = fractal_rows * fractal_rows * fractal_depth;
 
 constexpr std::int64_t ceil_div(std::int64_t value, std::int64_t divisor) { return (value + divisor - 1) / divisor; }
 constexpr std::int64_t round_up(std::int64_t value, std::int64_t step) { return ceil_div(value, step) * step; }

@@ -57,7 +57,7 @@ void require_host_memory(Bytes bytes) {
 }
 
 Tensor Tensor::allocate(Shape shape, DType dtype) {
-    const Bytes size = element_count(shape) * size_of(dtype);
+    const Bytes size = bytes_for(element_count(shape), dtype);
     require_host_memory(size);
     const auto buffer = std::make_shared<ByteBuffer>(size);
     return {std::move(shape), dtype, buffer->span(), buffer};
@@ -68,7 +68,7 @@ void require_filled(const Tensor& tensor) {
     if (tensor.shape.size() > most_dimensions) throw InputError("it has more than {} dimensions", most_dimensions);
     if (std::ranges::count(tensor.shape, 0) > 0)
         throw InputError("it is empty: its shape is {}", shape_text(tensor.shape));
-    const double wanted = approximate_count(tensor.shape) * size_of(tensor.dtype);
+    const double wanted = approximate_count(tensor.shape) * row_of(tensor.dtype).bits / 8;
     if (wanted != tensor.bytes.size()) {
         throw InputError("{}{} {} takes {:.15g} bytes, but it has {}",
                          wanted > tensor.bytes.size() ? "it is cut short: " : "", name_of(tensor.dtype),

@@ -24,7 +24,7 @@ struct Tensor {
     static Tensor allocate(Shape shape, DType dtype);
 
     explicit operator bool() const { return !bytes.empty(); }
-    Elements size() const { return std::ssize(bytes) / size_of(dtype); }
+    Elements size() const { return elements_in(std::ssize(bytes), dtype); }
     std::uint64_t bits(Elements index) const { return load_bits(dtype, bytes.data(), index); }
     float as_float(Elements index) const { return load_float(dtype, bytes.data(), index); }
     std::vector<float> floats() const;

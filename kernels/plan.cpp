@@ -5,7 +5,7 @@
 
 namespace cubesim {
 
-Bytes TensorUse::bytes() const { return element_count(storage_shape()) * size_of(dtype); }
+Bytes TensorUse::bytes() const { return bytes_for(element_count(storage_shape()), dtype); }
 
 Bytes TensorUse::used_bytes() const {
     return used_rows && bytes() > 0 ? bytes() / shape.front() * *used_rows : bytes();

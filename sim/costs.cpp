@@ -24,10 +24,9 @@ Cost cost_of(const LoadTable& op, const Soc& soc) {
     return {Cause::l1_to_l0, op.bytes / soc.table_bytes_per_cycle, soc.l0_latency};
 }
 
-/// One cycle for each 16 x 32 x 16.
+/// One cycle for each pair of fractals.
 Cost cost_of(const Mmad& op, const Soc& soc) {
-    const Fractals fractals =
-        ceil_div(op.m, fractal_rows) * ceil_div(op.n, fractal_rows) * ceil_div(op.k, fractal_depth);
+    const Fractals fractals = ceil_div(op.m, fractal_rows) * ceil_div(op.n, fractal_rows) * op.depth();
     return {Cause::cube, static_cast<Cycles>(fractals), soc.mmad_latency};
 }
 

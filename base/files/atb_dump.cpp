@@ -62,8 +62,8 @@ DType atb_dtype(std::int64_t code) {
 
 /// ATB gives a blocked int8 matrix as (batch, columns / 32, rows, 32).
 Shape fractal_shape(Shape dims) {
-    if (dims.size() != 4 || dims[3] != fractal_depth || dims[2] % fractal_rows != 0) return dims;
-    Shape fractals{dims[1], dims[2] / fractal_rows, fractal_rows, fractal_depth};
+    if (dims.size() != 4 || dims[3] != int8_depth || dims[2] % fractal_rows != 0) return dims;
+    Shape fractals{dims[1], dims[2] / fractal_rows, fractal_rows, int8_depth};
     if (dims[0] != 1) fractals.insert(fractals.begin(), dims[0]);
     return fractals;
 }

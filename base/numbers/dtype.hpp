@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -10,25 +11,51 @@ namespace cubesim {
 
 enum class DType : std::uint8_t { int8, int16, int32, int64, uint64, float16, bfloat16, float32 };
 
-constexpr Bytes size_of(DType dtype) {
-    switch (dtype) {
-        case DType::int8: return 1;
-        case DType::int16:
-        case DType::float16:
-        case DType::bfloat16: return 2;
-        case DType::int32:
-        case DType::float32: return 4;
-        default: return 8;
-    }
-}
+struct DTypeRow {
+    DType dtype;
+    std::string_view name;  ///< NumPy's
+    Count bits;
+    bool is_float = false;
+    std::string_view short_name = name;
+};
 
-constexpr Bytes float_bytes = size_of(DType::float32);
-constexpr Bytes scale_word_bytes = size_of(DType::uint64);
+constexpr auto dtype_rows = std::to_array<DTypeRow>({
+    {DType::int8, "int8", 8},
+    {DType::int16, "int16", 16},
+    {DType::int32, "int32", 32},
+    {DType::int64, "int64", 64},
+    {DType::uint64, "uint64", 64},
+    {DType::float16, "float16", 16, true, "fp16"},
+    {DType::bfloat16, "bfloat16", 16, true, "bf16"},
+    {DType::float32, "float32", 32, true, "fp32"},
+});
 
-constexpr bool is_float(DType dtype) { return dtype >= DType::float16; }
+/// Neither the rows nor the enumerators need be in any order.
+inline constexpr auto rows_by_dtype = [] {
+    std::array<DTypeRow, dtype_rows.size()> rows{};
+    for (const DTypeRow& row : dtype_rows) rows.at(static_cast<std::size_t>(row.dtype)) = row;
+    return rows;
+}();
+
+constexpr const DTypeRow& row_of(DType dtype) { return rows_by_dtype[static_cast<std::size_t>(dtype)]; }
+constexpr std::string_view name_of(DType dtype) { return row_of(dtype).name; }
+constexpr bool is_float(DType dtype) { return row_of(dtype).is_float; }
 constexpr bool holds_scale_words(DType dtype) { return dtype == DType::int64 || dtype == DType::uint64; }
 
-std::string_view name_of(DType dtype);
+/// Elements are packed without gaps, and a last byte that is partly filled counts.
+constexpr Bytes bytes_for(Elements count, DType dtype) { return ceil_div(count * row_of(dtype).bits, 8); }
+constexpr Elements elements_in(Bytes bytes, DType dtype) { return 8 * bytes / row_of(dtype).bits; }
+/// Only for a type whose elements have addresses of their own.
+constexpr Bytes size_of(DType dtype) { return bytes_for(1, dtype); }
+
+/// The elements in each row of a fractal. The cube multiplies one fractal by another in each cycle.
+constexpr Elements fractal_depth(DType operands) { return elements_in(block_bytes, operands); }
+constexpr Count macs_per_cycle(DType operands) { return fractal_rows * fractal_rows * fractal_depth(operands); }
+
+/// For code that is written for int8 alone, as the vendor's tilers and the host's products are.
+constexpr Elements int8_depth = fractal_depth(DType::int8);
+constexpr Bytes float_bytes = size_of(DType::float32);
+constexpr Bytes scale_word_bytes = size_of(DType::uint64);
 
 /// Takes NumPy's names and fp16, bf16 and fp32, in any letter case. Throws InputError.
 DType parse_dtype(std::string_view name);

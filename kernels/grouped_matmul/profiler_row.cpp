@@ -40,7 +40,7 @@ Shape sizes_that_take(double mac_us, const GroupedPlan& plan) {
     const GroupedProblem& problem = plan.problem;
     const Cycles total = plan.soc.cycles_in_us(mac_us) * static_cast<double>(plan.tiling.used_cores);
     const auto per_fractal_row =
-        static_cast<Cycles>(ceil_div(problem.n, fractal_rows) * ceil_div(problem.k, fractal_depth));
+        static_cast<Cycles>(ceil_div(problem.n, fractal_rows) * ceil_div(problem.k, int8_depth));
     const Cycles per_expert = mmad_overhead * static_cast<double>(ceil_div(problem.n, plan.tiling.base_n) *
                                                                   ceil_div(problem.k, plan.tiling.base_k));
     const auto experts = static_cast<double>(problem.experts);

@@ -10,15 +10,15 @@ namespace {
 using enum DType;
 using DTypes = std::vector<DType>;
 
-struct DTypeRow {
+struct LegalTypes {
     bool per_token;
     DTypes x2_scale;
     DTypes bias;
     DType out;
 };
 
-const std::vector<DTypeRow>& dtype_table(const Soc& soc) {
-    static const std::vector<DTypeRow> atlas_a2{
+const std::vector<LegalTypes>& dtype_table(const Soc& soc) {
+    static const std::vector<LegalTypes> atlas_a2{
         {false, {uint64, int64}, {int32}, float16},
         {false, {uint64, int64}, {int32}, int8},
         {false, {float32, bfloat16}, {int32, bfloat16, float32}, bfloat16},
@@ -26,7 +26,7 @@ const std::vector<DTypeRow>& dtype_table(const Soc& soc) {
         {true, {float32, bfloat16}, {int32, bfloat16, float32}, bfloat16},
         {true, {float32}, {int32, float16, float32}, float16},
     };
-    static const std::vector<DTypeRow> atlas_310p{
+    static const std::vector<LegalTypes> atlas_310p{
         {false, {uint64, int64}, {int32}, float16},
         {false, {uint64, int64}, {int32}, int8},
         {true, {float32}, {int32}, float16},
@@ -48,7 +48,7 @@ bool is_among(const TensorDescription& tensor, const DTypes& dtypes) {
     return std::ranges::find(dtypes, tensor.dtype) != dtypes.end();
 }
 
-std::string_view scale_cure(const TensorDescription& scale, const DTypeRow& row) {
+std::string_view scale_cure(const TensorDescription& scale, const LegalTypes& row) {
     if (scale.dtype == float32 && holds_scale_words(row.x2_scale.front())) return "pack it with aclnnTransQuantParamV2";
     if (scale.dtype == float16 && row.per_token) return "cast it to float32, or serve the model in bfloat16";
     return holds_scale_words(row.x2_scale.front()) ? "cast it to float32 and pack it with aclnnTransQuantParamV2"
@@ -68,7 +68,7 @@ void check_dtypes(const MatmulCall& call, const Soc& soc, bool allow_cann9) {
 
     const std::string context = fmt::format("on {} {} x1Scale", soc.product, per_token ? "with" : "without");
     DTypes outputs;
-    for (const DTypeRow& row : dtype_table(soc)) {
+    for (const LegalTypes& row : dtype_table(soc)) {
         if (row.per_token != per_token) continue;
         outputs.push_back(row.out);
         if (call.out->dtype != row.out) continue;

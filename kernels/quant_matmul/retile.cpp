@@ -60,7 +60,7 @@ public:
         tiling_.kernel = variant_.kernel;
         apply_given();
         if (kernel_given_ && tiling_.splits_k() && tiling_.single_core_k == problem_.k)
-            derive(&Tiling::single_core_k, round_up(ceil_div(problem_.k, 2), fractal_depth));
+            derive(&Tiling::single_core_k, round_up(ceil_div(problem_.k, 2), int8_depth));
         if (variant_.walk == Walk::bands) {
             tiling_.k_loop = ceil_div(problem_.k, tiling_.base_k);
         } else {

@@ -45,7 +45,7 @@ Fault field_fault(const TilerCase& problem, const Tiling& tiling) {
     return first_fault({
         multiple_fault("base_m", tiling.base_m, problem.m_alignment()),
         multiple_fault("base_n", tiling.base_n, shares_rows ? block_bytes : problem.n_alignment()),
-        multiple_fault("base_k", tiling.base_k, fractal_depth),
+        multiple_fault("base_k", tiling.base_k, int8_depth),
         range_fault("base_m", tiling.base_m, 1, largest_l1_field),
         range_fault("base_n", tiling.base_n, 1, largest_l1_field),
         range_fault("base_k", tiling.base_k, 1, largest_l1_field),
@@ -107,7 +107,7 @@ Fault share_fault(const TilerCase& problem, const Tiling& tiling) {
             multiple_fault("real_single_core_m", tiling.share_m(), fractal_rows),
             multiple_fault("real_single_core_n", tiling.share_n(), n_unit(tiling.share_n())),
             range_fault("single_core_batch", tiling.single_core_batch, 1, problem.batches()),
-            splits_k ? multiple_fault("single_core_k", tiling.single_core_k, fractal_depth)
+            splits_k ? multiple_fault("single_core_k", tiling.single_core_k, int8_depth)
                      : unless(tiling.single_core_k == problem.k,
                               "only cube_split_k, for int32 output from NZ weights without transposes, can split k"),
         })) {
@@ -151,7 +151,7 @@ std::vector<BufferUse> pp_buffer_use(const TilerCase& problem, const Tiling& til
     const Soc& soc = problem.soc;
     const Elements outputs = tiling.base_m * tiling.base_n;
     const Elements longer = std::max(tiling.base_m, tiling.base_n);
-    const Elements depth = std::min(tiling.base_k, round_down(l0_half_bytes / longer, fractal_depth));
+    const Elements depth = std::min(tiling.base_k, round_down(l0_half_bytes / longer, int8_depth));
     const Bytes per_output = size_of(DType::float16) + (problem.per_token ? float_bytes : 0);
     // A token's scale is held as it comes, and as one row of a strip.
     const Bytes per_row = float_bytes + fractal_rows * float_bytes;

@@ -65,7 +65,7 @@ constexpr std::array suspicions{
               "reads n scales, past the end of a per-tensor one", "repeat the scale n times"},
     Suspicion{[](const Problem& problem, const Tiling& tiling) {
                   return tiling.kernel == Kernel::pertoken_general && problem.x1_format == Format::nz &&
-                         round_up(problem.k, fractal_rows) % fractal_depth != 0;
+                         round_up(problem.k, fractal_rows) % int8_depth != 0;
               },
               "steps through x2 by a wrong stride once the API has converted x1 to NZ, so it reads wrong weights, and "
               "past their end",

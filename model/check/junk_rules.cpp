@@ -31,7 +31,7 @@ std::vector<Taint> taints_of_rows(const Mmad& op, const Int8Product& product) {
     std::vector<Taint> rows(round_up(op.m, fractal_rows), never_written);
     std::fill_n(rows.begin(), op.m, untainted);
     for (Fractals step = 0; step < product.depth; ++step) {
-        const Elements depths = std::min(fractal_depth, op.k - step * fractal_depth);
+        const Elements depths = std::min(block_bytes, bytes_for(op.k, op.operands) - step * block_bytes);
         for (Elements row = 0; row < op.m; ++row)
             rows[row] = std::max(rows[row], taint_in(product.a_row(row) + step * fractal_bytes, depths));
     }
@@ -43,7 +43,7 @@ std::vector<Taint> taints_of_columns(const Mmad& op, const Int8Product& product,
     for (Elements column = 0; column < op.n; ++column)
         columns[column] = op.start == SumsFrom::bias_table ? taint_in(DType::int32, biases, column) : untainted;
     for (Fractals step = 0; step < product.depth; ++step) {
-        const Elements depths = std::min(fractal_depth, op.k - step * fractal_depth);
+        const Elements depths = std::min(block_bytes, bytes_for(op.k, op.operands) - step * block_bytes);
         for (Fractals strip = 0; strip < product.columns; ++strip) {
             const std::byte* fractal = product.b_fractal(step, strip);
             if (taint_in(fractal, fractal_bytes, l0b_bias) == untainted) continue;
@@ -89,7 +89,7 @@ void spread_junk(const Copy& op, CoreState& shadow) {
 void spread_junk(const Mmad& op, CoreState& shadow) {
     const Int8Product product{shadow.at(Space::l0a, op.a),  shadow.at(Space::l0b, op.b),
                               shadow.at(Space::l0c, op.c),  op.m,
-                              ceil_div(op.n, fractal_rows), ceil_div(op.k, fractal_depth)};
+                              ceil_div(op.n, fractal_rows), op.depth()};
     vectorised(shadow.chip.host_isa, [&] {
         const std::vector<Taint> rows = taints_of_rows(op, product);
         const std::vector<Taint> columns = taints_of_columns(op, product, shadow.at(Space::bias_table, 0));

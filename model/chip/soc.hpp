@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/numbers/dtype.hpp"
 #include "base/quantities.hpp"
 
 namespace cubesim {
@@ -97,7 +98,7 @@ struct Soc {
     Cycles cycles_in_ns(double ns) const { return cycles_in_us(ns / 1e3); }
     double dram_bytes_per_cycle() const { return dram_gb_s * 1e3 / clock_mhz; }
     bool is_310p() const { return family == Family::atlas_310p; }
-    double peak_tops() const { return 2.0 * macs_per_cycle * cube_cores * clock_mhz / 1e6; }
+    double peak_tops() const { return 2.0 * macs_per_cycle(DType::int8) * cube_cores * clock_mhz / 1e6; }
 };
 
 constexpr std::string_view default_soc_name = "Ascend910B3";

@@ -21,8 +21,8 @@ void prefetch_beyond(const std::byte* line, Bytes distance) {
 /// a plain weight often share a set of the host's cache, and asks for the rows that the next loads are likely to want.
 template <auto Interleave>
 void for_each_dot_row(const L0bPairs pairs, const Squares squares) {
-    const Bytes ahead = 2 * fractal_depth * squares.pitch;
-    for (Count dot = 0; dot < fractal_depth / dot_depth; ++dot) {
+    const Bytes ahead = 2 * int8_depth * squares.pitch;
+    for (Count dot = 0; dot < int8_depth / dot_depth; ++dot) {
         std::byte* first = pairs.start + dot * dot_row_bytes;
         const std::byte* depths = squares.start + dot * dot_depth * squares.pitch;
         for (Count i = 0; i < pairs.count; ++i) {
@@ -131,7 +131,7 @@ void store_strips(HostIsa isa, std::byte* strips, Bytes strip_pitch, const std::
 
 void store_l0a_pair(HostIsa isa, std::byte* first, std::byte* second, const std::byte* src) {
     vectorised(isa, [=] {
-        const Square rows = transposed<std::uint8_t, fractal_depth>(load<Square>(src));
+        const Square rows = transposed<std::uint8_t, int8_depth>(load<Square>(src));
         std::memcpy(first, rows.data(), fractal_bytes);
         std::memcpy(second, rows.data() + fractal_bytes, fractal_bytes);
     });

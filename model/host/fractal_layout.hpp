@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/host/host_isa.hpp"
+#include "base/numbers/dtype.hpp"
 #include "base/quantities.hpp"
 
 namespace cubesim {

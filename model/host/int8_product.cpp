@@ -10,10 +10,10 @@ void multiply_portable(const Int8Product& product) {
         for (Elements row = 0; row < product.rows; ++row) {
             std::array<std::uint32_t, fractal_rows> sums{};
             if (product.accumulate) sums = load<decltype(sums)>(product.c_row(row, column));
-            for (Elements depth = 0; depth < product.depth * fractal_depth; depth += dot_depth) {
-                const Fractals step = depth / fractal_depth;
-                const std::byte* a = product.a_row(row) + step * fractal_bytes + depth % fractal_depth;
-                const std::byte* b = product.b_fractal(step, column) + l0b_offset(depth % fractal_depth, 0);
+            for (Elements depth = 0; depth < product.depth * int8_depth; depth += dot_depth) {
+                const Fractals step = depth / int8_depth;
+                const std::byte* a = product.a_row(row) + step * fractal_bytes + depth % int8_depth;
+                const std::byte* b = product.b_fractal(step, column) + l0b_offset(depth % int8_depth, 0);
                 for (Elements j = 0; j < fractal_rows; ++j) {
                     for (Elements i = 0; i < dot_depth; ++i)
                         sums[j] += load<std::int8_t>(a, i) * (load<std::uint8_t>(b, j * dot_depth + i) - l0b_bias);

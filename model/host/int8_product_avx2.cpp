@@ -9,7 +9,7 @@
 namespace cubesim {
 namespace {
 
-constexpr int dots_per_block = fractal_depth / dot_depth;
+constexpr int dots_per_block = int8_depth / dot_depth;
 
 /// Eight dots as pairs of words: depths 0 and 2 of each, and depths 1 and 3.
 struct alignas(32) WideDots {

@@ -25,7 +25,7 @@ template <int Rows, int Width>
             ahead.weight.fetch(lines_per_step);
             ahead.activation.fetch(1);
 #pragma GCC unroll 8
-            for (int dot = 0; dot < fractal_depth / dot_depth; ++dot) {
+            for (int dot = 0; dot < int8_depth / dot_depth; ++dot) {
                 __m512i columns[Width];
 #pragma GCC unroll 6
                 for (int j = 0; j < Width; ++j)

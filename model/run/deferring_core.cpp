@@ -29,7 +29,9 @@ Lookahead lines_like(const HostRows& like, Bytes distance, Count rows) {
 void DeferringCore::run(const Instruction& instruction) {
     std::visit(
         [this]<class Op>(const Op& op) {
+            this->guess_next_loads(op);
             if (this->take_shortcut(op)) return;
+            if constexpr (std::is_same_v<Op, Nd2Nz>) zero_unused_rows(op);
             constexpr bool stays_in_ub = std::is_same_v<Op, VectorOp>;
             if constexpr (!stays_in_ub) for_each_access(op, [this](const Access& access) { prepare(access); });
             execute(op, core_);
@@ -45,24 +47,18 @@ bool DeferringCore::take_shortcut(const Copy& op) {
 }
 
 bool DeferringCore::take_shortcut(const Nd2Nz& op) {
-    const Access target{"dst",
-                        Use::write,
-                        in_l1(op.dst),
-                        op.rows * block_bytes,
-                        ceil_div(op.row_bytes, block_bytes),
-                        op.height * block_bytes};
-    if (const std::optional<HostRows> source = inputs_.input_rows(op); source && op.rows >= fractal_rows) {
-        defer({target, *source});
-        return true;
-    }
-    // The rest of these fractals is junk. Bytes that were never written may hold anything, and rows of zeros cost
-    // the host no products.
-    const Bytes end = std::min(round_up(target.end(), fractal_bytes), core_.chip.soc.l1_bytes);
-    if (op.rows < fractal_rows && written_l1_ < end) {
-        const Bytes first = std::max(written_l1_, op.dst);
-        std::memset(core_.at(Space::l1, first), 0, end - first);
-    }
-    return false;
+    const std::optional<HostRows> source = inputs_.input_rows(op);
+    if (!source || op.rows < fractal_rows) return false;
+    defer({target_of(op), *source});
+    return true;
+}
+
+/// A load of a few rows leaves the rest of its fractals uninitialized. Those bytes may hold anything, and rows of zeros
+/// cost the host no products.
+void DeferringCore::zero_unused_rows(const Nd2Nz& op) {
+    const Bytes first = std::max(written_l1_, op.dst);
+    const Bytes end = std::min(round_up(target_of(op).end(), fractal_bytes), core_.chip.soc.l1_bytes);
+    if (op.rows < fractal_rows && first < end) std::memset(core_.at(Space::l1, first), 0, end - first);
 }
 
 const DeferringCore::Load* DeferringCore::latest_load_under(const Access& access) const {
@@ -99,34 +95,13 @@ bool DeferringCore::take_shortcut(const Load3d& op) {
 }
 
 bool DeferringCore::take_shortcut(const Load2d& op) {
-    if (op.dst.space != Space::l0b) return false;
-    if (!op.transpose) {
-        // The weight is stored as (n, k), so the next load is likely to take the next strips of the same rows.
-        if (const Load* load = latest_load_under(first_access_of(op))) {
-            const HostRows& rows = load->source;
-            core_.ahead.weight = lines_like(rows, load->target.rows * rows.strip_pitch, rows.rows);
-        }
-        return false;
-    }
-    const std::optional<HostRows> squares = rows_behind(first_access_of(op));
-    if (!squares) return false;
-    const std::byte* start = squares->start;
-    if (last_squares_.start == nullptr) guessed_right_ = reinterpret_cast<std::uintptr_t>(start) == guessed_squares_;
-    last_squares_ = *squares;
-    const HostIsa isa = core_.chip.host_isa;
-    const bool was_fetched = guessed_right_ && isa == HostIsa::avx512_vnni;
-    store_l0b_pairs(isa, l0b_pairs_of(op, core_), {start, squares->pitch, squares->strip_pitch, !was_fetched});
+    if (op.dst.space != Space::l0b || !op.transpose) return false;
+    const std::optional<HostRows> tiles = rows_behind(first_access_of(op));
+    if (!tiles) return false;
+    const bool was_prefetched = weight_guess_.confirm(*tiles) && core_.chip.host_isa == HostIsa::avx512_vnni;
+    store_l0b_pairs(core_.chip.host_isa, l0b_pairs_of(op, core_),
+                    {tiles->start, tiles->pitch, tiles->strip_pitch, !was_prefetched});
     return true;
-}
-
-/// The next MMAD is likely to take the next k rows of the same columns.
-bool DeferringCore::take_shortcut(const Mmad& op) {
-    const HostRows squares = std::exchange(last_squares_, {});
-    if (squares.start == nullptr) return false;
-    const Bytes distance = squares.rows * squares.pitch;
-    guessed_squares_ = reinterpret_cast<std::uintptr_t>(squares.start) + distance;
-    core_.ahead.weight = lines_like(squares, distance, op.k);
-    return false;
 }
 
 void DeferringCore::defer(const Load& load) {
@@ -169,6 +144,30 @@ void DeferringCore::make_load(std::size_t index) {
         if (is_blocked) std::memcpy(l1, source.start + strip * source.strip_pitch, filled);
         std::memset(l1 + filled, 0, target.bytes - filled);
     }
+}
+
+// ---- Prefetching, which changes no result
+
+bool DeferringCore::WeightGuess::confirm(const HostRows& tiles) {
+    if (last_tiles.start == nullptr) was_right = reinterpret_cast<std::uintptr_t>(tiles.start) == address;
+    last_tiles = tiles;
+    return was_right;
+}
+
+/// Where the weight is stored as (n, k), the next load is likely to take the next strips of the same rows.
+void DeferringCore::guess_next_loads(const Load2d& op) {
+    if (op.dst.space != Space::l0b || op.transpose) return;
+    if (const Load* load = latest_load_under(first_access_of(op)))
+        core_.ahead.weight = lines_like(load->source, load->target.rows * load->source.strip_pitch, load->source.rows);
+}
+
+/// Where it is stored as (k, n), the next MMAD is likely to take the next k rows of the same columns.
+void DeferringCore::guess_next_loads(const Mmad& op) {
+    const HostRows tiles = std::exchange(weight_guess_.last_tiles, {});
+    if (tiles.start == nullptr) return;
+    const Bytes distance = tiles.rows * tiles.pitch;
+    weight_guess_.address = reinterpret_cast<std::uintptr_t>(tiles.start) + distance;
+    core_.ahead.weight = lines_like(tiles, distance, op.k);
 }
 
 }  // namespace cubesim

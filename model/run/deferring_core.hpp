@@ -22,14 +22,28 @@ private:
         HostRows source;
     };
 
-    /// Each returns whether it has dealt with the instruction. One that has not may still have prepared for it.
+    /// Where the next MMAD's part of the weight was expected to lie.
+    struct WeightGuess {
+        HostRows last_tiles;  ///< those that L0B has taken straight from the weight since the last MMAD
+        std::uintptr_t address = 0;
+        bool was_right = false;
+
+        /// Notes that these tiles are read, and returns whether those of this MMAD began at `address`.
+        bool confirm(const HostRows& tiles);
+    };
+
+    /// Each either deals with the instruction, or changes nothing and returns false.
     bool take_shortcut(const Copy& op);
     bool take_shortcut(const Nd2Nz& op);
     bool take_shortcut(const Load2d& op);
     bool take_shortcut(const Load3d& op);
-    bool take_shortcut(const Mmad& op);
     static bool take_shortcut(const auto& /*op*/) { return false; }
 
+    void guess_next_loads(const Load2d& op);
+    void guess_next_loads(const Mmad& op);
+    static void guess_next_loads(const auto& /*op*/) {}
+
+    void zero_unused_rows(const Nd2Nz& op);
     const Load* latest_load_under(const Access& access) const;
     std::optional<HostRows> rows_behind(const Access& strips) const;
     void defer(const Load& load);
@@ -39,10 +53,8 @@ private:
 
     CoreState core_;
     InputLayouts& inputs_;
-    std::vector<Load> deferred_;          ///< oldest first; where two overlap, the later one counts
-    HostRows last_squares_;               ///< those that L0B last took straight from a weight
-    std::uintptr_t guessed_squares_ = 0;  ///< where the last MMAD looked ahead
-    bool guessed_right_ = false;
+    std::vector<Load> deferred_;  ///< oldest first; where two overlap, the later one counts
+    WeightGuess weight_guess_;
     Bytes written_l1_ = 0;  ///< the host has written no byte of L1 from here on
 };
 

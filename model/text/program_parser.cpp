@@ -201,7 +201,8 @@ std::vector<CoreKind> members_of_group_kind(std::size_t kind) {
 
 MatrixShape matrix_shape_of(DType dtype, const Shape& dimensions) {
     const Elements rows = dimensions.size() < 2 ? 1 : rows_of(dimensions);
-    return {element_count(dimensions) / (rows * columns_of(dimensions)), rows, columns_of(dimensions) * size_of(dtype)};
+    return {element_count(dimensions) / (rows * columns_of(dimensions)), rows,
+            bytes_for(columns_of(dimensions), dtype)};
 }
 
 ParsedProgram parse_program(std::string text) {

@@ -1,4 +1,5 @@
-// The cube: exact int8 products, summed in L0C.
+// The cube: exact int8 products, summed in L0C. An MMAD starts its sums from zero, from a bias or from what L0C holds,
+// and adds the products up to k. A sum that leaves int32 saturates, and later MMADs go on from its exact value.
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
@@ -21,25 +22,23 @@ void start_from_bias(CoreState& core, Bytes fractal, const std::byte* biases) {
     core.overflow.bound[fractal / sum_fractal_bytes] = std::min<std::int64_t>(largest, INT32_MAX);
 }
 
-std::int64_t largest_of(HostIsa isa, std::span<const std::int64_t> bounds) {
-    std::int64_t largest = 0;
-    vectorised(isa, [&] { largest = std::accumulate(bounds.begin(), bounds.end(), largest, std::ranges::max); });
-    return largest;
+/// For each fractal of the sums, a bound on their magnitude.
+std::span<std::int64_t> bounds_of(const Mmad& op, CoreState& core) {
+    return std::span(core.overflow.bound).subspan(op.c / sum_fractal_bytes, sums_bytes(op.m, op.n) / sum_fractal_bytes);
 }
 
-/// MMAD stops at k, though both operands may hold junk beyond it. Zeros in a copy of A have that effect.
-ByteBuffer a_cut_at_k(const Int8Product& product, Elements k) {
-    const Elements rows = round_up(product.rows, fractal_rows);
-    ByteBuffer copy(rows * product.depth * fractal_depth);
-    std::memcpy(copy.data(), product.a, copy.size());
-    for (Elements row = 0; row < rows; ++row) {
-        const Bytes last_block = product.a_row(row) - product.a + (product.depth - 1) * fractal_bytes;
-        std::memset(copy.data() + last_block + k % fractal_depth, 0, fractal_depth - k % fractal_depth);
+/// Sums that start from zero are left for the product to overwrite.
+void start_sums(const Mmad& op, CoreState& core) {
+    if (op.start == SumsFrom::zero) std::ranges::fill(bounds_of(op, core), 0);
+    if (op.start != SumsFrom::bias_table) return;
+    for (Elements column = 0; column < op.n; column += fractal_rows) {
+        for (Elements row = 0; row < op.m; row += fractal_rows)
+            start_from_bias(core, op.c + sum_row_offset(op.m, row, column),
+                            core.at(Space::bias_table, column * sum_bytes));
     }
-    return copy;
 }
 
-/// The rare way, for sums that could leave int32: one MMAD's products cannot, so they are added in 64 bits.
+/// One MMAD's products cannot leave int32, so only their addition to the sums takes 64 bits.
 void accumulate_saturating(const Mmad& op, Int8Product product, CoreState& core) {
     const ByteBuffer products(sums_bytes(op.m, op.n));
     std::ranges::fill(products.span(), std::byte{});
@@ -58,35 +57,38 @@ void accumulate_saturating(const Mmad& op, Int8Product product, CoreState& core)
     }
 }
 
+/// MMAD stops at k, though both operands may hold junk beyond it. Zeros in a copy of A have that effect.
+ByteBuffer a_cut_at_k(const Int8Product& product, Elements k) {
+    const Elements rows = round_up(product.rows, fractal_rows);
+    ByteBuffer copy(rows * product.depth * int8_depth);
+    std::memcpy(copy.data(), product.a, copy.size());
+    for (Elements row = 0; row < rows; ++row) {
+        const Bytes last_block = product.a_row(row) - product.a + (product.depth - 1) * fractal_bytes;
+        std::memset(copy.data() + last_block + k % int8_depth, 0, int8_depth - k % int8_depth);
+    }
+    return copy;
+}
+
 }  // namespace
 
 void execute(const Mmad& op, CoreState& core) {
-    Int8Product product{core.at(Space::l0a, op.a),    core.at(Space::l0b, op.b),     core.at(Space::l0c, op.c), op.m,
-                        ceil_div(op.n, fractal_rows), ceil_div(op.k, fractal_depth), op.start != SumsFrom::zero};
-    product.ahead = &core.ahead;
-    ByteBuffer cut;
-    if (op.k % fractal_depth != 0) {
-        cut = a_cut_at_k(product, op.k);
-        product.a = cut.data();
-    }
+    start_sums(op, core);
+    Int8Product product{core.at(Space::l0a, op.a),    core.at(Space::l0b, op.b),
+                        core.at(Space::l0c, op.c),    op.m,
+                        ceil_div(op.n, fractal_rows), op.depth(),
+                        op.start != SumsFrom::zero,   &core.ahead};
+    const ByteBuffer cut = op.k % int8_depth != 0 ? a_cut_at_k(product, op.k) : ByteBuffer();
+    if (cut.size() > 0) product.a = cut.data();
 
-    const std::span bounds =
-        std::span(core.overflow.bound).subspan(op.c / sum_fractal_bytes, sums_bytes(op.m, op.n) / sum_fractal_bytes);
-    if (op.start == SumsFrom::zero) std::ranges::fill(bounds, 0);
-    if (op.start == SumsFrom::bias_table) {
-        for (Elements column = 0; column < op.n; column += fractal_rows) {
-            for (Elements row = 0; row < op.m; row += fractal_rows) {
-                start_from_bias(core, op.c + sum_row_offset(op.m, row, column),
-                                core.at(Space::bias_table, column * sum_bytes));
-            }
-        }
-    }
-
-    const std::int64_t bound = largest_of(core.chip.host_isa, bounds) + largest_product * op.k;
-    if (bound <= INT32_MAX) {
-        multiply(core.chip.host_isa, product);
-    } else {
+    const std::span bounds = bounds_of(op, core);
+    std::int64_t bound = 0;
+    vectorised(core.chip.host_isa,
+               [&] { bound = std::accumulate(bounds.begin(), bounds.end(), bound, std::ranges::max); });
+    bound += largest_product * op.k;
+    if (bound > INT32_MAX) {
         accumulate_saturating(op, product, core);
+    } else {
+        multiply(core.chip.host_isa, product);  // the usual case: no sum can saturate, so they are added in place
     }
     std::ranges::fill(bounds, bound);
 }

@@ -25,69 +25,18 @@ struct LaneRuns {
     Bytes b_pitch = 0;
 };
 
-template <class Work>
-void for_each_run(HostIsa isa, const LaneRuns& given, const Work& work) {
-    vectorised(isa, [&] {
-        const auto [first, repeats, dst_pitch, a_pitch, b_pitch] = given;
-        for (Count i = 0; i < repeats; ++i)
-            work(LaneRun{first.dst + i * dst_pitch, first.a + i * a_pitch, first.b + i * b_pitch, first.lanes});
-    });
-}
-
-template <class Lane, class Function>
-void combine_lanes(const LaneRun run, Function function) {
-#pragma omp simd
-    for (Elements lane = 0; lane < run.lanes; ++lane)
-        store(run.dst, lane, static_cast<Lane>(function(load<Lane>(run.a, lane), load<Lane>(run.b, lane))));
-}
-
-template <class Value>
-void store_repeatedly(std::byte* dst, Value value, Count count) {
-    for (Count i = 0; i < count; ++i) store(dst, i, value);
-}
-
-/// Folds the upper half onto the lower until one lane is left, so that the order is the same on every host.
-template <class Function>
-void reduce_lanes(const LaneRun& run, Function function) {
-    std::array<std::byte, 2 * repeat_bytes> left;
-    std::memcpy(left.data(), run.a, run.lanes * float_bytes);
-    for (Elements lanes = run.lanes; lanes > 1; lanes -= lanes / 2)
-        combine_lanes<float>({left.data(), left.data(), &left[(lanes - lanes / 2) * float_bytes], lanes / 2}, function);
-    std::memcpy(run.dst, left.data(), float_bytes);
-}
-
 constexpr bool is_arithmetic(VectorForm form) {
     return form == VectorForm::unary || form == VectorForm::binary || form == VectorForm::with_scalar ||
            form == VectorForm::reduce;
 }
 
-/// The arithmetic of one row of the table, on lanes of float32, int16 or int32.
-template <std::size_t Row>
-void apply_row(HostIsa isa, DType dtype, const LaneRuns& runs) {
-    constexpr VectorOpcodeRow row = vector_opcodes[Row];
-    if constexpr (is_arithmetic(row.form) && row.types.contains(DType::int32)) {
-        const auto function = [](std::uint32_t a, std::uint32_t b) { return vector_opcodes[Row].on_integers(a, b); };
-        if (dtype == DType::int16)
-            return for_each_run(isa, runs, [=](LaneRun run) { combine_lanes<std::uint16_t>(run, function); });
-        if (dtype == DType::int32)
-            return for_each_run(isa, runs, [=](LaneRun run) { combine_lanes<std::uint32_t>(run, function); });
-    }
-    if constexpr (is_arithmetic(row.form) && row.types.contains(DType::float32)) {
-        const auto function = [scalar = runs.first.scalar](float a, float b) {
-            constexpr auto on_floats = vector_opcodes[Row].on_floats;
-            return with_device_nan(on_floats(a, vector_opcodes[Row].form == VectorForm::with_scalar ? scalar : b));
-        };
-        if constexpr (row.form == VectorForm::reduce) {
-            for_each_run(isa, runs, [=](LaneRun run) { reduce_lanes(run, function); });
-        } else {
-            for_each_run(isa, runs, [=](LaneRun run) { combine_lanes<float>(run, function); });
-        }
-    }
-}
+/// Applies the opcode's row of the table to lanes of float32, int16 or int32. The host's loops for it follow the unit.
+void apply_opcode(VectorOpcode opcode, HostIsa isa, DType dtype, const LaneRuns& runs);
 
-constexpr auto row_effects = []<std::size_t... Rows>(std::index_sequence<Rows...>) {
-    return std::array{&apply_row<Rows>...};
-}(std::make_index_sequence<vector_opcodes.size()>());
+template <class Value>
+void store_repeatedly(std::byte* dst, Value value, Count count) {
+    for (Count i = 0; i < count; ++i) store(dst, i, value);
+}
 
 /// Takes one instruction through its repeats. Operands whose blocks lie apart, and float16 lanes, go through scratch.
 class VectorUnit {
@@ -101,41 +50,39 @@ public:
         widen_lanes(isa_, reinterpret_cast<std::byte*>(&scalar_), scalar_lane_.data(), op.to, 1);
     }
 
-    void run() {
-        const VectorOperand& b = reads_b(op_.opcode) ? op_.b : op_.a;
-        const bool dense_dst = op_.dst.block_pitch == block_bytes;
-        const bool dense_sources = op_.a.block_pitch == block_bytes && b.block_pitch == block_bytes;
-        if (is_arithmetic(form_) && op_.to != DType::float16 && dense_dst && dense_sources) {
-            const LaneRun first{block_of(op_.dst, 0, 0), block_of(op_.a, 0, 0), block_of(b, 0, 0), op_.lanes, scalar_};
-            return effect()(isa_, op_.to, {first, op_.repeats, op_.dst.pitch, op_.a.pitch, b.pitch});
-        }
-        const bool repeats_a_block =
-            form_ == VectorForm::copy && op_.a.block_pitch == 0 && dense_dst && op_.result_bytes() % block_bytes == 0;
+    /// The rule: each repeat in turn gathers its sources' blocks, computes its lanes, and scatters the results.
+    void run_repeats() {
+        const bool in_place = op_.dst.block_pitch == block_bytes;
         for (Count repeat = 0; repeat < op_.repeats; ++repeat) {
-            if (repeats_a_block) {
-                fill_with(block_of(op_.dst, repeat, 0), load<Block>(block_of(op_.a, repeat, 0)),
-                          op_.result_bytes() / block_bytes);
-            } else {
-                run_repeat(repeat);
-            }
+            std::byte* dst = in_place ? block_of(op_.dst, repeat, 0) : scratch(Slot::dst);
+            const std::byte* a = reads_a(op_.opcode) ? packed(op_.a, repeat, Slot::a) : nullptr;
+            const std::byte* b = reads_b(op_.opcode) ? packed(op_.b, repeat, Slot::b) : a;
+            compute({dst, a, b, op_.lanes, scalar_});
+            for (Bytes done = 0, bytes = op_.result_bytes(); !in_place && done < bytes; done += block_bytes)
+                std::memcpy(block_of(op_.dst, repeat, done), dst + done, std::min(block_bytes, bytes - done));
         }
+    }
+
+    /// The same results sooner, for dense arithmetic and for copies of one block. Returns false for anything else.
+    bool run_fast() {
+        if (op_.dst.block_pitch != block_bytes) return false;
+        const VectorOperand& b = reads_b(op_.opcode) ? op_.b : op_.a;
+        if (is_arithmetic(form_) && op_.to != DType::float16 && op_.a.block_pitch == block_bytes &&
+            b.block_pitch == block_bytes) {
+            const LaneRun first{block_of(op_.dst, 0, 0), block_of(op_.a, 0, 0), block_of(b, 0, 0), op_.lanes, scalar_};
+            apply_opcode(op_.opcode, isa_, op_.to, {first, op_.repeats, op_.dst.pitch, op_.a.pitch, b.pitch});
+            return true;
+        }
+        if (form_ != VectorForm::copy || op_.a.block_pitch != 0 || op_.result_bytes() % block_bytes != 0) return false;
+        for (Count repeat = 0; repeat < op_.repeats; ++repeat)
+            fill_with(block_of(op_.dst, repeat, 0), load<Block>(block_of(op_.a, repeat, 0)),
+                      op_.result_bytes() / block_bytes);
+        return true;
     }
 
 private:
     enum class Slot : std::uint8_t { dst, a, b, wide_a, wide_b, count };
     using Block = std::array<std::uint64_t, block_bytes / sizeof(std::uint64_t)>;
-
-    decltype(row_effects)::value_type effect() const { return row_effects[static_cast<std::size_t>(op_.opcode)]; }
-
-    void run_repeat(Count repeat) {
-        const bool in_place = op_.dst.block_pitch == block_bytes;
-        std::byte* dst = in_place ? block_of(op_.dst, repeat, 0) : scratch(Slot::dst);
-        const std::byte* a = reads_a(op_.opcode) ? packed(op_.a, repeat, Slot::a) : nullptr;
-        const std::byte* b = reads_b(op_.opcode) ? packed(op_.b, repeat, Slot::b) : a;
-        compute({dst, a, b, op_.lanes, scalar_});
-        for (Bytes done = 0, bytes = op_.result_bytes(); !in_place && done < bytes; done += block_bytes)
-            std::memcpy(block_of(op_.dst, repeat, done), dst + done, std::min(block_bytes, bytes - done));
-    }
 
     std::byte* block_of(const VectorOperand& operand, Count repeat, Bytes index) const {
         return core_.at(Space::ub, lane_offset(operand, repeat, index));
@@ -198,10 +145,10 @@ private:
     }
 
     void calculate(const LaneRun& run) {
-        if (op_.to != DType::float16) return effect()(isa_, op_.to, {run});
+        if (op_.to != DType::float16) return apply_opcode(op_.opcode, isa_, op_.to, {run});
         std::byte* floats = widened(run.a, Slot::wide_a);
         const std::byte* b = reads_b(op_.opcode) ? widened(run.b, Slot::wide_b) : floats;
-        effect()(isa_, DType::float32, {{floats, floats, b, run.lanes, run.scalar}});
+        apply_opcode(op_.opcode, isa_, DType::float32, {{floats, floats, b, run.lanes, run.scalar}});
         round_to_float16(isa_, run.dst, floats, form_ == VectorForm::reduce ? 1 : run.lanes, mode_);
     }
 
@@ -214,9 +161,71 @@ private:
     float scalar_ = 0;
 };
 
+// ---- Arithmetic on the host
+
+template <class Work>
+void for_each_run(HostIsa isa, const LaneRuns& given, const Work& work) {
+    vectorised(isa, [&] {
+        const auto [first, repeats, dst_pitch, a_pitch, b_pitch] = given;
+        for (Count i = 0; i < repeats; ++i)
+            work(LaneRun{first.dst + i * dst_pitch, first.a + i * a_pitch, first.b + i * b_pitch, first.lanes});
+    });
+}
+
+template <class Lane, class Function>
+void combine_lanes(const LaneRun run, Function function) {
+#pragma omp simd
+    for (Elements lane = 0; lane < run.lanes; ++lane)
+        store(run.dst, lane, static_cast<Lane>(function(load<Lane>(run.a, lane), load<Lane>(run.b, lane))));
+}
+
+/// Folds the upper half onto the lower until one lane is left, so that the order is the same on every host.
+template <class Function>
+void reduce_lanes(const LaneRun& run, Function function) {
+    std::array<std::byte, 2 * repeat_bytes> left;
+    std::memcpy(left.data(), run.a, run.lanes * float_bytes);
+    for (Elements lanes = run.lanes; lanes > 1; lanes -= lanes / 2)
+        combine_lanes<float>({left.data(), left.data(), &left[(lanes - lanes / 2) * float_bytes], lanes / 2}, function);
+    std::memcpy(run.dst, left.data(), float_bytes);
+}
+
+/// The arithmetic of one row of the table, on lanes of float32, int16 or int32.
+template <std::size_t Row>
+void apply_row(HostIsa isa, DType dtype, const LaneRuns& runs) {
+    constexpr VectorOpcodeRow row = vector_opcodes[Row];
+    if constexpr (is_arithmetic(row.form) && row.types.contains(DType::int32)) {
+        const auto function = [](std::uint32_t a, std::uint32_t b) { return vector_opcodes[Row].on_integers(a, b); };
+        if (dtype == DType::int16)
+            return for_each_run(isa, runs, [=](LaneRun run) { combine_lanes<std::uint16_t>(run, function); });
+        if (dtype == DType::int32)
+            return for_each_run(isa, runs, [=](LaneRun run) { combine_lanes<std::uint32_t>(run, function); });
+    }
+    if constexpr (is_arithmetic(row.form) && row.types.contains(DType::float32)) {
+        const auto function = [scalar = runs.first.scalar](float a, float b) {
+            constexpr auto on_floats = vector_opcodes[Row].on_floats;
+            return with_device_nan(on_floats(a, vector_opcodes[Row].form == VectorForm::with_scalar ? scalar : b));
+        };
+        if constexpr (row.form == VectorForm::reduce) {
+            for_each_run(isa, runs, [=](LaneRun run) { reduce_lanes(run, function); });
+        } else {
+            for_each_run(isa, runs, [=](LaneRun run) { combine_lanes<float>(run, function); });
+        }
+    }
+}
+
+void apply_opcode(VectorOpcode opcode, HostIsa isa, DType dtype, const LaneRuns& runs) {
+    static constexpr auto row_effects = []<std::size_t... Rows>(std::index_sequence<Rows...>) {
+        return std::array{&apply_row<Rows>...};
+    }(std::make_index_sequence<vector_opcodes.size()>());
+    row_effects[static_cast<std::size_t>(opcode)](isa, dtype, runs);
+}
+
 }  // namespace
 
-void execute(const VectorOp& op, CoreState& core) { VectorUnit(op, core).run(); }
+void execute(const VectorOp& op, CoreState& core) {
+    VectorUnit unit(op, core);
+    if (!unit.run_fast()) unit.run_repeats();
+}
 
 void execute(const Gather& op, CoreState& core) {
     for (Count row = 0; row < op.rows; ++row) {

@@ -62,7 +62,7 @@ TimeBound time_bound(const TilerCase& problem, const Tiling& tiling, const Timin
 
     // The kernel takes at least as long as each resource needs for its part of the work.
     const Cycles cube =
-        share * (problem.macs() / macs_per_cycle + (drains_serially ? outputs / soc.sums_per_cycle : 0));
+        share * (problem.macs() / macs_per_cycle(DType::int8) + (drains_serially ? outputs / soc.sums_per_cycle : 0));
     const Cycles mte1 = (mmads * load3d + a_bytes * blocks_across / soc.l0a_bytes_per_cycle +
                          b_bytes * blocks_down / soc.l0b_bytes_per_cycle) /
                         tiling.used_cores;

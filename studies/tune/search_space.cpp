@@ -114,9 +114,9 @@ std::vector<Tiling> block_tilings(const TilerCase& problem, const Tiling& vendor
 std::vector<Tiling> neighbours_of(const TilerCase& problem, const Tiling& tiling) {
     Variations variations(problem, tiling);
     const Elements deepest = std::min(
-        round_up(problem.k, fractal_depth),
+        round_up(problem.k, int8_depth),
         tiling.walks(Walk::bands) ? largest_block_side : l0_half_bytes / std::max(tiling.base_m, tiling.base_n));
-    for (const Fractals depth : ladder(deepest / fractal_depth)) variations.add(&Tiling::base_k, depth * fractal_depth);
+    for (const Fractals depth : ladder(deepest / int8_depth)) variations.add(&Tiling::base_k, depth * int8_depth);
     for (Count cores = 1; cores <= problem.cores; ++cores) variations.add(&Tiling::used_cores, cores);
     if (tiling.walks(Walk::bands)) {
         for (const Count band : ladder(problem.cores)) variations.add(&Tiling::swizzle_count, band);

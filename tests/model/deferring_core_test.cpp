@@ -76,7 +76,7 @@ private:
         code.emplace_back(Load3d{0, l1, height, top, 0, round_down(height - top, fractal_rows), depth});
         // Each fractal of L0A stands for 16 rows of a product that is one fractal deep.
         const Elements m = std::min<Elements>(128, round_down(height - top, fractal_rows) * depth / block_bytes);
-        code.emplace_back(Mmad{0, 0, 0, m, n, fractal_depth});
+        code.emplace_back(Mmad{0, 0, 0, m, n, int8_depth});
         const Bytes place_out = std::exchange(out_bytes, out_bytes + m * n * sum_bytes);
         code.emplace_back(Fixpipe{in_gm(out, place_out), 0, m, n, n * sum_bytes});
     }

@@ -37,8 +37,8 @@ TEST_P(Units, MmadIsExactForRaggedSizesAndExtremeBytes) {
             l1[i] = static_cast<std::byte>(run % 3 == 0 ? random() : random() % 8 == 0 ? 0x7F : 0x80);
         if (run % 5 == 0) std::memset(l1 + block_bytes, 0, 9 * block_bytes);  // rows of zeros
         const Fractals wide = ceil_div(n, fractal_rows);
-        execute(Load3d{0, 0, 80, 0, 0, round_up(m, fractal_rows), round_up(k, fractal_depth)}, core_);
-        for (Fractals step = 0; step < ceil_div(k, fractal_depth); ++step) {
+        execute(Load3d{0, 0, 80, 0, 0, round_up(m, fractal_rows), round_up(k, int8_depth)}, core_);
+        for (Fractals step = 0; step < ceil_div(k, int8_depth); ++step) {
             execute(Load2d{{Space::l0b, step * wide * fractal_bytes}, b_start + step * 144 * block_bytes, wide}, core_);
         }
         execute(Mmad{0, 0, 0, m, n, k}, core_);

@@ -61,7 +61,7 @@ struct PingPongKernel : KernelCore<KernelSetup> {
         }
 
         const Elements side = round_up(std::max(block.m.size, block.n.size), fractal_rows);
-        const Elements part_depth = round_down(l0_half_bytes / side, fractal_depth);
+        const Elements part_depth = round_down(l0_half_bytes / side, int8_depth);
         for (Count index = 0; index < tiling.k_loop; ++index) {
             a1.hold(a_chunk(index));
             b1.hold(b_chunk(index));

@@ -44,8 +44,8 @@ json describe_case(const TilerCase& problem) {
     json info{
         {"m", round_up(problem.m, fractal_rows)},
         {"m_align_flag", problem.m % fractal_rows == 0},
-        {"k", round_up(problem.k, fractal_depth)},
-        {"k_align_flag", problem.k % fractal_depth == 0},
+        {"k", round_up(problem.k, int8_depth)},
+        {"k_align_flag", problem.k % int8_depth == 0},
         {"n", round_up(problem.n, fractal_rows)},
         {"n_align_flag", problem.n % fractal_rows == 0},
         {"a_dtype", 2},

@@ -57,7 +57,7 @@ void apply_small_m_block(const TilerCase& problem, TilerPlan& plan) {
     } else {
         columns = best_small_m_width(problem, rows);
     }
-    const std::tuple block{rows / fractal_rows, columns / fractal_rows, depth / fractal_depth};
+    const std::tuple block{rows / fractal_rows, columns / fractal_rows, depth / int8_depth};
     if (block == std::tie(plan.m_l0, plan.n_l0, plan.k_l0)) return;
 
     Count step_a = very_small ? 8 : 4;
@@ -100,7 +100,7 @@ void share_out_work(const TilerCase& problem, const TilerPlan& plan, Tiling& til
     };
     tiling.single_core_m = share(problem.m, plan.m_dim, tiling.base_m, problem.transpose_x1);
     tiling.single_core_n = share(problem.n, plan.n_dim, tiling.base_n, !problem.transpose_x2);
-    tiling.single_core_k = plan.k_dim > 1 ? round_up(ceil_div(problem.k, plan.k_dim), fractal_depth) : problem.k;
+    tiling.single_core_k = plan.k_dim > 1 ? round_up(ceil_div(problem.k, plan.k_dim), int8_depth) : problem.k;
     tiling.single_core_batch = ceil_div(problem.batches(), plan.batch_dim);
 
     if (problem.mixed()) {
@@ -116,8 +116,8 @@ void share_out_work(const TilerCase& problem, const TilerPlan& plan, Tiling& til
 
 /// Keeps in L1 the operand that spans k; if both do, whichever then loads less.
 Count iterate_order(const TilerPlan& plan, const Tiling& tiling) {
-    if (plan.k_al1 * fractal_depth < tiling.single_core_k) return 0;
-    if (plan.k_bl1 * fractal_depth < tiling.single_core_k) return 1;
+    if (plan.k_al1 * int8_depth < tiling.single_core_k) return 0;
+    if (plan.k_bl1 * int8_depth < tiling.single_core_k) return 1;
     const Elements rows = tiling.single_core_m;
     const Elements columns = tiling.single_core_n;
     const Elements keeping_a = rows + columns * ceil_div(rows, plan.m_al1 * tiling.base_m);
@@ -173,7 +173,7 @@ Tiling tiling_from_plan(const TilerCase& problem, TilerPlan plan) {
         .kernel = kernel,
         .base_m = plan.m_l0 * fractal_rows,
         .base_n = plan.n_l0 * fractal_rows,
-        .base_k = plan.k_l0 * fractal_depth,
+        .base_k = plan.k_l0 * int8_depth,
         .step_m = plan.m_al1,
         .step_n = plan.n_bl1,
         .step_ka = ceil_div(plan.k_al1, plan.k_l0),
@@ -199,7 +199,7 @@ Tiling tiling_from_plan(const TilerCase& problem, TilerPlan plan) {
 }
 
 TilerPlan plan_for_tiling(const TilerCase& problem, const Tiling& tiling) {
-    const Fractals depth = tiling.base_k / fractal_depth;
+    const Fractals depth = tiling.base_k / int8_depth;
     return {.batch_dim = ceil_div(problem.batches(), tiling.single_core_batch),
             .m_dim = ceil_div(problem.m, tiling.share_m()),
             .n_dim = ceil_div(problem.n, tiling.share_n()),

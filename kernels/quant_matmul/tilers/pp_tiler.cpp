@@ -71,7 +71,7 @@ void set_bands(const TilerCase& problem, Tiling& tiling) {
 
 Tiling pp_tiling(const TilerCase& problem, BlockSize block) {
     const Elements depth =
-        std::max(fractal_depth, round_down(pp_chunk_pair_bytes / (block.m + block.n), pp_depth_granule));
+        std::max(int8_depth, round_down(pp_chunk_pair_bytes / (block.m + block.n), pp_depth_granule));
     Tiling tiling{
         .kernel = problem.per_token ? Kernel::v200_pp_pertoken : Kernel::v200_pp,
         .used_cores = std::min(pp_blocks(problem, block), problem.cores),

@@ -23,7 +23,7 @@ struct TilerCase : Problem {
 
     Fractals m_fractals() const { return ceil_div(m, fractal_rows); }
     Fractals n_fractals() const { return ceil_div(n, fractal_rows); }
-    Fractals k_fractals() const { return ceil_div(k, fractal_depth); }
+    Fractals k_fractals() const { return ceil_div(k, int8_depth); }
 
     bool mixed() const { return needs_vector_epilogue(); }
     bool nz_weights() const { return x2_format == Format::nz; }

@@ -16,7 +16,8 @@ void AiCore::mmad(View c, View a, View b, const MmadOptions& options) {
               .n = c.columns(),
               .k = a.columns(),
               .start = options.start,
-              .unit_flag = options.unit_flag});
+              .unit_flag = options.unit_flag,
+              .operands = a.dtype});
 }
 
 void AiCore::tile_mmad(View c, View a, View b, const MmadOptions& options) {

@@ -65,8 +65,9 @@ struct LoadWindow {
 void check_transposing_load(const Capabilities& chip, const TensorView& dst, const TensorView& src) {
     require_operands(chip.has_transposing_load,
                      "this chip's loads cannot transpose, so L1 must store x1 as (m, k) and x2 as (n, k)", dst, src);
-    if (src.height % fractal_depth != 0)
-        throw ProgramError("this load transposes, so its buffer in L1 needs a multiple of {} rows of k", fractal_depth);
+    if (src.height % fractal_depth(src.dtype) != 0)
+        throw ProgramError("this load transposes, so its buffer in L1 needs a multiple of {} rows of k",
+                           fractal_depth(src.dtype));
     require_operands(dst.origin.offset + round_up(dst.rows(), block_bytes) * dst.pitch <= dst.end,
                      "this load transposes, so it needs room in L0 for whole tiles of 32 x 32", dst, src);
 }
@@ -83,7 +84,7 @@ void check_transposing_load(const Capabilities& chip, const TensorView& dst, con
     const bool transposes = is_a == src.transposed;
     if (transposes) check_transposing_load(chip, dst, src);
     const LoadWindow window{.wide = ceil_div(is_a ? src.rows() : src.columns(), fractal_rows),
-                            .deep = ceil_div(is_a ? src.columns() : src.rows(), fractal_depth),
+                            .deep = ceil_div(is_a ? src.columns() : src.rows(), fractal_depth(src.dtype)),
                             .strip = src.height / fractal_rows};
     if (is_a && !transposes && by_load3d) {
         return emit(Load3d{.dst = dst.origin.offset,
@@ -92,7 +93,7 @@ void check_transposing_load(const Capabilities& chip, const TensorView& dst, con
                            .first_row = src.stored_rows.first,
                            .first_column = src.stored_columns.first,
                            .rows = window.wide * fractal_rows,
-                           .columns = window.deep * fractal_depth});
+                           .columns = window.deep * block_bytes});
     }
     const LoadSeries series = transposes ? (is_a ? window.a_transposed() : window.b_transposed())
                                          : (is_a ? window.a_as_stored() : window.b_as_stored());

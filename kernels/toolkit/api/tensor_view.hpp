@@ -69,7 +69,7 @@ struct TensorView {
     /// Matrices in global memory. `shape` is how they are stored.
     static TensorView global(const Address& origin, DType dtype, const MatrixShape& shape, Format format = Format::nd,
                              bool transposed = false) {
-        TensorView view = at(origin, {dtype, {shape.rows, shape.row_bytes / size_of(dtype)}});
+        TensorView view = at(origin, {dtype, {shape.rows, elements_in(shape.row_bytes, dtype)}});
         if (format == Format::nz) view = view.as_nz({shape.nz_height(), view.columns()}).first(view.extent());
         view.end = origin.offset + shape.bytes(format);
         view.transposed = transposed;
@@ -82,18 +82,20 @@ struct TensorView {
     Extent extent() const { return rank == 1 ? Extent(columns()) : Extent(rows(), columns()); }
     bool is_nz() const { return height > 0; }
     bool is_dense() const { return !is_nz() && (stored_rows.size == 1 || pitch == row_bytes()); }
-    Bytes row_bytes() const { return stored_columns.size * size_of(dtype); }
+    Bytes row_bytes() const { return bytes_for(stored_columns.size, dtype); }
     /// From one block of a row to the next.
     Bytes block_pitch() const { return is_nz() ? height * pitch : block_bytes; }
     /// With its padding. L0A and L0B hold whole fractals.
     Bytes matrix_bytes() const {
-        if (space() == Space::l0a) return round_up(rows(), fractal_rows) * round_up(columns(), fractal_depth);
-        if (space() == Space::l0b) return round_up(rows(), fractal_depth) * round_up(columns(), fractal_rows);
+        if (space() == Space::l0a)
+            return round_up(rows(), fractal_rows) * round_up(bytes_for(columns(), dtype), block_bytes);
+        if (space() == Space::l0b)
+            return round_up(bytes_for(rows(), dtype), block_bytes) * round_up(columns(), fractal_rows);
         return is_nz() ? height * round_up(row_bytes(), pitch) : stored_rows.size * pitch;
     }
     /// Of its first element.
     [[gnu::always_inline]] Address start() const {
-        const Bytes column = stored_columns.first * size_of(dtype);
+        const Bytes column = bytes_for(stored_columns.first, dtype);
         if (!is_nz()) return origin + (stored_rows.first * pitch + column);
         const Bytes in_strip = column & (pitch - 1);
         return origin + ((column - in_strip) * height + stored_rows.first * pitch + in_strip);
@@ -151,7 +153,7 @@ struct TensorView {
         return at(start(), type).with(&TensorView::end, end).with(&TensorView::owner, owner);
     }
     /// Rows without gaps.
-    TensorView reshape(const Extent& extent) const { return relaid(extent, extent.columns * size_of(dtype), 0); }
+    TensorView reshape(const Extent& extent) const { return relaid(extent, bytes_for(extent.columns, dtype), 0); }
     /// Strips of just so many rows.
     TensorView as_nz(const Extent& extent) const { return relaid(extent, block_bytes, extent.rows); }
 

@@ -29,7 +29,7 @@ void L1Cache::prefetch(const Chunk& chunk) {
         stored_.matrix(chunk.matrix).slice(along_k_ ? chunk.k : chunk.lines, along_k_ ? chunk.lines : chunk.k);
     src.bypass_l2 = chunk.bypass_l2;
     // A transposing load takes 32 rows at a time.
-    const Elements height = along_k_ ? round_up(src.rows(), fractal_depth) : round_up(src.rows(), fractal_rows);
+    const Elements height = round_up(src.rows(), along_k_ ? fractal_depth(src.dtype) : fractal_rows);
     const TensorView tile = queue_.alloc().as_nz({height, src.columns()});
     if (src.is_nz()) {
         const Span whole_fractals{0, round_up(src.rows(), fractal_rows)};

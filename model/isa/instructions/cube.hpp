@@ -28,15 +28,18 @@ struct Mmad {
     Elements k = 0;
     SumsFrom start = SumsFrom::zero;
     UnitFlag unit_flag = UnitFlag::off;
+    DType operands = DType::int8;  ///< of both a and b
 
     bool operator==(const Mmad&) const = default;
     static constexpr std::string_view mnemonic() { return "MMAD"; }
     static constexpr Pipe runs_on() { return Pipe::cube; }
 
+    /// Of k, in fractals.
+    constexpr Fractals depth() const { return ceil_div(bytes_for(k, operands), block_bytes); }
+
     constexpr void accesses(auto&& visit) const {
-        const Elements depth = round_up(k, fractal_depth);
-        visit({"a", Use::read, {Space::l0a, a}, round_up(m, fractal_rows) * depth});
-        visit({"b", Use::read, {Space::l0b, b}, round_up(n, fractal_rows) * depth});
+        visit({"a", Use::read, {Space::l0a, a}, ceil_div(m, fractal_rows) * depth() * fractal_bytes});
+        visit({"b", Use::read, {Space::l0b, b}, ceil_div(n, fractal_rows) * depth() * fractal_bytes});
         if (start == SumsFrom::bias_table)
             visit({"n", Use::read, {Space::bias_table, 0}, round_up(n, fractal_rows) * sum_bytes});
         if (start == SumsFrom::l0c) visit({"c", Use::read, {Space::l0c, c}, sums_bytes(m, n)});
@@ -48,6 +51,7 @@ struct Mmad {
                     largest_mmad_side);  // m = 1 would select the cube's vector mode, which has other layouts
         rules.range("n", n, 1, largest_mmad_side);
         rules.range("k", k, 1, largest_mmad_side);
+        rules.require(operands == DType::int8, "operands", "are modelled only as int8");
         if (unit_flag != UnitFlag::off) rules.only_on_a2("unit_flag");
     }
 

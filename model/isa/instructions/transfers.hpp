@@ -118,8 +118,11 @@ struct Nd2Nz {
 
     constexpr void accesses(auto&& visit) const {
         visit(source_of(*this));
-        visit({"dst", Use::write, in_l1(dst), rows * block_bytes, ceil_div(row_bytes, block_bytes),
-               height * block_bytes});
+        visit(target_of(*this));
+    }
+    friend constexpr Access target_of(const Nd2Nz& op) {
+        const Count strips = ceil_div(op.row_bytes, block_bytes);
+        return {"dst", Use::write, in_l1(op.dst), op.rows * block_bytes, strips, op.height * block_bytes};
     }
     friend constexpr Access source_of(const Nd2Nz& op) {
         return {"src", Use::read, op.src, op.row_bytes, op.rows, op.pitch};

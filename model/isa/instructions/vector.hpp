@@ -48,9 +48,9 @@ struct VectorOp {
 
     /// The bytes that each repeat reads from `a` or `b`, and those that it writes.
     constexpr Bytes source_bytes() const {
-        return (form() == VectorForm::spread ? blocks_per_repeat : lanes) * size_of(from);
+        return bytes_for(form() == VectorForm::spread ? blocks_per_repeat : lanes, from);
     }
-    constexpr Bytes result_bytes() const { return (form() == VectorForm::reduce ? 1 : lanes) * size_of(to); }
+    constexpr Bytes result_bytes() const { return bytes_for(form() == VectorForm::reduce ? 1 : lanes, to); }
 
     constexpr void accesses(auto&& visit) const {
         if (reads_a(opcode)) operand_accesses("a", Use::read, a, visit);
@@ -83,7 +83,7 @@ struct VectorOp {
 };
 
 constexpr Elements lanes_per_repeat(const VectorOp& op) {
-    return repeat_bytes / std::max(size_of(op.from), size_of(op.to));
+    return elements_in(repeat_bytes, row_of(op.from).bits > row_of(op.to).bits ? op.from : op.to);
 }
 
 /// The vendor's API counts pitches in blocks, in fields of 8 or 16 bits. A reduction, BRCB and VCOPY have wide fields,

@@ -97,7 +97,7 @@ Kernel basic_kernel(const TilerCase& problem, const BlockGrid& grid) {
 
 Elements basic_block_depth(BlockSize block) {
     const Elements deepest = std::min(deepest_block, l0_half_bytes / std::max(block.m, block.n));
-    return std::max<Elements>(fractal_depth, std::bit_floor(static_cast<std::uint64_t>(deepest)));
+    return std::max<Elements>(int8_depth, std::bit_floor(static_cast<std::uint64_t>(deepest)));
 }
 
 void set_basic_l1_steps(const TilerCase& problem, Tiling& tiling) {

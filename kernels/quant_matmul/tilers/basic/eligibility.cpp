@@ -37,7 +37,7 @@ bool decode_rounds_are_even(const TilerCase& problem) {
 Eligibility weigh_l1_reuse(const TilerCase& problem) {
     const bool x1_smaller = problem.m <= problem.n;
     const auto [shorter, longer] = std::minmax(problem.m, problem.n);
-    const Bytes panel = round_up(problem.k, fractal_depth) * (shorter < 512 ? 128 : round_up(shorter, fractal_rows));
+    const Bytes panel = round_up(problem.k, int8_depth) * (shorter < 512 ? 128 : round_up(shorter, fractal_rows));
     if (panel > panel_too_big_for_l1) return {true, 11, "the smaller operand cannot stay in L1"};
     const bool longer_is_contiguous = x1_smaller ? !problem.transpose_x2 : problem.transpose_x1;
     const Count passes = ceil_div(longer, problem.cores * (longer_is_contiguous ? 128 : 64));

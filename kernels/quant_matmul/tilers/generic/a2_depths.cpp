@@ -38,15 +38,15 @@ void grow(const TilerCase& problem, Bytes space, OperandStream& grown, OperandSt
         std::min(padded_depth(problem), (space - 2 * other.lines * other.depth) / (2 * grown.lines));
     if (deepest < grown.depth || grown.depth == 0) return;
     grown.depth = round_down(deepest, grown.depth);
-    const Fractals room = (space - 2 * grown.lines * grown.depth) / other.lines / (2 * fractal_depth);
-    const Fractals depth = largest_divisor(grown.depth / fractal_depth, std::min(problem.k_fractals(), room));
-    other.depth = fractal_depth * std::max<Fractals>(1, depth);
+    const Fractals room = (space - 2 * grown.lines * grown.depth) / other.lines / (2 * int8_depth);
+    const Fractals depth = largest_divisor(grown.depth / int8_depth, std::min(problem.k_fractals(), room));
+    other.depth = int8_depth * std::max<Fractals>(1, depth);
 }
 
 LoadDepths both_streamed(const TilerCase& problem, const Tile& tile) {
     const Bytes space = problem.soc.l1_bytes - 2 * column_allowance(problem) * tile.n;
     const Elements efficient = ceil_div(efficient_load_bytes, std::max(tile.m, tile.n));
-    const Elements strided = least_dividing_multiple(tile.k, fractal_depth, efficient, tile.k).value_or(tile.k);
+    const Elements strided = least_dividing_multiple(tile.k, int8_depth, efficient, tile.k).value_or(tile.k);
     const Elements contiguous = std::min(round_up(strided, cache_line), tile.k);
     OperandStream a{tile.m, problem.transpose_x1 ? strided : contiguous};
     OperandStream b{tile.n, problem.transpose_x2 ? contiguous : strided};
@@ -61,7 +61,7 @@ LoadDepths both_streamed(const TilerCase& problem, const Tile& tile) {
         grow(problem, space, b, a);
     } else if (space != problem.soc.l1_bytes && 2 * (tile.m * a.depth + tile.n * b.depth) > space) {
         // The vendor leaves this count of fractals where elements belong.
-        a.depth = b.depth = std::max<Fractals>(1, space / 2 / (tile.m + tile.n) / fractal_depth);
+        a.depth = b.depth = std::max<Fractals>(1, space / 2 / (tile.m + tile.n) / int8_depth);
     }
     return {a.depth, b.depth};
 }
@@ -70,11 +70,11 @@ LoadDepths both_streamed(const TilerCase& problem, const Tile& tile) {
 
 Elements streaming_depth(const TilerCase& problem, Elements lines) {
     const Fractals total = problem.k_fractals();
-    const Fractals wanted = ceil_div(efficient_load_bytes / fractal_depth, lines);
+    const Fractals wanted = ceil_div(efficient_load_bytes / int8_depth, lines);
     const Fractals depth = least_dividing_multiple(total, 1, wanted, total).value_or(total);
     // The vendor's search for a divisor gives up when it would cross the square root.
     const auto root = static_cast<Fractals>(std::sqrt(total));
-    return fractal_depth * (wanted < root && root <= depth ? total : depth);
+    return int8_depth * (wanted < root && root <= depth ? total : depth);
 }
 
 LoadDepths choose_load_depths(const TilerCase& problem, const CoreSplit& split) {

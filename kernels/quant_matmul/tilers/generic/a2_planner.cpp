@@ -36,7 +36,7 @@ struct ScoredPlan {
 Tile clipped_seed(const TilerCase& problem, const Tile& tile) {
     return {round_up(std::min(tile.m, problem.m), problem.m_alignment()),
             round_up(std::min(tile.n, problem.n), problem.n_alignment()),
-            round_up(std::min(tile.k, problem.k), fractal_depth)};
+            round_up(std::min(tile.k, problem.k), int8_depth)};
 }
 
 bool overflows_32_bits(const TilerCase& problem) {
@@ -50,16 +50,16 @@ ScoredPlan grow_seed(const TilerCase& problem, const Seed& seed, bool batched) {
     if (shallower == 0) return {};
 
     const Tile& tile = split.tile;
-    const Fractals deepest_block = l0_half_bytes / std::max(tile.m, tile.n) / fractal_depth;
+    const Fractals deepest_block = l0_half_bytes / std::max(tile.m, tile.n) / int8_depth;
     ScoredPlan scored{.plan = {
                           .batch_dim = split.batch_cores,
                           .m_dim = split.m_cores,
                           .n_dim = split.n_cores,
                           .m_l0 = tile.m / fractal_rows,
                           .n_l0 = tile.n / fractal_rows,
-                          .k_l0 = largest_divisor(ceil_div(shallower, fractal_depth), deepest_block),
-                          .k_al1 = ceil_div(depths.a, fractal_depth),
-                          .k_bl1 = ceil_div(depths.b, fractal_depth),
+                          .k_l0 = largest_divisor(ceil_div(shallower, int8_depth), deepest_block),
+                          .k_al1 = ceil_div(depths.a, int8_depth),
+                          .k_bl1 = ceil_div(depths.b, int8_depth),
                       }};
     scored.share = normalise(problem, scored.plan);
 

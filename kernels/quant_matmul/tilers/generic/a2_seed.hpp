@@ -21,7 +21,7 @@ inline Bytes column_allowance(const TilerCase& problem) {
     return bias_allowance(problem) + (problem.per_channel && !problem.mixed() ? 4 : 0);
 }
 
-inline Elements padded_depth(const TilerCase& problem) { return round_up(problem.k, fractal_depth); }
+inline Elements padded_depth(const TilerCase& problem) { return round_up(problem.k, int8_depth); }
 
 /// The depth of each load of an operand with `lines` rows or columns, while the other stays in L1.
 Elements streaming_depth(const TilerCase& problem, Elements lines);
