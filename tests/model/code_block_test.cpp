@@ -29,6 +29,13 @@ Code loads_at(Bytes offset) {
             VectorOp{.opcode = VectorOpcode::dup, .lanes = 8}};
 }
 
+Stream load_again_at(Bytes origin) {
+    Batch batch{.instructions = loads_at(32), .name = {1}};
+    co_yield batch;
+    batch.origins.assign(2, origin);
+    if (batch.recall()) co_yield batch;
+}
+
 Code read_all(const CheckedProgram& program) {
     Code all;
     for (const Launch& launch : program.launches()) {
@@ -71,6 +78,18 @@ TEST(CodeBlocks, AreCheckedAtEveryOffset) {
         const Program program = repeating({loads_at(0), loads_at(offset)});
         EXPECT_THAT([&] { distinct_blocks(program); }, test::throws_with<ProgramError>(fault));
     }
+}
+
+TEST(CodeBlocks, AreCheckedAtTheOriginsThatAStreamClaims) {
+    const auto replayed_at = [](Bytes origin) {
+        Program program = repeating({});
+        program.launches[0].stream = [origin](Count /*group*/, std::size_t /*member*/) {
+            return load_again_at(origin);
+        };
+        return read_all({load_soc("910B3"), program});
+    };
+    EXPECT_TRUE(replayed_at(928) == test::joined({loads_at(32), loads_at(960)}));
+    for (const Bytes origin : {960, 2, -64}) EXPECT_THROW(replayed_at(origin), ProgramError);
 }
 
 TEST(CodeBlocks, AreCheckedAgainOnAnotherKindOfCore) {
