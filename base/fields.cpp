@@ -17,6 +17,7 @@ struct ValueText {
     std::string operator()(DType dtype) const { return std::string(name_of(dtype)); }
     std::string operator()(Format format) const { return std::string(name_of(format)); }
     std::string operator()(const std::string& word) const { return word; }
+    std::string operator()(const FileNames& files) const { return fmt::to_string(fmt::join(files, ",")); }
 };
 
 /// Reads the text as a value of the type that it is called with.
@@ -30,6 +31,7 @@ struct ValueParser {
     Value operator()(const Shape& /*sizes*/) const { return parse_shape(text, option_name(field.name)); }
     Value operator()(DType /*dtype*/) const { return lower_case(text) == "none" ? Value() : Value(parse_dtype(text)); }
     Value operator()(Format /*format*/) const { return parse_format(text); }
+    Value operator()(const FileNames& /*files*/) const { return FileNames{std::string(text)}; }
     Value operator()(const std::string& /*word*/) const {
         std::string word = lower_case(trimmed(text));
         const std::vector<std::string_view> choices = split(field.placeholder, '|');

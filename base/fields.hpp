@@ -11,8 +11,10 @@
 
 namespace cubesim {
 
-/// Nothing, a flag, a size, a list of sizes, a type, a format, or one of a few words.
-using Value = std::variant<std::monostate, bool, std::int64_t, Shape, DType, Format, std::string>;
+using FileNames = std::vector<std::string>;
+
+/// Nothing, a flag, a size, a list of sizes, a type, a format, one of a few words, or files.
+using Value = std::variant<std::monostate, bool, std::int64_t, Shape, DType, Format, std::string, FileNames>;
 
 /// As a user would type it; "none" for nothing.
 std::string to_text(const Value& value);

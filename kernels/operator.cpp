@@ -9,7 +9,7 @@ Tensor RawTensor::as(DType dtype, const std::vector<Shape>& shapes) const {
 }
 
 void Operator::add_raw(const Values& values, const ByName<RawTensor>& raw, Tensors& inputs) const {
-    const Call call = call_for(values);
+    const Call call = call_from_fields(values);
     for (const auto& [slot, tensor] : raw) {
         const std::optional<TensorDescription>& wanted = call.tensors[slot];
         if (!wanted) throw InputError("{}: the options describe a call without {}", tensor.file, slot);
@@ -17,7 +17,7 @@ void Operator::add_raw(const Values& values, const ByName<RawTensor>& raw, Tenso
     }
 }
 
-Values Operator::values_of(const LaunchDescription& launch, const Soc& /*soc*/) const {
+Values Operator::fields_from_launch(const LaunchDescription& launch, const Soc& /*soc*/) const {
     throw InputError("{} cannot read a launch of {}", name(), launch.type);
 }
 

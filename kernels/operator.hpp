@@ -2,6 +2,7 @@
 // line, Python keywords, sweep axes and `correlate`, none of which name it.
 #pragma once
 
+#include <any>
 #include <span>
 
 #include "base/text.hpp"
@@ -9,17 +10,12 @@
 
 namespace cubesim {
 
-class Bank;
-
 /// A chip with the software that drives it.
 struct Platform {
     Soc soc;
-    std::shared_ptr<const Bank> bank;  ///< the tilings that the vendor's tiler looks up; may be null
-    bool allow_cann9 = false;
-    bool k_stagger = true;
-    bool blind_spot = true;        ///< DynamicQuant overlooks 64 columns of some long rows, as the vendor's source does
-    bool cann8_quantizer = false;  ///< DynamicQuant has only the kernels of CANN 8
-    bool only_lists = false;       ///< nothing is run, so a tiling that a device would run wrongly gets a mere warning
+    Values options;           ///< by the Operator::options() of any operator
+    ByName<std::any> loaded;  ///< what Operator::load_files() has read, by the option that names the files
+    bool only_lists = false;  ///< nothing is run, so a tiling that a device would run wrongly gets a mere warning
 };
 
 /// A user's changes to the vendor's tiling, by the names of Operator::tiling_fields().
@@ -42,6 +38,8 @@ public:
         std::vector<TensorSlot> slots;
         std::vector<Field> fields;  ///< the sizes and types that describe a call; none if it takes no simulated time
         std::vector<std::string_view> profiler_types;  ///< what the profiler calls its launches
+        std::vector<Field> options;                    ///< choices about its software, which hold for all calls
+        std::vector<AccuracyClass> accuracy_classes;   ///< in the order in which `correlate` lists them
     };
 
     explicit Operator(Signature signature) : signature_(std::move(signature)) {}
@@ -51,25 +49,38 @@ public:
     std::span<const TensorSlot> slots() const { return signature_.slots; }
     std::span<const Field> fields() const { return signature_.fields; }
     std::span<const std::string_view> profiler_types() const { return signature_.profiler_types; }
+    std::span<const Field> options() const { return signature_.options; }
+    std::span<const AccuracyClass> accuracy_classes() const { return signature_.accuracy_classes; }
+
+    /// Reads the files that its options name, once for all calls. Throws InputError.
+    virtual void load_files(Platform& /*platform*/) const {}
 
     /// Validates the call as the API does, and tiles it. Throws Refusal or InputError.
     virtual SharedPlan plan(const Platform& platform, const Call& call, const Overrides& overrides) const = 0;
 
     /// The call that a framework makes for these sizes and types. Throws InputError if one is missing.
-    virtual Call call_for(const Values& values) const = 0;
+    virtual Call call_from_fields(const Values& values) const = 0;
 
-    /// The call that a framework makes with these inputs. Whatever it would do to them first, such as packing a scale,
-    /// is done to `inputs`. What is left in `values` afterwards must equal the plan's fields.
-    virtual Call call_with(Values& values, Tensors& inputs) const = 0;
+    /// The call that a framework makes with these inputs, and with the arguments that they do not show: attributes,
+    /// and the output's type. Whatever it would do to them first, such as packing a scale, is done to `inputs`.
+    virtual Call call_from_tensors(const Values& arguments, Tensors& inputs) const = 0;
 
-    /// Adds `raw` to `inputs`, with the shapes and types that call_for() gives them.
+    /// For a study of a user's tensors: adds those that `fields` stand for, such as a list of the group sizes.
+    virtual void complete_inputs(Values& /*fields*/, Tensors& /*inputs*/) const {}
+
+    /// Whether a stated field, which differs from the one found in the tensors, says the same in another way.
+    virtual bool is_equivalent(std::string_view /*field*/, const Values& /*stated*/, const Values& /*found*/) const {
+        return false;
+    }
+
+    /// Adds `raw` to `inputs`, with the shapes and types that call_from_fields() gives them.
     virtual void add_raw(const Values& values, const ByName<RawTensor>& raw, Tensors& inputs) const;
 
     /// The sizes and types of a profiled launch of one of its profiler_types(), as far as it shows them: a plain table
     /// may lack types, formats and outputs. Throws NotModelled or InputError.
-    virtual Values values_of(const LaunchDescription& launch, const Soc& soc) const;
+    virtual Values fields_from_launch(const LaunchDescription& launch, const Soc& soc) const;
 
-    /// Adds what tables of device runs take for granted, where that differs from call_for()'s defaults.
+    /// Adds what tables of device runs take for granted, where that differs from call_from_fields()'s defaults.
     virtual void complete_measured(Values& /*values*/, const Soc& /*soc*/) const {}
 
     /// Adds what the time depends on and no profiler records, from the cube cores' mean MAC time if that is known.

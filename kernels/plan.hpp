@@ -26,6 +26,7 @@ struct TensorUse {
     /// The kernel reads these int64 values to learn what its work is. A call that knows them has them as an attribute
     /// of the slot's name, and one that does not has to be planned again before it runs.
     bool steers_program = false;
+    bool fills_range = false;  ///< each row's peak is scaled to 127, so that value is no sign of saturation
 
     Bytes bytes() const;
     Bytes used_bytes() const;
@@ -53,6 +54,16 @@ struct Summary {
     double macs = 0;
 };
 
+/// Calls whose simulated times are about equally good. docs/accuracy.md has the measurements.
+struct AccuracyClass {
+    std::string_view name;
+    double error_pct = 25;     ///< the mean error on sources that the fit has not seen, rounded up
+    double widening_pct = 20;  ///< what its intervals need beyond the chip's spread_pct
+};
+
+/// Too few runs on this chip are published to tell its operators apart.
+inline constexpr AccuracyClass accuracy_on_310p{"310P", 15, 0};
+
 class Plan {
 public:
     virtual ~Plan() = default;
@@ -60,7 +71,7 @@ public:
     virtual Program program() const = 0;
     virtual Summary summary() const = 0;
 
-    /// The operator's fields as this call has them, so that Operator::call_for() makes a call like it.
+    /// The operator's fields as this call has them, so that Operator::call_from_fields() makes a call like it.
     virtual Values fields() const = 0;
 
     /// The launch as a profiler's row shows it. By default it has the name of the main launch, and the tensors of
@@ -88,8 +99,7 @@ public:
         return std::make_unique<Explainer>();
     }
 
-    /// The name of the class of calls whose simulated times are about as good as this one's.
-    virtual std::string_view accuracy_class() const = 0;
+    virtual AccuracyClass accuracy_class() const { return {"other"}; }
 
     /// What no device measurement covers in this call's kernel or tiling, as phrases such as "the v200_pp kernel".
     virtual std::vector<std::string> unmeasured(Bytes /*read_from_dram*/) const { return {}; }
@@ -110,7 +120,6 @@ public:
     std::vector<std::string> warnings;  ///< about what the API accepts but the caller may not have meant
     std::vector<std::string> mistakes;  ///< about what it accepts and then gets wrong
     std::string_view value_caveat;      ///< why a device's bits may differ from ours; usually empty
-    bool scales_to_int8 = false;        ///< it scales each row's peak to 127, so that value is no sign of saturation
 
 protected:
     Plan(std::string_view operator_name, Soc soc) : operator_name(operator_name), soc(std::move(soc)) {}

@@ -5,7 +5,7 @@
 
 namespace cubesim {
 
-/// From the CUBESIM_* variables and then `options`, which also fill in `request`. Throws InputError.
-device::Settings read_device_settings(Request& request, const Fields& options = {});
+/// From the request, and the CUBESIM_* variables that only a device has: its log, checks and files. Throws InputError.
+device::Settings read_device_settings(const Request& request);
 
 }  // namespace cubesim

@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from cubesim import _core
+
 
 def pytest_collection_modifyitems(items):
     for item in items:
@@ -13,5 +15,6 @@ def pytest_collection_modifyitems(items):
 def scratch_folder(tmp_path, monkeypatch):
     """Every test runs in an empty folder, with no settings of cubesim's or CANN's around it."""
     monkeypatch.chdir(tmp_path)
-    for name in ("CUBESIM_SOC", "CUBESIM_ALLOW_CANN9", "ASCEND_HOME_PATH", "ASCEND_OPP_PATH", "TUNE_BANK_PATH"):
+    variables = [f"CUBESIM_{name.upper()}" for name, _, _ in _core.options_of("device")]
+    for name in (*variables, "ASCEND_HOME_PATH", "ASCEND_OPP_PATH", "TUNE_BANK_PATH"):
         monkeypatch.delenv(name, raising=False)

@@ -57,11 +57,11 @@ void set_time_window(TraceOptions& options, std::string_view text) {
 }  // namespace
 
 constexpr std::array<TraceField, 3> trace_fields{{
-    {"trace-cores", "LIST",
+    {"trace_cores", "LIST",
      "the cores to trace, as in 0,4-7 or core3.veccore0; or critical; or all, the default if they fit",
      set_traced_cores},
-    {"trace-window", "FROM:TO", "the microseconds to trace; either end may be left out", set_time_window},
-    {"trace-slices", "N", "the most slices in a trace or a waveform; 150000 by default", set_slice_limit},
+    {"trace_window", "FROM:TO", "the microseconds to trace; either end may be left out", set_time_window},
+    {"trace_slices", "N", "the most slices in a trace or a waveform; 150000 by default", set_slice_limit},
 }};
 
 }  // namespace cubesim

@@ -9,6 +9,7 @@
 #include "base/numbers/float_environment.hpp"
 #include "device/turn.hpp"
 #include "studies/device_settings.hpp"
+#include "studies/study_options.hpp"
 
 namespace cubesim::acl {
 namespace {
@@ -67,8 +68,7 @@ int status_of(const std::exception& error, int invalid) {
 
 Session& session() {
     if (runtime().session) return *runtime().session;
-    Request request;
-    return runtime().session.emplace(read_device_settings(request),
+    return runtime().session.emplace(read_device_settings(request_for_study("device", {})),
                                      [](const std::string& message) { print_once("warning", message, message); });
 }
 

@@ -26,9 +26,11 @@ Arguments::Arguments() : options_("Options", 110, 60) {
     accept("json", "", "print one JSON object and nothing else");
 }
 
-void Arguments::accept(std::initializer_list<Topic> topics) {
-    for (const RequestField& field : request_fields()) {
-        if (std::ranges::count(topics, field.topic) > 0) accept(option_name(field.name), field.value, field.help);
+void Arguments::accept(const Study& study) {
+    study_ = study;
+    for (const OptionText& option : study.options()) {
+        accept(option_name(option.name), option.value.empty() ? " " : option.value, option.help);
+        if (option.value.empty()) flags_.insert("--" + option_name(option.name));
     }
 }
 
@@ -53,7 +55,7 @@ void Arguments::parse(const Texts& line) {
         if (option != nullptr && option->semantic()->max_tokens() > 0 && !negative_number(token).first.empty()) {
             joined.back().append("=").append(token);
         } else {
-            joined.push_back(token);
+            joined.push_back(flags_.contains(token) ? token + "=1" : token);
         }
     }
     try {
@@ -99,11 +101,8 @@ Texts Arguments::words(std::size_t most) const {
 
 Fields Arguments::fields() const {
     Fields given;
-    for (const RequestField& field : request_fields()) {
-        const std::string name = option_name(field.name);
-        if (!has(name)) continue;
-        for (const std::string& value : field.value.empty() ? Texts{"1"} : all(name))
-            given.emplace_back(field.name, value);
+    for (const OptionText& option : study_.options()) {
+        for (const std::string& value : all(option_name(option.name))) given.emplace_back(option.name, value);
     }
     return given;
 }

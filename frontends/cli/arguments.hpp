@@ -3,9 +3,10 @@
 
 #include <boost/program_options.hpp>
 #include <optional>
+#include <set>
 
 #include "base/text.hpp"
-#include "studies/run/request.hpp"
+#include "studies/study_options.hpp"
 
 namespace cubesim::cli {
 
@@ -13,9 +14,10 @@ class Arguments {
 public:
     Arguments();
 
-    /// Takes the request's fields of these topics as options.
-    void accept(std::initializer_list<Topic> topics);
-    /// An empty `value` makes it a flag.
+    /// Takes the options of a study, or the request's fields of these topics. Their flags also take =0 and =1.
+    void accept(const Study& study);
+    void accept(std::initializer_list<Topic> topics) { accept(Study{"", topics}); }
+    /// An option of the command alone. An empty `value` makes it a flag.
     void accept(const std::string& name, std::string_view value, std::string_view help);
     /// Throws InputError.
     void parse(const std::vector<std::string>& line);
@@ -31,11 +33,13 @@ public:
     /// What is not an option. Throws InputError if there are more than `most`.
     std::vector<std::string> words(std::size_t most) const;
 
-    /// The request's fields that were given, by their own names.
+    /// The study's options that were given, by their own names.
     Fields fields() const;
-    Request request() const { return request_from(fields()); }
+    Request request() const { return request_from(fields(), study_.topics); }
 
 private:
+    Study study_;
+    std::set<std::string> flags_;
     boost::program_options::options_description options_;
     boost::program_options::variables_map values_;
 };

@@ -1,18 +1,13 @@
 #include <algorithm>
 
 #include "frontends/cli/command.hpp"
-#include "frontends/cli/serving_options.hpp"
 #include "studies/audit/audit.hpp"
 
 namespace cubesim::cli {
 namespace {
 
 void declare_audit(Arguments& arguments) {
-    arguments.accept({Topic::chip});
-    arguments.accept("tp", "N", "the tensor-parallel size; 1 by default");
-    arguments.accept("dp", "N", "the data-parallel size; 1 by default");
-    accept_serving(arguments);
-    arguments.accept("read-weights", "", "also read the weights, for exact bounds on overflow and to check quant_bias");
+    arguments.accept(study_named("audit"));
     arguments.accept("all", "", "print every finding, not only the first few of each check");
 }
 
@@ -63,13 +58,9 @@ void print_audit(const Audit& audit, bool all_findings) {
 Exit do_audit(const Arguments& arguments) {
     const std::vector<std::string> folder = arguments.words(1);
     if (folder.empty()) throw InputError("give the checkpoint's folder: cubesim audit FOLDER");
-    const Audit result = audit(folder.front(), platform_of(arguments.request()),
-                               {.dtype = chosen_dtype(arguments),
-                                .parallel = {arguments.integer("tp").value_or(1), arguments.integer("dp").value_or(1),
-                                             arguments.has("expert-parallel")},
-                                .nd_weights = arguments.has("nd-weights"),
-                                .reads_weights = arguments.has("read-weights"),
-                                .progress = WatchedWorkers(arguments).progress});
+    AuditOptions options{.progress = WatchedWorkers(arguments).progress};
+    const Request request = read_options(arguments.fields(), options);
+    const Audit result = audit(folder.front(), platform_of(request), options);
     if (arguments.has("json")) {
         print_json(audit_document(result));
     } else {

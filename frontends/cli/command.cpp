@@ -65,17 +65,15 @@ void check_output_files(const Arguments& arguments, const std::vector<std::files
     for (const std::string& option : input_options) {
         for (const std::string& name : arguments.all(option)) inputs.push_back(file_of_tensor(name));
     }
+    for (const auto& [name, value] : fields_from_variables(arguments.fields(), {Topic::chip, Topic::software}))
+        inputs.push_back(value);
     require_writable(paths, {inputs.begin(), inputs.end()});
 }
 
-void accept_workers(Arguments& arguments) {
-    arguments.accept("threads", "N", "worker processes; by default one for each processor");
-}
-
 WatchedWorkers::WatchedWorkers(const Arguments& arguments) {
-    Request request;
-    if (arguments.has("threads")) set_field(request, "threads", arguments.text("threads"));
-    count = request.values.threads;
+    Fields threads;
+    for (const std::string& text : arguments.all("threads")) threads.emplace_back("threads", text);
+    count = request_from(threads, {Topic::threads}).values.threads;
     if (isatty(STDERR_FILENO) == 0) return;
     progress = [shown = -1](double share) mutable {
         constexpr int width = 40;

@@ -71,8 +71,6 @@ void check_outputs(const Arguments& arguments, const std::vector<std::string>& o
 void check_output_files(const Arguments& arguments, const std::vector<std::filesystem::path>& paths,
                         std::vector<std::string> inputs);
 
-void accept_workers(Arguments& arguments);
-
 /// The workers that were asked for, with a progress bar while this lives if standard error is a terminal.
 class WatchedWorkers : public Workers {
 public:

@@ -6,12 +6,11 @@ namespace cubesim::cli {
 namespace {
 
 void declare_correlate(Arguments& arguments) {
-    arguments.accept({Topic::chip, Topic::timing});
+    arguments.accept(study_named("correlate"));
     arguments.accept("op", "NAME", "compare only this operator; by default all that are modelled");
     arguments.accept("max-error", "PCT", "exit with 1 if an operator's mean error is larger, or a row cannot be read");
     arguments.accept("quality", "LETTERS", "in a table with that column, the rows to use; AB by default");
     arguments.accept("exclude-source", "PREFIX,...", "and the sources to leave out");
-    accept_workers(arguments);
 }
 
 Exit do_correlate(const Arguments& arguments) {
@@ -22,8 +21,11 @@ Exit do_correlate(const Arguments& arguments) {
     if (limit && *limit < 0) throw InputError("max-error must be 0 or more, not {}", *limit);
     RunFilter filter{.excluded_sources = arguments.text("exclude-source")};
     if (arguments.has("quality")) filter.qualities = arguments.text("quality");
-    const Request request = arguments.request();
-    if (arguments.has("op")) filter.only = request.op;
+    Request request = arguments.request();
+    if (arguments.has("op")) {
+        set_field(request, "op", arguments.text("op"));
+        filter.only = request.op;
+    }
     const Correlation correlation = correlate(load_cases(files.front(), request, filter), WatchedWorkers(arguments));
     show(arguments, correlation, correlation_document, print_correlation);
     if (!limit) return Exit::done;

@@ -9,11 +9,7 @@ namespace cubesim::cli {
 namespace {
 
 void declare_exec(Arguments& arguments) {
-    // The other fields steer an operator's tiler or schedule.
-    for (const char* name : {"soc", "set", "warm_weights", "cold_activations", "static_graph", "threads", "saturate"}) {
-        const RequestField& field = *find_request_field(name);
-        arguments.accept(option_name(field.name), field.value, field.help);
-    }
+    arguments.accept({Topic::chip, Topic::timing, Topic::threads, Topic::values, Topic::trace});
     arguments.accept("in", "NAME=FILE", "one of the program's inputs");
     arguments.accept("random", "SEED", "make the inputs up");
     arguments.accept("out", "NAME=FILE", "where to write one of its outputs");

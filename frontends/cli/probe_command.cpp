@@ -6,9 +6,8 @@ namespace cubesim::cli {
 namespace {
 
 void declare_probe(Arguments& arguments) {
-    arguments.accept({Topic::chip});
+    arguments.accept({Topic::chip, Topic::software, Topic::threads});
     arguments.accept("out,o", "DIR", "the folder, if it is not given as a word; cubesim-probe by default");
-    accept_workers(arguments);
 }
 
 void print_kit(const Json& kit) {
@@ -46,7 +45,9 @@ Exit do_probe(const Arguments& arguments) {
         show(arguments, write_probe(folder, soc_of(arguments.request())), print_kit);
         return Exit::done;
     }
-    const auto [document, timing] = check_probe(folder, arguments.request(), WatchedWorkers(arguments));
+    Request request = arguments.request();
+    if (!arguments.has("soc")) request.soc.reset();  // the results name their chip, which beats a variable
+    const auto [document, timing] = check_probe(folder, request, WatchedWorkers(arguments));
     if (arguments.has("json")) {
         print_json(document);
     } else {

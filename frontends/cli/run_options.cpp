@@ -18,18 +18,10 @@ ByName<std::filesystem::path> tensor_paths(const Arguments& arguments, const Ope
     return paths;
 }
 
-TraceOptions trace_options_from(const Arguments& arguments) {
-    TraceOptions options;
-    for (const TraceField& field : trace_fields) {
-        if (arguments.has(field.name)) field.set(options, arguments.text(field.name));
-    }
-    return options;
-}
-
 }  // namespace
 
 void accept_call(Arguments& arguments) {
-    arguments.accept({Topic::chip, Topic::problem, Topic::tile, Topic::timing, Topic::values});
+    arguments.accept(study_named("run"));
     for (const TensorSlot& slot : offered_slots()) arguments.accept(option_name(slot.name), "FILE", slot.help);
     arguments.accept("random", "SEED", "make the tensors up");
 }
@@ -55,7 +47,6 @@ LoadedPlan call_from(const Arguments& arguments, const Request& request) {
 void accept_run_order(Arguments& arguments) {
     arguments.accept("trace", "FILE", "write a trace for Perfetto or MindStudio Insight");
     arguments.accept("vcd", "FILE", "write the pipes' activity as a waveform");
-    for (const TraceField& field : trace_fields) arguments.accept(field.name, field.placeholder, field.help);
     arguments.accept("profile", "FILE", "write a row in the profiler's CSV format");
     arguments.accept("no-timing", "", "compute values only");
     arguments.accept("check", "", "prove that the instructions have no race");
@@ -72,7 +63,7 @@ RunOrder order_from(const Arguments& arguments, const Request& request, ByName<s
                    .timed = !arguments.has("no-timing"),
                    .checked = arguments.has("check"),
                    .with_activity = arguments.has("json"),
-                   .tracing = trace_options_from(arguments),
+                   .tracing = request.tracing,
                    .outputs = std::move(outputs),
                    .trace = arguments.text("trace"),
                    .vcd = arguments.text("vcd"),

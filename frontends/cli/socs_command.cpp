@@ -5,7 +5,7 @@
 namespace cubesim::cli {
 namespace {
 
-void declare_socs(Arguments& arguments) { arguments.accept({Topic::chip}); }
+void declare_socs(Arguments& arguments) { arguments.accept({Topic::chip, Topic::software}); }
 
 Json soc_json(const Soc& soc) {
     Json entry{{"name", soc.name}, {"product", soc.product}, {"base", soc.base}, {"peak_tops", soc.peak_tops()}};
@@ -28,7 +28,7 @@ void print_socs(const Json& document) {
 }
 
 Exit do_socs(const Arguments& arguments) {
-    Request request = arguments.request();
+    Request request = request_from(arguments.fields());  // no variable hides the list, or changes a description
     for (const std::string& name : arguments.words(1)) request.soc = name;
     Json document = new_document("socs");
     if (!request.soc) {

@@ -11,11 +11,10 @@ namespace cubesim::cli {
 namespace {
 
 void declare_sweep(Arguments& arguments) {
-    arguments.accept({Topic::chip, Topic::problem, Topic::tile, Topic::timing});
+    arguments.accept({Topic::chip, Topic::software, Topic::problem, Topic::tile, Topic::timing, Topic::threads});
     arguments.accept("problems", "FILE", "a CSV file with a column for any option, tiling field or SoC figure");
     arguments.accept("out", "FILE", "write the rows as CSV, or as JSON if the name ends in .json");
     arguments.accept("csv", "", "print CSV");
-    accept_workers(arguments);
 }
 
 /// The table of `problems`, if there is one, on top of each combination of the options.

@@ -7,7 +7,7 @@ namespace cubesim::cli {
 namespace {
 
 void declare_tiling(Arguments& arguments) {
-    arguments.accept({Topic::chip, Topic::problem, Topic::tile, Topic::timing});
+    arguments.accept({Topic::chip, Topic::software, Topic::problem, Topic::tile, Topic::timing});
     arguments.accept("listing", "CORE", "print the instructions of this cube core and its vector cores");
     arguments.accept("emit-program", "FILE", "write the whole program as text, for `cubesim exec`");
 }

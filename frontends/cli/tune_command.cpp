@@ -6,12 +6,7 @@ namespace {
 
 constexpr std::size_t candidates_shown = 8;
 
-void declare_tune(Arguments& arguments) {
-    arguments.accept({Topic::chip, Topic::problem, Topic::timing});
-    arguments.accept("emit-bank", "FILE", "search only what a knowledge bank can give, and add the winner to this one");
-    arguments.accept("effort", "X", "simulate X times as much; 1 by default");
-    accept_workers(arguments);
-}
+void declare_tune(Arguments& arguments) { arguments.accept(study_named("tune")); }
 
 std::vector<std::string> tune_row(const std::string& label, const Trial& trial) {
     const Tiling& tiling = trial.tiling;
@@ -45,10 +40,10 @@ void print_tune(const Tuning& tuning) {
 
 Exit do_tune(const Arguments& arguments) {
     arguments.words(0);
-    const std::string bank = arguments.text("emit-bank");
     check_outputs(arguments, {"emit-bank"});
-    const Tuning tuning =
-        tune(arguments.request(), {arguments.number("effort").value_or(1), bank, WatchedWorkers(arguments)});
+    TuneOptions options;
+    const Request request = read_options(arguments.fields(), options);
+    const Tuning tuning = tune(request, {options.effort, options.emit_bank, WatchedWorkers(arguments)});
     print_warnings(tuning.plan.warnings);
     if (arguments.has("json")) {
         print_json(tune_document(tuning));

@@ -21,7 +21,19 @@ set_target_properties(_core PROPERTIES UNITY_BUILD "${unity}")
 target_link_libraries(_core PRIVATE cubesim_engine)
 target_compile_definitions(_core PRIVATE CUBESIM_VERSION="${PROJECT_VERSION}")
 
+# The stub of _core, with a TypedDict of keywords for each study.
 if(SKBUILD)
+  set(stub "${CMAKE_CURRENT_BINARY_DIR}/_core.pyi")
+else()
+  set(stub "${PROJECT_BINARY_DIR}/python/cubesim/_core.pyi")
+endif()
+set(patterns "${CMAKE_CURRENT_BINARY_DIR}/stub_patterns.txt")
+add_custom_command(OUTPUT "${patterns}" DEPENDS _core cubesim_engine stub_patterns.py
+                   COMMAND "${Python_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.py" $<TARGET_FILE_DIR:_core> "${patterns}")
+nanobind_add_stub(stub MODULE _core OUTPUT "${stub}" PYTHON_PATH $<TARGET_FILE_DIR:_core> PATTERN_FILE "${patterns}" DEPENDS _core)
+
+if(SKBUILD)
+  install(FILES "${stub}" DESTINATION "${SKBUILD_PLATLIB_DIR}/cubesim")
   set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/root/lib64;$ORIGIN/root/bundled")
   install(TARGETS _core LIBRARY DESTINATION "${SKBUILD_PLATLIB_DIR}/cubesim")
   return()

@@ -37,14 +37,14 @@ std::vector<TensorUse> uses_of(const Problem& problem) {
     const quantizer::Activations& input = problem.x;
     std::vector<TensorUse> uses{{x, input.shape, input.dtype}};
     if (problem.smoothed) uses.push_back({smooth, {input.columns()}, input.dtype});
-    uses.push_back({out, input.shape, DType::int8});
+    uses.push_back({.slot = out, .shape = input.shape, .dtype = DType::int8, .fills_range = true});
     uses.push_back({out_scale, input.leading(), DType::float32});
     return uses;
 }
 
 }  // namespace
 
-Values fields_of(const Problem& problem) { return problem.x.fields().set(smoothed, problem.smoothed); }
+Values fields_from_problem(const Problem& problem) { return problem.x.fields().set(smoothed, problem.smoothed); }
 
 DynamicPlan::DynamicPlan(const Platform& platform, Problem problem)
     : QuantizerPlan(dynamic_quant_operator(), platform.soc, uses_of(problem)), problem_(std::move(problem)) {
@@ -52,21 +52,21 @@ DynamicPlan::DynamicPlan(const Platform& platform, Problem problem)
     const Tiling tiling = choose_tiling(problem_, platform);
     const Elements columns = problem_.x.columns();
     const Extent matrix{problem_.x.rows(), columns};
-    setup_ = {.family = soc.family,
-              .tiling = tiling,
-              .rows = problem_.x.rows(),
-              .columns = columns,
-              .dtype = problem_.x.dtype,
-              .smoothed = problem_.smoothed && !soc.is_310p(),
-              .blind_spot = platform.blind_spot,
-              .scalar_scale = variant_row(tiling).scalar_scale || (platform.cann8_quantizer && !soc.is_310p()),
-              .x = view_of(x).reshape(matrix),
-              .smooth = view_of(smooth),
-              .y = view_of(out).reshape(matrix),
-              .scale = view_of(out_scale)};
+    setup_ = {
+        .family = soc.family,
+        .tiling = tiling,
+        .rows = problem_.x.rows(),
+        .columns = columns,
+        .dtype = problem_.x.dtype,
+        .smoothed = problem_.smoothed && !soc.is_310p(),
+        .blind_spot = !platform.options.is_on(no_blind_spot),
+        .scalar_scale = variant_row(tiling).scalar_scale || (platform.options.is_on(cann8_quantizer) && !soc.is_310p()),
+        .x = view_of(x).reshape(matrix),
+        .smooth = view_of(smooth),
+        .y = view_of(out).reshape(matrix),
+        .scale = view_of(out_scale)};
     launch_on({profiler_type, "aclnnDynamicQuantV2", tiling.cores,
                [setup = setup_](Count core) { return variant_row(setup.tiling).kernel(setup, core); }});
-    scales_to_int8 = true;
     if (setup_.divides_on_vector_unit()) value_caveat = quantizer::inexact_divide_caveat;
     note_vendor_faults();
 }

@@ -20,34 +20,40 @@ public:
         : Operator({"dynamic_quant",
                     {x, smooth, group_index, out, out_scale, out_offset},
                     {m, k, batch, x_dtype, smoothed},
-                    {profiler_type}}) {}
+                    {profiler_type},
+                    {no_blind_spot, cann8_quantizer},
+                    {quantizer::accuracy}}) {}
 
     SharedPlan plan(const Platform& platform, const Call& call, const Overrides& /*overrides*/) const override {
         return std::make_shared<DynamicPlan>(platform, validate(call, platform.soc));
     }
 
-    Call call_for(const Values& values) const override {
+    Call call_from_fields(const Values& values) const override {
         const quantizer::Activations input = quantizer::activations_of(values);
         if (!values.is_on(smoothed)) return call_on(input, std::nullopt);
         return call_on(input, TensorDescription{{input.columns()}, input.dtype});
     }
 
-    Call call_with(Values& values, Tensors& inputs) const override {
-        Call call = call_on(quantizer::activations_given(values, inputs), quantizer::given_description(inputs, smooth));
+    Call call_from_tensors(const Values& /*arguments*/, Tensors& inputs) const override {
+        Call call = call_on(quantizer::activations_of(inputs), quantizer::given_description(inputs, smooth));
         if (inputs[group_index]) call.tensors.set(group_index, description_of(inputs[group_index]));
         return call;
+    }
+
+    bool is_equivalent(std::string_view field, const Values& stated, const Values& found) const override {
+        return quantizer::counts_same_rows(field, stated, found);
     }
 
     void add_raw(const Values& values, const ByName<RawTensor>& raw, Tensors& inputs) const override {
         Operator::add_raw(quantizer::with_sizes_of_x(values, inputs).set(smoothed, true), raw, inputs);
     }
 
-    Values values_of(const LaunchDescription& launch, const Soc& /*soc*/) const override {
+    Values fields_from_launch(const LaunchDescription& launch, const Soc& /*soc*/) const override {
         const auto has_input = [&](std::size_t index) {
             return launch.inputs.size() > index && !launch.inputs[index].absent();
         };
         if (has_input(2)) throw NotModelled("it has a groupIndex, which is not modelled");
-        return fields_of({quantizer::activations_of(launch), has_input(1)});
+        return fields_from_problem({quantizer::activations_of(launch), has_input(1)});
     }
 };
 

@@ -22,5 +22,11 @@ inline constexpr TensorSlot out_offset{"out_offset", "offset", "", TensorSlot::K
 
 inline constexpr TypedField<bool> smoothed{"smoothed", "", "there are smooth scales"};
 
+// Its options. By default it overlooks 64 columns of some long rows, as the vendor's source does.
+inline constexpr TypedField<bool> no_blind_spot{"no_blind_spot", "",
+                                                "dynamic_quant's peaks count every column of every row"};
+inline constexpr TypedField<bool> cann8_quantizer{"cann8_quantizer", "",
+                                                  "dynamic_quant has the kernels of CANN 8, not those of 9.1"};
+
 }  // namespace dynamic_quant
 }  // namespace cubesim

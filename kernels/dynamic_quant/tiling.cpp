@@ -132,7 +132,8 @@ Tiling choose_tiling(const Problem& problem, const Platform& platform) {
     const Soc& soc = platform.soc;
     if (soc.is_310p()) return tiling_for_310p(problem, soc);
     const Tiling by_rows = tiling_by_rows(problem, soc);
-    return platform.cann8_quantizer ? by_rows : tiling_by_whole_passes(problem, soc.vector_cores).value_or(by_rows);
+    if (platform.options.is_on(cann8_quantizer)) return by_rows;
+    return tiling_by_whole_passes(problem, soc.vector_cores).value_or(by_rows);
 }
 
 }  // namespace cubesim::dynamic_quant

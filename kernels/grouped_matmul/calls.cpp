@@ -58,17 +58,15 @@ void add_group_list(Values& values, Tensors& inputs) {
                group_list_tensor(group_list_entries(sizes, type), group_list_shape(std::ssize(sizes), type)));
 }
 
-Values grouped_attributes(const Values& values) {
-    Values attributes;
-    for (const Field& field : std::initializer_list<Field>{gm::transpose_x2, gm::group_list_type, gm::tuning_config,
-                                                           gm::split_item, gm::group_type, gm::act_type})
-        attributes.set(field.name, values[field.name]);
-    return attributes;
+/// Operands of another rank give no product, and validation then names them.
+Shape grouped_product_shape(const Shape& x, const Shape& weight, bool transposed) {
+    if (x.size() != 2 || weight.size() != 3) return {};
+    return {rows_of(x), transposed ? rows_of(weight) : columns_of(weight)};
 }
 
 }  // namespace
 
-Call grouped_call_for(const Values& values) {
+Call grouped_call_from_fields(const Values& values) {
     const Shape sizes = stated_group_sizes(values);
     const Elements rows = std::reduce(sizes.begin(), sizes.end());
     const GroupedProblem problem{.m = values.find(gm::m).value_or(rows),
@@ -82,7 +80,7 @@ Call grouped_call_for(const Values& values) {
     if (rows > problem.m) throw InputError("the group sizes add up to {}, which is more than m = {}", rows, problem.m);
     if (problem.is_empty()) throw InputError("m is {} and n is {}, so nothing is launched", problem.m, problem.n);
 
-    Call call{{}, grouped_attributes(values)};
+    Call call{{}, values};
     call.attributes.set(gm::list_entries, group_list_entries(sizes, problem.list_type));
     const auto add = [&](const TensorSlot& slot, Shape shape, DType dtype, Format format = Format::nd) {
         call.tensors.set(slot, TensorDescription{std::move(shape), dtype, format});
@@ -100,21 +98,23 @@ Call grouped_call_for(const Values& values) {
     return call;
 }
 
-Call grouped_call_with(Values& values, Tensors& inputs) {
+void complete_grouped_inputs(Values& values, Tensors& inputs) {
     if (!inputs.contains(gm::x1) || inputs.contains(gm::x2) == inputs.contains(gm::x2_nz))
         throw InputError("values need --x1, and one of --x2 and --x2-nz");
     add_group_list(values, inputs);
     if (inputs.contains(gm::x2_nz)) {
-        const Call outline = grouped_call_for(with_grouped_sizes_from(inputs, values));
+        const Call outline = grouped_call_from_fields(with_grouped_sizes_from(inputs, values));
         inputs.set(gm::x2, weight_in_blocks(inputs[gm::x2_nz], outline.tensors[gm::x2]->shape));
         inputs.erase(gm::x2_nz);
         if (values.find(gm::x2_format) == Format::nd)
             throw InputError("--x2-format disagrees with the tensors, where it is nz");
     }
+}
 
-    Call call{{}, grouped_attributes(values)};
+Call grouped_call_from_tensors(const Values& arguments, const Tensors& inputs) {
+    Call call{{}, arguments};
     for (const auto& [name, tensor] : inputs) {
-        const Format format = name == gm::x2.name ? values.find(gm::x2_format).value_or(Format::nz) : Format::nd;
+        const Format format = name == gm::x2.name ? arguments.find(gm::x2_format).value_or(Format::nz) : Format::nd;
         const bool is_required = name == gm::x1.name || name == gm::x2.name || name == gm::group_list.name;
         if (is_required || tensor.shape != Shape{0})
             call.tensors.set(name, TensorDescription{tensor.shape, tensor.dtype, format});
@@ -122,16 +122,9 @@ Call grouped_call_with(Values& values, Tensors& inputs) {
     const Tensor& list = inputs[gm::group_list];
     if (list.dtype == DType::int64 && list.size() <= 2 * most_list_entries)
         call.attributes.set(gm::list_entries, list.integers());
-
-    // The tensors alone decide the sizes here. Where one has the wrong rank, validation says so.
-    const Values sizes = with_grouped_sizes_from({{gm::x1, inputs[gm::x1]}, {gm::x2, inputs[gm::x2]}},
-                                                 Values().set(gm::transpose_x2, values.is_on(gm::transpose_x2)));
-    const DType out = values.find(gm::out_dtype).value_or(DType::float16);
-    call.tensors.set(gm::out, TensorDescription{{sizes.find(gm::m).value_or(0), sizes.find(gm::n).value_or(0)}, out});
-    for (const Field& met :
-         std::initializer_list<Field>{gm::split_item, gm::group_type, gm::act_type, gm::tuning_config})
-        values.erase(met.name);
-    if (out == DType::int32) values.erase(gm::per_token.name);
+    const Shape out =
+        grouped_product_shape(inputs[gm::x1].shape, inputs[gm::x2].shape, arguments.is_on(gm::transpose_x2));
+    call.tensors.set(gm::out, TensorDescription{out, arguments.find(gm::out_dtype).value_or(DType::float16)});
     return call;
 }
 
@@ -143,7 +136,7 @@ void add_raw_grouped_inputs(Values values, const ByName<RawTensor>& raw, Tensors
         inputs.set(gm::group_list, list.as(DType::int64, {shape}));
     }
     values.set(gm::per_token, true).set_default(gm::bias_dtype, DType::int32);
-    const Call call = grouped_call_for(with_grouped_sizes_from(inputs, values));
+    const Call call = grouped_call_from_fields(with_grouped_sizes_from(inputs, values));
     for (const auto& [slot, tensor] : raw) {
         const bool is_blocked = slot == gm::x2_nz.name;
         const std::optional<TensorDescription>& wanted = call.tensors[is_blocked ? gm::x2.name : slot];

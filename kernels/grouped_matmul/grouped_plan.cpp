@@ -15,7 +15,7 @@ GroupedPlan::GroupedPlan(const Platform& platform, const Call& call)
     : Plan(grouped_matmul_operator().name(), platform.soc),
       problem(validate_grouped(call, soc)),
       entries(call.attributes.find(gm::list_entries).value_or(Shape{})),
-      k_stagger(platform.k_stagger) {
+      k_stagger(!platform.options.is_on(gm::no_k_stagger)) {
     if (!problem.is_empty()) {
         tiling = tile_grouped(problem, soc);
         list = read_group_list(entries, problem);
@@ -160,9 +160,9 @@ std::string GroupedPlan::source_of_nan(const Tensors& inputs, Elements index) co
     return std::isfinite(scale) ? "" : fmt::format("scale[{}, {}] = {}", expert, column, scale);
 }
 
-std::string_view GroupedPlan::accuracy_class() const {
+AccuracyClass GroupedPlan::accuracy_class() const {
     constexpr Elements most_decode_rows = 32;
-    return list.rows() <= most_decode_rows * list.active_groups() ? "grouped, decode" : "grouped, prefill";
+    return list.rows() <= most_decode_rows * list.active_groups() ? gm::decode_accuracy : gm::prefill_accuracy;
 }
 
 std::vector<std::string> GroupedPlan::unmeasured(Bytes /*read_from_dram*/) const {

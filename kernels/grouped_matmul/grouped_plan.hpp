@@ -22,7 +22,7 @@ public:
     Tensors random_inputs(std::uint64_t seed) const override;
     std::string source_of_nan(const Tensors& inputs, Elements index) const override;
     std::unique_ptr<Explainer> explainer(const Tensors& inputs, const ValueOptions& options) const override;
-    std::string_view accuracy_class() const override;
+    AccuracyClass accuracy_class() const override;
     bool gains_from_static_graph() const override { return !tiling.variant.is_fixed; }
     std::vector<std::string> unmeasured(Bytes read_from_dram) const override;
 

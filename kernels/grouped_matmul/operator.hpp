@@ -55,13 +55,19 @@ inline constexpr TypedField<std::int64_t> split_item{"split_item"};
 inline constexpr TypedField<std::int64_t> group_type{"group_type"};
 inline constexpr TypedField<std::int64_t> act_type{"act_type"};
 
+using quant_matmul::no_k_stagger;
+
+inline constexpr AccuracyClass decode_accuracy{"grouped, decode", 6, 3};
+inline constexpr AccuracyClass prefill_accuracy{"grouped, prefill", 26, 60};
+
 }  // namespace grouped_matmul
 
-/// The operator's call_for(), call_with(), add_raw(), values_of() and estimate_unrecorded().
-Call grouped_call_for(const Values& values);
-Call grouped_call_with(Values& values, Tensors& inputs);
+/// The operator's functions.
+Call grouped_call_from_fields(const Values& values);
+Call grouped_call_from_tensors(const Values& arguments, const Tensors& inputs);
+void complete_grouped_inputs(Values& values, Tensors& inputs);
 void add_raw_grouped_inputs(Values values, const ByName<RawTensor>& raw, Tensors& inputs);
-Values grouped_values_of(const LaunchDescription& launch);
+Values grouped_fields_from_launch(const LaunchDescription& launch);
 std::string estimate_group_sizes(Values& values, const Soc& soc, std::optional<double> mac_us);
 
 }  // namespace cubesim

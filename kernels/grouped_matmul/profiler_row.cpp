@@ -73,7 +73,7 @@ LaunchDescription GroupedPlan::launch_description() const {
     return launch;
 }
 
-Values grouped_values_of(const LaunchDescription& launch) {
+Values grouped_fields_from_launch(const LaunchDescription& launch) {
     const ProfiledTensor& x = profiled_input(launch, gm::x1);
     const ProfiledTensor& weight = profiled_input(launch, gm::x2);
     if (x.dtype != DType::int8 || weight.dtype != DType::int8) throw NotModelled("its inputs are not int8");
@@ -112,7 +112,7 @@ std::string estimate_group_sizes(Values& values, const Soc& soc, std::optional<d
     if (values.find(gm::group_sizes)) return "";
     if (!mac_us)
         return "GroupedMatmul's group sizes are not recorded, so its experts are taken to share all rows evenly";
-    values.set(gm::group_sizes, sizes_that_take(*mac_us, GroupedPlan(Platform{soc}, grouped_call_for(values))));
+    values.set(gm::group_sizes, sizes_that_take(*mac_us, GroupedPlan(Platform{soc}, grouped_call_from_fields(values))));
     return "GroupedMatmul's group sizes are not recorded, so they are estimated from its mean MAC time";
 }
 

@@ -25,12 +25,12 @@ bool straddles_lines(const MatmulPlan& plan) {
 
 }  // namespace
 
-std::string_view MatmulPlan::accuracy_class() const {
+AccuracyClass MatmulPlan::accuracy_class() const {
     const Elements rows = problem.m * problem.batches();
-    if (soc.is_310p()) return "310P";
-    if (problem.x2_format == Format::nd) return "ND weights";
-    if (rows <= 64) return "NZ, m <= 64";
-    return rows < 2048 ? "NZ, 64 < m < 2048" : "NZ, m >= 2048";
+    if (soc.is_310p()) return accuracy_on_310p;
+    if (problem.x2_format == Format::nd) return quant_matmul::nd_accuracy;
+    if (rows <= 64) return quant_matmul::small_m_accuracy;
+    return rows < 2048 ? quant_matmul::medium_m_accuracy : quant_matmul::large_m_accuracy;
 }
 
 std::vector<std::string> MatmulPlan::unmeasured(Bytes read_from_dram) const {

@@ -23,7 +23,7 @@ namespace {
 namespace qm = quant_matmul;
 
 std::vector<TensorUse> tensor_uses_of(const Problem& problem) {
-    const Call call = call_of(call_for(problem));
+    const Call call = call_from_problem(problem);
     std::vector<TensorUse> uses;
     for (const TensorSlot& slot : quant_matmul_operator().slots()) {
         if (const auto& tensor = call.tensors[slot])
@@ -49,20 +49,27 @@ MatmulPlan::MatmulPlan(Soc chip, Problem validated, TilingChoice chosen, bool k_
     uses = tensor_uses_of(problem);
 }
 
-MatmulPlan plan_matmul(const Platform& platform, const MatmulCall& call, const Overrides& overrides) {
+void use_bank(Platform& platform, std::shared_ptr<const Bank> bank) {
+    platform.loaded.set(qm::bank.name, std::move(bank));
+}
+
+MatmulPlan plan_matmul(const Platform& platform, const Call& call, const Overrides& overrides) {
     const DefaultFloatEnvironment environment;
-    ValidCall valid = validate(call, platform.soc, platform.allow_cann9);
-    MatmulPlan plan(platform.soc, std::move(valid.problem), {}, platform.k_stagger);
+    ValidCall valid = validate(unpack_arguments(call), platform.soc, platform.options.is_on(qm::allow_cann9));
+    MatmulPlan plan(platform.soc, std::move(valid.problem), {}, !platform.options.is_on(qm::no_k_stagger));
     plan.warnings = std::move(valid.warnings);
     plan.mistakes = std::move(valid.mistakes);
     for (TensorUse& use : plan.uses) {
-        if (use.slot.name == qm::x1.name && plan.problem.transpose_x1 != call.transpose_x1) swap_matrix_axes(use);
-        if (use.slot.name == qm::x2.name && plan.problem.transpose_x2 != call.transpose_x2) swap_matrix_axes(use);
+        if (use.slot.name == qm::x1.name && plan.problem.transpose_x1 != call.attributes.is_on(qm::transpose_x1))
+            swap_matrix_axes(use);
+        if (use.slot.name == qm::x2.name && plan.problem.transpose_x2 != call.attributes.is_on(qm::transpose_x2))
+            swap_matrix_axes(use);
     }
 
     static const Bank no_bank;
+    const auto* bank = std::any_cast<std::shared_ptr<const Bank>>(&platform.loaded[qm::bank.name]);
     TilingChoice& choice = plan.choice;
-    choice = choose_tiling(plan.launched(), platform.bank ? *platform.bank : no_bank);
+    choice = choose_tiling(plan.launched(), bank != nullptr ? **bank : no_bank);
     const Retiled retiled = retile(plan.launched(), choice.tiling, parse_tile(overrides, choice.tiling.kernel));
     const bool only_shown = retiled.only_unsafe && platform.only_lists;
     if (only_shown) plan.mistakes.push_back("this tiling can be listed but not run, since " + *retiled.fault);

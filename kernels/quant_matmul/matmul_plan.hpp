@@ -15,13 +15,13 @@ public:
 
     Program program() const override;
     Summary summary() const override;
-    Values fields() const override { return fields_of(problem); }
+    Values fields() const override { return fields_from_problem(problem); }
     LaunchDescription launch_description() const override;
     Tensors random_inputs(std::uint64_t seed) const override;
     std::vector<std::string> input_warnings(const Tensors& inputs) const override;
     std::string source_of_nan(const Tensors& inputs, Elements index) const override;
     std::unique_ptr<Explainer> explainer(const Tensors& inputs, const ValueOptions& options) const override;
-    std::string_view accuracy_class() const override;
+    AccuracyClass accuracy_class() const override;
     std::vector<std::string> unmeasured(Bytes read_from_dram) const override;
 
     TilerCase launched() const { return {as_launched(problem, soc), soc}; }
@@ -31,8 +31,13 @@ public:
     bool k_stagger;
 };
 
+class Bank;
+
+/// The vendor's tiler on this platform then looks its tilings up there.
+void use_bank(Platform& platform, std::shared_ptr<const Bank> bank);
+
 /// Throws Refusal or InputError.
-MatmulPlan plan_matmul(const Platform& platform, const MatmulCall& call, const Overrides& overrides = {});
+MatmulPlan plan_matmul(const Platform& platform, const Call& call, const Overrides& overrides = {});
 
 /// "m 512, k 4096, n 4096, per-token, bfloat16 out"
 std::string problem_text(const Problem& problem);

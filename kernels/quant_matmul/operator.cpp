@@ -3,24 +3,12 @@
 #include "kernels/quant_matmul/dtype_rules.hpp"
 #include "kernels/quant_matmul/matmul_plan.hpp"
 #include "kernels/quant_matmul/profiler_row.hpp"
+#include "kernels/quant_matmul/tilers/bank.hpp"
 
 namespace cubesim {
 namespace {
 
 namespace qm = quant_matmul;
-
-constexpr std::array<std::pair<TensorSlot, std::optional<TensorDescription> MatmulCall::*>, 10> matmul_arguments{{
-    {qm::x1, &MatmulCall::x1},
-    {qm::x2, &MatmulCall::x2},
-    {qm::x2_scale, &MatmulCall::x2_scale},
-    {qm::x1_scale, &MatmulCall::x1_scale},
-    {qm::x2_offset, &MatmulCall::x2_offset},
-    {qm::bias, &MatmulCall::bias},
-    {qm::y_scale, &MatmulCall::y_scale},
-    {qm::x1_offset, &MatmulCall::x1_offset},
-    {qm::y_offset, &MatmulCall::y_offset},
-    {qm::out, &MatmulCall::out},
-}};
 
 constexpr std::array<std::pair<std::string_view, Api>, 4> matmul_apis{
     {{"weight_nz", Api::weight_nz}, {"v3", Api::v3}, {"v4", Api::v4}, {"v5", Api::v5}}};
@@ -34,18 +22,34 @@ public:
                 qm::x1_offset, qm::y_offset, qm::out},
                {qm::m, qm::k, qm::n, qm::batch, qm::x2_batch, qm::transpose_x1, qm::transpose_x2, qm::x2_format,
                 qm::out_dtype, qm::x2_scale_dtype, qm::bias_dtype, qm::per_token, qm::per_tensor, qm::batched_bias},
-               {quant_matmul_profiler_type}}) {}
+               {quant_matmul_profiler_type},
+               {qm::bank, qm::allow_cann9, qm::no_k_stagger},
+               {qm::small_m_accuracy, qm::medium_m_accuracy, qm::large_m_accuracy, qm::nd_accuracy}}) {}
+
+    /// The user's banks come before those of an installed CANN.
+    void load_files(Platform& platform) const override {
+        const auto banks = std::make_shared<Bank>();
+        for (const std::string& file : platform.options.find(qm::bank).value_or(FileNames{})) banks->add_file(file);
+        banks->add_installed(platform.soc);
+        use_bank(platform, banks);
+    }
 
     SharedPlan plan(const Platform& platform, const Call& call, const Overrides& overrides) const override {
-        return std::make_shared<MatmulPlan>(plan_matmul(platform, matmul_call_of(call), overrides));
+        return std::make_shared<MatmulPlan>(plan_matmul(platform, call, overrides));
     }
-    Call call_for(const Values& values) const override { return call_of(cubesim::call_for(problem_of(values))); }
-    Call call_with(Values& values, Tensors& inputs) const override { return call_of(matmul_call_with(values, inputs)); }
+    Call call_from_fields(const Values& values) const override { return call_from_problem(problem_of(values)); }
+    Call call_from_tensors(const Values& arguments, Tensors& inputs) const override {
+        return matmul_call_from_tensors(arguments, inputs);
+    }
+    void complete_inputs(Values& fields, Tensors& inputs) const override { complete_matmul_inputs(fields, inputs); }
+    bool is_equivalent(std::string_view field, const Values& stated, const Values& found) const override {
+        return is_equivalent_matmul_field(field, stated, found);
+    }
     void add_raw(const Values& values, const ByName<RawTensor>& raw, Tensors& inputs) const override {
         add_raw_matmul_inputs(values, raw, inputs);
     }
-    Values values_of(const LaunchDescription& launch, const Soc& soc) const override {
-        return profiled_matmul_values(launch, soc);
+    Values fields_from_launch(const LaunchDescription& launch, const Soc& soc) const override {
+        return matmul_fields_from_launch(launch, soc);
     }
     void complete_measured(Values& values, const Soc& soc) const override { complete_measured_matmul(values, soc); }
     std::vector<std::string_view> tiling_fields() const override {
@@ -77,7 +81,7 @@ Problem problem_of(const Values& values) {
             .out_dtype = out};
 }
 
-Values fields_of(const Problem& problem) {
+Values fields_from_problem(const Problem& problem) {
     Values values;
     values.set(qm::m, problem.m).set(qm::k, problem.k).set(qm::n, problem.n);
     values.set(qm::batch, problem.x1_batch).set(qm::x2_batch, problem.x2_batch);
@@ -89,28 +93,43 @@ Values fields_of(const Problem& problem) {
     return values;
 }
 
-MatmulCall matmul_call_of(const Call& call) {
-    MatmulCall typed{.transpose_x1 = call.attributes.is_on(qm::transpose_x1),
-                     .transpose_x2 = call.attributes.is_on(qm::transpose_x2),
-                     .group_size = call.attributes.find(qm::group_size).value_or(0)};
-    for (const auto& [name, api] : matmul_apis) {
-        if (call.attributes.find(qm::api) == name) typed.api = api;
-    }
-    for (const auto& [slot, member] : matmul_arguments) typed.*member = call.tensors[slot];
-    return typed;
+Call call_from_problem(const Problem& problem) {
+    const bool nz = problem.x2_format == Format::nz;
+    Call call;
+    call.attributes.set(qm::api, nz ? "weight_nz" : "v5");
+    call.attributes.set(qm::transpose_x1, problem.transpose_x1).set(qm::transpose_x2, problem.transpose_x2);
+    const auto add = [&](const TensorSlot& slot, const TensorDescription& tensor) { call.tensors.set(slot, tensor); };
+    add(qm::x1,
+        {matrix_shape(problem.x1_batch, problem.m, problem.k, problem.transpose_x1), DType::int8, problem.x1_format});
+    const Shape x2 = matrix_shape(problem.x2_batch, problem.k, problem.n, problem.transpose_x2);
+    add(qm::x2, {x2, DType::int8, problem.x2_format, {}, nz ? nz_storage_shape(x2) : x2});
+    add(qm::x2_scale, {{problem.per_channel ? problem.n : 1}, problem.x2_scale_dtype});
+    if (problem.per_token) add(qm::x1_scale, {{problem.m}, DType::float32});
+    const Shape bias = problem.batched_bias ? matrix_shape(problem.out_batch(), 1, problem.n) : Shape{problem.n};
+    if (problem.bias_dtype) add(qm::bias, {bias, problem.bias_dtype});
+    add(qm::out, {problem.out_dimensions(), problem.out_dtype});
+    return call;
 }
 
-Call call_of(const MatmulCall& call) {
-    Call general;
+MatmulCall unpack_arguments(const Call& call) {
+    const auto& [tensors, attributes] = call;
+    MatmulCall unpacked{.x1 = tensors[qm::x1],
+                        .x2 = tensors[qm::x2],
+                        .x1_scale = tensors[qm::x1_scale],
+                        .x2_scale = tensors[qm::x2_scale],
+                        .y_scale = tensors[qm::y_scale],
+                        .x1_offset = tensors[qm::x1_offset],
+                        .x2_offset = tensors[qm::x2_offset],
+                        .y_offset = tensors[qm::y_offset],
+                        .bias = tensors[qm::bias],
+                        .out = tensors[qm::out],
+                        .transpose_x1 = attributes.is_on(qm::transpose_x1),
+                        .transpose_x2 = attributes.is_on(qm::transpose_x2),
+                        .group_size = attributes.find(qm::group_size).value_or(0)};
     for (const auto& [name, api] : matmul_apis) {
-        if (api == call.api) general.attributes.set(qm::api, std::string(name));
+        if (attributes.find(qm::api) == name) unpacked.api = api;
     }
-    general.attributes.set(qm::transpose_x1, call.transpose_x1).set(qm::transpose_x2, call.transpose_x2);
-    general.attributes.set(qm::group_size, call.group_size);
-    for (const auto& [slot, member] : matmul_arguments) {
-        if (call.*member) general.tensors.set(slot, call.*member);
-    }
-    return general;
+    return unpacked;
 }
 
 }  // namespace cubesim

@@ -23,7 +23,7 @@ inline constexpr TensorSlot x1_offset{"x1_offset", "x1Offset"};
 inline constexpr TensorSlot y_offset{"y_offset", "yOffset"};
 inline constexpr TensorSlot out{"out", "out", "write the output", TensorSlot::Kind::output};
 
-/// No argument of the API: where call_with() keeps a float32 scale that it has packed into x2_scale.
+/// No argument of the API: where call_from_tensors() keeps a float32 scale that it has packed into x2_scale.
 inline constexpr TensorSlot unpacked_scale{"unpacked_scale"};
 
 inline constexpr TypedField<Elements> m{"m", "M", "rows of x1 and of the output"};
@@ -43,28 +43,38 @@ inline constexpr TypedField<bool> per_token{"per_token", "", "there is a scale f
 inline constexpr TypedField<bool> per_tensor{"per_tensor", "", "x2's scale has one element, not n"};
 inline constexpr TypedField<bool> batched_bias{"batched_bias", "", "the bias is (batch, 1, n)"};
 
-/// torch_npu packs an offset into a float32 scale's words, and then passes it to the API as well.
-inline constexpr TypedField<bool> forwards_offset{"forwards_offset"};
-
 // With the two transposes, these are the attributes of a call.
 inline constexpr TypedField<std::string> api{"api", "weight_nz|v3|v4|v5"};
 inline constexpr TypedField<std::int64_t> group_size{"group_size"};
+
+// Its options.
+inline constexpr TypedField<FileNames> bank{"bank", "FILE", "a knowledge bank of the vendor's tiler; may be repeated"};
+inline constexpr TypedField<bool> allow_cann9{"allow_cann9", "", "admit calls that only CANN 9 takes"};
+inline constexpr TypedField<bool> no_k_stagger{"no_k_stagger", "",
+                                               "all cores start at the same depth of k, as before CANN 9"};
+
+inline constexpr AccuracyClass small_m_accuracy{"NZ, m <= 64", 7, 0};
+inline constexpr AccuracyClass medium_m_accuracy{"NZ, 64 < m < 2048", 6, 0};
+inline constexpr AccuracyClass large_m_accuracy{"NZ, m >= 2048", 3, 0};
+inline constexpr AccuracyClass nd_accuracy{"ND weights", 6, 5};
 
 }  // namespace quant_matmul
 
 /// The problem that the sizes and types describe, not yet validated. Throws InputError if a size is missing.
 Problem problem_of(const Values& values);
-Values fields_of(const Problem& problem);
+Values fields_from_problem(const Problem& problem);
 
-/// The same call, by member and by slot.
-MatmulCall matmul_call_of(const Call& call);
-Call call_of(const MatmulCall& call);
+/// The call that a framework makes for this problem: WeightNz for an NZ weight, and otherwise V5.
+Call call_from_problem(const Problem& problem);
+MatmulCall unpack_arguments(const Call& call);
 
 /// The bytes of x2_nz as a weight of `shape`, which blocked bytes do not tell. Throws InputError unless they fit it.
 Tensor weight_in_blocks(const Tensor& blocks, const Shape& shape);
 
-/// The operator's call_with() and add_raw(): what torch_npu does with a user's tensors before it calls the API.
-MatmulCall matmul_call_with(Values& values, Tensors& inputs);
+/// The operator's functions of a user's tensors.
+Call matmul_call_from_tensors(const Values& arguments, Tensors& inputs);
+void complete_matmul_inputs(const Values& fields, Tensors& inputs);
+bool is_equivalent_matmul_field(std::string_view field, const Values& stated, const Values& found);
 void add_raw_matmul_inputs(Values values, const ByName<RawTensor>& raw, Tensors& inputs);
 
 }  // namespace cubesim

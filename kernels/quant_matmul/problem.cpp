@@ -21,7 +21,7 @@ bool wants_nz_x1(const Problem& problem, const Soc& soc) {
 
 }  // namespace
 
-Shape Problem::out_batch() const {
+Shape broadcast_batches(const Shape& x1_batch, const Shape& x2_batch) {
     const bool x1_longer = x1_batch.size() >= x2_batch.size();
     Shape out = x1_longer ? x1_batch : x2_batch;
     const Shape& shorter = x1_longer ? x2_batch : x1_batch;

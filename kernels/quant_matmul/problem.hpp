@@ -11,6 +11,9 @@
 
 namespace cubesim {
 
+/// The two shapes broadcast together, aligned from the right.
+Shape broadcast_batches(const Shape& x1_batch, const Shape& x2_batch);
+
 struct Problem {
     Elements m = 0;
     Elements k = 0;
@@ -29,8 +32,7 @@ struct Problem {
     DType out_dtype = DType::float16;
     Count folded_batches = 1;  ///< in a launched problem, how many of x1's batches m stands for
 
-    /// The two batch shapes broadcast together, aligned from the right.
-    Shape out_batch() const;
+    Shape out_batch() const { return broadcast_batches(x1_batch, x2_batch); }
     Shape out_dimensions() const { return matrix_shape(out_batch(), m, n); }
     Count batches() const { return element_count(out_batch()); }
     double macs() const { return static_cast<double>(batches()) * m * k * n; }

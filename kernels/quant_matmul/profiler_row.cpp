@@ -129,7 +129,7 @@ LaunchDescription launch_description(const Problem& problem) {
         return {tensor->format == Format::nz ? nz_storage_shape(tensor->shape) : tensor->shape, tensor->dtype,
                 tensor->format};
     };
-    const MatmulCall call = call_for(problem);
+    const MatmulCall call = unpack_arguments(call_from_problem(problem));
     LaunchDescription launch{.type = std::string(quant_matmul_profiler_type),
                              .api = problem.x2_format == Format::nz ? "aclnnQuantMatmulWeightNz" : "aclnnQuantMatmulV5",
                              .inputs = {shown(call.x1), shown(call.x2), shown(call.x2_scale)},
@@ -141,7 +141,7 @@ LaunchDescription launch_description(const Problem& problem) {
     return launch;
 }
 
-Values profiled_matmul_values(const LaunchDescription& launch, const Soc& soc) {
+Values matmul_fields_from_launch(const LaunchDescription& launch, const Soc& soc) {
     const std::vector<ProfiledTensor>& inputs = launch.inputs;
     if (inputs.size() <= x2_input) throw InputError("it gives one shape, but a matmul has those of x1 and x2");
     if (inputs.size() > input_count || launch.outputs.size() > 1)
@@ -157,7 +157,7 @@ Values profiled_matmul_values(const LaunchDescription& launch, const Soc& soc) {
     Problem problem = shown_product(launch, soc);
     problem.out_dtype = out.dtype.value_or(problem.out_dtype);
     if (lists_scales) read_scales_and_bias(inputs, problem);
-    Values values = fields_of(problem);
+    Values values = fields_from_problem(problem);
     values.set(qm::x2_scale_dtype, lists_scales ? inputs[scale_input].dtype : std::nullopt);
 
     // What the row does not show is left to a table's other columns, and to the defaults.

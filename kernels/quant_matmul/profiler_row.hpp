@@ -13,7 +13,7 @@ LaunchDescription launch_description(const Problem& problem);
 
 /// The fields that the tensors show. A profiler records no transposes, so they are inferred from k; where k = n leaves
 /// that open, x2 is taken as transposed only on a chip that needs it so. Throws NotModelled or InputError.
-Values profiled_matmul_values(const LaunchDescription& launch, const Soc& soc);
+Values matmul_fields_from_launch(const LaunchDescription& launch, const Soc& soc);
 
 /// Adds what published tables of runs take for granted.
 void complete_measured_matmul(Values& values, const Soc& soc);

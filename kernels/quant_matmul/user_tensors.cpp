@@ -23,29 +23,23 @@ Values with_sizes_from(const Tensors& inputs, Values values) {
     return values;
 }
 
-void pack_scale_if_wanted(DType out, bool forwards_offset, Tensors& inputs) {
+DType out_dtype_in(const Values& values) { return values.find(qm::out_dtype).value_or(DType::float16); }
+
+/// Where the API wants scale words, torch_npu packs a float32 scale with its offset. Returns whether that is so here.
+bool pack_scale(DType out, Tensors& inputs) {
     const Tensor scale = inputs[qm::x2_scale];
-    if (passed_scale_dtype(scale.dtype, out, bool{inputs[qm::x1_scale]}) == scale.dtype) return;
+    if (passed_scale_dtype(scale.dtype, out, bool{inputs[qm::x1_scale]}) == scale.dtype) return false;
     inputs.set(qm::x2_scale, packed_scale_words(scale, inputs[qm::x2_offset]));
     inputs.set(qm::unpacked_scale, scale);
-    // Passed on with int8 output, it would do nothing.
-    if (!forwards_offset || out == DType::int8) inputs.erase(qm::x2_offset);
+    return true;
 }
 
-/// Takes out the values that the tensors meet in another spelling, which the plan's fields would seem to contradict.
-void drop_values_met(Values& values, const Problem& outline, const Tensors& inputs) {
-    for (const auto& [field, batch] : {std::pair{&qm::batch, &outline.x1_batch}, {&qm::x2_batch, &outline.x2_batch}}) {
-        if (approximate_count(values.find(*field).value_or(*batch)) == approximate_count(*batch))
-            values.erase(field->name);
-    }
-    const DType scale = inputs[qm::x2_scale].dtype;
-    const DType stated =
-        passed_scale_dtype(values.find(qm::x2_scale_dtype), outline.out_dtype, bool{inputs[qm::x1_scale]});
-    if (holds_scale_words(stated) && holds_scale_words(scale)) values.erase(qm::x2_scale_dtype.name);
-    if (values.find(qm::bias_dtype) && !inputs[qm::bias])
-        throw InputError("--bias-dtype disagrees with the tensors, where it is absent: give --bias");
-    if (values.is_on(qm::per_token) && !inputs[qm::x1_scale])
-        throw InputError("--per-token disagrees with the tensors, where it is absent: give --x1-scale");
+/// An operand that is no matrix gives no product, and validation then names it.
+Shape product_shape(const Shape& x1, const Shape& x2, const Values& arguments) {
+    if (x1.size() < 2 || x2.size() < 2) return {};
+    return matrix_shape(broadcast_batches(batch_of(x1), batch_of(x2)),
+                        arguments.is_on(qm::transpose_x1) ? columns_of(x1) : rows_of(x1),
+                        arguments.is_on(qm::transpose_x2) ? rows_of(x2) : columns_of(x2));
 }
 
 DType raw_bias_dtype(const RawTensor& bias, const Problem& problem) {
@@ -72,49 +66,58 @@ Tensor weight_in_blocks(const Tensor& blocks, const Shape& shape) {
     return {shape, DType::int8, blocks.bytes, blocks.owner, Format::nz};
 }
 
-MatmulCall matmul_call_with(Values& values, Tensors& inputs) {
+Call matmul_call_from_tensors(const Values& arguments, Tensors& inputs) {
+    // torch_npu passes the packed offset on as well, which does nothing with int8 output and is refused with any other.
+    const DType out = out_dtype_in(arguments);
+    if (pack_scale(out, inputs) && out == DType::int8) inputs.erase(qm::x2_offset);
+
+    const Tensor& x1 = inputs[qm::x1];
+    const Tensor& x2 = inputs[qm::x2];
+    const bool nz = x2.format == Format::nz || arguments.find(qm::x2_format) != Format::nd;
+    const Shape storage = nz && x2.shape.size() >= 2 ? nz_storage_shape(x2.shape) : x2.shape;
+    Call call{{{qm::x1, TensorDescription{x1.shape, x1.dtype}},
+               {qm::x2, TensorDescription{x2.shape, x2.dtype, nz ? Format::nz : Format::nd, {}, storage}},
+               {qm::out, TensorDescription{product_shape(x1.shape, x2.shape, arguments), out}}},
+              arguments};
+    for (const TensorSlot& slot : {qm::x2_scale, qm::x1_scale, qm::x2_offset, qm::bias, qm::y_scale}) {
+        if (inputs[slot]) call.tensors.set(slot, description_of(inputs[slot]));
+    }
+    call.attributes.set(qm::api, nz ? "weight_nz" : "v5");
+    return call;
+}
+
+void complete_matmul_inputs(const Values& fields, Tensors& inputs) {
     if (!inputs.contains(qm::x1) || !inputs.contains(qm::x2_scale) ||
         inputs.contains(qm::x2) == inputs.contains(qm::x2_nz)) {
         throw InputError("values need --x1, --x2-scale, and one of --x2 and --x2-nz");
     }
+    if (fields.find(qm::bias_dtype) && !inputs[qm::bias])
+        throw InputError("--bias-dtype disagrees with the tensors, where it is absent: give --bias");
+    if (fields.is_on(qm::per_token) && !inputs[qm::x1_scale])
+        throw InputError("--per-token disagrees with the tensors, where it is absent: give --x1-scale");
     if (inputs.contains(qm::x2_nz)) {
-        const Shape shape = call_for(problem_of(with_sizes_from(inputs, values))).x2->shape;
-        inputs.set(qm::x2, weight_in_blocks(inputs[qm::x2_nz], shape));
+        const Call call = call_from_problem(problem_of(with_sizes_from(inputs, fields)));
+        inputs.set(qm::x2, weight_in_blocks(inputs[qm::x2_nz], call.tensors[qm::x2]->shape));
+        inputs.erase(qm::x2_nz);
     }
-    inputs.erase(qm::x2_nz);
+    // A study's offset is only for packing, whatever the output.
+    if (pack_scale(out_dtype_in(fields), inputs)) inputs.erase(qm::x2_offset);
+}
 
-    // The tensors alone decide the sizes here. Where one is no matrix, validation says so.
-    Values sizes;
-    for (const Field& field :
-         std::initializer_list<Field>{qm::transpose_x1, qm::transpose_x2, qm::x2_format, qm::out_dtype})
-        sizes.set(field.name, values[field.name]);
-    sizes = with_sizes_from(inputs, sizes);
-    for (const TypedField<Elements>* size : {&qm::m, &qm::k, &qm::n}) sizes.set_default(*size, 0);
-    const Problem outline = problem_of(sizes);
-    if (inputs[qm::x2].format == Format::nz && outline.x2_format == Format::nd)
-        throw InputError("--x2-format disagrees with the tensors, where it is nz");
-
-    pack_scale_if_wanted(outline.out_dtype, values.is_on(qm::forwards_offset), inputs);
-    values.erase(qm::forwards_offset.name);
-    drop_values_met(values, outline, inputs);
-    const Tensor& weight = inputs[qm::x2];
-    MatmulCall call = call_for(outline);
-    call.x1 = {inputs[qm::x1].shape, inputs[qm::x1].dtype};
-    call.x2 = {weight.shape, weight.dtype, outline.x2_format, {}, weight.shape};
-    if (outline.x2_format == Format::nz && weight.shape.size() >= 2)
-        call.x2->storage_shape = nz_storage_shape(weight.shape);
-    call.x2_scale = description_of(inputs[qm::x2_scale]);
-    call.x1_scale = description_of(inputs[qm::x1_scale]);
-    call.x2_offset = description_of(inputs[qm::x2_offset]);
-    call.bias = description_of(inputs[qm::bias]);
-    call.y_scale = description_of(inputs[qm::y_scale]);
-    return call;
+bool is_equivalent_matmul_field(std::string_view field, const Values& stated, const Values& found) {
+    for (const TypedField<Shape>& batch : {qm::batch, qm::x2_batch}) {
+        if (field == batch.name) return approximate_count(stated.at(batch)) == approximate_count(found.at(batch));
+    }
+    const DType scale =
+        passed_scale_dtype(stated.find(qm::x2_scale_dtype), out_dtype_in(found), found.is_on(qm::per_token));
+    return field == qm::x2_scale_dtype.name && holds_scale_words(scale) &&
+           holds_scale_words(found.at(qm::x2_scale_dtype));
 }
 
 void add_raw_matmul_inputs(Values values, const ByName<RawTensor>& raw, Tensors& inputs) {
     values.set(qm::per_token, raw.contains(qm::x1_scale) || inputs.contains(qm::x1_scale));
     const Problem problem = problem_of(with_sizes_from(inputs, values));
-    const MatmulCall call = call_for(problem);
+    const MatmulCall call = unpack_arguments(call_from_problem(problem));
     const auto add = [&](const TensorSlot& slot, DType dtype, const std::vector<Shape>& shapes) {
         if (raw.contains(slot)) inputs.set(slot, raw[slot].as(dtype, shapes));
     };

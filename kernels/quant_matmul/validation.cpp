@@ -307,27 +307,6 @@ private:
 
 }  // namespace
 
-MatmulCall call_for(const Problem& problem) {
-    const bool nz = problem.x2_format == Format::nz;
-    const Shape x2 = matrix_shape(problem.x2_batch, problem.k, problem.n, problem.transpose_x2);
-    MatmulCall call{.api = nz ? Api::weight_nz : Api::v5,
-                    .transpose_x1 = problem.transpose_x1,
-                    .transpose_x2 = problem.transpose_x2};
-    call.x1 = {matrix_shape(problem.x1_batch, problem.m, problem.k, problem.transpose_x1), DType::int8,
-               problem.x1_format};
-    call.x2 = {.shape = x2,
-               .dtype = DType::int8,
-               .format = problem.x2_format,
-               .storage_shape = nz ? nz_storage_shape(x2) : x2};
-    call.x2_scale = {{problem.per_channel ? problem.n : 1}, problem.x2_scale_dtype};
-    if (problem.per_token) call.x1_scale = {{problem.m}, DType::float32};
-    if (problem.bias_dtype)
-        call.bias = {problem.batched_bias ? matrix_shape(problem.out_batch(), 1, problem.n) : Shape{problem.n},
-                     problem.bias_dtype};
-    call.out = {problem.out_dimensions(), problem.out_dtype};
-    return call;
-}
-
 ValidCall validate(MatmulCall call, const Soc& soc, bool allow_cann9) {
     return Validator(std::move(call), soc, allow_cann9).run();
 }

@@ -29,9 +29,6 @@ struct MatmulCall {
     std::int64_t group_size = 0;
 };
 
-/// The call that a framework makes for this problem: WeightNz for an NZ weight, and otherwise V5.
-MatmulCall call_for(const Problem& problem);
-
 struct ValidCall {
     Problem problem;
     std::vector<std::string> warnings;  ///< about what the API accepts but the caller may not have meant

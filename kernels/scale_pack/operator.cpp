@@ -65,7 +65,7 @@ public:
         });
     }
 
-    Call call_with(Values& values, Tensors& inputs) const override {
+    Call call_from_tensors(const Values& arguments, Tensors& inputs) const override {
         const Tensor& scale = inputs[scale_pack::scale];
         const Tensor& offset = inputs[scale_pack::offset];
         require_valid(scale.shape.size() != 2 || offset.shape.size() != 2 || scale.shape == offset.shape, packing_rule,
@@ -74,7 +74,7 @@ public:
         return {{{scale_pack::scale, description_of(scale)},
                  {scale_pack::offset, description_of(offset)},
                  {scale_pack::out, TensorDescription{shape_of_words(scale, offset), DType::int64}}},
-                std::exchange(values, {})};
+                arguments};
     }
 };
 

@@ -6,11 +6,9 @@ namespace cubesim {
 namespace static_quant {
 namespace {
 
-Call call_on(const quantizer::Activations& input, const Values& values) {
-    Call call{{{x, TensorDescription{input.shape, input.dtype}}, {out, TensorDescription{input.shape, DType::int8}}}};
-    for (const std::string_view name : {div_mode.name, sqrt_mode.name, round_mode.name, axis.name})
-        call.attributes.set(name, values[name]);
-    return call;
+Call call_on(const quantizer::Activations& input, const Values& attributes) {
+    return {{{x, TensorDescription{input.shape, input.dtype}}, {out, TensorDescription{input.shape, DType::int8}}},
+            attributes};
 }
 
 class StaticQuant final : public Operator {
@@ -27,7 +25,7 @@ public:
     }
 
     /// By default, the call of vllm-ascend's static layers: a scale and an offset for each column.
-    Call call_for(const Values& values) const override {
+    Call call_from_fields(const Values& values) const override {
         const quantizer::Activations input = quantizer::activations_of(values);
         const Shape shape{values.is_on(per_tensor) ? 1 : input.columns()};
         const DType of_scale = values.find(scale_dtype).value_or(input.dtype);
@@ -39,19 +37,25 @@ public:
         return call;
     }
 
-    Call call_with(Values& values, Tensors& inputs) const override {
-        Call call = call_on(quantizer::activations_given(values, inputs), values);
-        if (!inputs.contains(scale)) throw InputError("values need --x and --scale");
-        values.erase(axis.name);
+    Call call_from_tensors(const Values& arguments, Tensors& inputs) const override {
+        Call call = call_on(quantizer::activations_of(inputs), arguments);
         for (const TensorSlot& slot : {scale, offset})
             call.tensors.set(slot, quantizer::given_description(inputs, slot));
         return call;
     }
 
+    void complete_inputs(Values& /*fields*/, Tensors& inputs) const override {
+        if (!inputs.contains(x) || !inputs.contains(scale)) throw InputError("values need --x and --scale");
+    }
+
+    bool is_equivalent(std::string_view field, const Values& stated, const Values& found) const override {
+        return quantizer::counts_same_rows(field, stated, found);
+    }
+
     void add_raw(const Values& values, const ByName<RawTensor>& raw, Tensors& inputs) const override {
         Values known = quantizer::with_sizes_of_x(values, inputs).set(no_offset, false);
         if (inputs[scale]) known.set_default(scale_dtype, inputs[scale].dtype);
-        const Call call = call_for(known);
+        const Call call = call_from_fields(known);
         for (const auto& [slot, tensor] : raw) {
             std::vector<Shape> shapes{call.tensors[slot]->shape};
             if (slot != x.name) shapes.push_back({1});
@@ -60,7 +64,7 @@ public:
     }
 
     /// A table that lists x alone stands for the default call.
-    Values values_of(const LaunchDescription& launch, const Soc& /*soc*/) const override {
+    Values fields_from_launch(const LaunchDescription& launch, const Soc& /*soc*/) const override {
         const quantizer::Activations input = quantizer::activations_of(launch);
         Values values = input.fields();
         values.set(div_mode, launch.type == dividing_type);

@@ -26,7 +26,7 @@ inline constexpr TypedField<bool> sqrt_mode{"sqrt_mode", "", "multiply by the sc
 inline constexpr TypedField<std::string> round_mode{"round_mode", "round|floor|ceil|trunc",
                                                     "how values become integers; round, to even, by default"};
 
-/// An attribute that call_with() passes on as it is given. It is -1 by default.
+/// An attribute that only programs give. It is -1 by default.
 inline constexpr TypedField<std::int64_t> axis{"axis"};
 
 /// An attribute of the C API: the name of the type that `dstType` or `dtype` stands for. It is y's by default.

@@ -139,7 +139,7 @@ Problem validate(const Call& call, const Soc& soc) {
     return call.attributes.is_on(div_mode) ? check.as_quantize() : check.as_ascend_quant();
 }
 
-Values fields_of(const Problem& problem) {
+Values fields_from_problem(const Problem& problem) {
     Values values = problem.x.fields();
     values.set(scale_dtype, problem.scale_dtype).set(offset_dtype, problem.offset_dtype);
     values.set(per_tensor, problem.has_one_scale()).set(no_offset, !problem.offset_dtype);

@@ -21,6 +21,6 @@ struct Problem {
 /// Checks the rules S1 to S5 of docs/quantizers.md, in the API's order. Throws Refusal.
 Problem validate(const Call& call, const Soc& soc);
 
-Values fields_of(const Problem& problem);
+Values fields_from_problem(const Problem& problem);
 
 }  // namespace cubesim::static_quant

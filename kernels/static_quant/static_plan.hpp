@@ -13,7 +13,7 @@ public:
     StaticPlan(const Soc& chip, Problem problem);
 
     Summary summary() const override;
-    Values fields() const override { return fields_of(problem_); }
+    Values fields() const override { return fields_from_problem(problem_); }
     LaunchDescription launch_description() const override;
     Tensors random_inputs(std::uint64_t seed) const override;
     std::vector<std::string> unmeasured(Bytes read_from_dram) const override;

@@ -19,7 +19,6 @@ public:
     Program program() const override { return {}; }
     Summary summary() const override { return {.title = std::string(operator_name)}; }
     Values fields() const override { return {}; }
-    std::string_view accuracy_class() const override { return ""; }
     void compute(const Tensors& tensors, const ValueOptions& /*options*/) const override { work_(tensors); }
 
 private:
@@ -30,10 +29,12 @@ class UntimedOperator : public Operator {
 public:
     using Operator::Operator;
 
-    Call call_for(const Values& /*values*/) const final {
+    Call call_from_fields(const Values& /*values*/) const final {
         throw InputError("{} takes no simulated time, and only programs call it", name());
     }
-    Call call_with(Values& values, Tensors& /*inputs*/) const override { return call_for(values); }
+    Call call_from_tensors(const Values& arguments, Tensors& /*inputs*/) const override {
+        return call_from_fields(arguments);
+    }
 
 protected:
     SharedPlan nothing_to_do(const Platform& platform) const {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/interrupt.hpp"
+#include "kernels/quant_matmul/operator.hpp"
 #include "model/chip/soc_figures.hpp"
 #include "studies/correlate/chips.hpp"
 #include "studies/correlate/measured_call.hpp"
@@ -67,12 +68,10 @@ public:
 
 private:
     /// What rows must share, once they are understood, to be repeats of each other.
-    using CaseKey = std::tuple<std::string_view, Values, std::size_t, std::string, std::string, std::array<bool, 4>>;
+    using CaseKey =
+        std::tuple<std::string_view, Values, std::size_t, std::string, std::string, std::array<bool, 3>, Values>;
 
-    void add_platform(const Soc& soc) {
-        loaded_.platforms.push_back(platform_of(request_, soc));
-        loaded_.platforms.back().allow_cann9 = true;  // a device has run these calls
-    }
+    void add_platform(const Soc& soc) { loaded_.platforms.push_back(platform_of(request_, soc)); }
 
     /// For the rows that name none. Returns why it cannot be told, if so.
     std::string choose_chip() {
@@ -141,13 +140,13 @@ private:
             ProfileCase one{request_for(what, loaded_.platforms[platform].soc, request_), platform, what.source};
             estimate_unrecorded(one, tally);
             const TimingOptions& timing = one.request.timing;
-            const CaseKey key{
-                one.request.op->name(),
-                loaded_.plan_of(one)->fields(),
-                platform,
-                what.source,
-                what.quality,
-                {timing.warm_weights, timing.cold_activations, timing.static_graph, one.request.no_k_stagger}};
+            const CaseKey key{one.request.op->name(),
+                              loaded_.plan_of(one)->fields(),
+                              platform,
+                              what.source,
+                              what.quality,
+                              {timing.warm_weights, timing.cold_activations, timing.static_graph},
+                              one.request.software};
             const auto [place, is_new] = places_.try_emplace(key, loaded_.cases.size());
             if (is_new) loaded_.cases.push_back(std::move(one));
             loaded_.cases[place->second].measured.add(tally);
@@ -192,7 +191,8 @@ private:
 SharedPlan ProfileCases::plan_of(const ProfileCase& one, const Soc& soc) const {
     Platform platform = platforms[one.platform];
     platform.soc = soc;
-    platform.k_stagger = !one.request.no_k_stagger;
+    platform.options = one.request.software;
+    platform.options.set(quant_matmul::allow_cann9, true);  // a device has run these calls
     return make_plan(one.request, platform);
 }
 

@@ -38,7 +38,7 @@ CorrelatedRow compare_case(const Plan& plan, const ProfileCase& one, SimulatedCa
                       .source = one.source,
                       .problem = plan.fields(),
                       .summary = plan.summary(),
-                      .accuracy_class = plan.accuracy_class(),
+                      .accuracy_class = plan.accuracy_class().name,
                       .timing = one.request.timing,
                       .launches = one.measured.launches(),
                       .duration_us = {one.measured.median_us(), simulated.duration_us},
@@ -81,7 +81,9 @@ void add_statistics(Correlation& correlation) {
         }
     }
     std::vector<std::string_view> classes;
-    for (const AccuracyClass& each : accuracy_classes()) classes.push_back(each.name);
+    for (const Operator* op : operators()) {
+        for (const AccuracyClass& each : op->accuracy_classes()) classes.push_back(each.name);
+    }
     correlation.error = error_statistics(all);
     correlation.error_by_operator = statistics_of(by_operator, {operators().front()->name()});
     correlation.error_by_class = statistics_of(by_class, classes);

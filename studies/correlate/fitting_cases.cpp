@@ -73,8 +73,8 @@ Json FittingCases::describe() const {
                                      {"soc", plan->soc.base},
                                      {"source", one.source},
                                      {"problem", values_json(plan->fields())},
-                                     {"class", plan->accuracy_class()},
-                                     {"widening_pct", accuracy_class_of(*plan).widening_pct},
+                                     {"class", plan->accuracy_class().name},
+                                     {"widening_pct", plan->accuracy_class().widening_pct},
                                      {"pieces", plan->summary().pieces},
                                      {"measured_us", one.measured.median_us()},
                                      {"counters", one.measured.mean_counters()}});

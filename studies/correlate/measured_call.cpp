@@ -32,7 +32,9 @@ OptionColumns measured_option_columns(const CsvRow& header) {
     }
     for (const std::string& heading : header.header) {
         const RequestField* option = option_of_column(heading);
-        if (option != nullptr && (option->of_call != nullptr || option->topic == Topic::timing))
+        if (option == nullptr) continue;
+        const bool is_software_flag = option->topic == Topic::software && option->value.empty();
+        if (option->of_call != nullptr || option->topic == Topic::timing || is_software_flag)
             options.emplace_back(columns.indices.emplace_back(header.find({heading}).value()), option->name);
     }
     columns.read = [hints, options](const CsvRow& row) {
@@ -85,7 +87,7 @@ Request request_for(const MeasuredCase& measured, const Soc& soc, Request reques
     }
     if (!measured.launch.inputs.empty()) {
         require_modelled_types(measured.launch);
-        for (const auto& [name, value] : op.values_of(measured.launch, soc)) request.call.set(name, value);
+        for (const auto& [name, value] : op.fields_from_launch(measured.launch, soc)) request.call.set(name, value);
     }
     op.complete_measured(request.call, soc);
     return request;

@@ -34,7 +34,7 @@ public:
 
     Program program() const override { return program_; }
     Values fields() const override { return {}; }
-    std::string_view accuracy_class() const override { return "own programs"; }
+    AccuracyClass accuracy_class() const override { return {"own programs"}; }
     std::vector<std::string> unmeasured(Bytes /*read_from_dram*/) const override { return {"a program of your own"}; }
 
     Summary summary() const override {
@@ -129,7 +129,8 @@ SharedPlan plan_of_program(Soc soc, Program program, std::string title) {
 
 SharedPlan read_program(const std::filesystem::path& file, Request request) {
     ParsedProgram parsed = parse_program(read_text_file(file, longest_program_text));
-    if (!request.soc && !parsed.soc.empty()) request.soc = parsed.soc;
+    const bool chose_soc = request.soc && request.sources["soc"] != Source::variable;
+    if (!chose_soc && !parsed.soc.empty()) request.soc = parsed.soc;
     return plan_of_program(soc_of(request), std::move(parsed.program), file.filename().string());
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/files/mapped_file.hpp"
+#include "kernels/quant_matmul/operator.hpp"
 #include "studies/checkpoint/layer_name.hpp"
 
 namespace cubesim {
@@ -16,7 +17,7 @@ public:
         : model_(model),
           soc_(platform.soc),
           chosen_(std::move(chosen)),
-          takes_token_scales_(!platform.soc.is_310p() || platform.allow_cann9),
+          takes_token_scales_(!platform.soc.is_310p() || platform.options.is_on(quant_matmul::allow_cann9)),
           prefix_(model.description.decoder_prefix().value_or(model.config.multimodal ? "model.language_model."
                                                                                       : "model.")) {}
 

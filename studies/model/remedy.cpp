@@ -90,7 +90,7 @@ void try_bank_entry(Remedies& remedies, const Platform& platform, const std::vec
     const auto bank = std::make_shared<Bank>();
     bank->add_text(found->entry, "the new entry");
     Platform with_entry = platform;
-    with_entry.bank = bank;
+    use_bank(with_entry, bank);
     std::vector<Remedy> banked;
     for (const RemedyJudge& layer : layers) {
         banked.push_back(layer.judge(Remedy::Kind::bank, with_entry, {layer.plan().problem.m}));
@@ -117,7 +117,7 @@ std::string Remedy::text() const {
 }
 
 MatmulPlan matmul_plan_of(const Platform& platform, const LaunchCall& call) {
-    return plan_matmul(platform, call_for(problem_of(call.values)));
+    return plan_matmul(platform, call_from_problem(problem_of(call.values)));
 }
 
 Remedies find_remedies(const Platform& platform, const std::vector<LaunchCall>& layers, const TimingOptions& timing,

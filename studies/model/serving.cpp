@@ -80,7 +80,7 @@ std::string LaunchCall::options_text() const {
 
 SharedPlan LaunchCall::plan(const Platform& platform) const {
     const Operator& registered = operator_named(op);
-    return registered.plan(platform, registered.call_for(values), {});
+    return registered.plan(platform, registered.call_from_fields(values), {});
 }
 
 LaunchCall quantize_launch(bool is_static, Elements rows, Elements columns, const Serving& serving) {

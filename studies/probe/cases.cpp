@@ -134,7 +134,7 @@ std::vector<ProbeCase> random_cases(const Soc& soc) {
         for (const auto& sizes : {std::tuple{7, 200, 90}, {400, 1100, 700}}) {
             std::tie(problem.m, problem.k, problem.n) = sizes;
             problem.transpose_x2 = soc.is_310p();
-            const SharedPlan plan = quant_matmul_operator().plan({soc}, call_of(call_for(problem)), {});
+            const SharedPlan plan = quant_matmul_operator().plan({soc}, call_from_problem(problem), {});
             cases.push_back({probe_kind::matmul, fmt::format("random-{}", cases.size() + 1), matmul_sizes(problem),
                              "random calls give our bits", with_random_inputs(plan, cases.size()).inputs});
         }

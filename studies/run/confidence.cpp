@@ -8,14 +8,6 @@
 namespace cubesim {
 namespace {
 
-constexpr std::array accuracy_class_table{
-    AccuracyClass{"NZ, m <= 64", 7, 0},     AccuracyClass{"NZ, 64 < m < 2048", 6, 0},
-    AccuracyClass{"NZ, m >= 2048", 3, 0},   AccuracyClass{"ND weights", 6, 5},
-    AccuracyClass{"quantizers", 18, 32},    AccuracyClass{"310P", 15, 0},
-    AccuracyClass{"grouped, decode", 6, 3}, AccuracyClass{"grouped, prefill", 26, 60},
-};
-constexpr AccuracyClass other_accuracy_class{"other", 25, 20};
-
 // No device run measures these three, so they are judgements.
 constexpr double unmeasured_chip_pct = 5;
 constexpr double unmeasured_feature_pct = 5;
@@ -34,18 +26,11 @@ double own_widening_pct(const Plan& plan, const Timing& timing) {
 }
 
 double shared_spread_pct(const Plan& plan) {
-    return plan.soc.spread_pct + accuracy_class_of(plan).widening_pct +
+    return plan.soc.spread_pct + plan.accuracy_class().widening_pct +
            (plan.soc.device_runs == 0 ? unmeasured_chip_pct : 0);
 }
 
 }  // namespace
-
-std::span<const AccuracyClass> accuracy_classes() { return accuracy_class_table; }
-
-const AccuracyClass& accuracy_class_of(const Plan& plan) {
-    const auto* found = std::ranges::find(accuracy_class_table, plan.accuracy_class(), &AccuracyClass::name);
-    return found == accuracy_class_table.end() ? other_accuracy_class : *found;
-}
 
 std::vector<std::string> timing_caveats(const Plan& plan, const Traffic& traffic) {
     std::vector<std::string> caveats = plan.unmeasured(traffic.dram_read);

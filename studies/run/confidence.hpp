@@ -8,16 +8,6 @@
 
 namespace cubesim {
 
-/// Calls whose simulated times are about equally good.
-struct AccuracyClass {
-    std::string_view name;
-    double error_pct;     ///< the mean error on sources that the fit has not seen, rounded up
-    double widening_pct;  ///< what its intervals need beyond the chip's spread_pct
-};
-
-std::span<const AccuracyClass> accuracy_classes();
-const AccuracyClass& accuracy_class_of(const Plan& plan);
-
 /// What no device measurement supports in this plan's time, a sentence each.
 std::vector<std::string> timing_caveats(const Plan& plan, const Traffic& traffic);
 

@@ -1,5 +1,6 @@
 #include "studies/run/findings.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace cubesim {
@@ -56,7 +57,7 @@ OutputFindings output_findings(const LoadedPlan& call, const Tensor& out) {
         case DType::float32: count_unusual_floats<std::uint32_t>(out, binary32::infinity, findings); break;
         default: break;
     }
-    if (call.plan->scales_to_int8)
+    if (std::ranges::any_of(call.plan->uses, &TensorUse::fills_range))
         findings.saturated = count_elements<std::int8_t>(out, [](std::int8_t value) { return value == INT8_MIN; });
     findings.caveat = call.plan->value_caveat;
     if (findings.nan > 0) findings.nan_origin = origin_of_nan(call, out);

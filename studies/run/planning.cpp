@@ -10,11 +10,9 @@ namespace {
 /// A flag that is off, like a type that is "none", asks for nothing.
 bool is_stated(const Value& value) { return value != Value() && value != Value(false); }
 
-void require_agreement(const Values& stated, const Plan& plan) {
-    if (std::ranges::none_of(stated, is_stated, &Values::Entry::second)) return;
-    const Values found = plan.fields();
+void require_agreement(const Operator& op, const Values& stated, const Values& found) {
     for (const auto& [name, value] : stated) {
-        if (is_stated(value) && found[name] != value)
+        if (is_stated(value) && found[name] != value && !op.is_equivalent(name, stated, found))
             throw InputError("--{} disagrees with the tensors, where it is {}", option_name(name),
                              to_text(found[name]));
     }
@@ -35,7 +33,7 @@ SharedPlan make_plan(const Request& request) { return make_plan(request, platfor
 
 SharedPlan make_plan(const Request& request, const Platform& platform) {
     require_own_fields(request);
-    return request.op->plan(platform, request.op->call_for(request.call), request.tile);
+    return request.op->plan(platform, request.op->call_from_fields(request.call), request.tile);
 }
 
 Tensors LoadedPlan::compute(const ValueOptions& options) const {
@@ -55,13 +53,11 @@ std::vector<std::string> LoadedPlan::warnings() const {
 
 LoadedPlan load_plan(const Request& request, Tensors inputs) {
     require_own_fields(request);
-    return load_plan(*request.op, request.call, std::move(inputs),
-                     [&](const Call& call) { return request.op->plan(platform_of(request), call, request.tile); });
-}
-
-LoadedPlan load_plan(const Operator& op, Values values, Tensors inputs, const Planner& planner) {
-    SharedPlan plan = planner(op.call_with(values, inputs));
-    require_agreement(values, *plan);
+    const Operator& op = *request.op;
+    Values fields = request.call;
+    op.complete_inputs(fields, inputs);
+    SharedPlan plan = op.plan(platform_of(request), op.call_from_tensors(fields, inputs), request.tile);
+    require_agreement(op, fields, plan->fields());
     return {std::move(plan), std::move(inputs)};
 }
 

@@ -31,10 +31,6 @@ struct LoadedPlan {
 /// the tensors. Throws Refusal or InputError.
 LoadedPlan load_plan(const Request& request, Tensors inputs);
 
-/// The same, for a caller that keeps plans: `planner` is asked for the plan of the call.
-using Planner = std::function<SharedPlan(const Call&)>;
-LoadedPlan load_plan(const Operator& op, Values values, Tensors inputs, const Planner& planner);
-
 /// The tensors in files, by the slots of the request's operator. Throws InputError.
 Tensors read_inputs(const ByName<std::filesystem::path>& files, const Request& request);
 

@@ -1,10 +1,11 @@
 #include "studies/run/request.hpp"
 
 #include <algorithm>
+#include <cstdlib>
+#include <locale>
 
 #include "base/files/csv.hpp"
 #include "base/text.hpp"
-#include "kernels/quant_matmul/tilers/bank.hpp"
 #include "model/chip/soc_figures.hpp"
 
 namespace cubesim {
@@ -13,6 +14,7 @@ namespace {
 using Text = std::string_view;
 
 constexpr int most_threads = 1024;
+constexpr Text settings_placeholder = "KEY=VALUE,...";
 
 void append_settings(std::string& settings, Text more) {
     settings += fmt::format("{}{}", settings.empty() || more.empty() ? "" : ",", more);
@@ -27,57 +29,72 @@ void set_threads(Request& request, Text text) {
 
 void set_operator(Request& request, Text name) {
     request.op = &operator_named(name);
-    if (request.op->fields().empty()) request.op->call_for({});  // which says why it cannot be asked for
+    if (request.op->fields().empty()) request.op->call_from_fields({});  // which says why it cannot be asked for
 }
 
 void append_overrides(Request& request, Text text) {
     std::ranges::move(parse_settings(text, "tile"), std::back_inserter(request.tile));
 }
 
-#define FLAG(name, topic, member, help)                                                                            \
-    RequestField {                                                                                                 \
-        name, Topic::topic, "", help, [](Request& request, Text text) { request.member = parse_flag(text, name); } \
-    }
-#define VALUE(name, topic, value, help, action)                                      \
-    RequestField {                                                                   \
-        name, Topic::topic, value, help, [](Request& request, Text text) { action; } \
-    }
+/// Files add up. A flag that is off leaves no entry, so that requests which mean the same compare equal.
+void set_software_option(Values& options, const Field& field, Text text) {
+    Value value = field.parse(text);
+    if (const auto* earlier = std::get_if<FileNames>(&options[field.name]))
+        std::get<FileNames>(value).insert(std::get<FileNames>(value).begin(), earlier->begin(), earlier->end());
+    value == Value(false) ? options.erase(field.name) : options.set(field.name, value);
+}
 
-std::vector<RequestField> common_request_fields() {
-    return {
-        VALUE("soc", chip, "NAME|FILE", "the chip, by name or description; Ascend910B3 by default", request.soc = text),
-        VALUE("set", chip, "KEY=VALUE,...", "override figures of its description", append_settings(request.set, text)),
-        VALUE("bank", chip, "FILE", "a knowledge bank of the vendor's tiler; may be repeated",
-              request.banks.emplace_back(text)),
-        FLAG("allow_cann9", chip, allow_cann9, "admit calls that only CANN 9 takes"),
-        FLAG("no_blind_spot", chip, no_blind_spot, "dynamic_quant's peaks count every column of every row"),
-        FLAG("cann8_quantizer", chip, cann8_quantizer, "dynamic_quant has the kernels of CANN 8, not those of 9.1"),
-        VALUE("op", problem, "NAME", "the operator; quant_matmul by default", set_operator(request, text)),
-        VALUE("tile", tile, "KEY=VALUE,...", "override fields of the vendor's tiling; the rest is derived",
-              append_overrides(request, text)),
-        FLAG("warm_weights", timing, timing.warm_weights, "x2 starts in L2, not in DRAM"),
-        FLAG("cold_activations", timing, timing.cold_activations, "x1 starts in DRAM, not in L2"),
-        FLAG("static_graph", timing, timing.static_graph, "the kernel was compiled for its shape, and starts sooner"),
-        FLAG("no_k_stagger", timing, no_k_stagger, "all cores start at the same depth of k, as before CANN 9"),
-        VALUE("threads", values, "N", "host threads; by default all", set_threads(request, text)),
-        VALUE("saturate", values, "", "the stream is in saturation mode, so casts give no inf or NaN",
-              request.values.overflow = parse_flag(text, "saturate") ? OverflowMode::saturate : OverflowMode::inf_nan),
+#define VALUE(name, topic, value, help, action) \
+    add(Topic::topic, {name, value, help}, [](Request& request, Text text) { action; })
+#define FLAG(name, topic, member, help) VALUE(name, topic, "", help, request.member = parse_flag(text, name))
+
+std::vector<RequestField> all_request_fields() {
+    std::vector<RequestField> fields;
+    const auto add = [&](Topic topic, const OptionText& option, decltype(RequestField::set) set,
+                         const Field* of_call = nullptr) {
+        if (std::ranges::count(fields, option.name, &OptionText::name) == 0)
+            fields.push_back({{option, std::move(set)}, topic, of_call});
     };
+    VALUE("soc", chip, "NAME|FILE", "the chip, by name or description; Ascend910B3 by default", request.soc = text);
+    VALUE("set", chip, settings_placeholder, "override figures of its description", append_settings(request.set, text));
+    for (const Operator* op : operators()) {
+        for (const Field& field : op->options()) {
+            add(Topic::software, {field.name, field.placeholder, field.help},
+                [&field](Request& request, Text text) { set_software_option(request.software, field, text); });
+        }
+    }
+    VALUE("op", problem, "NAME", "the operator; quant_matmul by default", set_operator(request, text));
+    VALUE("tile", tile, settings_placeholder, "override fields of the vendor's tiling; the rest is derived",
+          append_overrides(request, text));
+    FLAG("warm_weights", timing, timing.warm_weights, "x2 starts in L2, not in DRAM");
+    FLAG("cold_activations", timing, timing.cold_activations, "x1 starts in DRAM, not in L2");
+    FLAG("static_graph", timing, timing.static_graph, "the kernel was compiled for its shape, and starts sooner");
+    VALUE("threads", threads, "N", "host threads or worker processes; by default one for each processor",
+          set_threads(request, text));
+    VALUE("saturate", values, "", "the stream is in saturation mode, so casts give no inf or NaN",
+          request.values.overflow = parse_flag(text, "saturate") ? OverflowMode::saturate : OverflowMode::inf_nan);
+    for (const Operator* op : operators()) {
+        for (const Field& field : op->fields()) {
+            const auto set = [&field](Request& request, Text text) { request.call.set(field.name, field.parse(text)); };
+            add(Topic::problem, {field.name, field.placeholder, field.help}, set, &field);
+        }
+    }
+    for (const TraceField& field : trace_fields) {
+        add(Topic::trace, {field.name, field.placeholder, field.help},
+            [&field](Request& request, Text text) { field.set(request.tracing, text); });
+    }
+    return fields;
 }
 
 #undef FLAG
 #undef VALUE
 
-std::vector<RequestField> all_request_fields() {
-    std::vector<RequestField> fields = common_request_fields();
-    for (const Operator* op : operators()) {
-        for (const Field& field : op->fields()) {
-            if (std::ranges::count(fields, field.name, &RequestField::name) > 0) continue;
-            const auto set = [&field](Request& request, Text text) { request.call.set(field.name, field.parse(text)); };
-            fields.push_back({field.name, Topic::problem, field.placeholder, field.help, set, &field});
-        }
-    }
-    return fields;
+/// Lists of settings are merged key by key. A variable's tiling is the default operator's, whose fields others lack.
+bool overrules_variable(Text name, Text text, const RequestField& variable) {
+    const RequestField* given = find_request_field(name);
+    if (variable.topic == Topic::tile && given != nullptr && given->name == "op")
+        return column_key(text) != column_key(operators().front()->name());
+    return given == &variable && variable.value != settings_placeholder;
 }
 
 }  // namespace
@@ -100,16 +117,52 @@ void set_field(Request& request, Text name, Text text) {
     const RequestField* field = find_request_field(name);
     if (field == nullptr) throw InputError("there is no option '{:.60}'", name);
     field->set(request, text);
+    request.sources.set(field->name, Source::argument);
 }
 
-Request request_from(const Fields& fields) {
+void read_variable(Text name, const std::function<void(Text)>& take) {
+    std::string variable = fmt::format("CUBESIM_{}", name);
+    for (char& letter : variable) letter = std::toupper(letter, std::locale::classic());
+    const char* value = std::getenv(variable.c_str());
+    try {
+        if (value != nullptr && *value != '\0') take(value);
+    } catch (const InputError& error) {
+        throw InputError("{}: {}", variable, error.what());
+    }
+}
+
+Fields fields_from_variables(const Fields& given, const Topics& topics) {
+    Fields found;
+    for (const RequestField& field : request_fields()) {
+        if (field.topic == Topic::problem || std::ranges::count(topics, field.topic) == 0) continue;
+        read_variable(field.name, [&](Text text) {
+            for (const auto& [name, value] : given) {
+                if (overrules_variable(name, value, field)) return;
+            }
+            Request trial;  // so that a mistake is reported under the variable's name
+            field.set(trial, text);
+            if (trial.soc) load_soc(*trial.soc);
+            found.emplace_back(field.name, text);
+        });
+    }
+    return found;
+}
+
+Request request_from(const Fields& given, const Topics& topics) {
     Request request;
-    for (const auto& [name, value] : fields) set_field(request, name, value);
+    for (const auto& [name, value] : fields_from_variables(given, topics)) {
+        set_field(request, name, value);
+        request.sources.set(name, Source::variable);
+    }
+    for (const auto& [name, value] : given) set_field(request, name, value);
     return request;
 }
 
 std::vector<std::filesystem::path> input_files(const Request& request) {
-    std::vector<std::filesystem::path> files = request.banks;
+    std::vector<std::filesystem::path> files;
+    for (const auto& [name, value] : request.software) {
+        if (const auto* named = std::get_if<FileNames>(&value)) files.insert(files.end(), named->begin(), named->end());
+    }
     if (request.soc) files.emplace_back(*request.soc);
     return files;
 }
@@ -123,10 +176,9 @@ Soc soc_of(const Request& request) {
 Platform platform_of(const Request& request) { return platform_of(request, soc_of(request)); }
 
 Platform platform_of(const Request& request, const Soc& soc) {
-    const auto bank = std::make_shared<Bank>();
-    for (const std::filesystem::path& file : request.banks) bank->add_file(file);
-    bank->add_installed(soc);
-    return {soc, bank, request.allow_cann9, !request.no_k_stagger, !request.no_blind_spot, request.cann8_quantizer};
+    Platform platform{soc, request.software};
+    for (const Operator* op : operators()) op->load_files(platform);
+    return platform;
 }
 
 }  // namespace cubesim

@@ -66,7 +66,7 @@ Json timing_json(const RunResult& run, double macs) {
                 {"total_us", timing.total_us()},
                 {"total_interval_us", total_interval_of(plan, timing)},
                 {"conversions", conversions},
-                {"typical_error_pct", accuracy_class_of(plan).error_pct},
+                {"typical_error_pct", plan.accuracy_class().error_pct},
                 {"tops", rates.tops},
                 {"peak_tops", plan.soc.peak_tops()},
                 {"gb_s", rates.gb_s},

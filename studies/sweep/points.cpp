@@ -144,7 +144,8 @@ std::vector<std::string> expand_values(std::string_view text, char separator, st
 
 std::vector<SweepPoint> expand_sweep(const Fields& axes) {
     std::vector<SweepPoint> points(1);
-    Fields ordered = axes;
+    Fields ordered = fields_from_variables(axes, {Topic::chip, Topic::software, Topic::tile, Topic::timing});
+    std::ranges::copy(axes, std::back_inserter(ordered));
     std::ranges::stable_partition(ordered, [](const auto& axis) { return axis.first != "m"; });
     for (const auto& [name, text] : ordered) {
         if (name == "tile" || name == "set") {

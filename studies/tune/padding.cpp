@@ -31,7 +31,7 @@ std::vector<PaddedPlan> distinct_paddings(const Platform& platform, const Matmul
     Problem problem = plan.problem;
     for (problem.m = round_up(plan.problem.m + 1, step); problem.m <= plan.problem.m + room; problem.m += step) {
         try {
-            MatmulPlan larger = plan_matmul(platform, call_for(problem));
+            MatmulPlan larger = plan_matmul(platform, call_from_problem(problem));
             if (seen.insert(identity(larger)).second)
                 padded.push_back({time_bound(larger.launched(), larger.choice.tiling, options), std::move(larger)});
         } catch (const InputError&) {

@@ -105,7 +105,7 @@ Tuning tune(const Request& request, const TuneOptions& options) {
     if (std::filesystem::is_regular_file(options.emit_bank))
         Bank().add_file(options.emit_bank);  // fails now, not after the search
     const Platform platform = platform_of(request);
-    const MatmulPlan vendors = plan_matmul(platform, call_for(problem_of(request.call)));
+    const MatmulPlan vendors = plan_matmul(platform, call_from_problem(problem_of(request.call)));
     const bool emits = !options.emit_bank.empty();
     Tuning tuning = tune(platform, vendors,
                          {request.timing, options.effort, emits && consults_bank(vendors.launched()), options.workers});

@@ -45,7 +45,7 @@ Json tune_document(const Tuning& tuning) {
          {"blocks", Json::array()},
          {"padding", nullptr},
          {"bank", nullptr},
-         {"typical_error_pct", accuracy_class_of(plan).error_pct},
+         {"typical_error_pct", plan.accuracy_class().error_pct},
          {"advice", tuning.advice()},
          {"caveats", tuning.caveats()},
          {"search", {{"simulated", search.trials.size()}, {"pruned", search.pruned}, {"unvisited", search.unvisited}}},

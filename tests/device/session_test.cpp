@@ -14,7 +14,7 @@ std::shared_ptr<PlannedCall> plan_rows(Session& session, Elements m) {
     Values values;
     values.set("m", m);
     values.set("k", Elements{64});
-    return session.plan(op, op.call_for(values));
+    return session.plan(op, op.call_from_fields(values));
 }
 
 TEST(Session, PlansEachCallOnceForItsOwnChip) {

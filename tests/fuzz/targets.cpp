@@ -80,11 +80,11 @@ void parse_profile(Text text) {
 }
 
 void parse_description(Text text) {
-    const Platform platform{parse_soc(text, "fuzz"), {}, true};
+    const Platform platform{parse_soc(text, "fuzz"), Values().set(quant_matmul::allow_cann9, true)};
     for (const Problem& problem :
          {Problem{.m = 40, .k = 100, .n = 70, .transpose_x2 = true, .bias_dtype = DType::int32},
           Problem{.m = 3000, .k = 4096, .n = 5000, .x2_scale_dtype = DType::float32, .per_token = true}}) {
-        exercise(plan_matmul(platform, call_for(problem)));
+        exercise(plan_matmul(platform, call_from_problem(problem)));
     }
 }
 
@@ -93,8 +93,8 @@ void parse_bank(Text text) {
     Platform platform{soc};
     const auto bank = std::make_shared<Bank>();
     bank->add_text(text, "fuzz");
-    platform.bank = bank;
-    exercise(plan_matmul(platform, call_for({.m = 16, .k = 256, .n = 256})));
+    use_bank(platform, bank);
+    exercise(plan_matmul(platform, call_from_problem({.m = 16, .k = 256, .n = 256})));
 }
 
 /// A field and its value on each line.
@@ -111,7 +111,7 @@ void parse_options(Text text) {
     Request request;
     for (const auto& [name, value] : fields_in(text))
         name == "word" ? static_cast<void>(parse_scale_word(value)) : set_field(request, name, value);
-    request.banks.clear();  // a fuzzer must not choose files to open
+    request.software.erase(quant_matmul::bank.name);  // a fuzzer must not choose files to open
     if (request.soc) request.soc = builtin_soc(*request.soc).name;
     exercise(*make_plan(request));
 }

@@ -68,8 +68,9 @@ std::string expect_reference_bits(const Platform& platform, const Shape& shape, 
     const auto [plan, tensors] = run_quantizer(dynamic_quant_operator(), platform, inputs, {}, options);
     const std::string kernel(plan->summary().kernel);
     const RowRules rules{
-        .reciprocal_scale = kernel == "single_buffered" || kernel == "long_row" || platform.cann8_quantizer,
-        .blind_spot = kernel == "single_buffered" && columns >= 16448 && platform.blind_spot,
+        .reciprocal_scale =
+            kernel == "single_buffered" || kernel == "long_row" || platform.options.is_on(cann8_quantizer),
+        .blind_spot = kernel == "single_buffered" && columns >= 16448 && !platform.options.is_on(no_blind_spot),
         .in_chunks = kernel == "long_row"};
     const std::vector<std::int8_t> values = int8_values(tensors[out]);
     for (Elements row = 0; row < tensors[out_scale].size(); ++row) {
@@ -122,8 +123,7 @@ TEST(DynamicQuant, SeededCallsGiveTheReferenceBitsOnEveryHostPath) {
     std::set<std::string> kernels;
     for (int call = 0; call < 60; ++call) {
         Platform platform = chip(std::array{"910B2", "910B3", "310P3"}[call % 3]);
-        platform.cann8_quantizer = call % 7 == 0;
-        platform.blind_spot = call % 5 != 0;
+        platform.options.set(cann8_quantizer, call % 7 == 0).set(no_blind_spot, call % 5 == 0);
         const bool on_310p = platform.soc.is_310p();
         const Elements step = on_310p ? 32 : std::array{1, 8}[random() % 2];
         const Elements columns = round_up(1 + random() % std::array{200, 3000, 20000}[random() % 3], step);
@@ -171,7 +171,7 @@ TEST(DynamicQuant, TheBlindSpotHasAWarningAndASwitch) {
     EXPECT_THAT(blind.plan->warnings, ElementsAre(AllOf(HasSubstr("17344 to 17407"), HasSubstr("--no-blind-spot"))));
     EXPECT_THAT(quantize_row(platform, bf16, {}, 16447).plan->warnings, IsEmpty());
 
-    platform.blind_spot = false;
+    platform.options.set(no_blind_spot, true);
     const QuantizerRun seeing = quantize_row(platform, bf16, row);
     EXPECT_EQ(int8_values(seeing.tensors[out]).front(), 64);
     EXPECT_EQ(int8_values(seeing.tensors[out]).back(), -127);
@@ -179,7 +179,7 @@ TEST(DynamicQuant, TheBlindSpotHasAWarningAndASwitch) {
 }
 
 Call dynamic_call(Elements rows, Elements columns, DType dtype = fp16, bool smooths = false) {
-    return dynamic_quant_operator().call_for(
+    return dynamic_quant_operator().call_from_fields(
         Values().set(m, rows).set(k, columns).set(x_dtype, dtype).set(smoothed, smooths));
 }
 

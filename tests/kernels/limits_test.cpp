@@ -13,7 +13,7 @@ void plan_with_sizes(const Operator& op, Sizes sizes) {
     for (const Field& field : op.fields()) {
         if (sizes.contains(field.name)) values.set(field.name, field.parse(sizes.at(field.name)));
     }
-    op.plan({builtin_soc("910B2")}, op.call_for(values), {});
+    op.plan({builtin_soc("910B2")}, op.call_from_fields(values), {});
 }
 
 TEST(Limits, HoldForEveryOperatorThatTakesTime) {

@@ -50,9 +50,9 @@ inline QuantizerRun run_quantizer(const Operator& op, const Platform& platform, 
     return {plan, tensors};
 }
 
-inline QuantizerRun run_quantizer(const Operator& op, const Platform& platform, Tensors inputs, Values values = {},
-                                  const ValueOptions& options = {}) {
-    const Call call = op.call_with(values, inputs);
+inline QuantizerRun run_quantizer(const Operator& op, const Platform& platform, Tensors inputs,
+                                  const Values& values = {}, const ValueOptions& options = {}) {
+    const Call call = op.call_from_tensors(values, inputs);
     return run_quantizer(op, platform, call, inputs, options);
 }
 

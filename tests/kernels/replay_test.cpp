@@ -64,7 +64,7 @@ TEST(Replay, GivesWhatTheGroupedKernelsWouldWrite) {
             .set(gm::n, 96 * (1 + random() % 24));
         values.set(gm::experts, 1 + random() % 40).set(gm::out_dtype, out);
         values.set(gm::per_token, out != DType::int32 && run % 2 == 0).set(gm::transpose_x2, run % 4 == 0);
-        const SharedPlan plan = op.plan({load_soc("910B3")}, op.call_for(values), {});
+        const SharedPlan plan = op.plan({load_soc("910B3")}, op.call_from_fields(values), {});
         EXPECT_GT(expect_replay_as_written(plan->soc, plan->program()).replayed, 0);
     }
 }

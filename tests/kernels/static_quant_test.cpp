@@ -27,7 +27,7 @@ std::vector<float> awkward_values(std::mt19937_64& random, Elements count) {
 
 /// Returns the kernel that ran.
 std::string expect_reference_bits(const Platform& platform, const Values& values, std::mt19937_64& random) {
-    const Call call = static_quant_operator().call_for(values);
+    const Call call = static_quant_operator().call_from_fields(values);
     const StaticRules rules{
         values.is_on(div_mode), values.is_on(sqrt_mode),
         values.find(round_mode) ? std::get<std::string>(values[round_mode.name]) : std::string_view("round")};
@@ -113,8 +113,7 @@ TEST(StaticQuant, QuantizeTakesUnsignedZeroPoints) {
     Tensors inputs{{x, tensor_of({1, 4}, fp32, {-200, -200, -200, -200})},
                    {scale, tensor_of({4}, fp32, {1, 1, 1, 1})},
                    {offset, tensor_of({4}, DType::int8, {0, 127, 128, 255})}};
-    Values values = Values().set(div_mode, true);
-    Call call = static_quant_operator().call_with(values, inputs);
+    Call call = static_quant_operator().call_from_tensors(Values().set(div_mode, true), inputs);
     call.tensors.set(offset, TensorDescription{.shape = {4}, .other_dtype = "uint8", .other_dtype_bytes = 1});
     EXPECT_THAT(int8_values(run_quantizer(static_quant_operator(), chip("910B2"), call, inputs).tensors[out]),
                 ElementsAre(-128, -73, -72, 55));
@@ -134,7 +133,7 @@ TEST(StaticQuant, TilesAsTheVendorDoes) {
 }
 
 Call static_call(Values values = {}) {
-    return static_quant_operator().call_for(values.set(m, 4).set(k, 64).set(x_dtype, fp16));
+    return static_quant_operator().call_from_fields(values.set(m, 4).set(k, 64).set(x_dtype, fp16));
 }
 
 TEST(StaticQuant, SaysWhenTheScheduleIsOurs) {

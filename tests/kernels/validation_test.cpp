@@ -1,4 +1,4 @@
-#include "kernels/quant_matmul/validation.hpp"
+#include "kernels/quant_matmul/operator.hpp"
 
 #include "tests/support/programs.hpp"
 
@@ -6,6 +6,8 @@ namespace cubesim {
 namespace {
 
 using enum DType;
+
+MatmulCall arguments_for(const Problem& problem) { return unpack_arguments(call_from_problem(problem)); }
 
 int status_of(const MatmulCall& call, const char* soc = "910B3", bool allow_cann9 = false) {
     try {
@@ -23,14 +25,14 @@ TEST(Validation, ExactlyTheRowsOfTheTableOfTypesPass) {
         for (const DType scale : all) {
             for (const DType bias : all) {
                 for (const bool per_token : {false, true}) {
-                    const MatmulCall call = call_for({.m = 4,
-                                                      .k = 32,
-                                                      .n = 64,
-                                                      .transpose_x2 = true,
-                                                      .x2_scale_dtype = scale,
-                                                      .per_token = per_token,
-                                                      .bias_dtype = bias,
-                                                      .out_dtype = out});
+                    const MatmulCall call = arguments_for({.m = 4,
+                                                           .k = 32,
+                                                           .n = 64,
+                                                           .transpose_x2 = true,
+                                                           .x2_scale_dtype = scale,
+                                                           .per_token = per_token,
+                                                           .bias_dtype = bias,
+                                                           .out_dtype = out});
                     const bool by_word =
                         !per_token && holds_scale_words(scale) && bias == int32 && (out == float16 || out == int8);
                     const bool float_scale = scale == float32 || scale == bfloat16;
@@ -63,16 +65,16 @@ TEST(Validation, EachRuleNamesItselfAndTheArgument) {
         {[](MatmulCall& call) { call.x2_offset = {{64}, float32}; }, 161002, "R6: x2Offset"},
         {[](MatmulCall& call) { call.transpose_x1 = true; }, 161002, "R7: x1"},
         {[](MatmulCall& call) { call.x2_scale->shape = {63}; }, 161002, "R10: x2Scale"},
-        {[](MatmulCall& call) { call = call_for({.m = 4, .k = 32, .n = 64, .x1_batch = {2}, .x2_batch = {3}}); },
+        {[](MatmulCall& call) { call = arguments_for({.m = 4, .k = 32, .n = 64, .x1_batch = {2}, .x2_batch = {3}}); },
          161002, "R11"},
         {[](MatmulCall& call) { call.bias = {{2, 1, 64}, int32}; }, 161002, "R12: bias"},
         {[](MatmulCall& call) { call.out->shape = {64, 4}; }, 161002, "R13: out"},
         {[](MatmulCall& call) { call.x1->format = Format::nz; }, 161002, "R14: x1"},
         {[](MatmulCall& call) { call.x1->shape = {0, 32}; }, 161002, "R15: x1"},
-        {[](MatmulCall& call) { call = call_for({.m = 4, .k = 1, .n = 64}); }, 561103, "R16: x2"},
+        {[](MatmulCall& call) { call = arguments_for({.m = 4, .k = 1, .n = 64}); }, 561103, "R16: x2"},
     };
     for (const auto& [spoil, status, words] : cases) {
-        MatmulCall call = call_for({.m = 4, .k = 32, .n = 64});
+        MatmulCall call = arguments_for({.m = 4, .k = 32, .n = 64});
         spoil(call);
         EXPECT_EQ(status_of(call), status) << words;
         EXPECT_THAT([&] { validate(call, load_soc("910B3"), false); }, test::throws_with<Refusal>(words));

@@ -16,7 +16,7 @@ Summary summary_for(const Operator& op, const Row& options) {
         const auto option = options.find(std::string(field.name));
         if (option != options.end()) values.set(field.name, field.parse(option->second));
     }
-    return op.plan({builtin_soc(options.at("soc"))}, op.call_for(values), {})->summary();
+    return op.plan({builtin_soc(options.at("soc"))}, op.call_from_fields(values), {})->summary();
 }
 
 Summary static_quant_summary(Row row) {

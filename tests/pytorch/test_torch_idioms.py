@@ -150,3 +150,13 @@ def test_nothing_changes_until_it_is_asked_for_and_then_scripts_and_suites_run()
     assert "1 passed" in run_program(*suite, "-p", "cubesim.torch_npu", "--cubesim-soc=910B4", **path).stdout
     with pytest.raises(subprocess.CalledProcessError):
         run_program(*suite, **path)
+
+
+def test_the_schemas_are_those_of_torch_npu(torch_npu):
+    assert str(torch.ops.npu.npu_dynamic_quant.default._schema) == (
+        "npu::npu_dynamic_quant(Tensor input, *, Tensor? smooth_scales=None, Tensor? group_index=None,"
+        ' int? dst_type=None, str quant_mode="pertoken", float dst_type_max=0.) -> (Tensor, Tensor)'
+    )
+    grouped = str(torch.ops.npu.npu_grouped_matmul.default._schema)
+    assert "(Tensor[] x, Tensor[] weight, *, Tensor[]? bias=None" in grouped
+    assert "int[]? tuning_config=None, int? output_dtype=None" in grouped

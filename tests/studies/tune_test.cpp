@@ -89,7 +89,7 @@ TEST(TuneSearch, TheWinnerReplaysAndAnEmittedBankGivesIt) {
         const MatmulPlan replayed = matmul_plan_of(request);
         EXPECT_EQ(simulate_timing(replayed).duration_us, result["best"]["duration_us"]) << fields;
         request.tile.clear();
-        request.banks = {bank};
+        request.software.set(quant_matmul::bank, FileNames{bank.string()});
         EXPECT_EQ(matmul_plan_of(request).choice.path, TilingPath::bank);
         EXPECT_EQ(matmul_plan_of(request).choice.tiling, replayed.choice.tiling) << fields;
     }

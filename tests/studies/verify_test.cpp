@@ -25,7 +25,8 @@ TEST(Formula, GivesEveryBitThatTheModelledChipGives) {
         problem.x1_format = Format::nd;
         test::Inputs inputs = test::random_inputs(problem, run, run % 2 == 0);
         test::Blob nz = test::blocked(inputs.x2, problem.x2_shape(), {});
-        const auto plan = std::make_shared<MatmulPlan>(plan_matmul({soc, {}, true}, call_for(problem)));
+        const auto plan = std::make_shared<MatmulPlan>(
+            plan_matmul({soc, Values().set(quant_matmul::allow_cann9, true)}, call_from_problem(problem)));
         const LoadedPlan call{plan,
                               {{"x1", tensor_over(inputs.x1, DType::int8)},
                                {"x2", tensor_over(problem.x2_format == Format::nz ? nz : inputs.x2, DType::int8)},
@@ -60,7 +61,6 @@ public:
     Program program() const override { return {}; }
     Summary summary() const override { return {}; }
     Values fields() const override { return {}; }
-    std::string_view accuracy_class() const override { return ""; }
     std::unique_ptr<Explainer> explainer(const Tensors& /*inputs*/, const ValueOptions& /*options*/) const override {
         struct Lenient final : Explainer {
             Leeway leeway(const std::vector<OutputComparison>& /*outputs*/) const override {

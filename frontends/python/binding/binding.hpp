@@ -13,6 +13,7 @@
 #include "base/interrupt.hpp"
 #include "kernels/operator.hpp"
 #include "studies/run/run.hpp"
+#include "studies/study_options.hpp"
 
 namespace cubesim::python {
 
@@ -39,8 +40,10 @@ nb::object exported(const Tensor& tensor, bool as_torch);
 /// Flags, integers and sequences of integers keep their types, and a name is read by the operator's field.
 Values values_from(const nb::dict& given, const Operator& op);
 
-/// An order to time a run, with the options of its trace, which leave `fields`.
-RunOrder take_trace_order(Fields& fields, const std::string& trace);
+/// An order to time a run, and to trace it if `trace` is not empty.
+inline RunOrder timing_order(const Request& request, const std::string& trace) {
+    return {.timing = request.timing, .with_activity = true, .tracing = request.tracing, .trace = trace};
+}
 
 /// The workers that the request asks for. Under Unlocked, Ctrl-C stops them.
 inline Workers workers_for(const Request& request) {
@@ -48,6 +51,7 @@ inline Workers workers_for(const Request& request) {
 }
 
 void bind_fitting(nb::module_& module);
+void bind_keywords(nb::module_& module);
 void bind_sweeps(nb::module_& module);
 void bind_design(nb::module_& parent);
 void bind_operators(nb::module_& module);

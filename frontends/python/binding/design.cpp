@@ -12,7 +12,8 @@ using design::ProgramBuilder;
 /// A builder and, once it is finished, its plan. The GIL is held while either changes.
 class Draft {
 public:
-    Draft(std::string title, const Fields& chip) : title_(std::move(title)), builder_(soc_of(request_from(chip))) {}
+    Draft(std::string title, const Fields& chip)
+        : title_(std::move(title)), builder_(soc_of(request_from(chip, {Topic::chip}))) {}
 
     const Soc& soc() const { return builder_.soc(); }
 
@@ -45,9 +46,8 @@ public:
             nb::cast<std::vector<std::string>>(locate(sentences, builder_.files(), design::lines_per_file)));
     }
 
-    std::string simulate(Fields fields, const std::string& trace) {
-        RunOrder order = take_trace_order(fields, trace);
-        order.timing = request_from(fields).timing;
+    std::string simulate(const Fields& fields, const std::string& trace) {
+        const RunOrder order = timing_order(request_for_study("program", fields), trace);
         return with_plan([&, assumed = assumed_](const SharedPlan& plan) {
             RunResult result = run({plan}, order);
             result.checked = assumed.has_value();
@@ -59,7 +59,7 @@ public:
     /// Each output by its name, with the name of its type.
     nb::dict compute(const nb::dict& passed, const Fields& fields, bool as_torch) {
         const Tensors inputs = borrowed_tensors(passed);
-        const ValueOptions options = request_from(fields).values;
+        const ValueOptions options = request_from(fields, {Topic::threads, Topic::values}).values;
         const Tensors outputs =
             with_plan([&](const SharedPlan& plan) { return with_inputs(plan, inputs).compute(options); });
         nb::dict named;

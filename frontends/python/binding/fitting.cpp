@@ -27,7 +27,7 @@ void bind_fitting(nb::module_& module) {
             "__init__",
             [](FittingCases* self, const std::filesystem::path& file, const Fields& fields,
                const std::string& qualities, const std::string& sources) {
-                const Request request = request_from(fields);
+                const Request request = request_for_study("correlate", fields);
                 new (self) FittingCases(file, request, {qualities, sources, request.op}, workers_for(request));
             },
             WithoutGil())

@@ -34,6 +34,7 @@ void bind(nb::module_& module) {
     device::join_runs_of_environment();
     bind_operators(module);
     bind_studies(module);
+    bind_keywords(module);
     bind_models(module);
     bind_sweeps(module);
     module.def("require_writable",

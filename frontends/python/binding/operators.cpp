@@ -1,4 +1,5 @@
 // Operator calls from Python. They are launches on a simulated device, with the drop-in libraries' settings and logs.
+#include <nanobind/stl/tuple.h>
 #include <unistd.h>
 
 #include <map>
@@ -8,7 +9,6 @@
 #include "device/turn.hpp"
 #include "frontends/python/binding/binding.hpp"
 #include "studies/device_settings.hpp"
-#include "studies/run/planning.hpp"
 
 namespace cubesim::python {
 namespace {
@@ -28,11 +28,20 @@ std::vector<std::filesystem::file_time_type> file_times_of(const Request& reques
     return times;
 }
 
+/// An operator's tensors and arguments describe its call. Only a plain array does not say how a weight is held.
+Request operator_request(const Fields& options) {
+    Request request = request_for_study("device", options);
+    for (const auto& [name, value] : request.call) {
+        if (name != "x2_format") throw InputError("an operator takes no {}: its tensors and arguments say that", name);
+    }
+    return request;
+}
+
 /// For one set of options and environment variables.
 struct ConfiguredSession {
     explicit ConfiguredSession(const Fields& options)
-        : session(read_device_settings(request, options),
-                  [](const std::string& said) { call_warnings.push_back(said); }) {}
+        : request(operator_request(options)),
+          session(read_device_settings(request), [](const std::string& said) { call_warnings.push_back(said); }) {}
 
     Request request;
     device::Session session;
@@ -61,15 +70,13 @@ std::shared_ptr<ConfiguredSession> session_for(const Fields& options, const std:
 }
 
 /// Values are computed outside the Turn, so several threads compute at once.
-Tensors outputs_of(ConfiguredSession& configured, const Operator& op, const Values& values, Tensors inputs) {
-    device::Session& session = configured.session;
-    Values stated = configured.request.call;
-    for (const auto& [name, value] : values) stated.set(name, value);
-    std::shared_ptr<device::PlannedCall> planned;
-    auto [plan, tensors] = load_plan(op, std::move(stated), std::move(inputs), [&](const Call& call) {
+Tensors outputs_of(device::Session& session, const Operator& op, const Values& arguments, Tensors tensors) {
+    const Call call = op.call_from_tensors(arguments, tensors);
+    const std::shared_ptr<device::PlannedCall> planned = [&] {
         const Turn turn("cubesim");
-        return (planned = session.plan(op, call))->plan;
-    });
+        return session.plan(op, call);
+    }();
+    const SharedPlan& plan = planned->plan;
     Tensors outputs = plan->allocate_outputs();
     for (const auto& [slot, output] : outputs) {
         const Bytes written = plan->use_of(slot)->used_bytes();
@@ -98,8 +105,9 @@ double milliseconds_between(const TimeStamp& from, const TimeStamp& to) {
 }
 
 /// The outputs in the order of their slots, the names of their types, and the warnings.
-nb::tuple launch_operator(std::string_view name, const nb::dict& tensors, const nb::dict& given, const Fields& options,
-                          bool as_torch) {
+std::tuple<nb::list, nb::list, std::vector<std::string>> launch_operator(std::string_view name, const nb::dict& tensors,
+                                                                         const nb::dict& given, const Fields& options,
+                                                                         bool as_torch) {
     const Operator& op = operator_named(name);
     Tensors inputs = borrowed_tensors(tensors);
     const Values values = values_from(given, op);
@@ -107,7 +115,7 @@ nb::tuple launch_operator(std::string_view name, const nb::dict& tensors, const 
     call_warnings.clear();
     const Tensors launched = [&] {
         const Unlocked unlocked;
-        return outputs_of(*session_for(options, environment), op, values, std::move(inputs));
+        return outputs_of(session_for(options, environment)->session, op, values, std::move(inputs));
     }();
     nb::list outputs;
     nb::list dtypes;
@@ -115,15 +123,15 @@ nb::tuple launch_operator(std::string_view name, const nb::dict& tensors, const 
         outputs.append(exported(tensor, as_torch));
         dtypes.append(name_of(tensor.dtype));
     }
-    return nb::make_tuple(outputs, dtypes, call_warnings);
+    return {outputs, dtypes, call_warnings};
 }
 
 }  // namespace
 
 void bind_operators(nb::module_& module) {
     module.def("launch", launch_operator);
-    module.def("soc_name", [](const Fields& options) { return soc_of(request_from(options)).name; });
-    module.def("is_310p", [](const Fields& options) { return soc_of(request_from(options)).is_310p(); });
+    module.def("soc_name", [](const Fields& options) { return soc_of(request_from(options, {Topic::chip})).name; });
+    module.def("is_310p", [](const Fields& options) { return soc_of(request_from(options, {Topic::chip})).is_310p(); });
     const nb::class_<TimeStamp> instant(module, "Instant");
     module.def("now", time_stamp_now, WithoutGil());
     module.def("milliseconds_between", milliseconds_between, WithoutGil());

@@ -8,21 +8,21 @@
 namespace cubesim::python {
 namespace {
 
-std::string simulate_call(Fields fields, const std::string& trace) {
-    RunOrder order = take_trace_order(fields, trace);
-    const Request request = request_from(fields);
+std::string simulate_call(const Fields& fields, const std::string& trace) {
+    const Request request = request_for_study("run", fields);
     require_writable({trace}, input_files(request));
-    order.timing = request.timing;
-    return json_text(run_document(run({make_plan(request)}, order)));
+    return json_text(run_document(run({make_plan(request)}, timing_order(request, trace))));
 }
 
-std::string tile_call(const Fields& fields) { return json_text(tiling_document(make_plan(request_from(fields)))); }
+std::string tile_call(const Fields& fields) {
+    return json_text(tiling_document(make_plan(request_for_study("call", fields))));
+}
 
 /// `passed` has the inputs and the dumps.
 std::string verify_call(const Fields& fields, const nb::dict& passed, std::optional<std::int64_t> ulp) {
     Tensors tensors = borrowed_tensors(passed);
     const Unlocked unlocked;
-    const Request request = request_from(fields);
+    const Request request = request_for_study("call", fields);
     Tensors inputs;
     for (const TensorSlot& slot : request.op->slots()) {
         if (slot.is_output() || !tensors.contains(slot)) continue;
@@ -41,18 +41,6 @@ std::string verify_call(const Fields& fields, const nb::dict& passed, std::optio
 }
 
 }  // namespace
-
-RunOrder take_trace_order(Fields& fields, const std::string& trace) {
-    RunOrder order{.with_activity = true, .trace = trace};
-    for (const TraceField& field : trace_fields) {
-        const auto given =
-            std::ranges::find(fields, field.name, [](const auto& each) { return option_name(each.first); });
-        if (given == fields.end()) continue;
-        field.set(order.tracing, given->second);
-        fields.erase(given);
-    }
-    return order;
-}
 
 void bind_studies(nb::module_& module) {
     bind_design(module);

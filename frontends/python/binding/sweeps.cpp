@@ -8,10 +8,12 @@
 namespace cubesim::python {
 namespace {
 
-std::string tune_call(const Fields& fields, double effort, const std::string& emit_bank) {
-    const Request request = request_from(fields);
-    require_writable({emit_bank}, input_files(request));
-    return json_text(tune_document(tune(request, {effort, emit_bank, workers_for(request)})));
+std::string tune_call(const Fields& fields) {
+    TuneOptions options;
+    const Request request = read_options(fields, options);
+    require_writable({options.emit_bank}, input_files(request));
+    options.workers = workers_for(request);
+    return json_text(tune_document(tune(request, options)));
 }
 
 std::string join_sweep_call(const std::vector<std::string>& packed) {
@@ -35,7 +37,7 @@ void bind_sweeps(nb::module_& module) {
     module.def(
         "sweep",
         [](const std::vector<SweepPoint>& points, const Fields& fields) {
-            return json_text(sweep_document(sweep(points, workers_for(request_from(fields)))));
+            return json_text(sweep_document(sweep(points, workers_for(request_from(fields, {Topic::threads})))));
         },
         WithoutGil());
     module.def("sweep_row", [](const SweepPoint& point) { return json_text(pack(sweep_row(point))); }, WithoutGil());

@@ -8,14 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cubesim import _core
-from cubesim.commands import exit_status
+from cubesim.commands import exit_status, parse_options
 from cubesim.errors import InputError
 from cubesim.fitting import Case, Fitter, folds_of, settings_of
-from cubesim.options import Document, fields_of
+from cubesim.options import Document, given_fields
 
 STAGES = {"before": "Before", "fitted": "After, in sample", "cross_validated": "After, cross-validated"}
-TIMING_FLAGS = ("warm_weights", "cold_activations", "static_graph", "no_k_stagger")
-REQUEST_OPTIONS = ("soc", "set", "bank", "threads", *TIMING_FLAGS)
 GOOD_FIT_PCT = 10.0  # the largest mean error at which a fit vouches for the chip's times
 COVERAGE = 0.9
 NARROWEST_SPREAD = 0.25  # as a share of the one before: repeats of one launch differ by that much
@@ -25,16 +23,10 @@ def parser() -> argparse.ArgumentParser:
     options = argparse.ArgumentParser("cubesim calibrate", description=__doc__, allow_abbrev=False)
     options.add_argument("profile", type=Path, help="a file or folder that `cubesim correlate` reads")
     options.add_argument("-o", "--out", type=Path, required=True, help="the SoC description to write")
-    options.add_argument("--soc", help="the chip or the description to start from; by default the profile's chip")
-    options.add_argument("--set", metavar="KEY=VALUE,...", help="override its figures first")
-    options.add_argument("--bank", metavar="FILE", help="the knowledge bank that the device used")
     options.add_argument("--fit", metavar="KEY,...", help="the figures to move; by default the fitted ones")
     options.add_argument("--folds", type=int, default=5, help="for cross-validation; 5 by default, and 0 for none")
     options.add_argument("--quality", default="AB", help="in a table with that column, the rows to use")
     options.add_argument("--exclude-source", default="", metavar="PREFIX,...", help="and the sources to leave out")
-    options.add_argument("--threads", help="worker processes")
-    for flag in TIMING_FLAGS:
-        options.add_argument("--" + flag.replace("_", "-"), action="store_true", help="as for `cubesim run`")
     options.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
     return options
 
@@ -145,12 +137,8 @@ def judge(document: Document, runs_before: int) -> int:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    fields = fields_of({name: getattr(arguments, name) for name in REQUEST_OPTIONS})
-    inputs: list[str | Path] = [
-        *_core.profile_files(arguments.profile),
-        *(value for name, value in fields if name in ("soc", "bank")),
-    ]
-    _core.require_writable([arguments.out], inputs)
+    fields = given_fields(arguments.options)
+    _core.require_writable([arguments.out], [*_core.profile_files(arguments.profile), *_core.input_files(fields)])
     profile = _core.FittingCases(arguments.profile, fields, arguments.quality, arguments.exclude_source)
     fitter = Fitter(profile, arguments.fit and arguments.fit.split(","))
     document = calibrate(fitter, arguments.folds)
@@ -166,4 +154,4 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def main() -> int:
-    return exit_status(lambda: run(parser().parse_args()), InputError)
+    return exit_status(lambda: run(parse_options(parser(), "correlate", sys.argv[1:])), InputError)

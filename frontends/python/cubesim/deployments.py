@@ -1,34 +1,18 @@
 """`model` and `audit`: a whole model's int8 time from its configuration, and the faults in its checkpoint."""
 
-import operator
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, SupportsIndex, TypedDict
+from typing import Literal
 
 from typing_extensions import Self
 
 from cubesim import _core
-from cubesim.dtypes import dtype_name
-from cubesim.keywords import DType, Path, Unpack, with_keywords
-from cubesim.options import Document, document_of, fields_of, path_text
+from cubesim._core import AuditOptions, ModelOptions
+from cubesim.errors import InputError
+from cubesim.keywords import Path, Unpack, with_keywords
+from cubesim.options import Document, document_of, given_fields
 from cubesim.results import Record, Result
-
-Sizes = SupportsIndex | Iterable[SupportsIndex]
-
-
-class ChipOptions(TypedDict, total=False):
-    set: Mapping[str, float] | str | None
-    bank: Path | None
-    allow_cann9: bool | None
-
-
-class ModelOptions(ChipOptions, total=False):
-    warm_weights: bool | None
-    cold_activations: bool | None
-    static_graph: bool | None
-    no_k_stagger: bool | None
-    threads: int | None
 
 
 @dataclass(frozen=True)
@@ -132,70 +116,24 @@ class Audit(Result):
         return self.error_count == 0
 
 
-def listed(sizes: Sizes) -> list[int]:
-    return [operator.index(size) for size in (sizes if isinstance(sizes, Iterable) else [sizes])]
-
-
 @with_keywords
-def model(
-    path: Path,
-    *,
-    tokens: Sizes | None = None,
-    soc: Path | Iterable[Path] | None = None,
-    tp: Sizes = 1,
-    dp: Sizes = 1,
-    expert_parallel: bool = False,
-    scheme: str | None = None,
-    dtype: DType = None,
-    nd_weights: bool = False,
-    decode_only: bool = False,
-    group_sizes: Sizes = (),
-    largest_graph: int | None = None,
-    graphs: int | None = None,
-    no_timing: bool = False,
-    tune: bool = False,
-    effort: float = 1,
-    emit_bank: Path | None = None,
-    **options: Unpack[ModelOptions],
+def model(  # type: ignore[misc]
+    path: Path, *, soc: Path | Iterable[Path] | None = None, **options: Unpack[ModelOptions]
 ) -> ModelTimes:
     """Lists and times the int8 launches of a step. `path` is a config.json or its folder.
 
     Several chips, or several values of `tp` or `dp`, are compared in every combination.
     """
-    chosen = _core.ModelOptions()
-    chosen.tp, chosen.dp, chosen.group_sizes = listed(tp), listed(dp), listed(group_sizes)
-    chosen.expert_parallel, chosen.nd_weights, chosen.decode_only = expert_parallel, nd_weights, decode_only
-    chosen.tune, chosen.effort, chosen.emit_bank = tune, effort, path_text(emit_bank)
-    if tokens is not None:
-        chosen.tokens = listed(tokens)
-    if largest_graph is not None:
-        chosen.largest_graph = largest_graph
-    if graphs is not None:
-        chosen.most_graphs = graphs
-    socs: Iterable[Path | None] = [soc] if soc is None or isinstance(soc, str | os.PathLike) else soc
-    chips = [fields_of({"soc": each, **options}) for each in socs]
-    found = document_of(
-        _core.model(path, chips, chosen, scheme, None if dtype is None else dtype_name(dtype), not no_timing)
-    )
+    socs = [] if soc is None else [soc] if isinstance(soc, str | os.PathLike) else list(soc)
+    if soc is not None and not socs:
+        raise InputError("soc needs at least one value")
+    found = document_of(_core.model(path, [*(("soc", os.fspath(each)) for each in socs), *given_fields(options)]))
     deployments = [Deployment.read(each) for each in found["deployments"]]
     return ModelTimes.of(found, deployments=deployments, steps=next(each.steps for each in deployments if each.steps))
 
 
 @with_keywords
-def audit(
-    folder: Path,
-    *,
-    soc: Path | None = None,
-    dtype: DType = None,
-    tp: int = 1,
-    dp: int = 1,
-    expert_parallel: bool = False,
-    nd_weights: bool = False,
-    read_weights: bool = False,
-    **options: Unpack[ChipOptions],
-) -> Audit:
+def audit(folder: Path, **options: Unpack[AuditOptions]) -> Audit:
     """What will go wrong when this msmodelslim or compressed-tensors checkpoint is served."""
-    name = None if dtype is None else dtype_name(dtype)
-    fields = fields_of({"soc": soc, **options})
-    found = document_of(_core.audit(folder, fields, name, tp, dp, expert_parallel, nd_weights, read_weights))
+    found = document_of(_core.audit(folder, given_fields(options)))
     return Audit.of(found, findings=[Finding.of(each) for each in found["findings"]])

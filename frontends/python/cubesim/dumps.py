@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from cubesim import _core
+from cubesim._core import DeviceOptions
 from cubesim.dtypes import dtype_name
 from cubesim.dump_folders import DumpedCall, DumpFolder, dump_folders
 from cubesim.dump_weights import CheckpointWeights
 from cubesim.errors import CubesimWarning, InputError
 from cubesim.extras import require_extra
-from cubesim.keywords import OperatorOptions, Unpack
 from cubesim.keywords import Path as PathName
+from cubesim.keywords import Unpack
 from cubesim.options import Document
 from cubesim.results import Result, Verification
 from cubesim.verification import best_of, output_dtypes_of, verify
@@ -210,7 +211,7 @@ def why_no_tensors(folders: list[DumpFolder]) -> str:
 
 
 def verify_dump(
-    folder: PathName, *, ulp: int | None = None, checkpoint: PathName | None = None, **options: Unpack[OperatorOptions]
+    folder: PathName, *, ulp: int | None = None, checkpoint: PathName | None = None, **options: Unpack[DeviceOptions]
 ) -> DumpVerification:
     """Checks every call of a modelled operator in a folder that msprobe has dumped, or in the folders below it.
 

@@ -7,15 +7,16 @@ it calls the API; the API's own rules are in the core. `options` are those of th
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import ml_dtypes
 import numpy as np
 
 from cubesim import _core
+from cubesim._core import DeviceOptions
 from cubesim.dtypes import dtype_name
 from cubesim.errors import INNER_ERROR, RUNTIME_ERROR, CubesimWarning, InputError, not_modelled, refusal
-from cubesim.keywords import OperatorOptions, Unpack
+from cubesim.keywords import Unpack
 from cubesim.options import given_fields
 from cubesim.tensors import (
     FORMAT_FRACTAL_NZ,
@@ -32,17 +33,21 @@ from cubesim.tensors import (
     to_numpy,
 )
 
+# An operator's annotations also give its schema in `torch.ops.npu`, where a type or a format is an integer.
+Tensor = Annotated[Any, "Tensor"]
+Code = Annotated[Any, "int"]
+
 OUTPUT_DTYPES = ("int8", "int32", "float16", "bfloat16", "float32")
 INT4_DTYPES = ("int4", "quint4x2")
 CONVOLUTION_FORMATS = (1, 3, 4, 30, 32, 33)  # NHWC, NC1HWC0, FRACTAL_Z and their like in three dimensions
 
 
 def launch(
-    op: str, tensors: Mapping[str, object], values: dict[str, object], options: Mapping[str, object]
+    op: str, tensors: Mapping[str, object], arguments: dict[str, object], options: Mapping[str, object]
 ) -> list[Any]:
     """The operator's outputs, of the same kind as its first tensor."""
     as_torch = is_torch(next(iter(tensors.values())))
-    outputs, dtypes, said = _core.launch(op, passed_by_name(tensors), values, given_fields(options), as_torch)
+    outputs, dtypes, said = _core.launch(op, passed_by_name(tensors), arguments, given_fields(options), as_torch)
     for warning in said:
         warnings.warn(warning, CubesimWarning, stacklevel=3)
     if as_torch:
@@ -69,22 +74,22 @@ def require_own_dtypes(declared: Mapping[str, tuple[Any, object]]) -> None:
 
 
 def npu_quant_matmul(
-    x1: Any,
-    x2: Any,
-    scale: Any,
+    x1: Tensor,
+    x2: Tensor,
+    scale: Tensor,
     *,
-    offset: Any = None,
-    pertoken_scale: Any = None,
-    bias: Any = None,
-    output_dtype: Any = None,
-    x1_dtype: Any = None,
-    x2_dtype: Any = None,
-    pertoken_scale_dtype: Any = None,
-    scale_dtype: Any = None,
+    offset: Tensor | None = None,
+    pertoken_scale: Tensor | None = None,
+    bias: Tensor | None = None,
+    output_dtype: Code | None = None,
+    x1_dtype: Code | None = None,
+    x2_dtype: Code | None = None,
+    pertoken_scale_dtype: Code | None = None,
+    scale_dtype: Code | None = None,
     group_sizes: Sequence[int] | None = None,
-    y_scale: Any = None,
-    **options: Unpack[OperatorOptions],
-) -> Any:
+    y_scale: Tensor | None = None,
+    **options: Unpack[DeviceOptions],
+) -> Tensor:
     """The bits that the device writes for x1 (..., m, k) times x2 (..., k, n).
 
     The output is int8 unless `output_dtype` says otherwise. A plain x2 is an ND weight; `npu_format_cast(x2, 29)` or
@@ -111,10 +116,6 @@ def npu_quant_matmul(
             and dtype_name(scale.dtype) == "float32"
         ):
             raise refusal("torch_npu refuses x1_dtype with a float32 scale and bfloat16 output: leave x1_dtype out")
-    if taken := [name for name in ("transpose_x1", "transpose_x2", "out_dtype") if name in options]:
-        raise InputError(
-            f"npu_quant_matmul takes no {taken[0]}: strides carry a transposition, and output_dtype the type"
-        )
 
     left, transpose_x1 = as_stored(x1)
     weight = as_weight(x2)
@@ -127,14 +128,13 @@ def npu_quant_matmul(
         "bias": bias,
         "y_scale": y_scale,
     }
-    values: dict[str, object] = {
+    arguments: dict[str, object] = {
         "transpose_x1": transpose_x1,
         "transpose_x2": weight.transposed,
         "x2_format": options.get("x2_format") or ("nz" if weight.is_nz else "nd"),
         "out_dtype": out_dtype,
-        "forwards_offset": True,
     }
-    return launch("quant_matmul", tensors, values, options)[0]
+    return launch("quant_matmul", tensors, arguments, options)[0]
 
 
 def sole_tensor(name: str, tensors: Sequence[Any] | None) -> Any:
@@ -147,31 +147,31 @@ def sole_tensor(name: str, tensors: Sequence[Any] | None) -> Any:
 
 
 def npu_grouped_matmul(
-    x: Sequence[Any],
-    weight: Sequence[Any],
+    x: Sequence[Tensor],
+    weight: Sequence[Tensor],
     *,
-    bias: Sequence[Any] | None = None,
-    scale: Sequence[Any] | None = None,
-    offset: Sequence[Any] | None = None,
-    antiquant_scale: Sequence[Any] | None = None,
-    antiquant_offset: Sequence[Any] | None = None,
-    per_token_scale: Sequence[Any] | None = None,
-    group_list: Any = None,
-    activation_input: Sequence[Any] | None = None,
-    activation_quant_scale: Sequence[Any] | None = None,
-    activation_quant_offset: Sequence[Any] | None = None,
+    bias: Sequence[Tensor] | None = None,
+    scale: Sequence[Tensor] | None = None,
+    offset: Sequence[Tensor] | None = None,
+    antiquant_scale: Sequence[Tensor] | None = None,
+    antiquant_offset: Sequence[Tensor] | None = None,
+    per_token_scale: Sequence[Tensor] | None = None,
+    group_list: Tensor | None = None,
+    activation_input: Sequence[Tensor] | None = None,
+    activation_quant_scale: Sequence[Tensor] | None = None,
+    activation_quant_offset: Sequence[Tensor] | None = None,
     split_item: int | None = 0,
     group_type: int | None = None,
     group_list_type: int | None = 0,
     act_type: int | None = 0,
     tuning_config: Sequence[int] | None = None,
-    output_dtype: Any = None,
-    x_dtype: Any = None,
-    weight_dtype: Any = None,
-    scale_dtype: Any = None,
-    per_token_scale_dtype: Any = None,
-    **options: Unpack[OperatorOptions],
-) -> list[Any]:
+    output_dtype: Code | None = None,
+    x_dtype: Code | None = None,
+    weight_dtype: Code | None = None,
+    scale_dtype: Code | None = None,
+    per_token_scale_dtype: Code | None = None,
+    **options: Unpack[DeviceOptions],
+) -> list[Tensor]:
     """Each run of the rows of x (m, k) times its own expert's matrix of weight (experts, k, n).
 
     Every argument that is a tensor, but for `group_list`, is a list of one, and so is the result. Rows after the last
@@ -201,7 +201,7 @@ def npu_grouped_matmul(
     require_own_dtypes({name: (tensors[name], dtype) for name, dtype in declared.items()})
 
     tensors["x2"], transposed, is_nz = as_weight(tensors["x2"])
-    values: dict[str, object] = {
+    arguments: dict[str, object] = {
         "transpose_x2": transposed,
         "x2_format": options.get("x2_format") or ("nz" if is_nz else "nd"),
         "out_dtype": output_dtype_name(output_dtype),
@@ -211,26 +211,26 @@ def npu_grouped_matmul(
         "act_type": int(act_type or 0),
         "tuning_config": None if tuning_config is None else [int(entry) for entry in tuning_config],
     }
-    return launch("grouped_matmul", tensors, values, options)
+    return launch("grouped_matmul", tensors, arguments, options)
 
 
 def npu_trans_quant_param(
-    scale: Any, offset: Any = None, round_mode: int | None = 0, **options: Unpack[OperatorOptions]
-) -> Any:
+    scale: Tensor, offset: Tensor | None = None, round_mode: int | None = 0, **options: Unpack[DeviceOptions]
+) -> Tensor:
     """Packs float32 scales and offsets into int64 scale words. Mode 0 cuts a scale to 19 bits, and mode 1 rounds it."""
     return launch("scale_pack", {"scale": scale, "offset": offset}, {"round_mode": int(round_mode or 0)}, options)[0]
 
 
 def npu_dynamic_quant(
-    input: Any,
+    input: Tensor,
     *,
-    smooth_scales: Any = None,
-    group_index: Any = None,
-    dst_type: Any = None,
+    smooth_scales: Tensor | None = None,
+    group_index: Tensor | None = None,
+    dst_type: Code | None = None,
     quant_mode: str = "pertoken",
     dst_type_max: float = 0.0,
-    **options: Unpack[OperatorOptions],
-) -> tuple[Any, Any]:
+    **options: Unpack[DeviceOptions],
+) -> tuple[Tensor, Tensor]:
     """Quantizes each row of a 16-bit input by its own peak. Returns int8 values, and the scale of each row."""
     if quant_mode != "pertoken":
         raise refusal(f"quant_mode is {quant_mode!r}, but these chips quantize only per token", INNER_ERROR)
@@ -242,22 +242,22 @@ def npu_dynamic_quant(
 
 
 def npu_quantize(
-    input: Any,
-    scales: Any,
-    zero_points: Any,
-    dtype: Any,
+    input: Tensor,
+    scales: Tensor,
+    zero_points: Tensor | None,
+    dtype: Code,
     axis: int = 1,
     div_mode: bool = True,
-    **options: Unpack[OperatorOptions],
-) -> Any:
+    **options: Unpack[DeviceOptions],
+) -> Tensor:
     """Rounds `input / scales + zero_points` to int8. Without `div_mode` it multiplies by `scales` instead."""
     require_int8(dtype, on_a_device=("uint8", "quint8", "int32", "qint32") if div_mode else INT4_DTYPES)
     if div_mode and zero_points is not None and dtype_name(zero_points.dtype) == "uint8":
         zero_points = to_numpy(zero_points).astype(np.int32)  # the same numbers, in a type that the core holds
     tensors = {"x": input, "scale": scales, "offset": zero_points}
     # For AscendQuantV3, torch_npu takes every axis above -2 for the last.
-    values: dict[str, object] = {"div_mode": bool(div_mode), "axis": int(axis) if div_mode or axis <= -2 else -1}
-    return launch("static_quant", tensors, values, options)[0]
+    arguments: dict[str, object] = {"div_mode": bool(div_mode), "axis": int(axis) if div_mode or axis <= -2 else -1}
+    return launch("static_quant", tensors, arguments, options)[0]
 
 
 def require_int8(dtype: object, on_a_device: Sequence[str]) -> None:
@@ -269,7 +269,9 @@ def require_int8(dtype: object, on_a_device: Sequence[str]) -> None:
         raise refusal(f"this call cannot quantize to {name}")
 
 
-def npu_format_cast(input: Any, acl_format: Any, customize_dtype: Any = None, input_dtype: Any = None) -> Any:
+def npu_format_cast(
+    input: Tensor, acl_format: Code, customize_dtype: Code | None = None, input_dtype: Code | None = None
+) -> Tensor:
     """A copy that the device holds as NZ (format 29) or as plain rows (2 or 0), with the same shape and values.
 
     A torch tensor stays a tensor, and a NumPy array in NZ becomes an `NzWeight`. Of a transposed view, it is the

@@ -14,14 +14,14 @@ from cubesim.errors import CubesimWarning, InputError
 Fields = list[tuple[str, str]]
 Document = dict[str, Any]
 
-FROM_ENVIRONMENT = ("soc", "allow_cann9")
-
 
 def text_of(name: str, value: object, separator: str = ",") -> str:
     if isinstance(value, bool | np.bool_):
         return str(int(value))
     if isinstance(value, str | os.PathLike):
         return str(os.fspath(value))
+    if isinstance(value, Iterable) and not isinstance(value, type) and hasattr(value, "tolist"):  # NumPy's or torch's
+        return text_of(name, value.tolist(), separator)
     if isinstance(value, Mapping):
         return ",".join(f"{key}={text_of(key, each, '/')}" for key, each in value.items())
     if isinstance(value, tuple) and name == "trace_window":
@@ -36,12 +36,6 @@ def text_of(name: str, value: object, separator: str = ",") -> str:
 
 def given_fields(options: Mapping[str, object]) -> Fields:
     return [(name, text_of(name, value)) for name, value in options.items() if value is not None]
-
-
-def fields_of(options: Mapping[str, object]) -> Fields:
-    """CUBESIM_SOC and CUBESIM_ALLOW_CANN9 supply what the options leave open."""
-    defaults = {name: os.environ.get(f"CUBESIM_{name.upper()}") or None for name in FROM_ENVIRONMENT}
-    return given_fields({**defaults, **{name: value for name, value in options.items() if value is not None}})
 
 
 def path_text(path: str | os.PathLike[str] | None) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 
 from cubesim import _core
-from cubesim.keywords import CallOptions, Path, RunOptions, Unpack, with_keywords
-from cubesim.options import Document, Fields, document_of, fields_of, path_text, text_of
+from cubesim._core import CallOptions, RunOptions, TuneOptions
+from cubesim.keywords import Path, Unpack, with_keywords
+from cubesim.options import Document, Fields, document_of, given_fields, path_text
 from cubesim.results import Candidate, Padding, Simulation, Sweep, SweepRow, Tiling, Tuning
 
 
@@ -20,7 +21,9 @@ def simulate(
     **options: Unpack[RunOptions],
 ) -> Simulation:
     """How long the device takes, and why."""
-    return simulation_of(document_of(_core.simulate(fields_of({"m": m, "k": k, "n": n, **options}), path_text(trace))))
+    return simulation_of(
+        document_of(_core.simulate(given_fields({"m": m, "k": k, "n": n, **options}), path_text(trace)))
+    )
 
 
 def simulation_of(run: Document) -> Simulation:
@@ -31,15 +34,13 @@ def simulation_of(run: Document) -> Simulation:
 @with_keywords
 def tiling(m: int | None = None, k: int | None = None, n: int | None = None, **options: Unpack[CallOptions]) -> Tiling:
     """The vendor's kernel and tiling, and the rule that decided."""
-    return Tiling.of(document_of(_core.tiling(fields_of({"m": m, "k": k, "n": n, **options}))))
+    return Tiling.of(document_of(_core.tiling(given_fields({"m": m, "k": k, "n": n, **options}))))
 
 
 @with_keywords
-def tune(
-    m: int, k: int, n: int, *, effort: float = 1, emit_bank: Path | None = None, **options: Unpack[CallOptions]
-) -> Tuning:
+def tune(m: int, k: int, n: int, **options: Unpack[TuneOptions]) -> Tuning:
     """Ranks legal tilings against the vendor's. `simulate(..., tile=result.best.tile)` replays the winner."""
-    found = document_of(_core.tune(fields_of({"m": m, "k": k, "n": n, **options}), effort, path_text(emit_bank)))
+    found = document_of(_core.tune(given_fields({"m": m, "k": k, "n": n, **options})))
     return Tuning.of(
         found,
         **{name: found[name] and Candidate.of(found[name]) for name in ("vendor", "best", "bank")},
@@ -65,14 +66,13 @@ def sweep(
     `problems`, a CSV file or dictionaries of options, gives rows to run on top of each combination. Any executor may do
     the work, such as a Dask client's; without one, worker processes do.
     """
-    points = _core.expand_sweep(fields_of(axes))
+    points = _core.expand_sweep(given_fields(axes))
     if isinstance(problems, str | os.PathLike):
         points = _core.read_sweep_points(problems, points)
     elif problems is not None:
-        rows = [[(name, text_of(name, value)) for name, value in row.items() if value is not None] for row in problems]
-        points = [point + row for row in rows for point in points]
+        points = [point + row for row in map(given_fields, problems) for point in points]
     if executor is None:
-        found = document_of(_core.sweep(points, fields_of({"threads": threads})))
+        found = document_of(_core.sweep(points, given_fields({"threads": threads})))
     else:
         found = document_of(_core.join_sweep(list(executor.map(sweep_row, points))))
     return Sweep.of(found, rows=[SweepRow.of(row) for row in found["rows"]])

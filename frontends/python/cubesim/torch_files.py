@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from cubesim import _core
-from cubesim.commands import COMPARISON_FAILED, exit_status
+from cubesim.commands import COMPARISON_FAILED, exit_status, parse_options
 from cubesim.dumps import DumpVerification, load_pt, verify_dump
 from cubesim.errors import InputError
 from cubesim.tensors import to_numpy
@@ -66,15 +66,15 @@ def print_dump_verification(found: DumpVerification) -> None:
 def verify_folder(line: Sequence[str]) -> int:
     parser = argparse.ArgumentParser("cubesim verify", allow_abbrev=False)
     parser.add_argument("folder", type=Path, help="what msprobe has dumped")
-    for option in ("--soc", "--set", "--bank", "--x2-format", "--threads", "--checkpoint"):
-        parser.add_argument(option)
+    parser.add_argument("--checkpoint")
+    parser.add_argument("--x2-format")
     parser.add_argument("--ulp", type=int)
-    for flag in ("--allow-cann9", "--saturate", "--json"):
-        parser.add_argument(flag, action="store_true", default=None)
-    options = vars(parser.parse_args(line))
-    as_json = options.pop("json")
-    found = verify_dump(**options)
-    if as_json:
+    parser.add_argument("--json", action="store_true")
+    given = parse_options(parser, "device", line)
+    found = verify_dump(
+        given.folder, ulp=given.ulp, checkpoint=given.checkpoint, x2_format=given.x2_format, **given.options
+    )
+    if given.json:
         print(json.dumps(found.document, indent=1))
     else:
         print_dump_verification(found)

@@ -8,10 +8,11 @@ import ml_dtypes
 import numpy as np
 
 from cubesim import _core
+from cubesim._core import CallOptions
 from cubesim.dtypes import dtype_name
 from cubesim.errors import InputError
-from cubesim.keywords import CallOptions, Unpack, with_keywords
-from cubesim.options import fields_of, warn_of
+from cubesim.keywords import Unpack, with_keywords
+from cubesim.options import given_fields, warn_of
 from cubesim.results import Verification
 from cubesim.tensors import Array, as_stored, as_weight, passed_by_name, to_numpy
 
@@ -29,7 +30,7 @@ def as_dump(tensor: object, out_dtype: object) -> Array:
 
 
 def compare(tensors: Mapping[str, object], options: Mapping[str, object], ulp: int | None) -> Verification:
-    found = json.loads(_core.verify(fields_of(options), passed_by_name(tensors), ulp))
+    found = json.loads(_core.verify(given_fields(options), passed_by_name(tensors), ulp))
     cause = found["cause"] or {}
     histogram = {each["ulp"]: each["count"] for each in found["ulp_histogram"]}
     return Verification.of(found, cause=cause.get("name"), explanation=cause.get("text"), ulp_histogram=histogram)

@@ -32,15 +32,16 @@ Activations activations_of(const Values& values) {
     return {shape, values.find(x_dtype).value_or(DType::bfloat16)};
 }
 
-Activations activations_given(Values& values, const Tensors& inputs) {
-    if (!inputs.contains(x)) throw InputError("values need --x");
-    Activations given{inputs[x].shape, inputs[x].dtype};
-    const Shape before = values.find(batch).value_or(Shape{});
-    if (values.find(m) && approximate_count(before) * static_cast<double>(values.at(m)) == given.rows()) {
-        values.erase(m.name);
-        values.erase(batch.name);
-    }
-    return given;
+Activations activations_of(const Tensors& inputs) {
+    if (!inputs.contains(x)) throw InputError("values need the tensor x");
+    return {inputs[x].shape, inputs[x].dtype};
+}
+
+bool counts_same_rows(std::string_view field, const Values& stated, const Values& found) {
+    const auto rows = [](const Values& sizes) {
+        return approximate_count(sizes.find(batch).value_or(Shape{})) * static_cast<double>(sizes.at(m));
+    };
+    return (field == m.name || field == batch.name) && stated.find(m) && rows(stated) == rows(found);
 }
 
 Activations activations_of(const LaunchDescription& launch) {

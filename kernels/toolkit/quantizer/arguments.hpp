@@ -13,6 +13,8 @@ inline constexpr TypedField<Elements> k{"k", "K", "columns of x"};
 inline constexpr TypedField<Shape> batch{"batch", "B[,B...]", "x's dimensions before its last two"};
 inline constexpr TypedField<DType> x_dtype{"x_dtype", "TYPE", "the type of a quantizer's x; bfloat16 by default"};
 
+inline constexpr AccuracyClass accuracy{"quantizers", 18, 32};
+
 constexpr std::size_t most_dimensions = 8;
 
 /// The input of a quantizer. All dimensions but the last count as rows.
@@ -32,8 +34,11 @@ struct Activations {
 /// Throws InputError if a size is missing or 0.
 Activations activations_of(const Values& values);
 
-/// Also takes out of `values` the sizes that x meets in another spelling, such as an m that counts all its rows.
-Activations activations_given(Values& values, const Tensors& inputs);
+/// Throws InputError if there is no x.
+Activations activations_of(const Tensors& inputs);
+
+/// For Operator::is_equivalent(): m and the batch may divide x's rows in any way.
+bool counts_same_rows(std::string_view field, const Values& stated, const Values& found);
 
 /// The first input of a profiled launch. Throws InputError.
 Activations activations_of(const LaunchDescription& launch);

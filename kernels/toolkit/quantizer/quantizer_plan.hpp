@@ -23,7 +23,7 @@ public:
     Program program() const final;
     LaunchDescription launch_description() const override;
     void compute(const Tensors& tensors, const ValueOptions& options) const final;
-    std::string_view accuracy_class() const final { return soc.is_310p() ? "310P" : "quantizers"; }
+    AccuracyClass accuracy_class() const override { return soc.is_310p() ? accuracy_on_310p : accuracy; }
 
 protected:
     /// Throws a Refusal if x, which is the first use, is past cubesim's limits, or the chip's memory too small.

@@ -1,16 +1,16 @@
 """A program: its tensors and launches, and what can be done with it once it is written."""
 
-import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple
 
 import ml_dtypes
 
 from cubesim import _core
+from cubesim._core import ProgramOptions
 from cubesim.design.cores import Core, Draft, Tensor
 from cubesim.errors import InputError
 from cubesim.keywords import DType, Path, Unpack
-from cubesim.options import document_of, fields_of, given_fields, path_text
+from cubesim.options import document_of, given_fields, path_text
 from cubesim.results import Simulation
 from cubesim.studies import simulation_of
 from cubesim.tensors import is_torch, passed_by_name
@@ -21,15 +21,6 @@ Role = Literal["activation", "weight", "workspace", "staged", "output"]
 # The factor is the one figure that is fitted to CATLASS's times on a device.
 START_UP_FACTOR = 2.0
 LEAN_START_UP = (round(725 * START_UP_FACTOR), round(535 * START_UP_FACTOR))
-
-
-class TimingOptions(TypedDict, total=False):
-    warm_weights: bool | None
-    cold_activations: bool | None
-    static_graph: bool | None
-    trace_cores: Sequence[int] | str | None
-    trace_window: tuple[float, float] | str | None
-    trace_slices: int | None
 
 
 class Group(NamedTuple):
@@ -45,9 +36,9 @@ class Program:
     def __init__(
         self, title: str = "Kernel", *, soc: Path | None = None, set: Mapping[str, float] | str | None = None
     ) -> None:
-        chip = fields_of({"soc": soc, "set": set})
+        chip = given_fields({"soc": soc, "set": set})
         self._draft = Draft(title, chip)
-        self._input_files = [os.path.abspath(value) for name, value in chip if name == "soc"]
+        self._input_files = [file.absolute() for file in _core.input_files(chip)]
         self.title = title
         self.chip_name = self._draft.soc
         self.chip_cubes = self._draft.cube_cores
@@ -80,10 +71,10 @@ class Program:
         return self._draft.check()
 
     def simulate(
-        self, *, check: bool = True, trace: Path | None = None, **options: Unpack[TimingOptions]
+        self, *, check: bool = True, trace: Path | None = None, **options: Unpack[ProgramOptions]
     ) -> Simulation:
         """How long the device takes, and why. Unchecked, a kernel with a race gets a time that is too good."""
-        if unknown := options.keys() - TimingOptions.__optional_keys__:
+        if unknown := options.keys() - ProgramOptions.__annotations__.keys():
             raise TypeError(f"simulate() takes no {', '.join(sorted(unknown))}; the chip is chosen with the program")
         _core.require_writable([path_text(trace)], self._input_files)
         if check:
@@ -96,7 +87,7 @@ class Program:
         /,
         *,
         check: bool = True,
-        saturate: bool = False,
+        saturate: bool | None = None,
         threads: int | None = None,
         **named_inputs: Any,
     ) -> dict[str, Any]:

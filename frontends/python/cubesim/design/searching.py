@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from cubesim._core import ProgramOptions
 from cubesim.design.errors import ProgramError
 from cubesim.design.matmul_kernel import Matmul
 from cubesim.design.program import Program
@@ -21,7 +22,7 @@ MOST_POINTS = 100_000
 
 # These say what is computed and where, so they are the same for every point and for the vendor's kernel.
 PROBLEM_OPTIONS = ("soc", "set", "transpose_x1", "transpose_x2", "x2_format", "out_dtype")
-TIMING_OPTIONS = ("warm_weights", "cold_activations", "static_graph")
+TIMING_OPTIONS = tuple(name for name in ProgramOptions.__annotations__ if not name.startswith("trace_"))
 
 Parameters = dict[str, Any]
 

@@ -2,14 +2,15 @@
 
 from typing import Any
 
+from cubesim._core import DeviceOptions
 from cubesim.extras import require_extra
-from cubesim.keywords import OperatorOptions, Path, Unpack
+from cubesim.keywords import Path, Unpack
 
 __all__ = ["load_model"]
 
 
 def load_model(  # type: ignore[misc]
-    folder: Path, soc: Path | None = None, *, dtype: Any = None, **options: Unpack[OperatorOptions]
+    folder: Path, soc: Path | None = None, *, dtype: Any = None, **options: Unpack[DeviceOptions]
 ) -> Any:
     """The causal language model in a msmodelslim or compressed-tensors checkpoint, as vllm-ascend runs it on `soc`.
 

@@ -16,7 +16,6 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from cubesim import _core
-from cubesim.dtypes import dtype_name
 from cubesim.errors import CubesimWarning, InputError
 from cubesim.keywords import Path as PathName
 from cubesim.models.layers import (
@@ -29,7 +28,7 @@ from cubesim.models.layers import (
     add_norm_bias,
     fused_parts,
 )
-from cubesim.options import Document, document_of, fields_of
+from cubesim.options import Document, document_of, given_fields
 
 MAX_NAMES_SHOWN = 3
 
@@ -153,7 +152,7 @@ def load(path: PathName, dtype: Any, options: Mapping[str, Any]) -> Any:
     folder = Path(path)
     if not (folder / "config.json").is_file():
         raise InputError(f"{folder}: it has no config.json, so it is not a checkpoint's folder")
-    plan = document_of(_core.loading_plan(folder, fields_of(options), None if dtype is None else dtype_name(dtype)))
+    plan = document_of(_core.loading_plan(folder, given_fields({**options, "dtype": dtype})))
     config = read_config(folder, plan)
     served_as = getattr(torch, plan["dtype"])
     tensors = read_tensors(folder, plan)

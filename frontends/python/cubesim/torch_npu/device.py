@@ -10,7 +10,7 @@ from typing import Any
 
 from cubesim import _core
 from cubesim.keywords import Path
-from cubesim.options import fields_of
+from cubesim.options import given_fields
 
 DEVICES = 8
 
@@ -20,7 +20,7 @@ state = types.SimpleNamespace(index=0)
 
 
 def choose_chip(soc: Path | None, allow_cann9: bool | None) -> None:
-    _core.soc_name(fields_of({"soc": soc}))  # refuses an unknown chip now, and not at the first call
+    _core.soc_name(given_fields({"soc": soc}))  # refuses an unknown chip now, and not at the first call
     options.clear()
     options.update({name: value for name, value in [("soc", soc), ("allow_cann9", allow_cann9)] if value is not None})
 
@@ -63,11 +63,11 @@ def device(chosen: Any) -> Iterator[None]:
 
 
 def get_device_name(device: Any = None) -> str:
-    return _core.soc_name(fields_of(options))
+    return _core.soc_name(given_fields(options))
 
 
 def is_bf16_supported() -> bool:
-    return not _core.is_310p(fields_of(options))
+    return not _core.is_310p(given_fields(options))
 
 
 def nothing_to_do(*arguments: object, **keywords: object) -> None:
