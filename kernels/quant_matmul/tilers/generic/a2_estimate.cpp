@@ -2,6 +2,7 @@
 // two bytes, and a fractal is 16 elements deep.
 // Follows cache_tiling.cc and gemm/ in src/common/op_host/op_tiling/ of the vendor's cann-ops.
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/quant_matmul/tilers/divisors.hpp"
 #include "kernels/quant_matmul/tilers/generic/a2_bandwidth.hpp"
@@ -157,9 +158,10 @@ private:
         const Stage out = stores();
         const Stage feed = feeds();
         const Stage cube = multiplies();
-        const double memory =
-            in.total + out.total;  // not a number if an operand in L2 is never loaded: then it never limits
-        if (cube.total >= feed.total && !(memory > cube.total)) {
+        const double memory = in.total + out.total;
+        // The vendor's estimate is NaN for an operand in L2 that is never loaded. Memory then counts as no limit.
+        const bool cube_outlasts_memory = std::isnan(memory) || cube.total >= memory;
+        if (cube.total >= feed.total && cube_outlasts_memory) {
             const double exposed = staggered_ ? out.total : std::max(out.total - cube.one_tile, out.one_tile);
             return cube.total + in.one_tile + feed.one_tile + (two_accumulators ? out.one_tile : exposed);
         }
