@@ -3,7 +3,7 @@
 
 #include "base/text.hpp"
 #include "tests/acl/device.hpp"
-#include "tests/support/reference_data.hpp"
+#include "tests/support/golden_answers.hpp"
 
 namespace cubesim::test {
 namespace {
@@ -105,17 +105,34 @@ private:
     aclOpExecutor* executor_ = nullptr;
 };
 
+aclnnStatus status_for(const Row& row) {
+    const Session session({{"SOC", row.at("soc")}, {"ALLOW_CANN9", "1"}});
+    recent_error();
+    return StatusCase(row).status();
+}
+
 TEST(AclStatuses, EveryCaseOfTheVendorsGetsItsStatus) {
     SKIP_WITHOUT_REFERENCE("data/status_cases.csv");
     const std::vector<Row> rows = reference_table("data/status_cases.csv");
     for (const Row& row : rows) {
-        const Session session({{"SOC", row.at("soc")}, {"ALLOW_CANN9", "1"}});
         const std::string& expected = row.at("expected_status");
-        recent_error();
-        EXPECT_EQ(StatusCase(row).status(), expected == "late_failure" ? 561103 : std::stoi(expected))
+        EXPECT_EQ(status_for(row), expected == "late_failure" ? 561103 : std::stoi(expected))
             << row.at("id") << " " << row.at("reason") << ": " << recent_error();
     }
     EXPECT_EQ(rows.size(), 174U);
+}
+
+TEST(GoldenAnswers, TheStatusesOfTheVendorsCases) {
+    const auto keep_only_arguments = [](Row& row) {
+        for (const char* column : {"expected_status", "rule", "reason", "vendor_status", "vendor_asserts"})
+            row[column] = "";
+        std::string& note = row.at("note");
+        if (note.find('=') == std::string::npos && !note.starts_with("scale format")) note.clear();
+        return note.find("result=") == std::string::npos;
+    };
+    expect_golden_answers(
+        {.table = "data/status_cases.csv", .last_column = "note", .first_column = "api", .admit = keep_only_arguments},
+        [](const Row& row) { return Row{{"status", std::to_string(status_for(row))}}; });
 }
 
 }  // namespace
