@@ -12,6 +12,7 @@
 #include "base/files/output_files.hpp"
 #include "device/timing.hpp"
 #include "model/check/hazard_check.hpp"
+#include "model/chip/capabilities.hpp"
 #include "traces/chrome_trace.hpp"
 #include "traces/profile_writer.hpp"
 
@@ -95,7 +96,7 @@ Session::Session(Settings chosen, Warn warn) : settings(std::move(chosen)), warn
 }
 
 OverflowMode Session::overflow_mode(std::optional<OverflowMode> chosen) const {
-    return soc().is_310p() ? OverflowMode::saturate : chosen.value_or(settings.values.overflow);
+    return capabilities_of(soc()).has_inf_nan_mode ? chosen.value_or(settings.values.overflow) : OverflowMode::saturate;
 }
 
 std::shared_ptr<PlannedCall> Session::plan(const Operator& op, const Call& call) {

@@ -6,14 +6,16 @@
 #include <utility>
 #include <vector>
 
-#include "model/chip/soc.hpp"
+#include "model/chip/capabilities.hpp"
 #include "model/isa/instruction.hpp"
 
 namespace cubesim {
 
 class Assembler {
 public:
-    explicit Assembler(Family family) : family_(family) {}
+    explicit Assembler(Family family) : chip(capabilities_of(family)) {}
+
+    const Capabilities chip;
 
     /// What has been written since the stream's reader last emptied it.
     std::vector<Instruction>& batch() { return batch_; }
@@ -74,7 +76,6 @@ private:
     [[gnu::noinline]] void split_vector_op();
     Count take_flag(Pipe from, Pipe to, std::string_view guards);
 
-    Family family_;
     std::vector<Instruction> batch_;
     PerPipe<PerPipe<std::bitset<flags_per_pipe_pair>>> flags_in_use_{};
 };

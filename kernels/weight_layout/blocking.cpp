@@ -2,6 +2,7 @@
 #include "kernels/limits.hpp"
 #include "kernels/toolkit/untimed.hpp"
 #include "kernels/weight_layout/operators.hpp"
+#include "model/chip/capabilities.hpp"
 
 namespace cubesim {
 namespace {
@@ -20,7 +21,8 @@ void require_matrix(const TensorDescription& tensor, std::string_view name, std:
 }
 
 void require_weight_dtype(const Soc& soc, const TensorDescription& weight, std::string_view rule) {
-    require_valid(weight.dtype != DType::bfloat16 || !soc.is_310p(), rule, "a weight cannot be bfloat16 on this chip");
+    require_valid(weight.dtype != DType::bfloat16 || capabilities_of(soc).has_bfloat16, rule,
+                  "a weight cannot be bfloat16 on this chip");
     if (weight.dtype == DType::int8 || weight.dtype == DType::float16 || weight.dtype == DType::bfloat16) return;
     require_modelled(soc.is_310p() || weight.element_bytes() > size_of(DType::int32),
                      "converting a weight of {}; only int8, float16 and bfloat16 are", weight.dtype_name());

@@ -2,6 +2,7 @@
 
 #include "kernels/toolkit/untimed.hpp"
 #include "kernels/weight_layout/operators.hpp"
+#include "model/chip/capabilities.hpp"
 
 namespace cubesim {
 namespace {
@@ -11,7 +12,7 @@ constexpr std::string_view permute_rule = "rule P5";
 
 /// Elements are only moved, so any type of the same size stands for theirs.
 DType dtype_of_size(const Soc& soc, const TensorDescription& tensor) {
-    require_valid(tensor.dtype != DType::bfloat16 || !soc.is_310p(), permute_rule,
+    require_valid(tensor.dtype != DType::bfloat16 || capabilities_of(soc).has_bfloat16, permute_rule,
                   "self cannot be bfloat16 on this chip");
     for (const DType dtype : {DType::int8, DType::float16, DType::int32, DType::int64}) {
         if (size_of(dtype) == tensor.element_bytes()) return tensor.dtype.value_or(dtype);

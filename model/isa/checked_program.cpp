@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "model/chip/capabilities.hpp"
 #include "model/text/listing.hpp"
 
 namespace cubesim {
@@ -12,16 +13,17 @@ namespace {
 bool is_legal_group(const std::vector<CoreKind>& members, const Soc& soc) {
     using enum CoreKind;
     using Members = std::vector<CoreKind>;
-    if (soc.is_310p()) return members == Members{unified};
+    if (!capabilities_of(soc).has_vector_cores) return members == Members{unified};
     return members == Members{vector} || members == Members{cube} || members == Members{cube, vector} ||
            members == Members{cube, vector, vector};
 }
 
 void check_launch(const Launch& launch, const Soc& soc) {
     if (!is_legal_group(launch.members, soc)) {
-        throw error_at(
-            launch.line, "launch {}: on {} a group is {}", launch.name, soc.name,
-            soc.is_310p() ? "one unified core" : "a vector core, or a cube core with up to two vector cores");
+        throw error_at(launch.line, "launch {}: on {} a group is {}", launch.name, soc.name,
+                       capabilities_of(soc).has_vector_cores
+                           ? "a vector core, or a cube core with up to two vector cores"
+                           : "one unified core");
     }
     const Count vectors = std::ranges::count(launch.members, CoreKind::vector);
     Count most = launch.members.front() == CoreKind::vector ? soc.vector_cores : soc.cube_cores;
@@ -92,7 +94,7 @@ CheckedStream::CheckedStream(const CheckedProgram& program, const Launch& launch
       group_(group),
       member_(member),
       regions_(program.regions()),
-      rules_{program.soc().family, launch.members[member], launch.members.size() > 1} {
+      rules_{capabilities_of(program.soc()), launch.members[member], launch.members.size() > 1} {
     const std::size_t place = &launch - program.launches().data();
     if (!program.kept_.empty()) {
         kept_ = program.kept_[place][group * launch.members.size() + member];

@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "model/chip/soc.hpp"
+#include "model/chip/capabilities.hpp"
 #include "model/isa/address.hpp"
 
 namespace cubesim {
@@ -22,9 +22,12 @@ struct BrokenRule : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
+constexpr const char* only_on_a2 = "exists only on A2/A3";
+constexpr const char* only_on_310p = "exists only on the 310P";
+
 /// Each method throws BrokenRule.
 struct InstructionRules {
-    Family family;
+    Capabilities chip;
     CoreKind core;
     bool in_mixed_group;  ///< a cube core is launched with vector cores
 
@@ -51,10 +54,6 @@ struct InstructionRules {
     }
     static void apart(const Access& written, const Access& other) {
         if (overlap(written, other)) refuse(written.field, std::string("overlaps ") + other.field);
-    }
-    void only_on_a2(const char* field) const { require(family == Family::atlas_a2, field, "exists only on A2/A3"); }
-    void only_on_310p(const char* field) const {
-        require(family == Family::atlas_310p, field, "exists only on the 310P");
     }
 
     [[noreturn]] static void refuse(std::string_view field, std::string_view fault);

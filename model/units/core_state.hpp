@@ -9,6 +9,7 @@
 #include "base/host/byte_buffer.hpp"
 #include "base/host/host_isa.hpp"
 #include "base/numbers/floats.hpp"
+#include "model/chip/capabilities.hpp"
 #include "model/chip/soc.hpp"
 #include "model/host/lookahead.hpp"
 #include "model/isa/program.hpp"
@@ -47,7 +48,9 @@ public:
         return std::bit_cast<float>(static_cast<std::uint32_t>(scalar(operand.source)));
     }
     /// The 310P's casts can only saturate.
-    OverflowMode cast_overflow() const { return chip.soc.is_310p() ? OverflowMode::saturate : chip.overflow; }
+    OverflowMode cast_overflow() const {
+        return capabilities_of(chip.soc).has_inf_nan_mode ? chip.overflow : OverflowMode::saturate;
+    }
 
     /// Sets every byte of every buffer.
     void fill(std::byte value);

@@ -122,7 +122,7 @@ private:
         }
         if (!scheme.has_dynamic_tensors())
             return {{fmt::format("routed experts must be W8A8_DYNAMIC, not {}", scheme.name)}};
-        if (soc.is_310p()) return {{}, {std::string(unmodelled_310p_experts)}};
+        if (!serving_rules(soc).has_grouped_matmul) return {{}, {std::string(unmodelled_310p_experts)}};
         return verdict_on(grouped_launch(projection, projection.groups, Shape(projection.groups, 1), subject_.serving));
     }
 

@@ -31,7 +31,8 @@ public:
             require_none(suffix, values_of(suffix), [](float value) { return !std::isfinite(value); }, "not finite");
         Floats weight_scales = sound_scales("weight_scale", values_of("weight_scale"));
         if (linear_.scheme.has_dynamic_tensors()) {
-            if (!subject_.platform.soc.is_310p()) require_in_dtype("weight_scale", "", weight_scales);
+            if (serving_rules(subject_.platform.soc).casts_weight_scales)
+                require_in_dtype("weight_scale", "", weight_scales);
             if (!linear_.scheme.has_static_tensors()) check_range(subject_, linear_, weight_scales, findings_);
         }
         return linear_.scheme.has_static_tensors() ? check_static(weight_scales) : weight_scales;

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/error_statistics.hpp"
+#include "model/chip/capabilities.hpp"
 #include "model/chip/soc_figures.hpp"
 
 namespace cubesim {
@@ -42,7 +43,8 @@ double cores_in(const Sample& sample, double clock_mhz) {
 }
 
 bool clues_fit(const ChipClues& clues, const Soc& soc, double tolerance) {
-    if ((clues.unsplit_cores && !soc.is_310p()) || clues.most_cube_blocks > soc.cube_cores) return false;
+    if ((clues.unsplit_cores && capabilities_of(soc).has_vector_cores) || clues.most_cube_blocks > soc.cube_cores)
+        return false;
     const auto cores = static_cast<double>(sampled_cores(clues, soc));
     const auto fits = [&](const Sample& sample) {
         const double clock_mhz = clock_mhz_in(sample, std::ceil(sample.blocks / cores));

@@ -6,6 +6,7 @@
 #include "base/files/mapped_file.hpp"
 #include "kernels/quant_matmul/operator.hpp"
 #include "studies/checkpoint/layer_name.hpp"
+#include "studies/model/serving.hpp"
 
 namespace cubesim {
 namespace {
@@ -17,7 +18,8 @@ public:
         : model_(model),
           soc_(platform.soc),
           chosen_(std::move(chosen)),
-          takes_token_scales_(!platform.soc.is_310p() || platform.options.is_on(quant_matmul::allow_cann9)),
+          takes_token_scales_(serving_rules(platform.soc).has_token_scales ||
+                              platform.options.is_on(quant_matmul::allow_cann9)),
           prefix_(model.description.decoder_prefix().value_or(model.config.multimodal ? "model.language_model."
                                                                                       : "model.")) {}
 

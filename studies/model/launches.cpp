@@ -12,7 +12,7 @@ bool is_in_mla_preprocessing(const LayeredProjection& each, Elements tokens, con
 
 /// In compiled mode a quantize that follows a residual add and a norm joins them.
 std::string_view kernel_around_quantize(const std::string& projection, bool is_static, const Soc& soc) {
-    if (soc.is_310p()) return "";
+    if (!serving_rules(soc).has_fused_quantizers) return "";
     if (projection == "qkv_proj" || projection == "gate_up_proj")
         return is_static ? "AddRmsNormQuant" : "AddRmsNormDynamicQuant";
     return projection == "shared_experts.down_proj" && !is_static ? "DequantSwigluQuant" : "";
@@ -51,7 +51,7 @@ void add_routed(std::vector<ModelLaunch>& launches, const LayeredProjection& eac
     ModelLaunch& grouped = launches.emplace_back(product_of(
         each, grouped_launch(each.projection, routed.capacity, routed.group_sizes, serving), routed.capacity));
     grouped.group_sizes = routed.group_sizes;
-    if (soc.is_310p()) {
+    if (!serving_rules(soc).has_grouped_matmul) {
         grouped.time.error = unmodelled_310p_experts;
     } else if (is_first) {
         grouped.stands_in_for = "GroupedMatmulSwigluQuant";

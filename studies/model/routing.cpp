@@ -7,6 +7,7 @@
 #include <random>
 
 #include "base/error.hpp"
+#include "studies/model/serving.hpp"
 
 namespace cubesim {
 namespace {
@@ -32,7 +33,7 @@ Shape draw_choices(const Experts& experts, Elements tokens, std::mt19937_64& ran
 Dispatch dispatch_for(const Parallelism& parallel, const Soc& soc, Count groups, bool is_small_step) {
     constexpr Count least_mc2_ranks_on_a2 = 16;
     constexpr Count most_mc2_groups_on_a2 = 24;
-    if (parallel.ep() == 1 || soc.is_310p()) return Dispatch::all_gather;
+    if (parallel.ep() == 1 || !serving_rules(soc).has_expert_dispatch) return Dispatch::all_gather;
     if (soc.product == "Atlas A3") return is_small_step ? Dispatch::mc2 : Dispatch::all_to_all;
     const bool suits_mc2 = parallel.ep() >= least_mc2_ranks_on_a2 && groups <= most_mc2_groups_on_a2;
     return is_small_step && suits_mc2 ? Dispatch::mc2 : Dispatch::all_gather;

@@ -6,6 +6,7 @@
 #include "kernels/grouped_matmul/operator.hpp"
 #include "kernels/quant_matmul/operator.hpp"
 #include "kernels/toolkit/quantizer/arguments.hpp"
+#include "model/chip/capabilities.hpp"
 
 namespace cubesim {
 namespace {
@@ -22,7 +23,7 @@ constexpr auto float_only_layers =
 /// product of the two scales, and the layer's own bias, in the model's type.
 void set_static_types(LaunchCall& call, const Projection& projection, const Serving& serving, const Soc& soc) {
     Values& values = call.values;
-    if (serving.format == CheckpointFormat::compressed_tensors && !soc.is_310p()) {
+    if (serving.format == CheckpointFormat::compressed_tensors && serving_rules(soc).loads_compressed_tensors) {
         values.set(sizes::x2_scale_dtype, serving.dtype);
         if (projection.has_bias) values.set(sizes::bias_dtype, serving.dtype);
         return;
@@ -33,36 +34,51 @@ void set_static_types(LaunchCall& call, const Projection& projection, const Serv
 
 void set_dynamic_types(LaunchCall& call, const Projection& projection, const Serving& serving, const Soc& soc) {
     Values& values = call.values;
-    values.set(sizes::x2_scale_dtype, soc.is_310p() ? DType::float32 : serving.dtype);
+    values.set(sizes::x2_scale_dtype, serving_rules(soc).casts_weight_scales ? serving.dtype : DType::float32);
     if (projection.has_bias) values.set(sizes::bias_dtype, serving.dtype);
     // The shared expert leaves its first sums unscaled, for DequantSwigluQuant.
-    const bool keeps_sums = projection.name == "shared_experts.gate_up_proj" && !soc.is_310p();
+    const bool keeps_sums = projection.name == "shared_experts.gate_up_proj" && serving_rules(soc).has_fused_quantizers;
     if (keeps_sums) values.set(sizes::out_dtype, DType::int32);
     values.set(sizes::per_token, !keeps_sums);
 }
 
 }  // namespace
 
+ServingRules serving_rules(const Soc& soc) {
+    if (!soc.is_310p()) return {};
+    return {.loads_compressed_tensors = false,
+            .has_w8a8_mix = false,
+            .quantizes_lm_head = false,
+            .has_fused_quantizers = false,
+            .has_grouped_matmul = false,
+            .has_expert_dispatch = false,
+            .has_token_scales = false,
+            .casts_weight_scales = false,
+            .has_nd_weights = false,
+            .transposes_weights = true};
+}
+
 DType serving_dtype(std::optional<DType> chosen, std::optional<DType> models_own, const Soc& soc) {
     if (chosen && chosen != DType::float16 && chosen != DType::bfloat16)
         throw InputError("a model is served in float16 or bfloat16, not in {}", name_of(*chosen));
-    return chosen.value_or(soc.is_310p() ? DType::float16 : models_own.value_or(DType::bfloat16));
+    return chosen.value_or(capabilities_of(soc).has_bfloat16 ? models_own.value_or(DType::bfloat16) : DType::float16);
 }
 
 std::string_view refusal_of_format(CheckpointFormat format, const Soc& soc) {
-    if (format != CheckpointFormat::compressed_tensors || !soc.is_310p()) return "";
+    if (format != CheckpointFormat::compressed_tensors || serving_rules(soc).loads_compressed_tensors) return "";
     return "vllm-ascend does not load compressed-tensors on the 310P: quantize the model in msmodelslim's format";
 }
 
 std::string refusal_of_scheme(const Scheme& scheme, std::string_view layer, CheckpointFormat format, const Soc& soc) {
     if (scheme.kind == Scheme::Kind::floating) return "";
     if (!scheme.refusal.empty()) return fmt::format("vllm-ascend refuses {}: {}", scheme.name, scheme.refusal);
-    const bool is_float_head =
-        layer.ends_with("lm_head") && (soc.is_310p() || format == CheckpointFormat::compressed_tensors);
+    const bool is_float_head = layer.ends_with("lm_head") && (!serving_rules(soc).quantizes_lm_head ||
+                                                              format == CheckpointFormat::compressed_tensors);
     if (is_float_head ||
         std::ranges::any_of(float_only_layers, [&](std::string_view end) { return layer.ends_with(end); }))
         return fmt::format("vllm-ascend needs {} in float, but its scheme is {}", layer, scheme.name);
-    if (scheme.kind == Scheme::Kind::w8a8_mix && soc.is_310p()) return "vllm-ascend has no W8A8_MIX on the 310P";
+    if (scheme.kind == Scheme::Kind::w8a8_mix && !serving_rules(soc).has_w8a8_mix)
+        return "vllm-ascend has no W8A8_MIX on the 310P";
     return "";
 }
 
@@ -93,8 +109,9 @@ LaunchCall matmul_launch(const Projection& projection, const Scheme& scheme, Ele
                          const Soc& soc) {
     LaunchCall call{quant_matmul_operator().name()};
     call.values.set(sizes::m, tokens).set(sizes::k, projection.k).set(sizes::n, projection.n);
-    call.values.set(sizes::out_dtype, serving.dtype).set(sizes::transpose_x2, soc.is_310p());
-    call.values.set(sizes::x2_format, serving.nd_weights && !soc.is_310p() ? Format::nd : Format::nz);
+    call.values.set(sizes::out_dtype, serving.dtype).set(sizes::transpose_x2, serving_rules(soc).transposes_weights);
+    call.values.set(sizes::x2_format,
+                    serving.nd_weights && serving_rules(soc).has_nd_weights ? Format::nd : Format::nz);
     if (serving.runs_static(scheme)) {
         set_static_types(call, projection, serving, soc);
     } else {

@@ -7,6 +7,22 @@
 
 namespace cubesim {
 
+/// What differs between vllm-ascend's main code, whose rules are the defaults, and its package for the 310P.
+struct ServingRules {
+    bool loads_compressed_tensors = true;
+    bool has_w8a8_mix = true;
+    bool quantizes_lm_head = true;
+    bool has_fused_quantizers = true;  ///< in one kernel with the norm or the activation before them
+    bool has_grouped_matmul = true;
+    bool has_expert_dispatch = true;  ///< otherwise every rank gathers every token
+    bool has_token_scales = true;     ///< otherwise they need --allow-cann9
+    bool casts_weight_scales = true;  ///< to the model's type; otherwise they are float32
+    bool has_nd_weights = true;
+    bool transposes_weights = false;
+};
+
+ServingRules serving_rules(const Soc& soc);
+
 struct Serving {
     DType dtype = DType::bfloat16;
     CheckpointFormat format = CheckpointFormat::undescribed;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "kernels/quant_matmul/operator.hpp"
+#include "model/chip/capabilities.hpp"
 #include "model/numbers/scale_word.hpp"
 #include "studies/run/planning.hpp"
 
@@ -80,13 +81,18 @@ std::string matmul_sizes(const Problem& problem) {
                        problem.bias_dtype ? name_of(*problem.bias_dtype) : "none", name_of(problem.out_dtype));
 }
 
+bool needs_transposed_weight(const Soc& soc) { return !capabilities_of(soc).has_transposing_load; }
+
+/// Outputs other than float16 and int8 come from kernels that hand their sums to vector cores.
+bool has_float_epilogue(const Soc& soc) { return capabilities_of(soc).has_vector_cores; }
+
 ProbeCase point_case(const Soc& soc, const OpenPoint& open, std::size_t index) {
     const Point& point = open.points[index];
     const bool comes_back = open.number == saturation_point && index == 1;
     const Problem problem{.m = 1,
                           .k = comes_back ? 64 : 2,
                           .n = 2,
-                          .transpose_x2 = soc.is_310p(),
+                          .transpose_x2 = needs_transposed_weight(soc),
                           .x2_scale_dtype = point.out == float16 || point.out == int8 ? uint64 : float32,
                           .per_token = point.token_scale != 0,
                           .bias_dtype = int32,
@@ -115,7 +121,7 @@ std::vector<ProbeCase> open_point_cases(const Soc& soc) {
     for (const OpenPoint& open : open_points()) {
         for (std::size_t index = 0; index < open.points.size(); ++index) {
             const DType out = open.points[index].out;
-            if (!soc.is_310p() || out == float16 || out == int8) cases.push_back(point_case(soc, open, index));
+            if (has_float_epilogue(soc) || out == float16 || out == int8) cases.push_back(point_case(soc, open, index));
         }
     }
     return cases;
@@ -123,7 +129,7 @@ std::vector<ProbeCase> open_point_cases(const Soc& soc) {
 
 std::vector<ProbeCase> random_cases(const Soc& soc) {
     std::vector<Problem> kinds{{.bias_dtype = int32}, {.out_dtype = int8}};
-    if (!soc.is_310p()) {
+    if (has_float_epilogue(soc)) {
         kinds.push_back({.x2_scale_dtype = float32, .bias_dtype = float32, .out_dtype = bfloat16});
         kinds.push_back({.x2_scale_dtype = float32, .out_dtype = int32});
         kinds.push_back({.x2_scale_dtype = bfloat16, .per_token = true, .out_dtype = bfloat16});
@@ -133,7 +139,7 @@ std::vector<ProbeCase> random_cases(const Soc& soc) {
     for (Problem problem : kinds) {
         for (const auto& sizes : {std::tuple{7, 200, 90}, {400, 1100, 700}}) {
             std::tie(problem.m, problem.k, problem.n) = sizes;
-            problem.transpose_x2 = soc.is_310p();
+            problem.transpose_x2 = needs_transposed_weight(soc);
             const SharedPlan plan = quant_matmul_operator().plan({soc}, call_from_problem(problem), {});
             cases.push_back({probe_kind::matmul, fmt::format("random-{}", cases.size() + 1), matmul_sizes(problem),
                              "random calls give our bits", with_random_inputs(plan, cases.size()).inputs});
@@ -148,8 +154,8 @@ std::vector<ProbeCase> timing_cases(const Soc& soc) {
         cases.push_back({probe_kind::timing, "shape", matmul_sizes(problem), "-"});
     };
     for (const Elements m : {1, 16, 96, 256, 512, 1024, 4096})
-        add({.m = m, .k = 4096, .n = 4096, .transpose_x2 = soc.is_310p()});
-    if (soc.is_310p()) return cases;
+        add({.m = m, .k = 4096, .n = 4096, .transpose_x2 = needs_transposed_weight(soc)});
+    if (!has_float_epilogue(soc)) return cases;
     Problem layer{.k = 3072, .n = 5120, .x2_scale_dtype = bfloat16, .per_token = true, .out_dtype = bfloat16};
     // The tiler picks the cliffs' block width at m 5696 on 20 cores, and at m 14852 on 24.
     for (const Elements m : {96, 192, 384, 768, 1536, 5696, 14852, 15392}) {

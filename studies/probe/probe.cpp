@@ -7,6 +7,7 @@
 #include "base/files/output_files.hpp"
 #include "base/text.hpp"
 #include "kernels/quant_matmul/matmul_plan.hpp"
+#include "model/chip/capabilities.hpp"
 #include "studies/document.hpp"
 #include "studies/probe/cases.hpp"
 #include "studies/probe/verdicts.hpp"
@@ -107,7 +108,7 @@ ProbeCheck check_probe(const fs::path& folder, Request request, const Workers& w
         timing = correlate(load_cases(*profile, request, {.only = operators().front()}), workers);
         document["timing"] = correlation_document(*timing);
     }
-    if (timing && !soc_of(request).is_310p()) {
+    if (timing && capabilities_of(soc_of(request)).has_fixpipe) {
         const CaseVerdict verdict = judge_fixpipe(document["timing"]);
         document["cases"].push_back(verdict);
         held = held && verdict.held.value_or(true);  // a profile need not have the counter

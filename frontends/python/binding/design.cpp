@@ -1,6 +1,7 @@
 // cubesim._core.design: a program's declarations, and what can be done with the finished one.
 #include "frontends/python/binding/design.hpp"
 
+#include "model/chip/capabilities.hpp"
 #include "studies/exec/program_plan.hpp"
 #include "studies/run/run_document.hpp"
 
@@ -132,7 +133,7 @@ void bind_design(nb::module_& parent) {
         .def_prop_ro("soc", [](const Draft& self) { return self.soc().name; })
         .def_prop_ro("cube_cores", [](const Draft& self) { return self.soc().cube_cores; })
         .def_prop_ro("vector_cores", [](const Draft& self) { return self.soc().vector_cores; })
-        .def_prop_ro("is_310p", [](const Draft& self) { return self.soc().is_310p(); })
+        .def_prop_ro("has_fixpipe", [](const Draft& self) { return capabilities_of(self.soc()).has_fixpipe; })
         .def("tensor", &Draft::tensor)
         .def("launch", &Draft::launch, nb::rv_policy::reference_internal)
         .def("check", &Draft::check)

@@ -8,6 +8,7 @@
 #include "device/runtime.hpp"
 #include "device/turn.hpp"
 #include "frontends/python/binding/binding.hpp"
+#include "model/chip/capabilities.hpp"
 #include "studies/device_settings.hpp"
 
 namespace cubesim::python {
@@ -131,7 +132,9 @@ std::tuple<nb::list, nb::list, std::vector<std::string>> launch_operator(std::st
 void bind_operators(nb::module_& module) {
     module.def("launch", launch_operator);
     module.def("soc_name", [](const Fields& options) { return soc_of(request_from(options, {Topic::chip})).name; });
-    module.def("is_310p", [](const Fields& options) { return soc_of(request_from(options, {Topic::chip})).is_310p(); });
+    module.def("has_bfloat16", [](const Fields& options) {
+        return capabilities_of(soc_of(request_from(options, {Topic::chip}))).has_bfloat16;
+    });
     const nb::class_<TimeStamp> instant(module, "Instant");
     module.def("now", time_stamp_now, WithoutGil());
     module.def("milliseconds_between", milliseconds_between, WithoutGil());

@@ -47,13 +47,10 @@ class AiCore : public Assembler {
 public:
     using View = const TensorView&;
 
-    explicit AiCore(Family family) : Assembler(family), chip(capabilities_of(family)) {
-        capacity_.fill(std::numeric_limits<Bytes>::max());
-    }
+    explicit AiCore(Family family) : Assembler(family) { capacity_.fill(std::numeric_limits<Bytes>::max()); }
     AiCore(const AiCore&) = delete;
     AiCore& operator=(const AiCore&) = delete;
 
-    const Capabilities chip;
     /// While it is set, a barrier follows each vector operation.
     bool orders_vector_ops = false;
     /// For a kernel that uses the halves of L0A and L0B in turn.

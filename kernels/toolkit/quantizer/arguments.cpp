@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "kernels/limits.hpp"
+#include "model/chip/capabilities.hpp"
 
 namespace cubesim::quantizer {
 
@@ -72,7 +73,7 @@ std::optional<TensorDescription> given_description(const Tensors& inputs, const 
 
 void require_dtype(const TensorDescription& tensor, std::string_view name, std::vector<DType> dtypes, const Soc& soc,
                    std::string_view rule) {
-    const bool lacks_bfloat16 = soc.is_310p() && std::erase(dtypes, DType::bfloat16) > 0;
+    const bool lacks_bfloat16 = !capabilities_of(soc).has_bfloat16 && std::erase(dtypes, DType::bfloat16) > 0;
     if (std::ranges::count(dtypes, tensor.dtype) > 0) return;
     std::vector<std::string_view> names(dtypes.size());
     std::ranges::transform(dtypes, names.begin(), [](DType dtype) { return name_of(dtype); });

@@ -52,7 +52,7 @@ struct Mmad {
         rules.range("n", n, 1, largest_mmad_side);
         rules.range("k", k, 1, largest_mmad_side);
         rules.require(operands == DType::int8, "operands", "are modelled only as int8");
-        if (unit_flag != UnitFlag::off) rules.only_on_a2("unit_flag");
+        if (unit_flag != UnitFlag::off) rules.require(rules.chip.has_fixpipe, "unit_flag", only_on_a2);
     }
 
     void spell(Syntax& text) {
@@ -142,7 +142,7 @@ struct BiasToL0c {
     }
 
     void check(const InstructionRules& rules) const {
-        rules.only_on_310p("BIAS2C");
+        rules.require(!rules.chip.has_bias_table, "BIAS2C", only_on_310p);
         rules.local("fractals", fractals, 1);
         rules.local("gap", gap);
     }
@@ -180,7 +180,7 @@ struct L0cToUb {
     }
 
     void check(const InstructionRules& rules) const {
-        rules.only_on_310p("C2UB");
+        rules.require(!rules.chip.has_fixpipe, "C2UB", only_on_310p);
         conversion.check(rules);
         const bool halves = conversion.to == DType::int8;
         rules.local("dst", dst);

@@ -36,7 +36,7 @@ struct Load2d {
         rules.local("stride", src_stride);
         rules.local("gap", gap);
         if (!transpose) return;
-        rules.only_on_a2("transpose");
+        rules.require(rules.chip.has_transposing_load, "transpose", only_on_a2);
         rules.local("pair gap", pair_gap);
         const bool pairs_collide =
             pair_gap >= gap && pair_gap + 1 < repeat * (gap + 1) && (pair_gap + 1) % (gap + 1) == 0;
@@ -106,7 +106,7 @@ struct LoadTable {
     }
 
     void check(const InstructionRules& rules) const {
-        rules.only_on_a2("table");
+        rules.require(rules.chip.has_bias_table, "table", only_on_a2);
         rules.require(holds_bias() || table == Space::fixpipe_buffer, "table", "must be BT or FB");
         rules.multiple("bytes", bytes, holds_bias() ? 64 : 128);
     }

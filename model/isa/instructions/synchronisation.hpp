@@ -96,7 +96,7 @@ constexpr Count most_pending_cross_sets = 15;
 inline void check_cross_flag(Count id, Scope scope, const InstructionRules& rules) {
     rules.range("id", id, 0, cross_flag_count - 1);
     if (scope == Scope::chip) return;
-    rules.only_on_a2("a cross-core flag");
+    rules.require(rules.chip.has_vector_cores, "a cross-core flag", only_on_a2);
     rules.require(rules.in_mixed_group, "a flag within a group", "needs a launch with cube and vector cores");
 }
 

@@ -47,8 +47,8 @@ struct Copy {
 
     /// Between global memory and UB, A2/A3 copy any number of bytes at any pitch, and within UB the 310P's vector unit
     /// moves bursts of a few 16-bit lanes under a mask. Other bursts are whole blocks.
-    friend constexpr bool is_byte_exact(const Copy& op, Family family) {
-        if (family != Family::atlas_a2)
+    friend constexpr bool is_byte_exact(const Copy& op, const Capabilities& chip) {
+        if (!chip.has_byte_exact_copies)
             return op.runs_on() == Pipe::vector && op.bytes < block_bytes && op.bytes % 2 == 0;
         const bool crosses_gm = op.src.space == Space::gm || op.dst.space == Space::gm;
         return crosses_gm && (op.src.space == Space::ub || op.dst.space == Space::ub);
@@ -59,12 +59,13 @@ struct Copy {
         rules.require(src.space == Space::gm || staged(src.space), "src", "must be in GM, L1 or UB");
         rules.require(dst.space == Space::gm ? staged(src.space) : staged(dst.space) && src.space != Space::l1, "dst",
                       "cannot be reached from src");
-        if (src.space == Space::ub && dst.space == Space::l1) rules.only_on_310p("a path from UB to L1");
+        if (src.space == Space::ub && dst.space == Space::l1)
+            rules.require(!rules.chip.has_vector_cores, "a path from UB to L1", only_on_310p);
         if (atomic) check_atomic(rules);
         rules.range("bursts", bursts, 1, most_bursts);
         rules.local("bytes", bytes, 1);
         rules.range("surplus", surplus, 0, bursts == 1 && src.space == Space::gm ? bytes - 1 : 0);
-        if (bursts > 1 && !is_byte_exact(*this, rules.family)) {
+        if (bursts > 1 && !is_byte_exact(*this, rules.chip)) {
             rules.multiple("bytes", bytes, block_bytes);
             rules.range("src_pitch", src_pitch, bytes, bytes + longest_copy_gap);
             rules.range("dst_pitch", dst_pitch, bytes, bytes + longest_copy_gap);
@@ -82,10 +83,12 @@ struct Copy {
         rules.require(dst.space == Space::gm, "atomic", "needs a dst in GM");
         if (atomic_type == DType::int16) return;
         const bool on_every_chip = atomic_type == DType::float16 || atomic_type == DType::float32;
-        const bool on_a2 = atomic_type == DType::int8 || atomic_type == DType::int32 || atomic_type == DType::bfloat16;
-        if (rules.family == Family::atlas_310p)
+        const bool on_some_chips =
+            atomic_type == DType::int8 || atomic_type == DType::int32 || atomic_type == DType::bfloat16;
+        if (!rules.chip.has_all_atomic_types)
             rules.require(on_every_chip, "atomic", "adds only int16, float16 and float32 on the 310P");
-        rules.require(on_every_chip || on_a2, "atomic", "adds only int8, int16, int32, float16, bfloat16 and float32");
+        rules.require(on_every_chip || on_some_chips, "atomic",
+                      "adds only int8, int16, int32, float16, bfloat16 and float32");
         rules.multiple("dst", dst.offset, size_of(atomic_type));
         rules.multiple("bytes", bytes, size_of(atomic_type));
         if (bursts > 1) rules.multiple("dst_pitch", dst_pitch, size_of(atomic_type));
@@ -129,7 +132,7 @@ struct Nd2Nz {
     }
 
     void check(const InstructionRules& rules) const {
-        rules.only_on_a2("ND2NZ");
+        rules.require(rules.chip.has_nd2nz, "ND2NZ", only_on_a2);
         rules.require(src.space == Space::gm, "src", "must be in GM");
         rules.range("height", height, 1, tallest_nz_strip);
         rules.range("rows", rows, 1, height);

@@ -14,8 +14,9 @@ void check_vector_types(const VectorOp& op, const InstructionRules& rules) {
                   "applies only to a CAST to an integer");
     if (!converts) return;
     const auto involves = [&](DType dtype) { return op.from == dtype || op.to == dtype; };
-    if (involves(DType::bfloat16)) rules.only_on_a2("bfloat16");
-    if (involves(DType::float32) && involves(DType::int16)) rules.only_on_a2("a cast between float32 and int16");
+    if (involves(DType::bfloat16)) rules.require(rules.chip.has_bfloat16, "bfloat16", only_on_a2);
+    if (involves(DType::float32) && involves(DType::int16))
+        rules.require(rules.chip.has_int16_float_casts, "a cast between float32 and int16", only_on_a2);
 }
 
 void check_vector_operand(const VectorOp& op, const char* field, const VectorOperand& operand,

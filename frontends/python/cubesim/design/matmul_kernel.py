@@ -38,7 +38,7 @@ class Matmul(MatmulParameters, Program):
         m, k, n = self.m, self.k, self.n
         title = f"own matmul, m {m}, k {k}, n {n}, L1 tile {self.l1_tile}"
         Program.__init__(self, title, soc=self.soc, set=self.set)
-        require(not self.is_310p, "this kernel needs the fixpipe and the vector cores of an A2 or A3 chip")
+        require(self.has_fixpipe, "this kernel needs the fixpipe and the vector cores of an A2 or A3 chip")
 
         x1 = self.tensor("x1", "activation", (k, m) if self.transpose_x1 else (m, k), "int8")
         x2 = self.tensor("x2", "weight", (n, k) if self.transpose_x2 else (k, n), "int8", nz=self.x2_format == "nz")

@@ -43,7 +43,7 @@ class Program:
         self.chip_name = self._draft.soc
         self.chip_cubes = self._draft.cube_cores
         self.chip_vectors = self._draft.vector_cores
-        self.is_310p = self._draft.is_310p
+        self.has_fixpipe = self._draft.has_fixpipe
 
     def tensor(self, name: str, role: Role, shape: Sequence[int], dtype: DType, *, nz: bool = False) -> Tensor:
         """In global memory. The inputs are activations, which start in L2, and weights, which start in DRAM."""

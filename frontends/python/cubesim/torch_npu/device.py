@@ -67,7 +67,7 @@ def get_device_name(device: Any = None) -> str:
 
 
 def is_bf16_supported() -> bool:
-    return not _core.is_310p(given_fields(options))
+    return _core.has_bfloat16(given_fields(options))
 
 
 def nothing_to_do(*arguments: object, **keywords: object) -> None:
