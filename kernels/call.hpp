@@ -51,6 +51,8 @@ struct TensorDescription {
     Elements elements() const { return element_count(shape); }
     std::string_view dtype_name() const { return dtype ? name_of(*dtype) : other_dtype; }
     Bytes element_bytes() const { return dtype ? size_of(*dtype) : other_dtype_bytes; }
+    /// An int32 stands for eight int4 values.
+    bool holds_int4() const { return other_dtype == "int4" || dtype == DType::int32; }
     bool is_contiguous() const;
 
     auto operator<=>(const TensorDescription&) const = default;

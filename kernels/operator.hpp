@@ -21,6 +21,11 @@ struct Platform {
 /// A user's changes to the vendor's tiling, by the names of Operator::tiling_fields().
 using Overrides = std::vector<Setting>;
 
+/// As a profiler lists a tensor of a launch, or an empty slot if `use` is null.
+inline ProfiledTensor as_profiled(const TensorUse* use) {
+    return use == nullptr ? ProfiledTensor{} : ProfiledTensor{use->storage_shape(), use->dtype, use->format};
+}
+
 /// The bytes of a file that says nothing of their shape or type.
 struct RawTensor {
     Tensor bytes;

@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "kernels/dynamic_quant/explainer.hpp"
 #include "kernels/toolkit/random_tensors.hpp"
 
 namespace cubesim::dynamic_quant {
@@ -116,10 +115,6 @@ std::vector<std::string> DynamicPlan::unmeasured(Bytes /*read_from_dram*/) const
     const VariantRow& variant = variant_row(setup_.tiling);
     if (variant.measured) return {};
     return {fmt::format("the {} kernel", variant.name)};
-}
-
-std::unique_ptr<Explainer> DynamicPlan::explainer(const Tensors& inputs, const ValueOptions& /*options*/) const {
-    return explain_rows(setup_, inputs);
 }
 
 }  // namespace cubesim::dynamic_quant

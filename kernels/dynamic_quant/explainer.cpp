@@ -1,8 +1,7 @@
-#include "kernels/dynamic_quant/explainer.hpp"
-
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/dynamic_quant/dynamic_plan.hpp"
 #include "kernels/toolkit/quantizer/formula.hpp"
 
 namespace cubesim::dynamic_quant {
@@ -11,6 +10,7 @@ namespace {
 using quantizer::int8_bits;
 using quantizer::neighbours_of;
 
+/// Accepts a row that the device's vector divide may have given, and names the usual causes of other differences.
 class RowExplainer final : public Explainer {
 public:
     RowExplainer(const Setup& setup, const Tensors& inputs) : setup_(setup), x_(inputs[x]), smooth_(inputs[smooth]) {
@@ -156,8 +156,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Explainer> explain_rows(const Setup& setup, const Tensors& inputs) {
-    return std::make_unique<RowExplainer>(setup, inputs);
+std::unique_ptr<Explainer> DynamicPlan::explainer(const Tensors& inputs, const ValueOptions& /*options*/) const {
+    return std::make_unique<RowExplainer>(setup_, inputs);
 }
 
 }  // namespace cubesim::dynamic_quant

@@ -15,7 +15,7 @@ Problem validate(const Call& call, const Soc& soc) {
     require_plain_tensors(call, dynamic_quant_operator().slots());
     require_modelled(!call.tensors[group_index], "groupIndex");
     require_modelled(!call.tensors[out_offset], "asymmetric quantization, with an offset");
-    require_modelled(values.dtype_name() != "int4" && values.dtype != DType::int32, "int4 output");
+    require_modelled(!values.holds_int4(), "int4 output");
 
     require_dtype(input, "x", {DType::float16, DType::bfloat16}, soc, "rule D2");
     if (factors) require_dtype(*factors, "smoothScales", {*input.dtype}, soc, "rule D2");

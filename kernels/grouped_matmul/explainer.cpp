@@ -59,7 +59,7 @@ private:
     /// The output of a call like ours, but for what `change` does to it and to its tensors.
     template <class Change>
     Tensor output_if(const Change& change) const {
-        Call call = grouped_call_from_fields(plan_.fields());
+        Call call = grouped_matmul_operator().call_from_fields(plan_.fields());
         call.tensors.set(gm::group_list, description_of(inputs_[gm::group_list]));
         call.attributes.set(gm::list_entries, plan_.entries);
         Tensors tensors = inputs_;

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "kernels/grouped_matmul/validation.hpp"
+#include "kernels/grouped_matmul/problem.hpp"
 #include "kernels/toolkit/random_tensors.hpp"
 
 namespace cubesim {

@@ -1,4 +1,7 @@
+// The call that a framework makes, from sizes and types or from a user's tensors.
 #include "kernels/grouped_matmul/operator.hpp"
+
+#include <numeric>
 
 #include "kernels/grouped_matmul/grouped_plan.hpp"
 
@@ -7,46 +10,163 @@ namespace {
 
 namespace gm = grouped_matmul;
 
-class GroupedMatmul final : public Operator {
-public:
-    GroupedMatmul()
-        : Operator(
-              {"grouped_matmul",
-               {gm::x1, gm::x2, gm::x2_nz, gm::bias, gm::x2_scale, gm::offset, gm::antiquant_scale,
-                gm::antiquant_offset, gm::x1_scale, gm::group_list, gm::activation_input, gm::activation_quant_scale,
-                gm::activation_quant_offset, gm::out},
-               {gm::m, gm::k, gm::n, gm::group_sizes, gm::experts, gm::group_list_type, gm::transpose_x2, gm::x2_format,
-                gm::out_dtype, gm::x2_scale_dtype, gm::bias_dtype, gm::per_token, gm::tuning_config},
-               {grouped_profiler_type},
-               {gm::no_k_stagger},
-               {gm::decode_accuracy, gm::prefill_accuracy}}) {}
+Shape stated_group_sizes(const Values& values) {
+    const std::optional<Count> experts = values.find(gm::experts);
+    if (experts) require_list_length(*experts);
+    if (experts && !values.find(gm::group_sizes)) return even_sizes(values.at(gm::m), *experts);
+    Shape sizes = values.at(gm::group_sizes);
+    require_list_length(std::ssize(sizes));
+    if (experts && experts != std::ssize(sizes))
+        throw InputError("--group-sizes has {} sizes, but there are {} experts", sizes.size(), *experts);
+    return sizes;
+}
 
-    SharedPlan plan(const Platform& platform, const Call& call, const Overrides& /*overrides*/) const override {
-        return std::make_shared<GroupedPlan>(platform, call);
+Shape group_list_shape(Count experts, ListType type) {
+    return type == ListType::pairs ? Shape{experts, 2} : Shape{experts};
+}
+
+/// Fills in the sizes that the options leave open from the tensors that have a shape.
+Values with_grouped_sizes_from(const Tensors& inputs, Values values) {
+    if (const Shape& x = inputs[gm::x1].shape; x.size() == 2) {
+        values.set_default(gm::m, rows_of(x));
+        values.set_default(gm::k, columns_of(x));
     }
-    Call call_from_fields(const Values& values) const override { return grouped_call_from_fields(values); }
-    Call call_from_tensors(const Values& arguments, Tensors& inputs) const override {
-        return grouped_call_from_tensors(arguments, inputs);
+    if (const Shape& weight = inputs[gm::x2].shape; weight.size() == 3) {
+        const bool transposed = values.is_on(gm::transpose_x2);
+        values.set_default(gm::experts, weight.front());
+        values.set_default(transposed ? gm::n : gm::k, rows_of(weight));
+        values.set_default(transposed ? gm::k : gm::n, columns_of(weight));
     }
-    void complete_inputs(Values& fields, Tensors& inputs) const override { complete_grouped_inputs(fields, inputs); }
-    /// No tensor shows the hint, and with int32 output the scales are ignored.
-    bool is_equivalent(std::string_view field, const Values& /*stated*/, const Values& found) const override {
-        return field == gm::tuning_config.name ||
-               (field == gm::per_token.name && found.at(gm::out_dtype) == DType::int32);
-    }
-    void add_raw(const Values& values, const ByName<RawTensor>& raw, Tensors& inputs) const override {
-        add_raw_grouped_inputs(values, raw, inputs);
-    }
-    Values fields_from_launch(const LaunchDescription& launch, const Soc& /*soc*/) const override {
-        return grouped_fields_from_launch(launch);
-    }
-    std::string estimate_unrecorded(Values& values, const Soc& soc, std::optional<double> mac_us) const override {
-        return estimate_group_sizes(values, soc, mac_us);
-    }
-};
+    if (const Shape& scale = inputs[gm::x2_scale].shape; scale.size() == 2) values.set_default(gm::n, scale.back());
+    if (const Shape& list = inputs[gm::group_list].shape; !list.empty()) values.set_default(gm::experts, list.front());
+    return values;
+}
+
+/// Totals and sizes look alike, and reading one as the other can give a wrong result without any error.
+void settle_list_type(Values& values, const Tensor& list) {
+    if (list.shape.size() == 2) values.set_default(gm::group_list_type, static_cast<std::int64_t>(ListType::pairs));
+    if (!values.find(gm::group_list_type))
+        throw InputError("say what --group-list holds: --group-list-type 0 for running totals, or 1 for sizes");
+}
+
+void add_group_list(Values& values, Tensors& inputs) {
+    if (inputs.contains(gm::group_list)) return settle_list_type(values, inputs[gm::group_list]);
+    if (!values.find(gm::group_sizes) && !values.find(gm::experts))
+        throw InputError("the rows of each expert are not known: give --group-sizes or --group-list");
+    const Shape sizes = stated_group_sizes(with_grouped_sizes_from(inputs, values));
+    const ListType type = list_type_of(values);
+    inputs.set(gm::group_list,
+               group_list_tensor(group_list_entries(sizes, type), group_list_shape(std::ssize(sizes), type)));
+}
+
+/// Operands of another rank give no product, and validation then names them.
+Shape grouped_product_shape(const Shape& x, const Shape& weight, bool transposed) {
+    if (x.size() != 2 || weight.size() != 3) return {};
+    return {rows_of(x), transposed ? rows_of(weight) : columns_of(weight)};
+}
 
 }  // namespace
 
+GroupedMatmul::GroupedMatmul()
+    : Operator({"grouped_matmul",
+                {gm::x1, gm::x2, gm::x2_nz, gm::bias, gm::x2_scale, gm::offset, gm::antiquant_scale,
+                 gm::antiquant_offset, gm::x1_scale, gm::group_list, gm::activation_input, gm::activation_quant_scale,
+                 gm::activation_quant_offset, gm::out},
+                {gm::m, gm::k, gm::n, gm::group_sizes, gm::experts, gm::group_list_type, gm::transpose_x2,
+                 gm::x2_format, gm::out_dtype, gm::x2_scale_dtype, gm::bias_dtype, gm::per_token, gm::tuning_config},
+                {grouped_profiler_type},
+                {gm::no_k_stagger},
+                {gm::decode_accuracy, gm::prefill_accuracy}}) {}
+
+SharedPlan GroupedMatmul::plan(const Platform& platform, const Call& call, const Overrides& /*overrides*/) const {
+    return std::make_shared<GroupedPlan>(platform, call);
+}
+
+/// No tensor shows the hint, and with int32 output the scales are ignored.
+bool GroupedMatmul::is_equivalent(std::string_view field, const Values& /*stated*/, const Values& found) const {
+    return field == gm::tuning_config.name || (field == gm::per_token.name && found.at(gm::out_dtype) == DType::int32);
+}
+
 const Operator& grouped_matmul_operator() { return the_one<GroupedMatmul>(); }
+
+Call GroupedMatmul::call_from_fields(const Values& values) const {
+    const Shape sizes = stated_group_sizes(values);
+    const Elements rows = std::reduce(sizes.begin(), sizes.end());
+    const GroupedProblem problem{.m = values.find(gm::m).value_or(rows),
+                                 .k = values.at(gm::k),
+                                 .n = values.at(gm::n),
+                                 .experts = std::ssize(sizes),
+                                 .transpose_x2 = values.is_on(gm::transpose_x2),
+                                 .x2_format = values.find(gm::x2_format).value_or(Format::nz),
+                                 .out_dtype = values.find(gm::out_dtype).value_or(DType::float16),
+                                 .list_type = list_type_of(values)};
+    if (rows > problem.m) throw InputError("the group sizes add up to {}, which is more than m = {}", rows, problem.m);
+    if (problem.is_empty()) throw InputError("m is {} and n is {}, so nothing is launched", problem.m, problem.n);
+
+    Call call{{}, values};
+    call.attributes.set(gm::list_entries, group_list_entries(sizes, problem.list_type));
+    const auto add = [&](const TensorSlot& slot, Shape shape, DType dtype, Format format = Format::nd) {
+        call.tensors.set(slot, TensorDescription{std::move(shape), dtype, format});
+    };
+    add(gm::x1, {problem.m, problem.k}, DType::int8);
+    add(gm::x2, problem.x2_dimensions(), DType::int8, problem.x2_format);
+    add(gm::group_list, group_list_shape(problem.experts, problem.list_type), DType::int64);
+    add(gm::out, {problem.m, problem.n}, problem.out_dtype);
+    if (problem.dequantises())
+        add(gm::x2_scale, {problem.experts, problem.n},
+            values.find(gm::x2_scale_dtype).value_or(problem.scale_dtype()));
+    if (values.is_on(gm::per_token)) add(gm::x1_scale, {problem.m}, DType::float32);
+    if (const std::optional<DType> bias = values.find(gm::bias_dtype))
+        add(gm::bias, {problem.experts, problem.n}, *bias);
+    return call;
+}
+
+void GroupedMatmul::complete_inputs(Values& values, Tensors& inputs) const {
+    if (!inputs.contains(gm::x1) || inputs.contains(gm::x2) == inputs.contains(gm::x2_nz))
+        throw InputError("values need --x1, and one of --x2 and --x2-nz");
+    add_group_list(values, inputs);
+    if (inputs.contains(gm::x2_nz)) {
+        const Call outline = call_from_fields(with_grouped_sizes_from(inputs, values));
+        inputs.set(gm::x2, weight_in_blocks(inputs[gm::x2_nz], outline.tensors[gm::x2]->shape));
+        inputs.erase(gm::x2_nz);
+        if (values.find(gm::x2_format) == Format::nd)
+            throw InputError("--x2-format disagrees with the tensors, where it is nz");
+    }
+}
+
+Call GroupedMatmul::call_from_tensors(const Values& arguments, Tensors& inputs) const {
+    Call call{{}, arguments};
+    for (const auto& [name, tensor] : inputs) {
+        const Format format = name == gm::x2.name ? arguments.find(gm::x2_format).value_or(Format::nz) : Format::nd;
+        const bool is_required = name == gm::x1.name || name == gm::x2.name || name == gm::group_list.name;
+        if (is_required || tensor.shape != Shape{0})
+            call.tensors.set(name, TensorDescription{tensor.shape, tensor.dtype, format});
+    }
+    const Tensor& list = inputs[gm::group_list];
+    if (list.dtype == DType::int64 && list.size() <= 2 * most_list_entries)
+        call.attributes.set(gm::list_entries, list.integers());
+    const Shape out =
+        grouped_product_shape(inputs[gm::x1].shape, inputs[gm::x2].shape, arguments.is_on(gm::transpose_x2));
+    call.tensors.set(gm::out, TensorDescription{out, arguments.find(gm::out_dtype).value_or(DType::float16)});
+    return call;
+}
+
+void GroupedMatmul::add_raw(const Values& stated, const ByName<RawTensor>& raw, Tensors& inputs) const {
+    Values values = stated;
+    if (raw.contains(gm::group_list)) {
+        const RawTensor& list = raw[gm::group_list];
+        const Bytes entry_bytes = size_of(DType::int64) * (list_type_of(values) == ListType::pairs ? 2 : 1);
+        const Shape shape = group_list_shape(std::ssize(list.bytes.bytes) / entry_bytes, list_type_of(values));
+        inputs.set(gm::group_list, list.as(DType::int64, {shape}));
+    }
+    values.set(gm::per_token, true).set_default(gm::bias_dtype, DType::int32);
+    const Call call = call_from_fields(with_grouped_sizes_from(inputs, values));
+    for (const auto& [slot, tensor] : raw) {
+        const bool is_blocked = slot == gm::x2_nz.name;
+        const std::optional<TensorDescription>& wanted = call.tensors[is_blocked ? gm::x2.name : slot];
+        if (!wanted) throw InputError("{}: with int32 output the call has no {}", tensor.file, slot);
+        inputs.set(slot, tensor.as(*wanted->dtype, {is_blocked ? nz_storage_shape(wanted->shape) : wanted->shape}));
+    }
+}
 
 }  // namespace cubesim

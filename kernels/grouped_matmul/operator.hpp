@@ -62,12 +62,18 @@ inline constexpr AccuracyClass prefill_accuracy{"grouped, prefill", 26, 60};
 
 }  // namespace grouped_matmul
 
-/// The operator's functions.
-Call grouped_call_from_fields(const Values& values);
-Call grouped_call_from_tensors(const Values& arguments, const Tensors& inputs);
-void complete_grouped_inputs(Values& values, Tensors& inputs);
-void add_raw_grouped_inputs(Values values, const ByName<RawTensor>& raw, Tensors& inputs);
-Values grouped_fields_from_launch(const LaunchDescription& launch);
-std::string estimate_group_sizes(Values& values, const Soc& soc, std::optional<double> mac_us);
+class GroupedMatmul final : public Operator {
+public:
+    GroupedMatmul();
+
+    SharedPlan plan(const Platform& platform, const Call& call, const Overrides& overrides) const override;
+    Call call_from_fields(const Values& values) const override;
+    Call call_from_tensors(const Values& arguments, Tensors& inputs) const override;
+    void complete_inputs(Values& values, Tensors& inputs) const override;
+    bool is_equivalent(std::string_view field, const Values& stated, const Values& found) const override;
+    void add_raw(const Values& stated, const ByName<RawTensor>& raw, Tensors& inputs) const override;
+    Values fields_from_launch(const LaunchDescription& launch, const Soc& soc) const override;
+    std::string estimate_unrecorded(Values& values, const Soc& soc, std::optional<double> mac_us) const override;
+};
 
 }  // namespace cubesim

@@ -2,6 +2,8 @@
 
 #include "base/numbers/dtype.hpp"
 #include "base/shape.hpp"
+#include "kernels/call.hpp"
+#include "model/chip/soc.hpp"
 #include "model/numbers/nz_layout.hpp"
 
 namespace cubesim {
@@ -31,5 +33,12 @@ struct GroupedProblem {
     Shape x2_dimensions() const { return matrix_shape({experts}, k, n, transpose_x2); }
     MatrixShape x2_shape() const { return {experts, transpose_x2 ? n : k, transpose_x2 ? k : n}; }
 };
+
+// The rules by which the API refuses a grouped matmul. docs/grouped.md lists them under the same names.
+
+/// Throws Refusal.
+GroupedProblem validate_grouped(const Call& call, const Soc& soc);
+ListType list_type_of(const Values& values);
+void require_list_length(Count entries);
 
 }  // namespace cubesim

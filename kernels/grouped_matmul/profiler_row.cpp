@@ -55,16 +55,11 @@ Shape sizes_that_take(double mac_us, const GroupedPlan& plan) {
 }  // namespace
 
 LaunchDescription GroupedPlan::launch_description() const {
-    const auto shown = [&](const TensorSlot& slot) -> ProfiledTensor {
-        const TensorUse* use = use_of(slot);
-        if (use == nullptr) return {};
-        return {use->storage_shape(), use->dtype, use->format};
-    };
     LaunchDescription launch{
         .type = std::string(grouped_profiler_type),
         .api = problem.x2_format == Format::nz ? "aclnnGroupedMatmulWeightNz" : "aclnnGroupedMatmulV5",
-        .outputs = {shown(gm::out)}};
-    for (const TensorSlot& slot : profiled_grouped_inputs) launch.inputs.push_back(shown(slot));
+        .outputs = {as_profiled(use_of(gm::out))}};
+    for (const TensorSlot& slot : profiled_grouped_inputs) launch.inputs.push_back(as_profiled(use_of(slot)));
     launch.inputs[1].transposed = problem.transpose_x2;
     const Values values = fields();
     for (const Field& field : recorded_grouped_fields) {
@@ -73,7 +68,7 @@ LaunchDescription GroupedPlan::launch_description() const {
     return launch;
 }
 
-Values grouped_fields_from_launch(const LaunchDescription& launch) {
+Values GroupedMatmul::fields_from_launch(const LaunchDescription& launch, const Soc& /*soc*/) const {
     const ProfiledTensor& x = profiled_input(launch, gm::x1);
     const ProfiledTensor& weight = profiled_input(launch, gm::x2);
     if (x.dtype != DType::int8 || weight.dtype != DType::int8) throw NotModelled("its inputs are not int8");
@@ -108,11 +103,11 @@ Values grouped_fields_from_launch(const LaunchDescription& launch) {
     return values;
 }
 
-std::string estimate_group_sizes(Values& values, const Soc& soc, std::optional<double> mac_us) {
+std::string GroupedMatmul::estimate_unrecorded(Values& values, const Soc& soc, std::optional<double> mac_us) const {
     if (values.find(gm::group_sizes)) return "";
     if (!mac_us)
         return "GroupedMatmul's group sizes are not recorded, so its experts are taken to share all rows evenly";
-    values.set(gm::group_sizes, sizes_that_take(*mac_us, GroupedPlan(Platform{soc}, grouped_call_from_fields(values))));
+    values.set(gm::group_sizes, sizes_that_take(*mac_us, GroupedPlan(Platform{soc}, call_from_fields(values))));
     return "GroupedMatmul's group sizes are not recorded, so they are estimated from its mean MAC time";
 }
 

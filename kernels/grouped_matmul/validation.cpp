@@ -1,9 +1,8 @@
 // Follows op_api/aclnn_grouped_matmul.cpp of ops-transformer 9.1.0.
-#include "kernels/grouped_matmul/validation.hpp"
-
 #include <algorithm>
 
 #include "kernels/grouped_matmul/operator.hpp"
+#include "kernels/grouped_matmul/problem.hpp"
 #include "kernels/limits.hpp"
 
 namespace cubesim {
@@ -11,15 +10,12 @@ namespace {
 
 namespace gm = grouped_matmul;
 
-/// Floats, or weights that are narrower than the activations. An int32 stands for eight int4 values.
+/// Floats, or weights that are narrower than the activations.
 bool is_other_mode(const TensorDescription& x, const TensorDescription& weight) {
-    const auto is_int4 = [](const TensorDescription& tensor) {
-        return tensor.other_dtype == "int4" || tensor.dtype == DType::int32;
-    };
     if (x.dtype == DType::float16 || x.dtype == DType::bfloat16)
-        return weight.dtype == x.dtype || weight.dtype == DType::int8 || is_int4(weight);
+        return weight.dtype == x.dtype || weight.dtype == DType::int8 || weight.holds_int4();
     if (x.dtype == DType::float32) return weight.dtype == x.dtype;
-    return (x.dtype == DType::int8 || is_int4(x)) && is_int4(weight);
+    return (x.dtype == DType::int8 || x.holds_int4()) && weight.holds_int4();
 }
 
 class GroupedValidator {

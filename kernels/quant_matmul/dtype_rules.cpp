@@ -1,12 +1,13 @@
-#include "kernels/quant_matmul/dtype_rules.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "kernels/quant_matmul/operator.hpp"
+
 namespace cubesim {
 namespace {
 
+namespace qm = quant_matmul;
 using enum DType;
 using DTypes = std::vector<DType>;
 
@@ -57,28 +58,29 @@ std::string_view scale_cure(const TensorDescription& scale, const LegalTypes& ro
 
 }  // namespace
 
-void check_dtypes(const MatmulCall& call, const Soc& soc, bool allow_cann9) {
-    for (const auto& [name, tensor] : {std::pair{"x1", &call.x1}, {"x2", &call.x2}}) {
-        if ((*tensor)->dtype != int8)
-            refuse_dtype(fmt::format("{} is {}, but must be int8", name, (*tensor)->dtype_name()));
+void check_dtypes(const Call& call, const Soc& soc, bool allow_cann9) {
+    for (const TensorSlot& slot : {qm::x1, qm::x2}) {
+        if (call.tensors[slot]->dtype != int8)
+            refuse_dtype(fmt::format("{} is {}, but must be int8", slot.api_name, call.tensors[slot]->dtype_name()));
     }
-    const bool per_token = call.x1_scale.has_value();
-    if (per_token && call.x1_scale->dtype != float32)
-        refuse_dtype(fmt::format("x1Scale is {}: cast it to float32", call.x1_scale->dtype_name()));
+    const bool per_token = call.tensors[qm::x1_scale].has_value();
+    if (per_token && call.tensors[qm::x1_scale]->dtype != float32)
+        refuse_dtype(fmt::format("x1Scale is {}: cast it to float32", call.tensors[qm::x1_scale]->dtype_name()));
 
+    const TensorDescription& scale = *call.tensors[qm::x2_scale];
+    const TensorDescription& out = *call.tensors[qm::out];
     const std::string context = fmt::format("on {} {} x1Scale", soc.product, per_token ? "with" : "without");
     DTypes outputs;
     for (const LegalTypes& row : dtype_table(soc)) {
         if (row.per_token != per_token) continue;
         outputs.push_back(row.out);
-        if (call.out->dtype != row.out) continue;
-        if (!is_among(*call.x2_scale, row.x2_scale)) {
-            refuse_dtype(fmt::format("x2Scale is {}, but {} output {} needs {}: {}", call.x2_scale->dtype_name(),
-                                     name_of(row.out), context, choices(row.x2_scale),
-                                     scale_cure(*call.x2_scale, row)));
+        if (out.dtype != row.out) continue;
+        if (!is_among(scale, row.x2_scale)) {
+            refuse_dtype(fmt::format("x2Scale is {}, but {} output {} needs {}: {}", scale.dtype_name(),
+                                     name_of(row.out), context, choices(row.x2_scale), scale_cure(scale, row)));
         }
-        if (call.bias && !is_among(*call.bias, row.bias)) {
-            refuse_dtype(fmt::format("bias is {}, but {} output {} needs {}", call.bias->dtype_name(), name_of(row.out),
+        if (const auto& bias = call.tensors[qm::bias]; bias && !is_among(*bias, row.bias)) {
+            refuse_dtype(fmt::format("bias is {}, but {} output {} needs {}", bias->dtype_name(), name_of(row.out),
                                      context, choices(row.bias)));
         }
         if (per_token && soc.is_310p() && !allow_cann9) {
@@ -88,7 +90,7 @@ void check_dtypes(const MatmulCall& call, const Soc& soc, bool allow_cann9) {
         }
         return;
     }
-    refuse_dtype(fmt::format("out is {}, but {} it must be {}", call.out->dtype_name(), context, choices(outputs)));
+    refuse_dtype(fmt::format("out is {}, but {} it must be {}", out.dtype_name(), context, choices(outputs)));
 }
 
 DType passed_scale_dtype(std::optional<DType> given, DType out, bool per_token) {

@@ -10,7 +10,6 @@
 #include "base/numbers/float_environment.hpp"
 #include "kernels/quant_matmul/choose_tiling.hpp"
 #include "kernels/quant_matmul/generate.hpp"
-#include "kernels/quant_matmul/profiler_row.hpp"
 #include "kernels/quant_matmul/retile.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
 #include "kernels/quant_matmul/vendor_faults.hpp"
@@ -55,7 +54,7 @@ void use_bank(Platform& platform, std::shared_ptr<const Bank> bank) {
 
 MatmulPlan plan_matmul(const Platform& platform, const Call& call, const Overrides& overrides) {
     const DefaultFloatEnvironment environment;
-    ValidCall valid = validate(unpack_arguments(call), platform.soc, platform.options.is_on(qm::allow_cann9));
+    ValidCall valid = validate(call, platform.soc, platform.options.is_on(qm::allow_cann9));
     MatmulPlan plan(platform.soc, std::move(valid.problem), {}, !platform.options.is_on(qm::no_k_stagger));
     plan.warnings = std::move(valid.warnings);
     plan.mistakes = std::move(valid.mistakes);
@@ -99,8 +98,6 @@ Summary MatmulPlan::summary() const {
     for (const TilingField& field : tiling_fields()) summary.tiling.set(field.name, tiling.*field.member);
     return summary;
 }
-
-LaunchDescription MatmulPlan::launch_description() const { return cubesim::launch_description(problem); }
 
 Tensors MatmulPlan::random_inputs(std::uint64_t seed) const {
     const float typical_sum = typical_sum_of_products(problem.k);

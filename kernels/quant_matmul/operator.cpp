@@ -1,66 +1,40 @@
 #include "kernels/quant_matmul/operator.hpp"
 
-#include "kernels/quant_matmul/dtype_rules.hpp"
 #include "kernels/quant_matmul/matmul_plan.hpp"
-#include "kernels/quant_matmul/profiler_row.hpp"
 #include "kernels/quant_matmul/tilers/bank.hpp"
 
 namespace cubesim {
-namespace {
 
 namespace qm = quant_matmul;
 
-constexpr std::array<std::pair<std::string_view, Api>, 4> matmul_apis{
-    {{"weight_nz", Api::weight_nz}, {"v3", Api::v3}, {"v4", Api::v4}, {"v5", Api::v5}}};
+QuantMatmul::QuantMatmul()
+    : Operator({"quant_matmul",
+                {qm::x1, qm::x2, qm::x2_nz, qm::x2_scale, qm::x1_scale, qm::x2_offset, qm::bias, qm::y_scale,
+                 qm::x1_offset, qm::y_offset, qm::out},
+                {qm::m, qm::k, qm::n, qm::batch, qm::x2_batch, qm::transpose_x1, qm::transpose_x2, qm::x2_format,
+                 qm::out_dtype, qm::x2_scale_dtype, qm::bias_dtype, qm::per_token, qm::per_tensor, qm::batched_bias},
+                {quant_matmul_profiler_type},
+                {qm::bank, qm::allow_cann9, qm::no_k_stagger},
+                {qm::small_m_accuracy, qm::medium_m_accuracy, qm::large_m_accuracy, qm::nd_accuracy}}) {}
 
-class QuantMatmul final : public Operator {
-public:
-    QuantMatmul()
-        : Operator(
-              {"quant_matmul",
-               {qm::x1, qm::x2, qm::x2_nz, qm::x2_scale, qm::x1_scale, qm::x2_offset, qm::bias, qm::y_scale,
-                qm::x1_offset, qm::y_offset, qm::out},
-               {qm::m, qm::k, qm::n, qm::batch, qm::x2_batch, qm::transpose_x1, qm::transpose_x2, qm::x2_format,
-                qm::out_dtype, qm::x2_scale_dtype, qm::bias_dtype, qm::per_token, qm::per_tensor, qm::batched_bias},
-               {quant_matmul_profiler_type},
-               {qm::bank, qm::allow_cann9, qm::no_k_stagger},
-               {qm::small_m_accuracy, qm::medium_m_accuracy, qm::large_m_accuracy, qm::nd_accuracy}}) {}
+/// The user's banks come before those of an installed CANN.
+void QuantMatmul::load_files(Platform& platform) const {
+    const auto banks = std::make_shared<Bank>();
+    for (const std::string& file : platform.options.find(qm::bank).value_or(FileNames{})) banks->add_file(file);
+    banks->add_installed(platform.soc);
+    use_bank(platform, banks);
+}
 
-    /// The user's banks come before those of an installed CANN.
-    void load_files(Platform& platform) const override {
-        const auto banks = std::make_shared<Bank>();
-        for (const std::string& file : platform.options.find(qm::bank).value_or(FileNames{})) banks->add_file(file);
-        banks->add_installed(platform.soc);
-        use_bank(platform, banks);
-    }
+SharedPlan QuantMatmul::plan(const Platform& platform, const Call& call, const Overrides& overrides) const {
+    return std::make_shared<MatmulPlan>(plan_matmul(platform, call, overrides));
+}
+Call QuantMatmul::call_from_fields(const Values& values) const { return call_from_problem(problem_of(values)); }
 
-    SharedPlan plan(const Platform& platform, const Call& call, const Overrides& overrides) const override {
-        return std::make_shared<MatmulPlan>(plan_matmul(platform, call, overrides));
-    }
-    Call call_from_fields(const Values& values) const override { return call_from_problem(problem_of(values)); }
-    Call call_from_tensors(const Values& arguments, Tensors& inputs) const override {
-        return matmul_call_from_tensors(arguments, inputs);
-    }
-    void complete_inputs(Values& fields, Tensors& inputs) const override { complete_matmul_inputs(fields, inputs); }
-    bool is_equivalent(std::string_view field, const Values& stated, const Values& found) const override {
-        return is_equivalent_matmul_field(field, stated, found);
-    }
-    void add_raw(const Values& values, const ByName<RawTensor>& raw, Tensors& inputs) const override {
-        add_raw_matmul_inputs(values, raw, inputs);
-    }
-    Values fields_from_launch(const LaunchDescription& launch, const Soc& soc) const override {
-        return matmul_fields_from_launch(launch, soc);
-    }
-    void complete_measured(Values& values, const Soc& soc) const override { complete_measured_matmul(values, soc); }
-    std::vector<std::string_view> tiling_fields() const override {
-        std::vector<std::string_view> names{"kernel"};
-        for (const TilingField& field : cubesim::tiling_fields()) names.push_back(field.name);
-        return names;
-    }
-};
-
-}  // namespace
-
+std::vector<std::string_view> QuantMatmul::tiling_fields() const {
+    std::vector<std::string_view> names{"kernel"};
+    for (const TilingField& field : cubesim::tiling_fields()) names.push_back(field.name);
+    return names;
+}
 const Operator& quant_matmul_operator() { return the_one<QuantMatmul>(); }
 
 Problem problem_of(const Values& values) {
@@ -109,27 +83,6 @@ Call call_from_problem(const Problem& problem) {
     if (problem.bias_dtype) add(qm::bias, {bias, problem.bias_dtype});
     add(qm::out, {problem.out_dimensions(), problem.out_dtype});
     return call;
-}
-
-MatmulCall unpack_arguments(const Call& call) {
-    const auto& [tensors, attributes] = call;
-    MatmulCall unpacked{.x1 = tensors[qm::x1],
-                        .x2 = tensors[qm::x2],
-                        .x1_scale = tensors[qm::x1_scale],
-                        .x2_scale = tensors[qm::x2_scale],
-                        .y_scale = tensors[qm::y_scale],
-                        .x1_offset = tensors[qm::x1_offset],
-                        .x2_offset = tensors[qm::x2_offset],
-                        .y_offset = tensors[qm::y_offset],
-                        .bias = tensors[qm::bias],
-                        .out = tensors[qm::out],
-                        .transpose_x1 = attributes.is_on(qm::transpose_x1),
-                        .transpose_x2 = attributes.is_on(qm::transpose_x2),
-                        .group_size = attributes.find(qm::group_size).value_or(0)};
-    for (const auto& [name, api] : matmul_apis) {
-        if (attributes.find(qm::api) == name) unpacked.api = api;
-    }
-    return unpacked;
 }
 
 }  // namespace cubesim

@@ -60,21 +60,34 @@ inline constexpr AccuracyClass nd_accuracy{"ND weights", 6, 5};
 
 }  // namespace quant_matmul
 
+constexpr std::string_view quant_matmul_profiler_type = "QuantBatchMatmulV3";
+
+class QuantMatmul final : public Operator {
+public:
+    QuantMatmul();
+
+    void load_files(Platform& platform) const override;
+    SharedPlan plan(const Platform& platform, const Call& call, const Overrides& overrides) const override;
+    Call call_from_fields(const Values& values) const override;
+    Call call_from_tensors(const Values& arguments, Tensors& inputs) const override;
+    void complete_inputs(Values& stated, Tensors& inputs) const override;
+    bool is_equivalent(std::string_view field, const Values& stated, const Values& found) const override;
+    void add_raw(const Values& stated, const ByName<RawTensor>& raw, Tensors& inputs) const override;
+    /// A profiler records no transposes, so they are inferred from k; where k = n leaves that open, x2 is taken as
+    /// transposed only on a chip that needs it so.
+    Values fields_from_launch(const LaunchDescription& launch, const Soc& soc) const override;
+    void complete_measured(Values& values, const Soc& soc) const override;
+    std::vector<std::string_view> tiling_fields() const override;
+};
+
 /// The problem that the sizes and types describe, not yet validated. Throws InputError if a size is missing.
 Problem problem_of(const Values& values);
 Values fields_from_problem(const Problem& problem);
 
 /// The call that a framework makes for this problem: WeightNz for an NZ weight, and otherwise V5.
 Call call_from_problem(const Problem& problem);
-MatmulCall unpack_arguments(const Call& call);
 
 /// The bytes of x2_nz as a weight of `shape`, which blocked bytes do not tell. Throws InputError unless they fit it.
 Tensor weight_in_blocks(const Tensor& blocks, const Shape& shape);
-
-/// The operator's functions of a user's tensors.
-Call matmul_call_from_tensors(const Values& arguments, Tensors& inputs);
-void complete_matmul_inputs(const Values& fields, Tensors& inputs);
-bool is_equivalent_matmul_field(std::string_view field, const Values& stated, const Values& found);
-void add_raw_matmul_inputs(Values values, const ByName<RawTensor>& raw, Tensors& inputs);
 
 }  // namespace cubesim

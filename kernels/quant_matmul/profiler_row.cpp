@@ -1,10 +1,10 @@
-#include "kernels/quant_matmul/profiler_row.hpp"
-
+// The quantized matmul as a profile's row describes it.
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "kernels/quant_matmul/dtype_rules.hpp"
+#include "kernels/quant_matmul/matmul_plan.hpp"
 #include "kernels/quant_matmul/operator.hpp"
+#include "kernels/quant_matmul/validation.hpp"
 
 namespace cubesim {
 namespace {
@@ -123,25 +123,21 @@ void read_scales_and_bias(const std::vector<ProfiledTensor>& inputs, Problem& pr
 
 }  // namespace
 
-LaunchDescription launch_description(const Problem& problem) {
-    const auto shown = [](const std::optional<TensorDescription>& tensor) -> ProfiledTensor {
-        if (!tensor) return {};
-        return {tensor->format == Format::nz ? nz_storage_shape(tensor->shape) : tensor->shape, tensor->dtype,
-                tensor->format};
-    };
-    const MatmulCall call = unpack_arguments(call_from_problem(problem));
-    LaunchDescription launch{.type = std::string(quant_matmul_profiler_type),
-                             .api = problem.x2_format == Format::nz ? "aclnnQuantMatmulWeightNz" : "aclnnQuantMatmulV5",
-                             .inputs = {shown(call.x1), shown(call.x2), shown(call.x2_scale)},
-                             .outputs = {shown(call.out)}};
+LaunchDescription MatmulPlan::launch_description() const {
+    LaunchDescription launch{
+        .type = std::string(quant_matmul_profiler_type),
+        .api = problem.x2_format == Format::nz ? "aclnnQuantMatmulWeightNz" : "aclnnQuantMatmulV5",
+        .inputs = {as_profiled(use_of(qm::x1)), as_profiled(use_of(qm::x2)), as_profiled(use_of(qm::x2_scale))},
+        .outputs = {as_profiled(use_of(qm::out))}};
     launch.inputs[x1_input].transposed = problem.transpose_x1;
     launch.inputs[x2_input].transposed = problem.transpose_x2;
-    if (call.bias || call.x1_scale)
-        launch.inputs.insert(launch.inputs.end(), {ProfiledTensor{}, shown(call.bias), shown(call.x1_scale)});
+    if (problem.bias_dtype || problem.per_token)
+        launch.inputs.insert(launch.inputs.end(),
+                             {ProfiledTensor{}, as_profiled(use_of(qm::bias)), as_profiled(use_of(qm::x1_scale))});
     return launch;
 }
 
-Values matmul_fields_from_launch(const LaunchDescription& launch, const Soc& soc) {
+Values QuantMatmul::fields_from_launch(const LaunchDescription& launch, const Soc& soc) const {
     const std::vector<ProfiledTensor>& inputs = launch.inputs;
     if (inputs.size() <= x2_input) throw InputError("it gives one shape, but a matmul has those of x1 and x2");
     if (inputs.size() > input_count || launch.outputs.size() > 1)
@@ -171,7 +167,7 @@ Values matmul_fields_from_launch(const LaunchDescription& launch, const Soc& soc
     return values;
 }
 
-void complete_measured_matmul(Values& values, const Soc& soc) {
+void QuantMatmul::complete_measured(Values& values, const Soc& soc) const {
     for (const TypedField<Elements>& size : {qm::m, qm::k, qm::n}) {
         if (!values.find(size))
             throw InputError("the table gives no {0}: it needs a column {0}, with a value in each row", size.name);

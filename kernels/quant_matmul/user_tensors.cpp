@@ -1,6 +1,6 @@
 // From a matmul's tensors as a user has them to the call that torch_npu would make.
-#include "kernels/quant_matmul/dtype_rules.hpp"
 #include "kernels/quant_matmul/operator.hpp"
+#include "kernels/quant_matmul/validation.hpp"
 #include "kernels/scale_pack/operator.hpp"
 
 namespace cubesim {
@@ -66,7 +66,7 @@ Tensor weight_in_blocks(const Tensor& blocks, const Shape& shape) {
     return {shape, DType::int8, blocks.bytes, blocks.owner, Format::nz};
 }
 
-Call matmul_call_from_tensors(const Values& arguments, Tensors& inputs) {
+Call QuantMatmul::call_from_tensors(const Values& arguments, Tensors& inputs) const {
     // torch_npu passes the packed offset on as well, which does nothing with int8 output and is refused with any other.
     const DType out = out_dtype_in(arguments);
     if (pack_scale(out, inputs) && out == DType::int8) inputs.erase(qm::x2_offset);
@@ -86,25 +86,25 @@ Call matmul_call_from_tensors(const Values& arguments, Tensors& inputs) {
     return call;
 }
 
-void complete_matmul_inputs(const Values& fields, Tensors& inputs) {
+void QuantMatmul::complete_inputs(Values& stated, Tensors& inputs) const {
     if (!inputs.contains(qm::x1) || !inputs.contains(qm::x2_scale) ||
         inputs.contains(qm::x2) == inputs.contains(qm::x2_nz)) {
         throw InputError("values need --x1, --x2-scale, and one of --x2 and --x2-nz");
     }
-    if (fields.find(qm::bias_dtype) && !inputs[qm::bias])
+    if (stated.find(qm::bias_dtype) && !inputs[qm::bias])
         throw InputError("--bias-dtype disagrees with the tensors, where it is absent: give --bias");
-    if (fields.is_on(qm::per_token) && !inputs[qm::x1_scale])
+    if (stated.is_on(qm::per_token) && !inputs[qm::x1_scale])
         throw InputError("--per-token disagrees with the tensors, where it is absent: give --x1-scale");
     if (inputs.contains(qm::x2_nz)) {
-        const Call call = call_from_problem(problem_of(with_sizes_from(inputs, fields)));
+        const Call call = call_from_problem(problem_of(with_sizes_from(inputs, stated)));
         inputs.set(qm::x2, weight_in_blocks(inputs[qm::x2_nz], call.tensors[qm::x2]->shape));
         inputs.erase(qm::x2_nz);
     }
     // A study's offset is only for packing, whatever the output.
-    if (pack_scale(out_dtype_in(fields), inputs)) inputs.erase(qm::x2_offset);
+    if (pack_scale(out_dtype_in(stated), inputs)) inputs.erase(qm::x2_offset);
 }
 
-bool is_equivalent_matmul_field(std::string_view field, const Values& stated, const Values& found) {
+bool QuantMatmul::is_equivalent(std::string_view field, const Values& stated, const Values& found) const {
     for (const TypedField<Shape>& batch : {qm::batch, qm::x2_batch}) {
         if (field == batch.name) return approximate_count(stated.at(batch)) == approximate_count(found.at(batch));
     }
@@ -114,17 +114,19 @@ bool is_equivalent_matmul_field(std::string_view field, const Values& stated, co
            holds_scale_words(found.at(qm::x2_scale_dtype));
 }
 
-void add_raw_matmul_inputs(Values values, const ByName<RawTensor>& raw, Tensors& inputs) {
+void QuantMatmul::add_raw(const Values& stated, const ByName<RawTensor>& raw, Tensors& inputs) const {
+    Values values = stated;
     values.set(qm::per_token, raw.contains(qm::x1_scale) || inputs.contains(qm::x1_scale));
     const Problem problem = problem_of(with_sizes_from(inputs, values));
-    const MatmulCall call = unpack_arguments(call_from_problem(problem));
+    const Call call = call_from_problem(problem);
     const auto add = [&](const TensorSlot& slot, DType dtype, const std::vector<Shape>& shapes) {
         if (raw.contains(slot)) inputs.set(slot, raw[slot].as(dtype, shapes));
     };
-    add(qm::x1, DType::int8, {call.x1->shape});
-    add(qm::x2, DType::int8, {call.x2->shape});
-    add(qm::x2_nz, DType::int8, {nz_storage_shape(call.x2->shape)});
-    add(qm::x2_scale, values.find(qm::x2_scale_dtype).value_or(problem.x2_scale_dtype), {call.x2_scale->shape, {1}});
+    add(qm::x1, DType::int8, {call.tensors[qm::x1]->shape});
+    add(qm::x2, DType::int8, {call.tensors[qm::x2]->shape});
+    add(qm::x2_nz, DType::int8, {nz_storage_shape(call.tensors[qm::x2]->shape)});
+    add(qm::x2_scale, values.find(qm::x2_scale_dtype).value_or(problem.x2_scale_dtype),
+        {call.tensors[qm::x2_scale]->shape, {1}});
     add(qm::x2_offset, DType::float32, {{problem.n}, {1}});
     add(qm::x1_scale, DType::float32, {{problem.m}});
     if (raw.contains(qm::bias)) {

@@ -5,10 +5,12 @@
 #include <algorithm>
 
 #include "kernels/limits.hpp"
-#include "kernels/quant_matmul/dtype_rules.hpp"
+#include "kernels/quant_matmul/operator.hpp"
 
 namespace cubesim {
 namespace {
+
+namespace qm = quant_matmul;
 
 constexpr Elements longest_last_dimension = 65535;
 
@@ -37,15 +39,15 @@ StoredMatrix stored_matrix(const TensorDescription& tensor, bool transposed, boo
 
 class Validator {
 public:
-    Validator(MatmulCall call, const Soc& soc, bool allow_cann9)
+    Validator(Call call, const Soc& soc, bool allow_cann9)
         : call_(std::move(call)), soc_(soc), allow_cann9_(allow_cann9) {}
 
     ValidCall run() {
         check_presence();
         check_ranks();
         check_dtypes(call_, soc_, allow_cann9_);
-        const StoredMatrix x1 = stored_matrix(*call_.x1, call_.transpose_x1, true);
-        const StoredMatrix x2 = stored_matrix(*call_.x2, call_.transpose_x2, call_.api != Api::weight_nz);
+        const StoredMatrix x1 = stored_matrix(x1_, call_.attributes.is_on(qm::transpose_x1), true);
+        const StoredMatrix x2 = stored_matrix(x2_, call_.attributes.is_on(qm::transpose_x2), !is_weight_nz_);
         describe_problem(x1, x2);
         check_offset();
         check_last_dimension("x1", x1.columns());
@@ -62,53 +64,47 @@ public:
 
 private:
     void check_presence() {
-        for (const auto& [name, tensor] :
-             {std::pair{"x1", &call_.x1}, {"x2", &call_.x2}, {"x2Scale", &call_.x2_scale}, {"out", &call_.out}}) {
-            if (!*tensor)
-                throw Refusal(Status::null_pointer, "rule R1", fmt::format("{} is required, but is null", name));
+        for (const TensorSlot& slot : {qm::x1, qm::x2, qm::x2_scale, qm::out, qm::x1_scale, qm::x2_offset, qm::bias,
+                                       qm::y_scale, qm::x1_offset, qm::y_offset}) {
+            if (call_.tensors[slot]) require_countable(*call_.tensors[slot]);
         }
-        for (auto* tensor : {&call_.x1, &call_.x2, &call_.x2_scale, &call_.out, &call_.x1_scale, &call_.x2_offset,
-                             &call_.bias, &call_.y_scale, &call_.x1_offset, &call_.y_offset}) {
-            if (*tensor) require_countable(**tensor);
-        }
-        // Before the reserved arguments, which the int4 modes use. An int32 stands for eight int4 values.
-        const auto is_int4 = [](const TensorDescription& tensor) {
-            return tensor.other_dtype == "int4" || tensor.dtype == DType::int32;
-        };
-        require_modelled(
-            soc_.is_310p() || !is_int4(*call_.x2) || !(is_int4(*call_.x1) || call_.x1->dtype == DType::int8),
-            "the int4 modes; x1 is {} and x2 is {}", call_.x1->dtype_name(), call_.x2->dtype_name());
-        for (const auto& [name, tensor] :
-             {std::pair{"yScale", &call_.y_scale}, {"x1Offset", &call_.x1_offset}, {"yOffset", &call_.y_offset}}) {
-            if (!*tensor || (*tensor)->elements() == 0) continue;
-            throw Refusal(call_.api == Api::v5 ? Status::null_pointer : Status::invalid_parameter, "rule R2",
-                          fmt::format("{} is reserved in the int8 modes: pass null", name));
+        // Before the reserved arguments, which the int4 modes use.
+        require_modelled(soc_.is_310p() || !x2_.holds_int4() || !(x1_.holds_int4() || x1_.dtype == DType::int8),
+                         "the int4 modes; x1 is {} and x2 is {}", x1_.dtype_name(), x2_.dtype_name());
+        for (const TensorSlot& slot : {qm::y_scale, qm::x1_offset, qm::y_offset}) {
+            if (!has_elements(slot)) continue;
+            throw Refusal(is_v5_ ? Status::null_pointer : Status::invalid_parameter, "rule R2",
+                          fmt::format("{} is reserved in the int8 modes: pass null", slot.api_name));
         }
         const bool reads_group_size =
-            call_.api == Api::weight_nz ||
-            (call_.x2_scale->dtype == DType::float32 && !call_.x1_scale && call_.out->dtype == DType::bfloat16);
-        require_valid(call_.group_size == 0 || !reads_group_size, "rule R2", "groupSize must be 0 in this call");
-        for (auto* optional : {&call_.x1_scale, &call_.x2_offset, &call_.bias}) {
-            if (*optional && (*optional)->elements() == 0) optional->reset();
+            is_weight_nz_ || (x2_scale_.dtype == DType::float32 && !x1_scale_ && out_.dtype == DType::bfloat16);
+        require_valid(call_.attributes.find(qm::group_size).value_or(0) == 0 || !reads_group_size, "rule R2",
+                      "groupSize must be 0 in this call");
+        for (const TensorSlot& slot : {qm::x1_scale, qm::x2_offset, qm::bias}) {
+            if (call_.tensors[slot] && !has_elements(slot)) call_.tensors.set(slot, std::nullopt);
         }
     }
 
+    bool has_elements(const TensorSlot& slot) const {
+        return call_.tensors[slot] && call_.tensors[slot]->elements() > 0;
+    }
+
     void check_ranks() const {
-        for (const auto& [name, tensor] : {std::pair{"x1", &*call_.x1}, {"x2", &*call_.x2}, {"out", &*call_.out}}) {
+        for (const auto& [name, tensor] : {std::pair{"x1", &x1_}, {"x2", &x2_}, {"out", &out_}}) {
             require_valid(tensor->shape.size() >= 2 && tensor->shape.size() <= 6, "rule R4",
                           "{} has shape {}, but must have 2 to 6 dimensions", name, shape_text(tensor->shape));
-            require_valid(tensor->elements() > 0 || tensor == &*call_.out, "rule R15",
+            require_valid(tensor->elements() > 0 || tensor == &out_, "rule R15",
                           "{} has shape {}, but must not be empty", name, shape_text(tensor->shape));
         }
-        const std::size_t scale_rank = call_.x2_scale->shape.size();
+        const std::size_t scale_rank = x2_scale_.shape.size();
         const auto has_blocks = [](const std::optional<TensorDescription>& scale) {
             return scale && scale->shape.size() >= 2 && scale->dtype == DType::float32;
         };
         require_modelled(
-            call_.api != Api::v5 || soc_.is_310p() || !has_blocks(call_.x1_scale) || !has_blocks(call_.x2_scale),
+            !is_v5_ || soc_.is_310p() || !has_blocks(x1_scale_) || !has_blocks(call_.tensors[qm::x2_scale]),
             "the per-block mode, which two 2-D scales select");
-        require_valid(scale_rank == 1 || (call_.api != Api::v5 && scale_rank == call_.x2->shape.size()), "rule R4",
-                      "x2Scale has shape {}: flatten it to one dimension", shape_text(call_.x2_scale->shape));
+        require_valid(scale_rank == 1 || (!is_v5_ && scale_rank == x2_.shape.size()), "rule R4",
+                      "x2Scale has shape {}: flatten it to one dimension", shape_text(x2_scale_.shape));
     }
 
     void describe_problem(const StoredMatrix& x1, const StoredMatrix& x2) {
@@ -120,41 +116,41 @@ private:
             .x2_batch = x2.batch(),
             .transpose_x1 = x1.transposed,
             .transpose_x2 = x2.transposed,
-            .x1_format = call_.x1->format,
-            .x2_format = call_.api == Api::weight_nz ? Format::nz : call_.x2->format,
-            .x2_scale_dtype = *call_.x2_scale->dtype,
-            .per_channel = call_.x2_scale->shape.front() > 1,
-            .per_token = call_.x1_scale.has_value(),
-            .bias_dtype = call_.bias ? call_.bias->dtype : std::nullopt,
-            .batched_bias = call_.bias && call_.bias->shape.size() == 3,
-            .out_dtype = *call_.out->dtype,
+            .x1_format = x1_.format,
+            .x2_format = is_weight_nz_ ? Format::nz : x2_.format,
+            .x2_scale_dtype = *x2_scale_.dtype,
+            .per_channel = x2_scale_.shape.front() > 1,
+            .per_token = x1_scale_.has_value(),
+            .bias_dtype = bias_ ? bias_->dtype : std::nullopt,
+            .batched_bias = bias_ && bias_->shape.size() == 3,
+            .out_dtype = *out_.dtype,
         };
         const Elements x2_k = x2.transposed ? x2.columns() : x2.rows();
         require_valid(problem_.k == x2_k, "rule R7",
                       "x1 {} has k = {}, but x2 {} has k = {}: check transposeX1 and transposeX2",
-                      shape_text(call_.x1->shape), problem_.k, shape_text(call_.x2->shape), x2_k);
+                      shape_text(x1_.shape), problem_.k, shape_text(x2_.shape), x2_k);
         require_valid(problem_.x1_format == Format::nd || (soc_.is_310p() && problem_.per_token), "rule R14",
                       "x1 is NZ, but must be ND");
     }
 
     void check_offset() {
-        if (!call_.x2_offset) return;
+        if (!x2_offset_) return;
         const bool v5_lets_through =
-            call_.api == Api::v5 && (problem_.out_dtype == DType::int32 || (problem_.per_token && !soc_.is_310p()));
-        require_valid(call_.x2_offset->dtype == DType::float32, "rule R6", "x2Offset is {}: cast it to float32",
-                      call_.x2_offset->dtype_name());
+            is_v5_ && (problem_.out_dtype == DType::int32 || (problem_.per_token && !soc_.is_310p()));
+        require_valid(x2_offset_->dtype == DType::float32, "rule R6", "x2Offset is {}: cast it to float32",
+                      x2_offset_->dtype_name());
         require_valid(problem_.out_dtype == DType::int8 || v5_lets_through, "rule R6",
                       "x2Offset goes only with int8 output: leave it out");
-        require_valid(call_.x2_offset->shape == Shape{1} || call_.x2_offset->shape == Shape{problem_.n}, "rule R10",
-                      "x2Offset has shape {}, but must be (1) or ({})", shape_text(call_.x2_offset->shape), problem_.n);
-        require_valid(call_.x2_offset->format == Format::nd, "rule R14", "x2Offset is NZ, but must be ND");
+        require_valid(x2_offset_->shape == Shape{1} || x2_offset_->shape == Shape{problem_.n}, "rule R10",
+                      "x2Offset has shape {}, but must be (1) or ({})", shape_text(x2_offset_->shape), problem_.n);
+        require_valid(x2_offset_->format == Format::nd, "rule R14", "x2Offset is NZ, but must be ND");
         mistakes_.emplace_back(
             "the device ignores x2Offset; only an offset packed into x2Scale (aclnnTransQuantParamV2) has an effect");
     }
 
     void check_last_dimension(std::string_view name, Elements size) {
         if (size <= longest_last_dimension) return;
-        const bool cann9_admits = !soc_.is_310p() && problem_.per_token && call_.x2_scale->shape.size() == 1;
+        const bool cann9_admits = !soc_.is_310p() && problem_.per_token && x2_scale_.shape.size() == 1;
         // n is the last dimension only of a (k, n) weight.
         const bool transposing_helps = name == "x2" && !problem_.transpose_x2 && problem_.k <= longest_last_dimension;
         require_valid(
@@ -171,10 +167,10 @@ private:
     }
 
     void check_scales() {
-        const Shape& scale = call_.x2_scale->shape;
-        require_valid((scale.front() == 1 || scale.front() == problem_.n) && call_.x2_scale->elements() > 0, "rule R10",
+        const Shape& scale = x2_scale_.shape;
+        require_valid((scale.front() == 1 || scale.front() == problem_.n) && x2_scale_.elements() > 0, "rule R10",
                       "x2Scale has shape {}, but must be (1) or ({})", shape_text(scale), problem_.n);
-        if (scale.front() == 1 && call_.x2_scale->elements() > 1) {
+        if (scale.front() == 1 && x2_scale_.elements() > 1) {
             warnings_.push_back(fmt::format(
                 "x2Scale has shape {}, so the device uses only its first element; flatten it for a scale per channel",
                 shape_text(scale)));
@@ -186,8 +182,8 @@ private:
                 ? ""
                 : fmt::format("; for a scale per token of every batch, reshape x1 to ({}, {}) and x1Scale to ({})",
                               batches * problem_.m, problem_.k, batches * problem_.m);
-        require_valid(call_.x1_scale->shape == Shape{problem_.m}, "rule R10",
-                      "x1Scale has shape {}, but must be ({}){}", shape_text(call_.x1_scale->shape), problem_.m, cure);
+        require_valid(x1_scale_->shape == Shape{problem_.m}, "rule R10", "x1Scale has shape {}, but must be ({}){}",
+                      shape_text(x1_scale_->shape), problem_.m, cure);
         if (batches > 1)
             warnings_.push_back(fmt::format("x1Scale has {} elements, which are reused for all {} batches{}",
                                             problem_.m, batches, cure));
@@ -205,14 +201,14 @@ private:
                               [](Elements own, Elements full) { return own == 1 || own == full; });
         };
         require_valid(stretches(problem_.x1_batch) && stretches(problem_.x2_batch), "rule R11",
-                      "the batch dimensions of x1 {} and x2 {} do not broadcast", shape_text(call_.x1->shape),
-                      shape_text(call_.x2->shape));
+                      "the batch dimensions of x1 {} and x2 {} do not broadcast", shape_text(x1_.shape),
+                      shape_text(x2_.shape));
     }
 
     void check_bias_and_output() const {
         const Shape batch = problem_.out_batch();
-        if (call_.bias) {
-            const Shape& bias = call_.bias->shape;
+        if (bias_) {
+            const Shape& bias = bias_->shape;
             const bool per_batch = batch.size() == 1 && bias == Shape{batch.front(), 1, problem_.n};
             require_valid(
                 bias == Shape{problem_.n} || per_batch, "rule R12",
@@ -220,19 +216,18 @@ private:
                 shape_text(bias), problem_.n, problem_.n);
         }
         const Shape out = problem_.out_dimensions();
-        require_valid(
-            call_.out->shape == out || (batch.empty() && call_.out->shape == Shape{problem_.m, 1, problem_.n}),
-            "rule R13", "out has shape {}, but must be {}", shape_text(call_.out->shape), shape_text(out));
+        require_valid(out_.shape == out || (batch.empty() && out_.shape == Shape{problem_.m, 1, problem_.n}),
+                      "rule R13", "out has shape {}, but must be {}", shape_text(out_.shape), shape_text(out));
     }
 
     void check_nz_storage(const StoredMatrix& x2) {
         const Shape wanted = nz_storage_shape(x2.shape);
-        const Shape& storage = call_.x2->storage_shape;
-        if (call_.api == Api::weight_nz) {
+        const Shape& storage = x2_.storage_shape;
+        if (is_weight_nz_) {
             require_valid(element_count(storage) == element_count(wanted), "rule R3",
                           "x2 has storage {}, but NZ is {}: convert it with aclnnTransMatmulWeight",
                           shape_text(storage), shape_text(wanted));
-            if (call_.x2->format == Format::nd) {
+            if (x2_.format == Format::nd) {
                 mistakes_.emplace_back(
                     "x2 was never converted to NZ, but its bytes are read as NZ: the result is wrong unless you laid "
                     "them out yourself; call aclnnTransMatmulWeight first");
@@ -242,7 +237,7 @@ private:
         require_valid(storage.size() >= 4 && storage.size() <= 8, "rule R4",
                       "x2 has NZ storage {}, which must have 4 to 8 dimensions", shape_text(storage));
         // V3 and V4 look at the storage before they have undone a transposed view.
-        const bool k_in_strips = call_.api == Api::v5 ? x2.transposed : call_.transpose_x2;
+        const bool k_in_strips = is_v5_ ? x2.transposed : call_.attributes.is_on(qm::transpose_x2);
         const Count strips = storage[storage.size() - 4];
         const Fractals strip_height = storage[storage.size() - 3];
         const bool has_k = k_in_strips ? strips == ceil_div(problem_.k, block_bytes)
@@ -260,7 +255,7 @@ private:
         const bool nz = problem_.x2_format == Format::nz;
         if ((nz || soc_.is_310p()) && (problem_.k == 1 || problem_.n == 1)) {
             throw Refusal(
-                call_.api == Api::v5 ? Status::invalid_parameter : Status::refused_late, "rule R16",
+                is_v5_ ? Status::invalid_parameter : Status::refused_late, "rule R16",
                 fmt::format("x2 has k = {} and n = {}, but neither may be 1 in NZ: {}", problem_.k, problem_.n,
                             soc_.is_310p() ? "pad it, since the 310P converts every weight to NZ"
                                            : "keep this layer's weight in ND"));
@@ -297,7 +292,16 @@ private:
         require_fits_memory(bytes, soc_);
     }
 
-    MatmulCall call_;
+    Call call_;
+    const TensorDescription& x1_ = call_.required(qm::x1, "rule R1");
+    const TensorDescription& x2_ = call_.required(qm::x2, "rule R1");
+    const TensorDescription& x2_scale_ = call_.required(qm::x2_scale, "rule R1");
+    const TensorDescription& out_ = call_.required(qm::out, "rule R1");
+    const std::optional<TensorDescription>& x1_scale_ = call_.tensors[qm::x1_scale];
+    const std::optional<TensorDescription>& x2_offset_ = call_.tensors[qm::x2_offset];
+    const std::optional<TensorDescription>& bias_ = call_.tensors[qm::bias];
+    const bool is_weight_nz_ = call_.attributes.find(qm::api).value_or("weight_nz") == "weight_nz";
+    const bool is_v5_ = call_.attributes.find(qm::api) == "v5";
     const Soc& soc_;
     bool allow_cann9_;
     Problem problem_;
@@ -307,7 +311,7 @@ private:
 
 }  // namespace
 
-ValidCall validate(MatmulCall call, const Soc& soc, bool allow_cann9) {
+ValidCall validate(Call call, const Soc& soc, bool allow_cann9) {
     return Validator(std::move(call), soc, allow_cann9).run();
 }
 

@@ -1,7 +1,6 @@
 // The API's checks on a call, with its status codes. Rules are numbered as in docs/validation.md.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,25 +8,6 @@
 #include "kernels/quant_matmul/problem.hpp"
 
 namespace cubesim {
-
-enum class Api : std::uint8_t { weight_nz, v3, v4, v5 };
-
-struct MatmulCall {
-    Api api = Api::weight_nz;
-    std::optional<TensorDescription> x1;
-    std::optional<TensorDescription> x2;
-    std::optional<TensorDescription> x1_scale;
-    std::optional<TensorDescription> x2_scale;
-    std::optional<TensorDescription> y_scale;
-    std::optional<TensorDescription> x1_offset;
-    std::optional<TensorDescription> x2_offset;
-    std::optional<TensorDescription> y_offset;
-    std::optional<TensorDescription> bias;
-    std::optional<TensorDescription> out;
-    bool transpose_x1 = false;
-    bool transpose_x2 = false;
-    std::int64_t group_size = 0;
-};
 
 struct ValidCall {
     Problem problem;
@@ -37,6 +17,15 @@ struct ValidCall {
 
 /// `allow_cann9` admits what only CANN 9 does: a per-token scale on the 310P, and with one on A2/A3 a last dimension
 /// over 65535. Throws Refusal, also for a problem past cubesim's own limits.
-ValidCall validate(MatmulCall call, const Soc& soc, bool allow_cann9);
+ValidCall validate(Call call, const Soc& soc, bool allow_cann9);
+
+/// Rule R5: the call's types must match a row of the API's table. Throws Refusal.
+void check_dtypes(const Call& call, const Soc& soc, bool allow_cann9);
+
+/// The scale type that frameworks pass for this output.
+DType usual_scale_dtype(DType out, bool per_token);
+
+/// The type in which a scale reaches the API: torch_npu first packs a float32 scale where the API wants words.
+DType passed_scale_dtype(std::optional<DType> given, DType out, bool per_token);
 
 }  // namespace cubesim

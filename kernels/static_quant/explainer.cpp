@@ -1,7 +1,6 @@
-#include "kernels/static_quant/explainer.hpp"
-
 #include <cmath>
 
+#include "kernels/static_quant/static_plan.hpp"
 #include "kernels/toolkit/quantizer/formula.hpp"
 
 namespace cubesim::static_quant {
@@ -9,6 +8,7 @@ namespace {
 
 using quantizer::int8_bits;
 
+/// Accepts a value that the device's vector divide may have given, and names the usual causes of other differences.
 class ElementExplainer final : public Explainer {
 public:
     ElementExplainer(Problem problem, const Tensors& inputs)
@@ -87,8 +87,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Explainer> explain_elements(const Problem& problem, const Tensors& inputs) {
-    return std::make_unique<ElementExplainer>(problem, inputs);
+std::unique_ptr<Explainer> StaticPlan::explainer(const Tensors& inputs, const ValueOptions& /*options*/) const {
+    return std::make_unique<ElementExplainer>(problem_, inputs);
 }
 
 }  // namespace cubesim::static_quant

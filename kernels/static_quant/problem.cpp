@@ -31,7 +31,7 @@ public:
 
     Problem as_ascend_quant() const {
         require_valid(rank() > 0, "rule S3", "x has no dimensions: give it at least one");
-        require_modelled(y_.dtype_name() != "int4" && y_.dtype != DType::int32, "int4 output");
+        require_modelled(!y_.holds_int4(), "int4 output");
         require_floats();
         if (offset_) require_dtype(*offset_, "offset", {*scale_.dtype}, soc_, "rule S2");
         if (x_.dtype != DType::float32) require_dtype(scale_, "scale", {*x_.dtype}, soc_, "rule S2");

@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "kernels/static_quant/explainer.hpp"
 #include "kernels/static_quant/schedule.hpp"
 #include "kernels/toolkit/random_tensors.hpp"
 
@@ -104,10 +103,6 @@ std::vector<std::string> StaticPlan::unmeasured(Bytes /*read_from_dram*/) const 
     if (!has_vendor_tiling(problem_)) return {fmt::format("this call: {}", why_ours(problem_))};
     if (soc.is_310p()) return {"AscendQuantV2 on the 310P"};
     return {};
-}
-
-std::unique_ptr<Explainer> StaticPlan::explainer(const Tensors& inputs, const ValueOptions& /*options*/) const {
-    return explain_elements(problem_, inputs);
 }
 
 }  // namespace cubesim::static_quant

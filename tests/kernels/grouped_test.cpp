@@ -25,7 +25,9 @@ Values grouped_values(Elements m, Elements k, Elements n, Count experts, DType o
     return values;
 }
 
-GroupedPlan grouped_plan(const Values& values) { return {a3_platform(), grouped_call_from_fields(values)}; }
+GroupedPlan grouped_plan(const Values& values) {
+    return {a3_platform(), grouped_matmul_operator().call_from_fields(values)};
+}
 
 std::string grouped_tiling_text(const Values& values) {
     const GroupedPlan plan = grouped_plan(values);
@@ -150,7 +152,7 @@ TEST(GroupList, ABadEntryIsNamed) {
 
 TEST(GroupedValidation, RefusesByRule) {
     const auto with_tensor = [](const TensorSlot& slot, const std::optional<TensorDescription>& tensor) {
-        Call call = grouped_call_from_fields(grouped_values(8, 64, 96, 4, DType::bfloat16));
+        Call call = grouped_matmul_operator().call_from_fields(grouped_values(8, 64, 96, 4, DType::bfloat16));
         call.tensors.set(slot, tensor);
         return call;
     };
@@ -168,7 +170,7 @@ TEST(GroupedValidation, RefusesByRule) {
         {with_attribute(gm::group_list_type, std::int64_t{3}), "G1:"},
         {with_attribute(gm::group_list_type, std::int64_t{2}), "G1:"},
         {with_attribute(gm::act_type, std::int64_t{3}), "G2:"},
-        {grouped_call_from_fields(grouped_values(8, 0, 96, 4, int32)), "G3:"},
+        {grouped_matmul_operator().call_from_fields(grouped_values(8, 0, 96, 4, int32)), "G3:"},
         {with(gm::quant_scale_out, {{8}, float32}), "G4:"},
         {with(gm::out, {{8, 96}, float32}), "G5:"},
         {with(gm::bias, {{4, 96}, float32}), "G5:"},
@@ -182,13 +184,14 @@ TEST(GroupedValidation, RefusesByRule) {
         {with(gm::x2, {{64, 96}, int8}), "G9:"},
         {with(gm::x2, {{4, 32, 96}, int8}), "G9:"},
         {with(gm::out, {{7, 96}, bfloat16}), "G9:"},
-        {grouped_call_from_fields(grouped_values(8, 65536, 96, 4, int32)), "G10:"},
-        {grouped_call_from_fields(grouped_values(8, 64, 65536, 4, int32)), "G10:"},
+        {grouped_matmul_operator().call_from_fields(grouped_values(8, 65536, 96, 4, int32)), "G10:"},
+        {grouped_matmul_operator().call_from_fields(grouped_values(8, 64, 65536, 4, int32)), "G10:"},
         {with(gm::group_list, {{4}, int32}), "G11:"},
         {with(gm::group_list, {{3}, int64}), "G11:"},
         {with(gm::bias, {{96}, int32}), "G12:"},
         {with_attribute(gm::tuning_config, Shape{9}), "G12:"},
-        {grouped_call_from_fields(grouped_values(8, 48, 96, 4, int32).set(gm::transpose_x2, true)), "G13:"},
+        {grouped_matmul_operator().call_from_fields(grouped_values(8, 48, 96, 4, int32).set(gm::transpose_x2, true)),
+         "G13:"},
         {with_attribute(gm::group_type, std::int64_t{3}), "G8:"},
         {with(gm::x2, {{4, 64, 96}, bfloat16}), "G5:"},
     };
@@ -218,7 +221,7 @@ std::string_view expect_reference_bits(const GroupedCase& one, std::uint64_t see
     Values values = grouped_values(problem.m, problem.k, problem.n, experts, problem.out_dtype, one.hint);
     values.set(gm::per_token, problem.per_token).set(gm::bias_dtype, problem.bias_dtype);
     values.set(gm::transpose_x2, problem.transpose_x2).set(gm::x2_format, problem.x2_format);
-    Call call = grouped_call_from_fields(values.set(gm::group_list_type, one.list_type));
+    Call call = grouped_matmul_operator().call_from_fields(values.set(gm::group_list_type, one.list_type));
     call.attributes.set(gm::list_entries, written_as_list(one.groups, one.list_type));
     Platform platform = a3_platform();
     platform.soc.cube_cores = one.cores;

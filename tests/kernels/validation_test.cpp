@@ -7,9 +7,17 @@ namespace {
 
 using enum DType;
 
-MatmulCall arguments_for(const Problem& problem) { return unpack_arguments(call_from_problem(problem)); }
+namespace qm = quant_matmul;
 
-int status_of(const MatmulCall& call, const char* soc = "910B3", bool allow_cann9 = false) {
+template <class Member>
+void change(Call& call, const TensorSlot& slot, Member TensorDescription::* member,
+            const std::type_identity_t<Member>& value) {
+    TensorDescription tensor = *call.tensors[slot];
+    tensor.*member = value;
+    call.tensors.set(slot, tensor);
+}
+
+int status_of(const Call& call, const char* soc = "910B3", bool allow_cann9 = false) {
     try {
         validate(call, load_soc(soc), allow_cann9);
         return 0;
@@ -25,14 +33,14 @@ TEST(Validation, ExactlyTheRowsOfTheTableOfTypesPass) {
         for (const DType scale : all) {
             for (const DType bias : all) {
                 for (const bool per_token : {false, true}) {
-                    const MatmulCall call = arguments_for({.m = 4,
-                                                           .k = 32,
-                                                           .n = 64,
-                                                           .transpose_x2 = true,
-                                                           .x2_scale_dtype = scale,
-                                                           .per_token = per_token,
-                                                           .bias_dtype = bias,
-                                                           .out_dtype = out});
+                    const Call call = call_from_problem({.m = 4,
+                                                         .k = 32,
+                                                         .n = 64,
+                                                         .transpose_x2 = true,
+                                                         .x2_scale_dtype = scale,
+                                                         .per_token = per_token,
+                                                         .bias_dtype = bias,
+                                                         .out_dtype = out});
                     const bool by_word =
                         !per_token && holds_scale_words(scale) && bias == int32 && (out == float16 || out == int8);
                     const bool float_scale = scale == float32 || scale == bfloat16;
@@ -57,24 +65,24 @@ TEST(Validation, ExactlyTheRowsOfTheTableOfTypesPass) {
 }
 
 TEST(Validation, EachRuleNamesItselfAndTheArgument) {
-    const std::vector<std::tuple<void (*)(MatmulCall&), int, const char*>> cases{
-        {[](MatmulCall& call) { call.x2_scale.reset(); }, 161001, "R1: x2Scale"},
-        {[](MatmulCall& call) { call.y_scale = {{1}, float32}; }, 161002, "R2: yScale"},
-        {[](MatmulCall& call) { call.x2->storage_shape = {33, 64}; }, 161002, "R3: x2"},
-        {[](MatmulCall& call) { call.x1->shape = {32}; }, 161002, "R4: x1"},
-        {[](MatmulCall& call) { call.x2_offset = {{64}, float32}; }, 161002, "R6: x2Offset"},
-        {[](MatmulCall& call) { call.transpose_x1 = true; }, 161002, "R7: x1"},
-        {[](MatmulCall& call) { call.x2_scale->shape = {63}; }, 161002, "R10: x2Scale"},
-        {[](MatmulCall& call) { call = arguments_for({.m = 4, .k = 32, .n = 64, .x1_batch = {2}, .x2_batch = {3}}); },
+    const std::vector<std::tuple<void (*)(Call&), int, const char*>> cases{
+        {[](Call& call) { call.tensors.erase(qm::x2_scale); }, 161001, "R1: x2Scale"},
+        {[](Call& call) { call.tensors.set(qm::y_scale, TensorDescription{{1}, float32}); }, 161002, "R2: yScale"},
+        {[](Call& call) { change(call, qm::x2, &TensorDescription::storage_shape, {33, 64}); }, 161002, "R3: x2"},
+        {[](Call& call) { change(call, qm::x1, &TensorDescription::shape, {32}); }, 161002, "R4: x1"},
+        {[](Call& call) { call.tensors.set(qm::x2_offset, TensorDescription{{64}, float32}); }, 161002, "R6: x2Offset"},
+        {[](Call& call) { call.attributes.set(qm::transpose_x1, true); }, 161002, "R7: x1"},
+        {[](Call& call) { change(call, qm::x2_scale, &TensorDescription::shape, {63}); }, 161002, "R10: x2Scale"},
+        {[](Call& call) { call = call_from_problem({.m = 4, .k = 32, .n = 64, .x1_batch = {2}, .x2_batch = {3}}); },
          161002, "R11"},
-        {[](MatmulCall& call) { call.bias = {{2, 1, 64}, int32}; }, 161002, "R12: bias"},
-        {[](MatmulCall& call) { call.out->shape = {64, 4}; }, 161002, "R13: out"},
-        {[](MatmulCall& call) { call.x1->format = Format::nz; }, 161002, "R14: x1"},
-        {[](MatmulCall& call) { call.x1->shape = {0, 32}; }, 161002, "R15: x1"},
-        {[](MatmulCall& call) { call = arguments_for({.m = 4, .k = 1, .n = 64}); }, 561103, "R16: x2"},
+        {[](Call& call) { call.tensors.set(qm::bias, TensorDescription{{2, 1, 64}, int32}); }, 161002, "R12: bias"},
+        {[](Call& call) { change(call, qm::out, &TensorDescription::shape, {64, 4}); }, 161002, "R13: out"},
+        {[](Call& call) { change(call, qm::x1, &TensorDescription::format, Format::nz); }, 161002, "R14: x1"},
+        {[](Call& call) { change(call, qm::x1, &TensorDescription::shape, {0, 32}); }, 161002, "R15: x1"},
+        {[](Call& call) { call = call_from_problem({.m = 4, .k = 1, .n = 64}); }, 561103, "R16: x2"},
     };
     for (const auto& [spoil, status, words] : cases) {
-        MatmulCall call = arguments_for({.m = 4, .k = 32, .n = 64});
+        Call call = call_from_problem({.m = 4, .k = 32, .n = 64});
         spoil(call);
         EXPECT_EQ(status_of(call), status) << words;
         EXPECT_THAT([&] { validate(call, load_soc("910B3"), false); }, test::throws_with<Refusal>(words));

@@ -1,7 +1,7 @@
 #include <sstream>
 
+#include "kernels/quant_matmul/matmul_plan.hpp"
 #include "kernels/quant_matmul/operator.hpp"
-#include "kernels/quant_matmul/profiler_row.hpp"
 #include "studies/correlate/measured_call.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/programs.hpp"
@@ -32,7 +32,7 @@ TEST(Profile, ARowThatWeWriteReadsBackAsTheSameProblem) {
         const Soc soc = load_soc(run % 3 == 0 ? "310P3" : "910B2");
         Problem problem = test::random_problem(soc, random, 70);
         problem.x1_format = Format::nd;
-        LaunchDescription launch = launch_description(problem);
+        LaunchDescription launch = MatmulPlan(soc, problem).launch_description();
         launch.attributes = {{"group_sizes", "3,0,130"}, {"mode", "x"}};
         const Timing timing{.duration_us = 12.5, .counters = {.block_dim = 3, .aicore_time_us = 10, .mac_us = 4}};
         const Profile profile = profile_in(profile_header() + profile_row({soc, launch, timing, run % 2 == 0}));
