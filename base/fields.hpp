@@ -5,7 +5,6 @@
 #include <variant>
 
 #include "base/by_name.hpp"
-#include "base/format.hpp"
 #include "base/numbers/dtype.hpp"
 #include "base/shape.hpp"
 

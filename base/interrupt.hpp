@@ -26,4 +26,7 @@ private:
 /// Long loops call this now and then, from the thread's own stack. It costs one reading of the clock at most.
 void check_interrupt();
 
+/// Called now and then with the share of a long study that is done. It may throw to stop the study.
+using Progress = std::function<void(double)>;
+
 }  // namespace cubesim

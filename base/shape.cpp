@@ -46,4 +46,11 @@ Shape matrix_shape(Shape batch, Elements rows, Elements columns, bool transposed
     return batch;
 }
 
+Format parse_format(std::string_view name) {
+    const std::string lower = lower_case(trimmed(name));
+    if (lower == "nz" || lower == "fractal_nz") return Format::nz;
+    if (lower == "nd") return Format::nd;
+    throw InputError("unknown format '{:.60}': use nz or nd", name);
+}
+
 }  // namespace cubesim

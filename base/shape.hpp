@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,5 +31,13 @@ inline Elements columns_of(const Shape& shape) { return shape.back(); }
 
 /// `batch`, then the two sides of a matrix, swapped if `transposed`.
 Shape matrix_shape(Shape batch, Elements rows, Elements columns, bool transposed = false);
+
+/// How a tensor lies in memory: in plain rows, or in the blocks that the cube reads.
+enum class Format : std::uint8_t { nd, nz };
+
+constexpr std::string_view name_of(Format format) { return format == Format::nz ? "nz" : "nd"; }
+
+/// Also takes the profiler's names, in any letter case. Throws InputError.
+Format parse_format(std::string_view name);
 
 }  // namespace cubesim

@@ -3,7 +3,6 @@
 #include <memory>
 #include <span>
 
-#include "base/format.hpp"
 #include "base/numbers/elements.hpp"
 #include "base/shape.hpp"
 

@@ -1,8 +1,8 @@
 // Every study answers with a JSON document. The front ends print or wrap it, and the reports draw it.
 #pragma once
 
+#include "base/interrupt.hpp"
 #include "base/json.hpp"
-#include "base/progress.hpp"
 #include "base/quantities.hpp"
 
 namespace cubesim {

@@ -7,12 +7,64 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <optional>
+#include <vector>
 
 #include "base/json.hpp"
-#include "traces/slice_layout.hpp"
 
 namespace cubesim {
 namespace {
+
+// Where slices are drawn. Viewers count whole nanoseconds, about two cycles, and nest or drop a slice without length.
+
+using Nanoseconds = std::int64_t;
+
+inline Nanoseconds nanoseconds(double us) { return std::llround(us * 1e3); }
+
+struct DrawnSlice {
+    Nanoseconds start = 0;
+    Nanoseconds end = 0;
+    std::optional<std::size_t> set;  ///< of a release: the index of the SET that its arrow comes from
+};
+
+std::optional<std::size_t> index_of_set(const std::vector<Slice>& slices, Count order) {
+    const auto set = std::ranges::lower_bound(slices, order, {}, &Slice::order);
+    if (set == slices.end() || set->order != order || set->kind != Slice::Kind::set) return std::nullopt;
+    return set - slices.begin();
+}
+
+/// One for each of the timeline's slices. Each is at least a nanosecond long, which it takes from what comes before it
+/// on its pipe; none overlaps another, and no arrow points backwards.
+std::vector<DrawnSlice> lay_out_slices(const Timeline& timeline) {
+    const std::vector<Slice>& slices = timeline.slices;
+    std::vector<DrawnSlice> drawn;
+    drawn.reserve(slices.size());
+    for (const Slice& slice : slices)
+        drawn.push_back(
+            {nanoseconds(slice.start_us), nanoseconds(slice.end_us), index_of_set(slices, slice.set_order)});
+
+    // Going backwards, each slice makes way for the next on its pipe, and a SET for its release.
+    PerPipe<Nanoseconds> no_limits;
+    no_limits.fill(std::numeric_limits<Nanoseconds>::max());
+    std::vector next_starts(timeline.cores.size(), no_limits);
+    Nanoseconds earliest = 0;
+    for (std::size_t index = slices.size(); index-- > 0;) {
+        DrawnSlice& slice = drawn[index];
+        Nanoseconds& next_start = next_starts[slices[index].core][slices[index].pipe];
+        slice.end = std::min(slice.end, next_start);
+        slice.start = std::min(slice.start, slice.end - 1);
+        next_start = slice.start;
+        if (slice.set) drawn[*slice.set].end = std::min(drawn[*slice.set].end, slice.end);
+        earliest = std::min(earliest, slice.start);
+    }
+    // Viewers drop what lies before time zero.
+    for (DrawnSlice& slice : drawn) {
+        slice.start -= earliest;
+        slice.end -= earliest;
+    }
+    return drawn;
+}
 
 std::string json_string(std::string_view text) { return json_text(text); }
 

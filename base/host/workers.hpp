@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "base/interrupt.hpp"
 #include "base/json.hpp"
-#include "base/progress.hpp"
 #include "base/quantities.hpp"
 
 namespace cubesim {
@@ -17,5 +17,26 @@ struct Workers {
     /// An exception in one becomes a ProgramError here.
     std::vector<Json> map(Count tasks, const std::function<Json(Count)>& work) const;
 };
+
+// Typed results between processes. A type takes part through NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE.
+
+template <class Result>
+Json pack(const Result& result) {
+    return Json(nlohmann::json(result));
+}
+
+template <class Result>
+Result unpack(const Json& packed) {
+    return nlohmann::json(packed).get<Result>();
+}
+
+/// Workers::map(), for work that gives such a type.
+template <class Item, class Work>
+auto map_packed(const Workers& workers, const std::vector<Item>& items, const Work& work) {
+    std::vector<decltype(work(items.front()))> results;
+    for (const Json& packed : workers.map(std::ssize(items), [&](Count index) { return pack(work(items[index])); }))
+        results.push_back(unpack<typename decltype(results)::value_type>(packed));
+    return results;
+}
 
 }  // namespace cubesim

@@ -1,9 +1,8 @@
-#include "frontends/acl/data_types.hpp"
-
 #include <algorithm>
 #include <array>
 
 #include "base/numbers/floats.hpp"
+#include "frontends/acl/descriptors.hpp"
 
 namespace cubesim::acl {
 namespace {

@@ -1,11 +1,23 @@
 // aclTensor, aclTensorList and aclIntArray.
 #pragma once
 
+#include <optional>
+
+#include "acl/acl.h"
+#include "base/numbers/dtype.hpp"
 #include "frontends/acl/boundary.hpp"
-#include "frontends/acl/data_types.hpp"
 #include "kernels/call.hpp"
 
 namespace cubesim::acl {
+
+struct DataType {
+    aclDataType code;
+    std::string_view name;
+    Bytes size;                  ///< 0 if an element is not whole bytes
+    std::optional<DType> dtype;  ///< if the matmul ever takes it
+};
+
+const DataType& data_type(aclDataType code);
 
 struct Descriptor {
     Shape shape;

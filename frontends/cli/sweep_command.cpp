@@ -1,14 +1,95 @@
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/files/output_files.hpp"
 #include "frontends/cli/command.hpp"
-#include "frontends/cli/summaries.hpp"
-#include "studies/sweep/document.hpp"
+#include "studies/sweep/sweep.hpp"
 
 namespace cubesim::cli {
 namespace {
+
+ByName<std::string> input_cells(const Sweep& sweep, const SweepRow& row) {
+    ByName<std::string> cells;
+    for (const auto& [name, value] : row.point) cells.set(sweep.input_column(name), value);
+    if (row.error.empty()) cells.set("soc", row.soc);
+    for (const auto& [name, size] : row.sizes) cells.set(sweep.input_column(name), fmt::to_string(size));
+    return cells;
+}
+
+/// The sizes, the labels, and whatever else is not the same in all rows.
+std::vector<std::string> shown_inputs(const Sweep& sweep) {
+    std::set<std::string> sizes;
+    std::map<std::string, std::set<std::string>> values;
+    for (const SweepRow& row : sweep.rows) {
+        for (const auto& [name, size] : row.sizes) sizes.insert(name);
+        const ByName<std::string> cells = input_cells(sweep, row);
+        for (const std::string& name : sweep.inputs) {
+            if (cells.contains(name) || row.error.empty()) values[name].insert(cells[name]);
+        }
+    }
+    std::vector<std::string> shown = sweep.inputs;
+    std::erase_if(shown, [&](const std::string& name) {
+        return values[name].size() == 1 && !sizes.contains(name) && !is_sweep_label(name);
+    });
+    return shown;
+}
+
+bool has_block(const SweepRow& row) { return !row.tiling.empty() && row.tiling.front().first == "base_m"; }
+
+/// "128 x 256 x 64" for a block, and otherwise each field with its name.
+std::string tiling_cell(const SweepRow& row) {
+    std::vector<std::string> parts;
+    for (const auto& [name, value] : row.tiling)
+        parts.push_back(has_block(row) ? fmt::to_string(value) : fmt::format("{} {}", name, value));
+    return fmt::to_string(fmt::join(parts, has_block(row) ? " x " : ", "));
+}
+
+void add_once(std::vector<std::string>& texts, const std::vector<std::string>& more) {
+    for (const std::string& text : more) {
+        if (std::ranges::count(texts, text) == 0) texts.push_back(text);
+    }
+}
+
+void print_sweep(const Sweep& sweep) {
+    std::vector<std::string> conversions;
+    std::vector<std::string> notes;
+    for (const SweepRow& row : sweep.rows) {
+        add_once(conversions, row.conversions);
+        add_once(notes, row.caveats);
+    }
+    const std::vector<std::string> inputs = shown_inputs(sweep);
+    Table table(1);
+    std::vector<std::string>& headings = table.front();
+    for (const std::string& name : inputs) headings.push_back(text_of(name));
+    headings.insert(headings.end(), {"us", "90% interval"});
+    if (!conversions.empty()) headings.emplace_back("Total us");
+    const char* tiling = std::ranges::any_of(sweep.rows, has_block) ? "Block (m, n, k)" : "Tiling";
+    headings.insert(headings.end(), {"TOPS", "Kernel", tiling, "Bound", ""});
+    const std::size_t width = headings.size();
+
+    for (const SweepRow& row : sweep.rows) {
+        std::vector<std::string>& cells = table.emplace_back();
+        const ByName<std::string> given = input_cells(sweep, row);
+        for (const std::string& name : inputs) cells.push_back(text_of(given[name]));
+        if (!row.error.empty()) {
+            cells.resize(width);
+            cells.back() = "error: " + text_of(row.error);
+            continue;
+        }
+        cells.push_back(fmt::format("{:.1f}", row.duration_us));
+        cells.push_back(fmt::format("{:.1f} to {:.1f}", row.interval_us.low_us, row.interval_us.high_us));
+        if (!conversions.empty()) cells.push_back(fmt::format("{:.1f}", row.total_us));
+        cells.insert(cells.end(), {fmt::format("{:.1f}", row.tops), row.kernel, tiling_cell(row), row.bound,
+                                   row.cliff.empty() ? "" : "cliff: " + row.cliff});
+    }
+    print_table(table);
+    if (!conversions.empty())
+        print_line("Note", "the total includes the conversions that the API adds: {}", fmt::join(conversions, ", "));
+    add_once(notes, sweep.notes);
+    for (const std::string& note : notes) print_line("Note", "{}", text_of(note));
+}
 
 void declare_sweep(Arguments& arguments) {
     arguments.accept({Topic::chip, Topic::software, Topic::problem, Topic::tile, Topic::timing, Topic::threads});

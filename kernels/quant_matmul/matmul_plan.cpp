@@ -14,7 +14,7 @@
 #include "kernels/quant_matmul/tiling_rules.hpp"
 #include "kernels/quant_matmul/vendor_faults.hpp"
 #include "kernels/toolkit/random_tensors.hpp"
-#include "kernels/toolkit/scale_warnings.hpp"
+#include "model/numbers/scale_word.hpp"
 
 namespace cubesim {
 namespace {
@@ -111,9 +111,37 @@ Tensors MatmulPlan::random_inputs(std::uint64_t seed) const {
             {qm::bias, random.uniform(qm::bias, -bias, bias)}};
 }
 
+/// About scale words that are unlikely to do what was meant.
 std::vector<std::string> MatmulPlan::input_warnings(const Tensors& inputs) const {
     if (!holds_scale_words(problem.x2_scale_dtype)) return {};
-    return scale_word_warnings(inputs[qm::x2_scale], problem.out_dtype);
+    const Tensor& words = inputs[qm::x2_scale];
+    Count by_value = 0;
+    Count not_finite = 0;
+    Count offsets = 0;
+    Count unsigned_words = 0;
+    for (Elements i = 0; i < words.size(); ++i) {
+        const ScaleWord word{words.bits(i)};
+        by_value += word.looks_converted_by_value() ? 1 : 0;
+        not_finite += std::isfinite(word.multiplier()) ? 0 : 1;
+        offsets += word.offset() != 0 ? 1 : 0;
+        unsigned_words += word.signed_output() ? 0 : 1;
+    }
+    std::vector<std::string> found;
+    if (by_value > 0) {
+        found.push_back(
+            fmt::format("{} scale words are small integers, so they scale by about 0: was a float converted to int64 "
+                        "by value, not by its bits?",
+                        by_value));
+    }
+    if (not_finite > 0)
+        found.push_back(fmt::format(
+            "{} scales are NaN or infinite, which a scale word turns into 0 or the largest output", not_finite));
+    if (offsets > 0 && problem.out_dtype != DType::int8)
+        found.emplace_back("the scale words carry an offset, which the device ignores unless the output is int8");
+    if (unsigned_words > 0 && problem.out_dtype == DType::int8)
+        found.push_back(fmt::format("{} scale words have bit 46 clear, which gives unsigned bytes in the int8 output",
+                                    unsigned_words));
+    return found;
 }
 
 std::string MatmulPlan::source_of_nan(const Tensors& inputs, Elements index) const {

@@ -1,4 +1,4 @@
-#include "kernels/static_quant/schedule.hpp"
+#include "kernels/static_quant/static_plan.hpp"
 
 namespace cubesim::static_quant {
 namespace {

@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "kernels/static_quant/schedule.hpp"
 #include "kernels/toolkit/random_tensors.hpp"
 
 namespace cubesim::static_quant {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <span>
 
-#include "base/format.hpp"
 #include "base/quantities.hpp"
+#include "base/shape.hpp"
 
 namespace cubesim {
 

@@ -1,6 +1,9 @@
 // What will go wrong when vllm-ascend serves a W8A8 checkpoint on a given chip, in a given type and parallel size.
 #pragma once
 
+#include <filesystem>
+#include <optional>
+
 #include "studies/audit/findings.hpp"
 #include "studies/document.hpp"
 #include "studies/model/serving.hpp"
@@ -65,5 +68,12 @@ struct Audit {
 Audit audit(const std::filesystem::path& folder, const Platform& platform, const AuditOptions& options);
 
 Json audit_document(const Audit& audit);
+
+// How vllm-ascend would load a checkpoint on one rank, for cubesim.load_model to follow.
+
+/// The `dtype` to serve in, the weights' `files`, the decoder's `prefix` and `head`, the int8 `projections`, the
+/// `norm_biases`, the tensors that are `left_out`, and `warnings`. Throws InputError if the audit finds an error, or a
+/// layer's scheme is not modelled.
+Json loading_plan(const std::filesystem::path& folder, const Platform& platform, std::optional<DType> dtype);
 
 }  // namespace cubesim

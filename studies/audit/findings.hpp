@@ -44,10 +44,19 @@ public:
     }
 
     /// Errors first, and those of a check together.
-    std::vector<AuditFinding> kept() const;
+    std::vector<AuditFinding> kept() const {
+        std::vector<AuditFinding> findings;
+        for (const auto& [kind, tally] : tallies_)
+            findings.insert(findings.end(), tally.kept.begin(), tally.kept.end());
+        return findings;
+    }
 
     /// With those that were not kept.
-    Count count(Severity severity) const;
+    Count count(Severity severity) const {
+        Count total = 0;
+        for (const auto& [kind, tally] : tallies_) total += kind.first == severity ? std::ssize(tally.tensors) : 0;
+        return total;
+    }
 
 private:
     struct Tally {
@@ -55,7 +64,11 @@ private:
         std::set<std::string> tensors;  ///< each is reported once by a check
     };
 
-    void add(AuditFinding finding);
+    void add(AuditFinding finding) {
+        Tally& tally = tallies_[{finding.severity, finding.check}];
+        if (tally.tensors.insert(finding.tensor).second && std::ssize(tally.kept) < most_of_a_check)
+            tally.kept.push_back(std::move(finding));
+    }
 
     std::map<std::pair<Severity, std::string_view>, Tally> tallies_;
 };

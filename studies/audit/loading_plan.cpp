@@ -1,10 +1,9 @@
-#include "studies/audit/loading_plan.hpp"
-
 #include <algorithm>
 #include <ranges>
 
 #include "kernels/quant_matmul/operator.hpp"
 #include "model/launch_description.hpp"
+#include "studies/audit/audit.hpp"
 #include "studies/audit/checks.hpp"
 
 namespace cubesim {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/host/packed.hpp"
 #include "studies/run/planning.hpp"
 #include "traces/profile_columns.hpp"
 

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include "base/files/output_files.hpp"
-#include "base/host/packed.hpp"
 #include "model/chip/soc_figures.hpp"
 #include "studies/correlate/chips.hpp"
 #include "studies/document.hpp"

@@ -5,8 +5,6 @@
 
 #include "base/interrupt.hpp"
 #include "kernels/quant_matmul/tilers/bank.hpp"
-#include "studies/model/remarks.hpp"
-#include "studies/model/tuning.hpp"
 
 namespace cubesim {
 namespace {

@@ -84,4 +84,14 @@ ModelTimes time_model(const std::filesystem::path& path, const ModelOptions& opt
 
 Json model_document(const ModelTimes& model);
 
+/// Refuses tuning options that cannot work, before any time is spent.
+void require_valid_tuning(const ModelOptions& options);
+
+/// Gives each timed matmul its best remedy, and returns the bank's entries for all of them.
+std::vector<std::string> tune_launches(const LaunchesByCall& launches, const ModelOptions& options,
+                                       const Workers& workers);
+
+/// Fills in what the times leave out, what they assume, and the warnings.
+void add_remarks(ModelTimes& times, const ModelSource& model, const ModelOptions& options);
+
 }  // namespace cubesim

@@ -1,6 +1,6 @@
-#include "studies/model/remarks.hpp"
-
 #include <algorithm>
+
+#include "studies/model/model.hpp"
 
 namespace cubesim {
 namespace {

@@ -1,10 +1,9 @@
-#include "studies/model/tuning.hpp"
-
 #include <algorithm>
 
 #include "base/files/output_files.hpp"
-#include "base/host/packed.hpp"
+#include "base/host/workers.hpp"
 #include "kernels/quant_matmul/tilers/bank.hpp"
+#include "studies/model/model.hpp"
 #include "studies/tune/search.hpp"
 
 namespace cubesim {

@@ -1,8 +1,13 @@
 // The calls that a device's owner is asked to run.
 #pragma once
 
+#include <filesystem>
+#include <optional>
+
+#include "base/json.hpp"
 #include "kernels/operator.hpp"
 #include "kernels/quant_matmul/problem.hpp"
+#include "studies/run/request.hpp"
 
 namespace cubesim {
 
@@ -37,5 +42,25 @@ std::vector<ProbeCase> timing_cases(const Soc& soc);
 /// The table divides 127 by every float16 from 1 up to 2, and then does so again at other exponents.
 constexpr Elements tabled_peaks = 1024;
 constexpr float tabled_peak(Elements index) { return 1 + static_cast<float>(index) / tabled_peaks; }
+
+struct CaseVerdict {
+    /// By how much a device's 127 / peak differs from the exactly rounded one.
+    struct Division {
+        float peak = 0;
+        int ulps = 0;
+    };
+
+    std::string name;
+    std::string assumption;
+    std::optional<bool> held;  ///< nothing if the case was not run
+    std::string detail;
+    std::optional<std::vector<Division>> inexact_divisions;  ///< only for the table of divisions
+};
+
+/// Judges one line of cases.txt by the device's result; nothing if the line is no case of values. It runs the stored
+/// inputs, so that a kit written by an earlier release is checked as it was run. Throws InputError.
+std::optional<CaseVerdict> judge_case(const std::filesystem::path& folder, const std::string& line, Request request);
+
+void to_json(Json& json, const CaseVerdict& verdict);
 
 }  // namespace cubesim

@@ -10,7 +10,6 @@
 #include "model/chip/capabilities.hpp"
 #include "studies/document.hpp"
 #include "studies/probe/cases.hpp"
-#include "studies/probe/verdicts.hpp"
 
 namespace cubesim {
 namespace {

@@ -1,5 +1,3 @@
-#include "studies/probe/verdicts.hpp"
-
 #include <algorithm>
 #include <sstream>
 

@@ -1,9 +1,8 @@
-#include "studies/sweep/document.hpp"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "base/files/csv.hpp"
+#include "studies/sweep/sweep.hpp"
 
 namespace cubesim {
 namespace {

@@ -2,7 +2,8 @@
 // cluster.
 #pragma once
 
-#include "base/host/packed.hpp"
+#include "base/host/workers.hpp"
+#include "studies/document.hpp"
 #include "studies/run/confidence.hpp"
 #include "studies/sweep/points.hpp"
 
@@ -54,5 +55,10 @@ SweepRow sweep_row(const SweepPoint& point);
 Sweep join_sweep(std::vector<SweepRow> rows);
 
 Sweep sweep(const std::vector<SweepPoint>& points, const Workers& workers);
+
+Json sweep_document(const Sweep& sweep);
+
+/// The document's `columns` of its rows.
+std::string sweep_csv(const Json& document);
 
 }  // namespace cubesim

@@ -1,9 +1,8 @@
-#include "studies/tune/padding.hpp"
-
 #include <algorithm>
 #include <set>
 
 #include "kernels/quant_matmul/tiling_rules.hpp"
+#include "studies/tune/search.hpp"
 
 namespace cubesim {
 namespace {

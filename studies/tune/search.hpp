@@ -3,11 +3,46 @@
 
 #include <map>
 
+#include "base/host/workers.hpp"
+#include "kernels/quant_matmul/matmul_plan.hpp"
 #include "kernels/quant_matmul/tilers/plan.hpp"
+#include "studies/run/confidence.hpp"
 #include "studies/tune/bounds.hpp"
-#include "studies/tune/trial.hpp"
 
 namespace cubesim {
+
+// One simulated alternative, judged against the vendor's plan for the same call.
+
+struct Trial {
+    Tiling tiling;
+    double duration_us = 0;
+    Interval interval;
+    std::string bound;
+    double gain_pct = 0;        ///< of the vendor's time
+    double gain_error_pct = 0;  ///< by how much that may be off, nine times in ten
+    std::vector<std::string> caveats;
+
+    bool gain_is_beyond_error() const { return gain_pct > gain_error_pct; }
+};
+
+class Baseline {
+public:
+    /// Simulates the plan, which must outlive this.
+    Baseline(const MatmulPlan& vendors, const TimingOptions& options);
+
+    const MatmulPlan& plan() const { return plan_; }
+    Trial own_trial() const { return judge(plan_, timing_); }
+
+    /// Simulates each.
+    std::vector<Trial> trials(const std::vector<MatmulPlan>& plans, const Workers& workers) const;
+
+private:
+    Trial judge(const MatmulPlan& plan, const Timing& timing) const;
+
+    const MatmulPlan& plan_;
+    TimingOptions options_;
+    Timing timing_;
+};
 
 struct SearchOptions {
     TimingOptions timing;
@@ -36,5 +71,15 @@ SearchResult search_tilings(const Baseline& baseline, const SearchOptions& optio
 
 /// The plan with which a bank makes the vendor's tiler give this very tiling, if there is one.
 std::optional<TilerPlan> bank_plan_for(const TilerCase& problem, const Tiling& tiling);
+
+// The vendor's tiler is sometimes faster for more rows. Padding x1 is a gain that needs no change to CANN.
+
+/// The vendor's plan for `m` rows.
+struct Padding : Trial {
+    Elements m = 0;
+};
+
+/// The fastest m that is at most 10% larger, if that beats the baseline by at least 1%.
+std::optional<Padding> best_padding(const Platform& platform, const Baseline& baseline, const SearchOptions& options);
 
 }  // namespace cubesim

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "studies/run/request.hpp"
-#include "studies/tune/padding.hpp"
+#include "studies/tune/search.hpp"
 
 namespace cubesim {
 

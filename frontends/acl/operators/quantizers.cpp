@@ -3,7 +3,7 @@
 #include "aclnnop/aclnn_dynamic_quant.h"
 #include "aclnnop/aclnn_dynamic_quant_v2.h"
 #include "aclnnop/aclnn_quantize.h"
-#include "frontends/acl/data_types.hpp"
+#include "frontends/acl/descriptors.hpp"
 #include "frontends/acl/executors.hpp"
 #include "kernels/dynamic_quant/operator.hpp"
 #include "kernels/static_quant/operator.hpp"

@@ -52,10 +52,8 @@ inline Workers workers_for(const Request& request) {
 
 void bind_fitting(nb::module_& module);
 void bind_keywords(nb::module_& module);
-void bind_sweeps(nb::module_& module);
 void bind_design(nb::module_& parent);
 void bind_operators(nb::module_& module);
 void bind_studies(nb::module_& module);
-void bind_models(nb::module_& module);
 
 }  // namespace cubesim::python

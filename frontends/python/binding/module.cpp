@@ -35,8 +35,6 @@ void bind(nb::module_& module) {
     bind_operators(module);
     bind_studies(module);
     bind_keywords(module);
-    bind_models(module);
-    bind_sweeps(module);
     module.def("require_writable",
                nb::overload_cast<const std::vector<std::filesystem::path>&, const std::vector<std::filesystem::path>&>(
                    require_writable));

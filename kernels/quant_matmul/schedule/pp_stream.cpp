@@ -1,7 +1,6 @@
 // The 310P's ping-pong kernels. x1, x2 and the output are all NZ, and each chunk of k is loaded one turn ahead.
 #include "kernels/quant_matmul/schedule/scalar_work.hpp"
 #include "kernels/quant_matmul/schedule/streams.hpp"
-#include "kernels/quant_matmul/schedule/walk.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
 #include "kernels/toolkit/kernel_stream.hpp"
 #include "kernels/toolkit/matmul/write_out.hpp"

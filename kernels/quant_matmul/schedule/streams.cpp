@@ -1,7 +1,6 @@
 #include "kernels/quant_matmul/schedule/streams.hpp"
 
 #include "kernels/quant_matmul/schedule/scalar_work.hpp"
-#include "kernels/quant_matmul/schedule/walk.hpp"
 #include "kernels/toolkit/kernel_stream.hpp"
 #include "kernels/toolkit/matmul/write_out.hpp"
 

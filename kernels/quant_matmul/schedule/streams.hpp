@@ -11,4 +11,8 @@ Stream matmul_stream(const KernelSetup& setup, Count group, Count member);
 /// The 310P's pp kernels.
 Stream pp_stream(const KernelSetup& setup, Count group);
 
+// Which core computes which blocks of the output, and in what order.
+
+Generator<Block> blocks_of(const KernelSetup& setup, Count core);
+
 }  // namespace cubesim

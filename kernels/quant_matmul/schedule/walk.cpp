@@ -1,4 +1,4 @@
-#include "kernels/quant_matmul/schedule/walk.hpp"
+#include "kernels/quant_matmul/schedule/streams.hpp"
 
 namespace cubesim {
 namespace {

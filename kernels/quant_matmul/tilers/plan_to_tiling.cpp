@@ -5,7 +5,7 @@
 
 #include "kernels/quant_matmul/tilers/derived_fields.hpp"
 #include "kernels/quant_matmul/tilers/plan.hpp"
-#include "kernels/quant_matmul/tilers/shape_lists.hpp"
+#include "kernels/quant_matmul/tilers/tiler_case.hpp"
 
 namespace cubesim {
 namespace {

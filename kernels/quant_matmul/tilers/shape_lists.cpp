@@ -1,8 +1,8 @@
-#include "kernels/quant_matmul/tilers/shape_lists.hpp"
-
 #include <algorithm>
 #include <initializer_list>
 #include <utility>
+
+#include "kernels/quant_matmul/tilers/tiler_case.hpp"
 
 namespace cubesim {
 namespace {

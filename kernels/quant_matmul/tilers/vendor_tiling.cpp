@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "kernels/quant_matmul/tilers/basic/basic.hpp"
-#include "kernels/quant_matmul/tilers/generic/planner.hpp"
+#include "kernels/quant_matmul/tilers/plan.hpp"
 #include "kernels/quant_matmul/tilers/pp_tiler.hpp"
 
 namespace cubesim {

@@ -33,7 +33,17 @@ protected:
     virtual void prepare() {}
 
     /// No cast leads from float32 to int8. This leads dense rows, in place, through an integer type to float16.
-    TensorView round_to_float16(View values, DType integer, Rounding rounding = Rounding::even);
+    TensorView round_to_float16(View values, DType integer, Rounding rounding = Rounding::even) {
+        const TensorView flat = values.reshape(values.rows() * values.columns());
+        cast(flat.as(integer), flat, rounding);
+        if (integer == DType::int32) {
+            // The cast from int32 multiplies by a register, which the kernel sets to 1.
+            work(1);
+            barrier(Pipe::vector);
+        }
+        cast(flat.as(DType::float16), flat.as(integer));
+        return flat.as(DType::float16).reshape(values.extent());
+    }
 
     /// The input of a pass, from a queue of two. fill(pass) allocates and loads one, and is called a pass ahead.
     TensorView read_ahead(Queue& inputs, Count pass, auto fill) {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/quant_matmul/tilers/basic/block_grid.hpp"
 #include "kernels/quant_matmul/tilers/basic/block_search.hpp"
-#include "kernels/quant_matmul/tilers/basic/l2_regions.hpp"
 #include "kernels/quant_matmul/tilers/derived_fields.hpp"
 
 namespace cubesim {

@@ -44,4 +44,7 @@ struct BlockGrid {
     FirstWave first_wave(Order order) const;
 };
 
+/// Cuts the grid into regions whose operands fit L2. Where there is a cut to choose, it also replaces cal_order.
+void set_l2_regions(const TilerCase& problem, const BlockGrid& grid, Tiling& tiling);
+
 }  // namespace cubesim

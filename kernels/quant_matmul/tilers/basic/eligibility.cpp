@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/quant_matmul/tilers/basic/block_search.hpp"
-#include "kernels/quant_matmul/tilers/shape_lists.hpp"
+#include "kernels/quant_matmul/tilers/tiler_case.hpp"
 
 namespace cubesim {
 namespace {

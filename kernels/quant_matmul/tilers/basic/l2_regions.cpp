@@ -1,11 +1,11 @@
 // Follows op_host/op_tiling/quant_batch_matmul_v3_basic_tiling.cpp of the vendor's ops-nn.
-#include "kernels/quant_matmul/tilers/basic/l2_regions.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
 #include <vector>
+
+#include "kernels/quant_matmul/tilers/basic/block_grid.hpp"
 
 namespace cubesim {
 namespace {

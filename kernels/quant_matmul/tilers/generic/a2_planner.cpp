@@ -5,7 +5,7 @@
 
 #include "kernels/quant_matmul/tilers/divisors.hpp"
 #include "kernels/quant_matmul/tilers/generic/a2_seed.hpp"
-#include "kernels/quant_matmul/tilers/generic/planner.hpp"
+#include "kernels/quant_matmul/tilers/plan.hpp"
 
 namespace cubesim {
 namespace {

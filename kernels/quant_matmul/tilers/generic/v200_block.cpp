@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "kernels/quant_matmul/tilers/generic/v200_steps.hpp"
-#include "kernels/quant_matmul/tilers/shape_lists.hpp"
+#include "kernels/quant_matmul/tilers/tiler_case.hpp"
 
 namespace cubesim {
 namespace {

@@ -3,8 +3,8 @@
 #include <limits>
 #include <tuple>
 
-#include "kernels/quant_matmul/tilers/generic/planner.hpp"
 #include "kernels/quant_matmul/tilers/generic/v200_steps.hpp"
+#include "kernels/quant_matmul/tilers/plan.hpp"
 
 namespace cubesim {
 namespace {
