@@ -63,6 +63,10 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
     return pieces;
 }
 
+void add_once(std::vector<std::string>& texts, std::string_view text) {
+    if (std::ranges::count(texts, text) == 0) texts.emplace_back(text);
+}
+
 std::int64_t parse_integer(std::string_view text, std::string_view what) {
     return parse_whole_text<std::int64_t>(text, what, "a whole number");
 }

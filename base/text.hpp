@@ -20,6 +20,9 @@ bool is_digits(std::string_view text);
 /// The trimmed pieces between separators; none for blank text.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+/// Keeps a list of notes or names free of repeats.
+void add_once(std::vector<std::string>& texts, std::string_view text);
+
 /// `what` names the value in the InputError that anything but one finite number gives.
 std::int64_t parse_integer(std::string_view text, std::string_view what);
 double parse_number(std::string_view text, std::string_view what);

@@ -1,7 +1,5 @@
 #include "studies/table_options.hpp"
 
-#include <algorithm>
-
 #include "base/text.hpp"
 
 namespace cubesim {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "traces/profile_database.hpp"
 #include "traces/profile_files.hpp"
 #include "traces/profile_row.hpp"
@@ -82,7 +83,7 @@ public:
 
 private:
     void note(const std::string& text) {
-        if (!text.empty() && std::ranges::count(profile_.notes, text) == 0) profile_.notes.push_back(text);
+        if (!text.empty()) add_once(profile_.notes, text);
     }
 
     void begin_table(const CsvRow& header) {
@@ -127,9 +128,7 @@ private:
     void add_other(std::string_view type) {
         ++profile_.other_operators;
         std::vector<std::string>& types = profile_.other_types;
-        type = type.substr(0, 60);
-        if (types.size() < most_other_types && !type.empty() && std::ranges::count(types, type) == 0)
-            types.emplace_back(type);
+        if (types.size() < most_other_types && !type.empty()) add_once(types, type.substr(0, 60));
     }
 
     void sample_chip(const CsvRow& row) {

@@ -5,9 +5,9 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <boost/interprocess/anonymous_shared_memory.hpp>
 
 #include <atomic>
-#include <boost/interprocess/anonymous_shared_memory.hpp>
 #include <csignal>
 #include <cstdio>
 #include <list>
@@ -15,7 +15,6 @@
 
 #include "base/error.hpp"
 #include "base/host/parallel.hpp"
-#include "base/interrupt.hpp"
 
 namespace cubesim {
 namespace {

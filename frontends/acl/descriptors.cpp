@@ -1,7 +1,6 @@
 #include "frontends/acl/descriptors.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/tensor.hpp"
 

@@ -46,18 +46,12 @@ std::string tiling_cell(const SweepRow& row) {
     return fmt::to_string(fmt::join(parts, has_block(row) ? " x " : ", "));
 }
 
-void add_once(std::vector<std::string>& texts, const std::vector<std::string>& more) {
-    for (const std::string& text : more) {
-        if (std::ranges::count(texts, text) == 0) texts.push_back(text);
-    }
-}
-
 void print_sweep(const Sweep& sweep) {
     std::vector<std::string> conversions;
     std::vector<std::string> notes;
     for (const SweepRow& row : sweep.rows) {
-        add_once(conversions, row.conversions);
-        add_once(notes, row.caveats);
+        for (const std::string& conversion : row.conversions) add_once(conversions, conversion);
+        for (const std::string& caveat : row.caveats) add_once(notes, caveat);
     }
     const std::vector<std::string> inputs = shown_inputs(sweep);
     Table table(1);
@@ -87,7 +81,7 @@ void print_sweep(const Sweep& sweep) {
     print_table(table);
     if (!conversions.empty())
         print_line("Note", "the total includes the conversions that the API adds: {}", fmt::join(conversions, ", "));
-    add_once(notes, sweep.notes);
+    for (const std::string& note : sweep.notes) add_once(notes, note);
     for (const std::string& note : notes) print_line("Note", "{}", text_of(note));
 }
 

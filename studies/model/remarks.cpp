@@ -1,13 +1,8 @@
-#include <algorithm>
-
+#include "base/text.hpp"
 #include "studies/model/model.hpp"
 
 namespace cubesim {
 namespace {
-
-void remark_once(std::vector<std::string>& remarks, std::string remark) {
-    if (std::ranges::count(remarks, remark) == 0) remarks.push_back(std::move(remark));
-}
 
 std::vector<std::string> always_left_out(const ModelConfig& config) {
     std::vector<std::string> parts{"attention", "norms", "activation functions", "communication",
@@ -22,32 +17,32 @@ std::vector<std::string> always_left_out(const ModelConfig& config) {
 
 void remark_on_launch(ModelTimes& times, const ModelLaunch& launch, const std::string& where) {
     if (!launch.time.error.empty())
-        remark_once(times.warnings, fmt::format("{}{}'s {} is left out of the total: {}", where, launch.name,
-                                                launch.call.op, launch.time.error));
+        add_once(times.warnings, fmt::format("{}{}'s {} is left out of the total: {}", where, launch.name,
+                                             launch.call.op, launch.time.error));
     for (const std::string& warning : launch.time.warnings)
-        remark_once(times.warnings, fmt::format("{}{}: {}", where, launch.name, warning));
-    for (const std::string& caveat : launch.time.caveats) remark_once(times.notes, caveat);
-    for (const std::string& caveat : launch.remedy.caveats) remark_once(times.notes, caveat);
+        add_once(times.warnings, fmt::format("{}{}: {}", where, launch.name, warning));
+    for (const std::string& caveat : launch.time.caveats) add_once(times.notes, caveat);
+    for (const std::string& caveat : launch.remedy.caveats) add_once(times.notes, caveat);
 }
 
 void remark_on_deployment(ModelTimes& times, const Deployment& deployment) {
     const std::string where = times.deployments.size() > 1 ? deployment.title() + ": " : "";
-    if (!deployment.error.empty()) return remark_once(times.warnings, where + deployment.error);
+    if (!deployment.error.empty()) return add_once(times.warnings, where + deployment.error);
     if (!deployment.leaves_room()) {
-        remark_once(times.warnings,
-                    fmt::format("{}the weights take {:.1f} GB on each rank, and the chip has {:.1f} GB{}", where,
-                                deployment.inventory.weight_bytes / 1e9, deployment.memory_bytes / 1e9,
-                                deployment.fits() ? ", which leaves little for the KV cache" : ""));
+        add_once(times.warnings,
+                 fmt::format("{}the weights take {:.1f} GB on each rank, and the chip has {:.1f} GB{}", where,
+                             deployment.inventory.weight_bytes / 1e9, deployment.memory_bytes / 1e9,
+                             deployment.fits() ? ", which leaves little for the KV cache" : ""));
     }
-    for (const std::string& warning : deployment.inventory.warnings) remark_once(times.warnings, warning);
+    for (const std::string& warning : deployment.inventory.warnings) add_once(times.warnings, warning);
     for (const auto& [projection, scheme, layers] : deployment.inventory.projections) {
         if (!scheme.is_int8())
-            remark_once(times.left_out,
-                        fmt::format("{} in the {} layers where it is {}", projection.name, layers, scheme.name));
+            add_once(times.left_out,
+                     fmt::format("{} in the {} layers where it is {}", projection.name, layers, scheme.name));
     }
     for (const ModelStep& step : deployment.steps) {
         if (step.launches.empty())
-            remark_once(times.warnings, "the checkpoint has no W8A8 projection, so there is nothing to time");
+            add_once(times.warnings, "the checkpoint has no W8A8 projection, so there is nothing to time");
         for (const ModelLaunch& launch : step.launches) remark_on_launch(times, launch, where);
     }
 }

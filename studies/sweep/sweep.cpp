@@ -7,7 +7,6 @@
 #include <set>
 
 #include "studies/cliffs.hpp"
-#include "studies/run/confidence.hpp"
 #include "studies/run/planning.hpp"
 #include "studies/run/run.hpp"
 
@@ -51,16 +50,13 @@ void mark_cliffs(std::vector<SweepRow>& rows) {
 }
 
 void find_columns(Sweep& sweep) {
-    const auto add_result = [&](const std::string& name) {
-        if (std::ranges::count(sweep.results, name) == 0) sweep.results.push_back(name);
-    };
-    add_result("kernel");
+    add_once(sweep.results, "kernel");
     for (const SweepRow& row : sweep.rows) {
         for (const auto& [name, value] : row.tiling) {
-            if (std::ranges::count(timing_columns, name) == 0) add_result(name);
+            if (std::ranges::count(timing_columns, name) == 0) add_once(sweep.results, name);
         }
     }
-    for (const char* name : timing_columns) add_result(name);
+    for (const char* name : timing_columns) add_once(sweep.results, name);
 
     std::set<std::string> seen;
     const auto add_input = [&](const std::string& name) {

@@ -1,6 +1,5 @@
 #include "studies/tune/tune.hpp"
 
-#include <algorithm>
 #include <set>
 
 #include "base/numbers/float_environment.hpp"
@@ -58,9 +57,7 @@ std::vector<std::string> Tuning::caveats() const {
     if (!lines.empty() && best().gain_pct > 0)
         lines.emplace_back("that applies to the vendor's time, and so to every gain that is measured against it");
     const auto judge = [&](std::string_view what, const Trial& trial) {
-        for (const std::string& caveat : trial.caveats) {
-            if (std::ranges::count(lines, caveat) == 0) lines.push_back(caveat);
-        }
+        for (const std::string& caveat : trial.caveats) add_once(lines, caveat);
         if (trial.gain_pct > 0 && !trial.gain_is_beyond_error()) {
             lines.push_back(fmt::format("the gain of {}, {:.1f}%, is within our error of {:.1f}% for that difference",
                                         what, trial.gain_pct, trial.gain_error_pct));
