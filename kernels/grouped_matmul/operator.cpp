@@ -1,4 +1,3 @@
-// The call that a framework makes, from sizes and types or from a user's tensors.
 #include "kernels/grouped_matmul/operator.hpp"
 
 #include <numeric>
@@ -9,6 +8,8 @@ namespace cubesim {
 namespace {
 
 namespace gm = grouped_matmul;
+
+// The call that a framework makes, from sizes and types or from a user's tensors.
 
 Shape stated_group_sizes(const Values& values) {
     const std::optional<Count> experts = values.find(gm::experts);

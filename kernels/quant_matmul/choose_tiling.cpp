@@ -7,7 +7,6 @@
 #include "kernels/quant_matmul/retile.hpp"
 #include "kernels/quant_matmul/tilers/vendor_tiling.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
-#include "kernels/quant_matmul/vendor_faults.hpp"
 
 namespace cubesim {
 namespace {

@@ -12,7 +12,6 @@
 #include "kernels/quant_matmul/generate.hpp"
 #include "kernels/quant_matmul/retile.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
-#include "kernels/quant_matmul/vendor_faults.hpp"
 #include "kernels/toolkit/random_tensors.hpp"
 #include "model/numbers/scale_word.hpp"
 

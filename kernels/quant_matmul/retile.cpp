@@ -7,9 +7,8 @@
 
 #include "base/error.hpp"
 #include "kernels/quant_matmul/tilers/derived_fields.hpp"
-#include "kernels/quant_matmul/tilers/pp_tiler.hpp"
+#include "kernels/quant_matmul/tilers/vendor_tiling.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
-#include "kernels/quant_matmul/vendor_faults.hpp"
 #include "kernels/toolkit/matmul/operand.hpp"
 
 namespace cubesim {

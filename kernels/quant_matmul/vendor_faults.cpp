@@ -1,11 +1,10 @@
-#include "kernels/quant_matmul/vendor_faults.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 
 #include "kernels/quant_matmul/tilers/derived_fields.hpp"
+#include "kernels/quant_matmul/tiling_rules.hpp"
 
 namespace cubesim {
 namespace {

@@ -1,7 +1,7 @@
-#include "studies/model/captures.hpp"
-
 #include <algorithm>
 #include <cmath>
+
+#include "studies/model/model.hpp"
 
 namespace cubesim {
 namespace {

@@ -1,5 +1,3 @@
-#include "studies/tune/bounds.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -7,6 +5,7 @@
 #include "kernels/quant_matmul/schedule/scalar_work.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
 #include "sim/cold_code.hpp"
+#include "studies/tune/search.hpp"
 
 namespace cubesim {
 namespace {

@@ -7,9 +7,7 @@
 #include "kernels/quant_matmul/retile.hpp"
 #include "kernels/quant_matmul/tilers/vendor_tiling.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
-#include "kernels/quant_matmul/vendor_faults.hpp"
 #include "studies/run/planning.hpp"
-#include "studies/tune/search_space.hpp"
 
 namespace cubesim {
 namespace {

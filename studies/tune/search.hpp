@@ -2,14 +2,36 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "base/host/workers.hpp"
 #include "kernels/quant_matmul/matmul_plan.hpp"
 #include "kernels/quant_matmul/tilers/plan.hpp"
+#include "kernels/quant_matmul/tilers/tiler_case.hpp"
+#include "kernels/quant_matmul/tiling.hpp"
+#include "sim/options.hpp"
 #include "studies/run/confidence.hpp"
-#include "studies/tune/bounds.hpp"
 
 namespace cubesim {
+
+// Which tilings a search looks at. All are made as --tile would make them, so each can be replayed.
+
+/// Every kernel with every legal block of a useful size; the other fields follow by the vendor's rules.
+std::vector<Tiling> block_tilings(const TilerCase& problem, const Tiling& vendors);
+
+/// The legal tilings that differ from this one in one decision: depth of a block, L1 steps, L0C buffers, cores, shares,
+/// order, L2 regions, slices or kernel.
+std::vector<Tiling> neighbours_of(const TilerCase& problem, const Tiling& tiling);
+
+// What can be said about a tiling's time without simulating it.
+
+struct TimeBound {
+    double least_us = 0;   ///< no simulation of the tiling is faster
+    double serial_us = 0;  ///< had no two resources overlapped; it only breaks ties
+    double effort = 0;     ///< about how many instructions a simulation takes
+};
+
+TimeBound time_bound(const TilerCase& problem, const Tiling& tiling, const TimingOptions& options);
 
 // One simulated alternative, judged against the vendor's plan for the same call.
 

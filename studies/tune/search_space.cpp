@@ -1,11 +1,10 @@
-#include "studies/tune/search_space.hpp"
-
 #include <algorithm>
 #include <bit>
 
 #include "kernels/quant_matmul/retile.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
 #include "model/isa/instruction.hpp"
+#include "studies/tune/search.hpp"
 
 namespace cubesim {
 namespace {

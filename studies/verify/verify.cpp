@@ -4,7 +4,6 @@
 
 #include "base/numbers/float_environment.hpp"
 #include "studies/verify/dump.hpp"
-#include "studies/verify/patterns.hpp"
 
 namespace cubesim {
 namespace {

@@ -4,7 +4,6 @@
 #include "kernels/quant_matmul/choose_tiling.hpp"
 #include "kernels/quant_matmul/retile.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
-#include "kernels/quant_matmul/vendor_faults.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/reference_data.hpp"
 

@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "kernels/quant_matmul/tilers/vendor_tiling.hpp"
-#include "kernels/quant_matmul/vendor_faults.hpp"
+#include "kernels/quant_matmul/tiling_rules.hpp"
 #include "tests/support/golden_answers.hpp"
 
 namespace cubesim {

@@ -62,7 +62,7 @@ std::string join_sweep_call(const std::vector<std::string>& packed) {
     return json_text(sweep_document(join_sweep(std::move(rows))));
 }
 
-// Whole models: `model` and `audit`, which answer with the JSON that the commands print, and load_model's plan.
+// Whole models: `model` and `audit`, and load_model's plan.
 
 std::string model_call(const std::filesystem::path& path, const Fields& fields) {
     ModelOptions options;

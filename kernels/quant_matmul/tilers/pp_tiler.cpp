@@ -1,11 +1,10 @@
 // Follows matmul/transpose_batch_mat_mul/op_host/op_tiling/pp_matmul_* of the vendor's ops-nn.
-#include "kernels/quant_matmul/tilers/pp_tiler.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "kernels/quant_matmul/tilers/derived_fields.hpp"
+#include "kernels/quant_matmul/tilers/vendor_tiling.hpp"
 
 namespace cubesim {
 namespace {

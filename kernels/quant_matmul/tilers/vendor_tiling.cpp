@@ -4,7 +4,6 @@
 
 #include "kernels/quant_matmul/tilers/basic/basic.hpp"
 #include "kernels/quant_matmul/tilers/plan.hpp"
-#include "kernels/quant_matmul/tilers/pp_tiler.hpp"
 
 namespace cubesim {
 namespace {

@@ -6,7 +6,6 @@
 #include <bit>
 
 #include "kernels/quant_matmul/tilers/basic/block_grid.hpp"
-#include "kernels/quant_matmul/tilers/basic/block_search.hpp"
 #include "kernels/quant_matmul/tilers/derived_fields.hpp"
 
 namespace cubesim {

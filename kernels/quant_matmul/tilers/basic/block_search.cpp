@@ -1,12 +1,11 @@
 // The basic tiler's choice of block size.
 // Follows op_host/op_tiling/quant_batch_matmul_v3_basic_tiling.cpp of the vendor's ops-nn.
-#include "kernels/quant_matmul/tilers/basic/block_search.hpp"
-
 #include <algorithm>
 #include <cstdlib>
 #include <span>
 #include <vector>
 
+#include "kernels/quant_matmul/tilers/basic/basic.hpp"
 #include "kernels/quant_matmul/tilers/basic/block_grid.hpp"
 
 namespace cubesim {

@@ -2,7 +2,7 @@
 // Follows op_host/op_tiling/quant_batch_matmul_v3_basic_tiling.cpp of the vendor's ops-nn.
 #include <algorithm>
 
-#include "kernels/quant_matmul/tilers/basic/block_search.hpp"
+#include "kernels/quant_matmul/tilers/basic/basic.hpp"
 #include "kernels/quant_matmul/tilers/tiler_case.hpp"
 
 namespace cubesim {
