@@ -19,6 +19,12 @@ public:
         : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
 };
 
+/// A call or a launch in a mode that is not modelled, as opposed to one that could not be understood.
+class NotModelled : public InputError {
+public:
+    using InputError::InputError;
+};
+
 /// Runs `read`, and puts the file's name before any InputError of it.
 template <class Read>
 auto naming_the_file(const std::filesystem::path& file, const Read& read) {

@@ -3,7 +3,6 @@
 
 #include "base/error.hpp"
 #include "model/chip/soc.hpp"
-#include "model/launch_description.hpp"
 
 namespace cubesim {
 

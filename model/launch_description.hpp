@@ -39,10 +39,4 @@ struct LaunchDescription {
     auto operator<=>(const LaunchDescription&) const = default;
 };
 
-/// A launch in a mode that is not modelled, as opposed to one that could not be understood.
-class NotModelled : public InputError {
-public:
-    using InputError::InputError;
-};
-
 }  // namespace cubesim

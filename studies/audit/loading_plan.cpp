@@ -2,7 +2,6 @@
 #include <ranges>
 
 #include "kernels/quant_matmul/operator.hpp"
-#include "model/launch_description.hpp"
 #include "studies/audit/audit.hpp"
 #include "studies/audit/checks.hpp"
 
