@@ -8,6 +8,7 @@
 #include "model/check/assumptions.hpp"
 #include "model/check/junk_tracker.hpp"
 #include "model/check/ordering.hpp"
+#include "model/check/overwrites.hpp"
 #include "model/run/launch_scheduler.hpp"
 #include "model/text/listing.hpp"
 
@@ -72,7 +73,9 @@ public:
 
     void follow(std::size_t member, const Instruction& instruction, const CheckedStream& stream) override {
         const Pipe pipe = pipe_of(instruction);
-        if (const auto assumption = cores_[member].gaps.follow(instruction, pipe)) {
+        const auto gap = cores_[member].gaps.follow(instruction, pipe);
+        const auto overwrite = cores_[member].overwrites.follow(instruction, pipe);
+        if (const auto assumption = gap ? gap : overwrite) {
             ordering_.assume(member, pipe, *instruction.assumed_after);
             shared_.assumptions.note(*assumption, instruction.line);
         }
@@ -111,6 +114,7 @@ private:
 
         JunkTracker junk;
         VendorsGaps gaps;
+        RepeatedOverwrites overwrites{};
         std::array<AccessHistory, local_space_count> history;
         std::map<std::pair<std::size_t, Count>, Fetch> cached_lines;  ///< by region and number
     };
@@ -180,7 +184,9 @@ private:
                 words += ", and int8 goes in pairs unless you write 'atomic as int8'";
         }
         if (instruction.assumed_after)
-            words += "; an assumed order counts only where the vendor's 310P kernels need one";
+            words +=
+                "; an assumed order counts only where the vendor's 310P kernels need one, or for a transfer that "
+                "overwrites its pipe's last";
         return words;
     }
 

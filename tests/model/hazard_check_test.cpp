@@ -265,6 +265,13 @@ TEST(AssumedOrder, ItCountsOnlyWhereTheVendors310pKernelsNeedIt) {
     EXPECT_EQ(on_vector_core(produce + "SYNC V>MTE3 0;" + store), "passes");
 }
 
+TEST(AssumedOrder, ALoadMayOverwriteJustTheLastOneOfItsPipe) {
+    const std::string first = "COPY UB:0 <- x+0, 64 B;";
+    EXPECT_EQ(on_vector_core(first + "COPY UB:0 <- x+64, 64 B (assumed after MTE2)"), "passes");
+    EXPECT_THAT(on_vector_core(first + "COPY UB:0 <- x+64, 64 B"), HasSubstr("race on UB:0"));
+    EXPECT_THAT(on_vector_core(first + "COPY UB:32 <- x+64, 64 B (assumed after MTE2)"), HasSubstr("race on UB:32"));
+}
+
 TEST(Legality, WhatTheVendorsApiCannotExpressIsRefused) {
     for (const char* code : {"XSET S 0 (chip)", "BAR S"}) EXPECT_THAT(on_cube_core(code), HasSubstr("cannot be S"));
     for (const std::string pair : {"S>M", "S>MTE1", "MTE1>S", "M>MTE3", "MTE3>M", "S>FIX"})
