@@ -201,7 +201,8 @@ void launch(const PreparedCall& prepared, const ByName<DeviceTensor>& tensors, v
         state.contents.set(tensor.ranges, tensor.use.format == Format::nz ? Content::nz : Content::plain);
     }
     state.enqueue(stream, uses);
-    stream.time = state.session->launch(planned, state.clock, stream.time, stream.id);
+    stream.time =
+        state.session->launch(planned, dense, state.histories[stream.device], state.clock, stream.time, stream.id);
 }
 
 }  // namespace cubesim::device

@@ -106,6 +106,7 @@ void Runtime::restart() {
     devices_.clear();
     while (!contexts.all().empty()) destroy_context(contexts.all().begin()->first);
     thread_times_.clear();
+    histories.clear();
     last_wait_ = {};
     overflow.reset();
     clock.skip_unless_watched();
@@ -148,8 +149,8 @@ void Runtime::enqueue(Stream& stream, std::span<const MemoryUse> uses) {
     stream.time = clock.later_of(stream.time, thread_time());
 }
 
-void Runtime::launch_from_host(Session& launcher, const std::shared_ptr<PlannedCall>& call) {
-    end_of_host_launches = launcher.launch(call, clock, end_of_host_launches, 0);
+void Runtime::launch_from_host(Session& launcher, const std::shared_ptr<PlannedCall>& call, const Tensors& tensors) {
+    end_of_host_launches = launcher.launch(call, tensors, histories[0], clock, end_of_host_launches, 0);
     skip_unobservable_time();
 }
 
@@ -177,6 +178,7 @@ void Runtime::wait_for_device() {
 void Runtime::release(const Allocation& allocation) {
     order.forget(allocation.range());
     contents.set(Ranges(allocation.range()), Content::unwritten);
+    if (allocation.device) histories[*allocation.device].forget(allocation.device_bytes.span());
     heap.release(allocation);
 }
 

@@ -3,6 +3,7 @@
 // Every call needs a Turn, and throws InputError for a mistake.
 #pragma once
 
+#include "device/history.hpp"
 #include "device/memory/contents.hpp"
 #include "device/memory/pinned_copies.hpp"
 #include "device/session.hpp"
@@ -68,7 +69,7 @@ public:
     void enqueue(Stream& stream, std::span<const MemoryUse> uses);
     StreamMark end_of(const Stream& stream) const { return {order.end_of(stream.id), stream.time}; }
     /// Gives its time to a launch on the host's own memory, which has ended when its call returns.
-    void launch_from_host(Session& launcher, const std::shared_ptr<PlannedCall>& call);
+    void launch_from_host(Session& launcher, const std::shared_ptr<PlannedCall>& call, const Tensors& tensors);
 
     /// These also throw for a mistake that shows only now.
     void wait_for(const StreamMark& mark);
@@ -90,6 +91,7 @@ public:
     PinnedCopies pinned_copies;
     Clock clock;
     Instant end_of_host_launches;
+    std::map<DeviceId, History> histories;
 
 private:
     struct Device {

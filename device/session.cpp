@@ -85,9 +85,16 @@ void append_row(const std::filesystem::path& file, std::string_view row) {
 
 }  // namespace
 
-const Timing& PlannedCall::timing() {
-    if (!known_timing) known_timing = simulate_timing(*plan, options);
-    return *known_timing;
+TimingOptions PlannedCall::options_with(Warmth warmth) const {
+    TimingOptions chosen = options;
+    chosen.warm_weights = warmth.weights;
+    chosen.warm_code = warmth.code;
+    return chosen;
+}
+
+const Timing& PlannedCall::timing(Warmth warmth) {
+    if (!known_timings.contains(warmth)) known_timings.emplace(warmth, simulate_timing(*plan, options_with(warmth)));
+    return known_timings.at(warmth);
 }
 
 Session::Session(Settings chosen, Warn warn) : settings(std::move(chosen)), warn(warn) {
@@ -125,17 +132,20 @@ void Session::compute(const Plan& plan, const Tensors& tensors, OverflowMode ove
     plan.compute(tensors, options);
 }
 
-Instant Session::launch(const std::shared_ptr<PlannedCall>& call, Clock& clock, const Instant& start, Count stream) {
+Instant Session::launch(const std::shared_ptr<PlannedCall>& call, const Tensors& tensors, History& history,
+                        Clock& clock, const Instant& start, Count stream) {
     if (!call->takes_time) return start;
-    if (!call->was_launched) {
-        if (settings.check) check_program(soc(), call->plan->program());
-        if (traces_) trace(*call->plan);
-        call->was_launched = true;
-    }
-    Instant end = clock.after(start, [call] { return call->timing().total_us(); }, call->bytes);
+    const bool is_first = !call->footprint;
+    if (is_first && settings.check) check_program(soc(), call->plan->program());
+    if (is_first) call->footprint.emplace(*call->plan);
+    Warmth warmth = history.add_launch(*call->plan, *call->footprint, tensors);
+    if (settings.chose_warm_weights) warmth.weights = settings.timing.warm_weights;
+    if (settings.chose_warm_code) warmth.code = settings.timing.warm_code;
+    if (is_first && traces_) trace(*call->plan, call->options_with(warmth));
+    Instant end = clock.after(start, [call, warmth] { return call->timing(warmth).total_us(); }, call->bytes);
     if (profile_) {
         clock.microseconds_between(start, end);  // so that the clock does not skip it: the next row starts there
-        add_profile_row(*call, stream, clock.microseconds_between({}, start));
+        add_profile_row(*call, warmth, stream, clock.microseconds_between({}, start));
     }
     return end;
 }
@@ -146,7 +156,7 @@ void Session::complain(const std::string& message) const {
 }
 
 /// trace.json for the first shape, then trace.2.json and so on.
-void Session::trace(const Plan& plan) {
+void Session::trace(const Plan& plan, const TimingOptions& options) {
     if (std::ssize(traced_) > max_traces || !traced_.emplace(plan.operator_name, plan.fields()).second) return;
     Count number = 0;
     traces_->add([&](Count earlier) { number = earlier + 1; });
@@ -154,7 +164,7 @@ void Session::trace(const Plan& plan) {
     std::filesystem::path file = settings.trace;
     if (number > 1) file.replace_extension(fmt::format("{}{}", number, file.extension().string()));
     try {
-        const Timing timing = simulate_and_record(plan, settings.timing, settings.tracing);
+        const Timing timing = simulate_and_record(plan, options, settings.tracing);
         replace_file(file, chrome_trace(timing.timeline, fmt::format("{}: {}", soc().name, plan.summary().title)));
     } catch (const InputError& error) {
         // One choice of cores and window serves shapes of every size, and the launch itself is sound.
@@ -163,12 +173,12 @@ void Session::trace(const Plan& plan) {
 }
 
 /// Each row is written at once, so none depends on how the process ends. The run's first row replaces the file.
-void Session::add_profile_row(PlannedCall& call, Count stream, double start_us) const {
-    const Timing& timing = call.timing();
+void Session::add_profile_row(PlannedCall& call, Warmth warmth, Count stream, double start_us) const {
+    const Timing& timing = call.timing(warmth);
     const LaunchDescription description = call.plan->launch_description();
     profile_->add([&](Count rows) {
-        const std::string row = profile_row(
-            {soc(), description, timing, call.options.static_graph, call.options.warm_weights, rows, stream, start_us});
+        const std::string row = profile_row({soc(), description, timing, call.options.static_graph, warmth.weights,
+                                             warmth.code, rows, stream, start_us});
         std::error_code not_a_file;
         const bool was_emptied = std::filesystem::file_size(settings.profile, not_a_file) == 0;
         if (rows == 0 || was_emptied || !std::filesystem::exists(settings.profile))

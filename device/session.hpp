@@ -2,27 +2,30 @@
 // for. Nothing is simulated for time until a time, a trace or a profile needs it.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 
 #include "device/clock.hpp"
 #include "device/handles.hpp"
+#include "device/history.hpp"
 #include "device/run_output.hpp"
 #include "device/settings.hpp"
 #include "traces/timing.hpp"
 
 namespace cubesim::device {
 
-/// A plan that is simulated at most once, however often it is launched.
+/// A plan that is simulated at most once for each Warmth, however often it is launched.
 struct PlannedCall {
     SharedPlan plan;
     TimingOptions options;
     bool takes_time = false;
-    Bytes bytes = 0;  ///< roughly what keeping it costs
-    bool was_launched = false;
-    std::optional<Timing> known_timing;
+    Bytes bytes = 0;                     ///< roughly what keeping it costs
+    std::optional<Footprint> footprint;  ///< from its first launch on
+    std::map<Warmth, Timing> known_timings;
 
-    const Timing& timing();
+    TimingOptions options_with(Warmth warmth) const;
+    const Timing& timing(Warmth warmth);
 };
 
 /// Its const members may be called outside a Turn.
@@ -45,7 +48,8 @@ public:
     void compute(const Plan& plan, const Tensors& tensors, OverflowMode overflow) const;
 
     /// Returns when a launch that begins at `start` ends. It is checked, traced and profiled as the settings ask.
-    Instant launch(const std::shared_ptr<PlannedCall>& call, Clock& clock, const Instant& start, Count stream);
+    Instant launch(const std::shared_ptr<PlannedCall>& call, const Tensors& tensors, History& history, Clock& clock,
+                   const Instant& start, Count stream);
 
     /// About a mistake that a device lets through: a warning, or in strict mode an InputError.
     void complain(const std::string& message) const;
@@ -54,8 +58,8 @@ public:
     const Warn warn;
 
 private:
-    void trace(const Plan& plan);
-    void add_profile_row(PlannedCall& call, Count stream, double start_us) const;
+    void trace(const Plan& plan, const TimingOptions& options);
+    void add_profile_row(PlannedCall& call, Warmth warmth, Count stream, double start_us) const;
 
     Handle id_ = new_handle();
     std::set<std::pair<std::string_view, Values>> traced_;

@@ -14,6 +14,9 @@ struct Settings {
     const Operator* retiled = nullptr;  ///< the one operator that `tile` is for, since another has other fields
     Overrides tile;
     TimingOptions timing;
+    /// Unless the user has chosen `timing`'s value, each follows from the launches before.
+    bool chose_warm_weights = false;
+    bool chose_warm_code = false;
     ValueOptions values;
     bool strict = false;
     bool check = false;

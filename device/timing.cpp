@@ -9,6 +9,7 @@ namespace cubesim {
 
 Timing simulate_timing(const Plan& plan, TimingOptions options, Observer* observer) {
     options.static_graph &= plan.gains_from_static_graph();
+    options.warm_code &= plan.keeps_code_warm();
     return simulate_program(plan.soc, plan.program(), options, observer);
 }
 

@@ -104,8 +104,12 @@ public:
     /// What no device measurement covers in this call's kernel or tiling, as phrases such as "the v200_pp kernel".
     virtual std::vector<std::string> unmeasured(Bytes /*read_from_dram*/) const { return {}; }
 
-    /// False if the kernel has its tiling compiled in anyway, so that its program is that of a static graph already.
+    /// False if the kernel has its tiling compiled in anyway, or has next to no code that depends on it.
     virtual bool gains_from_static_graph() const { return true; }
+
+    /// Whether a launch finds the code that the same kernel left in the cores. The vendor's matmuls do not: in
+    /// published loops they start as slowly as inside a model, presumably because they overflow the instruction cache.
+    virtual bool keeps_code_warm() const { return false; }
 
     /// Null if the call has no such tensor.
     const TensorUse* use_of(std::string_view slot) const;

@@ -9,6 +9,14 @@ constexpr Count instructions_between_breaks = 1 << 19;
 /// Longer cold code is fetched several lines at a time, which bounds the host's work.
 constexpr double most_code_fetches = 64;
 
+/// The serial of a SET that is still pending.
+constexpr SignalId unsent_signal = -1;
+
+sc_core::sc_time tick_of(Cycles cycle) { return sc_core::sc_time::from_value(static_cast<std::uint64_t>(cycle)); }
+
+/// Whether the SystemC clock has not reached `cycle` yet.
+bool is_ahead(Cycles cycle) { return tick_of(cycle) > sc_core::sc_time_stamp(); }
+
 }  // namespace
 
 Core::Core(const sc_core::sc_module_name& name, Chip& chip, const Place& place, CheckedStream stream)
@@ -30,7 +38,7 @@ Moment Core::end() const {
 
 /// Whether the process has to yield, because the SystemC clock has not reached `cycle` yet.
 bool Core::sleeps_until(Cycles cycle) {
-    const auto due = sc_core::sc_time::from_value(static_cast<std::uint64_t>(cycle));
+    const sc_core::sc_time due = tick_of(cycle);
     if (due <= sc_core::sc_time_stamp()) return false;
     next_trigger(due - sc_core::sc_time_stamp());
     return true;
@@ -62,31 +70,23 @@ bool Core::issue(const Op& op) {
     return true;
 }
 
-/// The process sleeps until the load starts, so that L2 and DRAM see the loads of all cores in the order of time.
-bool Core::load(const MemorySystem::Load& load, Cost cost) {
-    const bool has_slept = std::exchange(load_is_due_, false);
-    if (!has_slept && sleeps_until(enqueue(Pipe::mte2).free().cycle)) {
-        load_is_due_ = true;
-        return false;
-    }
-    const Cycles now = pipes_[Pipe::mte2].free().cycle;
-    const auto [last_byte, from_dram] = chip_.memory.read(load, now);
-    cost.busy = std::max(cost.busy, last_byte - now);
-    if (from_dram) cost = {Cause::dram, cost.busy, cost.latency + soc_.dram_latency};
-    start(Pipe::mte2, cost);
+/// The process sleeps until the load starts, so that L2 and DRAM see the transfers of all cores in the order of time.
+bool Core::load(const auto& op) {
+    if (!std::exchange(load_is_due_, true)) enqueue(Pipe::mte2);
+    const Cycles starts = pipes_[Pipe::mte2].free().cycle;
+    if (sleeps_until(std::min(starts, run_due_stores()))) return false;
+    load_is_due_ = false;
+    start(Pipe::mte2, chip_.memory.load(transfer_of(op, soc_), place_.index, starts));
     return true;
 }
 
-bool Core::issue(const Nd2Nz& op) {
-    return load({source_of(op), op.bypass_l2, op.rows * soc_.row_cycles}, cost_of(op, soc_));
-}
+bool Core::issue(const Nd2Nz& op) { return load(op); }
 
 bool Core::issue(const Copy& op) {
-    if (op.src.space == Space::gm) return load({source_of(op), op.bypass_l2}, cost_of(op, soc_));
-    const Cycles starts = enqueue(pipe_of(op)).free().cycle;
-    if (op.dst.space == Space::gm) chip_.memory.write(target_of(op), starts);
-    start(pipe_of(op), op.dst.space == Space::gm ? cost_of(op, soc_) : known_cost());
-    return true;
+    if (op.src.space == Space::gm) return load(op);
+    if (op.dst.space == Space::gm) return defer();
+    if (pipe_of(op) == Pipe::mte3 && !finish_stores()) return false;
+    return issue<Copy>(op);
 }
 
 /// With the unit flag, an MMAD follows the fixpipe through L0C and cannot finish before it.
@@ -116,9 +116,56 @@ bool Core::issue(const Fixpipe& op) {
         fixpipe.count_as_busy(std::max(0.0, sums_appear_.cycle - idle_from));
         cost.busy = std::max(cost.busy, pipes_[Pipe::cube].done().cycle - fixpipe.free().cycle);
     }
-    chip_.memory.write(target_of(op), fixpipe.free().cycle);
+    chip_.memory.post_write(target_of(op), fixpipe.free().cycle);
     start(Pipe::fixpipe, cost);
     return true;
+}
+
+// ---- Stores
+
+/// A store often starts after loads that follow it in the stream, so the process cannot sleep until then. The store
+/// stays in its pipe's queue, with the flags behind it, and is timed once the clock has reached it.
+[[gnu::noinline]] bool Core::defer(const Signal& awaited) {
+    if (std::ssize(pending_) == soc_.queue_depth) {
+        const Cycles next = run_due_stores();
+        if (std::ssize(pending_) == soc_.queue_depth) return !sleeps_until(next);
+    }
+    const Instruction& instruction = *stream_.peek();
+    if (std::holds_alternative<Copy>(instruction)) {
+        scalar_.spend(soc_.issue_cycles, Cause::scalar);
+        scalar_busy_ += soc_.issue_cycles;
+    }
+    scalar_.join(pipes_[Pipe::mte3].has_room(std::ssize(pending_)));
+    pending_.push_back({instruction, scalar_, awaited});
+    return true;
+}
+
+/// Returns when the next store starts, which is after the SystemC clock, or `never`.
+[[gnu::noinline]] Cycles Core::run_pending() {
+    Pipeline& pipe = pipes_[Pipe::mte3];
+    for (; !pending_.empty(); pending_.pop_front()) {
+        auto& [instruction, issued, awaited] = pending_.front();
+        resumed_ = &instruction;
+        if (const auto* store = std::get_if<Copy>(&instruction)) {
+            pipe.wait_for(issued);
+            if (is_ahead(pipe.free().cycle)) break;
+            start(Pipe::mte3, chip_.memory.store(transfer_of(*store, soc_), pipe.free().cycle));
+        } else if (const auto* set = std::get_if<SetFlag>(&instruction)) {
+            queue_flag(Pipe::mte3, issued);
+            send(*flags_.of(*set), Pipe::mte3, issued, soc_.flag_latency, Cause::scalar);
+        } else {
+            hold(Pipe::mte3, issued, awaited.moment, awaited.serial);
+            queue_flag(Pipe::mte3, issued);
+        }
+    }
+    resumed_ = nullptr;
+    return pending_.empty() ? never : pipe.free().cycle;
+}
+
+/// For whatever needs the times of MTE3. Returns false if the process has to yield first.
+bool Core::finish_stores() {
+    const Cycles next = run_due_stores();
+    return next == never || !sleeps_until(next);
 }
 
 // ---- The scalar unit
@@ -131,7 +178,9 @@ void Core::spend_scalar(Cycles cycles, Cause cause) {
 }
 
 bool Core::issue(const ScalarLoad& op) {
-    spend_scalar(op.src.space == Space::gm ? soc_.load_latency : soc_.vector_latency, Cause::scalar);
+    Cycles cycles = soc_.vector_latency;
+    if (op.src.space == Space::gm) cycles = scalar_cache_.hits(op.src) ? soc_.issue_cycles : chip_.memory.hit_latency();
+    spend_scalar(cycles, Cause::scalar);
     return true;
 }
 
@@ -160,8 +209,13 @@ bool Core::issue(const ScalarWork& work) {
     return true;
 }
 
-/// Fetches cold code and runs it, line by line. The process sleeps before each fetch, so that cores queue in order.
+/// A core that starts cold fetches its code and runs it, line by line, and then waits for its arguments. The process
+/// sleeps before each fetch, so that cores queue in order.
 bool Core::start_up(double instructions) {
+    if (chip_.options.warm_code) {
+        spend_scalar(instructions * soc_.scalar_cycles, Cause::launch);
+        return true;
+    }
     if (cold_instructions_run_ == 0) start_up_began_ = scalar_.cycle;
     const double at_a_time = std::max(CodePort::instructions_per_line(soc_), instructions / most_code_fetches);
     while (cold_instructions_run_ < instructions) {
@@ -172,6 +226,8 @@ bool Core::start_up(double instructions) {
         cold_instructions_run_ += at_a_time;
     }
     cold_instructions_run_ = 0;
+    if (instructions > 0 && !std::exchange(has_arguments_, true))
+        scalar_.spend(soc_.first_access_latency, Cause::launch);
     scalar_busy_ += scalar_.cycle - start_up_began_;
     if (chip_.observer != nullptr)
         chip_.observer->work(issued_on(Pipe::scalar), start_up_began_, scalar_.cycle, Cause::launch);
@@ -181,17 +237,17 @@ bool Core::start_up(double instructions) {
 // ---- Flags and barriers
 
 /// A SET fires when the pipe's earlier work is complete, and arrives `latency` later. It does not hold up later work.
-void Core::send(Signal& signal, Pipe pipe, Cycles latency, Cause cause) {
-    signal.moment = later(later(pipes_[pipe].done(), pipes_[pipe].free()), scalar_);
+void Core::send(Signal& signal, Pipe pipe, const Moment& issued, Cycles latency, Cause cause) {
+    signal.moment = later(later(pipes_[pipe].done(), pipes_[pipe].free()), issued);
     signal.serial = ++chip_.signals_sent;
     if (chip_.observer != nullptr) chip_.observer->set(issued_on(pipe), signal.moment.cycle, signal.serial);
     signal.moment.spend(latency, cause);
 }
 
 /// Keeps the pipe's later work from starting before `until`. The observer hears of it if the pipe runs dry meanwhile.
-void Core::hold(Pipe pipe, const Moment& until, SignalId signal) {
+void Core::hold(Pipe pipe, const Moment& issued, const Moment& until, SignalId signal) {
     if (chip_.observer != nullptr) {
-        const Cycles idle_from = std::max({scalar_.cycle, pipes_[pipe].free().cycle, pipes_[pipe].done().cycle});
+        const Cycles idle_from = std::max({issued.cycle, pipes_[pipe].free().cycle, pipes_[pipe].done().cycle});
         if (until.cycle > idle_from) chip_.observer->wait(issued_on(pipe), idle_from, until.cycle, signal);
     }
     if (pipe == Pipe::scalar)
@@ -201,18 +257,23 @@ void Core::hold(Pipe pipe, const Moment& until, SignalId signal) {
 }
 
 /// A SET or a WAIT takes a place in its pipe's queue, like any instruction.
-void Core::queue_flag(Pipe pipe) {
+void Core::queue_flag(Pipe pipe, Moment& issued) {
     if (pipe == Pipe::scalar) return;
-    scalar_.join(pipes_[pipe].has_room());
-    pipes_[pipe].wait_for(scalar_);
+    issued.join(pipes_[pipe].has_room());
+    pipes_[pipe].wait_for(issued);
     pipes_[pipe].leave_queue();
 }
 
 bool Core::issue(const SetFlag& flag) {
-    queue_flag(flag.from);
     std::unique_ptr<Signal>& signal = flags_.of(flag);
     if (!signal) signal = std::make_unique<Signal>();
-    send(*signal, flag.from, soc_.flag_latency, Cause::scalar);
+    if (flag.from == Pipe::mte3 && !pending_.empty()) {
+        if (!defer()) return false;
+        signal->serial = unsent_signal;
+        return true;
+    }
+    queue_flag(flag.from, scalar_);
+    send(*signal, flag.from, scalar_, soc_.flag_latency, Cause::scalar);
     return true;
 }
 
@@ -220,21 +281,31 @@ bool Core::issue(const WaitFlag& flag) {
     Signal* signal = flags_.of(flag).get();
     // A SET comes before its WAIT in the stream, so nothing will wake a core that finds none.
     if (signal == nullptr || signal->serial == no_signal) return false;
-    hold(flag.to, signal->moment, signal->serial);
-    queue_flag(flag.to);
+    if (signal->serial == unsent_signal) {
+        const Cycles next = run_due_stores();
+        if (signal->serial == unsent_signal) return !sleeps_until(next);
+    }
+    if (flag.to == Pipe::mte3 && !pending_.empty()) {
+        if (!defer(*signal)) return false;
+    } else {
+        hold(flag.to, scalar_, signal->moment, signal->serial);
+        queue_flag(flag.to, scalar_);
+    }
     signal->serial = no_signal;
     return true;
 }
 
 bool Core::issue(const Barrier& barrier) {
+    if (barrier.pipe.value_or(Pipe::mte3) == Pipe::mte3 && !finish_stores()) return false;
     if (barrier.pipe) hold(*barrier.pipe, pipes_[*barrier.pipe].done());
     if (!barrier.pipe) hold(Pipe::scalar, end());
     return true;
 }
 
 bool Core::issue(const CrossSet& flag) {
+    if (flag.pipe == Pipe::mte3 && !finish_stores()) return false;
     Signal signal;
-    send(signal, flag.pipe, soc_.cross_flag_latency, Cause::hand_off);
+    send(signal, flag.pipe, scalar_, soc_.cross_flag_latency, Cause::hand_off);
     if (flag.scope == Scope::chip) {
         if (chip_.flags.barriers.arrive(place_.group_index, place_.member, flag.id, signal))
             chip_.flags.opened.notify(sc_core::SC_ZERO_TIME);
@@ -251,10 +322,13 @@ bool Core::issue(const CrossWait& flag) {
                                              ? chip_.flags.barriers.pass(place_.group_index, place_.member, flag.id)
                                              : place_.group.counters.take(place_.member, flag.id);
     if (!signal) {
-        next_trigger(whole_chip ? chip_.flags.opened : place_.group.changed);
+        const sc_core::sc_event& news = whole_chip ? chip_.flags.opened : place_.group.changed;
+        const Cycles next = run_due_stores();
+        if (next == never) next_trigger(news);
+        if (next != never) next_trigger(tick_of(next) - sc_core::sc_time_stamp(), news);
         return false;
     }
-    hold(Pipe::scalar, signal->moment, signal->serial);
+    hold(Pipe::scalar, scalar_, signal->moment, signal->serial);
     return true;
 }
 
@@ -302,6 +376,7 @@ void Core::run() {
                 return;
             }
         }
+        finish_stores();
     } catch (...) {  // SystemC would turn it into a report of its own
         chip_.failure = std::current_exception();
     }

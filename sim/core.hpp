@@ -1,9 +1,11 @@
 // One core as a SystemC process. Its scalar unit issues the stream in order to the pipes, whose times it works out as
-// it goes. It runs ahead of the SystemC clock, and yields only where other cores matter: loads, cold code and
+// it goes. It runs ahead of the SystemC clock, and yields only where other cores matter: loads, stores, cold code and
 // cross-core waits.
 #pragma once
 
+#include <deque>
 #include <exception>
+#include <limits>
 #include <memory>
 #include <systemc>
 
@@ -11,6 +13,7 @@
 #include "sim/cold_code.hpp"
 #include "sim/memory_system.hpp"
 #include "sim/pipeline.hpp"
+#include "sim/scalar_cache.hpp"
 #include "sim/signals.hpp"
 #include "traces/observer.hpp"
 
@@ -51,6 +54,15 @@ public:
     Cycles busy_cycles(Pipe pipe) const { return pipe == Pipe::scalar ? scalar_busy_ : pipes_[pipe].busy_cycles(); }
 
 private:
+    static constexpr Cycles never = std::numeric_limits<Cycles>::infinity();
+
+    /// A store, or a flag behind one, that has been issued and whose time has not come yet.
+    struct Pending {
+        Instruction instruction;
+        Moment issued;
+        Signal awaited;  ///< by a WAIT
+    };
+
     void run();
     Count issue_decoded(const Decoded* next, Count limit);
 
@@ -73,27 +85,36 @@ private:
 
     Pipeline& enqueue(Pipe pipe);
     void start(Pipe pipe, const Cost& cost);
-    bool load(const MemorySystem::Load& load, Cost cost);
+    bool load(const auto& op);
+    bool defer(const Signal& awaited = {});
+    Cycles run_due_stores() { return pending_.empty() ? never : run_pending(); }
+    Cycles run_pending();
+    bool finish_stores();
     bool start_up(double instructions);
     bool sleeps_until(Cycles cycle);
-    void queue_flag(Pipe pipe);
+    void queue_flag(Pipe pipe, Moment& issued);
     void spend_scalar(Cycles cycles, Cause cause);
-    void send(Signal& signal, Pipe pipe, Cycles latency, Cause cause);
-    void hold(Pipe pipe, const Moment& until, SignalId signal = no_signal);
+    void send(Signal& signal, Pipe pipe, const Moment& issued, Cycles latency, Cause cause);
+    void hold(Pipe pipe, const Moment& until) { hold(pipe, scalar_, until, no_signal); }
+    void hold(Pipe pipe, const Moment& issued, const Moment& until, SignalId signal);
     const Cost& known_cost() const { return block_->decoded[stream_.position()].cost; }
-    Issued issued_on(Pipe pipe) { return {place_.index, pipe, *stream_.peek()}; }
+    Issued issued_on(Pipe pipe) { return {place_.index, pipe, resumed_ != nullptr ? *resumed_ : *stream_.peek()}; }
 
     Chip& chip_;
     const Soc& soc_;
     Place place_;
     CheckedStream stream_;
-    const BlockCosts* block_ = nullptr;  ///< of the block that is being issued
-    Moment scalar_;                      ///< when the next instruction can be issued
+    const BlockCosts* block_ = nullptr;     ///< of the block that is being issued
+    const Instruction* resumed_ = nullptr;  ///< the pending one that is being timed, if any
+    Moment scalar_;                         ///< when the next instruction can be issued
     Cycles scalar_busy_ = 0;
     PerPipe<Pipeline> pipes_;
     PerFlag<std::unique_ptr<Signal>> flags_{};  ///< made on first use; no_signal while the flag is clear
     Moment sums_appear_;                        ///< with the unit flag: the first finished sums of a block
+    std::deque<Pending> pending_;               ///< on MTE3, oldest first
+    ScalarCache scalar_cache_{soc_.scalar_cache_bytes};
     bool load_is_due_ = false;
+    bool has_arguments_ = false;
     double cold_instructions_run_ = 0;  ///< of the start-up that is under way
     Cycles start_up_began_ = 0;
 };

@@ -4,10 +4,53 @@
 #include <numeric>
 #include <optional>
 
+#include "sim/ub_banks.hpp"
+
 namespace cubesim {
 namespace {
 
-constexpr Bytes least_request_bytes = 128;
+constexpr Bytes shortest_request = 128;
+
+bool has_no_gaps(const Access& access) { return access.rows == 1 || access.pitch == access.bytes; }
+
+/// A row that starts inside one line of L2 and runs on into the next writes two lines in part.
+Count partial_lines(const Access& access, const Soc& soc) {
+    const Bytes line = soc.l2_line_bytes;
+    const auto straddles = [&](Count row) {
+        const Bytes start = (access.start.offset + row * access.pitch) % line;
+        return start != 0 && start + access.bytes > line;
+    };
+    if (access.pitch % line == 0) return straddles(0) ? 2 * access.rows : 0;
+    Count partial = 0;
+    for (Count row = 0; row < access.rows; ++row) partial += straddles(row) ? 2 : 0;
+    return partial;
+}
+
+/// `busy` gives the time on the pipe for a set of requests.
+Transfer transfer_taking(auto busy, const Access& access, Cost cost, const Soc& soc) {
+    const Requests requests = requests_of(access, soc);
+    Requests if_aligned = requests;
+    if (!has_no_gaps(access)) {
+        const auto lines = static_cast<double>(access.rows * ceil_div(access.bytes, soc.l2_line_bytes));
+        if_aligned = {lines, lines, static_cast<double>(access.rows * round_up(access.bytes, shortest_request))};
+    }
+    cost.busy = busy(requests);
+    cost.penalties = {Penalty::misaligned_rows, cost.busy - busy(if_aligned)};
+    return {.access = access,
+            .requests = requests,
+            .if_aligned = if_aligned,
+            .cost = cost,
+            .miss_work = requests.lines * soc.cycles_in_ns(soc.miss_line_ns)};
+}
+
+Cost cost_of(const Nd2Nz& op, const Soc& soc) { return transfer_of(op, soc).cost; }
+
+Cost cost_of(const Copy& op, const Soc& soc) {
+    if (op.src.space == Space::gm || op.dst.space == Space::gm) return transfer_of(op, soc).cost;
+    const Bytes bytes = source_of(op).total();
+    if (op.dst.space == Space::ub) return {Cause::vector, bytes / soc.shuffle_bytes_per_cycle, soc.vector_latency};
+    return {Cause::store, bytes / soc.store_bytes_per_cycle, soc.l0_latency};
+}
 
 Cost cost_of(const Fill& op, const Soc& soc) { return {Cause::l2, op.bytes / soc.l1_load_bytes_per_cycle, 0}; }
 
@@ -39,9 +82,16 @@ Cost cost_of(const L0cToUb& op, const Soc& soc) {
 }
 
 Cost cost_of(const VectorOp& op, const Soc& soc) {
-    Cycles each = reads_b(op.opcode) ? soc.two_input_repeat_cycles : 1;
-    if (op.repeats > 1 && op.dst.pitch == 0) each = soc.chained_repeat_cycles;
-    return {Cause::vector, vector_cycles(op) * each, soc.vector_latency};
+    const Cycles documented = vector_cycles(op);
+    if (op.repeats > 1 && op.dst.pitch == 0)
+        return {Cause::vector, documented * soc.chained_repeat_cycles, soc.vector_latency};
+    if (soc.ub_bank_groups == 0)
+        return {Cause::vector, documented * (reads_b(op.opcode) ? soc.two_input_repeat_cycles : 1), soc.vector_latency};
+
+    // Slow arithmetic hides a conflict.
+    const double repeats = documented * row_of(op.opcode).lanes_per_cycle / vector_lanes;
+    const Cycles busy = std::max(documented, repeats * bank_cycles_per_repeat(op, soc));
+    return {Cause::vector, busy, soc.vector_latency, {Penalty::bank_conflicts, busy - documented}};
 }
 
 Cost cost_of(const Gather& op, const Soc& soc) {
@@ -70,57 +120,64 @@ void count_traffic(const Instruction& instruction, Traffic& traffic) {
 
 }  // namespace
 
-Bytes carried_bytes(const Access& access, const Soc& soc) {
-    if (access.rows == 1 || access.pitch == access.bytes) return round_up(access.total(), least_request_bytes);
-    if ((access.start.offset | access.pitch) % least_request_bytes == 0)
-        return access.rows * round_up(access.bytes, least_request_bytes);
-    // Rows start at every multiple of `step` in a line equally often.
-    const Bytes step = std::gcd(access.pitch, soc.l2_line_bytes);
-    return access.rows * (round_up(access.start.offset % step + access.bytes, step) + soc.l2_line_bytes - step);
-}
-
-Count requested_lines(const Access& access, const Soc& soc) {
+Requests requests_of(const Access& access, const Soc& soc) {
     const Bytes line = soc.l2_line_bytes;
-    if (access.pitch == access.bytes) return ceil_div(access.start.offset % line + access.total(), line);
-    if (access.pitch % line == 0) return access.rows * ceil_div(access.start.offset % line + access.bytes, line);
-    Count lines = 0;
-    for (Count row = 0; row < access.rows; ++row)
-        lines += ceil_div((access.start.offset + row * access.pitch) % line + access.bytes, line);
-    return lines;
-}
-
-Count partial_lines(const Access& access, const Soc& soc) {
-    const Bytes line = soc.l2_line_bytes;
-    Count partial = 0;
-    for (Count row = 0; row < access.rows; ++row) {
-        const Bytes start = (access.start.offset + row * access.pitch) % line;
-        if (start != 0 && start + access.bytes > line) partial += 2;
+    if (has_no_gaps(access)) {
+        const auto lines = static_cast<double>(ceil_div(access.start.offset % line + access.total(), line));
+        return {lines, lines, static_cast<double>(round_up(access.total(), shortest_request))};
     }
-    return partial;
+    // Rows start at every multiple of `step` equally often, so a row touches pieces of `size` worth this many bytes.
+    const Bytes step = std::gcd(access.pitch, line);
+    const Bytes spanned = round_up(access.start.offset % step + access.bytes, step);
+    const auto touched = [&](Bytes size) { return static_cast<double>(access.rows * (spanned + size - step)); };
+    const Bytes request = step > shortest_request ? line : std::min(line, shortest_request);
+    const bool is_aligned = (access.start.offset | access.pitch) % shortest_request == 0;
+    return {touched(request) / request, touched(line) / line,
+            is_aligned ? access.rows * round_up(access.bytes, shortest_request) : touched(line)};
 }
 
-Cost cost_of(const Copy& op, const Soc& soc) {
-    if (op.src.space == Space::gm) {
-        const double rate = op.dst.space == Space::l1 ? soc.l1_load_bytes_per_cycle : soc.ub_load_bytes_per_cycle;
-        return {Cause::l2, carried_bytes(source_of(op), soc) / rate, soc.load_latency};
+Transfer transfer_of(const Copy& op, const Soc& soc) {
+    if (op.dst.space == Space::gm) {
+        const auto busy = [&](const Requests& requests) { return requests.bytes / soc.store_bytes_per_cycle; };
+        return transfer_taking(busy, target_of(op), {Cause::store, 0, soc.store_latency}, soc);
     }
-    const Bytes bytes = source_of(op).total();
-    if (op.dst.space == Space::ub) return {Cause::vector, bytes / soc.shuffle_bytes_per_cycle, soc.vector_latency};
-    if (op.dst.space == Space::l1) return {Cause::store, bytes / soc.store_bytes_per_cycle, soc.l0_latency};
-    return {Cause::store, carried_bytes(target_of(op), soc) / soc.store_bytes_per_cycle, soc.store_latency};
+    const double rate = op.dst.space == Space::l1 ? soc.l1_load_bytes_per_cycle : soc.ub_load_bytes_per_cycle;
+    const auto busy = [&](const Requests& requests) { return std::max(requests.bytes / rate, soc.min_load_cycles); };
+    Transfer load = transfer_taking(busy, source_of(op), {Cause::l2, 0, soc.load_latency}, soc);
+    load.bypass_l2 = op.bypass_l2;
+    return load;
 }
 
-Cost cost_of(const Nd2Nz& op, const Soc& soc) {
-    const Cycles streaming =
-        std::max(carried_bytes(source_of(op), soc) / soc.nd2nz_bytes_per_cycle, op.rows * soc.row_cycles);
-    const Cycles realigning = op.pitch % block_bytes != 0 ? op.rows * soc.unaligned_row_cycles : 0;
-    return {Cause::l2, streaming + realigning, soc.load_latency};
+Transfer transfer_of(const Nd2Nz& op, const Soc& soc) {
+    const Access source = source_of(op);
+    const auto requests_made = [&](const Requests& requests) { return std::max<double>(op.rows, requests.count); };
+    const auto busy = [&](const Requests& requests) {
+        return std::max({requests.bytes / soc.nd2nz_bytes_per_cycle, requests_made(requests) * soc.row_cycles,
+                         soc.min_load_cycles});
+    };
+    Transfer load = transfer_taking(busy, source, {Cause::l2, 0, soc.load_latency}, soc);
+    load.bypass_l2 = op.bypass_l2;
+
+    // Rows without gaps are read as one stretch, and have to be shifted only if they are not whole blocks.
+    if (op.rows > 1 && op.pitch % (has_no_gaps(source) ? block_bytes : shortest_request) != 0) {
+        const double shifted =
+            has_no_gaps(source) ? load.requests.bytes / shortest_request : requests_made(load.requests);
+        load.cost.busy += shifted * soc.unaligned_row_cycles;
+        load.cost.penalties += {Penalty::misaligned_rows, shifted * soc.unaligned_row_cycles};
+    }
+
+    // The wait for a missing line hides the time for its request, but not that for its bytes.
+    const Cycles hidden = load.requests.lines * soc.row_cycles - source.total() / soc.nd2nz_bytes_per_cycle;
+    load.row_work = load.cost.busy;
+    load.miss_work -= std::clamp(hidden, 0.0, load.row_work);
+    return load;
 }
 
 Cost cost_of(const Fixpipe& op, const Soc& soc) {
     const Access target = target_of(op);
     const Cycles streaming = std::max(op.m * op.n / soc.sums_per_cycle, target.total() / soc.fixpipe_bytes_per_cycle);
-    return {Cause::fixpipe, streaming + partial_lines(target, soc) * soc.partial_line_cycles, soc.fixpipe_latency};
+    const Cycles straddling = partial_lines(target, soc) * soc.partial_line_cycles;
+    return {Cause::fixpipe, streaming + straddling, soc.fixpipe_latency, {Penalty::misaligned_rows, straddling}};
 }
 
 BlockCosts costs_of(std::span<const Instruction> code, const Soc& soc) {

@@ -7,6 +7,7 @@
 #include "model/chip/soc.hpp"
 #include "model/isa/instruction.hpp"
 #include "model/numbers/nz_layout.hpp"
+#include "sim/penalties.hpp"
 #include "traces/timing.hpp"
 
 namespace cubesim {
@@ -16,23 +17,36 @@ struct Cost {
     Cause cause;
     Cycles busy;
     Cycles latency;
+    Penalties penalties{};  ///< parts of `busy`
 };
 
-/// What an access to global memory weighs on the paths that carry it. Aligned rows go in requests of 128 bytes or more;
-/// the others take every line that they touch.
-Bytes carried_bytes(const Access& access, const Soc& soc);
+/// How an access to global memory is cut up. Rows start at each place in a line equally often, so these are means.
+struct Requests {
+    double count = 0;  ///< one for each line that a row touches, or at a badly aligned pitch for each 128 bytes
+    double lines = 0;  ///< a line that two rows share counts twice, unless they follow one another without a gap
+    double bytes = 0;  ///< aligned rows are rounded up to 128 bytes, and the others take every line that they touch
+};
 
-/// Each row asks for every line that it touches, unless the rows follow one another without a gap.
-Count requested_lines(const Access& access, const Soc& soc);
+Requests requests_of(const Access& access, const Soc& soc);
 
-/// A row that starts inside one line of L2 and runs on into the next writes two lines in part.
-Count partial_lines(const Access& access, const Soc& soc);
+/// A load or a store, with the rest of the chip idle and every line in L2.
+struct Transfer {
+    Access access;
+    bool bypass_l2 = false;
+    Requests requests;
+    Requests if_aligned;  ///< if each row started a line
+    Cost cost;
+    Cycles row_work = 0;   ///< the part of cost.busy that cannot overlap with asking for missing lines
+    Cycles miss_work = 0;  ///< what that asking takes, if all lines are missing
+};
 
-Cost cost_of(const Copy& op, const Soc& soc);
-Cost cost_of(const Nd2Nz& op, const Soc& soc);
+/// For a copy from or to global memory.
+Transfer transfer_of(const Copy& op, const Soc& soc);
+Transfer transfer_of(const Nd2Nz& op, const Soc& soc);
+
 Cost cost_of(const Fixpipe& op, const Soc& soc);
 
-/// All that a core needs to know of the commonest instructions, in a quarter of their size. It has to read any `other`.
+/// All that a core needs to know of the commonest instructions, without their operands. It has to read any `other`.
 struct Decoded {
     enum class Kind : std::uint8_t { other, work, loop, set, wait, barrier };
 

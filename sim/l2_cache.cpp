@@ -17,15 +17,21 @@ L2Cache::Lookup L2Cache::read(const Access& source, bool keep) {
     return touch(source, keep || state_of(source.start.region).preloaded > 0);
 }
 
-/// Most of what is written is never read again, so it only takes up space until something reads its region.
-void L2Cache::write(const Access& target) {
-    if (target.use == Use::atomic_add) map_region(target.start.region);
-    if (state_of(target.start.region).is_mapped) {
+/// Most of what is written is never read again, so it only takes up space until something reads its region, or
+/// until more has been written there than fits without rewriting.
+Bytes L2Cache::write(const Access& target) {
+    RegionState& region = state_of(target.start.region);
+    region.written += target.total();
+    region.written_end = std::max(region.written_end, target.end());
+    if (target.use == Use::atomic_add || region.written > region.written_end) map_region(target.start.region);
+    const Bytes used_before = used_;
+    if (region.is_mapped) {
         touch(target, true);
     } else {
         by_age_.push_back({.transfer = target, .bytes = target.total(), .dirty = true});
         used_ += target.total();
     }
+    return used_ - used_before;
 }
 
 Bytes L2Cache::evict() {

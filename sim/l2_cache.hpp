@@ -37,7 +37,7 @@ public:
 
     /// Both make what they find the most recently used. Pointers to pieces last until evict().
     Lookup read(const Access& source, bool keep);
-    void write(const Access& target);
+    Bytes write(const Access& target);  ///< returns how many bytes it had to find a place for
 
     /// Drops the least recently used until the rest fits. Returns how many bytes have to be written back.
     Bytes evict();
@@ -48,6 +48,8 @@ private:
 
     struct RegionState {
         Bytes preloaded = 0;
+        Bytes written = 0;
+        Bytes written_end = 0;
         bool is_mapped = false;  ///< its pieces are in the map of sectors
     };
 

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "sim/penalties.hpp"
 #include "traces/timing.hpp"
 
 namespace cubesim {
@@ -17,7 +18,10 @@ public:
     Moment& operator=(const Moment& other) {
         cycle = other.cycle;
         with_causes_ = other.with_causes_;
-        if (with_causes_) spent_ = other.spent_;
+        if (with_causes_) {
+            spent_ = other.spent_;
+            penalties = other.penalties;
+        }
         return *this;
     }
 
@@ -35,6 +39,7 @@ public:
         if (other.cycle > cycle) *this = other;
     }
 
+    Penalties penalties;
     Cycles cycle = 0;
 
 private:

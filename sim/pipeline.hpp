@@ -17,6 +17,10 @@ public:
 
     /// When the queue has room for another instruction.
     const Moment& has_room() const { return *oldest_; }
+    /// The same, while `pending` instructions are in the queue that have not been run yet. They must not fill it.
+    const Moment& has_room(Count pending) const {
+        return queue_[(oldest_ - queue_.begin() + pending) % std::ssize(queue_)];
+    }
     /// When the pipe can start one.
     const Moment& free() const { return free_; }
     /// When everything that it has started is complete.
@@ -39,6 +43,7 @@ public:
         const Cycles begins = std::max(free_.cycle, done_.cycle);
         leave_queue();
         free_.spend(cost.busy, cost.cause);
+        free_.penalties += cost.penalties;
         if (free_.cycle + cost.latency > done_.cycle) {
             done_ = free_;
             done_.spend(cost.latency, cost.cause);

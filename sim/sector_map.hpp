@@ -13,8 +13,8 @@
 
 namespace cubesim {
 
-/// The least that L2 fetches or keeps.
-constexpr Bytes sector_bytes = 128;
+/// The least that L2 fetches or keeps, which is a whole line.
+constexpr Bytes sector_bytes = 512;
 
 class SectorMap {
 public:

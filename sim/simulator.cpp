@@ -52,11 +52,15 @@ public:
 
         const auto last = std::ranges::max_element(cores_, {}, [](const Core& core) { return core.end().cycle; });
         Moment end = last->end();
-        end.spend(chip_.memory.end_launch(end.cycle) - end.cycle, Cause::store);
+        const Cost draining = chip_.memory.end_launch(end.cycle);
+        end.spend(draining.busy, draining.cause);
+        end.penalties += draining.penalties;
         timing_.critical_core = core_name(last - cores_.begin());
         timing_.duration_us = end.cycle / chip_.soc.clock_mhz;
         std::ranges::transform(all_causes, timing_.cause_us.begin(),
                                [&](Cause cause) { return end.spent_on(cause) / chip_.soc.clock_mhz; });
+        std::ranges::transform(all_penalties, timing_.penalty_us.begin(),
+                               [&](Penalty penalty) { return end.penalties[penalty] / chip_.soc.clock_mhz; });
         timing_.counters = counters();
         if (chip_.observer != nullptr) chip_.observer->launch_ends(end.cycle, last - cores_.begin());
         return std::move(timing_);

@@ -10,6 +10,8 @@ device::Settings read_device_settings(const Request& request) {
                           .retiled = request.op,
                           .tile = request.tile,
                           .timing = request.timing,
+                          .chose_warm_weights = request.sources.contains("warm_weights"),
+                          .chose_warm_code = request.sources.contains("warm_code"),
                           .values = request.values,
                           .tracing = request.tracing};
     for (const auto& [name, flag] : {std::pair{"strict", &read.strict}, {"check", &read.check}, {"log", &read.log}}) {

@@ -79,7 +79,8 @@ std::string profile_row(const ProfiledLaunch& launch) {
     }
     cells.insert(cells.end(),
                  {launch.soc.base, transpose_cell(description.inputs, 0), transpose_cell(description.inputs, 1),
-                  launch.warm_weights ? "warm" : "cold", attributes_cell(description)});
+                  fmt::format("{}{}", launch.warm_weights ? "warm" : "cold", launch.warm_code ? " with hot code" : ""),
+                  attributes_cell(description)});
     return csv_line(cells);
 }
 

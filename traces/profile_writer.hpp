@@ -13,6 +13,7 @@ struct ProfiledLaunch {
     const Timing& timing;
     bool static_graph = false;
     bool warm_weights = false;
+    bool warm_code = false;
     Count task = 0;
     Count stream = 0;
     double start_us = 0;

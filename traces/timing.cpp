@@ -1,6 +1,7 @@
 #include "traces/timing.hpp"
 
 #include <algorithm>
+#include <functional>
 
 namespace cubesim {
 namespace {
@@ -22,6 +23,19 @@ constexpr std::array<CauseText, all_causes.size()> cause_texts{{
     {"vector", "vector arithmetic"},
     {"store", "stores from UB"},
 }};
+
+constexpr std::array<PenaltyText, all_penalties.size()> penalty_texts{{
+    {"misaligned_rows", "misaligned rows in global memory",
+     "pad each row's pitch, and start each tile, to a multiple of 512 bytes; or store the matrix as NZ"},
+    {"bank_conflicts", "bank conflicts in UB",
+     "place an instruction's two inputs an odd multiple of 256 bytes apart, and its result a multiple of 512 from an "
+     "input; make block pitches an odd number of blocks"},
+    {"write_backs", "write-backs from L2 to DRAM",
+     "write fewer bytes, by a narrower output or by fusing its reader; or let inputs that are read once bypass L2"},
+}};
+
+/// Of the duration.
+constexpr double min_notable_share = 0.02;
 
 constexpr std::array counter_column_table{
     CounterColumn{"aicore_time_us", "aicore_time(us)", &Counters::aicore_time_us},
@@ -54,6 +68,15 @@ double Counters::ratio(const CounterColumn& column) const {
 
 std::string_view name_of(Cause cause) { return cause_texts.at(static_cast<std::size_t>(cause)).name; }
 std::string_view meaning_of(Cause cause) { return cause_texts.at(static_cast<std::size_t>(cause)).meaning; }
+
+const PenaltyText& description_of(Penalty penalty) { return penalty_texts.at(static_cast<std::size_t>(penalty)); }
+
+std::vector<Penalty> Timing::notable_penalties() const {
+    std::vector<Penalty> notable(all_penalties.begin(), all_penalties.end());
+    std::erase_if(notable, [this](Penalty penalty) { return time_on(penalty) <= min_notable_share * duration_us; });
+    std::ranges::sort(notable, std::greater<>(), [this](Penalty penalty) { return time_on(penalty); });
+    return notable;
+}
 
 Cause Timing::bound() const {
     return std::ranges::max(all_causes, {}, [this](Cause cause) { return time_on(cause); });

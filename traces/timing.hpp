@@ -23,6 +23,19 @@ std::string_view name_of(Cause cause);
 /// A phrase for users, such as "loads from DRAM".
 std::string_view meaning_of(Cause cause);
 
+/// Time that a kernel's author can avoid. It is a part of some cause's time, and not added to it.
+enum class Penalty : std::uint8_t { misaligned_rows, bank_conflicts, write_backs };
+
+constexpr std::array all_penalties{Penalty::misaligned_rows, Penalty::bank_conflicts, Penalty::write_backs};
+
+struct PenaltyText {
+    std::string_view name;
+    std::string_view meaning;
+    std::string_view cure;
+};
+
+const PenaltyText& description_of(Penalty penalty);
+
 struct CounterColumn;
 
 /// The profiler's columns. A time is the mean over the launched cores of that kind; a 310P has only the first kind.
@@ -84,13 +97,17 @@ struct Timing {
     double duration_us = 0;  ///< the main launch, as the profiler counts it
     Counters counters;
     Traffic traffic;
-    std::string critical_core;                         ///< the one that finishes last
-    std::array<double, all_causes.size()> cause_us{};  ///< its critical path; adds up to duration_us
-    Timeline timeline;                                 ///< empty unless asked for
+    std::string critical_core;                              ///< the one that finishes last
+    std::array<double, all_causes.size()> cause_us{};       ///< its critical path; adds up to duration_us
+    std::array<double, all_penalties.size()> penalty_us{};  ///< on that path
+    Timeline timeline;                                      ///< empty unless asked for
     std::vector<ConversionTime> conversions;
 
     double time_on(Cause cause) const { return cause_us[static_cast<std::size_t>(cause)]; }
+    double time_on(Penalty penalty) const { return penalty_us[static_cast<std::size_t>(penalty)]; }
     Cause bound() const;
+    /// Those that take enough time to be worth a user's attention, the largest first.
+    std::vector<Penalty> notable_penalties() const;
     /// With the conversions: what a stream's clock advances by.
     double total_us() const;
 };

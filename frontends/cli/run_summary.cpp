@@ -62,6 +62,11 @@ void print_causes(const Timing& timing, const Soc& soc) {
         if (percent >= 0.5)
             print_line("", "{:9.1f} us {:3.0f}%  {}", timing.time_on(cause), percent, meaning_of(cause));
     }
+    for (const Penalty penalty : timing.notable_penalties()) {
+        const PenaltyText& text = description_of(penalty);
+        print_line("Penalty", "{:.1f} us of that path is lost to {}", timing.time_on(penalty), text.meaning);
+        print_line("", "to cure it, {}", text.cure);
+    }
 }
 
 void print_timing(const Timing& timing, const Plan& plan, double macs) {

@@ -57,8 +57,8 @@ inline constexpr TypedField<std::int64_t> act_type{"act_type"};
 
 using quant_matmul::no_k_stagger;
 
-inline constexpr AccuracyClass decode_accuracy{"grouped, decode", 6, 3};
-inline constexpr AccuracyClass prefill_accuracy{"grouped, prefill", 26, 60};
+inline constexpr AccuracyClass decode_accuracy{"grouped, decode", 6, 4};
+inline constexpr AccuracyClass prefill_accuracy{"grouped, prefill", 6, 10};
 
 }  // namespace grouped_matmul
 

@@ -23,7 +23,7 @@ inline GroupedScalarWork scalar_work_of(const GroupedPlan& plan) {
 
     // With its tiling compiled in, the loop is as short as in a static graph. The start-up shrinks less than there,
     // since the tensor lists and the groups are still unknown. That share is fitted to the published decode runs.
-    constexpr double fixed_start_share = 0.6;
+    constexpr double fixed_start_share = 0.72;
     const auto shrink = [](Count& instructions, double share) {
         instructions = static_cast<Count>(static_cast<double>(instructions) * share);
     };

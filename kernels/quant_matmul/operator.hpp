@@ -54,9 +54,9 @@ inline constexpr TypedField<bool> no_k_stagger{"no_k_stagger", "",
                                                "all cores start at the same depth of k, as before CANN 9"};
 
 inline constexpr AccuracyClass small_m_accuracy{"NZ, m <= 64", 7, 0};
-inline constexpr AccuracyClass medium_m_accuracy{"NZ, 64 < m < 2048", 6, 0};
+inline constexpr AccuracyClass medium_m_accuracy{"NZ, 64 < m < 2048", 5, 0};
 inline constexpr AccuracyClass large_m_accuracy{"NZ, m >= 2048", 3, 0};
-inline constexpr AccuracyClass nd_accuracy{"ND weights", 6, 5};
+inline constexpr AccuracyClass nd_accuracy{"ND weights", 5, 5};
 
 }  // namespace quant_matmul
 

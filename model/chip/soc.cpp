@@ -17,7 +17,7 @@
 namespace cubesim {
 namespace {
 
-constexpr std::int64_t soc_format_version = 2;
+constexpr std::int64_t soc_format_version = 3;
 constexpr Bytes soc_file_limit = 64 * kib;
 constexpr std::string_view vendor_prefix = "Ascend";
 constexpr std::array all_evidence{Evidence::chip, Evidence::documented, Evidence::measured, Evidence::assumed,
@@ -46,24 +46,24 @@ std::string text_value(const toml::node& node, std::string_view key) {
     return *node.value<std::string>();
 }
 
-/// `version_1_base` is null unless the file has that version.
-void read_figures(const toml::table& table, Evidence evidence, Soc& soc, const Soc* version_1_base) {
+/// `old_base` is null unless the file has an earlier version, which soc.upgraded_from then gives.
+void read_figures(const toml::table& table, Evidence evidence, Soc& soc, const Soc* old_base) {
     for (const auto& [key, node] : table) {
         const std::string figure = lower_case(key.str());
         const std::optional<double> value = node.value<double>();
         if (!value) throw InputError("line {}: {} must be a number", node.source().begin.line, figure);
-        if (version_1_base != nullptr && upgrade_figure(soc, *version_1_base, figure, *value, evidence)) continue;
+        if (old_base != nullptr && upgrade_figure(soc, *old_base, figure, *value, evidence)) continue;
         set_figure(soc, figure, *value);
         soc.evidence[figure] = evidence;
     }
 }
 
-void read_entries(const toml::table& file, Soc& soc, const Soc* version_1_base = nullptr) {
+void read_entries(const toml::table& file, Soc& soc, const Soc* old_base = nullptr) {
     for (const auto& [key, node] : file) {
         const std::string entry = lower_case(key.str());
         const auto* evidence = std::ranges::find(all_evidence, entry, [](Evidence each) { return name_of(each); });
         if (evidence != all_evidence.end() && node.is_table()) {
-            read_figures(*node.as_table(), *evidence, soc, version_1_base);
+            read_figures(*node.as_table(), *evidence, soc, old_base);
         } else if (entry == "name") {
             soc.name = text_value(node, entry);
         } else if (entry == "product") {
@@ -128,10 +128,12 @@ Soc parse_soc(std::string_view toml, std::string_view origin) {
         const toml::table file = toml::parse(toml);
         const std::int64_t version = file["format_version"].value<std::int64_t>().value_or(0);
         if (version < 1 || version > soc_format_version)
-            throw InputError("this release reads SoC files that say format_version = 1 or {}", soc_format_version);
+            throw InputError("this release reads SoC files that say format_version = 1 to {}", soc_format_version);
         const Soc base = read_base(file);
         Soc soc = base;
-        read_entries(file, soc, version == 1 ? &base : nullptr);
+        const bool is_old = version < soc_format_version;
+        if (is_old) soc.upgraded_from = version;
+        read_entries(file, soc, is_old ? &base : nullptr);
         return soc;
     } catch (const toml::parse_error& error) {
         throw InputError("{}: line {}: {}", origin, error.source().begin.line, error.description());
@@ -144,7 +146,8 @@ std::string describe_soc(const Soc& soc) {
     std::ostringstream heading;
     heading << toml::table{{"name", soc.name}, {"product", soc.product}, {"base", soc.base}};
     std::string text = fmt::format("format_version = {}\n{}\n", soc_format_version, heading.str());
-    for (const std::string& note : soc.upgrade_notes) text += fmt::format("# From version 1: {}.\n", note);
+    for (const std::string& note : soc.upgrade_notes)
+        text += fmt::format("# From version {}: {}.\n", soc.upgraded_from, note);
     for (const Evidence evidence : all_evidence) {
         text += fmt::format("\n[{}]\n", name_of(evidence));
         for (const Figure& figure : soc_figures()) {

@@ -25,6 +25,7 @@ struct Soc {
     Family family = Family::atlas_a2;
     std::map<std::string, Evidence, std::less<>> evidence;  ///< by figure
     std::vector<std::string> upgrade_notes;                 ///< what was done to a description of an earlier version
+    Count upgraded_from = 0;                                ///< that version
 
     Count cube_cores = 0;
     Count vector_cores = 0;
@@ -49,16 +50,25 @@ struct Soc {
     double dram_gb_s = 0;
     Cycles dram_latency = 0;
     double miss_line_ns = 0;
+    double miss_path_share = 0;
+    double write_back_cost = 0;
+    Bytes write_buffer_bytes = 0;
+    double same_address_cost = 0;
+    double min_request_bytes = 0;
     double l2_read_bytes_per_cycle = 0;
     double l2_write_bytes_per_cycle = 0;
     Cycles shared_line_cycles = 0;
     Cycles load_latency = 0;
+    Cycles busy_latency = 0;
+    Cycles min_load_cycles = 0;
     double l1_load_bytes_per_cycle = 0;
     double nd2nz_bytes_per_cycle = 0;
     double ub_load_bytes_per_cycle = 0;
     Cycles row_cycles = 0;
     Cycles unaligned_row_cycles = 0;
     Cycles store_latency = 0;
+    Cycles allocate_latency = 0;
+    double store_wait_factor = 0;
     double store_bytes_per_cycle = 0;
     Cycles l0_latency = 0;
     double l0a_bytes_per_cycle = 0;
@@ -71,6 +81,7 @@ struct Soc {
     double sums_per_cycle = 0;
     Cycles partial_line_cycles = 0;
     Cycles vector_latency = 0;
+    Count ub_bank_groups = 0;
     Cycles two_input_repeat_cycles = 0;
     Cycles chained_repeat_cycles = 0;
     double shuffle_bytes_per_cycle = 0;
@@ -80,12 +91,14 @@ struct Soc {
     Cycles issue_cycles = 0;
     Cycles vector_issue_cycles = 0;
     Cycles scalar_cycles = 0;
+    Bytes scalar_cache_bytes = 0;
     double static_scalar_share = 0;
     double mailbox_us = 0;
     double launch_us = 0;
     double core_launch_us = 0;
     Cycles code_latency = 0;
     double code_line_ns = 0;
+    Cycles first_access_latency = 0;
     double static_start_share = 0;
     double direct_start_factor = 0;
     double quantizer_start_instructions = 0;

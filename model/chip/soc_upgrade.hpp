@@ -7,8 +7,8 @@
 
 namespace cubesim {
 
-/// Applies one figure of a version 1 description. Returns false, and does nothing, if it still means what it did.
-/// Otherwise it adds to soc.upgrade_notes. `base` is the built-in SoC that the description builds on.
+/// Applies one figure of a description of version soc.upgraded_from. Returns false, and does nothing, if it still means
+/// what it did. Otherwise it adds to soc.upgrade_notes. `base` is the built-in SoC that the description builds on.
 bool upgrade_figure(Soc& soc, const Soc& base, std::string_view key, double value, Evidence evidence);
 
 /// Throws InputError, naming what replaced it, if `key` is a figure that no longer exists.

@@ -114,6 +114,8 @@ def time_finding(run: Document) -> str:
         finding += " A device should take {:.1f} to {:.1f} µs, 9 times in 10.".format(*run["interval_us"])
     if run["conversions"]:
         finding += f" With the layout conversions that the API adds, it takes {run['total_us']:.1f} µs."
+    for penalty in run.get("penalties", []):
+        finding += " It loses {us:.1f} µs to {meaning}: {cure}.".format(**penalty)
     return finding
 
 

@@ -69,7 +69,7 @@ public:
 private:
     /// What rows must share, once they are understood, to be repeats of each other.
     using CaseKey =
-        std::tuple<std::string_view, Values, std::size_t, std::string, std::string, std::array<bool, 3>, Values>;
+        std::tuple<std::string_view, Values, std::size_t, std::string, std::string, std::array<bool, 4>, Values>;
 
     void add_platform(const Soc& soc) { loaded_.platforms.push_back(platform_of(request_, soc)); }
 
@@ -145,7 +145,7 @@ private:
                               platform,
                               what.source,
                               what.quality,
-                              {timing.warm_weights, timing.cold_activations, timing.static_graph},
+                              {timing.warm_weights, timing.cold_activations, timing.warm_code, timing.static_graph},
                               one.request.software};
             const auto [place, is_new] = places_.try_emplace(key, loaded_.cases.size());
             if (is_new) loaded_.cases.push_back(std::move(one));

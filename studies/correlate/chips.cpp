@@ -164,10 +164,14 @@ InferredChip infer_chip(const ChipClues& clues) {
 }
 
 Soc with_fitted_figures_of(const Soc& donor, Soc soc) {
+    const Soc shipped = builtin_soc(donor.base);
     for (const Figure& figure : soc_figures()) {
         const bool is_shared = soc.family == donor.family && soc.evidence_of(figure.key) == Evidence::fitted &&
                                donor.evidence_of(figure.key) == Evidence::fitted;
-        if (is_shared) set_figure(soc, figure.key, figure.of(donor));
+        if (!is_shared) continue;
+        // A part that has a value of its own keeps its proportion to the donor's.
+        const double proportion = figure.of(shipped) > 0 ? figure.of(soc) / figure.of(shipped) : 1;
+        set_figure(soc, figure.key, std::clamp(proportion * figure.of(donor), figure.lowest, figure.highest));
     }
     return soc;
 }

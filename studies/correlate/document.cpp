@@ -27,6 +27,7 @@ Json correlated_row_json(const CorrelatedRow& row) {
         if (row.summary.tiling.contains(side)) fields[side] = row.summary.tiling[side];
     }
     fields.update({{"static_graph", row.timing.static_graph},
+                   {"warm_code", row.timing.warm_code},
                    {"warm_weights", row.timing.warm_weights},
                    {"launches", row.launches},
                    {"measured_us", row.duration_us.measured},

@@ -16,9 +16,8 @@ struct ColumnHint {
 };
 
 constexpr std::array column_hints{
-    ColumnHint{"cache", "warm", "warm_weights"},
-    ColumnHint{"note", "per-tensor", "per_tensor"},
-    ColumnHint{"note", "static-shape", "static_graph"},
+    ColumnHint{"cache", "warm", "warm_weights"},      ColumnHint{"cache", "hot code", "warm_code"},
+    ColumnHint{"note", "per-tensor", "per_tensor"},   ColumnHint{"note", "static-shape", "static_graph"},
     ColumnHint{"Quant Type", "dynamic", "per_token"},
 };
 

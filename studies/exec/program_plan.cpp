@@ -35,6 +35,7 @@ public:
     Program program() const override { return program_; }
     Values fields() const override { return {}; }
     AccuracyClass accuracy_class() const override { return {"own programs"}; }
+    bool keeps_code_warm() const override { return true; }
     std::vector<std::string> unmeasured(Bytes /*read_from_dram*/) const override { return {"a program of your own"}; }
 
     Summary summary() const override {

@@ -33,16 +33,23 @@ Loaders loaders_of(const Timing& timing, bool are_cubes) {
     return {cores, total_us / cores};
 }
 
+/// Hits, misses and write-backs take turns on one path.
+double path_us(const Traffic& traffic, const Soc& soc) {
+    const Cycles fetching = traffic.dram_read / soc.dram_bytes_per_cycle();
+    const Cycles writing_back = soc.write_back_cost * traffic.dram_written / soc.dram_bytes_per_cycle();
+    const Cycles hitting = traffic.l2_read * traffic.l2_hit_rate() / soc.l2_read_bytes_per_cycle;
+    return (std::max(fetching, soc.miss_path_share * fetching + hitting) + writing_back) / soc.clock_mhz;
+}
+
 }  // namespace
 
 /// A load that misses L2 waits for DRAM, and for its own core to issue the requests. If the cores load for longer than
-/// DRAM needs for all the bytes, it is the cores that set the pace.
+/// the shared path needs for all the bytes, it is the cores that set the pace.
 std::string bound_text(const Timing& timing, const Soc& soc) {
     if (timing.bound() != Cause::dram) return std::string(meaning_of(timing.bound()));
     const bool has_cubes = timing.counters.aicore_time_us > 0;
     const Loaders loaders = loaders_of(timing, has_cubes);
-    const auto bytes = static_cast<double>(timing.traffic.dram_read + timing.traffic.dram_written);
-    if (loaders.mean_us < bytes / soc.dram_gb_s / 1e3) return std::string(meaning_of(Cause::dram));
+    if (loaders.mean_us < path_us(timing.traffic, soc)) return std::string(meaning_of(Cause::dram));
 
     const Count cores = has_cubes ? soc.cube_cores : soc.vector_cores;
     return fmt::format("each core's misses in L2,{} and not by DRAM's bandwidth",

@@ -40,10 +40,10 @@ std::vector<std::string> timing_caveats(const Plan& plan, const Traffic& traffic
         caveats.emplace_back("a tiling that is not the vendor's, so its interval is wider");
     for (std::string& caveat : caveats) caveat.insert(0, "no device measurement covers ");
     if (!plan.soc.upgrade_notes.empty()) {
-        caveats.push_back(
-            fmt::format("the SoC file has version 1, so {}. Its other figures are kept, though they were chosen for an "
-                        "earlier timing model: calibrate again if you can",
-                        fmt::join(plan.soc.upgrade_notes, "; ")));
+        caveats.push_back(fmt::format(
+            "the SoC file has version {}, so {}. Its other figures are kept, though they were chosen for an "
+            "earlier timing model: calibrate again if you can",
+            plan.soc.upgraded_from, fmt::join(plan.soc.upgrade_notes, "; ")));
     }
     return caveats;
 }

@@ -68,6 +68,7 @@ std::vector<RequestField> all_request_fields() {
           append_overrides(request, text));
     FLAG("warm_weights", timing, timing.warm_weights, "x2 starts in L2, not in DRAM");
     FLAG("cold_activations", timing, timing.cold_activations, "x1 starts in DRAM, not in L2");
+    FLAG("warm_code", timing, timing.warm_code, "the same kernel has just run, so its code is still in the cores");
     FLAG("static_graph", timing, timing.static_graph, "the kernel was compiled for its shape, and starts sooner");
     VALUE("threads", threads, "N", "host threads or worker processes; by default one for each processor",
           set_threads(request, text));

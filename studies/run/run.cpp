@@ -39,7 +39,8 @@ void write_run_files(const RunResult& result, const RunOrder& order) {
     if (!order.vcd.empty()) add(order.vcd, waveform_of(result.timing->timeline));
     if (!order.profile.empty()) {
         add(order.profile, profile_header() + profile_row({plan.soc, plan.launch_description(), *result.timing,
-                                                           order.timing.static_graph, order.timing.warm_weights}));
+                                                           order.timing.static_graph, order.timing.warm_weights,
+                                                           order.timing.warm_code}));
     }
     replace_files(files);
 }

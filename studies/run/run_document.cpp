@@ -58,6 +58,11 @@ Json timing_json(const RunResult& run, double macs) {
     Json causes = Json::array();
     for (const Cause cause : all_causes)
         causes.push_back({{"cause", name_of(cause)}, {"meaning", meaning_of(cause)}, {"us", timing.time_on(cause)}});
+    Json penalties = Json::array();
+    for (const Penalty penalty : timing.notable_penalties()) {
+        const auto& [name, meaning, cure] = description_of(penalty);
+        penalties.push_back({{"cause", name}, {"meaning", meaning}, {"us", timing.time_on(penalty)}, {"cure", cure}});
+    }
     Json conversions = Json::array();
     for (const auto& [name, duration_us] : timing.conversions)
         conversions.push_back({{"name", name}, {"duration_us", duration_us}});
@@ -75,6 +80,7 @@ Json timing_json(const RunResult& run, double macs) {
                 {"bound_text", bound_text(timing, plan.soc)},
                 {"critical_core", timing.critical_core},
                 {"time_by_cause", causes},
+                {"penalties", penalties},
                 {"counters", counters_json(timing.counters)},
                 {"l2_hit_rate", timing.traffic.l2_hit_rate()},
                 {"bytes", traffic_json(timing.traffic)},

@@ -14,9 +14,12 @@
 namespace cubesim::test {
 namespace {
 
-double tiny_layer_ms() {
-    return simulate_timing(*make_plan(request_from({{"m", "4"}, {"k", "32"}, {"n", "64"}}))).duration_us / 1e3;
+double tiny_layer_ms(const TimingOptions& options = {}) {
+    return simulate_timing(*make_plan(request_from({{"m", "4"}, {"k", "32"}, {"n", "64"}})), options).duration_us / 1e3;
 }
+
+/// With these, every launch of a call takes the same time.
+const std::map<std::string, std::string> cold_weights{{"WARM_WEIGHTS", "0"}};
 
 float elapsed_ms(aclrtEvent start, aclrtEvent end) {
     float ms = -1;
@@ -27,7 +30,7 @@ float elapsed_ms(aclrtEvent start, aclrtEvent end) {
 Count lines_in(const std::filesystem::path& file) { return std::ranges::count(read_text_file(file, 100 * mib), '\n'); }
 
 TEST(AclTime, EventsMeasureDeviceTimeAcrossStreams) {
-    const Session session;
+    const Session session(cold_weights);
     DeviceCall first(random_inputs(tiny_layer, 3, false));
     DeviceCall second(random_inputs(tiny_layer, 3, false));
     const std::array streams{new_stream(), new_stream()};
@@ -44,7 +47,7 @@ TEST(AclTime, EventsMeasureDeviceTimeAcrossStreams) {
 }
 
 TEST(AclTime, LaunchesBeforeTheFirstEventCountWhereAnotherStreamWasIdle) {
-    const Session session;
+    const Session session(cold_weights);
     DeviceCall call(random_inputs(tiny_layer, 3, false));
     const std::array streams{new_stream(), new_stream()};
     EXPECT_EQ(call.run(streams[0]) + aclrtSynchronizeDevice(), 0);
@@ -52,6 +55,22 @@ TEST(AclTime, LaunchesBeforeTheFirstEventCountWhereAnotherStreamWasIdle) {
     const std::array events{recorded_on(streams[1]), recorded_on(streams[0])};
     EXPECT_EQ(aclrtSynchronizeDevice(), 0);
     EXPECT_NEAR(elapsed_ms(events[0], events[1]), 2 * tiny_layer_ms(), 1e-7);
+}
+
+TEST(AclTime, ALaunchFindsWeightsInL2EvenIfNobodyTimedTheOneThatLeftThem) {
+    const Session session;
+    DeviceCall call(random_inputs(tiny_layer, 3, false));
+    DeviceCall other(random_inputs(tiny_layer, 3, false));
+    EXPECT_EQ(call.run() + aclrtSynchronizeDevice(), 0);
+    aclrtEvent start = recorded_on(nullptr);
+    EXPECT_EQ(call.run(), 0);
+    aclrtEvent middle = recorded_on(nullptr);
+    EXPECT_EQ(other.run(), 0);
+    aclrtEvent end = recorded_on(nullptr);
+    EXPECT_EQ(aclrtSynchronizeDevice(), 0);
+    EXPECT_NEAR(elapsed_ms(start, middle), tiny_layer_ms({.warm_weights = true}), 1e-7);
+    EXPECT_NEAR(elapsed_ms(middle, end), tiny_layer_ms(), 1e-7);
+    EXPECT_LT(elapsed_ms(start, middle), elapsed_ms(middle, end));
 }
 
 TEST(AclTime, AnEventHasATimeOnlyOnceTheHostHasWaitedForIt) {
@@ -68,7 +87,7 @@ TEST(AclTime, AnEventHasATimeOnlyOnceTheHostHasWaitedForIt) {
 
 TEST(AclTime, ThreadsEachMeasureTheirOwnLaunches) {
     constexpr int thread_count = 32;
-    const Session session;
+    const Session session(cold_weights);
     const double one_ms = tiny_layer_ms();
     std::barrier all_started(thread_count);
     std::vector<std::jthread> threads;

@@ -13,11 +13,18 @@ TABLE = ROOT / "traces/device_runs.csv"
 # Mean and p90, in percent, each a little above what the model reaches.
 LIMITS = {
     "NZ, m <= 64": (6.5, 20),
-    "NZ, 64 < m < 2048": (6, 14),
+    "NZ, 64 < m < 2048": (5, 10),
     "NZ, m >= 2048": (2.5, 5),
     "ND weights": (6, 15),
-    "**All A2/A3**": (5, 13),
+    "**All A2/A3**": (4.5, 11),
     "310P, **in sample**": (8, 28),
+}
+OTHER_LIMITS = {
+    "Quantizers": 16.5,
+    "Grouped matmul in decode": 8,
+    "Grouped matmul in prefill": 7,
+    "Kernels of your own": 6,
+    "Memory benchmarks": 8,
 }
 
 
@@ -53,13 +60,32 @@ def test_the_pipe_counters(found, counter):
     assert found[counter][2][0] <= 10
 
 
+@pytest.mark.parametrize(("name", "limit"), OTHER_LIMITS.items())
+def test_the_other_operators_and_the_benchmarks(found, name, limit):
+    def row_in(rows):
+        return next(cells for first, cells in rows.items() if first.startswith(f"[{name}]"))
+
+    (runs,), (mean,), _ = row_in(found)
+    assert mean <= limit
+    documented = row_in(rows_of((ROOT / "docs/accuracy.md").read_text()))
+    assert documented[:2] == [[runs], [pytest.approx(mean, abs=0.3)]], "run scripts/accuracy --update"
+
+
+def test_the_intervals_of_the_other_operators_hold_too(found):
+    for start in ("**All**", "grouped, decode", "grouped, prefill"):
+        covered, runs = map(
+            sum, zip(*(cells[-1] for name, cells in found.items() if name.startswith(start)), strict=True)
+        )
+        assert covered / runs >= 0.88, start
+
+
 def test_the_cliff(found):
     assert found["cubesim"][2] == pytest.approx(found["Device"][2], abs=5)
 
 
 def test_the_shipped_figures_are_the_fitted_ones(found):
     chip = answer("socs 910_9382")
-    fitted = {name.strip("`"): cells[1][0] for name, cells in found.items() if name.startswith("`")}
+    fitted = {name.strip("`"): cells[1][0] for name, cells in found.items() if name.strip("`") in chip}
     assert 10 < len(fitted) <= 20
     assert fitted == pytest.approx({name: chip[name] for name in fitted}, rel=0.1), "run scripts/accuracy --update"
 

@@ -97,7 +97,7 @@ def test_a_bad_option_is_named(line, cause):
     ("line", "content", "cause"),
     [
         (f"run {SHAPE} --soc", 'format_version = 1\nbase = "910B3"\n[fitted]\ndram_gb_s = "fast"', "line 4"),
-        (f"run {SHAPE} --soc", 'format_version = 3\nbase = "910B3"', "format_version"),
+        (f"run {SHAPE} --soc", 'format_version = 4\nbase = "910B3"', "format_version"),
         (f"run {SHAPE} --soc", "a = " + "[" * 50000, "line 1"),
         (f"run {SHAPE} --soc", "a" + ".a" * 30000 + " = 1", "format_version"),
         (f"run {SHAPE} --bank", '{"op": "QuantBatchMatmulV3", "knowledge": {', "line 1"),

@@ -7,20 +7,13 @@ import ml_dtypes
 import numpy as np
 import pytest
 from experts import by_experts, expert_layer, group_list
-from product import answer, blocked, cubesim, reference, refusal, saved
+from product import ROOT, answer, blocked, cubesim, reference, refusal, saved
 
 import cubesim as package
 
 SIZES = [3, 0, 130, 1]
 GROUPED = "--op grouped_matmul --out-dtype bfloat16"
 CALL = f"{GROUPED} --group-sizes 3,0,130,1"
-
-# Median microseconds by the number of experts that had rows, over 70 launches of each projection on an A3.
-ACTIVE_EXPERTS = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12]
-DECODE_RUNS = {
-    (3072, 2048, "int32"): [8.5, 15.3, 16.6, 21.7, 26.4, 29.0, 32.8, 39.7, 40.5, 45.4, 60.0],
-    (1024, 3072, "bfloat16"): [10.8, 18.1, 18.4, 20.0, 21.2, 22.2, 22.9, 24.8, 27.1, 32.1, 36.3],
-}
 
 
 def test_the_capacity_is_the_sum_of_the_sizes_unless_given_and_only_the_sizes_are_work():
@@ -135,20 +128,7 @@ def test_a_device_profile_has_no_sizes_so_the_mac_time_counts_the_experts():
     assert any("estimated from its mean MAC time" in note for note in found["notes"])
 
 
-def test_times_follow_the_published_decode_runs():
-    errors = []
-    for (k, n, dtype), measured in DECODE_RUNS.items():
-        sizes = [[4] * active + [0] * (32 - active) for active in ACTIVE_EXPERTS]
-        call = {"op": "grouped_matmul", "soc": "910_9382", "out_dtype": dtype, "per_token": dtype != "int32"}
-        simulated = [package.simulate(384, k, n, group_sizes=each, **call).duration_us for each in sizes]
-        errors += list(np.abs(np.divide(simulated, measured) - 1))
-    assert np.mean(errors) <= 0.12
-
-
-def test_one_expert_reads_only_the_first_entry_of_a_longer_list():
-    x, weight = np.ones((9, 32), np.int8), np.ones((1, 32, 32), np.int8)
-    lists = {"group_list": np.array([3, 4, 99]), "group_list_type": 1, "group_type": 0, "split_item": 2}
-    with pytest.warns(package.CubesimWarning, match="only the first is read"):
-        (out,) = package.npu_grouped_matmul([x], [weight], **lists, output_dtype="int32")
-    assert (out[:3] == 32).all()
-    assert (out[3:] != 32).all()
+def test_times_follow_the_published_runs():
+    by_class = answer("correlate", ROOT / "traces/grouped_runs.csv")["error_by_class"]
+    assert by_class["grouped, decode"]["mean_pct"] <= 8
+    assert by_class["grouped, prefill"]["mean_pct"] <= 7

@@ -143,6 +143,36 @@ def test_files_of_format_version_1_still_open():
     assert Path("page.html").read_text().count("<h1>") == 7
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_soc_file_keeps_its_own_figures_and_is_written_in_the_current_version(version):
+    stored = ROOT / f"tests/frontends/stored/soc-{version}.toml"
+    layer = "run --m 512 --k 4000 --n 4096 --x2-format nd"
+    old = answer(f"{layer} --soc {stored}")
+    assert any(f"has version {version}" in caveat for caveat in old["caveats"])
+    assert old["duration_us"] == pytest.approx(answer(f"{layer} --set dram_gb_s=1234")["duration_us"], rel=0.1)
+    Path("new.toml").write_text(cubesim("socs", stored).stdout)
+    assert Path("new.toml").read_text().startswith("format_version = 3")
+    assert answer("socs new.toml")["dram_gb_s"] == 1234
+    assert answer(f"{layer} --soc new.toml")["duration_us"] == old["duration_us"]
+
+
+def test_a_result_names_what_misaligned_rows_cost_and_their_cure():
+    layer = "run --m 1024 --k 4096 --x2-format nd --n"
+    assert answer(f"{layer} 1024")["penalties"] == []
+    (penalty,) = answer(f"{layer} 1025")["penalties"]
+    assert (penalty["cause"], penalty["us"] > 10) == ("misaligned_rows", True)
+    assert penalty["cure"] in " ".join(cubesim(f"{layer} 1025").stdout.split())
+
+
+def test_a_small_quantizer_gains_from_warm_code_and_not_from_a_static_graph():
+    call = "run --op static_quant --m 16 --k 4096"
+    cold_us = answer(call)["duration_us"]
+    assert answer(f"{call} --static-graph")["duration_us"] == cold_us
+    assert (
+        0.35 * cold_us < answer(f"{call} --warm-code")["duration_us"] < 0.6 * cold_us
+    )  # published: 3.0 to 4.5 us for 6.7 to 9.3
+
+
 def test_nan_scales_are_reported_though_a_scale_word_hides_them():
     found = answer(f"run {saved(**layer() | {'x2_scale': np.float32([np.nan])})} --no-timing")
     assert "1 scales are NaN" in found["warnings"][0]

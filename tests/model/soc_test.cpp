@@ -82,6 +82,24 @@ TEST(Soc, AVersionOneFileIsConvertedWhereAFiguresMeaningChanged) {
     EXPECT_TRUE(again.upgrade_notes.empty());
 }
 
+TEST(Soc, AVersionTwoFileIsConvertedWhereAFiguresMeaningChanged) {
+    const Soc base = load_soc("910B2");
+    const std::string head = "format_version = 2\nbase = '910B2'\n[fitted]\n";
+    const Soc as_shipped = parse_soc(head +
+                                         "load_latency = 384.5\nrow_cycles = 2.67\nunaligned_row_cycles = 7.699\n"
+                                         "l2_read_bytes_per_cycle = 2700\nstore_latency = 150\ncode_line_ns = 23.57",
+                                     "f");
+    for (const Figure& figure : soc_figures()) EXPECT_DOUBLE_EQ(figure.of(as_shipped), figure.of(base)) << figure.key;
+
+    const Soc slower = parse_soc(head + "load_latency = 769\ndram_gb_s = 1000", "f");
+    EXPECT_DOUBLE_EQ(slower.load_latency, 2 * base.load_latency);
+    EXPECT_DOUBLE_EQ(slower.busy_latency, 2 * base.busy_latency);
+    EXPECT_EQ(slower.dram_gb_s, 1000);
+    EXPECT_THAT(describe_soc(slower), HasSubstr("From version 2: load_latency = 769 became busy_latency"));
+    EXPECT_EQ(parse_soc(describe_soc(slower), "f").load_latency, slower.load_latency);
+    EXPECT_TRUE(parse_soc(head + "dram_gb_s = 1000", "f").upgrade_notes.empty());
+}
+
 TEST(Soc, ARetiredFigureSaysWhatReplacedIt) {
     Soc soc = load_soc("910B2");
     EXPECT_THAT([&] { set_figures(soc, "setup_us=9"); }, ThrowsMessage<InputError>(HasSubstr("by code_line_ns")));
@@ -97,7 +115,7 @@ TEST(Soc, MistakesNameTheFileAndTheCause) {
     };
     const std::string head = "format_version = 1\nbase = '910B2'\n";
     refuses("base = '910B2'", "format_version");
-    refuses("format_version = 3\nbase = '910B2'", "format_version");
+    refuses("format_version = 4\nbase = '910B2'", "format_version");
     refuses("format_version = 1", "base");
     refuses(head + "[chip]\ncores = 3", "no figure 'cores'");
     refuses(head + "[chip]\ncube_cores = 0", "cube_cores must be from");

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from product import BUILD, ROOT, layer, run_program
+from product import BUILD, ROOT, answer, layer, run_program
 
 import cubesim
 
@@ -128,11 +128,48 @@ def test_events_profiles_and_traces_read_the_simulated_clock(torch_npu, monkeypa
         torch_npu.npu_quant_matmul(x1, weight, scale, output_dtype=torch.float16)
     end.record()
     torch.npu.synchronize()
-    one_us = cubesim.simulate(16, 512, 256).duration_us
-    assert start.elapsed_time(end) == pytest.approx(3 * one_us / 1000)
+    times_us = [cubesim.simulate(16, 512, 256, warm_weights=each > 0).duration_us for each in range(3)]
+    assert start.elapsed_time(end) == pytest.approx(sum(times_us) / 1000)
     rows = list(csv.DictReader(Path("profile.csv").read_text().splitlines()))
-    assert [float(row["Task Duration(us)"]) for row in rows] == pytest.approx([one_us] * 3, abs=1e-3)
+    assert [float(row["Task Duration(us)"]) for row in rows] == pytest.approx(times_us, abs=1e-3)
     assert "traceEvents" in Path("trace.json").read_text()
+
+
+def microseconds_of(call):
+    start, end = torch.npu.Event(enable_timing=True), torch.npu.Event(enable_timing=True)
+    start.record()
+    call()
+    end.record()
+    return 1000 * start.elapsed_time(end)
+
+
+@pytest.mark.parametrize(("layers", "chosen", "warm"), [(1, "", True), (3, "", False), (1, "0", False), (3, "1", True)])
+def test_a_loop_over_one_weight_is_warm_and_a_model_is_cold_unless_the_option_says_otherwise(
+    torch_npu, monkeypatch, layers, chosen, warm
+):
+    monkeypatch.setenv("CUBESIM_SET", "l2_bytes=2500000")
+    monkeypatch.setenv("CUBESIM_WARM_WEIGHTS", chosen)
+    x1, x2, scale = operands(4, 1024, 1024)
+    weights = [torch_npu.npu_format_cast(x2.clone(), 29) for _ in range(layers)]
+
+    def forward():
+        for weight in weights:
+            torch_npu.npu_quant_matmul(x1, weight, scale, output_dtype=torch.float16)
+
+    forward()
+    expected_us = cubesim.simulate(4, 1024, 1024, set="l2_bytes=2500000", warm_weights=warm).duration_us
+    assert microseconds_of(forward) == pytest.approx(layers * expected_us)
+
+
+def test_a_quantizer_in_a_loop_has_warm_code_and_its_profile_says_so(torch_npu, monkeypatch):
+    monkeypatch.setenv("CUBESIM_PROFILE", "profile.csv")
+    x = torch.ones(48, 1001, dtype=torch.float16)
+    torch_npu.npu_dynamic_quant(x[:, :256].contiguous())
+    times_us = [microseconds_of(lambda: torch_npu.npu_dynamic_quant(x)) for _ in range(3)]
+    call = {"op": "dynamic_quant", "m": 48, "k": 1001, "x_dtype": "float16"}
+    assert times_us == pytest.approx([cubesim.simulate(**call, warm_code=each > 0).duration_us for each in range(3)])
+    assert times_us[1] < 0.8 * times_us[0]
+    assert answer("correlate profile.csv")["error"]["mean_pct"] < 0.1
 
 
 def test_nothing_changes_until_it_is_asked_for_and_then_scripts_and_suites_run():

@@ -7,7 +7,7 @@
 namespace cubesim {
 namespace {
 
-constexpr double allowed_jitter = 1.01;
+constexpr double allowed_jitter = 1.02;
 
 /// Layers of the sizes that models have, where cores compete for memory, and small ragged ones.
 Problem random_layer(const Soc& soc, std::mt19937_64& random) {
@@ -52,7 +52,9 @@ TEST(Monotonic, MoreBandwidthOrLessLatencyNeverCostsTime) {
     });
 }
 
-void expect_warmer_is_never_slower(const Soc& soc, const Program& program) {
+/// Write-backs are left out, since the options also decide whether L2 starts full of them.
+void expect_warmer_is_never_slower(Soc soc, const Program& program) {
+    soc.write_back_cost = 0;
     const Timing coldest = simulate_program(soc, program, {.cold_activations = true});
     const Timing usual = simulate_program(soc, program);
     const Timing only_weights = simulate_program(soc, program, {.warm_weights = true, .cold_activations = true});

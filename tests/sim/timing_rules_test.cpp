@@ -1,46 +1,12 @@
 // Each timing rule on a few instructions, against cycles worked out from the SoC's figures.
 #include "base/error.hpp"
-#include "model/chip/soc_figures.hpp"
-#include "sim/simulator.hpp"
-#include "tests/sim/event_log.hpp"
-#include "tests/support/programs.hpp"
+#include "tests/sim/timing_rule.hpp"
 
 namespace cubesim {
 namespace {
 
 using namespace test;
 using enum Pipe;
-
-class TimingRule : public testing::Test {
-protected:
-    TimingRule() { set_figures(soc, "launch_us=0,core_launch_us=0,issue_cycles=0,vector_issue_cycles=0"); }
-
-    Cycles cycles_of(const Program& program) {
-        timing = simulate_program(soc, program, options, &log);
-        return timing.duration_us * soc.clock_mhz;
-    }
-    Cycles on_cube(const Code& code, Count groups = 1) {
-        return cycles_of(program_of({{CoreKind::cube, code}}, groups));
-    }
-    Cycles on_vector(const Code& code) { return cycles_of(program_of({{CoreKind::vector, code}})); }
-    double dram_rate() const { return soc.dram_gb_s * 1e3 / soc.clock_mhz; }
-
-    static Copy load(std::size_t region, Bytes bytes, Bytes offset = 0, bool bypass = false) {
-        return {.dst = in_l1(0), .src = in_gm(region, offset), .bytes = bytes, .bypass_l2 = bypass};
-    }
-    static Fixpipe write_out(Elements m, Elements n, bool unit_flag = false) {
-        return {in_gm(workspace_region), 0, m, n, n * sum_bytes, {}, unit_flag};
-    }
-
-    Soc soc = load_soc("910B2");
-    TimingOptions options;
-    test::EventLog log;
-    Timing timing;
-    const Mmad step{0, 0, 0, 128, 256, 128};  // 8 x 16 x 4 fractals
-    const Bytes chunk = 64 * kib;
-};
-
-#define EXPECT_CYCLES(actual, expected) EXPECT_NEAR(actual, expected, 1e-6)
 
 TEST_F(TimingRule, AnMmadTakesACyclePerFractalAndQueuedOnesHideTheirLatency) {
     EXPECT_CYCLES(on_cube({Mmad{0, 0, 0, 17, 16, 33}}), 4 + soc.mmad_latency);
@@ -130,8 +96,9 @@ TEST_F(TimingRule, ColdWeightsComeFromDramOnceUnlessTheyBypassL2) {
 }
 
 TEST_F(TimingRule, AShortRowThatMissesCostsAsMuchAsAWholeLine) {
-    const Cycles each = soc.cycles_in_ns(soc.miss_line_ns) + soc.row_cycles;
     for (const Bytes width : {64, 512}) {
+        // The miss comes on top of the row's bytes, and hides the time of its request.
+        const Cycles each = soc.cycles_in_ns(soc.miss_line_ns) + width / soc.nd2nz_bytes_per_cycle;
         EXPECT_CYCLES(on_cube({Nd2Nz{0, in_gm(weight_region), 256, width, 4096, 256}}),
                       256 * each + soc.load_latency + soc.dram_latency);
     }
@@ -159,6 +126,7 @@ TEST_F(TimingRule, ALaunchFindsInL2WhatEarlierOnesReadOrWrote) {
 }
 
 TEST_F(TimingRule, CoresShareTheBandwidthOfDramAndOfL2) {
+    set_figures(soc, "same_address_cost=1");
     EXPECT_CYCLES(on_cube({load(weight_region, chunk, 0, true)}, 24),
                   24 * chunk / dram_rate() + soc.load_latency + soc.dram_latency);
     set_figures(soc, "shared_line_cycles=0");
@@ -169,13 +137,14 @@ TEST_F(TimingRule, CoresShareTheBandwidthOfDramAndOfL2) {
 }
 
 TEST_F(TimingRule, ReadersOfOneLineTakeTurns) {
-    set_figures(soc, "l2_read_bytes_per_cycle=1e6");
+    set_figures(soc, "l2_read_bytes_per_cycle=1e6,shared_line_cycles=1");
     EXPECT_CYCLES(on_cube({load(activation_region, chunk)}, 24),
                   24.0 * chunk / soc.l2_line_bytes * soc.shared_line_cycles + soc.load_latency);
 }
 
 TEST_F(TimingRule, L2DropsWhatWasUsedLeastRecentlyAndWritesOutputBack) {
     set_figures(soc, "l2_bytes=1048576");
+    options.cold_activations = true;
     const auto sweep_twice = [&](Count chunks) {
         Code code;
         for (Count i = 0; i < 2 * chunks; ++i) code.emplace_back(load(weight_region, chunk, i % chunks * chunk));
@@ -199,11 +168,17 @@ TEST_F(TimingRule, Nd2NzPaysForShortRowsAndForUnalignedOnes) {
                                     1, 2 * mib)) -
                soc.load_latency;
     };
-    EXPECT_CYCLES(rows_of(2048, 4096, 1), 2048 / soc.nd2nz_bytes_per_cycle);
+    EXPECT_CYCLES(rows_of(2048, 4096, 1), soc.min_load_cycles);
     EXPECT_CYCLES(rows_of(2048, 4096), 256 * 2048 / soc.nd2nz_bytes_per_cycle);
     EXPECT_CYCLES(rows_of(128, 4096), 256 * soc.row_cycles);
-    // A row of 2048 bytes at an odd pitch touches five lines, except when it happens to start on one.
-    EXPECT_CYCLES(rows_of(2048, 4097), 256 * ((5 * 512 - 1) / soc.nd2nz_bytes_per_cycle + soc.unaligned_row_cycles));
+    // The pitch decides whether a row makes a request for each line or for each 128 bytes, and whether it is shifted.
+    EXPECT_CYCLES(rows_of(256, 4096 + 256), 256 * soc.row_cycles);
+    EXPECT_EQ(lost_to(Penalty::misaligned_rows), 0);
+    EXPECT_CYCLES(rows_of(256, 4096 + 128), 256 * 2 * soc.row_cycles);
+    EXPECT_NEAR(lost_to(Penalty::misaligned_rows), 256 * soc.row_cycles, 0.01);
+    EXPECT_CYCLES(rows_of(256, 4096 + 64), 256 * 2.5 * (soc.row_cycles + soc.unaligned_row_cycles));
+    // At an odd pitch a row touches one piece more, except when it happens to start on one.
+    EXPECT_CYCLES(rows_of(2048, 4097), 256 * (17 - 1.0 / 128) * (soc.row_cycles + soc.unaligned_row_cycles));
 }
 
 TEST_F(TimingRule, TheFixpipePaysForRowsThatStraddleLines) {
@@ -212,6 +187,7 @@ TEST_F(TimingRule, TheFixpipePaysForRowsThatStraddleLines) {
     // At a pitch of 640 bytes three rows in four start inside a line.
     EXPECT_CYCLES(on_cube({write_out(192, 160)}),
                   122880 / soc.fixpipe_bytes_per_cycle + 2 * 144 * soc.partial_line_cycles + soc.fixpipe_latency);
+    EXPECT_NEAR(lost_to(Penalty::misaligned_rows), 2 * 144 * soc.partial_line_cycles, 0.01);
     EXPECT_CYCLES(on_cube({Fixpipe{in_gm(workspace_region), 0, 16, 512, 512, {DType::int8}}}),
                   8192 / soc.sums_per_cycle + soc.fixpipe_latency);
 }
@@ -228,10 +204,13 @@ TEST_F(TimingRule, WithTheUnitFlagCubeAndFixpipeTrailEachOther) {
 
 TEST_F(TimingRule, TheVectorCoreLoadsComputesAndStores) {
     EXPECT_CYCLES(on_vector({VectorOp{.from = DType::int32, .lanes = 640}}), 10 + soc.vector_latency);
-    EXPECT_CYCLES(
-        on_vector({VectorOp{
-            .opcode = VectorOpcode::mul, .dst = {0, 256}, .a = {0, 256}, .b = {0, 256}, .lanes = 50, .repeats = 10}}),
-        10 * soc.two_input_repeat_cycles + soc.vector_latency);
+    EXPECT_CYCLES(on_vector({VectorOp{.opcode = VectorOpcode::mul,
+                                      .dst = {0, 256},
+                                      .a = {0, 256},
+                                      .b = {4096, 256},
+                                      .lanes = 50,
+                                      .repeats = 10}}),
+                  10 * soc.two_input_repeat_cycles + soc.vector_latency);
     EXPECT_CYCLES(on_vector({VectorOp{.opcode = VectorOpcode::max, .a = {256, 256}, .lanes = 64, .repeats = 10}}),
                   10 * soc.chained_repeat_cycles + soc.vector_latency);
     EXPECT_CYCLES(on_vector({Copy{in_ub(0), in_gm(activation_region), 1, chunk}}),

@@ -26,9 +26,10 @@ void bind_fitting(nb::module_& module) {
         .def(
             "__init__",
             [](FittingCases* self, const std::filesystem::path& file, const Fields& fields,
-               const std::string& qualities, const std::string& sources) {
+               const std::string& qualities, const std::string& sources, bool only_matmuls) {
                 const Request request = request_for_study("correlate", fields);
-                new (self) FittingCases(file, request, {qualities, sources, request.op}, workers_for(request));
+                new (self) FittingCases(file, request, {qualities, sources, only_matmuls ? request.op : nullptr},
+                                        workers_for(request));
             },
             WithoutGil())
         .def("describe", [](const FittingCases& self) { return json_text(self.describe()); })

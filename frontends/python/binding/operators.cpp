@@ -86,7 +86,7 @@ Tensors outputs_of(device::Session& session, const Operator& op, const Values& a
     }
     session.compute(*plan, tensors, session.overflow_mode());
     const Turn turn("cubesim");
-    runtime().launch_from_host(session, planned);
+    runtime().launch_from_host(session, planned, tensors);
     return outputs;
 }
 

@@ -139,7 +139,7 @@ def judge(document: Document, runs_before: int) -> int:
 def run(arguments: argparse.Namespace) -> None:
     fields = given_fields(arguments.options)
     _core.require_writable([arguments.out], [*_core.profile_files(arguments.profile), *_core.input_files(fields)])
-    profile = _core.FittingCases(arguments.profile, fields, arguments.quality, arguments.exclude_source)
+    profile = _core.FittingCases(arguments.profile, fields, arguments.quality, arguments.exclude_source, True)
     fitter = Fitter(profile, arguments.fit and arguments.fit.split(","))
     document = calibrate(fitter, arguments.folds)
     device_runs = judge(document, int(fitter.description["figures"]["device_runs"]["value"]))

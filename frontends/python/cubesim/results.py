@@ -62,6 +62,7 @@ class Simulation(Result):
     tiling: Tiling
     counters: dict[str, float]
     time_by_cause: dict[str, float]
+    penalties: list[dict[str, Any]]
     bytes: dict[str, int]
     caveats: list[str]
     assumed: list[str]  # by the hazard check, if one was made

@@ -13,7 +13,7 @@ inline constexpr TypedField<Elements> k{"k", "K", "columns of x"};
 inline constexpr TypedField<Shape> batch{"batch", "B[,B...]", "x's dimensions before its last two"};
 inline constexpr TypedField<DType> x_dtype{"x_dtype", "TYPE", "the type of a quantizer's x; bfloat16 by default"};
 
-inline constexpr AccuracyClass accuracy{"quantizers", 18, 32};
+inline constexpr AccuracyClass accuracy{"quantizers", 20, 20};
 
 constexpr std::size_t most_dimensions = 8;
 

@@ -24,6 +24,8 @@ public:
     LaunchDescription launch_description() const override;
     void compute(const Tensors& tensors, const ValueOptions& options) const final;
     AccuracyClass accuracy_class() const override { return soc.is_310p() ? accuracy_on_310p : accuracy; }
+    bool gains_from_static_graph() const final { return false; }
+    bool keeps_code_warm() const final { return true; }
 
 protected:
     /// Throws a Refusal if x, which is the first use, is past cubesim's limits, or the chip's memory too small.

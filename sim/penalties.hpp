@@ -1,0 +1,23 @@
+#pragma once
+
+#include "traces/timing.hpp"
+
+namespace cubesim {
+
+/// Cycles for each Penalty. They only explain a time, so floats will do, and then all are added in one step.
+class Penalties {
+public:
+    Penalties() = default;
+    Penalties(Penalty penalty, Cycles cycles) { cycles_[static_cast<int>(penalty)] = static_cast<float>(cycles); }
+
+    Cycles operator[](Penalty penalty) const { return cycles_[static_cast<int>(penalty)]; }
+    void operator+=(const Penalties& other) { cycles_ += other.cycles_; }
+
+private:
+    using Lanes [[gnu::vector_size(4 * sizeof(float))]] = float;
+    static_assert(all_penalties.size() <= 4);
+
+    Lanes cycles_{};
+};
+
+}  // namespace cubesim
