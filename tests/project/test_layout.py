@@ -42,3 +42,11 @@ def test_the_toolkit_and_the_general_studies_name_no_operator():
     for folder in ("kernels/toolkit", "studies/verify", "studies/sweep", "studies/correlate", "studies/exec"):
         for path in (ROOT / folder).rglob("*.?pp"):
             assert not any(f'#include "kernels/{name}/' in path.read_text() for name in operators), path
+
+
+def test_the_architecture_page_states_these_dependencies():
+    page = (ROOT / "docs/architecture.md").read_text()
+    stated = dict(re.findall(r"^\| `(\w+)/` \|.*\| ([^|]+) \|$", page, re.MULTILINE))
+    for index, folder in enumerate(ENGINE):
+        in_words = {"nothing": [], "all of the above": ENGINE[: index + 1]}
+        assert in_words.get(stated[folder], stated[folder].split(", ")) == MAY_USE[folder]
