@@ -86,7 +86,7 @@ public:
     virtual Values fields_from_launch(const LaunchDescription& launch, const Soc& soc) const;
 
     /// Adds what tables of device runs take for granted, where that differs from call_from_fields()'s defaults.
-    virtual void complete_measured(Values& /*values*/, const Soc& /*soc*/) const {}
+    virtual void complete_measured(Values& /*values*/, Values& /*options*/, const Soc& /*soc*/) const {}
 
     /// Adds what the time depends on and no profiler records, from the cube cores' mean MAC time if that is known.
     /// Returns a note that says so, or nothing.

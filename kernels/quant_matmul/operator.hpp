@@ -76,7 +76,7 @@ public:
     /// A profiler records no transposes, so they are inferred from k; where k = n leaves that open, x2 is taken as
     /// transposed only on a chip that needs it so.
     Values fields_from_launch(const LaunchDescription& launch, const Soc& soc) const override;
-    void complete_measured(Values& values, const Soc& soc) const override;
+    void complete_measured(Values& values, Values& options, const Soc& soc) const override;
     std::vector<std::string_view> tiling_fields() const override;
 };
 

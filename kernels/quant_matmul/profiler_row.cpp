@@ -167,7 +167,7 @@ Values QuantMatmul::fields_from_launch(const LaunchDescription& launch, const So
     return values;
 }
 
-void QuantMatmul::complete_measured(Values& values, const Soc& soc) const {
+void QuantMatmul::complete_measured(Values& values, Values& options, const Soc& soc) const {
     for (const TypedField<Elements>& size : {qm::m, qm::k, qm::n}) {
         if (!values.find(size))
             throw InputError("the table gives no {0}: it needs a column {0}, with a value in each row", size.name);
@@ -177,6 +177,7 @@ void QuantMatmul::complete_measured(Values& values, const Soc& soc) const {
         if (values.find(qm::batch) == Shape{1}) values.erase(qm::batch.name);
         values.set(qm::x2_batch, values.find(qm::batch));
     }
+    options.set(qm::allow_cann9, true);  // a device has run the call
     values.set_default(qm::transpose_x2, soc.is_310p());
     if (values.is_on(qm::per_token) && !soc.is_310p()) values.set_default(qm::out_dtype, DType::bfloat16);
 }

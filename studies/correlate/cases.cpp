@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "base/interrupt.hpp"
-#include "kernels/quant_matmul/operator.hpp"
 #include "model/chip/soc_figures.hpp"
 #include "studies/correlate/chips.hpp"
 #include "studies/correlate/measured_call.hpp"
@@ -192,7 +191,6 @@ SharedPlan ProfileCases::plan_of(const ProfileCase& one, const Soc& soc) const {
     Platform platform = platforms[one.platform];
     platform.soc = soc;
     platform.options = one.request.software;
-    platform.options.set(quant_matmul::allow_cann9, true);  // a device has run these calls
     return make_plan(one.request, platform);
 }
 

@@ -88,7 +88,7 @@ Request request_for(const MeasuredCase& measured, const Soc& soc, Request reques
         require_modelled_types(measured.launch);
         for (const auto& [name, value] : op.fields_from_launch(measured.launch, soc)) request.call.set(name, value);
     }
-    op.complete_measured(request.call, soc);
+    op.complete_measured(request.call, request.software, soc);
     return request;
 }
 
