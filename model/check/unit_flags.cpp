@@ -19,7 +19,7 @@ std::optional<VectorClock> UnitFlags::pass(const Pass& pass, VectorClock& clock)
     const std::span units = std::span(units_).subspan(pass.first / unit_bytes, (pass.end - pass.first) / unit_bytes);
     const bool needs_full = pass.pipe == Pipe::fixpipe;
     if (std::ranges::count(units, !needs_full, &Unit::full) > 0) return std::nullopt;
-    const VectorClock at_start = take(units, pass.pipe, clock);
+    VectorClock at_start = take(units, pass.pipe, clock);
     if (!pass.hands_over) return at_start;
 
     const auto hand_over =

@@ -18,7 +18,8 @@ struct OwnedProgram {
 
 }  // namespace
 
-RepeatedProgram& RepeatedProgram::operator=(const RepeatedProgram& /*other*/) noexcept {
+RepeatedProgram& RepeatedProgram::operator=(const RepeatedProgram& other) noexcept {
+    if (this == &other) return *this;
     is_kept_ = false;
     runs_ = 0;
     return *this;
