@@ -51,9 +51,9 @@ void move_element(std::byte* to, const std::byte* from, Bytes element) {
 void require_host_memory(Bytes bytes) {
     rlimit address_space{};
     getrlimit(RLIMIT_AS, &address_space);
-    const auto most = std::min<rlim_t>(address_space.rlim_cur, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE));
-    if (std::cmp_greater(bytes, most))
-        throw InputError("the values need {} bytes of memory, and there are {}", bytes, most);
+    const auto maximum = std::min<rlim_t>(address_space.rlim_cur, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE));
+    if (std::cmp_greater(bytes, maximum))
+        throw InputError("the values need {} bytes of memory, and there are {}", bytes, maximum);
 }
 
 Tensor Tensor::allocate(Shape shape, DType dtype) {
@@ -64,8 +64,8 @@ Tensor Tensor::allocate(Shape shape, DType dtype) {
 }
 
 void require_filled(const Tensor& tensor) {
-    constexpr std::size_t most_dimensions = 32;
-    if (tensor.shape.size() > most_dimensions) throw InputError("it has more than {} dimensions", most_dimensions);
+    constexpr std::size_t max_dimensions = 32;
+    if (tensor.shape.size() > max_dimensions) throw InputError("it has more than {} dimensions", max_dimensions);
     if (std::ranges::count(tensor.shape, 0) > 0)
         throw InputError("it is empty: its shape is {}", shape_text(tensor.shape));
     const double wanted = approximate_count(tensor.shape) * row_of(tensor.dtype).bits / 8;

@@ -6,7 +6,7 @@ namespace cubesim {
 namespace {
 
 /// Well above any real tensor, and low enough for its bytes to be counted in 64 bits.
-constexpr double most_tensor_elements = 1e13;
+constexpr double max_tensor_elements = 1e13;
 
 }  // namespace
 
@@ -62,9 +62,9 @@ const TensorDescription& Call::required(const TensorSlot& slot, std::string_view
 
 void require_countable(const TensorDescription& tensor) {
     require_valid(
-        std::max(approximate_count(tensor.shape), approximate_count(tensor.storage_shape)) <= most_tensor_elements,
+        std::max(approximate_count(tensor.shape), approximate_count(tensor.storage_shape)) <= max_tensor_elements,
         "cubesim's limit", "a tensor has shape {}: sizes must be positive, and make at most {:g} elements",
-        shape_text(tensor.shape), most_tensor_elements);
+        shape_text(tensor.shape), max_tensor_elements);
 }
 
 }  // namespace cubesim

@@ -7,7 +7,7 @@ namespace {
 constexpr Count instructions_between_breaks = 1 << 19;
 
 /// Longer cold code is fetched several lines at a time, which bounds the host's work.
-constexpr double most_code_fetches = 64;
+constexpr double max_code_fetches = 64;
 
 /// The serial of a SET that is still pending.
 constexpr SignalId unsent_signal = -1;
@@ -217,7 +217,7 @@ bool Core::start_up(double instructions) {
         return true;
     }
     if (cold_instructions_run_ == 0) start_up_began_ = scalar_.cycle;
-    const double at_a_time = std::max(CodePort::instructions_per_line(soc_), instructions / most_code_fetches);
+    const double at_a_time = std::max(CodePort::instructions_per_line(soc_), instructions / max_code_fetches);
     while (cold_instructions_run_ < instructions) {
         if (sleeps_until(scalar_.cycle)) return false;
         const double fetched = std::min(at_a_time, instructions - cold_instructions_run_);

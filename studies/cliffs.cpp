@@ -8,16 +8,16 @@
 namespace cubesim {
 namespace {
 
-constexpr double least_cliff = 1.08;
+constexpr double min_cliff = 1.08;
 
 std::string cliff_at(const SizedTime& before, const SizedTime& here, const SizedTime& fastest_later,
                      std::string_view name) {
-    if (here.us > least_cliff * fastest_later.us) {
+    if (here.us > min_cliff * fastest_later.us) {
         return fmt::format("{:.0f}% slower than the larger {} {}", 100 * (here.us / fastest_later.us - 1), name,
                            fastest_later.size);
     }
     const double growth = static_cast<double>(here.size) / static_cast<double>(before.size);
-    if (before.size == 0 || here.us <= least_cliff * growth * before.us) return "";
+    if (before.size == 0 || here.us <= min_cliff * growth * before.us) return "";
     return fmt::format("{:.0f}% more time than {} {} for {:.0f}% more rows", 100 * (here.us / before.us - 1), name,
                        before.size, 100 * (growth - 1));
 }

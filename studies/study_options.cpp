@@ -65,7 +65,7 @@ std::vector<Option<ModelOptions>> own_model_options() {
         FLAG("decode_only", decode_only, "the instance runs no prompts, so W8A8_MIX is static"),
         SIZES("group_sizes", group_sizes, "real rows for each of a rank's routed experts"),
         COUNT("largest_graph", largest_graph, "the most tokens that a captured graph holds; 512 by default"),
-        COUNT("graphs", most_graphs, "recommend at most this many capture sizes; 8 by default"),
+        COUNT("graphs", max_graphs, "recommend at most this many capture sizes; 8 by default"),
         OPTION("no_timing", "", timing, parse_flag(text, "no_timing") ? std::nullopt : std::optional(TimingOptions{}),
                "only list and validate the launches"),
         FLAG("tune", tune, "find each layer's best padding, split of m or bank entry"),

@@ -6,7 +6,7 @@
 namespace cubesim {
 namespace {
 
-constexpr std::size_t most_bins = 256;
+constexpr std::size_t max_bins = 256;
 constexpr Cycles narrowest_bin = 16;
 
 }  // namespace
@@ -18,7 +18,7 @@ void ActivityRecorder::launch_begins(const Launch& launch) {
     for (Count group = 0; group < launch.groups; ++group) {
         for (std::size_t member = 0; member < launch.members.size(); ++member) {
             CoreActivity core{launch.core_name(group, member), group, launch.members[member]};
-            for (const Pipe pipe : all_pipes) core.busy[pipe].resize(has_pipe(core.kind, pipe) ? most_bins : 0);
+            for (const Pipe pipe : all_pipes) core.busy[pipe].resize(has_pipe(core.kind, pipe) ? max_bins : 0);
             core.slices = 1;  // its wait for the launch
             launches_.back().cores.push_back(std::move(core));
         }
@@ -26,7 +26,7 @@ void ActivityRecorder::launch_begins(const Launch& launch) {
 }
 
 void ActivityRecorder::work(const Issued& issued, Cycles start, Cycles end, Cause /*cause*/) {
-    while (end >= most_bins * bin_cycles_) widen_bins();
+    while (end >= max_bins * bin_cycles_) widen_bins();
     std::vector<float>& bins = launches_.back().cores[issued.core].busy[issued.pipe];
     for (auto bin = static_cast<std::size_t>(start / bin_cycles_); bin * bin_cycles_ < end; ++bin)
         bins[bin] += (std::min(end, (bin + 1) * bin_cycles_) - std::max(start, bin * bin_cycles_)) / bin_cycles_;
@@ -39,7 +39,7 @@ void ActivityRecorder::wait(const Issued& issued, Cycles start, Cycles end, Sign
 }
 
 void ActivityRecorder::launch_ends(Cycles end, std::size_t critical_core) {
-    while (end >= most_bins * bin_cycles_) widen_bins();
+    while (end >= max_bins * bin_cycles_) widen_bins();
     LaunchActivity& launch = launches_.back();
     launch.end_us = launch.start_us + end / clock_mhz_;
     launch.bin_us = bin_cycles_ / clock_mhz_;

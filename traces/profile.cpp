@@ -31,9 +31,9 @@ Tally::CounterValues Tally::mean_counters() const {
 }
 
 void SkippedLaunches::add(const std::string& reason, Why why, Count launches, Count line) {
-    constexpr std::size_t most_reasons = 50;
+    constexpr std::size_t max_reasons = 50;
     const char* others = why == Why::unreadable ? "other faults" : "other reasons";
-    const bool has_room = entries_.size() < most_reasons || entries_.contains(reason);
+    const bool has_room = entries_.size() < max_reasons || entries_.contains(reason);
     entries_.try_emplace(has_room ? reason : others, Entry{why, 0, line}).first->second.launches += launches;
 }
 

@@ -82,7 +82,7 @@ struct ChipClues {
 
     std::vector<Sample> cube_samples;  ///< the first few of each file
     std::vector<Sample> vector_samples;
-    Count most_cube_blocks = 0;  ///< set by a caller that knows which operators run on the cube cores
+    Count max_cube_blocks = 0;   ///< set by a caller that knows which operators run on the cube cores
     bool unsplit_cores = false;  ///< the columns do not tell cube cores from vector cores, as on the 310P
 };
 

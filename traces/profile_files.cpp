@@ -10,7 +10,7 @@ namespace cubesim {
 namespace {
 
 constexpr int deepest_profile = 5;
-constexpr Count most_folder_entries = 200'000;
+constexpr Count max_folder_entries = 200'000;
 
 struct ProfileName {
     std::string_view start;
@@ -30,9 +30,9 @@ std::vector<std::filesystem::path> profile_files(const std::filesystem::path& pa
     std::array<std::vector<fs::path>, profile_names.size()> found;
     fs::recursive_directory_iterator entry(path, fs::directory_options::skip_permission_denied, failure);
     for (Count seen = 0; !failure && entry != fs::end(entry); entry.increment(failure)) {
-        if (++seen > most_folder_entries)
+        if (++seen > max_folder_entries)
             throw InputError("{}: the directory has more than {} entries; name the profile's own", path.string(),
-                             most_folder_entries);
+                             max_folder_entries);
         if (entry.depth() >= deepest_profile) entry.disable_recursion_pending();
         const std::string name = entry->path().filename().string();
         for (std::size_t kind = 0; kind < profile_names.size(); ++kind) {

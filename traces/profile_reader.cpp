@@ -14,11 +14,11 @@
 namespace cubesim {
 namespace {
 
-constexpr std::size_t most_measured_cases = 20'000;
-constexpr std::size_t most_other_types = 5;
-constexpr Count most_remarks_noted = 3;
+constexpr std::size_t max_measured_cases = 20'000;
+constexpr std::size_t max_other_types = 5;
+constexpr Count max_remarks_noted = 3;
 constexpr Count samples_of_a_file = 200;
-constexpr Count most_sampled_rows = 20'000;
+constexpr Count max_sampled_rows = 20'000;
 
 /// Launches, grouped by what they ran.
 struct LaunchGroups {
@@ -57,7 +57,7 @@ public:
         // rows are known by their names.
         const bool is_anonymous = !columns.type && (!columns.name || columns.m);
         if (!columns.is_export() && row.is_remark()) {
-            if (++remarks_ <= most_remarks_noted)
+            if (++remarks_ <= max_remarks_noted)
                 note(fmt::format("line {} is a total or a remark, and no launch", row.line));
         } else if (!kind.type.empty()) {
             add_launch(row, kind, named_);
@@ -121,18 +121,18 @@ private:
         } catch (const InputError& error) {
             groups.skipped.add(error.what(), SkippedLaunches::Why::unreadable, 1, row.line);
         }
-        if (groups.places.size() > most_measured_cases)
-            throw InputError("it has more than the limit of {} different shapes", most_measured_cases);
+        if (groups.places.size() > max_measured_cases)
+            throw InputError("it has more than the limit of {} different shapes", max_measured_cases);
     }
 
     void add_other(std::string_view type) {
         ++profile_.other_operators;
         std::vector<std::string>& types = profile_.other_types;
-        if (types.size() < most_other_types && !type.empty()) add_once(types, type.substr(0, 60));
+        if (types.size() < max_other_types && !type.empty()) add_once(types, type.substr(0, 60));
     }
 
     void sample_chip(const CsvRow& row) {
-        if (cube_samples_ >= samples_of_a_file || ++sampled_rows_ > most_sampled_rows ||
+        if (cube_samples_ >= samples_of_a_file || ++sampled_rows_ > max_sampled_rows ||
             !row[table_->columns.soc].empty())
             return;
         try {

@@ -10,7 +10,7 @@
 namespace cubesim {
 namespace {
 
-constexpr std::size_t most_profiled_tensors = 1024;
+constexpr std::size_t max_profiled_tensors = 1024;
 
 struct ProfilerType {
     DType dtype;
@@ -71,7 +71,7 @@ std::vector<ProfiledTensor> tensors_in(std::string_view shapes, std::string_view
     const std::vector<std::string_view> each_dtype = split(dtypes, ';');
     const std::vector<std::string_view> each_format = split(formats, ';');
     const std::size_t count = each_shape.empty() ? each_dtype.size() : each_shape.size();
-    if (count > most_profiled_tensors) throw InputError("it lists more than {} tensors", most_profiled_tensors);
+    if (count > max_profiled_tensors) throw InputError("it lists more than {} tensors", max_profiled_tensors);
 
     std::vector<ProfiledTensor> tensors(count);
     for (std::size_t index = 0; index < count; ++index) {

@@ -11,7 +11,7 @@ namespace cubesim {
 namespace {
 
 constexpr std::size_t longest_row_bytes = 4 * mib;
-constexpr std::size_t most_cells = 16384;
+constexpr std::size_t max_cells = 16384;
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 bool ends_line(char letter) { return letter == '\n' || letter == '\r'; }
@@ -50,7 +50,7 @@ void CsvParser::finish() {
 bool CsvParser::parse_line(std::string_view text) {
     const auto end_cell = [](void* cell, std::size_t size, void* self) {
         std::vector<std::string>& cells = static_cast<CsvParser*>(self)->cells_;
-        if (cells.size() <= most_cells) cells.emplace_back(trimmed({static_cast<const char*>(cell), size}));
+        if (cells.size() <= max_cells) cells.emplace_back(trimmed({static_cast<const char*>(cell), size}));
     };
     const auto end_row = [](int /*terminator*/, void* self) { static_cast<CsvParser*>(self)->row_ended_ = true; };
 
@@ -60,7 +60,7 @@ bool CsvParser::parse_line(std::string_view text) {
     last_letter_ = text.back();
     row_bytes_ += text.size();
     if (csv_parse(parser_.get(), text.data(), text.size(), end_cell, end_row, this) != text.size()) refuse_open_quote();
-    if (row_bytes_ > longest_row_bytes || cells_.size() > most_cells)
+    if (row_bytes_ > longest_row_bytes || cells_.size() > max_cells)
         throw InputError("line {}: the row never ends: is a quote left open?", row_line_);
 
     // A stray quote within a line is taken as text. Once a quoted cell runs past its line, quotes must be in order, so

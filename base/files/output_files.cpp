@@ -33,9 +33,9 @@ bool lists_descriptors(const fs::path& folder) {
 
 /// Where the file lies, or will lie, once links are followed. A link to an open descriptor is where it ends.
 fs::path final_path(const fs::path& path) {
-    constexpr int most_links = 40;
+    constexpr int max_links = 40;
     fs::path target = fs::current_path() / path;
-    for (int links = 0; links < most_links; ++links) {
+    for (int links = 0; links < max_links; ++links) {
         std::error_code error;
         const fs::path folder = fs::weakly_canonical(target.parent_path(), error);
         if (error) refuse_output(path, error.value());

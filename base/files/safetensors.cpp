@@ -16,7 +16,7 @@ using HeaderJson = nlohmann::json;
 
 constexpr Bytes header_length_bytes = 8;
 constexpr Bytes longest_safetensors_header = 100'000'000;  // the reference library's limit
-constexpr Count most_values_in_entry = 4096;
+constexpr Count max_values_in_entry = 4096;
 
 struct SafetensorsType {
     std::string_view name;
@@ -104,7 +104,7 @@ std::vector<SafetensorsEntry> safetensors_entries(std::string_view header) {
             values = 0;
         }
         const bool is_metadata = name == "__metadata__";
-        if (depth > 3 || (!is_metadata && ++values > most_values_in_entry))
+        if (depth > 3 || (!is_metadata && ++values > max_values_in_entry))
             throw InputError("its header is damaged: {:.200} is too large to describe a tensor", name);
         const bool ends_entry = event == Event::object_end || event == Event::array_end || event == Event::value;
         if (depth != 1 || !ends_entry) return depth <= 1 || !is_metadata;

@@ -49,9 +49,9 @@ struct HalfFloat {
         const std::uint32_t fields = (word & ~binary32::sign_bit) >> (16 - dropped_bits);
         const std::uint32_t normal = fields + (rebias << binary32::fraction_bits);
         // A subnormal is the number with the same fraction and the least exponent, less that number's hidden bit.
-        constexpr auto least_normal = std::bit_cast<float>((rebias + 1) << binary32::fraction_bits);
+        constexpr auto min_normal = std::bit_cast<float>((rebias + 1) << binary32::fraction_bits);
         const auto subnormal =
-            std::bit_cast<std::uint32_t>(std::bit_cast<float>(normal + binary32::hidden_bit) - least_normal);
+            std::bit_cast<std::uint32_t>(std::bit_cast<float>(normal + binary32::hidden_bit) - min_normal);
         const std::uint32_t finite = fields < binary32::hidden_bit ? subnormal : normal;
         const std::uint32_t magnitude = fields < infinity << dropped_bits ? finite : fields | binary32::infinity;
         return std::bit_cast<float>((word & binary32::sign_bit) | magnitude);

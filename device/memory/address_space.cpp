@@ -10,8 +10,8 @@
 namespace cubesim::device {
 namespace {
 
-constexpr Bytes least_reservation = 128 * mib;
-constexpr std::size_t most_retired_reservations = 4;
+constexpr Bytes min_reservation = 128 * mib;
+constexpr std::size_t max_retired_reservations = 4;
 
 }  // namespace
 
@@ -20,7 +20,7 @@ Bytes host_page_bytes() { return sysconf(_SC_PAGESIZE); }
 Pointer AddressSpace::take(Bytes bytes) {
     bytes = round_up(bytes, host_page_bytes());
     if (newest_ == 0 || reservations_[newest_].taken + bytes > reservations_[newest_].size) {
-        const Bytes size = std::max(bytes, least_reservation);
+        const Bytes size = std::max(bytes, min_reservation);
         void* start = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (start == MAP_FAILED) throw std::bad_alloc();
         const Pointer full = std::exchange(newest_, number_of(start));
@@ -45,7 +45,7 @@ bool AddressSpace::contains(Pointer address) const {
 
 void AddressSpace::retire(Pointer reservation) {
     retired_.push_back(reservation);
-    if (retired_.size() <= most_retired_reservations) return;
+    if (retired_.size() <= max_retired_reservations) return;
     const auto oldest = reservations_.extract(retired_.front());
     retired_.pop_front();
     explain_faults(range_at(oldest.key(), oldest.mapped().size), {});

@@ -9,7 +9,7 @@
 namespace cubesim::device {
 namespace {
 
-constexpr std::size_t most_copied_bytes = std::size_t{1} << 48;
+constexpr std::size_t max_copied_bytes = std::size_t{1} << 48;
 
 /// One end of a copy.
 struct CopyEnd {
@@ -27,7 +27,7 @@ struct CopyEnd {
 
 CopyEnd copy_end(const void* pointer, std::size_t count, const char* name) {
     if (pointer == nullptr) throw DeviceError(status::bad_argument, "{} is required, but is null", name);
-    const auto bytes = static_cast<Bytes>(std::min(count, most_copied_bytes));
+    const auto bytes = static_cast<Bytes>(std::min(count, max_copied_bytes));
     Allocation* allocation = runtime().heap.find(pointer, name);
     if (allocation != nullptr) allocation->require_room(number_of(pointer), bytes, name);
     return {name, range_at(number_of(pointer), bytes), allocation};

@@ -6,7 +6,7 @@
 namespace cubesim::device {
 namespace {
 
-constexpr Count most_view_pieces = 1 << 20;
+constexpr Count max_view_pieces = 1 << 20;
 
 struct ViewAxis {
     Bytes stride;
@@ -27,7 +27,7 @@ Ranges ranges_of_view(Pointer start, const Shape& shape, const Shape& strides, B
     Count pieces = 1;
     for (const ViewAxis& axis : axes) pieces *= axis.size;
     auto axis = axes.begin();
-    for (; axis != axes.end() && (axis->stride <= piece || pieces > most_view_pieces); ++axis) {
+    for (; axis != axes.end() && (axis->stride <= piece || pieces > max_view_pieces); ++axis) {
         piece += (axis->size - 1) * axis->stride;
         pieces /= axis->size;
     }

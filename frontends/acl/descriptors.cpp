@@ -8,7 +8,7 @@ namespace cubesim::acl {
 namespace {
 
 constexpr std::uint64_t longest_int_array = 1 << 20;
-constexpr double most_tensor_elements = 1e15;
+constexpr double max_tensor_elements = 1e15;
 
 Shape copied(const int64_t* values, uint64_t size, const char* name) {
     if (values == nullptr && size > 0)
@@ -17,7 +17,7 @@ Shape copied(const int64_t* values, uint64_t size, const char* name) {
     return {values, values + size};
 }
 
-bool is_sane(const Shape& shape) { return approximate_count(shape) <= most_tensor_elements; }
+bool is_sane(const Shape& shape) { return approximate_count(shape) <= max_tensor_elements; }
 
 template <class Value>
 aclnnStatus get_field(const char* function, const aclTensor* tensor, Value Descriptor::* field, Value* result) {

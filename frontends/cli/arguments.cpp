@@ -93,9 +93,9 @@ std::optional<double> Arguments::number(const std::string& name) const {
     return has(name) ? std::optional(parse_number(text(name), name)) : std::nullopt;
 }
 
-Texts Arguments::words(std::size_t most) const {
+Texts Arguments::words(std::size_t maximum) const {
     Texts given = all(word_option);
-    if (given.size() > most) throw InputError("unexpected '{:.60}'; --help lists the options", given[most]);
+    if (given.size() > maximum) throw InputError("unexpected '{:.60}'; --help lists the options", given[maximum]);
     return given;
 }
 

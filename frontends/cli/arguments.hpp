@@ -30,8 +30,8 @@ public:
     std::optional<std::int64_t> integer(const std::string& name) const;
     std::optional<double> number(const std::string& name) const;
 
-    /// What is not an option. Throws InputError if there are more than `most`.
-    std::vector<std::string> words(std::size_t most) const;
+    /// What is not an option. Throws InputError if there are more than `maximum`.
+    std::vector<std::string> words(std::size_t maximum) const;
 
     /// The study's options that were given, by their own names.
     Fields fields() const;

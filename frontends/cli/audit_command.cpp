@@ -13,25 +13,24 @@ void declare_audit(Arguments& arguments) {
 
 void print_linears(const std::vector<AuditedLinears>& linears) {
     Table rows{{"Layer", "Scheme", "Count", "Weight scales"}};
-    for (const auto& [name, scheme, count, least, largest] : linears) {
+    for (const auto& [name, scheme, count, minimum, largest] : linears) {
         rows.push_back({text_of(name), text_of(scheme), fmt::to_string(count),
-                        largest > 0 ? fmt::format("{:.3g} to {:.3g}", least, largest) : ""});
+                        largest > 0 ? fmt::format("{:.3g} to {:.3g}", minimum, largest) : ""});
     }
     print_table(rows);
 }
 
-void print_findings(const std::vector<AuditFinding>& findings, Count most_of_a_check) {
+void print_findings(const std::vector<AuditFinding>& findings, Count max_per_check) {
     for (auto first = findings.begin(); first != findings.end();) {
         const auto end = std::find_if(first, findings.end(), [&](const AuditFinding& finding) {
             return finding.check != first->check || finding.severity != first->severity;
         });
         const Count count = end - first;
-        for (const AuditFinding& finding : std::span(first, std::min(count, most_of_a_check)))
+        for (const AuditFinding& finding : std::span(first, std::min(count, max_per_check)))
             fmt::print("{}: {}: {}\n", name_of(finding.severity), text_of(finding.tensor), text_of(finding.message));
-        if (count > most_of_a_check) {
+        if (count > max_per_check) {
             fmt::print("  and {}{} more from the check `{}`; --all prints them\n",
-                       count == AuditFindings::most_of_a_check ? "at least " : "", count - most_of_a_check,
-                       first->check);
+                       count == AuditFindings::max_per_check ? "at least " : "", count - max_per_check, first->check);
         }
         first = end;
     }
@@ -50,7 +49,7 @@ void print_audit(const Audit& audit, bool all_findings) {
     fmt::print("\n");
     print_linears(audit.linears);
     fmt::print("\n");
-    print_findings(audit.findings, all_findings ? AuditFindings::most_of_a_check : usually_shown);
+    print_findings(audit.findings, all_findings ? AuditFindings::max_per_check : usually_shown);
     print_line("Result", "{} error{}, {} warning{}", audit.error_count, audit.error_count == 1 ? "" : "s",
                audit.warning_count, audit.warning_count == 1 ? "" : "s");
 }

@@ -10,8 +10,8 @@ namespace {
 
 /// The steps that get a column: all of a few, or the first, the last and some evenly between.
 std::vector<std::size_t> steps_in_columns(std::size_t steps) {
-    constexpr std::size_t most = 6;
-    std::vector<std::size_t> shown(std::min(steps, most));
+    constexpr std::size_t maximum = 6;
+    std::vector<std::size_t> shown(std::min(steps, maximum));
     for (std::size_t column = 1; column < shown.size(); ++column)
         shown[column] = column * (steps - 1) / (shown.size() - 1);
     return shown;
@@ -129,9 +129,9 @@ void print_advice(const Deployment& deployment, const std::string& where) {
     }
     if (!cliffs.empty()) print_line("Cliffs", "{}at {} tokens", where, fmt::join(cliffs, ", "));
     // To capture every one of a few token counts is no advice worth a line for each deployment.
-    constexpr double least_shown_pct = 0.05;
+    constexpr double min_shown_pct = 0.05;
     const auto& capture = deployment.capture;
-    if (capture && (where.empty() || std::abs(capture->mean_padding_pct) >= least_shown_pct)) {
+    if (capture && (where.empty() || std::abs(capture->mean_padding_pct) >= min_shown_pct)) {
         print_line("Capture", "{}{}: padding up to these adds {:.1f}% on average and {:.1f}% at most", where,
                    fmt::join(capture->sizes, ","), std::max(0.0, capture->mean_padding_pct),
                    capture->worst_padding_pct);

@@ -24,8 +24,8 @@ Problem validate(const Call& call, const Soc& soc) {
 
     Problem problem{{input.shape, *input.dtype}, factors.has_value(), call.attributes.is_on(scale_is_padded)};
     const Elements columns = problem.x.columns();
-    require_valid(input.shape.size() >= 2 && input.shape.size() <= most_dimensions, "rule D3",
-                  "x has shape {}, but must have 2 to {} dimensions", shape_text(input.shape), most_dimensions);
+    require_valid(input.shape.size() >= 2 && input.shape.size() <= max_dimensions, "rule D3",
+                  "x has shape {}, but must have 2 to {} dimensions", shape_text(input.shape), max_dimensions);
     const auto require_shape = [&](const TensorDescription& tensor, std::string_view name, const Shape& shape) {
         require_valid(tensor.shape == shape, "rule D3", "{} has shape {}, but x of shape {} needs {}", name,
                       shape_text(tensor.shape), shape_text(input.shape), shape_text(shape));

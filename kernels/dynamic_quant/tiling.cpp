@@ -11,7 +11,7 @@ namespace {
 constexpr std::array<Elements, 3> listed_widths{4096, 5120, 10240};
 constexpr Elements listed_pass_elements = 16384;
 constexpr Elements fewest_listed_rows = 4;
-constexpr Elements most_listed_rows = 384;
+constexpr Elements max_listed_rows = 384;
 
 constexpr Elements shortest_multi_row = 128;
 constexpr Elements multi_row_capacity = 16320;
@@ -20,7 +20,7 @@ constexpr Elements smoothed_multi_row_capacity = 12736;
 /// What the platform library and the tiler keep back from UB.
 constexpr Bytes reserved_ub = 256 + 1024;
 constexpr Bytes v200_reserved_ub = 10240;
-constexpr Elements most_double_buffered_rows = 255;
+constexpr Elements max_double_buffered_rows = 255;
 
 // The vendor's tiling keys. Those of the two buffered kernels are one higher for float16.
 constexpr Count single_buffered_key = 0;
@@ -43,7 +43,7 @@ Span even_share(Count core, Count cores, Count count) {
 std::optional<Tiling> tiling_by_whole_passes(const Problem& problem, Count cores) {
     const Elements rows = problem.x.rows();
     const Elements columns = problem.x.columns();
-    if (std::ranges::count(listed_widths, columns) > 0 && rows >= fewest_listed_rows && rows <= most_listed_rows) {
+    if (std::ranges::count(listed_widths, columns) > 0 && rows >= fewest_listed_rows && rows <= max_listed_rows) {
         const Elements per_pass = listed_pass_elements / columns;
         const Count passes = ceil_div(rows, per_pass);
         return Tiling{Variant::listed_width, listed_width_key, ceil_div(passes, ceil_div(passes, cores)), per_pass,
@@ -74,7 +74,7 @@ Tiling tiling_by_rows(const Problem& problem, const Soc& soc) {
         return {Variant::single_buffered, single_buffered_key + for_type, cores, 1,
                 "a row fits UB, but only with one input buffer"};
     return {Variant::double_buffered, double_buffered_key + for_type, cores,
-            std::min({room / one_input, most_double_buffered_rows, ceil_div(problem.x.rows(), cores)}),
+            std::min({room / one_input, max_double_buffered_rows, ceil_div(problem.x.rows(), cores)}),
             "no kernel for several rows at once takes this length, and UB has room for two input buffers"};
 }
 

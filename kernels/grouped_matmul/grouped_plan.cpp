@@ -161,8 +161,8 @@ std::string GroupedPlan::source_of_nan(const Tensors& inputs, Elements index) co
 }
 
 AccuracyClass GroupedPlan::accuracy_class() const {
-    constexpr Elements most_decode_rows = 32;
-    return list.rows() <= most_decode_rows * list.active_groups() ? gm::decode_accuracy : gm::prefill_accuracy;
+    constexpr Elements max_decode_rows = 32;
+    return list.rows() <= max_decode_rows * list.active_groups() ? gm::decode_accuracy : gm::prefill_accuracy;
 }
 
 std::vector<std::string> GroupedPlan::unmeasured(Bytes /*read_from_dram*/) const {

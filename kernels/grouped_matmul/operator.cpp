@@ -144,7 +144,7 @@ Call GroupedMatmul::call_from_tensors(const Values& arguments, Tensors& inputs) 
             call.tensors.set(name, TensorDescription{tensor.shape, tensor.dtype, format});
     }
     const Tensor& list = inputs[gm::group_list];
-    if (list.dtype == DType::int64 && list.size() <= 2 * most_list_entries)
+    if (list.dtype == DType::int64 && list.size() <= 2 * max_list_entries)
         call.attributes.set(gm::list_entries, list.integers());
     const Shape out =
         grouped_product_shape(inputs[gm::x1].shape, inputs[gm::x2].shape, arguments.is_on(gm::transpose_x2));

@@ -11,7 +11,7 @@ namespace cubesim {
 /// What an entry of the group list is. The numbers are the API's groupListType.
 enum class ListType : std::uint8_t { totals = 0, sizes = 1, pairs = 2 };
 
-constexpr Count most_list_entries = 1024;
+constexpr Count max_list_entries = 1024;
 
 /// All that the host knows of a grouped matmul. The rows of each expert are in device memory, so they are not here.
 struct GroupedProblem {

@@ -108,14 +108,14 @@ private:
 
     /// The widest task that keeps the cores busy, if every expert has the rows that the hint expects.
     std::optional<Elements> width_for_hint() const {
-        constexpr float least_use = 0.95F;
+        constexpr float min_use = 0.95F;
         const Count block_rows = problem_.experts * ceil_div(problem_.hint, tiling_.base_m);
         if (problem_.n < tiling_.base_n || count_tasks(block_rows, tiling_.base_n) <= tiling_.used_cores) return {};
         for (Count parts = 1; parts <= tiling_.used_cores; ++parts) {
             const Elements width = ceil_div(problem_.n, parts);
             if (width != problem_.n && width % tiling_.base_n != 0) continue;
             const Count tasks = count_tasks(block_rows, width);
-            if (static_cast<float>(tasks) / static_cast<float>(round_up(tasks, tiling_.used_cores)) >= least_use)
+            if (static_cast<float>(tasks) / static_cast<float>(round_up(tasks, tiling_.used_cores)) >= min_use)
                 return width;
         }
         return {};

@@ -191,9 +191,8 @@ ListType list_type_of(const Values& values) {
 }
 
 void require_list_length(Count entries) {
-    require_valid(entries >= 1 && entries <= most_list_entries, "rule G11",
-                  "groupList has {} entries, but must have one for each of 1 to {} experts", entries,
-                  most_list_entries);
+    require_valid(entries >= 1 && entries <= max_list_entries, "rule G11",
+                  "groupList has {} entries, but must have one for each of 1 to {} experts", entries, max_list_entries);
 }
 
 }  // namespace cubesim

@@ -8,9 +8,9 @@ namespace cubesim {
 /// A low grid goes row by row. A higher one goes along diagonals within panels of 8 x 8, so that cores that run at the
 /// same time read different rows and columns.
 GridPlace place_of_task(Count task, Count rows, Count columns) {
-    constexpr Count most_plain_rows = 5;
+    constexpr Count max_plain_rows = 5;
     constexpr Count panel_side = 8;
-    if (rows <= most_plain_rows) return {task / columns, task % columns};
+    if (rows <= max_plain_rows) return {task / columns, task % columns};
 
     const Span band = Span{0, rows}.piece(task / (panel_side * columns), panel_side);
     const Count in_band = task % (panel_side * columns);

@@ -162,16 +162,16 @@ private:
     /// Whole blocks, as few on a core as can be, and then as square as can be.
     Share even_share(Count cores) const {
         Share best{};
-        std::pair<double, Elements> least{std::numeric_limits<double>::infinity(), 0};
+        std::pair<double, Elements> minimum{std::numeric_limits<double>::infinity(), 0};
         for (Count over_batch = 1; over_batch <= cores; ++over_batch) {
             for (Count over_m = 1; over_batch * over_m <= cores; ++over_m) {
                 const Share share{ceil_div(problem_.batches(), over_batch),
                                   round_up(ceil_div(problem_.m, over_m), tiling_.base_m),
                                   round_up(ceil_div(problem_.n, cores / over_batch / over_m), tiling_.base_n)};
                 const std::pair cost{static_cast<double>(share.batches) * share.m * share.n, share.m + share.n};
-                if (cost >= least) continue;
+                if (cost >= minimum) continue;
                 best = share;
-                least = cost;
+                minimum = cost;
             }
         }
         return best;

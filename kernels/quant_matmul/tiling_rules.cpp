@@ -14,7 +14,7 @@ namespace {
 
 using Fault = std::optional<std::string>;
 
-constexpr double most_mmads = 1 << 28;
+constexpr double max_mmads = 1 << 28;
 
 Fault range_fault(std::string_view name, Count value, Count lowest, Count highest) {
     if (value >= lowest && value <= highest) return std::nullopt;
@@ -121,7 +121,7 @@ Fault share_fault(const TilerCase& problem, const Tiling& tiling) {
     return first_fault({
         unless(!oversized, "single_core_m and single_core_n must not exceed the output by a whole block"),
         unless(tiling.variant().sums_go != SumsGo::whole_pass ||
-                   (problem.m <= tiling.base_m && passes <= most_pending_cross_sets),
+                   (problem.m <= tiling.base_m && passes <= max_pending_cross_sets),
                "bf16_opt needs m to fit base_m, and at most 15 passes on a core"),
         unless(tiling.kernel != Kernel::v200_general || !has_narrow_blocks(problem, tiling),
                "blocks under 32 bytes wide need v200_general_clean"),
@@ -143,7 +143,7 @@ Fault capacity_fault(const TilerCase& problem, const Tiling& tiling) {
         tiling.mixed() ? range_fault("ub_calc_m", tiling.ub_calc_m, 1, tiling.base_m) : std::nullopt,
         tiling.walks(Walk::bands) ? range_fault("swizzle_count", tiling.swizzle_count, 1, problem.cores) : std::nullopt,
         range_fault("swizzle_direction", tiling.swizzle_direction, 0, 1),
-        unless(mmads <= most_mmads, "its blocks are so small that it passes cubesim's limit of 2^28 MMADs"),
+        unless(mmads <= max_mmads, "its blocks are so small that it passes cubesim's limit of 2^28 MMADs"),
     });
 }
 

@@ -15,7 +15,7 @@ namespace qm = quant_matmul;
 constexpr Elements longest_last_dimension = 65535;
 
 /// cubesim's own limit on the batches that the API cannot fold into m, since each is a block of its own.
-constexpr Count most_batches = 1 << 18;
+constexpr Count max_batches = 1 << 18;
 
 /// A matrix operand as it lies in memory, once a transposed view has been undone.
 struct StoredMatrix {
@@ -283,9 +283,9 @@ private:
 
     void check_limits() const {
         require_within_limits({problem_.m * static_cast<double>(problem_.batches()), problem_.k, problem_.n});
-        if (as_launched(problem_, soc_).batches() > most_batches) {
+        if (as_launched(problem_, soc_).batches() > max_batches) {
             throw BeyondLimit(fmt::format("the call has {} separate matrix products, and at most {} are taken",
-                                          problem_.batches(), most_batches));
+                                          problem_.batches(), max_batches));
         }
         const Bytes bytes = problem_.x1_shape().bytes(problem_.x1_format) +
                             problem_.x2_shape().bytes(problem_.x2_format) + problem_.out_shape().bytes(Format::nd);

@@ -103,8 +103,8 @@ private:
     }
 
     void require_shapes() const {
-        require_valid(x_.shape.size() <= quantizer::most_dimensions, "rule S3",
-                      "x has {} dimensions, but may have at most {}", rank(), quantizer::most_dimensions);
+        require_valid(x_.shape.size() <= quantizer::max_dimensions, "rule S3",
+                      "x has {} dimensions, but may have at most {}", rank(), quantizer::max_dimensions);
         require_valid(y_.shape == x_.shape, "rule S3", "y has shape {}, but x has {}", shape_text(y_.shape),
                       shape_text(x_.shape));
         if (!offset_) return;

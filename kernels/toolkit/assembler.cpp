@@ -18,7 +18,7 @@ void Assembler::split_copy() {
     const Copy& last = std::get<Copy>(batch_.back());
     const bool long_gaps = std::max(last.src_pitch, last.dst_pitch) - last.bytes > longest_copy_gap;
     const bool ragged = (last.bytes | last.src_pitch | last.dst_pitch) % block_bytes != 0;
-    const Count together = (long_gaps || ragged) && !is_byte_exact(last, chip) ? 1 : most_bursts;
+    const Count together = (long_gaps || ragged) && !is_byte_exact(last, chip) ? 1 : max_bursts;
     if (last.bursts > 0 && last.bursts <= together) return;
     const auto copy = take_last<Copy>();
     for (const Span bursts : cut(copy.bursts, together)) {
@@ -41,7 +41,7 @@ void Assembler::split_nd2nz() {
 
 void Assembler::split_vector_op() {
     const auto op = take_last<VectorOp>();
-    for (const Span repeats : cut(op.repeats, most_repeats)) {
+    for (const Span repeats : cut(op.repeats, max_repeats)) {
         VectorOp& part = std::get<VectorOp>(batch_.emplace_back(op));
         for (VectorOperand* operand : {&part.dst, &part.a, &part.b}) operand->start += repeats.first * operand->pitch;
         part.repeats = repeats.size;

@@ -7,17 +7,17 @@
 namespace cubesim {
 namespace {
 
-constexpr std::size_t most_weight_dimensions = 6;
+constexpr std::size_t max_weight_dimensions = 6;
 
 MatrixShape matrices_of(const Shape& shape, DType dtype) {
     return {element_count(batch_of(shape)), rows_of(shape), columns_of(shape) * size_of(dtype)};
 }
 
 void require_matrix(const TensorDescription& tensor, std::string_view name, std::string_view rule,
-                    std::size_t most_dimensions = most_weight_dimensions) {
+                    std::size_t max_dimensions = max_weight_dimensions) {
     require_countable(tensor);
-    require_valid(tensor.shape.size() >= 2 && tensor.shape.size() <= most_dimensions, rule,
-                  "{} has shape {}, but must have 2 to {} dimensions", name, shape_text(tensor.shape), most_dimensions);
+    require_valid(tensor.shape.size() >= 2 && tensor.shape.size() <= max_dimensions, rule,
+                  "{} has shape {}, but must have 2 to {} dimensions", name, shape_text(tensor.shape), max_dimensions);
 }
 
 void require_weight_dtype(const Soc& soc, const TensorDescription& weight, std::string_view rule) {
@@ -107,7 +107,7 @@ const Operator& format_cast_operator() { return the_one<FormatCast>(); }
 
 Elements blocked_weight_elements(const Soc& soc, const TensorDescription& weight, bool has_dtype) {
     constexpr std::string_view rule = "rule P1";
-    require_matrix(weight, "tensorShape", rule, !has_dtype && soc.is_310p() ? 2 : most_weight_dimensions);
+    require_matrix(weight, "tensorShape", rule, !has_dtype && soc.is_310p() ? 2 : max_weight_dimensions);
     if (!has_dtype) return element_count(nz_storage_shape(weight.shape, size_of(DType::float16)));
     require_valid(weight.elements() > 0, rule, "tensorShape is {}, but no size may be 0", shape_text(weight.shape));
     require_weight_dtype(soc, weight, rule);

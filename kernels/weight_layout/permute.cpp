@@ -7,7 +7,7 @@
 namespace cubesim {
 namespace {
 
-constexpr std::size_t most_permuted_axes = 8;
+constexpr std::size_t max_permuted_axes = 8;
 constexpr std::string_view permute_rule = "rule P5";
 
 /// Elements are only moved, so any type of the same size stands for theirs.
@@ -21,8 +21,8 @@ DType dtype_of_size(const Soc& soc, const TensorDescription& tensor) {
 }
 
 Shape permuted_axes(const Shape& dims, Count rank) {
-    require_valid(rank <= Count{most_permuted_axes} && std::ssize(dims) == rank, permute_rule,
-                  "self may have up to {} dimensions, and dims must name each once", most_permuted_axes);
+    require_valid(rank <= Count{max_permuted_axes} && std::ssize(dims) == rank, permute_rule,
+                  "self may have up to {} dimensions, and dims must name each once", max_permuted_axes);
     Shape axes;
     for (const Elements dim : dims) {
         const Elements axis = dim < 0 ? dim + rank : dim;

@@ -8,7 +8,7 @@
 namespace cubesim {
 namespace {
 
-constexpr auto counter_limit = static_cast<std::size_t>(most_pending_cross_sets);
+constexpr auto counter_limit = static_cast<std::size_t>(max_pending_cross_sets);
 constexpr std::string_view overflows =
     "can overflow its counter, which holds 15: nothing orders it after an XWAIT that makes room";
 

@@ -16,7 +16,7 @@ namespace cubesim {
 namespace {
 
 /// The vendor's library puts a barrier behind an MMAD only if it has fewer fractals of sums than this.
-constexpr Fractals least_self_ordering_fractals = 10;
+constexpr Fractals min_self_ordering_fractals = 10;
 
 /// The scalar unit reads global memory through a cache, which hears of no write.
 constexpr Bytes scalar_cache_line_bytes = 64;
@@ -25,7 +25,7 @@ constexpr Bytes scalar_cache_line_bytes = 64;
 
 bool lands_in_order(const Instruction& instruction, Pipe pipe) {
     const auto* mmad = std::get_if<Mmad>(&instruction);
-    return mmad != nullptr ? sums_bytes(mmad->m, mmad->n) >= least_self_ordering_fractals * sum_fractal_bytes
+    return mmad != nullptr ? sums_bytes(mmad->m, mmad->n) >= min_self_ordering_fractals * sum_fractal_bytes
                            : pipe == Pipe::mte1;
 }
 

@@ -6,7 +6,7 @@ namespace cubesim {
 namespace {
 
 void combine_serials(GroupClock& clock, const GroupClock& other, const auto& pick) {
-    for (std::size_t member = 0; member < most_group_members; ++member) {
+    for (std::size_t member = 0; member < max_group_members; ++member) {
         for (const Pipe pipe : all_pipes)
             clock.finished[member][pipe] = pick(clock.finished[member][pipe], other.finished[member][pipe]);
     }

@@ -10,7 +10,7 @@
 
 namespace cubesim {
 
-constexpr std::size_t most_group_members = 3;
+constexpr std::size_t max_group_members = 3;
 
 /// An instruction's number on its pipe, from 1.
 using Serial = std::int32_t;
@@ -18,7 +18,7 @@ using Serial = std::int32_t;
 // Of two clocks, join() keeps what either knows, and meet() what both do.
 
 struct GroupClock {
-    std::array<PerPipe<Serial>, most_group_members> finished{};
+    std::array<PerPipe<Serial>, max_group_members> finished{};
     Serial fixpipe_reads = 0;  ///< so many have read their operands; a unit flag tells no more than that
 
     void join(const GroupClock& other);

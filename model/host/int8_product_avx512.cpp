@@ -6,7 +6,7 @@
 namespace cubesim {
 namespace {
 
-constexpr Elements most_product_rows = 4096;
+constexpr Elements max_product_rows = 4096;
 
 /// `Rows` rows by `Width` fractals stay in registers for the whole depth.
 template <int Rows, int Width>
@@ -68,7 +68,7 @@ void multiply_panels(const Int8Product& product, const std::int32_t* row_starts)
 }  // namespace
 
 void detail::multiply_avx512(const Int8Product& product) {
-    std::array<std::int32_t, most_product_rows> row_starts;
+    std::array<std::int32_t, max_product_rows> row_starts;
     cancel_l0b_bias(product, row_starts.data());
     if (product.rows == 1) return multiply_panels<1>(product, row_starts.data());
     multiply_panels<product_rows>(product, row_starts.data());

@@ -26,11 +26,11 @@ void check_launch(const Launch& launch, const Soc& soc) {
                            : "one unified core");
     }
     const Count vectors = std::ranges::count(launch.members, CoreKind::vector);
-    Count most = launch.members.front() == CoreKind::vector ? soc.vector_cores : soc.cube_cores;
-    if (vectors > 0) most = std::min(most, soc.vector_cores / vectors);
-    if (launch.groups < 1 || launch.groups > most)
+    Count maximum = launch.members.front() == CoreKind::vector ? soc.vector_cores : soc.cube_cores;
+    if (vectors > 0) maximum = std::min(maximum, soc.vector_cores / vectors);
+    if (launch.groups < 1 || launch.groups > maximum)
         throw error_at(launch.line, "launch {} has {} groups, but {} runs from 1 to {}", launch.name, launch.groups,
-                       soc.name, most);
+                       soc.name, maximum);
 }
 
 /// The executor follows the flags between cores, and no others.

@@ -15,7 +15,7 @@ constexpr Bytes largest_local_size = Bytes{1} << 28;
 constexpr Bytes largest_global_size = Bytes{1} << 44;
 
 /// The width of a repeat field.
-constexpr Count most_repeats = 255;
+constexpr Count max_repeats = 255;
 
 /// Names a field and what is wrong with it. Whoever knows the instruction and its place makes a ProgramError of it.
 struct BrokenRule : std::runtime_error {

@@ -9,7 +9,7 @@ namespace cubesim {
 namespace {
 
 /// More than a kernel has buffers. It bounds the time to search them.
-constexpr std::size_t most_deferred_loads = 16;
+constexpr std::size_t max_deferred_loads = 16;
 
 /// What a load into L0 reads.
 Access first_access_of(const auto& op) {
@@ -151,7 +151,7 @@ bool DeferringCore::take_shortcut(const Load2d& op) {
 
 void DeferringCore::defer(const Load& load) {
     std::erase_if(deferred_, [&](const Load& earlier) { return covers(load.target, earlier.target); });
-    if (deferred_.size() == most_deferred_loads) make_load(0);
+    if (deferred_.size() == max_deferred_loads) make_load(0);
     deferred_.push_back(load);
 }
 

@@ -9,7 +9,7 @@ namespace cubesim {
 namespace {
 
 /// Starting a thread takes about as long as a program over so many bytes.
-constexpr Bytes least_bytes_for_threads = 512 * kib;
+constexpr Bytes min_bytes_for_threads = 512 * kib;
 
 /// One host task: a cube core and its vector cores.
 class RunningGroup final : public GroupFollower {
@@ -65,7 +65,7 @@ private:
 int threads_for(const CheckedProgram& program, const ValueOptions& options) {
     Bytes bytes = 0;
     for (const Region& region : program.regions()) bytes += region.role == Role::workspace ? 0 : region.bytes();
-    return options.threads == 0 && bytes < least_bytes_for_threads ? 1 : options.threads;
+    return options.threads == 0 && bytes < min_bytes_for_threads ? 1 : options.threads;
 }
 
 }  // namespace

@@ -68,7 +68,7 @@ private:
 
     /// Whether the counter has room. A core runs as far ahead here as it ever could, so this is the most that it holds.
     bool count_set(std::size_t member, const CrossSet& set) {
-        if (set.scope == Scope::group) return flags_.set(member, set.id, {}) <= most_pending_cross_sets;
+        if (set.scope == Scope::group) return flags_.set(member, set.id, {}) <= max_pending_cross_sets;
         const std::scoped_lock lock(chip_.mutex);
         chip_.barriers.arrive(group_, member, set.id, {});
         return true;

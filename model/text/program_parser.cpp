@@ -10,7 +10,7 @@
 namespace cubesim {
 namespace {
 
-constexpr std::size_t most_tensor_dimensions = 8;
+constexpr std::size_t max_tensor_dimensions = 8;
 constexpr std::size_t longest_program_name = 100;
 
 /// What the streams of a parsed launch share. Flags refer to the text for what they guard.
@@ -50,7 +50,7 @@ public:
         parse_instruction(word, line, *core_);
         upgrade_narrow_row(parsed_.program.launches.back(), core_->back());
         instructions_ += std::ssize(*core_) - before;
-        require_at_most(most_program_instructions, instructions_, "instructions", line);
+        require_at_most(max_program_instructions, instructions_, "instructions", line);
     }
 
     ParsedProgram finish(Count last_line) {
@@ -60,8 +60,8 @@ public:
     }
 
 private:
-    static void require_at_most(Count most, Count count, std::string_view things, const LineParser& line) {
-        if (count > most) throw error_at(line.line(), "a program has at most {} {}", most, things);
+    static void require_at_most(Count maximum, Count count, std::string_view things, const LineParser& line) {
+        if (count > maximum) throw error_at(line.line(), "a program has at most {} {}", maximum, things);
     }
 
     static void take_version(LineParser& line) {
@@ -107,7 +107,7 @@ private:
         line.words(", nz", region.format, Format::nz);
         line.finish();
 
-        require_at_most(most_tensor_dimensions, std::ssize(region.dimensions), "dimensions in a tensor", line);
+        require_at_most(max_tensor_dimensions, std::ssize(region.dimensions), "dimensions in a tensor", line);
         if (std::ranges::count(region.dimensions, 0) > 0) throw error_at(region.line, "{} is empty", region.name);
         if (region.format == Format::nz && (region.dimensions.size() < 2 || size_of(*region.dtype) > float_bytes))
             throw error_at(region.line, "an NZ tensor has at least two dimensions, and elements of at most 4 bytes");
@@ -117,7 +117,7 @@ private:
             throw error_at(region.line, "{} is larger than the {} GiB that a tensor may have", region.name,
                            largest_program_tensor >> 30);
         parsed_.program.regions.push_back(std::move(region));
-        require_at_most(most_program_tensors, std::ssize(parsed_.program.regions), "tensors", line);
+        require_at_most(max_program_tensors, std::ssize(parsed_.program.regions), "tensors", line);
     }
 
     void take_launch(LineParser& line) {
@@ -129,8 +129,8 @@ private:
             throw error_at(line.line(), "only one launch can be the main one");
         line.finish();
         if (name.empty()) throw error_at(line.line(), "the launch needs a name");
-        require_at_most(most_program_launches, std::ssize(parsed_.program.launches), "launches", line);
-        require_at_most(most_launch_groups, launch.groups, "groups in a launch", line);
+        require_at_most(max_program_launches, std::ssize(parsed_.program.launches), "launches", line);
+        require_at_most(max_launch_groups, launch.groups, "groups in a launch", line);
 
         launch.name = name;
         launch.line = line.line();

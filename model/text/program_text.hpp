@@ -12,10 +12,10 @@ constexpr Count program_format_version = 1;
 
 // What a text may hold. A matmul of 8192 x 8192 x 8192 has about two million instructions.
 constexpr Bytes longest_program_text = 256 * mib;
-constexpr Count most_program_instructions = 4'000'000;
-constexpr Count most_program_tensors = 256;
-constexpr Count most_program_launches = 256;
-constexpr Count most_launch_groups = 1024;
+constexpr Count max_program_instructions = 4'000'000;
+constexpr Count max_program_tensors = 256;
+constexpr Count max_program_launches = 256;
+constexpr Count max_launch_groups = 1024;
 constexpr Bytes largest_program_tensor = Bytes{1} << 36;
 constexpr std::size_t longest_program_line = 1000;
 

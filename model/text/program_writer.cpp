@@ -13,8 +13,8 @@ std::string declaration_of(const Region& region) {
     const auto& [batches, rows, row_bytes] = region.shape;
     DType dtype = DType::int8;
     Shape dimensions{batches, rows, row_bytes};
-    const std::size_t least_dimensions = region.format == Format::nz ? 2 : 1;
-    while (dimensions.size() > least_dimensions && dimensions.front() == 1) dimensions.erase(dimensions.begin());
+    const std::size_t min_dimensions = region.format == Format::nz ? 2 : 1;
+    while (dimensions.size() > min_dimensions && dimensions.front() == 1) dimensions.erase(dimensions.begin());
     if (region.dtype && !region.dimensions.empty()) {
         const MatrixShape typed = matrix_shape_of(*region.dtype, region.dimensions);
         const bool same_blocks = region.format == Format::nd || (typed.rows == rows && typed.row_bytes == row_bytes);
@@ -47,9 +47,9 @@ std::string program_text(const Soc& soc, const Program& program, std::string_vie
     const auto add_line = [&](std::string_view line) {
         instructions += line.starts_with(sync_mnemonic) ? 2 : 1;
         text.append(line).push_back('\n');
-        if (instructions <= most_program_instructions && std::ssize(text) <= longest_program_text) return;
+        if (instructions <= max_program_instructions && std::ssize(text) <= longest_program_text) return;
         throw InputError("this program is too long for a text, which holds {} instructions and {} MiB at most",
-                         most_program_instructions, longest_program_text / mib);
+                         max_program_instructions, longest_program_text / mib);
     };
     for (const Launch& launch : program.launches) {
         const bool marked = program.launches.size() > 1 && &launch == &program.launches[program.main_launch];

@@ -10,7 +10,7 @@ namespace {
 
 /// The buffers of this thread's last cores, by space. Fresh ones would cost a page fault for every 4 KiB.
 thread_local std::array<std::vector<ByteBuffer>, local_space_count> spare_buffers;
-constexpr std::size_t most_spare_buffers = 2;  // a group has two UBs
+constexpr std::size_t max_spare_buffers = 2;  // a group has two UBs
 
 ByteBuffer spare_or_new(std::vector<ByteBuffer>& spare, Bytes size) {
     if (spare.empty()) return ByteBuffer(size);
@@ -31,7 +31,7 @@ CoreState::CoreState(ChipState& chip, CoreKind kind) : chip(chip) {
 
 CoreState::~CoreState() {
     for (std::size_t index = 0; index < local_space_count; ++index) {
-        if (buffers_[index].data() != nullptr && spare_buffers[index].size() < most_spare_buffers)
+        if (buffers_[index].data() != nullptr && spare_buffers[index].size() < max_spare_buffers)
             spare_buffers[index].push_back(std::move(buffers_[index]));
     }
 }

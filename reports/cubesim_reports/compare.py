@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from cubesim_reports.figures import Document, Picture, Report, Table, interval_cell, new_axes, subject_of
 from cubesim_reports.timeline import ROW_INCHES, axis_end_us, draw_pipes
 
-MOST_DRAWN = 8
+MAX_DRAWN = 8
 LONGEST_LABEL = 32
-MOST_CAUSES_NAMED = 3
+MAX_CAUSES_NAMED = 3
 CONVERSIONS = "layout conversions"
 # A smaller difference prints as 0.0.
 NOTICEABLE_US = 0.05
@@ -48,7 +48,7 @@ def difference(base: NamedRun, other: NamedRun) -> str:
     changes = {cause: other.causes().get(cause, 0) - base.causes().get(cause, 0) for cause in causes_of([base, other])}
     ranked = sorted(changes, key=lambda cause: -changes[cause] / total)
     large = [cause for cause in ranked if abs(changes[cause]) >= max(NOTICEABLE_US, abs(total) / 10)]
-    behind = [cause for cause in large if changes[cause] / total > 0][:MOST_CAUSES_NAMED] or ranked[:1]
+    behind = [cause for cause in large if changes[cause] / total > 0][:MAX_CAUSES_NAMED] or ranked[:1]
     against = [cause for cause in large if changes[cause] / total < 0][-1:]
 
     def listed(causes: list[str]) -> str:
@@ -115,7 +115,7 @@ def comparison_report(runs: Sequence[NamedRun]) -> Report:
     """The first run is the baseline. The finding is about the fastest of the others."""
     base, *others = runs
     fastest, *slower = sorted(others, key=NamedRun.total_us)
-    drawn = runs[:MOST_DRAWN]
+    drawn = runs[:MAX_DRAWN]
     notes = [f"also, {difference(base, run)}" for run in slower]
     notes += [f"for {run.name}, {caveat}" for run in runs for caveat in run.document["caveats"]]
     if len(runs) > len(drawn):

@@ -7,9 +7,9 @@ from matplotlib import colormaps
 
 from cubesim_reports.figures import RED, Document, Picture, Report, Table, new_axes, use_log_scale
 
-MOST_LINES = 10
-MOST_BARS = 12
-MOST_TABLE_ROWS = 500
+MAX_LINES = 10
+MAX_BARS = 12
+MAX_TABLE_ROWS = 500
 
 
 def by_tokens(deployment: Document) -> list[Document]:
@@ -19,7 +19,7 @@ def by_tokens(deployment: Document) -> list[Document]:
 def some_steps(deployment: Document) -> list[Document]:
     """The first, the last and some evenly between."""
     steps = by_tokens(deployment)
-    return [steps[index] for index in np.linspace(0, len(steps) - 1, min(len(steps), MOST_BARS)).astype(int)]
+    return [steps[index] for index in np.linspace(0, len(steps) - 1, min(len(steps), MAX_BARS)).astype(int)]
 
 
 def milliseconds(step: Document) -> str:
@@ -30,7 +30,7 @@ def time_plot(deployments: list[Document]) -> Picture:
     title = "Int8 time of a step"
     figure, axes = new_axes(title, "tokens in the step", "time (ms)")
     cliffs, captured = [], []
-    for deployment in deployments[:MOST_LINES]:
+    for deployment in deployments[:MAX_LINES]:
         steps = by_tokens(deployment)
         tokens = [step["tokens"] for step in steps]
         times = [step["total_us"] / 1e3 for step in steps]
@@ -61,8 +61,8 @@ def time_plot(deployments: list[Document]) -> Picture:
     axes.grid()
     axes.legend()
     finding = f"The bands are meant to hold a device's time nine times in ten. {len(cliffs)} steps lie on a cliff."
-    if len(deployments) > MOST_LINES:
-        finding += f" The first {MOST_LINES} of {len(deployments)} deployments are drawn."
+    if len(deployments) > MAX_LINES:
+        finding += f" The first {MAX_LINES} of {len(deployments)} deployments are drawn."
     return Picture("model", title, finding, figure)
 
 
@@ -96,7 +96,7 @@ def deployments_table(deployments: list[Document]) -> Table:
             *map(milliseconds, some_steps(each)),
             ", ".join(map(str, each["capture"]["sizes"])) if each["capture"] else "",
         ]
-        for each in deployments[:MOST_TABLE_ROWS]
+        for each in deployments[:MAX_TABLE_ROWS]
     ]
     return Table("Deployments", ["", "Weights, GB", *header, "Capture sizes"], rows)
 
@@ -130,7 +130,7 @@ def model_report(model: Document) -> Report:
     steps = by_tokens(first)
     tables = [deployments_table(deployments), launches_table(first)]
     if remedies := [row for each in deployments for row in remedy_rows(each)]:
-        tables.append(Table("Tuning", ["", "Tokens", "Launch", "Saves", "How"], remedies[:MOST_TABLE_ROWS]))
+        tables.append(Table("Tuning", ["", "Tokens", "Launch", "Saves", "How"], remedies[:MAX_TABLE_ROWS]))
     notes = [f"the schemes are {first['schemes']}", f"the times leave out {', '.join(model['left_out'])}"]
     notes += model["warnings"] + model["notes"]
     if not all(step["total_us"] for step in steps):
@@ -146,13 +146,13 @@ def audit_report(audit: Document) -> Report:
         [each["name"], each["scheme"], each["count"], " to ".join(f"{end:.3g}" for end in each["weight_scale"] or ())]
         for each in audit["linears"]
     ]
-    title = "Findings" if len(findings) <= MOST_TABLE_ROWS else f"The first {MOST_TABLE_ROWS} findings"
+    title = "Findings" if len(findings) <= MAX_TABLE_ROWS else f"The first {MAX_TABLE_ROWS} findings"
     return Report(
         f"{audit['folder']} on {audit['soc']}, {audit['dtype']}, tp {audit['tp']}",
         f"Errors: {audit['error_count']}. Warnings: {audit['warning_count']}.",
         [],
         [
-            Table(title, ["Severity", "Tensor", "Message"], findings[:MOST_TABLE_ROWS]),
-            Table("Linear layers", ["Layer", "Scheme", "Count", "Weight scales"], linears[:MOST_TABLE_ROWS]),
+            Table(title, ["Severity", "Tensor", "Message"], findings[:MAX_TABLE_ROWS]),
+            Table("Linear layers", ["Layer", "Scheme", "Count", "Weight scales"], linears[:MAX_TABLE_ROWS]),
         ],
     )

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 from cubesim_reports.figures import RED, Document, Picture, Report, Table, interval_cell, new_axes, use_log_scale
 
-MOST_LINES = 10
-MOST_TABLE_ROWS = 500
+MAX_LINES = 10
+MAX_TABLE_ROWS = 500
 RESULTS = ("series", "duration_us", "tops", "gb_s", "bound", "cliff", "caveats", "error")
 
 
@@ -27,7 +27,7 @@ def time_plot(rows: list[Document], cliffs: list[Document]) -> Picture:
 
     title = f"Time over {across}"
     figure, axes = new_axes(title, "m (rows of x1)" if across == "m" else across, "duration (µs)")
-    shown = list(lines.items())[:MOST_LINES]
+    shown = list(lines.items())[:MAX_LINES]
     for label, line in shown:
         axes.plot(
             [row[across] for row in line],
@@ -56,8 +56,8 @@ def time_plot(rows: list[Document], cliffs: list[Document]) -> Picture:
         if cliffs
         else "No row is out of line with its neighbours in m."
     )
-    if len(lines) > MOST_LINES:
-        finding += f" The first {MOST_LINES} of {len(lines)} series are drawn."
+    if len(lines) > MAX_LINES:
+        finding += f" The first {MAX_LINES} of {len(lines)} series are drawn."
     return Picture("sweep", title, finding, figure)
 
 
@@ -88,10 +88,10 @@ def sweep_report(sweep: Document) -> Report:
             row["bound"],
             row["cliff"] or "",
         ]
-        for row in rows[:MOST_TABLE_ROWS]
+        for row in rows[:MAX_TABLE_ROWS]
     ]
     table = Table(
-        "Rows" if len(rows) <= MOST_TABLE_ROWS else f"The first {MOST_TABLE_ROWS} rows",
+        "Rows" if len(rows) <= MAX_TABLE_ROWS else f"The first {MAX_TABLE_ROWS} rows",
         [
             *names,
             "µs",

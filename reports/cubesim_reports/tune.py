@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from cubesim_reports.figures import RED, Document, Picture, Report, Table, new_axes, subject_of
 
-MOST_TICKS = 18
+MAX_TICKS = 18
 SLOWEST_SHOWN = 1.6
 
 
@@ -38,7 +38,7 @@ def heat_map(tune: Document) -> Picture:
         axes.imshow(times, "viridis_r", scale, aspect="auto", origin="lower"), label="time (µs); pale: a lower bound"
     )
     for axis, sizes in ((axes.xaxis, widths), (axes.yaxis, heights)):
-        step = -(-len(sizes) // MOST_TICKS)
+        step = -(-len(sizes) // MAX_TICKS)
         axis.set_ticks(range(0, len(sizes), step), [str(size) for size in sizes[::step]])
     for name, marker, fill in (("vendor", "X", RED), ("best", "*", "white")):
         each = tune[name]

@@ -51,9 +51,9 @@ public:
             rows_.try_emplace({name, linear.scheme.name}, AuditedLinears{name, linear.scheme.name}).first->second;
         ++row.count;
         if (weight_scales.empty()) return;
-        const auto [least, largest] = std::ranges::minmax(weight_scales);
-        row.least_weight_scale =
-            row.largest_weight_scale == 0 ? least : std::min<double>(row.least_weight_scale, least);
+        const auto [minimum, largest] = std::ranges::minmax(weight_scales);
+        row.min_weight_scale =
+            row.largest_weight_scale == 0 ? minimum : std::min<double>(row.min_weight_scale, minimum);
         row.largest_weight_scale = std::max<double>(row.largest_weight_scale, largest);
     }
 
@@ -168,11 +168,11 @@ Json audit_document(const Audit& audit) {
         findings.push_back(
             {{"severity", name_of(severity)}, {"check", check}, {"tensor", tensor}, {"message", message}});
     Json linears = Json::array();
-    for (const auto& [name, scheme, count, least, largest] : audit.linears) {
+    for (const auto& [name, scheme, count, minimum, largest] : audit.linears) {
         linears.push_back({{"name", name},
                            {"scheme", scheme},
                            {"count", count},
-                           {"weight_scale", largest > 0 ? Json::array({least, largest}) : Json()}});
+                           {"weight_scale", largest > 0 ? Json::array({minimum, largest}) : Json()}});
     }
     Json uses = Json::array();
     for (const auto& [use, count, first] : audit.uses)

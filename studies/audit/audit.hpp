@@ -23,7 +23,7 @@ struct AuditedLinears {
     std::string name;
     std::string scheme;
     Count count = 0;
-    double least_weight_scale = 0;  ///< decoded from deq_scale where need be; both are 0 if none could be read
+    double min_weight_scale = 0;  ///< decoded from deq_scale where need be; both are 0 if none could be read
     double largest_weight_scale = 0;
 };
 
@@ -59,7 +59,7 @@ struct Audit {
 
     std::vector<TensorsOfUse> uses;
     std::vector<AuditedLinears> linears;
-    std::vector<AuditFinding> findings;  ///< at most AuditFindings::most_of_a_check of each check
+    std::vector<AuditFinding> findings;  ///< at most AuditFindings::max_per_check of each check
     Count error_count = 0;
     Count warning_count = 0;
 };

@@ -26,7 +26,7 @@ struct AuditFinding {
 /// A fault in a model's recipe recurs in every layer and expert, so only the first findings of each check are kept.
 class AuditFindings {
 public:
-    static constexpr Count most_of_a_check = 1000;
+    static constexpr Count max_per_check = 1000;
 
     template <class... Args>
     void error(std::string_view check, std::string_view tensor, fmt::format_string<Args...> format, Args&&... args) {
@@ -66,7 +66,7 @@ private:
 
     void add(AuditFinding finding) {
         Tally& tally = tallies_[{finding.severity, finding.check}];
-        if (tally.tensors.insert(finding.tensor).second && std::ssize(tally.kept) < most_of_a_check)
+        if (tally.tensors.insert(finding.tensor).second && std::ssize(tally.kept) < max_per_check)
             tally.kept.push_back(std::move(finding));
     }
 

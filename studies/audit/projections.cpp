@@ -139,7 +139,7 @@ private:
 
     void check_launch(const StoredProjection& stored) {
         const auto& [fused, parts, stored_experts] = stored;
-        constexpr Count most_experts = 1 << 16;
+        constexpr Count max_experts = 1 << 16;
         const std::optional<ModelConfig>& model = subject_.model;
         const Scheme& scheme = parts.front()->scheme;
         if (scheme.kind == Scheme::Kind::not_modelled) return;
@@ -147,7 +147,7 @@ private:
         try {
             projection = projection_on_rank(
                 fused, subject_.options.parallel, model && model->grouped_query ? model->grouped_query->kv_heads : 0,
-                model && model->experts ? model->experts->count : std::clamp<Count>(stored_experts, 1, most_experts));
+                model && model->experts ? model->experts->count : std::clamp<Count>(stored_experts, 1, max_experts));
         } catch (const InputError& error) {
             report(Severity::error, "parallel", std::span(parts).first(1),
                    fmt::format("at tp {}, {}", subject_.options.parallel.tp, error.what()));

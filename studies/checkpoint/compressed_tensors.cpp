@@ -9,8 +9,8 @@
 namespace cubesim {
 namespace {
 
-constexpr std::size_t most_expressions = 1000;
-constexpr std::size_t most_config_groups = 100;
+constexpr std::size_t max_expressions = 1000;
+constexpr std::size_t max_config_groups = 100;
 
 /// How the weights or the activations are quantized, with the library's defaults.
 struct QuantizationArguments {
@@ -90,10 +90,10 @@ CompressedTensorsRules::Patterns::Patterns(const StoredJson& list) {
         const auto& pattern = item.get_ref<const std::string&>();
         if (!pattern.starts_with(expression_mark)) {
             names.insert(pattern);
-        } else if (expressions.size() < most_expressions) {
+        } else if (expressions.size() < max_expressions) {
             expressions.emplace_back(pattern.substr(expression_mark.size()));
         } else {
-            throw InputError("a list has more than the limit of {} regular expressions", most_expressions);
+            throw InputError("a list has more than the limit of {} regular expressions", max_expressions);
         }
     }
 }
@@ -106,8 +106,8 @@ bool CompressedTensorsRules::Patterns::match(std::string_view layer) const {
 CompressedTensorsRules::CompressedTensorsRules(const StoredJson& quantization_config)
     : ignored_(member_of(quantization_config, "ignore")) {
     const StoredJson& groups = member_of(quantization_config, "config_groups");
-    if (groups.size() > most_config_groups)
-        throw InputError("it has more than the limit of {} config_groups", most_config_groups);
+    if (groups.size() > max_config_groups)
+        throw InputError("it has more than the limit of {} config_groups", max_config_groups);
     const std::string format = text_member(quantization_config, "format");
     for (const auto& [name, group] : groups.items()) {
         if (group.is_array()) {

@@ -8,7 +8,7 @@ namespace cubesim {
 namespace {
 
 constexpr Bytes longest_json_file = 128 * mib;  // the index of a model with 10^12 weights takes 20 MB
-constexpr Count most_json_containers = 100'000;
+constexpr Count max_json_containers = 100'000;
 
 /// Blanks Python's extra numbers out with null, and refuses a text whose lists and objects would fill the memory.
 std::string standard_json(std::string_view text) {
@@ -21,8 +21,8 @@ std::string standard_json(std::string_view text) {
         std::string_view piece = text.substr(0, length);
         std::string_view written = piece;
         if (piece == "\"") in_string = !in_string;
-        if (!in_string && (piece == "[" || piece == "{") && ++containers > most_json_containers)
-            throw InputError("it has more than the limit of {} lists and objects", most_json_containers);
+        if (!in_string && (piece == "[" || piece == "{") && ++containers > max_json_containers)
+            throw InputError("it has more than the limit of {} lists and objects", max_json_containers);
         for (const std::string_view number : {"NaN", "Infinity", "-Infinity"}) {
             if (in_string || !text.starts_with(number)) continue;
             piece = number;

@@ -81,7 +81,7 @@ private:
             is_needed = true;
             if (what.launch.type != interest_in(nullptr).default_type) continue;
             const double blocks = std::clamp(tally.mean_counters()[block_dim_key], 0.0, 1e6);
-            clues.most_cube_blocks = std::max(clues.most_cube_blocks, static_cast<Count>(blocks));
+            clues.max_cube_blocks = std::max(clues.max_cube_blocks, static_cast<Count>(blocks));
         }
         if (!is_needed) return "";
         if (request_.soc) {

@@ -43,7 +43,7 @@ double cores_in(const Sample& sample, double clock_mhz) {
 }
 
 bool clues_fit(const ChipClues& clues, const Soc& soc, double tolerance) {
-    if ((clues.unsplit_cores && capabilities_of(soc).has_vector_cores) || clues.most_cube_blocks > soc.cube_cores)
+    if ((clues.unsplit_cores && capabilities_of(soc).has_vector_cores) || clues.max_cube_blocks > soc.cube_cores)
         return false;
     const auto cores = static_cast<double>(sampled_cores(clues, soc));
     const auto fits = [&](const Sample& sample) {
@@ -70,12 +70,12 @@ std::vector<Soc> chips_that_fit(const ChipClues& clues) {
         }
     }
     // A launch that fills a chip is likelier than one that leaves just those cores idle.
-    double most_blocks = static_cast<double>(clues.most_cube_blocks);
+    double max_blocks = static_cast<double>(clues.max_cube_blocks);
     if (clues.cube_samples.empty() && !clues.vector_samples.empty())
-        most_blocks = std::ranges::max(clues.vector_samples, {}, &Sample::blocks).blocks;
+        max_blocks = std::ranges::max(clues.vector_samples, {}, &Sample::blocks).blocks;
     const auto has_idle_cores = [&](const Soc& soc) {
         const Count cores = best_samples(clues).empty() ? soc.cube_cores : sampled_cores(clues, soc);
-        return static_cast<double>(cores) > most_blocks;
+        return static_cast<double>(cores) > max_blocks;
     };
     if (!std::ranges::all_of(chips, has_idle_cores)) std::erase_if(chips, has_idle_cores);
     return chips;
@@ -93,7 +93,7 @@ std::string what_is_shown(const ChipClues& clues, const Soc* fitting = nullptr) 
     }
     const char* start = clues.unsplit_cores ? "the counters have an inference chip's columns" : "the counters";
     if (clocks.empty())
-        return clues.unsplit_cores ? start : fmt::format("a launch has {} cores", clues.most_cube_blocks);
+        return clues.unsplit_cores ? start : fmt::format("a launch has {} cores", clues.max_cube_blocks);
     return fmt::format("{}{} show {} at {:.0f} MHz", start, clues.unsplit_cores ? " and" : "",
                        cores.empty() ? "cores" : fmt::format("{:.0f} cores", std::floor(quantile(cores, 0.5))),
                        quantile(clocks, 0.5));
@@ -107,7 +107,7 @@ bool shows_unmodelled_chip(const ChipClues& clues) {
         return std::ranges::none_of(chips,
                                     [&](const Soc& soc) { return clues_fit(some, soc, widest_tolerance(some)); });
     };
-    ChipClues one{.most_cube_blocks = clues.most_cube_blocks, .unsplit_cores = clues.unsplit_cores};
+    ChipClues one{.max_cube_blocks = clues.max_cube_blocks, .unsplit_cores = clues.unsplit_cores};
     if (fits_none(one)) return true;
     const std::vector<Sample>& samples = best_samples(clues);
     return std::ssize(samples) <

@@ -114,12 +114,12 @@ Correlation correlate(const ProfileCases& profile, const Workers& workers) {
     return correlation;
 }
 
-std::vector<std::string> objections(const Correlation& correlation, double most_error_pct) {
+std::vector<std::string> objections(const Correlation& correlation, double max_error_pct) {
     std::vector<std::string> all;
     for (const auto& [op, error] : correlation.error_by_operator) {
-        if (error.mean <= most_error_pct) continue;
+        if (error.mean <= max_error_pct) continue;
         all.push_back(
-            fmt::format("the mean error of {}, {:.2f}%, is above --max-error {}", op, error.mean, most_error_pct));
+            fmt::format("the mean error of {}, {:.2f}%, is above --max-error {}", op, error.mean, max_error_pct));
     }
     if (const Count unread = correlation.skipped.count(SkippedLaunches::Why::unreadable); unread > 0)
         all.push_back(

@@ -49,7 +49,7 @@ struct Correlation {
 Correlation correlate(const ProfileCases& profile, const Workers& workers);
 
 /// Why the correlation does not show that each operator's mean error is within the limit; none if it does.
-std::vector<std::string> objections(const Correlation& correlation, double most_error_pct);
+std::vector<std::string> objections(const Correlation& correlation, double max_error_pct);
 
 Json correlation_document(const Correlation& correlation);
 

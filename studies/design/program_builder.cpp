@@ -46,8 +46,8 @@ TensorView ProgramBuilder::tensor(std::string_view name, std::string_view role, 
                                   Format format, Count line) {
     if (std::ranges::count(program_.regions, name, &Region::name) > 0)
         throw ProgramError("{} is already declared", name);
-    if (std::ssize(program_.regions) == most_program_tensors)
-        throw ProgramError("a program has at most {} tensors", most_program_tensors);
+    if (std::ssize(program_.regions) == max_program_tensors)
+        throw ProgramError("a program has at most {} tensors", max_program_tensors);
     Region region = declared_region(name, role, shape, dtype, format);
     region.line = line;
     if (shape.size() > 3) throw ProgramError("a tensor has at most three dimensions");
@@ -59,8 +59,8 @@ TensorView ProgramBuilder::tensor(std::string_view name, std::string_view role, 
 }
 
 std::vector<CoreBuilder*> ProgramBuilder::launch(std::string_view name, Count cubes, Count vectors, Count line) {
-    if (std::ssize(program_.launches) == most_program_launches)
-        throw ProgramError("a program has at most {} launches", most_program_launches);
+    if (std::ssize(program_.launches) == max_program_launches)
+        throw ProgramError("a program has at most {} launches", max_program_launches);
     Launch launch{.name = std::string(name.empty() ? "Kernel" : name.substr(0, 100)),
                   .groups = cubes == 0 ? vectors : cubes,
                   .members = group_members(soc_, cubes, vectors),
@@ -83,8 +83,8 @@ std::vector<CoreBuilder*> ProgramBuilder::launch(std::string_view name, Count cu
 
 void ProgramBuilder::count_instructions(Count more) {
     instructions_ += more;
-    if (instructions_ > most_program_instructions)
-        throw ProgramError("a program has at most {} instructions: use larger tiles", most_program_instructions);
+    if (instructions_ > max_program_instructions)
+        throw ProgramError("a program has at most {} instructions: use larger tiles", max_program_instructions);
 }
 
 void ProgramBuilder::require_unfinished() const {

@@ -14,14 +14,14 @@ struct CaptureChoice {
 
 }  // namespace
 
-CaptureSizes recommend_capture_sizes(std::span<const SizedTime> steps, Count most) {
+CaptureSizes recommend_capture_sizes(std::span<const SizedTime> steps, Count maximum) {
     constexpr double worth_a_graph = 0.01;
     const std::size_t count = steps.size();
     std::vector<double> speeds_before(count + 1);
     for (std::size_t i = 0; i < count; ++i) speeds_before[i + 1] = speeds_before[i] + 1 / steps[i].us;
 
     // best[sizes][served], by dynamic programming: the last size serves every step after the size before it.
-    std::vector best(std::min<std::size_t>(most, count) + 1, std::vector<CaptureChoice>(count + 1));
+    std::vector best(std::min<std::size_t>(maximum, count) + 1, std::vector<CaptureChoice>(count + 1));
     best[0][0].slowdowns = 0;
     for (std::size_t sizes = 1; sizes < best.size(); ++sizes) {
         for (std::size_t served = 1; served <= count; ++served) {
@@ -32,10 +32,10 @@ CaptureSizes recommend_capture_sizes(std::span<const SizedTime> steps, Count mos
             }
         }
     }
-    double least = HUGE_VAL;
-    for (const auto& with_sizes : best) least = std::min(least, with_sizes[count].slowdowns);
+    double minimum = HUGE_VAL;
+    for (const auto& with_sizes : best) minimum = std::min(minimum, with_sizes[count].slowdowns);
     std::size_t sizes = 1;
-    while (best[sizes][count].slowdowns > least + worth_a_graph * count) ++sizes;
+    while (best[sizes][count].slowdowns > minimum + worth_a_graph * count) ++sizes;
 
     CaptureSizes chosen{.mean_padding_pct = 100 * (best[sizes][count].slowdowns / count - 1)};
     for (std::size_t served = count; served > 0; served = best[sizes--][served].served_before) {

@@ -14,8 +14,8 @@
 namespace cubesim {
 namespace {
 
-constexpr Count most_decoder_layers = 1024;
-constexpr Count most_routed_experts = 4096;
+constexpr Count max_decoder_layers = 1024;
+constexpr Count max_routed_experts = 4096;
 constexpr Elements largest_config_size = 1 << 24;
 
 enum class AttentionKind : std::uint8_t { grouped_query, latent, hybrid };
@@ -90,26 +90,26 @@ public:
     bool is_on(const std::string& key) const { return (*this)[key] == true; }
 
     /// 0 if it is absent.
-    Elements optional_size(const std::string& key, Elements most = largest_config_size) const {
+    Elements optional_size(const std::string& key, Elements maximum = largest_config_size) const {
         const StoredJson& value = (*this)[key];
         if (value.is_null()) return 0;
         const double size = value.is_number() ? value.get<double>() : -1;
-        if (size < 0 || size > static_cast<double>(most) || size != std::floor(size))
-            throw InputError("{} must be a whole number, and at most {}", key, most);
+        if (size < 0 || size > static_cast<double>(maximum) || size != std::floor(size))
+            throw InputError("{} must be a whole number, and at most {}", key, maximum);
         return static_cast<Elements>(size);
     }
     Elements size_or(const std::string& key, Elements otherwise) const {
         return optional_size(key) > 0 ? optional_size(key) : otherwise;
     }
-    Elements size(const std::string& key, Elements most = largest_config_size) const {
-        if (optional_size(key, most) == 0) throw InputError("{} is missing or 0", key);
-        return optional_size(key, most);
+    Elements size(const std::string& key, Elements maximum = largest_config_size) const {
+        if (optional_size(key, maximum) == 0) throw InputError("{} is missing or 0", key);
+        return optional_size(key, maximum);
     }
     /// So that no width can overflow, there are far fewer heads than elements.
-    Count heads(const std::string& key) const { return size(key, most_heads); }
+    Count heads(const std::string& key) const { return size(key, max_heads); }
 
 private:
-    static constexpr Count most_heads = 4096;
+    static constexpr Count max_heads = 4096;
     const StoredJson& keys_;
 };
 
@@ -154,7 +154,7 @@ LinearAttention linear_attention_of(const ConfigKeys& keys, const ModelFamily& f
 std::optional<Experts> experts_of(const ConfigKeys& keys, const ModelFamily& family) {
     Count count = 0;
     for (const char* key : {"num_local_experts", "num_experts", "n_routed_experts"})
-        count = std::max(count, keys.optional_size(key, most_routed_experts));
+        count = std::max(count, keys.optional_size(key, max_routed_experts));
     if (count == 0) return std::nullopt;
     const Elements width = keys.size("moe_intermediate_size");
     const Elements qwen_shared_width = keys.optional_size("shared_expert_intermediate_size");
@@ -162,7 +162,7 @@ std::optional<Experts> experts_of(const ConfigKeys& keys, const ModelFamily& fam
         count,
         keys.size("num_experts_per_tok", count),
         width,
-        qwen_shared_width > 0 ? qwen_shared_width : keys.optional_size("n_shared_experts", most_routed_experts) * width,
+        qwen_shared_width > 0 ? qwen_shared_width : keys.optional_size("n_shared_experts", max_routed_experts) * width,
         qwen_shared_width > 0 ? "shared_expert" : "shared_experts",
         qwen_shared_width > 0,
         family.has(with_router_bias) || keys["topk_method"] == "noaux_tc"};
@@ -214,9 +214,9 @@ bool DraftLayers::hold(std::string_view tensor) const {
 
 DraftLayers drafts_in_config(const StoredJson& config) {
     const ConfigKeys keys(decoder_in(config));
-    return {keys.optional_size("num_hidden_layers", most_decoder_layers),
-            keys.optional_size("num_nextn_predict_layers", most_decoder_layers),
-            keys.optional_size("mtp_num_hidden_layers", most_decoder_layers)};
+    return {keys.optional_size("num_hidden_layers", max_decoder_layers),
+            keys.optional_size("num_nextn_predict_layers", max_decoder_layers),
+            keys.optional_size("mtp_num_hidden_layers", max_decoder_layers)};
 }
 
 bool is_multimodal(const StoredJson& config) {
@@ -252,7 +252,7 @@ ModelConfig parse_model_config(const StoredJson& config) {
         model.grouped_query = grouped_query_of(keys, family, model);
     }
     if (family.attention == AttentionKind::hybrid) model.linear = linear_attention_of(keys, family);
-    for (Count layer = 0; layer < keys.size("num_hidden_layers", most_decoder_layers); ++layer) {
+    for (Count layer = 0; layer < keys.size("num_hidden_layers", max_decoder_layers); ++layer) {
         model.layers.push_back({model.linear && has_linear_attention(keys, layer),
                                 model.experts && has_experts(keys, layer),
                                 model.indexer && !shares_indexer(keys, layer)});

@@ -7,8 +7,8 @@ namespace {
 
 /// On an instance that only decodes, one kernel does all of static MLA up to the attention itself.
 bool is_in_mla_preprocessing(const LayeredProjection& each, Elements tokens, const Serving& serving) {
-    constexpr Elements most_tokens = 1024;
-    return serving.decode_only && serving.runs_static(each.scheme) && tokens <= most_tokens &&
+    constexpr Elements max_tokens = 1024;
+    return serving.decode_only && serving.runs_static(each.scheme) && tokens <= max_tokens &&
            (each.projection.name == "fused_qkv_a_proj" || each.projection.name == "q_b_proj");
 }
 

@@ -9,23 +9,22 @@
 namespace cubesim {
 namespace {
 
-constexpr std::size_t most_model_steps = 4096;  // over all deployments
-constexpr Elements most_step_tokens = 1 << 20;
-constexpr Count most_captured_graphs = 64;
+constexpr std::size_t max_model_steps = 4096;  // over all deployments
+constexpr Elements max_step_tokens = 1 << 20;
+constexpr Count max_captured_graphs = 64;
 
 void require_valid_options(const ModelOptions& options, const ModelConfig& config) {
     const double steps = 1.0 * options.platforms.size() * options.tp.size() * options.dp.size() * options.tokens.size();
     if (steps == 0) throw InputError("soc, tp, dp and tokens each need at least one value");
-    if (steps > most_model_steps)
+    if (steps > max_model_steps)
         throw InputError("there are {:.0f} combinations of soc, tp, dp and tokens, and the limit is {}", steps,
-                         most_model_steps);
+                         max_model_steps);
     for (const Elements tokens : options.tokens) {
-        if (tokens < 1 || tokens > most_step_tokens)
-            throw InputError("tokens must be from 1 to {}, not {}", most_step_tokens, tokens);
+        if (tokens < 1 || tokens > max_step_tokens)
+            throw InputError("tokens must be from 1 to {}, not {}", max_step_tokens, tokens);
     }
-    if (options.most_graphs < 1 || options.most_graphs > most_captured_graphs)
-        throw InputError("the number of graphs must be from 1 to {}, not {}", most_captured_graphs,
-                         options.most_graphs);
+    if (options.max_graphs < 1 || options.max_graphs > max_captured_graphs)
+        throw InputError("the number of graphs must be from 1 to {}, not {}", max_captured_graphs, options.max_graphs);
     if (options.largest_graph < 0)
         throw InputError("the largest graph must hold 0 or more tokens, not {}", options.largest_graph);
     if (options.group_sizes.empty()) return;
@@ -138,7 +137,7 @@ void compare_steps(Deployment& deployment, const ModelOptions& options) {
 
     series.clear();
     for (const auto& [tokens, us] : in_graphs) series.push_back({tokens, us});
-    if (series.size() > 1) deployment.capture = recommend_capture_sizes(series, options.most_graphs);
+    if (series.size() > 1) deployment.capture = recommend_capture_sizes(series, options.max_graphs);
 }
 
 }  // namespace

@@ -15,9 +15,9 @@ struct CaptureSizes {
     double worst_padding_pct = 0;
 };
 
-/// The fewest sizes, and at most `most`, whose mean padding is within one point of the least that `most` can give.
-/// `steps` rise strictly in size, and each counts the same.
-CaptureSizes recommend_capture_sizes(std::span<const SizedTime> steps, Count most);
+/// The fewest sizes, and at most `maximum`, whose mean padding is within one point of the least that `maximum` can
+/// give. `steps` rise strictly in size, and each counts the same.
+CaptureSizes recommend_capture_sizes(std::span<const SizedTime> steps, Count maximum);
 
 /// Every combination of a chip, a tp and a dp is one deployment.
 struct ModelOptions {
@@ -33,7 +33,7 @@ struct ModelOptions {
     bool decode_only = false;
     Shape group_sizes;             ///< real rows for each of a rank's experts, in place of the drawn ones
     Elements largest_graph = 512;  ///< in tokens
-    Count most_graphs = 8;
+    Count max_graphs = 8;
 
     std::optional<TimingOptions> timing = TimingOptions{};  ///< without them the launches are only listed and validated
 

@@ -172,9 +172,9 @@ std::string parallelism_text(const Parallelism& parallel) {
 }
 
 void require_valid_sizes(const Parallelism& parallel) {
-    constexpr Count most_ranks = 4096;
+    constexpr Count max_ranks = 4096;
     for (const auto& [name, size] : {std::pair{"tp", parallel.tp}, {"dp", parallel.dp}}) {
-        if (size < 1 || size > most_ranks) throw InputError("{} must be from 1 to {}, not {}", name, most_ranks, size);
+        if (size < 1 || size > max_ranks) throw InputError("{} must be from 1 to {}, not {}", name, max_ranks, size);
     }
 }
 

@@ -14,7 +14,7 @@
 namespace cubesim {
 namespace {
 
-constexpr double least_remedy_gain_pct = 1;
+constexpr double min_remedy_gain_pct = 1;
 
 /// The tilers do well on whole blocks of rows, so a split gives the first launch as many of those as there are.
 std::set<Elements> first_rows_of_splits(Elements m) {
@@ -66,7 +66,7 @@ private:
 };
 
 void keep_if_better(Remedy& best, Remedy other) {
-    if (other.gain_pct >= least_remedy_gain_pct && other.gain_pct > best.gain_pct) best = std::move(other);
+    if (other.gain_pct >= min_remedy_gain_pct && other.gain_pct > best.gain_pct) best = std::move(other);
 }
 
 Remedy best_change_of_rows(const Platform& platform, const RemedyJudge& layer, const SearchOptions& options) {
@@ -85,7 +85,7 @@ void try_bank_entry(Remedies& remedies, const Platform& platform, const std::vec
     const MatmulPlan& largest = layers.back().plan();
     if (!consults_bank(largest.launched())) return;
     const std::optional<BankCandidate> found = tune(platform, largest, options).bank;
-    if (!found || found->gain_pct < least_remedy_gain_pct) return;
+    if (!found || found->gain_pct < min_remedy_gain_pct) return;
 
     const auto bank = std::make_shared<Bank>();
     bank->add_text(found->entry, "the new entry");

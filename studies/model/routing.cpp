@@ -31,11 +31,11 @@ Shape draw_choices(const Experts& experts, Elements tokens, std::mt19937_64& ran
 }
 
 Dispatch dispatch_for(const Parallelism& parallel, const Soc& soc, Count groups, bool is_small_step) {
-    constexpr Count least_mc2_ranks_on_a2 = 16;
-    constexpr Count most_mc2_groups_on_a2 = 24;
+    constexpr Count min_mc2_ranks_on_a2 = 16;
+    constexpr Count max_mc2_groups_on_a2 = 24;
     if (parallel.ep() == 1 || !serving_rules(soc).has_expert_dispatch) return Dispatch::all_gather;
     if (soc.product == "Atlas A3") return is_small_step ? Dispatch::mc2 : Dispatch::all_to_all;
-    const bool suits_mc2 = parallel.ep() >= least_mc2_ranks_on_a2 && groups <= most_mc2_groups_on_a2;
+    const bool suits_mc2 = parallel.ep() >= min_mc2_ranks_on_a2 && groups <= max_mc2_groups_on_a2;
     return is_small_step && suits_mc2 ? Dispatch::mc2 : Dispatch::all_gather;
 }
 
@@ -48,10 +48,10 @@ std::string_view name_of(Dispatch dispatch) {
 
 Shape typical_group_sizes(const Experts& experts, const Parallelism& parallel, Elements tokens) {
     constexpr Count ranks_compared = 16;
-    constexpr Elements most_choices = 1 << 26;
+    constexpr Elements max_choices = 1 << 26;
     const Elements all_tokens = tokens * parallel.dp;
-    if (all_tokens * experts.top_k > most_choices)
-        throw InputError("tokens x dp x num_experts_per_tok is above the limit of {}", most_choices);
+    if (all_tokens * experts.top_k > max_choices)
+        throw InputError("tokens x dp x num_experts_per_tok is above the limit of {}", max_choices);
     const Count groups = experts.count / parallel.ep();
     const double share = static_cast<double>(experts.top_k) / static_cast<double>(experts.count);
     const double expected_active = groups * (1 - std::pow(1 - share, all_tokens));
@@ -75,14 +75,14 @@ Shape typical_group_sizes(const Experts& experts, const Parallelism& parallel, E
 
 RoutedRows routed_rows(const Experts& experts, const Parallelism& parallel, const Soc& soc, Elements tokens,
                        Elements largest_graph, Shape group_sizes) {
-    constexpr Elements most_own_tokens_for_mc2 = 512;
+    constexpr Elements max_own_tokens_for_mc2 = 512;
     const Count groups = experts.count / parallel.ep();
     if (std::ssize(group_sizes) != groups)
         throw InputError("a rank has {} experts, but {} group sizes are given", groups, group_sizes.size());
     const Elements own_tokens = ceil_div(tokens, parallel.tp);
     const Elements rows = rows_in(group_sizes);
     RoutedRows routed{
-        dispatch_for(parallel, soc, groups, tokens <= largest_graph && own_tokens <= most_own_tokens_for_mc2),
+        dispatch_for(parallel, soc, groups, tokens <= largest_graph && own_tokens <= max_own_tokens_for_mc2),
         tokens * parallel.dp * experts.top_k, std::move(group_sizes)};
     if (routed.dispatch == Dispatch::mc2)
         routed.capacity = own_tokens * parallel.ep() * std::min(groups, experts.top_k);

@@ -15,7 +15,7 @@ namespace {
 
 /// With more searches than this, each gets a share of their effort.
 constexpr double searches_at_full_effort = 12;
-constexpr double least_search_effort = 0.1;
+constexpr double min_search_effort = 0.1;
 
 /// Matmuls that one entry of a bank would match, since an entry holds for a range of m.
 struct SiblingLayers {
@@ -56,8 +56,7 @@ void require_valid_tuning(const ModelOptions& options) {
 std::vector<std::string> tune_launches(const LaunchesByCall& launches, const ModelOptions& options,
                                        const Workers& workers) {
     const std::vector<SiblingLayers> all = sibling_layers(launches);
-    const double share =
-        std::clamp(searches_at_full_effort / std::max<double>(all.size(), 1), least_search_effort, 1.0);
+    const double share = std::clamp(searches_at_full_effort / std::max<double>(all.size(), 1), min_search_effort, 1.0);
     const std::vector<Remedies> found = map_packed(workers, all, [&](const SiblingLayers& siblings) {
         return find_remedies(*siblings.platform, siblings.calls, *options.timing, options.effort * share);
     });

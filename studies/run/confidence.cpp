@@ -17,7 +17,7 @@ constexpr double foreign_tiling_pct = 8;
 constexpr double conversion_spread = 0.5;
 
 /// However wide the spread, a device is taken to be at most so many times faster.
-constexpr double most_speed_up = 3;
+constexpr double max_speed_up = 3;
 
 /// The part of the widening that belongs to this plan's kernel and tiling, and not to its chip or its kind of call.
 double own_widening_pct(const Plan& plan, const Timing& timing) {
@@ -52,7 +52,7 @@ std::vector<std::string> timing_caveats(const Plan& plan, const Traffic& traffic
 Interval interval_of(const Plan& plan, const Timing& timing) {
     const double us = timing.duration_us;
     const double spread_us = plan.soc.spread_us + us * (shared_spread_pct(plan) + own_widening_pct(plan, timing)) / 100;
-    return {std::max(us - spread_us, us / most_speed_up), us + spread_us};
+    return {std::max(us - spread_us, us / max_speed_up), us + spread_us};
 }
 
 Interval total_interval_of(const Plan& plan, const Timing& timing) {

@@ -27,9 +27,9 @@ Count count_at_ends(const Tensor& out) {
 /// Floats are ordered by the bits of their magnitude, with NaN beyond infinity.
 template <class Bits>
 void count_unusual_floats(const Tensor& out, Bits infinity, OutputFindings& findings) {
-    const auto count_from = [&](Bits least) {
+    const auto count_from = [&](Bits minimum) {
         constexpr Bits magnitude = std::numeric_limits<Bits>::max() >> 1;
-        return count_elements<Bits>(out, [=](Bits bits) { return static_cast<Bits>(bits & magnitude) >= least; });
+        return count_elements<Bits>(out, [=](Bits bits) { return static_cast<Bits>(bits & magnitude) >= minimum; });
     };
     const Count unusual = count_from(infinity - 1);
     findings.nan = unusual > 0 ? count_from(infinity + 1) : 0;

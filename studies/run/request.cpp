@@ -13,7 +13,7 @@ namespace {
 
 using Text = std::string_view;
 
-constexpr int most_threads = 1024;
+constexpr int max_threads = 1024;
 constexpr Text settings_placeholder = "KEY=VALUE,...";
 
 void append_settings(std::string& settings, Text more) {
@@ -22,8 +22,8 @@ void append_settings(std::string& settings, Text more) {
 
 void set_threads(Request& request, Text text) {
     const Count threads = parse_integer(text, "threads");
-    if (threads < 0 || threads > most_threads)
-        throw InputError("threads must be from 0 to {}, not {}", most_threads, threads);
+    if (threads < 0 || threads > max_threads)
+        throw InputError("threads must be from 0 to {}, not {}", max_threads, threads);
     request.values.threads = static_cast<int>(threads);
 }
 

@@ -13,8 +13,7 @@ namespace cubesim {
 namespace {
 
 void require_within_limit(std::size_t points) {
-    if (points > most_sweep_points)
-        throw InputError("the sweep has more than the limit of {} points", most_sweep_points);
+    if (points > max_sweep_points) throw InputError("the sweep has more than the limit of {} points", max_sweep_points);
 }
 
 void append_range(std::vector<std::string>& values, std::string_view text, std::string_view what) {
@@ -165,7 +164,7 @@ std::vector<SweepPoint> expand_sweep(const Fields& axes) {
 }
 
 SweepTable read_sweep_points(const std::filesystem::path& file, const std::vector<SweepPoint>& defaults) {
-    constexpr std::size_t most_notes = 5;
+    constexpr std::size_t max_notes = 5;
     SweepTable table;
     std::vector<std::string> names;
     std::vector<SweepPoint> rows;
@@ -185,7 +184,7 @@ SweepTable read_sweep_points(const std::filesystem::path& file, const std::vecto
         if (!point.empty()) {
             rows.push_back(std::move(point));
             require_within_limit(rows.size() * defaults.size());
-        } else if (table.notes.size() < most_notes) {
+        } else if (table.notes.size() < max_notes) {
             table.notes.push_back(fmt::format("line {} is a total or a remark, and no shape", row.line));
         }
     });
@@ -212,8 +211,8 @@ std::string_view name_resembling(std::string_view label) {
     const std::string key = column_key(label.substr(0, longest_compared));
     const auto distance = [&](std::string_view name) { return letters_apart(key, column_key(name)); };
     const std::string_view nearest = std::ranges::min(names, {}, distance);
-    const std::size_t most_wrong = key.size() < long_name ? 1 : 2;
-    return key.size() >= shortest_name && distance(nearest) <= most_wrong ? nearest : "";
+    const std::size_t max_wrong = key.size() < long_name ? 1 : 2;
+    return key.size() >= shortest_name && distance(nearest) <= max_wrong ? nearest : "";
 }
 
 Request request_at(const SweepPoint& point) {

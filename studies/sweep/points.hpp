@@ -7,7 +7,7 @@
 
 namespace cubesim {
 
-constexpr Count most_sweep_points = 100'000;
+constexpr Count max_sweep_points = 100'000;
 
 /// Values for options, tiling fields and SoC figures, by name and as the user wrote them, so that one which is wrong
 /// spoils only its own row. Any other name is a label, and is passed through.

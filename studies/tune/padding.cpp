@@ -7,10 +7,10 @@
 namespace cubesim {
 namespace {
 
-constexpr Count most_paddings_tiled = 4096;
-constexpr double most_padding_effort = 2e8;
+constexpr Count max_paddings_tiled = 4096;
+constexpr double max_padding_effort = 2e8;
 constexpr std::size_t padding_batch = 8;
-constexpr double least_padding_gain = 0.99;
+constexpr double min_padding_gain = 0.99;
 
 struct PaddedPlan {
     TimeBound bound;
@@ -26,7 +26,7 @@ std::vector<PaddedPlan> distinct_paddings(const Platform& platform, const Matmul
     std::set seen{identity(plan)};
     std::vector<PaddedPlan> padded;
     const Elements room = plan.problem.m / 10;
-    const Elements step = room <= most_paddings_tiled ? 1 : round_up(ceil_div(room, most_paddings_tiled), fractal_rows);
+    const Elements step = room <= max_paddings_tiled ? 1 : round_up(ceil_div(room, max_paddings_tiled), fractal_rows);
     Problem problem = plan.problem;
     for (problem.m = round_up(plan.problem.m + 1, step); problem.m <= plan.problem.m + room; problem.m += step) {
         try {
@@ -37,7 +37,7 @@ std::vector<PaddedPlan> distinct_paddings(const Platform& platform, const Matmul
             break;  // past a limit of the API's or of ours
         }
     }
-    std::ranges::stable_sort(padded, {}, [](const PaddedPlan& each) { return each.bound.least_us; });
+    std::ranges::stable_sort(padded, {}, [](const PaddedPlan& each) { return each.bound.min_us; });
     return padded;
 }
 
@@ -46,10 +46,10 @@ std::vector<PaddedPlan> distinct_paddings(const Platform& platform, const Matmul
 std::optional<Padding> best_padding(const Platform& platform, const Baseline& baseline, const SearchOptions& options) {
     const std::vector<PaddedPlan> padded = distinct_paddings(platform, baseline.plan(), options.timing);
     std::optional<Padding> best;
-    double to_beat = least_padding_gain * baseline.own_trial().duration_us;
+    double to_beat = min_padding_gain * baseline.own_trial().duration_us;
     double spent = 0;
-    for (std::size_t first = 0; first < padded.size() && padded[first].bound.least_us < to_beat &&
-                                spent < options.effort * most_padding_effort;
+    for (std::size_t first = 0;
+         first < padded.size() && padded[first].bound.min_us < to_beat && spent < options.effort * max_padding_effort;
          first += padding_batch) {
         const std::span batch = std::span(padded).subspan(first, std::min(padding_batch, padded.size() - first));
         std::vector<MatmulPlan> plans;

@@ -14,18 +14,18 @@ namespace {
 
 // The budget, in simulated instructions: so many times the vendor's tiling, within limits.
 constexpr double budget_in_runs = 250;
-constexpr double least_budget = 6e7;
-constexpr double most_budget = 4e8;
-constexpr double least_runs = 16;
+constexpr double min_budget = 6e7;
+constexpr double max_budget = 4e8;
+constexpr double min_runs = 16;
 constexpr double share_for_blocks = 0.4;
 
 /// Between two batches, what is left is pruned against the best so far.
 constexpr double batches_in_budget = 40;
-constexpr std::size_t least_batch = 4;
+constexpr std::size_t min_batch = 4;
 /// No one tiling may take more of the budget.
-constexpr double most_share_of_a_trial = 0.25;
+constexpr double max_share_of_a_trial = 0.25;
 /// To list a tiling's neighbours takes time even when all of them are pruned.
-constexpr double cost_of_neighbours = least_budget / 1000;
+constexpr double cost_of_neighbours = min_budget / 1000;
 /// Tilings are tried by their lower bound, with this weight against their serial time.
 constexpr double weight_of_lower_bound = 4;
 
@@ -45,8 +45,8 @@ public:
           options_(options),
           vendors_faults_(suspected_faults(problem_, vendors_).size()) {
         const double one_run = bound_of(vendors_).effort;
-        budget_ = options.effort *
-                  std::max(least_runs * one_run, std::clamp(budget_in_runs * one_run, least_budget, most_budget));
+        budget_ =
+            options.effort * std::max(min_runs * one_run, std::clamp(budget_in_runs * one_run, min_budget, max_budget));
     }
 
     SearchResult run() {
@@ -78,7 +78,7 @@ private:
     /// A gain is not worth a suspected fault that the vendor's own choice avoids.
     bool adds_fault(const Tiling& tiling) const { return suspected_faults(problem_, tiling).size() > vendors_faults_; }
 
-    std::vector<std::pair<TimeBound, Tiling>> most_promising_first(const std::vector<Tiling>& tilings) {
+    std::vector<std::pair<TimeBound, Tiling>> by_promise(const std::vector<Tiling>& tilings) {
         std::vector<std::pair<TimeBound, Tiling>> queue;
         const auto offer = [&](const Tiling& tiling) {
             if (!adds_fault(tiling) && seen_.insert(tiling).second) queue.emplace_back(bound_of(tiling), tiling);
@@ -91,7 +91,7 @@ private:
             if (!options_.bank_only && !bank_gives_it) offer(tiling);
         }
         std::ranges::stable_sort(queue, {}, [](const auto& entry) {
-            return weight_of_lower_bound * entry.first.least_us + entry.first.serial_us;
+            return weight_of_lower_bound * entry.first.min_us + entry.first.serial_us;
         });
         return queue;
     }
@@ -99,19 +99,18 @@ private:
     void visit(const std::vector<Tiling>& tilings, double until_spent) {
         std::vector<Tiling> batch;
         double batch_effort = 0;
-        for (const auto& [bound, tiling] : most_promising_first(tilings)) {
-            double& least_us =
-                result_.least_us.try_emplace({tiling.base_m, tiling.base_n}, bound.least_us).first->second;
-            least_us = std::min(least_us, bound.least_us);
-            if (bound.least_us >= result_.trials.front().duration_us) {
+        for (const auto& [bound, tiling] : by_promise(tilings)) {
+            double& min_us = result_.min_us.try_emplace({tiling.base_m, tiling.base_n}, bound.min_us).first->second;
+            min_us = std::min(min_us, bound.min_us);
+            if (bound.min_us >= result_.trials.front().duration_us) {
                 ++result_.pruned;
-            } else if (spent_ + batch_effort >= until_spent || bound.effort > most_share_of_a_trial * budget_) {
+            } else if (spent_ + batch_effort >= until_spent || bound.effort > max_share_of_a_trial * budget_) {
                 ++result_.unvisited;
             } else {
                 batch.push_back(tiling);
                 batch_effort += bound.effort;
             }
-            if (batch.size() < least_batch || batch_effort < budget_ / batches_in_budget) continue;
+            if (batch.size() < min_batch || batch_effort < budget_ / batches_in_budget) continue;
             simulate(std::exchange(batch, {}));
             batch_effort = 0;
         }
@@ -174,9 +173,9 @@ std::vector<Trial> Baseline::trials(const std::vector<MatmulPlan>& plans, const 
 }
 
 void require_valid_effort(double effort) {
-    constexpr double most_effort = 1000;
-    if (std::isnan(effort) || effort <= 0 || effort > most_effort)
-        throw InputError("effort must be above 0 and at most {}", most_effort);
+    constexpr double max_effort = 1000;
+    if (std::isnan(effort) || effort <= 0 || effort > max_effort)
+        throw InputError("effort must be above 0 and at most {}", max_effort);
 }
 
 SearchResult search_tilings(const Baseline& baseline, const SearchOptions& options) {

@@ -26,7 +26,7 @@ std::vector<Tiling> neighbours_of(const TilerCase& problem, const Tiling& tiling
 // What can be said about a tiling's time without simulating it.
 
 struct TimeBound {
-    double least_us = 0;   ///< no simulation of the tiling is faster
+    double min_us = 0;     ///< no simulation of the tiling is faster
     double serial_us = 0;  ///< had no two resources overlapped; it only breaks ties
     double effort = 0;     ///< about how many instructions a simulation takes
 };
@@ -82,10 +82,10 @@ using KernelAndBlock = std::tuple<Kernel, Elements, Elements>;
 inline KernelAndBlock block_of(const Tiling& tiling) { return {tiling.kernel, tiling.base_m, tiling.base_n}; }
 
 struct SearchResult {
-    std::vector<Trial> trials;                                 ///< fastest first; the vendor's tiling is among them
-    std::map<std::pair<Elements, Elements>, double> least_us;  ///< of the tilings that were looked at, by block
-    Count pruned = 0;                                          ///< by their lower bound
-    Count unvisited = 0;                                       ///< when the effort was spent
+    std::vector<Trial> trials;                               ///< fastest first; the vendor's tiling is among them
+    std::map<std::pair<Elements, Elements>, double> min_us;  ///< of the tilings that were looked at, by block
+    Count pruned = 0;                                        ///< by their lower bound
+    Count unvisited = 0;                                     ///< when the effort was spent
 };
 
 /// The result depends on neither the number of workers nor the host's speed.

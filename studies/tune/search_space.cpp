@@ -10,7 +10,7 @@ namespace cubesim {
 namespace {
 
 constexpr Count deepest_l1_step = 512;
-constexpr Count most_slices_tried = 32;
+constexpr Count max_slices_tried = 32;
 
 class Variations {
 public:
@@ -29,13 +29,13 @@ private:
     const Tiling& origin_;
 };
 
-/// 1, 2, 3, 4, 6, 8, 12, ... and `most` itself.
-std::vector<Count> ladder(Count most) {
+/// 1, 2, 3, 4, 6, 8, 12, ... and `maximum` itself.
+std::vector<Count> ladder(Count maximum) {
     std::vector<Count> values;
-    for (Count value = 1; value < most;
+    for (Count value = 1; value < maximum;
          value += std::max<Count>(1, std::bit_floor(static_cast<std::uint64_t>(value)) / 2))
         values.push_back(value);
-    values.push_back(most);
+    values.push_back(maximum);
     return values;
 }
 
@@ -125,7 +125,7 @@ std::vector<Tiling> neighbours_of(const TilerCase& problem, const Tiling& tiling
     for (const Kernel kernel : kernels_for(problem)) variations.add({}, kernel);
     variations.add(&Tiling::db_l0c, tiling.db_l0c == 1 ? 2 : 1);
     if (tiling.mixed()) {
-        for (const Count slices : ladder(std::min(tiling.base_m, most_slices_tried)))
+        for (const Count slices : ladder(std::min(tiling.base_m, max_slices_tried)))
             variations.add(&Tiling::ub_calc_m, ceil_div(std::min(tiling.base_m, problem.m), slices));
     }
     vary_l1(problem, tiling, variations);

@@ -10,7 +10,7 @@
 namespace cubesim {
 namespace {
 
-constexpr std::size_t most_listed_candidates = 50;
+constexpr std::size_t max_listed_candidates = 50;
 
 bool changes_bits(const MatmulPlan& vendors, const Tiling& tiling) {
     return tiling.variant().scale_order != vendors.choice.tiling.variant().scale_order;
@@ -82,8 +82,7 @@ Tuning tune(const Platform& platform, const MatmulPlan& vendors, const SearchOpt
     for (const Trial& trial : tuning.search.trials) {
         if (!seen.insert(block_of(trial.tiling)).second) continue;
         tuning.leaders.push_back(trial);
-        if (tuning.candidates.size() < most_listed_candidates)
-            tuning.candidates.push_back(candidate_of(vendors, trial));
+        if (tuning.candidates.size() < max_listed_candidates) tuning.candidates.push_back(candidate_of(vendors, trial));
     }
     tuning.bank = best_for_bank(vendors, tuning.search.trials);
 

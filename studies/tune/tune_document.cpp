@@ -52,8 +52,8 @@ Json tune_document(const Tuning& tuning) {
          {"lower_bounds", Json::array()}});
     for (const Candidate& candidate : tuning.candidates) document["candidates"].push_back(candidate_json(candidate));
     for (const Trial& trial : tuning.leaders) document["blocks"].push_back(trial_json(trial));
-    for (const auto& [block, least_us] : search.least_us)
-        document["lower_bounds"].push_back({{"base_m", block.first}, {"base_n", block.second}, {"least_us", least_us}});
+    for (const auto& [block, min_us] : search.min_us)
+        document["lower_bounds"].push_back({{"base_m", block.first}, {"base_n", block.second}, {"least_us", min_us}});
     if (tuning.padding) {
         document["padding"] = gain_json(*tuning.padding);
         document["padding"]["m"] = tuning.padding->m;

@@ -10,8 +10,8 @@ namespace {
 
 // Differences that are constant down each column, as wrong scales and biases leave them.
 
-constexpr std::size_t most_ranges_named = 4;
-constexpr double least_share_explained = 0.9;
+constexpr std::size_t max_ranges_named = 4;
+constexpr double min_share_explained = 0.9;
 
 /// The numbers that a column's values allow, given their rounding.
 struct AllowedNumbers {
@@ -94,19 +94,19 @@ std::vector<ColumnRange> ranges_of(const std::vector<Column>& columns, AllowedNu
     for (const ColumnRange& range : ranges) {
         const bool is_rounding = range.number.lowest <= neutral && neutral <= range.number.highest;
         mismatches += range.mismatches;
-        explained += range.mismatches >= least_evidence && !is_rounding ? range.mismatches : 0;
+        explained += range.mismatches >= min_evidence && !is_rounding ? range.mismatches : 0;
     }
-    return explained >= least_share_explained * mismatches ? ranges : std::vector<ColumnRange>{};
+    return explained >= min_share_explained * mismatches ? ranges : std::vector<ColumnRange>{};
 }
 
 std::string ranges_text(const std::vector<ColumnRange>& ranges) {
     std::string text;
-    for (const ColumnRange& range : std::span(ranges).first(std::min(ranges.size(), most_ranges_named))) {
+    for (const ColumnRange& range : std::span(ranges).first(std::min(ranges.size(), max_ranges_named))) {
         text += fmt::format("{}{:.3g} in columns {} to {}", text.empty() ? "" : ", ", range.number.middle(),
                             range.first, range.last);
     }
-    return ranges.size() > most_ranges_named
-               ? fmt::format("{}, and so on in {} more ranges", text, ranges.size() - most_ranges_named)
+    return ranges.size() > max_ranges_named
+               ? fmt::format("{}, and so on in {} more ranges", text, ranges.size() - max_ranges_named)
                : text;
 }
 
@@ -128,22 +128,22 @@ void UlpHistogram::add(const Tensor& one, const Tensor& other) {
             continue;
         }
         const std::int64_t distance = ulp_distance(one.dtype, one.bits(index), other.bits(index));
-        ++std::ranges::lower_bound(bins, distance, {}, &Bin::most)->count;
+        ++std::ranges::lower_bound(bins, distance, {}, &Bin::maximum)->count;
         if (distance < ulps_to_infinity) largest = std::max(largest, distance);
     }
 }
 
 Count UlpHistogram::nonzero() const {
     Count count = 0;
-    for (const Bin& bin : bins) count += bin.most > 0 ? bin.count : 0;
+    for (const Bin& bin : bins) count += bin.maximum > 0 ? bin.count : 0;
     return count;
 }
 
 MismatchMap MismatchMap::over(const Tensor& output) {
-    constexpr Elements most_cells_along = 64;
+    constexpr Elements max_cells_along = 64;
     const Elements columns = std::max<Elements>(row_length(output), 1);
     const Elements rows = std::max<Elements>(output.size() / columns, 1);
-    MismatchMap map{rows, columns, ceil_div(rows, most_cells_along), ceil_div(columns, most_cells_along)};
+    MismatchMap map{rows, columns, ceil_div(rows, max_cells_along), ceil_div(columns, max_cells_along)};
     map.counts.assign(ceil_div(rows, map.cell_rows), std::vector<Count>(ceil_div(columns, map.cell_columns)));
     return map;
 }
@@ -178,7 +178,7 @@ std::optional<Explanation> explain_as_unwritten(const OutputComparison& comparis
         rows.include(index / n);
         columns.include(index % n);
     }
-    if (mismatches < least_evidence) return std::nullopt;
+    if (mismatches < min_evidence) return std::nullopt;
 
     const std::uint64_t filling = dump.bits(rows.first * n + columns.first);
     for (Elements row = rows.first; row <= rows.last; ++row) {

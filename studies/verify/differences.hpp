@@ -13,7 +13,7 @@ namespace cubesim {
 struct UlpHistogram {
     struct Bin {
         const char* label;
-        std::int64_t most;
+        std::int64_t maximum;
         Count count = 0;
     };
 
@@ -48,7 +48,7 @@ struct MismatchMap {
 // Causes that show in the differences alone, whatever the operator.
 
 /// Fewer differing outputs than this fit a pattern by chance.
-constexpr Count least_evidence = 4;
+constexpr Count min_evidence = 4;
 
 /// Outputs are looked at as matrices, with their batches stacked. A vector has a value for each row.
 inline Elements row_length(const Tensor& output) { return output.shape.size() < 2 ? 1 : output.shape.back(); }

@@ -58,7 +58,7 @@ def random_parameters(draw, split):
 @pytest.mark.parametrize("seed", range(60))
 def test_any_parameters_and_shape_give_the_right_bits_without_a_race(seed, split):
     draw = random.Random(seed)
-    m, k, n = (draw.choice([1, draw.randint(2, 40), *(draw.randint(41, most),) * 3]) for most in (200, 900, 300))
+    m, k, n = (draw.choice([1, draw.randint(2, 40), *(draw.randint(41, maximum),) * 3]) for maximum in (200, 900, 300))
     parameters = random_parameters(draw, split)
     tensors = layer(m, k, n, seed) | {"x1_scale": np.random.default_rng(seed).uniform(-2, 2, m).astype(np.float32)}
     stored = {name: tensors[name].T for name in ("x1", "x2") if parameters[f"transpose_{name}"]}

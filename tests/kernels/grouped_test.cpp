@@ -250,7 +250,7 @@ std::string_view expect_reference_bits(const GroupedCase& one, std::uint64_t see
 /// Few cores make each take many blocks, so that the ring of slots goes round.
 GroupedCase random_grouped_case(std::uint64_t seed) {
     std::mt19937_64 random(seed);
-    const auto up_to = [&](Elements most) { return static_cast<Elements>(random() % (most + 1)); };
+    const auto up_to = [&](Elements maximum) { return static_cast<Elements>(random() % (maximum + 1)); };
     const auto one_in = [&](Elements odds) { return up_to(odds - 1) == 0; };
     GroupedCase one{.list_type = static_cast<std::int64_t>(seed % 3), .cores = one_in(2) ? 24 : 1 + up_to(3)};
     Problem& problem = one.problem;

@@ -38,9 +38,9 @@ struct Exact {
         if (twice_the_rest > step || (twice_the_rest == step && steps % 2 == 1)) ++steps;
         return {significand < 0 ? -steps : steps, unit};
     }
-    Exact to_float(int fraction_bits, int least_exponent) const {
+    Exact to_float(int fraction_bits, int min_exponent) const {
         if (significand == 0) return *this;
-        return to_multiple_of(std::max(static_cast<int>(msb(abs(significand))) + exponent, least_exponent) -
+        return to_multiple_of(std::max(static_cast<int>(msb(abs(significand))) + exponent, min_exponent) -
                               fraction_bits);
     }
     Exact to_binary32() const { return to_float(23, -126); }
@@ -48,9 +48,9 @@ struct Exact {
 };
 
 template <class Half>
-void expect_exact_rounding(int fraction_bits, int least_exponent, double largest) {
+void expect_exact_rounding(int fraction_bits, int min_exponent, double largest) {
     const auto check = [&](float value) {
-        const double rounded = Exact::of(value).to_float(fraction_bits, least_exponent).value();
+        const double rounded = Exact::of(value).to_float(fraction_bits, min_exponent).value();
         ASSERT_EQ(Half::widen(Half::round(value, OverflowMode::saturate)), std::clamp(rounded, -largest, largest))
             << value;
         ASSERT_EQ(Half::widen(Half::round(value, OverflowMode::inf_nan)),
@@ -60,7 +60,7 @@ void expect_exact_rounding(int fraction_bits, int least_exponent, double largest
     // Every finite value, the tie above it, and the floats on either side of that tie.
     for (std::uint32_t bits = 0; bits < Half::infinity; ++bits) {
         const double value = Half::widen(bits);
-        const int exponent = value == 0 ? least_exponent : std::max(std::ilogb(value), least_exponent);
+        const int exponent = value == 0 ? min_exponent : std::max(std::ilogb(value), min_exponent);
         const auto tie = static_cast<float>(value + std::ldexp(0.5, exponent - fraction_bits));
         ASSERT_EQ(Half::round(static_cast<float>(-value), OverflowMode::inf_nan), bits | 0x8000);
         for (const float near : {std::nextafter(tie, 0.0F), tie, std::nextafter(tie, INFINITY)})
@@ -70,7 +70,7 @@ void expect_exact_rounding(int fraction_bits, int least_exponent, double largest
     for (int run = 0; run < 20000; ++run)
         check(std::bit_cast<float>(static_cast<std::uint32_t>(random() % 0x7F800000)));
     EXPECT_EQ(Half::widen(Half::largest), largest);
-    EXPECT_EQ(Half::widen(1), std::ldexp(1.0, least_exponent - fraction_bits));
+    EXPECT_EQ(Half::widen(1), std::ldexp(1.0, min_exponent - fraction_bits));
 }
 
 TEST(Numbers, Float16RoundsAsExactArithmeticDoes) { expect_exact_rounding<Float16>(10, -14, 65504); }

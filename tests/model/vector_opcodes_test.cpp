@@ -69,7 +69,7 @@ protected:
     /// Its blocks lie together or apart, and its lanes may end within one.
     VectorOp random_layout(VectorOp op) {
         const VectorForm form = op.form();
-        const auto block_pitch = [&](unsigned least) { return 32 * Bytes(least + random_() % (3 - least)); };
+        const auto block_pitch = [&](unsigned minimum) { return 32 * Bytes(minimum + random_() % (3 - minimum)); };
         op.repeats = 1 + random_() % 5;
         op.lanes = form == VectorForm::spread ? lanes_per_repeat(op) : 1 + random_() % lanes_per_repeat(op);
         op.a = {0, 512, form == VectorForm::spread ? 32 : block_pitch(0)};

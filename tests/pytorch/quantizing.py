@@ -47,9 +47,9 @@ def projections_of(model):
             yield from ((name, f"{layer}.{number}.down_proj", weight) for number, weight in enumerate(tensor))
 
 
-def static_tensors(weight, scale, least, largest):
-    input_scale = ((largest - least) / 255).reshape(1)
-    input_offset = (-128 - least / input_scale).round()
+def static_tensors(weight, scale, minimum, largest):
+    input_scale = ((largest - minimum) / 255).reshape(1)
+    input_offset = (-128 - minimum / input_scale).round()
     quant_bias = (-input_offset * weight.float().sum(1)).round().int()
     deq_scale = (input_scale * scale).flatten()
     return {"input_scale": input_scale, "input_offset": input_offset, "quant_bias": quant_bias, "deq_scale": deq_scale}

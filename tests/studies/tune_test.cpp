@@ -29,7 +29,7 @@ TEST(Tune, NoTilingBeatsItsLowerBound) {
         plan.choice.tiling =
             run % 5 == 0 ? test::tiling_for(soc, plan.problem) : test::random_tiling(soc, plan.problem, random);
         const TimingOptions options{.warm_weights = run % 4 == 0, .static_graph = run % 7 == 0};
-        ASSERT_LE(time_bound(plan.launched(), plan.choice.tiling, options).least_us,
+        ASSERT_LE(time_bound(plan.launched(), plan.choice.tiling, options).min_us,
                   simulate_timing(plan, options).duration_us)
             << test::describe(plan.problem, plan.choice.tiling);
     }

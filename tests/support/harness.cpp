@@ -112,8 +112,8 @@ testing::AssertionResult matches_reference(const Soc& soc, const Inputs& inputs,
 }
 
 Problem random_problem(const Soc& soc, std::mt19937_64& random, Elements longest) {
-    const auto side = [&](Elements least) {
-        const Elements size = between(random, least, one_in(random, 3) ? 40 : longest);
+    const auto side = [&](Elements minimum) {
+        const Elements size = between(random, minimum, one_in(random, 3) ? 40 : longest);
         return one_in(random, 4) ? round_up(size, 32) : size;
     };
     Problem problem{.m = one_in(random, 10) ? 1 : side(1), .k = side(2), .n = side(2)};

@@ -23,14 +23,14 @@ void append(Blob& blob, std::uint64_t bits, std::int64_t bytes) {
 /// Rounds in double arithmetic, where every step is exact.
 std::uint16_t to_half(float value, DType dtype, bool saturate) {
     const int fraction_bits = dtype == DType::float16 ? 10 : 7;
-    const int least_exponent = dtype == DType::float16 ? -14 : -126;
+    const int min_exponent = dtype == DType::float16 ? -14 : -126;
     const std::int64_t infinity = dtype == DType::float16 ? 0x7C00 : 0x7F80;
     if (std::isnan(value)) return saturate ? 0 : 0x7FFF;
     std::int64_t code = infinity;
     if (std::isfinite(value)) {
-        const int exponent = value == 0 ? least_exponent : std::max(std::ilogb(value), least_exponent);
+        const int exponent = value == 0 ? min_exponent : std::max(std::ilogb(value), min_exponent);
         code = std::llrint(std::ldexp(std::fabs(double{value}), fraction_bits - exponent)) +
-               (std::int64_t{exponent - least_exponent} << fraction_bits);
+               (std::int64_t{exponent - min_exponent} << fraction_bits);
     }
     return std::min(code, saturate ? infinity - 1 : infinity) | (std::signbit(value) ? 0x8000 : 0);
 }

@@ -13,7 +13,7 @@ using namespace cubesim::acl;
 
 namespace {
 
-constexpr std::uint64_t most_host_scales = 1 << 28;
+constexpr std::uint64_t max_host_scales = 1 << 28;
 
 Executor plan_packing(In scale, In offset, std::int64_t round_mode, In out) {
     Executor planned = plan_call(scale_pack_operator(),
@@ -28,9 +28,9 @@ Executor plan_packing(In scale, In offset, std::int64_t round_mode, In out) {
 aclnnStatus aclnnTransQuantParam(const float* scales, uint64_t scale_count, const float* offsets, uint64_t offset_count,
                                  uint64_t** result, uint64_t* result_count) {
     return operator_call(__func__, [&] {
-        if (scales == nullptr || scale_count == 0 || scale_count > most_host_scales)
-            throw InputError("scaleArray must have from 1 to {} scales", most_host_scales);
-        if ((offsets == nullptr) != (offset_count == 0) || offset_count > most_host_scales)
+        if (scales == nullptr || scale_count == 0 || scale_count > max_host_scales)
+            throw InputError("scaleArray must have from 1 to {} scales", max_host_scales);
+        if ((offsets == nullptr) != (offset_count == 0) || offset_count > max_host_scales)
             throw InputError("offsetArray and offsetSize disagree: pass null with 0");
         uint64_t*& array = required(result, "quantParam", ACLNN_ERR_PARAM_NULLPTR);
         const std::vector<std::uint64_t> words =

@@ -49,8 +49,8 @@ def spread_of(fitter: Fitter, predicted_us: dict[Case, float], validated: bool) 
         for case, ours in predicted_us.items()
     )
     rank = math.ceil(COVERAGE * (len(needed) + 1))
-    least = NARROWEST_SPREAD if validated and rank <= len(needed) else 1
-    scale = max(needed[min(rank, len(needed)) - 1], least)
+    minimum = NARROWEST_SPREAD if validated and rank <= len(needed) else 1
+    scale = max(needed[min(rank, len(needed)) - 1], minimum)
     scaled = {"spread_us": scale * fixed_us, "spread_pct": scale * share * 100}
     return {name: min(math.ceil(100 * value) / 100, spread[name]["highest"]) for name, value in scaled.items()}
 

@@ -43,7 +43,7 @@ SLOPE_STEP = 0.08  # wide enough to step over the small jumps of an event simula
 SLOPES_HOLD_FOR = 0.25  # the change in a logarithm after which they are measured again
 LONGEST_STEP = 0.6
 SETTLED = 0.005  # the share of the loss that a step has to promise
-MOST_STEPS = 10
+MAX_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -195,7 +195,7 @@ class Fitter:
 
         errors = self.errors_at(cases, point)
         reach = LONGEST_STEP
-        for _ in range(MOST_STEPS):
+        for _ in range(MAX_STEPS):
             if not keep_slopes and np.abs(point - self.slopes_at).max() > SLOPES_HOLD_FOR:
                 self.measure_slopes(point)
             slopes = np.array([self.slopes[case] for case in cases])

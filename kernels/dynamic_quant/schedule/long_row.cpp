@@ -5,7 +5,7 @@ namespace cubesim::dynamic_quant {
 namespace {
 
 /// The scales leave together at the end, or whenever so many have filled what is left of UB.
-constexpr Elements most_waiting_scales = 2048;
+constexpr Elements max_waiting_scales = 2048;
 
 /// A pass is one chunk of one sweep.
 class LongRow final : public RowKernel {
@@ -59,7 +59,7 @@ private:
     }
 
     void divide(Elements row) {
-        const Elements waiting = (row - rows_.first) % most_waiting_scales;
+        const Elements waiting = (row - rows_.first) % max_waiting_scales;
         if (waiting == 0 && row > rows_.first) sync(Pipe::mte3, Pipe::scalar, "scales free");
         emit(ScalarOp{ScalarOpcode::div, multiplier_register, peak_value, peak_register()});
         emit(ScalarOp{ScalarOpcode::div, value_register, 1.0F, multiplier_register});
@@ -73,7 +73,7 @@ private:
         outputs_.publish();
         copy(setup_.y.slice(chunk.row, chunk.columns), output);
         outputs_.free();
-        const Span together = rows_.piece((chunk.row.first - rows_.first) / most_waiting_scales, most_waiting_scales);
+        const Span together = rows_.piece((chunk.row.first - rows_.first) / max_waiting_scales, max_waiting_scales);
         if (chunk.columns.end() < setup_.columns || chunk.row.end() < together.end()) return;
         sync(Pipe::scalar, Pipe::mte3, "scales ready");
         copy(setup_.scale.columns(together), scales_.first(together.size));
@@ -90,7 +90,7 @@ private:
     const TensorView values_ = floats(long_row_chunk);
     const TensorView spare_ = floats(long_row_chunk);
     const TensorView peak_ = floats(1);
-    const TensorView scales_ = floats(std::min(rows_.size, most_waiting_scales));
+    const TensorView scales_ = floats(std::min(rows_.size, max_waiting_scales));
 };
 
 }  // namespace

@@ -6,7 +6,7 @@ namespace cubesim::dynamic_quant {
 
 Span Setup::blind_columns() const {
     const Count groups = columns / vector_lanes;
-    if (!blind_spot || tiling.variant != Variant::single_buffered || groups - 1 <= most_repeats) return {};
+    if (!blind_spot || tiling.variant != Variant::single_buffered || groups - 1 <= max_repeats) return {};
     return {(groups - 1) * vector_lanes, vector_lanes};
 }
 
@@ -28,9 +28,9 @@ void RowKernel::fold(View row) {
         binary(VectorOpcode::max, first, row.reshape({whole, lanes}).slice(groups, {0, width}), first, By::repeats);
     };
     if (whole == 0) return;
-    take_in({1, std::min(whole - 1, most_repeats)}, lanes);
+    take_in({1, std::min(whole - 1, max_repeats)}, lanes);
     // The vendor's second MAX starts one group too early, and so never reaches the last whole group.
-    take_in({setup_.blind_spot ? most_repeats : most_repeats + 1, whole - 1 - most_repeats}, lanes);
+    take_in({setup_.blind_spot ? max_repeats : max_repeats + 1, whole - 1 - max_repeats}, lanes);
     take_in({whole, 1}, row.columns() % lanes);
 }
 

@@ -74,7 +74,7 @@ private:
     TensorView repeat_smooth_scales(View copies) {
         dup(copies, 0.0F);
         const Count blocks = setup_.columns / floats_per_block;
-        const bool by_blocks = blocks < most_repeats;
+        const bool by_blocks = blocks < max_repeats;
         const TensorView smooth = smooth_.as(DType::int32);
         for (const Span rows : cut(copies.rows(), by_blocks ? blocks_per_repeat : 1)) {
             const TensorView bits = copies.rows(rows).as(DType::int32);

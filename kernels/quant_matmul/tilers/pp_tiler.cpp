@@ -36,14 +36,14 @@ BlockSize choose_pp_block(const TilerCase& problem) {
     // The natural logarithm is the vendor's.
     const Elements granule = fractal_rows << static_cast<int>(std::ceil(std::log(ceil_div(shorter, fractal_rows))));
     BlockSize best;
-    float least = std::numeric_limits<float>::infinity();
+    float minimum = std::numeric_limits<float>::infinity();
     for (Elements lead = fractal_rows; lead <= std::min(largest_pp_side, round_up(longer, fractal_rows)); lead *= 2) {
         for (Elements other = fractal_rows; other <= std::min(largest_pp_side, round_up(shorter, granule));
              other *= 2) {
             const BlockSize block = m_leads ? BlockSize{lead, other} : BlockSize{other, lead};
-            if ((problem.per_token && lead * other > l0c_sums) || pp_cost(problem, block) >= least) continue;
+            if ((problem.per_token && lead * other > l0c_sums) || pp_cost(problem, block) >= minimum) continue;
             best = block;
-            least = pp_cost(problem, block);
+            minimum = pp_cost(problem, block);
         }
     }
     return best;
@@ -51,7 +51,7 @@ BlockSize choose_pp_block(const TilerCase& problem) {
 
 /// The band width with which one wave of cores touches the least data. The direction is that of the last width tried.
 void set_bands(const TilerCase& problem, Tiling& tiling) {
-    Elements least = problem.k * (problem.m + problem.n);
+    Elements minimum = problem.k * (problem.m + problem.n);
     tiling.swizzle_count = 1;
     for (Count width = 1; width <= tiling.used_cores; ++width) {
         const Count length = ceil_div(tiling.used_cores, width);
@@ -59,8 +59,8 @@ void set_bands(const TilerCase& problem, Tiling& tiling) {
         const Elements touched =
             along_m ? width * tiling.base_n + length * tiling.base_m : width * tiling.base_m + length * tiling.base_n;
         tiling.swizzle_direction = along_m ? 1 : 0;
-        if (touched < least || (along_m && touched == least)) {
-            least = touched;
+        if (touched < minimum || (along_m && touched == minimum)) {
+            minimum = touched;
             tiling.swizzle_count = width;
         }
     }

@@ -63,7 +63,7 @@ private:
     static constexpr Count free_id = 5;
 
     static bool starts_later_group(const Block& block) {
-        return block.serial > 0 && block.pass.place_in_row % most_pending_cross_sets == 0;
+        return block.serial > 0 && block.pass.place_in_row % max_pending_cross_sets == 0;
     }
 };
 

@@ -15,7 +15,7 @@ inline constexpr TypedField<DType> x_dtype{"x_dtype", "TYPE", "the type of a qua
 
 inline constexpr AccuracyClass accuracy{"quantizers", 20, 20};
 
-constexpr std::size_t most_dimensions = 8;
+constexpr std::size_t max_dimensions = 8;
 
 /// The input of a quantizer. All dimensions but the last count as rows.
 struct Activations {

@@ -10,7 +10,7 @@ namespace cubesim::quantizer {
 namespace {
 
 /// Below this, handing cores to other host threads takes longer than running them.
-constexpr Elements least_shared_elements = 256 * kib;
+constexpr Elements min_shared_elements = 256 * kib;
 
 Region region_of(const TensorUse& use) {
     const Activations tensor{use.shape, use.dtype};
@@ -82,7 +82,7 @@ void QuantizerPlan::compute(const Tensors& tensors, const ValueOptions& options)
         return;
     }
     ValueOptions chosen = options;
-    if (element_count(uses.front().shape) < least_shared_elements) chosen.threads = 1;
+    if (element_count(uses.front().shape) < min_shared_elements) chosen.threads = 1;
     Plan::compute(tensors, chosen);
 }
 

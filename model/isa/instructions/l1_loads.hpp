@@ -32,7 +32,7 @@ struct Load2d {
 
     void check(const InstructionRules& rules) const {
         rules.require(dst.space == Space::l0a || dst.space == Space::l0b, "dst", "must be in L0A or L0B");
-        rules.range("repeat", repeat, 1, most_repeats);
+        rules.range("repeat", repeat, 1, max_repeats);
         rules.local("stride", src_stride);
         rules.local("gap", gap);
         if (!transpose) return;

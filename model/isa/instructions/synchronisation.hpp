@@ -91,7 +91,7 @@ struct Barrier {
 enum class Scope : std::uint8_t { group, chip };
 
 constexpr Count cross_flag_count = 16;
-constexpr Count most_pending_cross_sets = 15;
+constexpr Count max_pending_cross_sets = 15;
 
 inline void check_cross_flag(Count id, Scope scope, const InstructionRules& rules) {
     rules.range("id", id, 0, cross_flag_count - 1);

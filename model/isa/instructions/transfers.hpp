@@ -7,7 +7,7 @@
 namespace cubesim {
 
 // The widths of instruction fields, which a generator has to respect.
-constexpr Count most_bursts = 4095;
+constexpr Count max_bursts = 4095;
 constexpr Bytes longest_copy_gap = 65535 * block_bytes;
 constexpr Bytes longest_nd2nz_pitch = 65535;
 constexpr Count tallest_nz_strip = 16384;
@@ -62,7 +62,7 @@ struct Copy {
         if (src.space == Space::ub && dst.space == Space::l1)
             rules.require(!rules.chip.has_vector_cores, "a path from UB to L1", only_on_310p);
         if (atomic) check_atomic(rules);
-        rules.range("bursts", bursts, 1, most_bursts);
+        rules.range("bursts", bursts, 1, max_bursts);
         rules.local("bytes", bytes, 1);
         rules.range("surplus", surplus, 0, bursts == 1 && src.space == Space::gm ? bytes - 1 : 0);
         if (bursts > 1 && !is_byte_exact(*this, rules.chip)) {

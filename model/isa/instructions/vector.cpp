@@ -80,7 +80,7 @@ bool spell_for_each_operand(VectorOp& op, Syntax& text, bool wanted, std::string
 
 [[gnu::flatten]] void VectorOp::check(const InstructionRules& rules) const {
     check_vector_types(*this, rules);
-    rules.range("repeats", repeats, 1, most_repeats);
+    rules.range("repeats", repeats, 1, max_repeats);
     rules.local("lanes", lanes, 1);
     if (form() == VectorForm::spread) {
         rules.range("lanes", lanes, lanes_per_repeat(*this), lanes_per_repeat(*this));

@@ -9,7 +9,7 @@ from typing import Literal
 from cubesim.errors import InputError
 from cubesim.keywords import DType, Path
 
-MOST_TILES = 1_000_000
+MAX_TILES = 1_000_000
 
 
 @dataclass(eq=False)
@@ -76,7 +76,7 @@ class MatmulParameters:
         require(self.x2_format in ("nd", "nz"), "x2_format is 'nd' or 'nz'")
         for tile in (self.step_tile, self.epilogue_tile):
             count = math.prod(max(1, size / side) for size, side in zip((self.m, self.n, self.k), tile, strict=False))
-            require(count <= MOST_TILES, f"the shape has more than {MOST_TILES} tiles of {tile}: make them larger")
+            require(count <= MAX_TILES, f"the shape has more than {MAX_TILES} tiles of {tile}: make them larger")
 
 
 def is_count(value: object) -> bool:

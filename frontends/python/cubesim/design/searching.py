@@ -18,7 +18,7 @@ from cubesim.errors import AclnnError, InputError
 from cubesim.results import Simulation
 from cubesim.studies import simulate
 
-MOST_POINTS = 100_000
+MAX_POINTS = 100_000
 
 # These say what is computed and where, so they are the same for every point and for the vendor's kernel.
 PROBLEM_OPTIONS = ("soc", "set", "transpose_x1", "transpose_x2", "x2_format", "out_dtype")
@@ -100,8 +100,8 @@ def combinations(axes: Parameters, points: Iterable[Mapping[str, Any]]) -> list[
     choices = [list(each) if isinstance(each, list | range | np.ndarray) else [each] for each in axes.values()]
     rows = list(points)
     count = len(rows) * math.prod(map(len, choices))
-    if not 0 < count <= MOST_POINTS:
-        raise InputError(f"a search takes 1 to {MOST_POINTS} points, not {count}")
+    if not 0 < count <= MAX_POINTS:
+        raise InputError(f"a search takes 1 to {MAX_POINTS} points, not {count}")
     return [{**dict(zip(axes, values, strict=True)), **row} for row in rows for values in product(*choices)]
 
 

@@ -11,7 +11,7 @@
 namespace cubesim {
 namespace {
 
-constexpr Count most_blocks_in_a_region = 625;
+constexpr Count max_blocks_in_a_region = 625;
 constexpr Count worst_clash_allowed = 6;
 constexpr Bytes largest_uncut_matrix = 128 * mib;
 constexpr Bytes operand_too_small_to_cut = 15 * mib;
@@ -31,10 +31,10 @@ bool fits_uncut(const TilerCase& problem) {
 std::vector<BlockGrid> candidate_regions(const BlockGrid& whole, Count cores) {
     std::vector<BlockGrid> regions;
     Count last_n_cuts = 0;
-    for (Count rows = most_blocks_in_a_region; rows >= 1; --rows) {
+    for (Count rows = max_blocks_in_a_region; rows >= 1; --rows) {
         const Count m_cuts = ceil_div(whole.rows, rows);
         if (rows > 1 && ceil_div(whole.rows, rows - 1) == m_cuts) continue;
-        for (Count columns = most_blocks_in_a_region / rows; columns >= 1; --columns) {
+        for (Count columns = max_blocks_in_a_region / rows; columns >= 1; --columns) {
             const Count n_cuts = ceil_div(whole.columns, columns);
             if (n_cuts == last_n_cuts) continue;
             last_n_cuts = n_cuts;
@@ -56,8 +56,8 @@ bool clashes_no_more(const TilerCase& problem, const BlockGrid& region, Waves& w
             FirstWave& so_far = *wave++;
             if (m == 0 || n == 0) continue;
             const FirstWave own = BlockGrid(m, n, region.block, problem.cores).first_wave(region.natural_order());
-            if (own.clash() > worst_clash_allowed || own.most_in_a_row > so_far.most_in_a_row ||
-                own.most_in_a_column > so_far.most_in_a_column) {
+            if (own.clash() > worst_clash_allowed || own.max_in_a_row > so_far.max_in_a_row ||
+                own.max_in_a_column > so_far.max_in_a_column) {
                 return false;
             }
             so_far = own;
@@ -115,8 +115,8 @@ FirstWave BlockGrid::first_wave(Order order) const {
         const Count first = core * (blocks() / used_cores) + std::min(core, blocks() % used_cores);
         const Count row = order == Order::row ? first / columns : first % rows;
         const Count column = order == Order::row ? first % columns : first / rows;
-        wave.most_in_a_row = std::max(wave.most_in_a_row, ++in_row[row]);
-        wave.most_in_a_column = std::max(wave.most_in_a_column, ++in_column[column]);
+        wave.max_in_a_row = std::max(wave.max_in_a_row, ++in_row[row]);
+        wave.max_in_a_column = std::max(wave.max_in_a_column, ++in_column[column]);
     }
     wave.lines_touched = std::ssize(in_row) * block.m + std::ssize(in_column) * block.n;
     return wave;

@@ -15,11 +15,11 @@ constexpr Count wide_output_ratio = 5;
 
 /// The blocks that the cores take first.
 struct FirstWave {
-    Count most_in_a_row = 0;
-    Count most_in_a_column = 0;
+    Count max_in_a_row = 0;
+    Count max_in_a_column = 0;
     Elements lines_touched = 0;  ///< rows of x1 plus columns of x2
 
-    Count clash() const { return std::max(most_in_a_row, most_in_a_column); }
+    Count clash() const { return std::max(max_in_a_row, max_in_a_column); }
 };
 
 struct BlockGrid {

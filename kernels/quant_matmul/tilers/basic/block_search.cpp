@@ -22,7 +22,7 @@ constexpr Count many_rounds = 5;
 constexpr Elements short_k = 2048;
 constexpr double busy_share_of_cores = 0.8;
 constexpr double nearly_square = 0.1;
-constexpr double least_gain_in_first_wave = 1.3;
+constexpr double min_gain_in_first_wave = 1.3;
 
 bool clearly_less(double one, double other) { return one < 0.9 * other; }
 bool somewhat_less(double one, double other) { return one < 0.95 * other; }
@@ -93,7 +93,7 @@ double work_per_line(BlockSize block) { return static_cast<double>(block.m * blo
 class BlockContest {
 public:
     BlockContest(const TilerCase& problem, const BlockGrid& first)
-        : problem_(problem), best_(first), least_load_(lines_loaded(first)) {}
+        : problem_(problem), best_(first), min_load_(lines_loaded(first)) {}
 
     void consider(const BlockGrid& grid) {
         if (grid.block != best_.block && wins(grid)) best_ = grid;
@@ -103,11 +103,11 @@ public:
 private:
     bool wins(const BlockGrid& grid) {
         const Elements load = lines_loaded(grid);
-        if (clearly_less(least_load_, load)) return false;
+        if (clearly_less(min_load_, load)) return false;
         const bool large_blocks = grid.rounds >= many_rounds && std::min(grid.block.m, grid.block.n) >= 128;
-        if (clearly_less(load, least_load_) || (large_blocks && somewhat_less(load, lines_loaded(best_)))) return true;
-        const bool loads_least = load < least_load_;
-        least_load_ = std::min(least_load_, load);
+        if (clearly_less(load, min_load_) || (large_blocks && somewhat_less(load, lines_loaded(best_)))) return true;
+        const bool loads_least = load < min_load_;
+        min_load_ = std::min(min_load_, load);
         return suits_contiguous_axis(grid.block, loads_least) || is_better_balanced(grid);
     }
 
@@ -134,14 +134,14 @@ private:
         const FirstWave best = best_.first_wave(best_.natural_order());
         const double weight_of_clashes = mixed ? 0.75 : 0.85;
         const Count worst_clash = mixed ? 8 : 6;
-        const double gain_needed = std::max(weight_of_clashes * wave.clash() / best.clash(), least_gain_in_first_wave);
+        const double gain_needed = std::max(weight_of_clashes * wave.clash() / best.clash(), min_gain_in_first_wave);
         return (mixed || problem_.n < problem_.k) && wave.clash() <= worst_clash && wave.clash() / 2 <= best.clash() &&
                best.lines_touched / gain_needed >= wave.lines_touched;
     }
 
     const TilerCase& problem_;
     BlockGrid best_;
-    Elements least_load_;
+    Elements min_load_;
 };
 
 BlockSize searched_block(const TilerCase& problem) {

@@ -58,11 +58,11 @@ Count read_conflicts(const TileRows& tile) {
     if (tile.pitch % small_request != 0) return std::ranges::max(by_start) + 1;
     // Going down by 128 bytes a row, the vendor counts one start more than the rows have.
     const Count rows = tile.rows + (tile.pitch % large_request == 384 ? 1 : 0);
-    Count most = 0;
+    Count maximum = 0;
     for (Count row = 0; row < std::min<Count>(rows, 4); ++row) {
-        most = std::max(most, by_start.at(row * tile.pitch % large_request / small_request));
+        maximum = std::max(maximum, by_start.at(row * tile.pitch % large_request / small_request));
     }
-    return most;
+    return maximum;
 }
 
 Requests read_requests(TileRows tile) {

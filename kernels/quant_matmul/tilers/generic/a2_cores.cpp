@@ -109,21 +109,21 @@ private:
         Count fewest = ceil_div(cores, std::max<Count>(1, cores_one_batch_feeds));
         const bool fits_l1 = 2.0 * problem_.k * std::sqrt(static_cast<double>(cores) * problem_.m * problem_.n) <=
                              static_cast<double>(cores * problem_.soc.l1_bytes);
-        Count most = fits_l1 ? batches : static_cast<Count>(std::max(1.0, lines_in_l2_ / (problem_.m + problem_.n)));
-        if (most < fewest) {
+        Count maximum = fits_l1 ? batches : static_cast<Count>(std::max(1.0, lines_in_l2_ / (problem_.m + problem_.n)));
+        if (maximum < fewest) {
             fewest = 1;
-            most = batches;
+            maximum = batches;
         }
 
         Count chosen = 1;
-        Count least_idle = batches;
-        for (Count count = std::min(most, cores); count >= 1 && (chosen == 1 || count >= fewest); --count) {
+        Count min_idle = batches;
+        for (Count count = std::min(maximum, cores); count >= 1 && (chosen == 1 || count >= fewest); --count) {
             if (cores % count != 0 || ceil_div(batches, ceil_div(batches, count)) != count) continue;
             const Count idle = count - batches % count;
             if (idle == count || idle <= tolerable_idle_batches * batches) return count;
-            if (idle < least_idle) {
+            if (idle < min_idle) {
                 chosen = count;
-                least_idle = idle;
+                min_idle = idle;
             }
         }
         return chosen;

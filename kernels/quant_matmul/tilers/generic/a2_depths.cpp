@@ -13,7 +13,7 @@ constexpr Bytes efficient_load_bytes = 64 * kib;
 constexpr Bytes cache_line = 512;
 
 /// The least multiple of `step` from `lowest` to `highest` that divides `total`.
-std::optional<Elements> least_dividing_multiple(Elements total, Elements step, Elements lowest, Elements highest) {
+std::optional<Elements> min_dividing_multiple(Elements total, Elements step, Elements lowest, Elements highest) {
     for (Elements depth = round_up(lowest, step); depth <= std::min(highest, total); depth += step) {
         if (total % depth == 0) return depth;
     }
@@ -24,7 +24,7 @@ std::optional<Elements> least_dividing_multiple(Elements total, Elements step, E
 Elements streamed_beside_resident(const TilerCase& problem, Elements lines, bool k_contiguous, Bytes space) {
     const Elements depth = streaming_depth(problem, lines);
     if (!k_contiguous) return depth;
-    return least_dividing_multiple(padded_depth(problem), cache_line, depth, space / lines / 2).value_or(depth);
+    return min_dividing_multiple(padded_depth(problem), cache_line, depth, space / lines / 2).value_or(depth);
 }
 
 struct OperandStream {
@@ -46,7 +46,7 @@ void grow(const TilerCase& problem, Bytes space, OperandStream& grown, OperandSt
 LoadDepths both_streamed(const TilerCase& problem, const Tile& tile) {
     const Bytes space = problem.soc.l1_bytes - 2 * column_allowance(problem) * tile.n;
     const Elements efficient = ceil_div(efficient_load_bytes, std::max(tile.m, tile.n));
-    const Elements strided = least_dividing_multiple(tile.k, int8_depth, efficient, tile.k).value_or(tile.k);
+    const Elements strided = min_dividing_multiple(tile.k, int8_depth, efficient, tile.k).value_or(tile.k);
     const Elements contiguous = std::min(round_up(strided, cache_line), tile.k);
     OperandStream a{tile.m, problem.transpose_x1 ? strided : contiguous};
     OperandStream b{tile.n, problem.transpose_x2 ? contiguous : strided};
@@ -71,7 +71,7 @@ LoadDepths both_streamed(const TilerCase& problem, const Tile& tile) {
 Elements streaming_depth(const TilerCase& problem, Elements lines) {
     const Fractals total = problem.k_fractals();
     const Fractals wanted = ceil_div(efficient_load_bytes / int8_depth, lines);
-    const Fractals depth = least_dividing_multiple(total, 1, wanted, total).value_or(total);
+    const Fractals depth = min_dividing_multiple(total, 1, wanted, total).value_or(total);
     // The vendor's search for a divisor gives up when it would cross the square root.
     const auto root = static_cast<Fractals>(std::sqrt(total));
     return int8_depth * (wanted < root && root <= depth ? total : depth);

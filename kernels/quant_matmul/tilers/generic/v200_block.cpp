@@ -9,7 +9,7 @@ namespace cubesim {
 namespace {
 
 constexpr Fractals fractals_in_l0_half = l0_half_bytes / fractal_bytes;
-constexpr Count least_load_cycles = 6;
+constexpr Count min_load_cycles = 6;
 constexpr Count cycles_to_write_a_fractal = 8;
 constexpr double exposed_share_of_feed = 0.7;
 
@@ -57,7 +57,7 @@ BlockCandidate search_block(const TilerCase& problem, const V200Cores& cores, Ti
                 plan.n_l0 = m_leads ? other : lead;
                 plan.k_l0 = depth;
                 const Count feed =
-                    std::max(least_load_cycles, plan.m_l0 * depth) + std::max(least_load_cycles, 2 * depth * plan.n_l0);
+                    std::max(min_load_cycles, plan.m_l0 * depth) + std::max(min_load_cycles, 2 * depth * plan.n_l0);
                 const BlockCandidate block{plan, feed, strips_loaded(problem, cores.share, plan)};
                 if (!best || is_better_block(block, *best)) best = block;
             }

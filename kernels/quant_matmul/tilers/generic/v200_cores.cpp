@@ -37,9 +37,9 @@ LoadEstimate estimate_loads(const TilerCase& problem, const CoreGrid& grid) {
     const Bytes strip = fractal_bytes * problem.k_fractals();
     if (a_strips + b_strips <= problem.soc.l1_bytes / strip) return {a_strips + b_strips};
 
-    LoadEstimate least;
+    LoadEstimate minimum;
     const auto consider = [&](Count strips, Fractals hint = 0) {
-        if (strips < least.strips) least = {strips, hint};
+        if (strips < minimum.strips) minimum = {strips, hint};
     };
     const auto a_loads = [&](Fractals width) { return a_strips * ceil_div(columns, width); };
     const auto b_loads = [&](Fractals height) { return columns * ceil_div(a_strips, height); };
@@ -63,7 +63,7 @@ LoadEstimate estimate_loads(const TilerCase& problem, const CoreGrid& grid) {
         for (const Fractals width : two_largest_divisors(columns, sum_fractals_in_l0c / height))
             consider(a_loads(width) + b_loads(height));
     }
-    return least;
+    return minimum;
 }
 
 std::vector<CoreGrid> candidate_core_grids(const TilerCase& problem) {
@@ -109,18 +109,18 @@ V200Cores choose_v200_cores(const TilerCase& problem) {
         return {{batches, std::min<Fractals>(rows, 32), std::min<Fractals>(columns, 32)}};
     }
     CoreGrid best;
-    LoadEstimate least;
+    LoadEstimate minimum;
     for (const CoreGrid& grid : candidate_core_grids(problem)) {
         const LoadEstimate loads = estimate_loads(problem, grid);
         if (std::tuple(-loads.strips, grid.n * grid.batch, grid.batch) >
-            std::tuple(-least.strips, best.n * best.batch, best.batch)) {
+            std::tuple(-minimum.strips, best.n * best.batch, best.batch)) {
             best = grid;
-            least = loads;
+            minimum = loads;
         }
     }
     return {{ceil_div(padded_batches(problem), best.batch), divisible_share(rows, best.m),
              divisible_share(columns, best.n)},
-            least.n_block_hint};
+            minimum.n_block_hint};
 }
 
 TilerPlan plan_for_310p(const TilerCase& problem) {

@@ -89,16 +89,16 @@ private:
                                      ceil_div(ceil_div(efficient_transfer, tile.side), plan_.k_l0));
     }
 
-    Count most_blocks(const L1Tile& tile, Count total, Fractals occupied, Fractals scale_room) const {
+    Count max_blocks(const L1Tile& tile, Count total, Fractals occupied, Fractals scale_room) const {
         return largest_divisor(total, room_beside(occupied) / (tile.side * (whole_ * tile.buffers + scale_room)));
     }
 
     void widen(L1Tile& a, L1Tile& b) const {
-        const auto widen_a = [&] { a.blocks = most_blocks(a, m_blocks_, b.fractals(), 0); };
+        const auto widen_a = [&] { a.blocks = max_blocks(a, m_blocks_, b.fractals(), 0); };
         const bool a_first =
             padded_to_power_of_two(problem_.m_fractals()) > padded_to_power_of_two(problem_.n_fractals());
         if (a_first) widen_a();
-        b.blocks = most_blocks(b, n_blocks_, a.fractals(), problem_.per_channel ? scale_room_ + 1 : 0);
+        b.blocks = max_blocks(b, n_blocks_, a.fractals(), problem_.per_channel ? scale_room_ + 1 : 0);
         if (!a_first) widen_a();
     }
 
@@ -133,7 +133,7 @@ private:
         if (!fits(a, one_block(plan_.n_l0)) || !stages(a, whole_)) return std::nullopt;
         L1Tile b = one_block(plan_.n_l0, fits(a, one_block(plan_.n_l0, 2)) ? 2 : 1);
         b.depth = snapped(std::min(deepest(b, whole_ * share_.m), useful_depth(b)));
-        if (b.depth == whole_) b.blocks = most_blocks(b, n_blocks_, whole_ * share_.m, scale_room_);
+        if (b.depth == whole_) b.blocks = max_blocks(b, n_blocks_, whole_ * share_.m, scale_room_);
         return L1Option{a, b, true};
     }
 
@@ -143,7 +143,7 @@ private:
         L1Tile a = one_block(plan_.m_l0, fits(one_block(plan_.m_l0, 2), b) ? 2 : 1);
         const Fractals staged = trimmed_to_ub(a, std::min(deepest(a, whole_ * share_.n), deepest_in_ub()));
         a.depth = snapped(std::min(staged, useful_depth(a)));
-        if (a.depth == whole_) a.blocks = most_blocks(a, m_blocks_, whole_ * share_.n, 0);
+        if (a.depth == whole_) a.blocks = max_blocks(a, m_blocks_, whole_ * share_.n, 0);
         return L1Option{a, b};
     }
 
