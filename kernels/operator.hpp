@@ -104,7 +104,7 @@ private:
 
 /// An operator has no state, so one serves the whole process. It is never destroyed, since handlers at exit use it.
 template <class Kind>
-const Operator& the_one() {
+const Operator& instance_of() {
     static const Kind* const instance = new Kind;
     return *instance;
 }

@@ -23,7 +23,7 @@ public:
     void set(const Ranges& ranges, Content content);
     bool any(const Ranges& ranges, Content content) const;
 
-    /// Puts junk into the bytes that were never written, and returns how many they are. Doing so only when they are
+    /// Puts poison into the bytes that were never written, and returns how many they are. Doing so only when they are
     /// read keeps memory that is never used free of cost.
     Bytes prepare_read(const Allocation& allocation, const Ranges& ranges) const;
 

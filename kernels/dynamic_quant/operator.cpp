@@ -60,6 +60,6 @@ public:
 }  // namespace
 }  // namespace dynamic_quant
 
-const Operator& dynamic_quant_operator() { return the_one<dynamic_quant::DynamicQuant>(); }
+const Operator& dynamic_quant_operator() { return instance_of<dynamic_quant::DynamicQuant>(); }
 
 }  // namespace cubesim

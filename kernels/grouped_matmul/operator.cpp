@@ -88,7 +88,7 @@ bool GroupedMatmul::is_equivalent(std::string_view field, const Values& /*stated
     return field == gm::tuning_config.name || (field == gm::per_token.name && found.at(gm::out_dtype) == DType::int32);
 }
 
-const Operator& grouped_matmul_operator() { return the_one<GroupedMatmul>(); }
+const Operator& grouped_matmul_operator() { return instance_of<GroupedMatmul>(); }
 
 Call GroupedMatmul::call_from_fields(const Values& values) const {
     const Shape sizes = stated_group_sizes(values);

@@ -35,7 +35,7 @@ std::vector<std::string_view> QuantMatmul::tiling_fields() const {
     for (const TilingField& field : cubesim::tiling_fields()) names.push_back(field.name);
     return names;
 }
-const Operator& quant_matmul_operator() { return the_one<QuantMatmul>(); }
+const Operator& quant_matmul_operator() { return instance_of<QuantMatmul>(); }
 
 Problem problem_of(const Values& values) {
     const DType out = values.find(qm::out_dtype).value_or(DType::float16);

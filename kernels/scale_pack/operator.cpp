@@ -80,7 +80,7 @@ public:
 
 }  // namespace
 
-const Operator& scale_pack_operator() { return the_one<ScalePack>(); }
+const Operator& scale_pack_operator() { return instance_of<ScalePack>(); }
 
 Tensor packed_scale_words(const Tensor& scale, const Tensor& offset) {
     require_valid(!offset || offset.dtype == DType::float32, "rule R6", "x2Offset is {}: cast it to float32",

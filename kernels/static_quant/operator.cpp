@@ -84,6 +84,6 @@ public:
 }  // namespace
 }  // namespace static_quant
 
-const Operator& static_quant_operator() { return the_one<static_quant::StaticQuant>(); }
+const Operator& static_quant_operator() { return instance_of<static_quant::StaticQuant>(); }
 
 }  // namespace cubesim

@@ -101,9 +101,9 @@ public:
 
 }  // namespace
 
-const Operator& trans_matmul_weight_operator() { return the_one<TransMatmulWeight>(); }
+const Operator& trans_matmul_weight_operator() { return instance_of<TransMatmulWeight>(); }
 
-const Operator& format_cast_operator() { return the_one<FormatCast>(); }
+const Operator& format_cast_operator() { return instance_of<FormatCast>(); }
 
 Elements blocked_weight_elements(const Soc& soc, const TensorDescription& weight, bool has_dtype) {
     constexpr std::string_view rule = "rule P1";

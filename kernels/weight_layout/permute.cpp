@@ -63,6 +63,6 @@ public:
 
 }  // namespace
 
-const Operator& permute_operator() { return the_one<Permute>(); }
+const Operator& permute_operator() { return instance_of<Permute>(); }
 
 }  // namespace cubesim

@@ -6,9 +6,9 @@
 
 #include "model/check/access_history.hpp"
 #include "model/check/assumptions.hpp"
-#include "model/check/junk_tracker.hpp"
 #include "model/check/ordering.hpp"
 #include "model/check/overwrites.hpp"
+#include "model/check/poison_tracker.hpp"
 #include "model/run/launch_scheduler.hpp"
 #include "model/text/listing.hpp"
 
@@ -98,7 +98,7 @@ public:
             if (copy != nullptr && access.use == Use::atomic_add) return for_each_atomic_run(*copy, record);
             record(access, {});
         });
-        cores_[member].junk.follow(instruction);
+        cores_[member].poison.follow(instruction);
     }
 
     void finish(std::size_t member, const CheckedStream& stream) override { ordering_.finish(member, stream); }
@@ -110,9 +110,9 @@ private:
         Count line;
     };
     struct CheckedCore {
-        CheckedCore(ShadowMemory& memory, CoreKind kind) : junk(memory, kind), gaps(kind) {}
+        CheckedCore(ShadowMemory& memory, CoreKind kind) : poison(memory, kind), gaps(kind) {}
 
-        JunkTracker junk;
+        PoisonTracker poison;
         VendorsGaps gaps;
         RepeatedOverwrites overwrites{};
         std::array<AccessHistory, local_space_count> history;

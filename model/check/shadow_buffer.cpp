@@ -20,13 +20,13 @@ ShadowBuffer::ShadowBuffer(std::byte* bytes, Bytes size, Bytes granule, bool sta
       shift_(std::countr_zero(static_cast<std::uint64_t>(granule))),
       encoding_(encoding),
       all_data_(starts_as_data ? 0 : 1),
-      any_junk_(!starts_as_data),
+      any_poison_(!starts_as_data),
       states_(static_cast<std::uint8_t*>(std::calloc(granule_of(size) + 1, 1))) {
     if (!states_) throw std::bad_alloc();
 }
 
 bool ShadowBuffer::holds_data(const Access& access) const {
-    if (!any_junk_) return true;
+    if (!any_poison_) return true;
     bool data = true;
     access.for_each_run([&](Bytes first, Bytes end) {
         data =
@@ -36,7 +36,7 @@ bool ShadowBuffer::holds_data(const Access& access) const {
 }
 
 void ShadowBuffer::mark(const Access& access, Taint taint) {
-    any_junk_ |= taint != untainted;
+    any_poison_ |= taint != untainted;
     access.for_each_run([&](Bytes first, Bytes end) {
         const Count first_whole = granule_of(first - 1) + 1;
         const Count end_whole = granule_of(end);
@@ -49,16 +49,16 @@ void ShadowBuffer::mark(const Access& access, Taint taint) {
 
 void ShadowBuffer::mark_bytes(Bytes first, Bytes end, Taint taint) {
     if (first >= end) return;
-    spell_out(first, end);
+    expand(first, end);
     std::memset(bytes_ + first, taint ^ encoding_, end - first);
     sum_up(first, end);
 }
 
-void ShadowBuffer::spell_out(const Access& access) {
-    access.for_each_run([&](Bytes first, Bytes end) { spell_out(first, end); });
+void ShadowBuffer::expand(const Access& access) {
+    access.for_each_run([&](Bytes first, Bytes end) { expand(first, end); });
 }
 
-void ShadowBuffer::spell_out(Bytes first, Bytes end) {
+void ShadowBuffer::expand(Bytes first, Bytes end) {
     const Count last = granule_of(end - 1);
     for (Count granule = granule_of(first); granule <= last;) {
         const Count from = granule;
@@ -87,12 +87,12 @@ void ShadowBuffer::sum_up(Bytes first, Bytes end) {
     }
 }
 
-std::optional<ShadowBuffer::Junk> ShadowBuffer::first_junk() {
+std::optional<ShadowBuffer::Poison> ShadowBuffer::first_poison() {
     for (Count granule = 0; start_of(granule) < size_; ++granule) {
         if (states_[granule] == all_data_) continue;
-        spell_out(start_of(granule), start_of(granule + 1));
+        expand(start_of(granule), start_of(granule + 1));
         for (Bytes offset = start_of(granule); offset < start_of(granule + 1); ++offset) {
-            if (bytes_[offset] != encoding_) return Junk{offset, Taint(bytes_[offset] ^ encoding_)};
+            if (bytes_[offset] != encoding_) return Poison{offset, Taint(bytes_[offset] ^ encoding_)};
         }
     }
     return std::nullopt;

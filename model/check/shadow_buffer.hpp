@@ -1,4 +1,4 @@
-// Which bytes of a buffer hold data, and which junk: bytes that were never written, or that came from such bytes.
+// Which bytes of a buffer hold data, and which poison: bytes that were never written, or that came from such bytes.
 #pragma once
 
 #include <cstdlib>
@@ -9,7 +9,7 @@
 
 namespace cubesim {
 
-/// One byte of shadow. Values between these two stand for junk that a certain source line first read.
+/// One byte of shadow. Values between these two stand for poison that a certain source line first read.
 using Taint = std::uint8_t;
 constexpr Taint untainted = 0;
 constexpr Taint never_written = 0xFF;
@@ -25,15 +25,15 @@ public:
     void mark(const Access& access, Taint taint);
 
     /// Makes the bytes of an access valid, so that they can be read and changed.
-    void spell_out(const Access& access);
+    void expand(const Access& access);
     /// Takes note of changed bytes. Those that were never written get the taint `source`.
     void sum_up(const Access& access, Taint source);
 
-    struct Junk {
+    struct Poison {
         Bytes offset;
         Taint taint;
     };
-    std::optional<Junk> first_junk();
+    std::optional<Poison> first_poison();
 
 private:
     /// The state of untouched granules is 0, so that a large tensor costs only the pages that are used.
@@ -44,7 +44,7 @@ private:
 
     Count granule_of(Bytes offset) const { return offset >> shift_; }
     Bytes start_of(Count granule) const { return std::min(granule << shift_, size_); }
-    void spell_out(Bytes first, Bytes end);
+    void expand(Bytes first, Bytes end);
     void sum_up(Bytes first, Bytes end);
     void mark_bytes(Bytes first, Bytes end, Taint taint);
 
@@ -53,7 +53,7 @@ private:
     int shift_;
     Taint encoding_;
     std::uint8_t all_data_;
-    bool any_junk_;
+    bool any_poison_;
     std::unique_ptr<std::uint8_t[], Free> states_;  // NOLINT(*-avoid-c-arrays): from calloc
 };
 

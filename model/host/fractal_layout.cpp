@@ -11,26 +11,26 @@
 namespace cubesim {
 namespace {
 
-using Square = std::array<std::uint8_t, 2 * fractal_bytes>;
+using WeightTile = std::array<std::uint8_t, 2 * fractal_bytes>;
 
 void prefetch_beyond(const std::byte* line, Bytes distance) {
     prefetch_line(reinterpret_cast<std::uintptr_t>(line) + distance);
 }
 
-/// Interleaves each four depths of each square. It goes along the rows, since those of
+/// Interleaves each four depths of each tile. It goes along the rows, since those of
 /// a plain weight often share a set of the host's cache, and asks for the rows that the next loads are likely to want.
 template <auto Interleave>
-void for_each_dot_row(const L0bPairs pairs, const Squares squares) {
-    const Bytes ahead = 2 * int8_depth * squares.pitch;
+void for_each_dot_row(const L0bPairs pairs, const WeightTiles tiles) {
+    const Bytes ahead = 2 * int8_depth * tiles.pitch;
     for (Count dot = 0; dot < int8_depth / dot_depth; ++dot) {
         std::byte* first = pairs.start + dot * dot_row_bytes;
-        const std::byte* depths = squares.start + dot * dot_depth * squares.pitch;
+        const std::byte* depths = tiles.start + dot * dot_depth * tiles.pitch;
         for (Count i = 0; i < pairs.count; ++i) {
-            const std::byte* src = depths + i * squares.step;
-            if (squares.fetch_ahead && (squares.step != block_bytes || i % 2 == 0 || i + 1 == pairs.count)) {
-                for (int depth = 0; depth < dot_depth; ++depth) prefetch_beyond(src, ahead + depth * squares.pitch);
+            const std::byte* src = depths + i * tiles.step;
+            if (tiles.fetch_ahead && (tiles.step != block_bytes || i % 2 == 0 || i + 1 == pairs.count)) {
+                for (int depth = 0; depth < dot_depth; ++depth) prefetch_beyond(src, ahead + depth * tiles.pitch);
             }
-            Interleave(first + i * pairs.step, first + i * pairs.step + pairs.second, src, squares.pitch);
+            Interleave(first + i * pairs.step, first + i * pairs.step + pairs.second, src, tiles.pitch);
         }
     }
 }
@@ -115,13 +115,13 @@ void store_l0b_fractal(HostIsa isa, std::byte* dst, const std::byte* src) {
     });
 }
 
-void store_l0b_pairs([[maybe_unused]] HostIsa isa, const L0bPairs& pairs, const Squares& squares) {
+void store_l0b_pairs([[maybe_unused]] HostIsa isa, const L0bPairs& pairs, const WeightTiles& tiles) {
 #ifdef __x86_64__
     if (isa == HostIsa::avx512_vnni)
-        return detail::with_avx512([&] { for_each_dot_row<interleave_avx512>(pairs, squares); });
-    if (isa == HostIsa::avx2) return detail::with_avx2([&] { for_each_dot_row<interleave_avx2>(pairs, squares); });
+        return detail::with_avx512([&] { for_each_dot_row<interleave_avx512>(pairs, tiles); });
+    if (isa == HostIsa::avx2) return detail::with_avx2([&] { for_each_dot_row<interleave_avx2>(pairs, tiles); });
 #endif
-    for_each_dot_row<interleave_portable>(pairs, squares);
+    for_each_dot_row<interleave_portable>(pairs, tiles);
 }
 
 void store_strips(HostIsa isa, std::byte* strips, Bytes strip_pitch, const std::byte* matrix, Bytes pitch, Count rows,
@@ -131,7 +131,7 @@ void store_strips(HostIsa isa, std::byte* strips, Bytes strip_pitch, const std::
 
 void store_l0a_pair(HostIsa isa, std::byte* first, std::byte* second, const std::byte* src) {
     vectorised(isa, [=] {
-        const Square rows = transposed<std::uint8_t, int8_depth>(load<Square>(src));
+        const WeightTile rows = transposed<std::uint8_t, int8_depth>(load<WeightTile>(src));
         std::memcpy(first, rows.data(), fractal_bytes);
         std::memcpy(second, rows.data() + fractal_bytes, fractal_bytes);
     });

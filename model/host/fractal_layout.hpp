@@ -37,15 +37,15 @@ std::array<Value, Size> transposed(const std::array<Value, Size>& matrix) {
 /// A fractal of 16 columns x 32 depths into L0B.
 void store_l0b_fractal(HostIsa isa, std::byte* dst, const std::byte* src);
 
-/// Squares of 32 depths x 32 columns in the host's memory.
-struct Squares {
+/// Tiles of 32 depths x 32 columns in the host's memory.
+struct WeightTiles {
     const std::byte* start = nullptr;
     Bytes pitch = 0;           ///< between two depths
-    Bytes step = 0;            ///< between two squares
+    Bytes step = 0;            ///< between two tiles
     bool fetch_ahead = false;  ///< the depths after these are wanted next, and not yet in the host's cache
 };
 
-/// Where in L0B each square goes, as two fractals.
+/// Where in L0B each tile goes, as two fractals.
 struct L0bPairs {
     std::byte* start = nullptr;
     Bytes second = 0;  ///< from the first fractal of a pair
@@ -53,7 +53,7 @@ struct L0bPairs {
     Count count = 0;
 };
 
-void store_l0b_pairs(HostIsa isa, const L0bPairs& pairs, const Squares& squares);
+void store_l0b_pairs(HostIsa isa, const L0bPairs& pairs, const WeightTiles& tiles);
 
 /// Plain rows into NZ strips. A ragged row is filled up with zeros.
 void store_strips(HostIsa isa, std::byte* strips, Bytes strip_pitch, const std::byte* matrix, Bytes pitch, Count rows,

@@ -28,8 +28,8 @@ struct Instruction : Operation {
     bool operator==(const Instruction&) const = default;
 
     /// All that follows the mnemonic.
-    void spell(Syntax& text) {
-        std::visit([&](auto& op) { op.spell(text); }, *this);
+    void syntax(Syntax& text) {
+        std::visit([&](auto& op) { op.syntax(text); }, *this);
         Pipe pipe = assumed_after.value_or(Pipe::scalar);
         if (text.optional(assumed_after.has_value(), " (assumed after {})", {Syntax::pipe(pipe)})) assumed_after = pipe;
     }

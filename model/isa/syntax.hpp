@@ -1,5 +1,5 @@
-// An instruction spells its operands once, as patterns with a {} for each field. The printer fills the patterns in from
-// the fields, and the parser matches them and sets the fields.
+// An instruction gives the syntax of its operands once, as patterns with a {} for each field. The printer fills the
+// patterns in from the fields, and the parser matches them and sets the fields.
 #pragma once
 
 #include <initializer_list>

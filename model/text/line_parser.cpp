@@ -212,7 +212,7 @@ void parse_instruction(std::string_view mnemonic, LineParser& line, std::vector<
     if (found == known.end()) throw error_at(line.line(), "unknown instruction '{:.40}'", mnemonic);
     Instruction& instruction = instructions.emplace_back(found->second);
     instruction.line = line.line();
-    instruction.spell(line);
+    instruction.syntax(line);
     line.finish();
     if (auto* copy = std::get_if<Copy>(&instruction); copy && !copy->states_atomic_type && copy->dst.space == Space::gm)
         copy->atomic_type = line.regions()[copy->dst.region].dtype.value_or(DType::int8);

@@ -48,7 +48,7 @@ private:
 
 std::string with_operands(std::string text, Instruction instruction, std::span<const Region> regions) {
     OperandPrinter printer(text, regions);
-    instruction.spell(printer);
+    instruction.syntax(printer);
     return text;
 }
 

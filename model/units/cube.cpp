@@ -57,7 +57,7 @@ void accumulate_saturating(const Mmad& op, Int8Product product, CoreState& core)
     }
 }
 
-/// MMAD stops at k, though both operands may hold junk beyond it. Zeros in a copy of A have that effect.
+/// MMAD stops at k, though both operands may hold poison beyond it. Zeros in a copy of A have that effect.
 ByteBuffer a_cut_at_k(const Int8Product& product, Elements k) {
     const Elements rows = round_up(product.rows, fractal_rows);
     ByteBuffer copy(rows * product.depth * int8_depth);

@@ -45,7 +45,7 @@ constexpr Bytes lane_offset(const VectorOperand& operand, Count repeat, Bytes in
     return operand.start + repeat * operand.pitch + index / block_bytes * operand.block_pitch + index % block_bytes;
 }
 
-/// Where LOAD2DT puts its squares in L0B.
+/// Where LOAD2DT puts its tiles in L0B.
 inline L0bPairs l0b_pairs_of(const Load2d& op, CoreState& core) {
     return {core.at(op.dst), (op.pair_gap + 1) * fractal_bytes, (op.gap + 1) * fractal_bytes, op.repeat};
 }

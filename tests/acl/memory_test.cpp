@@ -63,7 +63,7 @@ TEST(AclMemory, AnOverrunWarnsWithinAPageAndFailsPastIt) {
     EXPECT_EQ(stderr_of([&] { EXPECT_EQ(run_into(16384 - 32), 0); }), "");
 }
 
-TEST(AclMemory, AnInputThatWasNeverWrittenHoldsJunk) {
+TEST(AclMemory, AnInputThatWasNeverWrittenHoldsPoison) {
     Inputs inputs = sensible_inputs(tiny_layer);
     const auto run_on_half_an_input = [&](DeviceCall& call) {
         std::byte* half = device_memory(128);

@@ -32,7 +32,7 @@ public:
 
 private:
     static constexpr Bytes crowded_bytes = 64 * kib;
-    static constexpr Bytes square_bytes = 2 * fractal_bytes;
+    static constexpr Bytes tile_bytes = 2 * fractal_bytes;
 
     Count below(Count end) { return static_cast<Count>(random_() % end); }
     Count pick(std::initializer_list<Count> choices) { return std::data(choices)[below(std::ssize(choices))]; }
@@ -67,12 +67,12 @@ private:
         if (source_of(copy).end() <= shape.bytes(Format::nz)) code.emplace_back(copy);
     }
 
-    void multiply(Bytes l1, Count squares, Bytes pitch) {
-        const Elements n = squares * block_bytes;
-        code.emplace_back(Load2d{{Space::l0b, 0}, l1, squares, pitch / square_bytes, 1, 0, true});
+    void multiply(Bytes l1, Count tiles, Bytes pitch) {
+        const Elements n = tiles * block_bytes;
+        code.emplace_back(Load2d{{Space::l0b, 0}, l1, tiles, pitch / tile_bytes, 1, 0, true});
         const Count height = pitch / block_bytes;
         const Count top = below(height - fractal_rows + 1);
-        const Bytes depth = block_bytes * (1 + below(squares));
+        const Bytes depth = block_bytes * (1 + below(tiles));
         code.emplace_back(Load3d{0, l1, height, top, 0, round_down(height - top, fractal_rows), depth});
         // Each fractal of L0A stands for 16 rows of a product that is one fractal deep.
         const Elements m = std::min<Elements>(128, round_down(height - top, fractal_rows) * depth / block_bytes);

@@ -30,7 +30,7 @@ TEST_P(Units, MmadIsExactForRaggedSizesAndExtremeBytes) {
         const Elements m = 2 + random() % 70;
         const Elements n = 1 + random() % 130;
         const Elements k = 1 + random() % 200;
-        // A is NZ with 80 rows at 0, and B is NZ with 144 rows of its columns behind it; the rest is junk.
+        // A is NZ with 80 rows at 0, and B is NZ with 144 rows of its columns behind it; the rest is poison.
         constexpr Bytes b_start = 32 * kib;
         std::byte* l1 = core_.at(Space::l1, 0);
         for (Bytes i = 0; i < 2 * b_start + 8 * kib; ++i)

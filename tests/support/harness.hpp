@@ -14,7 +14,7 @@ namespace cubesim::test {
 /// The vendor's tiling, changed by `settings` as --tile would.
 Tiling tiling_for(const Soc& soc, const Problem& problem, const std::string& settings = "");
 
-/// NZ inputs get junk in their padding.
+/// NZ inputs get poison in their padding.
 Blob modelled_output(const Soc& soc, const Inputs& inputs, const Tiling& tiling, const ValueOptions& options = {});
 
 testing::AssertionResult matches_reference(const Soc& soc, const Inputs& inputs, const Tiling& tiling,

@@ -55,7 +55,7 @@ struct Mmad {
         if (unit_flag != UnitFlag::off) rules.require(rules.chip.has_fixpipe, "unit_flag", only_on_a2);
     }
 
-    void spell(Syntax& text) {
+    void syntax(Syntax& text) {
         static constexpr auto starts = std::to_array<std::string_view>({"zero", "bias", "keep"});
         text.part("L0C:{} <- L0A:{}, L0B:{}, m{} n{} k{}, init {}",
                   {&c, &a, &b, &m, &n, &k, Syntax::one_of(start, starts)});
@@ -77,7 +77,7 @@ struct Conversion {
         rules.require(scaled || (to == DType::int32 && !per_channel), "conversion", "must be raw, float16 or int8");
     }
 
-    void spell(Syntax& text) {
+    void syntax(Syntax& text) {
         static constexpr auto sources = std::to_array<std::string_view>({"scalar", "table"});
         if (!text.words("raw", to, DType::int32)) text.part("{} by {}", {&to, Syntax::one_of(per_channel, sources)});
     }
@@ -117,9 +117,9 @@ struct Fixpipe {
         rules.require(!atomic || conversion.to == DType::int32, "atomic", "needs raw sums");
     }
 
-    void spell(Syntax& text) {
+    void syntax(Syntax& text) {
         text.part("{} <- L0C:{}, {} x {}, pitch {} B, ", {&dst, &src, &m, &n, &pitch});
-        conversion.spell(text);
+        conversion.syntax(text);
         text.flag(", unit flag 3", unit_flag);
         text.flag(", atomic", atomic);
     }
@@ -147,7 +147,7 @@ struct BiasToL0c {
         rules.local("gap", gap);
     }
 
-    void spell(Syntax& text) { text.part("L0C:{} <- UB:{}, {} fractals, gap {}", {&dst, &src, &fractals, &gap}); }
+    void syntax(Syntax& text) { text.part("L0C:{} <- UB:{}, {} fractals, gap {}", {&dst, &src, &fractals, &gap}); }
 };
 
 /// 310P: whole strips of 16 columns into UB. As int8, one strip fills one half of each row of 32 bytes.
@@ -194,12 +194,12 @@ struct L0cToUb {
         rules.apart(scale_words(), results());
     }
 
-    void spell(Syntax& text) {
+    void syntax(Syntax& text) {
         Bytes first = dst + half * fractal_rows;
         text.part("UB:{} <- L0C:{}, {} x {}, ", {&first, &src, &rows, Syntax::Multiple{&strips, fractal_rows}});
         half = first % block_bytes / fractal_rows;
         dst = first - half * fractal_rows;
-        conversion.spell(text);
+        conversion.syntax(text);
         if (conversion.per_channel) text.part(" at UB:{}", {&table});
     }
 };

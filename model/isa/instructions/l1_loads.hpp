@@ -7,7 +7,7 @@
 
 namespace cubesim {
 
-/// Fractals from L1 to L0A or L0B. Transposing, each repeat turns 32 x 32 bytes into a pair of fractals.
+/// Fractals from L1 to L0A or L0B. Each repeat may transpose a 32 x 32 tile into a pair of fractals.
 struct Load2d {
     Address dst;
     Bytes src = 0;
@@ -43,7 +43,7 @@ struct Load2d {
         rules.require(!pairs_collide, "pair gap", "puts a fractal where another repeat writes");
     }
 
-    void spell(Syntax& text) {
+    void syntax(Syntax& text) {
         text.part("{} <- L1:{}, repeat {}, stride {}, gap {}", {&dst, &src, &repeat, &src_stride, &gap});
         text.optional(pair_gap != 0, ", pair gap {}", {&pair_gap});
     }
@@ -82,7 +82,7 @@ struct Load3d {
         rules.multiple("columns", columns, block_bytes);
     }
 
-    void spell(Syntax& text) {
+    void syntax(Syntax& text) {
         text.part("L0A:{} <- L1:{}, {} x {} from ({}, {}), height {}",
                   {&dst, &src, &rows, &columns, &first_row, &first_column, &height});
     }
@@ -111,7 +111,7 @@ struct LoadTable {
         rules.multiple("bytes", bytes, holds_bias() ? 64 : 128);
     }
 
-    void spell(Syntax& text) {
+    void syntax(Syntax& text) {
         text.part(holds_bias() ? "BT:0" : "FB:0", {});
         text.part(" <- L1:{}, {} B", {&src, &bytes});
     }

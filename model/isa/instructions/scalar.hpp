@@ -25,7 +25,7 @@ struct ScalarLoad {
         rules.require(is_float(dtype) || holds_scale_words(dtype), "type", "must be a float or a scale word");
     }
 
-    void spell(Syntax& text) { text.part("{} <- {}, {}", {&dst, &src, &dtype}); }
+    void syntax(Syntax& text) { text.part("{} <- {}, {}", {&dst, &src, &dtype}); }
 };
 
 /// One float into UB, rounded to `dtype`.
@@ -46,7 +46,7 @@ struct ScalarStore {
         rules.require(is_float(dtype), "type", "must be a float");
     }
 
-    void spell(Syntax& text) { text.part("UB:{} <- {}, {}", {&dst, &src, &dtype}); }
+    void syntax(Syntax& text) { text.part("UB:{} <- {}, {}", {&dst, &src, &dtype}); }
 };
 
 /// `max` is `a > b ? a : b`, as kernels write it, so a NaN in `a` is dropped and one in `b` is kept.
@@ -77,7 +77,7 @@ struct ScalarOp {
         rules.readable("b", b.source);
     }
 
-    void spell(Syntax& text) { text.part("{} <- {}, {}", {&dst, &a, &b}); }
+    void syntax(Syntax& text) { text.part("{} <- {}, {}", {&dst, &a, &b}); }
 };
 
 /// Scalar code that only takes time: loop control and address arithmetic. The kernel states how long it is.
@@ -94,7 +94,7 @@ struct ScalarWork {
     static constexpr void accesses(auto&& /*visit*/) {}
     void check(const InstructionRules& rules) const { rules.range("instructions", instructions, 0, 1'000'000); }
 
-    void spell(Syntax& text) {
+    void syntax(Syntax& text) {
         text.part("{} instructions", {&instructions});
         if (!text.words(", start-up", kind, Kind::start_up)) text.words(", mailbox", kind, Kind::mailbox);
     }

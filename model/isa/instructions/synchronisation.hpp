@@ -45,7 +45,7 @@ struct Flag {
                       "have no flag in this direction: go through a third, or use BAR all");
     }
 
-    void spell(Syntax& text) {
+    void syntax(Syntax& text) {
         text.part("{}>{} {}", {Syntax::pipe(from), Syntax::pipe(to), &id});
         text.optional(!guards.empty(), " ({})", {&guards});
     }
@@ -80,7 +80,7 @@ struct Barrier {
         rules.require(pipe != Pipe::scalar, "pipe", "cannot be S, which needs no barrier");
     }
 
-    void spell(Syntax& text) {
+    void syntax(Syntax& text) {
         if (!text.optional(!pipe, "all", {})) text.part("{}", {Syntax::pipe(pipe.emplace(runs_on()))});
     }
 };
@@ -100,7 +100,7 @@ inline void check_cross_flag(Count id, Scope scope, const InstructionRules& rule
     rules.require(rules.in_mixed_group, "a flag within a group", "needs a launch with cube and vector cores");
 }
 
-inline void spell_cross_flag(std::string_view& guards, Scope& scope, Syntax& text) {
+inline void cross_flag_syntax(std::string_view& guards, Scope& scope, Syntax& text) {
     const bool whole_chip = scope == Scope::chip;
     if (text.optional(whole_chip && guards.empty(), " (chip)", {}) ||
         text.optional(whole_chip, " ({}; chip)", {&guards})) {
@@ -126,9 +126,9 @@ struct CrossSet {
         rules.require(pipe != Pipe::scalar, "pipe", "cannot be S: name one whose work the flag follows");
     }
 
-    void spell(Syntax& text) {
+    void syntax(Syntax& text) {
         text.part("{} {}", {Syntax::pipe(pipe), &id});
-        spell_cross_flag(guards, scope, text);
+        cross_flag_syntax(guards, scope, text);
     }
 };
 
@@ -144,9 +144,9 @@ struct CrossWait {
     static constexpr Pipe runs_on() { return Pipe::scalar; }
     void check(const InstructionRules& rules) const { check_cross_flag(id, scope, rules); }
 
-    void spell(Syntax& text) {
+    void syntax(Syntax& text) {
         text.part("{}", {&id});
-        spell_cross_flag(guards, scope, text);
+        cross_flag_syntax(guards, scope, text);
     }
 };
 

@@ -22,7 +22,7 @@ struct Copy {
     Bytes src_pitch = 0;
     bool bypass_l2 = false;
     bool atomic = false;  ///< adds to global memory
-    Bytes surplus = 0;    ///< the end of a single burst from GM, which may lie past its tensor and so arrives as junk
+    Bytes surplus = 0;    ///< the end of a single burst from GM, which may lie past its tensor and so arrives as poison
     DType atomic_type = DType::int16;
     bool states_atomic_type = true;  ///< a text need not, and then the parser takes the tensor's
 
@@ -94,7 +94,7 @@ struct Copy {
         if (bursts > 1) rules.multiple("dst_pitch", dst_pitch, size_of(atomic_type));
     }
 
-    void spell(Syntax& text) {
+    void syntax(Syntax& text) {
         text.part("{} <- {}, ", {&dst, &src});
         if (!text.optional(bursts != 1, "{} x {} B, pitch {} <- {}", {&bursts, &bytes, &dst_pitch, &src_pitch}))
             text.part("{} B", {&bytes});
@@ -140,7 +140,7 @@ struct Nd2Nz {
         if (rows > 1) rules.range("pitch", pitch, 1, longest_nd2nz_pitch);
     }
 
-    void spell(Syntax& text) {
+    void syntax(Syntax& text) {
         text.part("L1:{} <- {}, {} rows x {} B, pitch {}, height {}", {&dst, &src, &rows, &row_bytes, &pitch, &height});
         text.flag(", bypass L2", bypass_l2);
     }
@@ -156,7 +156,7 @@ struct Fill {
     static constexpr Pipe runs_on() { return Pipe::mte2; }
     constexpr void accesses(auto&& visit) const { visit({"dst", Use::write, in_l1(dst), bytes}); }
     void check(const InstructionRules& rules) const { rules.multiple("bytes", bytes, block_bytes); }
-    void spell(Syntax& text) { text.part("L1:{} <- 0, {} B", {&dst, &bytes}); }
+    void syntax(Syntax& text) { text.part("L1:{} <- 0, {} B", {&dst, &bytes}); }
 };
 
 }  // namespace cubesim

@@ -68,8 +68,8 @@ void check_vector_overlaps(const VectorOp& op, const InstructionRules& rules) {
 }
 
 /// One member of each operand that the opcode has, as in ", pitch 256 <- 512, 0".
-bool spell_for_each_operand(VectorOp& op, Syntax& text, bool wanted, std::string_view words,
-                            Bytes VectorOperand::* member) {
+bool per_operand_syntax(VectorOp& op, Syntax& text, bool wanted, std::string_view words,
+                        Bytes VectorOperand::* member) {
     if (!text.optional(wanted, words, {&(op.dst.*member)})) return false;
     if (reads_a(op.opcode)) text.part(" <- {}", {&(op.a.*member)});
     if (reads_b(op.opcode)) text.part(", {}", {&(op.b.*member)});
@@ -93,7 +93,7 @@ bool spell_for_each_operand(VectorOp& op, Syntax& text, bool wanted, std::string
     check_vector_overlaps(*this, rules);
 }
 
-void VectorOp::spell(Syntax& text) {
+void VectorOp::syntax(Syntax& text) {
     static constexpr auto roundings = std::to_array<std::string_view>({"even", "away", "floor", "ceil", "trunc"});
     text.part("UB:{} <- ", {&dst.start});
     if (reads_a(opcode)) text.part("UB:{}, ", {&a.start});
@@ -104,13 +104,13 @@ void VectorOp::spell(Syntax& text) {
     if (form() != VectorForm::convert && text.optional(to != DType::float32, ", {}", {&to})) from = to;
     text.optional(rounding != Rounding::even, ", round {}", {Syntax::one_of(rounding, roundings)});
 
-    if (!spell_for_each_operand(*this, text, repeats != 1, ", pitch {}", &VectorOperand::pitch) && repeats > 1) {
+    if (!per_operand_syntax(*this, text, repeats != 1, ", pitch {}", &VectorOperand::pitch) && repeats > 1) {
         // Without pitches, repeats follow one another.
         dst.pitch = result_bytes();
         a.pitch = b.pitch = source_bytes();
     }
     const bool dense = dst.block_pitch == block_bytes && a.block_pitch == block_bytes && b.block_pitch == block_bytes;
-    spell_for_each_operand(*this, text, !dense, ", block pitch {}", &VectorOperand::block_pitch);
+    per_operand_syntax(*this, text, !dense, ", block pitch {}", &VectorOperand::block_pitch);
 }
 
 }  // namespace cubesim

@@ -79,7 +79,7 @@ struct VectorOp {
     }
 
     void check(const InstructionRules& rules) const;
-    void spell(Syntax& text);
+    void syntax(Syntax& text);
 };
 
 constexpr Elements lanes_per_repeat(const VectorOp& op) {
@@ -143,7 +143,7 @@ struct Gather {
         rules.apart(source(), results());
     }
 
-    void spell(Syntax& text) {
+    void syntax(Syntax& text) {
         text.part("UB:{} <- UB:{}, {} x {} B, strides {} and {}, pitch {}",
                   {&dst.start, &src.start, &rows, &columns, &src.pitch, &src_column_stride, &dst.pitch});
     }

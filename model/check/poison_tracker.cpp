@@ -1,4 +1,4 @@
-#include "model/check/junk_tracker.hpp"
+#include "model/check/poison_tracker.hpp"
 
 #include <algorithm>
 
@@ -12,7 +12,7 @@
 namespace cubesim {
 namespace {
 
-/// The taint of junk whose source is not on record.
+/// The taint of poison whose source is not on record.
 constexpr Taint unknown_source = never_written - 1;
 
 bool has_nz_padding(const Region& region) { return region.bytes() != region.shape.bytes(Format::nd); }
@@ -33,7 +33,7 @@ void mark_nz_padding(const MatrixShape& shape, ShadowBuffer& buffer) {
     }
 }
 
-// How each instruction passes junk on. `shadow` holds a Taint in place of each byte and of each register.
+// How each instruction passes poison on. `shadow` holds a Taint in place of each byte and of each register.
 // A result takes the largest taint among its sources, which is as good a witness as any other.
 
 Taint taint_in(const std::byte* bytes, Bytes count, Taint encoding = 0) {
@@ -84,27 +84,29 @@ std::vector<Taint> taints_of_columns(const Mmad& op, const Int8Product& product,
     return columns;
 }
 
-/// Whether it can give junk although every byte that it reads is data: from a register, or as padding.
-bool brings_junk(const auto& /*op*/, CoreState& /*shadow*/) { return false; }
-bool brings_junk(const Mmad& op, CoreState& /*shadow*/) { return op.m % fractal_rows != 0 || op.n % fractal_rows != 0; }
-bool brings_junk(const Fixpipe& op, CoreState& shadow) {
+/// Whether it can give poison although every byte that it reads is data: from a register, or as padding.
+bool brings_poison(const auto& /*op*/, CoreState& /*shadow*/) { return false; }
+bool brings_poison(const Mmad& op, CoreState& /*shadow*/) {
+    return op.m % fractal_rows != 0 || op.n % fractal_rows != 0;
+}
+bool brings_poison(const Fixpipe& op, CoreState& shadow) {
     return op.conversion.reads_register() && taint_in(Register::scale, shadow) != untainted;
 }
-bool brings_junk(const L0cToUb& op, CoreState& shadow) {
+bool brings_poison(const L0cToUb& op, CoreState& shadow) {
     return op.conversion.reads_register() && taint_in(Register::scale, shadow) != untainted;
 }
-bool brings_junk(const VectorOp& op, CoreState& shadow) {
+bool brings_poison(const VectorOp& op, CoreState& shadow) {
     return reads_scalar(op.opcode) && taint_in(op.scalar, shadow) != untainted;
 }
-bool brings_junk(const ScalarStore& op, CoreState& shadow) { return taint_in(op.src, shadow) != untainted; }
-bool brings_junk(const ScalarOp& op, CoreState& shadow) {
+bool brings_poison(const ScalarStore& op, CoreState& shadow) { return taint_in(op.src, shadow) != untainted; }
+bool brings_poison(const ScalarOp& op, CoreState& shadow) {
     return taint_in(op.a, shadow) != untainted || taint_in(op.b, shadow) != untainted;
 }
 
 /// Moves need no rules of their own: the real units carry the taints. Arithmetic taints its results.
-void spread_junk(const auto& move, CoreState& shadow) { execute(move, shadow); }
+void spread_poison(const auto& move, CoreState& shadow) { execute(move, shadow); }
 
-void spread_junk(const Copy& op, CoreState& shadow) {
+void spread_poison(const Copy& op, CoreState& shadow) {
     if (!op.atomic) return execute(op, shadow);
     for (Count burst = 0; burst < op.bursts; ++burst) {
         std::byte* dst = shadow.at(op.dst + burst * op.dst_pitch);
@@ -116,7 +118,7 @@ void spread_junk(const Copy& op, CoreState& shadow) {
     }
 }
 
-void spread_junk(const Mmad& op, CoreState& shadow) {
+void spread_poison(const Mmad& op, CoreState& shadow) {
     const Int8Product product{shadow.at(Space::l0a, op.a),  shadow.at(Space::l0b, op.b),
                               shadow.at(Space::l0c, op.c),  op.m,
                               ceil_div(op.n, fractal_rows), op.depth()};
@@ -137,7 +139,7 @@ void spread_junk(const Mmad& op, CoreState& shadow) {
     });
 }
 
-void spread_junk(const Fixpipe& op, CoreState& shadow) {
+void spread_poison(const Fixpipe& op, CoreState& shadow) {
     const Bytes size = size_of(op.conversion.to);
     for (Elements column = 0; column < op.n; ++column) {
         const Taint scale = taint_in_scale(op.conversion, shadow.at(Space::fixpipe_buffer, 0), column, shadow);
@@ -150,7 +152,7 @@ void spread_junk(const Fixpipe& op, CoreState& shadow) {
     }
 }
 
-void spread_junk(const L0cToUb& op, CoreState& shadow) {
+void spread_poison(const L0cToUb& op, CoreState& shadow) {
     const Bytes size = size_of(op.conversion.to);
     const std::byte* table = op.conversion.per_channel ? shadow.at(Space::ub, op.table) : nullptr;
     for (Elements column = 0; column < op.strips * fractal_rows; ++column) {
@@ -164,7 +166,7 @@ void spread_junk(const L0cToUb& op, CoreState& shadow) {
     }
 }
 
-void spread_junk(const VectorOp& op, CoreState& shadow) {
+void spread_poison(const VectorOp& op, CoreState& shadow) {
     if (op.form() == VectorForm::spread || op.form() == VectorForm::copy) return execute(op, shadow);
     const bool reduces = op.form() == VectorForm::reduce;
     const Taint scalar = reads_scalar(op.opcode) ? taint_in(op.scalar, shadow) : untainted;
@@ -183,15 +185,15 @@ void spread_junk(const VectorOp& op, CoreState& shadow) {
     }
 }
 
-void spread_junk(const ScalarLoad& op, CoreState& shadow) {
+void spread_poison(const ScalarLoad& op, CoreState& shadow) {
     shadow.scalar(op.dst) = taint_in(op.dtype, shadow.at(op.src));
 }
 
-void spread_junk(const ScalarStore& op, CoreState& shadow) {
+void spread_poison(const ScalarStore& op, CoreState& shadow) {
     std::memset(shadow.at(Space::ub, op.dst), taint_in(op.src, shadow), size_of(op.dtype));
 }
 
-void spread_junk(const ScalarOp& op, CoreState& shadow) {
+void spread_poison(const ScalarOp& op, CoreState& shadow) {
     shadow.scalar(op.dst) = std::max(taint_in(op.a, shadow), taint_in(op.b, shadow));
 }
 
@@ -221,20 +223,20 @@ Taint ShadowMemory::taint_for(Count line) {
 void ShadowMemory::check_outputs() {
     for (std::size_t index = 0; index < regions_.size(); ++index) {
         const Region& region = regions_[index];
-        const std::optional<ShadowBuffer::Junk> junk =
-            region.role == Role::output ? buffers_[index].first_junk() : std::nullopt;
-        if (!junk) continue;
-        if (junk->taint < unknown_source) {
-            throw error_at(source_lines_[junk->taint - 1],
+        const std::optional<ShadowBuffer::Poison> poison =
+            region.role == Role::output ? buffers_[index].first_poison() : std::nullopt;
+        if (!poison) continue;
+        if (poison->taint < unknown_source) {
+            throw error_at(source_lines_[poison->taint - 1],
                            "{}+{} depends on bytes that this line reads, but that were never written", region.name,
-                           junk->offset);
+                           poison->offset);
         }
         throw error_at(region.line, "{}+{} is never written, or depends on bytes that never were", region.name,
-                       junk->offset);
+                       poison->offset);
     }
 }
 
-JunkTracker::JunkTracker(ShadowMemory& memory, CoreKind kind) : memory_(memory), shadow_(memory.chip(), kind) {
+PoisonTracker::PoisonTracker(ShadowMemory& memory, CoreKind kind) : memory_(memory), shadow_(memory.chip(), kind) {
     for (std::size_t index = 0; index < local_space_count; ++index) {
         const auto space = static_cast<Space>(index);
         if (!has_buffer(kind, space)) continue;
@@ -244,15 +246,15 @@ JunkTracker::JunkTracker(ShadowMemory& memory, CoreKind kind) : memory_(memory),
     for (Count number = 1; number < register_count; ++number) shadow_.scalar(numbered_register(number)) = never_written;
 }
 
-ShadowBuffer& JunkTracker::buffer_of(const Access& access) {
+ShadowBuffer& PoisonTracker::buffer_of(const Access& access) {
     const Address& start = access.start;
     return start.space == Space::gm ? memory_.buffer(start.region) : *buffers_[static_cast<std::size_t>(start.space)];
 }
 
-/// From data comes data. Only an instruction that meets junk, or makes some, is followed byte by byte.
+/// From data comes data. Only an instruction that meets poison, or makes some, is followed byte by byte.
 template <class Op>
-void JunkTracker::follow_operation(const Op& op, Count line) {
-    bool only_data = !brings_junk(op, shadow_);
+void PoisonTracker::follow_operation(const Op& op, Count line) {
+    bool only_data = !brings_poison(op, shadow_);
     for_each_access(op, [&](const Access& access) {
         only_data = only_data && (access.use == Use::write || buffer_of(access).holds_data(access));
     });
@@ -261,8 +263,8 @@ void JunkTracker::follow_operation(const Op& op, Count line) {
             if (access.use == Use::write) buffer_of(access).mark(access, untainted);
         });
     } else {
-        for_each_access(op, [&](const Access& access) { buffer_of(access).spell_out(access); });
-        spread_junk(op, shadow_);
+        for_each_access(op, [&](const Access& access) { buffer_of(access).expand(access); });
+        spread_poison(op, shadow_);
         for_each_access(op, [&](const Access& access) {
             if (access.use != Use::read) buffer_of(access).sum_up(access, memory_.taint_for(line));
         });
@@ -278,7 +280,7 @@ void JunkTracker::follow_operation(const Op& op, Count line) {
     }
 }
 
-void JunkTracker::follow(const Instruction& instruction) {
+void PoisonTracker::follow(const Instruction& instruction) {
     std::visit([&](const auto& op) { follow_operation(op, instruction.line); }, instruction);
 }
 

@@ -12,16 +12,16 @@ namespace cubesim {
 /// The shadow of global memory.
 class ShadowMemory {
 public:
-    /// Inputs hold data, except for the padding of NZ; everything else starts as junk.
+    /// Inputs hold data, except for the padding of NZ; everything else starts as poison.
     ShadowMemory(const Soc& soc, std::span<const Region> regions);
 
     ChipState& chip() { return chip_; }
     ShadowBuffer& buffer(std::size_t region) { return buffers_[region]; }
 
-    /// The taint for junk that an instruction on this line is the first to read.
+    /// The taint for poison that an instruction on this line is the first to read.
     Taint taint_for(Count line);
 
-    /// Throws ProgramError if any output byte is unwritten or depends on junk.
+    /// Throws ProgramError if any output byte is unwritten or depends on poison.
     void check_outputs();
 
 private:
@@ -33,9 +33,9 @@ private:
 };
 
 /// The shadow of one core.
-class JunkTracker {
+class PoisonTracker {
 public:
-    JunkTracker(ShadowMemory& memory, CoreKind kind);
+    PoisonTracker(ShadowMemory& memory, CoreKind kind);
 
     void follow(const Instruction& instruction);
 
