@@ -1,5 +1,5 @@
 #include "frontends/cli/command.hpp"
-#include "model/chip/soc_figures.hpp"
+#include "model/chip/soc_parameters.hpp"
 #include "studies/document.hpp"
 
 namespace cubesim::cli {
@@ -9,8 +9,8 @@ void declare_socs(Arguments& arguments) { arguments.accept({Topic::chip, Topic::
 
 Json soc_json(const Soc& soc) {
     Json entry{{"name", soc.name}, {"product", soc.product}, {"base", soc.base}, {"peak_tops", soc.peak_tops()}};
-    for (const Figure& figure : soc_figures())
-        std::visit([&](auto member) { entry[figure.key] = soc.*member; }, figure.member);
+    for (const Parameter& parameter : soc_parameters())
+        std::visit([&](auto member) { entry[parameter.key] = soc.*member; }, parameter.member);
     return entry;
 }
 

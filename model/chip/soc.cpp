@@ -1,4 +1,4 @@
-// Reading and writing SoC descriptions: a base, then figures in tables named after their evidence.
+// Reading and writing SoC descriptions: a base, then parameters in tables named after their evidence.
 #include "model/chip/soc.hpp"
 
 #include <fmt/format.h>
@@ -10,8 +10,8 @@
 #include "base/error.hpp"
 #include "base/numbers/float_environment.hpp"
 #include "base/text.hpp"
-#include "model/chip/soc_figures.hpp"
 #include "model/chip/soc_names.hpp"
+#include "model/chip/soc_parameters.hpp"
 #include "model/chip/soc_upgrade.hpp"
 
 namespace cubesim {
@@ -47,14 +47,14 @@ std::string text_value(const toml::node& node, std::string_view key) {
 }
 
 /// `old_base` is null unless the file has an earlier version, which soc.upgraded_from then gives.
-void read_figures(const toml::table& table, Evidence evidence, Soc& soc, const Soc* old_base) {
+void read_parameters(const toml::table& table, Evidence evidence, Soc& soc, const Soc* old_base) {
     for (const auto& [key, node] : table) {
-        const std::string figure = lower_case(key.str());
+        const std::string parameter = lower_case(key.str());
         const std::optional<double> value = node.value<double>();
-        if (!value) throw InputError("line {}: {} must be a number", node.source().begin.line, figure);
-        if (old_base != nullptr && upgrade_figure(soc, *old_base, figure, *value, evidence)) continue;
-        set_figure(soc, figure, *value);
-        soc.evidence[figure] = evidence;
+        if (!value) throw InputError("line {}: {} must be a number", node.source().begin.line, parameter);
+        if (old_base != nullptr && upgrade_parameter(soc, *old_base, parameter, *value, evidence)) continue;
+        set_parameter(soc, parameter, *value);
+        soc.evidence[parameter] = evidence;
     }
 }
 
@@ -63,7 +63,7 @@ void read_entries(const toml::table& file, Soc& soc, const Soc* old_base = nullp
         const std::string entry = lower_case(key.str());
         const auto* evidence = std::ranges::find(all_evidence, entry, [](Evidence each) { return name_of(each); });
         if (evidence != all_evidence.end() && node.is_table()) {
-            read_figures(*node.as_table(), *evidence, soc, old_base);
+            read_parameters(*node.as_table(), *evidence, soc, old_base);
         } else if (entry == "name") {
             soc.name = text_value(node, entry);
         } else if (entry == "product") {
@@ -150,9 +150,10 @@ std::string describe_soc(const Soc& soc) {
         text += fmt::format("# From version {}: {}.\n", soc.upgraded_from, note);
     for (const Evidence evidence : all_evidence) {
         text += fmt::format("\n[{}]\n", name_of(evidence));
-        for (const Figure& figure : soc_figures()) {
-            if (soc.evidence_of(figure.key) != evidence) continue;
-            text += fmt::format("{:<44} # {}\n", fmt::format("{} = {}", figure.key, figure.of(soc)), figure.meaning);
+        for (const Parameter& parameter : soc_parameters()) {
+            if (soc.evidence_of(parameter.key) != evidence) continue;
+            text += fmt::format("{:<44} # {}\n", fmt::format("{} = {}", parameter.key, parameter.of(soc)),
+                                parameter.meaning);
         }
     }
     return text;

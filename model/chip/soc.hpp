@@ -1,4 +1,4 @@
-// A chip as data. What each figure means is written once, in the table of soc_figures.cpp.
+// A chip as data. What each parameter means is written once, in the table of soc_parameters.cpp.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,8 @@ namespace cubesim {
 /// Atlas A2 and A3 share one core design.
 enum class Family : std::uint8_t { atlas_a2, atlas_310p };
 
-/// Where a figure comes from. `chip` is the vendor's platform configuration; `cubesim calibrate` moves `fitted` ones.
+/// Where a parameter comes from. `chip` is the vendor's platform configuration; `cubesim calibrate` moves `fitted`
+/// ones.
 enum class Evidence : std::uint8_t { chip, documented, measured, assumed, fitted };
 
 struct Soc {
@@ -23,7 +24,7 @@ struct Soc {
     std::string product;  ///< "Atlas A2"
     std::string base;     ///< the built-in SoC that a user's file builds on; for a built-in one, itself
     Family family = Family::atlas_a2;
-    std::map<std::string, Evidence, std::less<>> evidence;  ///< by figure
+    std::map<std::string, Evidence, std::less<>> evidence;  ///< by parameter
     std::vector<std::string> upgrade_notes;                 ///< what was done to a description of an earlier version
     Count upgraded_from = 0;                                ///< that version
 
@@ -103,8 +104,8 @@ struct Soc {
     double direct_start_factor = 0;
     double quantizer_start_instructions = 0;
 
-    Evidence evidence_of(std::string_view figure) const {
-        const auto known = evidence.find(figure);
+    Evidence evidence_of(std::string_view parameter) const {
+        const auto known = evidence.find(parameter);
         return known == evidence.end() ? Evidence::assumed : known->second;
     }
     Cycles cycles_in_us(double us) const { return us * clock_mhz; }

@@ -1,4 +1,4 @@
-// Figures that earlier releases had, and what became of them.
+// Parameters that earlier releases had, and what became of them.
 #pragma once
 
 #include <string_view>
@@ -7,11 +7,12 @@
 
 namespace cubesim {
 
-/// Applies one figure of a description of version soc.upgraded_from. Returns false, and does nothing, if it still means
-/// what it did. Otherwise it adds to soc.upgrade_notes. `base` is the built-in SoC that the description builds on.
-bool upgrade_figure(Soc& soc, const Soc& base, std::string_view key, double value, Evidence evidence);
+/// Applies one parameter of a description of version soc.upgraded_from. Returns false, and does nothing, if it still
+/// means what it did. Otherwise it adds to soc.upgrade_notes. `base` is the built-in SoC that the description builds
+/// on.
+bool upgrade_parameter(Soc& soc, const Soc& base, std::string_view key, double value, Evidence evidence);
 
-/// Throws InputError, naming what replaced it, if `key` is a figure that no longer exists.
-void refuse_retired_figure(std::string_view key);
+/// Throws InputError, naming what replaced it, if `key` is a parameter that no longer exists.
+void refuse_retired_parameter(std::string_view key);
 
 }  // namespace cubesim

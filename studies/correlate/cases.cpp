@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "base/interrupt.hpp"
-#include "model/chip/soc_figures.hpp"
+#include "model/chip/soc_parameters.hpp"
 #include "studies/correlate/chips.hpp"
 #include "studies/correlate/measured_call.hpp"
 #include "studies/run/planning.hpp"
@@ -115,8 +115,8 @@ private:
             std::ranges::find(loaded_.platforms, soc.base, [](const Platform& each) { return each.soc.base; });
         const auto index = static_cast<std::size_t>(same - loaded_.platforms.begin());
         if (index == loaded_.platforms.size()) {
-            if (request_.soc) soc = with_fitted_figures_of(requested, soc);
-            set_figures(soc, request_.set);
+            if (request_.soc) soc = with_fitted_parameters_of(requested, soc);
+            set_parameters(soc, request_.set);
             add_platform(soc);
         }
         return platform_by_name_[name] = index;

@@ -33,14 +33,14 @@ struct ProfileCases {
 
     const Soc& soc_of(const ProfileCase& one) const { return platforms[one.platform].soc; }
     SharedPlan plan_of(const ProfileCase& one) const { return plan_of(one, soc_of(one)); }
-    /// With other figures for its chip.
+    /// With other parameters for its chip.
     SharedPlan plan_of(const ProfileCase& one, const Soc& soc) const;
 
     /// What a user should know before trusting a result: launches that could not be read, and a wrong chip.
     std::vector<std::string> warnings() const;
 };
 
-/// A row that names its chip runs on that chip, with the fitted figures of the request's if that is of its family.
+/// A row that names its chip runs on that chip, with the fitted parameters of the request's if that is of its family.
 /// Other rows run on the request's chip or, without one, on the chip that their counters show. Throws InputError, also
 /// if no row can be simulated.
 ProfileCases load_cases(const std::filesystem::path& file, const Request& request, const RunFilter& filter = {});

@@ -9,7 +9,7 @@
 #include "base/error.hpp"
 #include "base/error_statistics.hpp"
 #include "model/chip/capabilities.hpp"
-#include "model/chip/soc_figures.hpp"
+#include "model/chip/soc_parameters.hpp"
 
 namespace cubesim {
 namespace {
@@ -149,7 +149,7 @@ InferredChip infer_chip(const ChipClues& clues) {
         throw InputError("{}, so the chip is not modelled; `cubesim socs` lists those that are", what_is_shown(clues));
     }
     if (chips.empty()) throw InputError("the rows show different chips: name the one to simulate with --soc");
-    // Parts that are as fast share their figures, so the one with the most measurements stands for them all.
+    // Parts that are as fast share their parameters, so the one with the most measurements stands for them all.
     const Soc& best = *std::ranges::max_element(
         chips, {}, [](const Soc& soc) { return std::pair{soc.name == default_soc_name, soc.device_runs}; });
     if (std::ranges::all_of(chips, [&](const Soc& soc) { return are_as_fast(soc, best); })) {
@@ -163,15 +163,16 @@ InferredChip infer_chip(const ChipClues& clues) {
                      fmt::join(names, ", "));
 }
 
-Soc with_fitted_figures_of(const Soc& donor, Soc soc) {
+Soc with_fitted_parameters_of(const Soc& donor, Soc soc) {
     const Soc shipped = builtin_soc(donor.base);
-    for (const Figure& figure : soc_figures()) {
-        const bool is_shared = soc.family == donor.family && soc.evidence_of(figure.key) == Evidence::fitted &&
-                               donor.evidence_of(figure.key) == Evidence::fitted;
+    for (const Parameter& parameter : soc_parameters()) {
+        const bool is_shared = soc.family == donor.family && soc.evidence_of(parameter.key) == Evidence::fitted &&
+                               donor.evidence_of(parameter.key) == Evidence::fitted;
         if (!is_shared) continue;
         // A part that has a value of its own keeps its proportion to the donor's.
-        const double proportion = figure.of(shipped) > 0 ? figure.of(soc) / figure.of(shipped) : 1;
-        set_figure(soc, figure.key, std::clamp(proportion * figure.of(donor), figure.lowest, figure.highest));
+        const double proportion = parameter.of(shipped) > 0 ? parameter.of(soc) / parameter.of(shipped) : 1;
+        set_parameter(soc, parameter.key,
+                      std::clamp(proportion * parameter.of(donor), parameter.lowest, parameter.highest));
     }
     return soc;
 }

@@ -18,7 +18,7 @@ struct InferredChip {
 /// they fit none, or several whose times differ.
 InferredChip infer_chip(const ChipClues& clues);
 
-/// `soc` with the fitted figures of `donor`, if the two are of one family.
-Soc with_fitted_figures_of(const Soc& donor, Soc soc);
+/// `soc` with the fitted parameters of `donor`, if the two are of one family.
+Soc with_fitted_parameters_of(const Soc& donor, Soc soc);
 
 }  // namespace cubesim

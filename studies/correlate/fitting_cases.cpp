@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "base/files/output_files.hpp"
-#include "model/chip/soc_figures.hpp"
+#include "model/chip/soc_parameters.hpp"
 #include "studies/correlate/chips.hpp"
 #include "studies/document.hpp"
 #include "studies/run/confidence.hpp"
@@ -59,12 +59,12 @@ Json FittingCases::describe() const {
         {{"soc", soc().base}, {"notes", notes}, {"warnings", profile_.warnings()}, {"cases", Json::array()}});
     document["quantities"] = {"duration_us", "low_us", "high_us"};
     for (const CounterColumn& column : counter_columns()) document["quantities"].push_back(column.key);
-    for (const Figure& figure : soc_figures()) {
-        document["figures"][figure.key] = {{"value", figure.of(soc())},
-                                           {"lowest", figure.lowest},
-                                           {"highest", figure.highest},
-                                           {"continuous", std::holds_alternative<double Soc::*>(figure.member)},
-                                           {"fitted", soc().evidence_of(figure.key) == Evidence::fitted}};
+    for (const Parameter& parameter : soc_parameters()) {
+        document["figures"][parameter.key] = {{"value", parameter.of(soc())},
+                                              {"lowest", parameter.lowest},
+                                              {"highest", parameter.highest},
+                                              {"continuous", std::holds_alternative<double Soc::*>(parameter.member)},
+                                              {"fitted", soc().evidence_of(parameter.key) == Evidence::fitted}};
     }
     for (const ProfileCase& one : profile_.cases) {
         const SharedPlan plan = profile_.plan_of(one);
@@ -82,12 +82,12 @@ Json FittingCases::describe() const {
 }
 
 std::vector<std::vector<double>> FittingCases::simulate(const std::vector<std::size_t>& cases,
-                                                        std::string_view figures) const {
-    const Soc trial = soc_with(figures);
+                                                        std::string_view parameters) const {
+    const Soc trial = soc_with(parameters);
     std::vector<Soc> chips;
     for (const Platform& platform : profile_.platforms) {
         const std::string& base = platform.soc.base;
-        chips.push_back(base == trial.base ? trial : with_fitted_figures_of(trial, builtin_soc(base)));
+        chips.push_back(base == trial.base ? trial : with_fitted_parameters_of(trial, builtin_soc(base)));
     }
     return map_packed(workers_, cases, [&](std::size_t index) {
         const ProfileCase& one = profile_.cases.at(index);
@@ -102,8 +102,8 @@ std::vector<std::vector<double>> FittingCases::simulate(const std::vector<std::s
     });
 }
 
-void FittingCases::write_soc(const std::filesystem::path& file, std::string_view figures, Count device_runs) const {
-    Soc fitted = soc_with(figures);
+void FittingCases::write_soc(const std::filesystem::path& file, std::string_view parameters, Count device_runs) const {
+    Soc fitted = soc_with(parameters);
     fitted.name = file.stem().string();
     fitted.device_runs = device_runs;
     fitted.evidence["spread_us"] = fitted.evidence["spread_pct"] = Evidence::measured;
@@ -111,10 +111,10 @@ void FittingCases::write_soc(const std::filesystem::path& file, std::string_view
     replace_file(file, describe_soc(fitted));
 }
 
-Soc FittingCases::soc_with(std::string_view figures) const {
+Soc FittingCases::soc_with(std::string_view parameters) const {
     Soc trial = soc();
-    set_figures(trial, figures);
-    for (const Setting& setting : parse_settings(figures, "figures")) trial.evidence[setting.key] = Evidence::fitted;
+    set_parameters(trial, parameters);
+    for (const Setting& setting : parse_settings(parameters, "figures")) trial.evidence[setting.key] = Evidence::fitted;
     return trial;
 }
 

@@ -1,4 +1,4 @@
-// What calibration needs: a profile's cases, and their times under trial figures.
+// What calibration needs: a profile's cases, and their times under trial parameters.
 #pragma once
 
 #include "base/host/workers.hpp"
@@ -14,18 +14,18 @@ public:
     /// Throws InputError, also if the rows did not run on the request's chip, or on several without one.
     FittingCases(const std::filesystem::path& file, const Request& request, const RunFilter& filter, Workers workers);
 
-    /// The chip, its figures, and the cases in the order in which simulate() numbers them.
+    /// The chip, its parameters, and the cases in the order in which simulate() numbers them.
     Json describe() const;
 
-    /// For each, the values that describe() names under "quantities". `figures` is as for --set.
-    std::vector<std::vector<double>> simulate(const std::vector<std::size_t>& cases, std::string_view figures) const;
+    /// For each, the values that describe() names under "quantities". `parameters` is as for --set.
+    std::vector<std::vector<double>> simulate(const std::vector<std::size_t>& cases, std::string_view parameters) const;
 
     /// `device_runs` says how many measurements vouch for the description; with 0 its times carry a caveat.
-    void write_soc(const std::filesystem::path& file, std::string_view figures, Count device_runs) const;
+    void write_soc(const std::filesystem::path& file, std::string_view parameters, Count device_runs) const;
 
 private:
     const Soc& soc() const { return profile_.platforms[fitted_platform_].soc; }
-    Soc soc_with(std::string_view figures) const;
+    Soc soc_with(std::string_view parameters) const;
 
     ProfileCases profile_;
     std::size_t fitted_platform_ = 0;

@@ -6,7 +6,7 @@
 
 #include "base/files/csv.hpp"
 #include "base/text.hpp"
-#include "model/chip/soc_figures.hpp"
+#include "model/chip/soc_parameters.hpp"
 
 namespace cubesim {
 namespace {
@@ -170,7 +170,7 @@ std::vector<std::filesystem::path> input_files(const Request& request) {
 
 Soc soc_of(const Request& request) {
     Soc soc = load_soc(request.soc.value_or(std::string(default_soc_name)));
-    set_figures(soc, request.set);
+    set_parameters(soc, request.set);
     return soc;
 }
 

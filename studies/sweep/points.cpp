@@ -6,7 +6,7 @@
 #include <numeric>
 #include <ranges>
 
-#include "model/chip/soc_figures.hpp"
+#include "model/chip/soc_parameters.hpp"
 #include "studies/table_options.hpp"
 
 namespace cubesim {
@@ -52,7 +52,7 @@ const std::vector<InnerName>& inner_names() {
         for (const Operator* op : operators()) {
             for (const std::string_view name : op->tiling_fields()) all.push_back({name, "tile"});
         }
-        for (const Figure& figure : soc_figures()) all.push_back({figure.key, "set"});
+        for (const Parameter& parameter : soc_parameters()) all.push_back({parameter.key, "set"});
         return all;
     }();
     return names;
@@ -64,7 +64,7 @@ std::string_view option_around(std::string_view name) {
     return found == inner_names().end() ? "" : found->option;
 }
 
-/// The option, tiling field or figure that a heading such as "Base M" means. Any other heading stays as it is.
+/// The option, tiling field or parameter that a heading such as "Base M" means. Any other heading stays as it is.
 std::string name_of_column(const std::string& heading) {
     if (const RequestField* option = option_of_column(heading)) return std::string(option->name);
     const auto found = std::ranges::find(inner_names(), column_key(heading),

@@ -9,7 +9,7 @@ namespace cubesim {
 
 constexpr Count max_sweep_points = 100'000;
 
-/// Values for options, tiling fields and SoC figures, by name and as the user wrote them, so that one which is wrong
+/// Values for options, tiling fields and SoC parameters, by name and as the user wrote them, so that one which is wrong
 /// spoils only its own row. Any other name is a label, and is passed through.
 using SweepPoint = Fields;
 
@@ -31,7 +31,7 @@ SweepTable read_sweep_points(const std::filesystem::path& file, const std::vecto
 /// Whether a point's name changes nothing.
 bool is_sweep_label(std::string_view name);
 
-/// The option, tiling field or figure that a label may be a misspelling of; empty if none.
+/// The option, tiling field or parameter that a label may be a misspelling of; empty if none.
 std::string_view name_resembling(std::string_view label);
 
 /// Throws InputError.

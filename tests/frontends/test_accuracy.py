@@ -83,7 +83,7 @@ def test_the_cliff(found):
     assert found["cubesim"][2] == pytest.approx(found["Device"][2], abs=5)
 
 
-def test_the_shipped_figures_are_the_fitted_ones(found):
+def test_the_shipped_parameters_are_the_fitted_ones(found):
     chip = answer("socs 910_9382")
     fitted = {name.strip("`"): cells[1][0] for name, cells in found.items() if name.strip("`") in chip}
     assert 10 < len(fitted) <= 20

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/error.hpp"
-#include "model/chip/soc_figures.hpp"
+#include "model/chip/soc_parameters.hpp"
 #include "tests/support/reference_data.hpp"
 
 namespace cubesim {
@@ -38,14 +38,14 @@ TEST(Soc, AFamilysNameSaysWhichChipsItMayMeanOrThatItIsNotModelled) {
         EXPECT_THAT([&] { load_soc(answer.first); }, ThrowsMessage<InputError>(HasSubstr(answer.second)));
 }
 
-TEST(Soc, EveryDescriptionGivesEveryFigureItsEvidenceAndReadsBack) {
+TEST(Soc, EveryDescriptionGivesEveryParameterItsEvidenceAndReadsBack) {
     for (const std::string& name : builtin_soc_names()) {
         const Soc soc = load_soc(name);
         const Soc again = parse_soc(describe_soc(soc), name);
         EXPECT_EQ(soc.evidence, again.evidence) << name;
-        for (const Figure& figure : soc_figures()) {
-            EXPECT_TRUE(soc.evidence.contains(figure.key)) << name << " " << figure.key;
-            EXPECT_EQ(figure.of(soc), figure.of(again)) << name << " " << figure.key;
+        for (const Parameter& parameter : soc_parameters()) {
+            EXPECT_TRUE(soc.evidence.contains(parameter.key)) << name << " " << parameter.key;
+            EXPECT_EQ(parameter.of(soc), parameter.of(again)) << name << " " << parameter.key;
         }
     }
 }
@@ -60,14 +60,15 @@ TEST(Soc, AVersionOneFileHoldsOnlyItsDifferences) {
     EXPECT_EQ(soc.cube_cores, 24);
 }
 
-TEST(Soc, AVersionOneFileIsConvertedWhereAFiguresMeaningChanged) {
+TEST(Soc, AVersionOneFileIsConvertedWhereAParametersMeaningChanged) {
     const Soc base = load_soc("910B2");
     const std::string head = "format_version = 1\nbase = '910B2'\n[fitted]\n";
     const Soc as_shipped = parse_soc(head +
                                          "miss_bytes_per_cycle = 80.94\nrow_cycles = 4.982\nstrip_cycles = 30.79\n"
                                          "block_setup_cycles = 2692\nsetup_us = 5.942\nstatic_setup_us = 0.25",
                                      "f");
-    for (const Figure& figure : soc_figures()) EXPECT_DOUBLE_EQ(figure.of(as_shipped), figure.of(base)) << figure.key;
+    for (const Parameter& parameter : soc_parameters())
+        EXPECT_DOUBLE_EQ(parameter.of(as_shipped), parameter.of(base)) << parameter.key;
     EXPECT_EQ(as_shipped.upgrade_notes.size(), 6);
 
     const Soc slower = parse_soc(head + "setup_us = 11.884\nmiss_bytes_per_cycle = 40\nstatic_setup_us = 900", "f");
@@ -82,14 +83,15 @@ TEST(Soc, AVersionOneFileIsConvertedWhereAFiguresMeaningChanged) {
     EXPECT_TRUE(again.upgrade_notes.empty());
 }
 
-TEST(Soc, AVersionTwoFileIsConvertedWhereAFiguresMeaningChanged) {
+TEST(Soc, AVersionTwoFileIsConvertedWhereAParametersMeaningChanged) {
     const Soc base = load_soc("910B2");
     const std::string head = "format_version = 2\nbase = '910B2'\n[fitted]\n";
     const Soc as_shipped = parse_soc(head +
                                          "load_latency = 384.5\nrow_cycles = 2.67\nunaligned_row_cycles = 7.699\n"
                                          "l2_read_bytes_per_cycle = 2700\nstore_latency = 150\ncode_line_ns = 23.57",
                                      "f");
-    for (const Figure& figure : soc_figures()) EXPECT_DOUBLE_EQ(figure.of(as_shipped), figure.of(base)) << figure.key;
+    for (const Parameter& parameter : soc_parameters())
+        EXPECT_DOUBLE_EQ(parameter.of(as_shipped), parameter.of(base)) << parameter.key;
 
     const Soc slower = parse_soc(head + "load_latency = 769\ndram_gb_s = 1000", "f");
     EXPECT_DOUBLE_EQ(slower.load_latency, 2 * base.load_latency);
@@ -100,10 +102,10 @@ TEST(Soc, AVersionTwoFileIsConvertedWhereAFiguresMeaningChanged) {
     EXPECT_TRUE(parse_soc(head + "dram_gb_s = 1000", "f").upgrade_notes.empty());
 }
 
-TEST(Soc, ARetiredFigureSaysWhatReplacedIt) {
+TEST(Soc, ARetiredParameterSaysWhatReplacedIt) {
     Soc soc = load_soc("910B2");
-    EXPECT_THAT([&] { set_figures(soc, "setup_us=9"); }, ThrowsMessage<InputError>(HasSubstr("by code_line_ns")));
-    EXPECT_THAT([&] { set_figures(soc, "strip_cycles=9"); }, ThrowsMessage<InputError>(HasSubstr("miss_line_ns")));
+    EXPECT_THAT([&] { set_parameters(soc, "setup_us=9"); }, ThrowsMessage<InputError>(HasSubstr("by code_line_ns")));
+    EXPECT_THAT([&] { set_parameters(soc, "strip_cycles=9"); }, ThrowsMessage<InputError>(HasSubstr("miss_line_ns")));
     EXPECT_THAT([] { parse_soc("format_version = 2\nbase = '910B2'\n[fitted]\nblock_setup_cycles = 1", "f"); },
                 ThrowsMessage<InputError>(HasSubstr("by scalar_cycles")));
 }
@@ -131,11 +133,11 @@ TEST(Soc, MatchesTheVendorsPlatformFiles) {
     EXPECT_EQ(rows.size(), builtin_soc_names().size());
     for (const test::Row& row : rows) {
         const Soc soc = load_soc(row.at("soc"));
-        for (const Figure& figure : soc_figures()) {
-            const std::string key(figure.key);
+        for (const Parameter& parameter : soc_parameters()) {
+            const std::string key(parameter.key);
             const bool configured = soc.evidence.at(key) == Evidence::chip && row.contains(key) && !row.at(key).empty();
             if (configured && !(soc.is_310p() && key == "vector_cores")) {
-                EXPECT_EQ(figure.of(soc), std::stod(row.at(key))) << soc.name << " " << key;
+                EXPECT_EQ(parameter.of(soc), std::stod(row.at(key))) << soc.name << " " << key;
             }
         }
     }

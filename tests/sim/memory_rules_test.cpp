@@ -29,8 +29,9 @@ protected:
 
     /// Leaves the shared path as the only limit of a load.
     void speed_up_cores() {
-        set_figures(soc, "miss_line_ns=0,ub_load_bytes_per_cycle=4096,load_latency=0,dram_latency=0,min_load_cycles=0");
-        set_figures(soc, "shared_line_cycles=0");
+        set_parameters(soc,
+                       "miss_line_ns=0,ub_load_bytes_per_cycle=4096,load_latency=0,dram_latency=0,min_load_cycles=0");
+        set_parameters(soc, "shared_line_cycles=0");
     }
 };
 
@@ -58,7 +59,7 @@ TEST_F(MemoryRule, AShortRequestWeighsMoreOnThePathThanItsBytes) {
 
 TEST_F(MemoryRule, HitsAndMissesTakeTurnsOnOnePath) {
     speed_up_cores();
-    set_figures(soc, "miss_path_share=0.85");
+    set_parameters(soc, "miss_path_share=0.85");
     const auto miss_after_hit_of = [&](Bytes bytes) {
         return on_cores(2, [&](Count core) {
             return Code{core == 0 ? to_ub(activation_region, bytes) : to_ub(weight_region, chunk)};
@@ -73,7 +74,7 @@ TEST_F(MemoryRule, HitsAndMissesTakeTurnsOnOnePath) {
 TEST_F(MemoryRule, AMissWaitsForTheWriteBacksThatAreDueInARunningModelOnly) {
     speed_up_cores();
     const Code code{store(chunk), Barrier{}, to_ub(weight_region, chunk)};
-    set_figures(soc, "store_latency=0,store_bytes_per_cycle=4096");
+    set_parameters(soc, "store_latency=0,store_bytes_per_cycle=4096");
     const Cycles storing = chunk / soc.l2_write_bytes_per_cycle;
     const Cycles fetching = chunk / dram_rate();
     EXPECT_CYCLES(on_vector(code), soc.write_back_cost * fetching + fetching);
@@ -89,7 +90,7 @@ TEST_F(MemoryRule, AMissWaitsForTheWriteBacksThatAreDueInARunningModelOnly) {
 }
 
 TEST_F(MemoryRule, RewritingALineDirtiesNothingNew) {
-    set_figures(soc, "allocate_latency=1000");
+    set_parameters(soc, "allocate_latency=1000");
     const Cycles each = chunk / soc.store_bytes_per_cycle + soc.store_latency;
     EXPECT_CYCLES(on_vector({store(chunk), Barrier{}, store(chunk)}), 2 * each + 1000);
     EXPECT_EQ(timing.traffic.dram_written, chunk);
@@ -114,7 +115,7 @@ TEST_F(MemoryRule, StoresWaitForWriteBacksOnceTheBufferIsFull) {
 }
 
 TEST_F(MemoryRule, AStoreQueuesBehindTheLoadsOfItsOwnTimeAndNotOfItsPlaceInTheStream) {
-    set_figures(soc, "dram_gb_s=10,store_bytes_per_cycle=4096,store_latency=0,write_back_cost=0");
+    set_parameters(soc, "dram_gb_s=10,store_bytes_per_cycle=4096,store_latency=0,write_back_cost=0");
     const Cycles loading = chunk / dram_rate();
     const Cycles alone = chunk / soc.l2_write_bytes_per_cycle;
     // Core 1 issues its store at once, but it starts only after the vector work. Core 0 loads in the meantime.
@@ -161,7 +162,7 @@ TEST_F(MemoryRule, CoresThatReadOneLinePastL2SlowDramDown) {
 }
 
 TEST_F(MemoryRule, LatencyGrowsWithTheLaunchUntilItFillsTheChip) {
-    set_figures(soc, "busy_latency=240");
+    set_parameters(soc, "busy_latency=240");
     const auto latency_with = [&](Count cores) {
         return on_cores(cores, [&](Count core) { return core == 0 ? Code{to_ub(activation_region, 32)} : Code{}; }) -
                soc.min_load_cycles;
@@ -195,7 +196,7 @@ TEST_F(MemoryRule, ARepeatLastsAsLongAsItsBusiestBankGroupNeeds) {
     EXPECT_CYCLES(per_repeat(scattered(144)), 8);
     EXPECT_CYCLES(per_repeat(scattered(145)), 1);
 
-    set_figures(soc, "ub_bank_groups=0");
+    set_parameters(soc, "ub_bank_groups=0");
     EXPECT_CYCLES(per_repeat(add_at(0, 64 * kib + 256, 128 * kib)), soc.two_input_repeat_cycles);
 }
 
@@ -208,16 +209,16 @@ TEST_F(MemoryRule, TheScalarUnitMissesOnceForEachLineOfItsCache) {
     EXPECT_CYCLES(reading({0, 60, 4}), 1);
     EXPECT_CYCLES(reading({0, 64, 0}), 2);
     EXPECT_CYCLES(reading({0, soc.scalar_cache_bytes, 0}), 3);
-    set_figures(soc, "scalar_cache_bytes=0");
+    set_parameters(soc, "scalar_cache_bytes=0");
     EXPECT_CYCLES(reading({0, 0}), 2);
 }
 
 TEST_F(MemoryRule, OnlyACoreThatStartsColdFetchesItsCodeAndWaitsForItsArguments) {
     const ScalarWork line{128, ScalarWork::Kind::start_up};
     const Cycles fetched = on_cube({line, line});
-    set_figures(soc, "first_access_latency=1000");
+    set_parameters(soc, "first_access_latency=1000");
     EXPECT_CYCLES(on_cube({line, line}), fetched + 1000);
-    set_figures(soc, "core_launch_us=1");
+    set_parameters(soc, "core_launch_us=1");
     options.warm_code = true;
     EXPECT_CYCLES(on_cube({line, line}, 24), 24 * soc.clock_mhz + 256 * soc.scalar_cycles);
     EXPECT_CYCLES(timing.time_on(Cause::launch), timing.duration_us);

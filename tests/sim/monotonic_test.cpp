@@ -1,6 +1,6 @@
 // A better chip or a warmer cache never makes a call slower, but for the jitter of cores that meet in another order.
 #include "kernels/quant_matmul/generate.hpp"
-#include "model/chip/soc_figures.hpp"
+#include "model/chip/soc_parameters.hpp"
 #include "sim/simulator.hpp"
 #include "tests/support/harness.hpp"
 
@@ -34,20 +34,22 @@ void for_random_layers(int count, Check check) {
 }
 
 TEST(Monotonic, MoreBandwidthOrLessLatencyNeverCostsTime) {
-    std::vector<std::pair<Figure, bool>> figures;  // with whether more is better
-    for (const Figure& figure : soc_figures()) {
-        if (figure.key == "dram_gb_s" || figure.key.ends_with("_per_cycle")) figures.emplace_back(figure, true);
-        if (figure.key.ends_with("_latency") || figure.key.ends_with("_ns")) figures.emplace_back(figure, false);
+    std::vector<std::pair<Parameter, bool>> parameters;  // with whether more is better
+    for (const Parameter& parameter : soc_parameters()) {
+        if (parameter.key == "dram_gb_s" || parameter.key.ends_with("_per_cycle"))
+            parameters.emplace_back(parameter, true);
+        if (parameter.key.ends_with("_latency") || parameter.key.ends_with("_ns"))
+            parameters.emplace_back(parameter, false);
     }
     for_random_layers(240, [&](const Soc& soc, const Program& program, std::mt19937_64& random) {
         const double before = simulate_program(soc, program).duration_us;
         for (int change = 0; change < 3; ++change) {
-            const auto& [figure, more_is_better] = figures[random() % figures.size()];
+            const auto& [parameter, more_is_better] = parameters[random() % parameters.size()];
             const double factor = std::array{1.05, 1.3, 3.0}[change];
             Soc better = soc;
-            set_figure(better, figure.key, figure.of(soc) * (more_is_better ? factor : 1 / factor));
+            set_parameter(better, parameter.key, parameter.of(soc) * (more_is_better ? factor : 1 / factor));
             EXPECT_LE(simulate_program(better, program).duration_us, before * allowed_jitter)
-                << figure.key << " " << figure.of(better);
+                << parameter.key << " " << parameter.of(better);
         }
     });
 }

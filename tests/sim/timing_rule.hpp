@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "model/chip/soc_figures.hpp"
+#include "model/chip/soc_parameters.hpp"
 #include "sim/simulator.hpp"
 #include "tests/sim/event_log.hpp"
 #include "tests/support/programs.hpp"
@@ -15,8 +15,8 @@ namespace cubesim::test {
 class TimingRule : public testing::Test {
 protected:
     TimingRule() {
-        set_figures(soc, "launch_us=0,core_launch_us=0,issue_cycles=0,vector_issue_cycles=0");
-        set_figures(soc, "busy_latency=0,first_access_latency=0,allocate_latency=0,miss_path_share=1");
+        set_parameters(soc, "launch_us=0,core_launch_us=0,issue_cycles=0,vector_issue_cycles=0");
+        set_parameters(soc, "busy_latency=0,first_access_latency=0,allocate_latency=0,miss_path_share=1");
     }
 
     Cycles cycles_of(const Program& program) {

@@ -1,4 +1,4 @@
-// Each timing rule on a few instructions, against cycles worked out from the SoC's figures.
+// Each timing rule on a few instructions, against cycles worked out from the SoC's parameters.
 #include "base/error.hpp"
 #include "tests/sim/timing_rule.hpp"
 
@@ -45,7 +45,7 @@ TEST_F(TimingRule, AFullQueueHoldsUpTheOtherPipes) {
 }
 
 TEST_F(TimingRule, TheScalarUnitTakesTimeToIssueAndToSetUp) {
-    set_figures(soc, "issue_cycles=600,vector_issue_cycles=100,launch_us=1,core_launch_us=0.5");
+    set_parameters(soc, "issue_cycles=600,vector_issue_cycles=100,launch_us=1,core_launch_us=0.5");
     const Cycles launch = 1.5 * soc.clock_mhz;
     EXPECT_CYCLES(on_cube({step, step}), launch + 1200 + 512 + soc.mmad_latency);
     EXPECT_CYCLES(on_vector({VectorOp{.from = DType::int32, .lanes = 64}}), launch + 100 + 1 + soc.vector_latency);
@@ -56,7 +56,7 @@ TEST_F(TimingRule, TheScalarUnitTakesTimeToIssueAndToSetUp) {
 }
 
 TEST_F(TimingRule, LoneVectorCoresAreStartedInPairs) {
-    set_figures(soc, "core_launch_us=1");
+    set_parameters(soc, "core_launch_us=1");
     EXPECT_CYCLES(cycles_of(program_of({{CoreKind::vector, {}}}, 7)), 4 * soc.clock_mhz);
     EXPECT_CYCLES(cycles_of(program_of({{CoreKind::cube, {}}, {CoreKind::vector, {}}}, 7)), 7 * soc.clock_mhz);
 }
@@ -126,24 +126,24 @@ TEST_F(TimingRule, ALaunchFindsInL2WhatEarlierOnesReadOrWrote) {
 }
 
 TEST_F(TimingRule, CoresShareTheBandwidthOfDramAndOfL2) {
-    set_figures(soc, "same_address_cost=1");
+    set_parameters(soc, "same_address_cost=1");
     EXPECT_CYCLES(on_cube({load(weight_region, chunk, 0, true)}, 24),
                   24 * chunk / dram_rate() + soc.load_latency + soc.dram_latency);
-    set_figures(soc, "shared_line_cycles=0");
+    set_parameters(soc, "shared_line_cycles=0");
     EXPECT_CYCLES(on_cube({load(activation_region, chunk)}, 24),
                   24 * chunk / soc.l2_read_bytes_per_cycle + soc.load_latency);
-    set_figures(soc, "l2_write_bytes_per_cycle=500");
+    set_parameters(soc, "l2_write_bytes_per_cycle=500");
     EXPECT_CYCLES(on_cube({write_out(128, 128)}, 24), 24 * chunk / 500.0);
 }
 
 TEST_F(TimingRule, ReadersOfOneLineTakeTurns) {
-    set_figures(soc, "l2_read_bytes_per_cycle=1e6,shared_line_cycles=1");
+    set_parameters(soc, "l2_read_bytes_per_cycle=1e6,shared_line_cycles=1");
     EXPECT_CYCLES(on_cube({load(activation_region, chunk)}, 24),
                   24.0 * chunk / soc.l2_line_bytes * soc.shared_line_cycles + soc.load_latency);
 }
 
 TEST_F(TimingRule, L2DropsWhatWasUsedLeastRecentlyAndWritesOutputBack) {
-    set_figures(soc, "l2_bytes=1048576");
+    set_parameters(soc, "l2_bytes=1048576");
     options.cold_activations = true;
     const auto sweep_twice = [&](Count chunks) {
         Code code;
@@ -227,14 +227,14 @@ TEST_F(TimingRule, ACrossCoreWaitEndsWhenTheSettersPipeHasDrained) {
 }
 
 TEST_F(TimingRule, ABarrierOfTheWholeChipWaitsForTheLastCore) {
-    set_figures(soc, "core_launch_us=1,cross_flag_latency=0");
+    set_parameters(soc, "core_launch_us=1,cross_flag_latency=0");
     on_cube({CrossSet{mte3, 0, "", Scope::chip}, CrossWait{0, "", Scope::chip}}, 3);
     EXPECT_CYCLES(timing.counters.aicore_time_us, (2 + 1 + 0) / 3.0);
 }
 
 TEST_F(TimingRule, The310pLeavesL0cThroughItsVectorUnit) {
     soc = load_soc("310P3");
-    set_figures(soc, "launch_us=0,core_launch_us=0,vector_issue_cycles=0");
+    set_parameters(soc, "launch_us=0,core_launch_us=0,vector_issue_cycles=0");
     EXPECT_CYCLES(cycles_of(program_of({{CoreKind::unified, {L0cToUb{0, 0, 4, 32}}}})),
                   2048 / soc.sums_per_cycle + soc.vector_latency);
 }

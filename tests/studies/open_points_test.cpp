@@ -1,7 +1,7 @@
 // What cubesim assumes where only a device can tell, through the whole modelled chip. See docs/numerics.md.
 #include <gtest/gtest.h>
 
-#include "model/chip/soc_figures.hpp"
+#include "model/chip/soc_parameters.hpp"
 #include "studies/probe/cases.hpp"
 #include "studies/run/planning.hpp"
 
@@ -50,7 +50,7 @@ TEST(OpenPoints, SaturationModeChangesOnlyTheNan) {
 
 TEST(OpenPoints, The310pCanKeepSixteenBitsOfItsSums) {
     Soc soc = load_soc("310P3");
-    set_figures(soc, "sum_significant_bits=16");
+    set_parameters(soc, "sum_significant_bits=16");
     EXPECT_EQ(answers_on(soc).at("O1-1"), 0xEC00U);
 }
 

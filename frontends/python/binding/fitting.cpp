@@ -1,4 +1,4 @@
-// What calibration needs: a profile's cases, their times under trial figures, and the statistics of their errors.
+// What calibration needs: a profile's cases, their times under trial parameters, and the statistics of their errors.
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/tuple.h>
 

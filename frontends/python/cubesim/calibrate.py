@@ -64,13 +64,13 @@ def calibrate(fitter: Fitter, fold_count: int) -> Document:
         for case in fitter.cases
     }
 
-    def record(stage: str, cases: Sequence[Case], figures: dict[str, float]) -> None:
-        for case, simulated in zip(cases, fitter.simulate(cases, figures), strict=True):
+    def record(stage: str, cases: Sequence[Case], parameters: dict[str, float]) -> None:
+        for case, simulated in zip(cases, fitter.simulate(cases, parameters), strict=True):
             rows[case][f"{stage}_us"] = simulated["duration_us"]
 
-    figures = fitter.fit()
+    parameters = fitter.fit()
     record("before", fitter.cases, fitter.start)
-    record("fitted", fitter.cases, figures)
+    record("fitted", fitter.cases, parameters)
     folds = folds_of(fitter.cases, fold_count)
     validated = len(folds) > 1
     stages = [stage for stage in STAGES if validated or stage != "cross_validated"]
@@ -87,7 +87,7 @@ def calibrate(fitter: Fitter, fold_count: int) -> Document:
     }
     return {
         **{key: fitter.description[key] for key in ("format_version", "command", "soc", "notes", "warnings")},
-        "figures": {name: {"before": fitter.start[name], "after": value} for name, value in figures.items()},
+        "figures": {name: {"before": fitter.start[name], "after": value} for name, value in parameters.items()},
         "spread": spread_of(fitter, {case: row[f"{stages[-1]}_us"] for case, row in rows.items()}, validated),
         "error": {stage: statistics(table, stage) for stage in stages},
         "error_by_class": {
@@ -99,8 +99,8 @@ def calibrate(fitter: Fitter, fold_count: int) -> Document:
 
 def print_summary(document: Document, out: Path) -> None:
     print(f"{document['soc']}, fitted to {len(document['rows'])} shapes\n\n{'Figure':<28}{'Before':>10}{'After':>10}")
-    for name, figure in document["figures"].items():
-        print(f"{name:<28}{figure['before']:>10g}{figure['after']:>10g}")
+    for name, parameter in document["figures"].items():
+        print(f"{name:<28}{parameter['before']:>10g}{parameter['after']:>10g}")
     print(f"\n{'Mean error (p90)':<28}" + "".join(f"{STAGES[stage]:>24}" for stage in document["error"]))
     for name, stages in {"all": document["error"], **document["error_by_class"]}.items():
         print(
@@ -143,8 +143,8 @@ def run(arguments: argparse.Namespace) -> None:
     fitter = Fitter(profile, arguments.fit and arguments.fit.split(","))
     document = calibrate(fitter, arguments.folds)
     device_runs = judge(document, int(fitter.description["figures"]["device_runs"]["value"]))
-    figures = {name: figure["after"] for name, figure in document["figures"].items()}
-    profile.write_soc(arguments.out, settings_of(figures | document["spread"]), device_runs)
+    parameters = {name: parameter["after"] for name, parameter in document["figures"].items()}
+    profile.write_soc(arguments.out, settings_of(parameters | document["spread"]), device_runs)
     for warning in document["warnings"]:
         print(f"cubesim: warning: {warning}", file=sys.stderr)
     if arguments.json:

@@ -1,6 +1,6 @@
-"""Fits an SoC's figures to measured times and pipe counters, by robust Gauss-Newton steps on logarithms.
+"""Fits an SoC's parameters to measured times and pipe counters, by robust Gauss-Newton steps on logarithms.
 
-Simulations are what costs. The slopes of all cases take one pass for each figure, so they are measured seldom, and
+Simulations are what costs. The slopes of all cases take one pass for each parameter, so they are measured seldom, and
 shared by every step and every fold. Errors always come from real simulation.
 """
 
@@ -18,7 +18,7 @@ from cubesim import _core
 from cubesim.errors import InputError
 
 Array = NDArray[np.float64]
-Figures = dict[str, float]
+Parameters = dict[str, float]
 
 # Durations alone cannot tell latencies from scalar work, so each counter of the profiler has a say too.
 WEIGHTS = {
@@ -36,7 +36,7 @@ WEIGHTS = {
     "aiv_mte3_us": 0.02,
 }
 NOISE = 0.03  # smaller errors count as squares, and larger ones as they are, so that outliers pull no harder
-PULL_TO_START = 0.25  # keeps a figure that the cases say little about near where it was
+PULL_TO_START = 0.25  # keeps a parameter that the cases say little about near where it was
 LONG_US = 150.0  # such cases take long to simulate, and their repeats say the same
 LARGEST_CHANGE = 8.0
 SLOPE_STEP = 0.08  # wide enough to step over the small jumps of an event simulation
@@ -67,8 +67,8 @@ class Case:
         return self.source, self.layer, self.accuracy_class
 
 
-def settings_of(figures: Mapping[str, float]) -> str:
-    return ",".join(f"{name}={value}" for name, value in figures.items())
+def settings_of(parameters: Mapping[str, float]) -> str:
+    return ",".join(f"{name}={value}" for name, value in parameters.items())
 
 
 def votes_of(cases: Sequence[Case]) -> dict[Case, float]:
@@ -93,22 +93,24 @@ def folds_of(cases: Sequence[Case], count: int) -> list[list[Case]]:
 
 
 class Fitter:
-    """Works on the logarithms of the figures' changes from `start`."""
+    """Works on the logarithms of the parameters' changes from `start`."""
 
     def __init__(self, profile: _core.FittingCases, names: Sequence[str] | None) -> None:
         self.profile = profile
         self.description = json.loads(profile.describe())
-        figures = self.description["figures"]
-        fitted = [name for name, figure in figures.items() if figure["fitted"]]
+        parameters = self.description["figures"]
+        fitted = [name for name, parameter in parameters.items() if parameter["fitted"]]
         for name in names or ():
-            if name not in figures:
+            if name not in parameters:
                 profile.simulate([], f"{name}=0")  # refuses it, and says what replaced a retired name
-            if not figures[name]["continuous"]:
+            if not parameters[name]["continuous"]:
                 raise InputError(f"{name} is not a rate or a time of this SoC; `cubesim socs NAME` lists them")
-        self.start = {name: figures[name]["value"] for name in names or fitted if figures[name]["value"] > 0}
-        figures["dram_gb_s"]["highest"] = max(figures["dram_peak_gb_s"]["value"], figures["dram_gb_s"]["value"])
+        self.start = {name: parameters[name]["value"] for name in names or fitted if parameters[name]["value"] > 0}
+        parameters["dram_gb_s"]["highest"] = max(
+            parameters["dram_peak_gb_s"]["value"], parameters["dram_gb_s"]["value"]
+        )
         lowest, highest = (
-            np.array([figures[name][end] / value for name, value in self.start.items()])
+            np.array([parameters[name][end] / value for name, value in self.start.items()])
             for end in ("lowest", "highest")
         )
         self.lowest = np.log(np.maximum(lowest, 1 / LARGEST_CHANGE))
@@ -130,12 +132,12 @@ class Fitter:
             raise InputError(f"nothing can be fitted for {self.description['soc']}: name the profile's chip with --soc")
         self.votes = delegated_votes(self.cases)
         self.known: dict[str, dict[int, dict[str, float]]] = {}
-        self.slopes: dict[Case, Array] = {}  # of each quantity, by figure
+        self.slopes: dict[Case, Array] = {}  # of each quantity, by parameter
         self.slopes_at = np.full(len(self.start), np.inf)
 
-    def simulate(self, cases: Sequence[Case], figures: Figures) -> list[dict[str, float]]:
+    def simulate(self, cases: Sequence[Case], parameters: Parameters) -> list[dict[str, float]]:
         """For each case: duration_us, the low_us and high_us of its interval, and the counters."""
-        settings = settings_of(figures)
+        settings = settings_of(parameters)
         known = self.known.setdefault(settings, {})
         longest_first = sorted(cases, key=lambda case: -case.measured_us)
         missing = [case.index for case in longest_first if case.index not in known]
@@ -143,31 +145,31 @@ class Fitter:
             known[index] = dict(zip(self.description["quantities"], values, strict=True))
         return [known[case.index] for case in cases]
 
-    def fit(self, guess: Figures | None = None) -> Figures:
-        """The best figures for all cases. A `guess` only shortens the way there."""
-        return self.figures_at(self.descend(list(self.votes), self.logarithms_of(guess or self.start)))
+    def fit(self, guess: Parameters | None = None) -> Parameters:
+        """The best parameters for all cases. A `guess` only shortens the way there."""
+        return self.parameters_at(self.descend(list(self.votes), self.logarithms_of(guess or self.start)))
 
-    def refit_without(self, held_out: Sequence[Case]) -> Figures:
-        """The best figures for the other cases. It uses the slopes that fit() left, which no measurement enters."""
+    def refit_without(self, held_out: Sequence[Case]) -> Parameters:
+        """The best parameters for the other cases. It uses the slopes that fit() left, which no measurement enters."""
         training = [case for case in self.votes if case not in held_out]
-        return self.figures_at(self.descend(training, self.logarithms_of(self.start), keep_slopes=True))
+        return self.parameters_at(self.descend(training, self.logarithms_of(self.start), keep_slopes=True))
 
-    def figures_at(self, point: Array) -> Figures:
-        figures = self.description["figures"]
+    def parameters_at(self, point: Array) -> Parameters:
+        parameters = self.description["figures"]
         values = zip(self.start, np.array(list(self.start.values())) * np.exp(point), strict=True)
         return {
-            name: min(max(float(f"{value:.4g}"), figures[name]["lowest"]), figures[name]["highest"])
+            name: min(max(float(f"{value:.4g}"), parameters[name]["lowest"]), parameters[name]["highest"])
             for name, value in values
         }
 
-    def logarithms_of(self, figures: Figures) -> Array:
-        changes = [math.log(figures[name] / value) for name, value in self.start.items()]
+    def logarithms_of(self, parameters: Parameters) -> Array:
+        changes = [math.log(parameters[name] / value) for name, value in self.start.items()]
         point: Array = np.clip(changes, self.lowest, self.highest)
         return point
 
     def errors_at(self, cases: Sequence[Case], point: Array) -> Array:
         """By case and quantity; 0 for a quantity that was not measured, or that we do not have."""
-        simulated = self.simulate(cases, self.figures_at(point))
+        simulated = self.simulate(cases, self.parameters_at(point))
         return np.array(
             [
                 [

@@ -14,14 +14,14 @@ constexpr Bytes large_request = 512;
 constexpr double l2_requests_at_once = 4;
 constexpr double collision_cycles = 0.03;
 
-struct BandwidthFigures {
+struct BandwidthParameters {
     double clock_ghz;
     double dram_rate;
     double core_dram_rate;
 };
 
-BandwidthFigures platform_of(const Sharing& sharing) {
-    return sharing.full_l2 ? BandwidthFigures{1.8, 850, 37} : BandwidthFigures{1.5, 530, 27};
+BandwidthParameters platform_of(const Sharing& sharing) {
+    return sharing.full_l2 ? BandwidthParameters{1.8, 850, 37} : BandwidthParameters{1.5, 530, 27};
 }
 
 struct Bus {
@@ -142,7 +142,7 @@ double l2_rate(const TileRows& tile, const Requests& requests, const Sharing& sh
 
 ReadRates estimate_read_rates(const TileRows& tile, const Sharing& sharing) {
     const Requests requests = read_requests(tile);
-    const BandwidthFigures platform = platform_of(sharing);
+    const BandwidthParameters platform = platform_of(sharing);
     const double useful = static_cast<double>(tile.bytes()) / requests.bytes;
     return {l2_rate(tile, requests, sharing, l2_read_bus),
             std::min({platform.dram_rate / sharing.cores, platform.core_dram_rate,

@@ -1,4 +1,4 @@
-// The figures of an SoC description by name, for files, --set and calibration.
+// The parameters of an SoC description by name, for files, --set and calibration.
 #pragma once
 
 #include <span>
@@ -9,7 +9,7 @@
 
 namespace cubesim {
 
-struct Figure {
+struct Parameter {
     std::string_view key;
     std::variant<std::int64_t Soc::*, double Soc::*> member;
     double lowest;
@@ -19,17 +19,17 @@ struct Figure {
     double of(const Soc& soc) const;
 };
 
-std::span<const Figure> soc_figures();
+std::span<const Parameter> soc_parameters();
 
 /// Throws InputError for an unknown key.
-const Figure& figure_named(std::string_view key);
+const Parameter& parameter_named(std::string_view key);
 
 std::string_view name_of(Evidence evidence);
 
 /// Throws InputError for an unknown key or a value out of range.
-void set_figure(Soc& soc, std::string_view key, double value);
+void set_parameter(Soc& soc, std::string_view key, double value);
 
 /// "key=value,..."
-void set_figures(Soc& soc, std::string_view settings);
+void set_parameters(Soc& soc, std::string_view settings);
 
 }  // namespace cubesim
