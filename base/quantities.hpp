@@ -15,11 +15,11 @@ constexpr Bytes kib = 1024;
 constexpr Bytes mib = 1024 * kib;
 
 /// The unit of every on-chip address and transfer.
-constexpr Bytes block_bytes = 32;
+constexpr Bytes data_block_bytes = 32;
 
 /// A fractal, the cube's operand, is 16 rows of one block each, whatever its type.
 constexpr Elements fractal_rows = 16;
-constexpr Bytes fractal_bytes = fractal_rows * block_bytes;
+constexpr Bytes fractal_bytes = fractal_rows * data_block_bytes;
 
 /// A result fractal is 16 x 16 int32 sums.
 constexpr Bytes sum_bytes = 4;

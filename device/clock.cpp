@@ -34,7 +34,7 @@ void Clock::skip_unless_watched() {
     }
 }
 
-Instant Clock::add(Step step) {
+Instant Clock::add(Derivation step) {
     while (waiting_bytes_ > max_waiting_bytes) take_oldest_step();
     waiting_bytes_ += step.bytes;
     step.result.picoseconds_ = std::make_shared<std::optional<Count>>();
@@ -50,7 +50,7 @@ Count Clock::picoseconds_at(const Instant& instant) {
 /// A step only uses older ones, so the oldest can always be taken.
 void Clock::take_oldest_step() {
     const auto known = [](const Instant& instant) { return instant.picoseconds_ ? instant.picoseconds_->value() : 0; };
-    const Step& step = steps_.front();
+    const Derivation& step = steps_.front();
     const Count duration = step.duration_us ? std::llround(step.duration_us() * picoseconds_per_us) : 0;
     *step.result.picoseconds_ = std::max(known(step.first), known(step.second)) + duration;
     waiting_bytes_ -= step.bytes;

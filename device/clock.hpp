@@ -37,7 +37,7 @@ public:
 
 private:
     /// result = max(first, second) + duration
-    struct Step {
+    struct Derivation {
         Instant result;
         Instant first;
         Instant second;
@@ -45,11 +45,11 @@ private:
         Bytes bytes = 0;
     };
 
-    Instant add(Step step);
+    Instant add(Derivation step);
     Count picoseconds_at(const Instant& instant);
     void take_oldest_step();
 
-    std::deque<Step> steps_;
+    std::deque<Derivation> steps_;
     Bytes waiting_bytes_ = 0;
     ClockWatch watch_ = std::make_shared<bool>();
 };

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "device/turn.hpp"
+#include "device/runtime_lock.hpp"
 
 namespace cubesim::device {
 namespace {

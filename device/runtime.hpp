@@ -1,6 +1,6 @@
 // What a process has on its devices, and the rules on who may use what. A context belongs to a device, a stream or an
 // event to a context, and memory to a device; each goes when its owner does. All devices have the same chip.
-// Every call needs a Turn, and throws InputError for a mistake.
+// Every call needs a RuntimeLock, and throws InputError for a mistake.
 #pragma once
 
 #include "device/history.hpp"

@@ -28,7 +28,7 @@ struct PlannedCall {
     const Timing& timing(Warmth warmth);
 };
 
-/// Its const members may be called outside a Turn.
+/// Its const members may be called outside a RuntimeLock.
 class Session {
 public:
     using Warn = void (*)(const std::string& message);

@@ -20,7 +20,7 @@ std::string_view name_of(Status status) {
 }
 
 Shape nz_storage_shape(const Shape& matrix, Bytes element_bytes) {
-    const Elements per_block = block_bytes / element_bytes;
+    const Elements per_block = data_block_bytes / element_bytes;
     Shape storage = batch_of(matrix);
     storage.insert(storage.end(), {ceil_div(columns_of(matrix), per_block), ceil_div(rows_of(matrix), fractal_rows),
                                    fractal_rows, per_block});

@@ -39,7 +39,7 @@ struct Explanation {
 };
 
 /// A value on the way to an output element.
-struct Step {
+struct Intermediate {
     std::string what;
     double value = 0;
 };
@@ -58,7 +58,7 @@ public:
     }
 
     /// How one of our elements came about, rounding by rounding.
-    virtual std::vector<Step> path(std::string_view /*slot*/, Elements /*index*/) const { return {}; }
+    virtual std::vector<Intermediate> path(std::string_view /*slot*/, Elements /*index*/) const { return {}; }
 
     /// The first output as the API page's formula gives it, rounded once; empty if there is no such formula.
     virtual Tensor documented_output() const { return {}; }

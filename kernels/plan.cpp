@@ -50,7 +50,7 @@ void Plan::execute(const CheckedProgram& program, const Tensors& tensors, const 
     execute_program(program, std::move(regions), options, plain);
 }
 
-void Plan::block_inputs(Tensors& inputs) const {
+void Plan::convert_inputs_to_nz(Tensors& inputs) const {
     for (const TensorUse& use : uses) {
         if (!use.slot.is_output()) inputs.set(use.slot, in_format(inputs[use.slot], use.format));
     }

@@ -83,7 +83,7 @@ public:
     virtual void compute(const Tensors& tensors, const ValueOptions& options) const;
 
     /// Converts plain inputs to the formats that `uses` names.
-    virtual void block_inputs(Tensors& inputs) const;
+    virtual void convert_inputs_to_nz(Tensors& inputs) const;
 
     /// Made-up inputs whose outputs spread over their type's range. By default they are uniform.
     virtual Tensors random_inputs(std::uint64_t seed) const;

@@ -95,7 +95,7 @@ Cost cost_of(const VectorOp& op, const Soc& soc) {
 }
 
 Cost cost_of(const Gather& op, const Soc& soc) {
-    return {Cause::vector, op.rows * round_up(op.columns, block_bytes) / soc.shuffle_bytes_per_cycle,
+    return {Cause::vector, op.rows * round_up(op.columns, data_block_bytes) / soc.shuffle_bytes_per_cycle,
             soc.vector_latency};
 }
 
@@ -159,7 +159,7 @@ Transfer transfer_of(const Nd2Nz& op, const Soc& soc) {
     load.bypass_l2 = op.bypass_l2;
 
     // Rows without gaps are read as one stretch, and have to be shifted only if they are not whole blocks.
-    if (op.rows > 1 && op.pitch % (has_no_gaps(source) ? block_bytes : shortest_request) != 0) {
+    if (op.rows > 1 && op.pitch % (has_no_gaps(source) ? data_block_bytes : shortest_request) != 0) {
         const double shifted =
             has_no_gaps(source) ? load.requests.bytes / shortest_request : requests_made(load.requests);
         load.cost.busy += shifted * soc.unaligned_row_cycles;

@@ -23,7 +23,7 @@ struct BlockWalk {
 
 /// The hardware cuts a single long repeat into contiguous ones.
 BlockWalk walk_of(const VectorOp& op, const VectorOperand& operand, Bytes bytes) {
-    const Count blocks = ceil_div(bytes, block_bytes);
+    const Count blocks = ceil_div(bytes, data_block_bytes);
     return {operand.start, operand.block_pitch == 0 ? 1 : blocks, operand.block_pitch,
             op.repeats == 1 ? blocks * operand.block_pitch : operand.pitch};
 }
@@ -35,7 +35,7 @@ public:
 
     GroupUse& add(const BlockWalk& walk, Count repeat) {
         for (Count block = 0; block < walk.blocks; ++block) {
-            const auto group = static_cast<std::size_t>(walk.address(repeat, block) / block_bytes % groups_);
+            const auto group = static_cast<std::size_t>(walk.address(repeat, block) / data_block_bytes % groups_);
             turns = std::max<Count>(turns, ++uses_[group]);
             used.set(group);
         }
@@ -74,7 +74,7 @@ Cycles bank_cycles_per_repeat(const VectorOp& op, const Soc& soc) {
     const Count min_turns = std::max<Count>(GroupUse(groups).add(result, 0).turns, is_disturbed ? 2 : 1);
 
     // Only two sources that advance at different rates make one repeat unlike the next.
-    const Count drift = b.blocks == 0 ? 0 : (a.step - b.step) / block_bytes;
+    const Count drift = b.blocks == 0 ? 0 : (a.step - b.step) / data_block_bytes;
     const Count period = std::clamp<Count>(repeats, 1, groups / std::gcd(drift, groups));
     Cycles cycles = 0;
     for (Count repeat = 0; repeat < period; ++repeat) {

@@ -33,12 +33,12 @@ bool has_blocked_shape(const ProfiledTensor& tensor, Elements block_elements) {
 
 /// For a table without formats. The 310P's activations and output are blocked too.
 void infer_formats(LaunchDescription& launch) {
-    if (launch.inputs.size() < 2 || !has_blocked_shape(launch.inputs[1], block_bytes)) return;
+    if (launch.inputs.size() < 2 || !has_blocked_shape(launch.inputs[1], data_block_bytes)) return;
     launch.inputs[1].format = Format::nz;
-    if (!has_blocked_shape(launch.inputs[0], block_bytes)) return;
+    if (!has_blocked_shape(launch.inputs[0], data_block_bytes)) return;
     launch.inputs[0].format = Format::nz;
     for (ProfiledTensor& output : launch.outputs) {
-        if (has_blocked_shape(output, fractal_rows) || has_blocked_shape(output, block_bytes))
+        if (has_blocked_shape(output, fractal_rows) || has_blocked_shape(output, data_block_bytes))
             output.format = Format::nz;
     }
 }

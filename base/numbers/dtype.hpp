@@ -49,7 +49,7 @@ constexpr Elements elements_in(Bytes bytes, DType dtype) { return 8 * bytes / ro
 constexpr Bytes size_of(DType dtype) { return bytes_for(1, dtype); }
 
 /// The elements in each row of a fractal. The cube multiplies one fractal by another in each cycle.
-constexpr Elements fractal_depth(DType operands) { return elements_in(block_bytes, operands); }
+constexpr Elements fractal_depth(DType operands) { return elements_in(data_block_bytes, operands); }
 constexpr Count macs_per_cycle(DType operands) { return fractal_rows * fractal_rows * fractal_depth(operands); }
 
 /// For code that is written for int8 alone, as the vendor's tilers and the host's products are.

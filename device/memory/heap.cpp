@@ -39,7 +39,7 @@ void* Heap::allocate(std::optional<DeviceId> device, std::size_t size, Bytes pad
                           capacity);
     }
     const auto requested = static_cast<Bytes>(size);
-    Allocation allocation{0, device, requested, round_up(requested, block_bytes) + padding};
+    Allocation allocation{0, device, requested, round_up(requested, data_block_bytes) + padding};
     const Bytes bytes = bytes_in(allocation.range());
     try {
         if (device) {

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstring>
 
-#include "device/turn.hpp"
+#include "device/runtime_lock.hpp"
 
 namespace cubesim::device {
 namespace {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/numbers/float_environment.hpp"
-#include "device/turn.hpp"
+#include "device/runtime_lock.hpp"
 #include "studies/device_settings.hpp"
 #include "studies/study_options.hpp"
 
@@ -100,7 +100,7 @@ aclError context_call(const char* function, const Body& body) noexcept {
 }
 
 int guarded(const char* function, int invalid, const Body& body) noexcept try {
-    const Turn turn(function);
+    const RuntimeLock lock(function);
     try {
         const DefaultFloatEnvironment environment;
         body();

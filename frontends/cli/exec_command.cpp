@@ -37,13 +37,14 @@ RunResult run_program_file(const std::string& file, const Arguments& arguments) 
 
     std::vector<std::string> read{file};
     for (const auto& [name, path] : inputs) read.push_back(file_of_tensor(path));
-    RunOrder order = order_from(arguments, request, named_files(arguments, "out"), read);
-    order.checked = true;
+    RunOptions run_options = run_options_from(arguments, request, named_files(arguments, "out"), read);
+    run_options.checked = true;
 
     const SharedPlan plan = read_program(file, request);
-    for (const auto& [name, path] : order.outputs) named_tensor(*plan, name, TensorSlot::Kind::output);
-    if (seed) return run(with_random_inputs(plan, *seed), order);
-    return run(inputs.empty() && order.outputs.empty() ? LoadedPlan{plan} : with_input_files(plan, inputs), order);
+    for (const auto& [name, path] : run_options.outputs) named_tensor(*plan, name, TensorSlot::Kind::output);
+    if (seed) return run(with_random_inputs(plan, *seed), run_options);
+    return run(inputs.empty() && run_options.outputs.empty() ? LoadedPlan{plan} : with_input_files(plan, inputs),
+               run_options);
 }
 
 Exit do_exec(const Arguments& arguments) {

@@ -14,8 +14,8 @@ void declare_run(Arguments& arguments) {
 Exit do_run(const Arguments& arguments) {
     arguments.words(0);
     const Request request = arguments.request();
-    const RunOrder order = order_from(arguments, request);
-    show(arguments, run(call_from(arguments, request), order), run_document, print_run);
+    const RunOptions run_options = run_options_from(arguments, request);
+    show(arguments, run(call_from(arguments, request), run_options), run_document, print_run);
     return Exit::done;
 }
 

@@ -52,26 +52,26 @@ void accept_run_order(Arguments& arguments) {
     arguments.accept("check", "", "prove that the instructions have no race");
 }
 
-RunOrder order_from(const Arguments& arguments, const Request& request) {
-    return order_from(arguments, request, tensor_paths(arguments, *request.op, TensorSlot::Kind::output), {});
+RunOptions run_options_from(const Arguments& arguments, const Request& request) {
+    return run_options_from(arguments, request, tensor_paths(arguments, *request.op, TensorSlot::Kind::output), {});
 }
 
-RunOrder order_from(const Arguments& arguments, const Request& request, ByName<std::filesystem::path> outputs,
-                    std::vector<std::string> other_inputs) {
-    RunOrder order{.timing = request.timing,
-                   .values = request.values,
-                   .timed = !arguments.has("no-timing"),
-                   .checked = arguments.has("check"),
-                   .with_activity = arguments.has("json"),
-                   .tracing = request.tracing,
-                   .outputs = std::move(outputs),
-                   .trace = arguments.text("trace"),
-                   .vcd = arguments.text("vcd"),
-                   .profile = arguments.text("profile")};
-    std::vector<std::filesystem::path> written{order.trace, order.vcd, order.profile};
-    for (const auto& [slot, path] : order.outputs) written.push_back(path);
+RunOptions run_options_from(const Arguments& arguments, const Request& request, ByName<std::filesystem::path> outputs,
+                            std::vector<std::string> other_inputs) {
+    RunOptions run_options{.timing = request.timing,
+                           .values = request.values,
+                           .timed = !arguments.has("no-timing"),
+                           .checked = arguments.has("check"),
+                           .with_activity = arguments.has("json"),
+                           .tracing = request.tracing,
+                           .outputs = std::move(outputs),
+                           .trace = arguments.text("trace"),
+                           .vcd = arguments.text("vcd"),
+                           .profile = arguments.text("profile")};
+    std::vector<std::filesystem::path> written{run_options.trace, run_options.vcd, run_options.profile};
+    for (const auto& [slot, path] : run_options.outputs) written.push_back(path);
     check_output_files(arguments, written, std::move(other_inputs));
-    return order;
+    return run_options;
 }
 
 }  // namespace cubesim::cli

@@ -16,8 +16,8 @@ LoadedPlan call_from(const Arguments& arguments, const Request& request);
 void accept_run_order(Arguments& arguments);
 
 /// Refuses outputs that cannot be written, before any work is done.
-RunOrder order_from(const Arguments& arguments, const Request& request);
-RunOrder order_from(const Arguments& arguments, const Request& request, ByName<std::filesystem::path> outputs,
-                    std::vector<std::string> other_inputs);
+RunOptions run_options_from(const Arguments& arguments, const Request& request);
+RunOptions run_options_from(const Arguments& arguments, const Request& request, ByName<std::filesystem::path> outputs,
+                            std::vector<std::string> other_inputs);
 
 }  // namespace cubesim::cli

@@ -113,11 +113,11 @@ Exit do_verify(const Arguments& arguments) {
         throw InputError("--checkpoint goes with a dump's folder; give one weight as --x2 FILE.safetensors:NAME");
     const Request request = arguments.request();
     const VerifyOptions options{arguments.integer("ulp"), request.values};
-    RunOrder order = order_from(arguments, request);
-    order.timed = order.timed && order.needs_timing();
+    RunOptions run_options = run_options_from(arguments, request);
+    run_options.timed = run_options.timed && run_options.needs_timing();
     const LoadedPlan call = call_for_dump(arguments, request);
     const Tensors dumps = dumps_from(arguments, *call.plan);
-    const Verification verification = verify(call, run(call, order).outputs, dumps, options);
+    const Verification verification = verify(call, run(call, run_options).outputs, dumps, options);
     show(arguments, verification, verify_document, print_verify);
     return verification.matches() ? Exit::done : Exit::comparison_failed;
 }

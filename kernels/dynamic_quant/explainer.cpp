@@ -54,9 +54,9 @@ public:
         return best.found();
     }
 
-    std::vector<Step> path(std::string_view slot, Elements index) const override {
+    std::vector<Intermediate> path(std::string_view slot, Elements index) const override {
         const Elements row = slot == out.name ? index / setup_.columns : index;
-        std::vector<Step> steps{{"peak of the row", peaks_[row]}, {"127 / peak", multiplier_of(row)}};
+        std::vector<Intermediate> steps{{"peak of the row", peaks_[row]}, {"127 / peak", multiplier_of(row)}};
         if (slot != out.name) return steps;
         steps.push_back({setup_.smoothed ? "x times its smooth scale" : "x", value_at(index)});
         steps.push_back(

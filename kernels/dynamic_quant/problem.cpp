@@ -34,10 +34,10 @@ Problem validate(const Call& call, const Soc& soc) {
     require_shape(values, "y", input.shape);
     require_shape(scales, "scale", problem.x.leading());
 
-    if (soc.is_310p() && columns % block_bytes != 0 && input.elements() > 0) {
+    if (soc.is_310p() && columns % data_block_bytes != 0 && input.elements() > 0) {
         throw Refusal(Status::refused_late, "rule D4",
                       fmt::format("x has rows of {}, but the 310P needs a multiple of {}: pad them with zeros to {}",
-                                  columns, block_bytes, round_up(columns, block_bytes)));
+                                  columns, data_block_bytes, round_up(columns, data_block_bytes)));
     }
     return problem;
 }

@@ -62,7 +62,7 @@ Tiling tiling_by_rows(const Problem& problem, const Soc& soc) {
     constexpr Bytes input_bytes = size_of(DType::float16);
     constexpr Bytes column_bytes = input_bytes + size_of(DType::int8) + 2 * float_bytes;
     constexpr Bytes smooth_bytes = input_bytes + float_bytes;
-    const Elements padded = round_up(problem.x.columns(), block_bytes / input_bytes);
+    const Elements padded = round_up(problem.x.columns(), data_block_bytes / input_bytes);
     const Bytes one_input = padded * (column_bytes + (problem.smoothed ? smooth_bytes : 0));
     const Bytes two_inputs = one_input + padded * input_bytes;
     const Bytes room = soc.ub_bytes - reserved_ub;

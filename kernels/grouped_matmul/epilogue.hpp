@@ -16,12 +16,12 @@ public:
           vector_core_(vector_core),
           vector_cores_(vector_cores) {}
 
-    void prepare(const Block& block) override {
+    void prepare(const OutputBlock& block) override {
         block_scales_ = fetch(scales_, tensors_.scale_of(block));
         scales_.publish();
     }
 
-    void finish(const Block& block, Span rows, const TensorView& slot) override {
+    void finish(const OutputBlock& block, Span rows, const TensorView& slot) override {
         for (Count slice = vector_cores_ - 1 - vector_core_; slice < rows.pieces(options_.slice_rows);
              slice += vector_cores_)
             finish_slice(block, rows.piece(slice, options_.slice_rows), slot);
@@ -29,7 +29,7 @@ public:
     }
 
 private:
-    void finish_slice(const Block& block, Span rows, const TensorView& slot) override {
+    void finish_slice(const OutputBlock& block, Span rows, const TensorView& slot) override {
         const TensorView sums = fetch_sums(block, rows, slot, round_up(block.n.size, fractal_rows));
         sums_.enque();
         const TensorView tokens = tensors_.per_token() ? spread_token_scales(rows) : TensorView{};

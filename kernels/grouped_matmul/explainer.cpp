@@ -44,8 +44,8 @@ public:
         return best.found();
     }
 
-    std::vector<Step> path(std::string_view /*slot*/, Elements index) const override {
-        std::vector<Step> steps;
+    std::vector<Intermediate> path(std::string_view /*slot*/, Elements index) const override {
+        std::vector<Intermediate> steps;
         if (index < written()) bits_at(index, {}, &steps);
         return steps;
     }
@@ -66,7 +66,7 @@ private:
         tensors.set(gm::x2, given_weight());
         change(call, tensors);
         const GroupedPlan other(Platform{plan_.soc}, call);
-        other.block_inputs(tensors);
+        other.convert_inputs_to_nz(tensors);
         tensors.set(gm::out, other.allocate_outputs()[gm::out]);
         other.compute(tensors, options_);
         return tensors[gm::out];
@@ -82,7 +82,7 @@ private:
     }
 
     std::uint64_t bits_at(Elements index, const GroupedArithmetic& arithmetic,
-                          std::vector<Step>* steps = nullptr) const {
+                          std::vector<Intermediate>* steps = nullptr) const {
         const auto step = [steps](std::string_view what, auto value) {
             if (steps != nullptr) steps->push_back({std::string(what), static_cast<double>(value)});
             return value;

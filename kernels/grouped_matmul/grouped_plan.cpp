@@ -121,7 +121,7 @@ void GroupedPlan::compute(const Tensors& tensors, const ValueOptions& options) c
 }
 
 /// A decode step uses a few of hundreds of experts, and converting the others would take most of its time.
-void GroupedPlan::block_inputs(Tensors& inputs) const {
+void GroupedPlan::convert_inputs_to_nz(Tensors& inputs) const {
     const Tensor plain = inputs[gm::x2];
     if (problem.is_empty() || plain.format == problem.x2_format) return;
     Tensor blocked = Tensor::allocate(plain.shape, DType::int8);

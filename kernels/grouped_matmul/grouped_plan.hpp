@@ -18,7 +18,7 @@ public:
     Values fields() const override;
     LaunchDescription launch_description() const override;
     void compute(const Tensors& tensors, const ValueOptions& options) const override;
-    void block_inputs(Tensors& inputs) const override;
+    void convert_inputs_to_nz(Tensors& inputs) const override;
     Tensors random_inputs(std::uint64_t seed) const override;
     std::string source_of_nan(const Tensors& inputs, Elements index) const override;
     std::unique_ptr<Explainer> explainer(const Tensors& inputs, const ValueOptions& options) const override;

@@ -28,9 +28,9 @@ const ProfiledTensor& profiled_input(const LaunchDescription& launch, const Tens
 Shape stored_weight_shape(const ProfiledTensor& weight) {
     const Shape& shape = weight.shape;
     if (shape.size() == 3) return shape;
-    if (shape.size() != 5 || shape[3] != fractal_rows || shape[4] != block_bytes)
+    if (shape.size() != 5 || shape[3] != fractal_rows || shape[4] != data_block_bytes)
         throw NotModelled("its weight has shape {}, and only one stack of experts is modelled", shape_text(shape));
-    return {shape[0], shape[2] * fractal_rows, shape[1] * block_bytes};
+    return {shape[0], shape[2] * fractal_rows, shape[1] * data_block_bytes};
 }
 
 /// Even sizes that would keep the cube cores busy for so long. An expert with few rows takes a fixed time, so the time

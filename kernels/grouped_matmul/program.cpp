@@ -65,7 +65,7 @@ Generator<Pass> passes_reading_list(const GroupedPlan& plan, Count group, AiCore
     read_up_to(std::ssize(plan.list.groups));
 }
 
-Generator<Block> grouped_blocks(KernelCore<GroupedSetup>& on) {
+Generator<OutputBlock> grouped_blocks(KernelCore<GroupedSetup>& on) {
     return blocks_of(passes_reading_list(on.setup.plan, on.group, on.core), on.setup.block_shape());
 }
 
@@ -74,13 +74,13 @@ struct GroupedDirectKernel : KernelCore<GroupedSetup> {
     MatmulLoop loop = setup.matmul_loop(core, group);
     WriteOut write_out{core, setup.plan.soc, setup.tensors, {.block_n = setup.plan.tiling.base_n, .unit_flag = true}};
 
-    Generator<Block> begin() {
+    Generator<OutputBlock> begin() {
         loop.begin();
         write_out.begin();
         return grouped_blocks(*this);
     }
-    Pattern pattern(const Block& block) const { return loop.pattern_of(block); }
-    void run(const Block& block) {
+    Pattern pattern(const OutputBlock& block) const { return loop.pattern_of(block); }
+    void run(const OutputBlock& block) {
         write_out.write(block, loop.multiply(block));
         loop.release_sums();
     }
@@ -95,12 +95,12 @@ struct GroupedCubeKernel : KernelCore<GroupedSetup> {
     SlotRing ring{core, setup.slots_of(group), GroupedTiling::slots_per_core};
     Count blocks = 0;
 
-    Generator<Block> begin() {
+    Generator<OutputBlock> begin() {
         loop.begin();
         return grouped_blocks(*this);
     }
-    Pattern pattern(const Block& block) const { return loop.pattern_of(block, &ring); }
-    void run(const Block& block) {
+    Pattern pattern(const OutputBlock& block) const { return loop.pattern_of(block, &ring); }
+    void run(const OutputBlock& block) {
         const TensorView sums = loop.multiply(block);
         ring.await_slot(block);
         ring.write_sums(block, sums, setup.has_unit_flag());
@@ -124,12 +124,12 @@ struct GroupedVectorKernel : KernelCore<GroupedSetup> {
                             .slice_work = setup.work.library.slice};
     GroupedEpilogue epilogue{core, setup.tensors, options, member - 1, tiling.variant.vector_cores};
 
-    Generator<Block> begin() {
+    Generator<OutputBlock> begin() {
         epilogue.begin();
         return grouped_blocks(*this);
     }
-    Pattern pattern(const Block& block) const { return setup.tensors.pattern_of(block, 0, &ring); }
-    void run(const Block& block) {
+    Pattern pattern(const OutputBlock& block) const { return setup.tensors.pattern_of(block, 0, &ring); }
+    void run(const OutputBlock& block) {
         epilogue.prepare(block);
         ring.await_sums(block);
         epilogue.finish(block, block.m, ring.slot(block));

@@ -12,21 +12,21 @@ class SlotRing final : public HandOff {
 public:
     SlotRing(AiCore& core, const Slots& slots, Count size) : HandOff(core), slots_(slots), size_(size) {}
 
-    TensorView slot(const Block& block) const override { return slots_.at(block.serial % size_, block); }
-    std::optional<Count> phase(const Block& block) const override { return std::min(block.serial, size_); }
+    TensorView slot(const OutputBlock& block) const override { return slots_.at(block.serial % size_, block); }
+    std::optional<Count> phase(const OutputBlock& block) const override { return std::min(block.serial, size_); }
 
-    void await_slot(const Block& block) {
+    void await_slot(const OutputBlock& block) {
         if (block.serial >= size_) core_.emit(one_is_free);
     }
-    void after_cube_block(const Block& /*block*/) override {
+    void after_cube_block(const OutputBlock& /*block*/) override {
         core_.emit(CrossSet{Pipe::fixpipe, one_is_full.id, one_is_full.guards});
     }
     void finish_cube(Count blocks) override {
         for (Count left = std::min(blocks, size_); left > 0; --left) core_.emit(one_is_free);
     }
 
-    void await_sums(const Block& /*block*/) override { core_.emit(one_is_full); }
-    void after_vector_block(const Block& /*block*/) override {
+    void await_sums(const OutputBlock& /*block*/) override { core_.emit(one_is_full); }
+    void after_vector_block(const OutputBlock& /*block*/) override {
         core_.emit(CrossSet{Pipe::mte2, one_is_free.id, one_is_free.guards});
     }
 

@@ -160,11 +160,11 @@ private:
     void check_nz_weight() const {
         const MatrixShape stored = problem_.x2_shape();
         const bool transposed = problem_.transpose_x2;
-        require_valid(stored.rows % fractal_rows == 0 && stored.row_bytes % block_bytes == 0, "rule G13",
+        require_valid(stored.rows % fractal_rows == 0 && stored.row_bytes % data_block_bytes == 0, "rule G13",
                       "k is {} and n is {}, but an NZ weight is never padded here, so they must be multiples of {} and "
                       "{}: keep this weight in ND",
-                      problem_.k, problem_.n, transposed ? block_bytes : fractal_rows,
-                      transposed ? fractal_rows : block_bytes);
+                      problem_.k, problem_.n, transposed ? data_block_bytes : fractal_rows,
+                      transposed ? fractal_rows : data_block_bytes);
     }
 
     void check_limits() const {

@@ -40,7 +40,8 @@ struct ShownMatrix {
         columns = take_last();
         rows = take_last();
         // An NZ tensor's stored shape ends in (strips, fractals in a strip, 16, elements in a block).
-        if (tensor.format != Format::nz || batch.size() < 2 || rows != fractal_rows || columns > block_bytes) return;
+        if (tensor.format != Format::nz || batch.size() < 2 || rows != fractal_rows || columns > data_block_bytes)
+            return;
         row_step = rows;
         column_step = columns;
         rows *= take_last();
@@ -98,7 +99,7 @@ ProfiledInput role_of_input(const std::vector<ProfiledTensor>& inputs, std::size
 /// The length of a scale, if `padded` is that with NZ's padding.
 Elements without_padding(Elements padded, const ProfiledTensor& scale) {
     const Elements length = scale.absent() ? 0 : scale.shape.front();
-    return length > 1 && length <= padded && padded - length < block_bytes ? length : padded;
+    return length > 1 && length <= padded && padded - length < data_block_bytes ? length : padded;
 }
 
 void read_scales_and_bias(const std::vector<ProfiledTensor>& inputs, Problem& problem) {

@@ -44,7 +44,7 @@ Fault field_fault(const TilerCase& problem, const Tiling& tiling) {
     const bool shares_rows = tiling.walks(Walk::bands) && problem.out_dtype == DType::int8 && tiling.base_n < problem.n;
     return first_fault({
         multiple_fault("base_m", tiling.base_m, problem.m_alignment()),
-        multiple_fault("base_n", tiling.base_n, shares_rows ? block_bytes : problem.n_alignment()),
+        multiple_fault("base_n", tiling.base_n, shares_rows ? data_block_bytes : problem.n_alignment()),
         multiple_fault("base_k", tiling.base_k, int8_depth),
         range_fault("base_m", tiling.base_m, 1, largest_l1_field),
         range_fault("base_n", tiling.base_n, 1, largest_l1_field),
@@ -181,7 +181,7 @@ Bytes l1_scale_bytes(const Problem& problem, const Soc& soc, const Tiling& tilin
 /// The 310P's general kernel stages a tile of x1, and later a block of results, in both halves of UB.
 Bytes staging_bytes(const TilerCase& problem, const Tiling& tiling) {
     const Bytes x1 = tiling.step_m * tiling.base_m * ub_row_pitch(tiling.step_ka * tiling.base_k);
-    return 2 * std::max(x1, tiling.base_m * round_up(tiling.base_n * size_of(problem.out_dtype), block_bytes));
+    return 2 * std::max(x1, tiling.base_m * round_up(tiling.base_n * size_of(problem.out_dtype), data_block_bytes));
 }
 
 }  // namespace

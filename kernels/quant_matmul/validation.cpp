@@ -240,7 +240,7 @@ private:
         const bool k_in_strips = is_v5_ ? x2.transposed : call_.attributes.is_on(qm::transpose_x2);
         const Count strips = storage[storage.size() - 4];
         const Fractals strip_height = storage[storage.size() - 3];
-        const bool has_k = k_in_strips ? strips == ceil_div(problem_.k, block_bytes)
+        const bool has_k = k_in_strips ? strips == ceil_div(problem_.k, data_block_bytes)
                                        : strip_height == ceil_div(problem_.k, fractal_rows);
         require_valid(has_k, "rule R9", "x2 has NZ storage {}, which does not hold k = {}{}", shape_text(storage),
                       problem_.k, x2.from_view ? "; only WeightNz and V5 take a transposed view of an NZ weight" : "");

@@ -56,9 +56,10 @@ public:
         return best.found();
     }
 
-    std::vector<Step> path(std::string_view /*slot*/, Elements index) const override {
-        std::vector<Step> steps{{"x", x_.as_float(index)},
-                                {problem_.divides ? "divided by the scale" : "times the scale", scaled_at(index)}};
+    std::vector<Intermediate> path(std::string_view /*slot*/, Elements index) const override {
+        std::vector<Intermediate> steps{
+            {"x", x_.as_float(index)},
+            {problem_.divides ? "divided by the scale" : "times the scale", scaled_at(index)}};
         if (offset_) steps.push_back({"plus the offset", sum_at(index)});
         return steps;
     }

@@ -17,7 +17,7 @@ Op Assembler::take_last() {
 void Assembler::split_copy() {
     const Copy& last = std::get<Copy>(batch_.back());
     const bool long_gaps = std::max(last.src_pitch, last.dst_pitch) - last.bytes > longest_copy_gap;
-    const bool ragged = (last.bytes | last.src_pitch | last.dst_pitch) % block_bytes != 0;
+    const bool ragged = (last.bytes | last.src_pitch | last.dst_pitch) % data_block_bytes != 0;
     const Count together = (long_gaps || ragged) && !is_byte_exact(last, chip) ? 1 : max_bursts;
     if (last.bursts > 0 && last.bursts <= together) return;
     const auto copy = take_last<Copy>();
@@ -33,7 +33,7 @@ void Assembler::split_nd2nz() {
     const auto copy = take_last<Nd2Nz>();
     for (Count row = 0; row < copy.rows; ++row) {
         Nd2Nz& part = std::get<Nd2Nz>(batch_.emplace_back(copy));
-        part.dst += row * block_bytes;
+        part.dst += row * data_block_bytes;
         part.src.offset += row * copy.pitch;
         part.rows = 1;
     }

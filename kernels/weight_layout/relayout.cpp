@@ -63,10 +63,10 @@ struct RelayoutKernel : KernelCore<Relayout> {
     }
 
     void rearrange(const TensorView& after, const TensorView& before) {
-        const Extent whole_blocks{before.rows(), round_up(before.columns(), block_bytes)};
+        const Extent whole_blocks{before.rows(), round_up(before.columns(), data_block_bytes)};
         if (!setup.to.transposed) return core.copy(after.first(whole_blocks), before.first(whole_blocks));
-        for (const Span columns : cut(before.columns(), block_bytes)) {
-            for (const Span rows : cut(before.rows(), block_bytes))
+        for (const Span columns : cut(before.columns(), data_block_bytes)) {
+            for (const Span rows : cut(before.rows(), data_block_bytes))
                 core.gather(after.slice(columns, rows), before.slice(rows, columns).transpose());
         }
     }

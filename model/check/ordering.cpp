@@ -18,7 +18,7 @@ Serial GroupOrdering::issue(std::size_t member, Pipe pipe, const Instruction& in
     core.pipes[pipe].join(core.pipes[Pipe::scalar]);
     at_first_unit_.reset();
     const Serial serial = ++core.issued[pipe];
-    const Step step{member, pipe, serial, instruction, stream};
+    const Issued step{member, pipe, serial, instruction, stream};
     std::visit(
         [&]<class Op>(const Op& op) {
             if constexpr (OnlyOrders<Op> || requires { op.unit_flag; }) order(op, step);
@@ -33,7 +33,7 @@ VectorClock GroupOrdering::drained(std::size_t member, Pipe pipe) const {
     return clock;
 }
 
-void GroupOrdering::order(const SetFlag& set, const Step& step) {
+void GroupOrdering::order(const SetFlag& set, const Issued& step) {
     std::vector<PendingFlag>& pending = cores_[step.member].set_flags;
     for (const PendingFlag& earlier : pending) {
         if (earlier.flag.is(set))
@@ -42,7 +42,7 @@ void GroupOrdering::order(const SetFlag& set, const Step& step) {
     pending.push_back({set, step.instruction.line, drained(step.member, step.pipe)});
 }
 
-void GroupOrdering::order(const WaitFlag& wait, const Step& step) {
+void GroupOrdering::order(const WaitFlag& wait, const Issued& step) {
     std::vector<PendingFlag>& pending = cores_[step.member].set_flags;
     const auto found = std::ranges::find_if(pending, [&](const PendingFlag& set) { return set.flag.is(wait); });
     if (found == pending.end()) step.refuse("has no SET before it");
@@ -50,30 +50,30 @@ void GroupOrdering::order(const WaitFlag& wait, const Step& step) {
     pending.erase(found);
 }
 
-void GroupOrdering::order(const Barrier& barrier, const Step& step) {
+void GroupOrdering::order(const Barrier& barrier, const Issued& step) {
     for (const Pipe pipe : all_pipes) {
         if (barrier.pipe.value_or(pipe) == pipe) clock_of(step).join(drained(step.member, pipe));
     }
 }
 
-void GroupOrdering::order(const CrossSet& set, const Step& step) {
+void GroupOrdering::order(const CrossSet& set, const Issued& step) {
     counters_.set(first_core_ + step.member, set, step.instruction.line, drained(step.member, step.pipe));
 }
 
-void GroupOrdering::order(const CrossWait& wait, const Step& step) {
+void GroupOrdering::order(const CrossWait& wait, const Issued& step) {
     clock_of(step).join(counters_.wait(first_core_ + step.member, wait, step.instruction.line, step.serial));
 }
 
-void GroupOrdering::order(const Mmad& mmad, const Step& step) {
+void GroupOrdering::order(const Mmad& mmad, const Issued& step) {
     if (mmad.unit_flag == UnitFlag::off) return;
     pass_units(mmad.c, sums_bytes(mmad.m, mmad.n), mmad.unit_flag == UnitFlag::hand_over, step);
 }
 
-void GroupOrdering::order(const Fixpipe& fixpipe, const Step& step) {
+void GroupOrdering::order(const Fixpipe& fixpipe, const Issued& step) {
     if (fixpipe.unit_flag) pass_units(fixpipe.src, sums_bytes(fixpipe.m, fixpipe.n), true, step);
 }
 
-void GroupOrdering::pass_units(Bytes start, Bytes bytes, bool hands_over, const Step& step) {
+void GroupOrdering::pass_units(Bytes start, Bytes bytes, bool hands_over, const Issued& step) {
     at_first_unit_ = unit_flags_.pass({step.pipe, step.serial, step.instruction.line, start, start + bytes, hands_over},
                                       clock_of(step));
     if (!at_first_unit_) step.refuse("would wait for ever on its unit flag");
@@ -89,10 +89,10 @@ void GroupOrdering::finish(std::size_t member, const CheckedStream& stream) cons
     const PendingFlag& pending = cores_[member].set_flags.front();
     Instruction set = pending.flag;
     set.line = pending.line;
-    Step{member, pending.flag.from, 0, set, stream}.refuse("is never awaited");
+    Issued{member, pending.flag.from, 0, set, stream}.refuse("is never awaited");
 }
 
-void GroupOrdering::Step::refuse(std::string_view fault, Count other_line) const {
+void GroupOrdering::Issued::refuse(std::string_view fault, Count other_line) const {
     throw stream.fault(instruction, fmt::format("{} {}", stream.text_of(instruction), fault), other_line);
 }
 

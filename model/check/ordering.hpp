@@ -46,7 +46,7 @@ private:
         std::vector<PendingFlag> set_flags;
     };
     /// The instruction that is being issued.
-    struct Step {
+    struct Issued {
         std::size_t member;
         Pipe pipe;
         Serial serial;
@@ -58,16 +58,16 @@ private:
 
     /// What has finished once everything issued to the pipe has.
     VectorClock drained(std::size_t member, Pipe pipe) const;
-    VectorClock& clock_of(const Step& step) { return cores_[step.member].pipes[step.pipe]; }
+    VectorClock& clock_of(const Issued& step) { return cores_[step.member].pipes[step.pipe]; }
 
-    void order(const SetFlag& set, const Step& step);
-    void order(const WaitFlag& wait, const Step& step);
-    void order(const Barrier& barrier, const Step& step);
-    void order(const CrossSet& set, const Step& step);
-    void order(const CrossWait& wait, const Step& step);
-    void order(const Mmad& mmad, const Step& step);
-    void order(const Fixpipe& fixpipe, const Step& step);
-    void pass_units(Bytes start, Bytes bytes, bool hands_over, const Step& step);
+    void order(const SetFlag& set, const Issued& step);
+    void order(const WaitFlag& wait, const Issued& step);
+    void order(const Barrier& barrier, const Issued& step);
+    void order(const CrossSet& set, const Issued& step);
+    void order(const CrossWait& wait, const Issued& step);
+    void order(const Mmad& mmad, const Issued& step);
+    void order(const Fixpipe& fixpipe, const Issued& step);
+    void pass_units(Bytes start, Bytes bytes, bool hands_over, const Issued& step);
 
     std::size_t first_core_;
     std::vector<CoreOrdering> cores_;

@@ -18,17 +18,18 @@ constexpr Taint unknown_source = never_written - 1;
 bool has_nz_padding(const Region& region) { return region.bytes() != region.shape.bytes(Format::nd); }
 
 void mark_nz_padding(const MatrixShape& shape, ShadowBuffer& buffer) {
-    const Bytes strip_bytes = shape.nz_height() * block_bytes;
-    const Count strips = ceil_div(shape.row_bytes, block_bytes);
-    const Bytes used = shape.rows * block_bytes;
+    const Bytes strip_bytes = shape.nz_height() * data_block_bytes;
+    const Count strips = ceil_div(shape.row_bytes, data_block_bytes);
+    const Bytes used = shape.rows * data_block_bytes;
     if (used < strip_bytes)
         buffer.mark({"rows", Use::write, in_gm(0, used), strip_bytes - used, shape.batches * strips, strip_bytes},
                     never_written);
-    const Bytes ragged = shape.row_bytes % block_bytes;
+    const Bytes ragged = shape.row_bytes % data_block_bytes;
     for (Count batch = 0; ragged > 0 && batch < shape.batches; ++batch) {
         const Address last_strip = in_gm(0, ((batch + 1) * strips - 1) * strip_bytes);
-        buffer.mark({"columns", Use::write, last_strip + ragged, block_bytes - ragged, shape.rows, block_bytes},
-                    never_written);
+        buffer.mark(
+            {"columns", Use::write, last_strip + ragged, data_block_bytes - ragged, shape.rows, data_block_bytes},
+            never_written);
         check_interrupt();
     }
 }
@@ -58,7 +59,7 @@ std::vector<Taint> taints_of_rows(const Mmad& op, const Int8Product& product) {
     std::vector<Taint> rows(round_up(op.m, fractal_rows), never_written);
     std::fill_n(rows.begin(), op.m, untainted);
     for (Fractals step = 0; step < product.depth; ++step) {
-        const Elements depths = std::min(block_bytes, bytes_for(op.k, op.operands) - step * block_bytes);
+        const Elements depths = std::min(data_block_bytes, bytes_for(op.k, op.operands) - step * data_block_bytes);
         for (Elements row = 0; row < op.m; ++row)
             rows[row] = std::max(rows[row], taint_in(product.a_row(row) + step * fractal_bytes, depths));
     }
@@ -70,7 +71,7 @@ std::vector<Taint> taints_of_columns(const Mmad& op, const Int8Product& product,
     for (Elements column = 0; column < op.n; ++column)
         columns[column] = op.start == SumsFrom::bias_table ? taint_in(DType::int32, biases, column) : untainted;
     for (Fractals step = 0; step < product.depth; ++step) {
-        const Elements depths = std::min(block_bytes, bytes_for(op.k, op.operands) - step * block_bytes);
+        const Elements depths = std::min(data_block_bytes, bytes_for(op.k, op.operands) - step * data_block_bytes);
         for (Fractals strip = 0; strip < product.columns; ++strip) {
             const std::byte* fractal = product.b_fractal(step, strip);
             if (taint_in(fractal, fractal_bytes, l0b_bias) == untainted) continue;
@@ -206,7 +207,7 @@ ShadowMemory::ShadowMemory(const Soc& soc, std::span<const Region> regions) : re
         require_host_memory(shadowed);
         std::byte* bytes = bytes_.emplace_back(shadowed).data();
         chip_.regions.push_back(bytes);
-        buffers_.emplace_back(bytes, shadowed, block_bytes, region.is_input());
+        buffers_.emplace_back(bytes, shadowed, data_block_bytes, region.is_input());
         if (region.is_input() && shadowed > 0) mark_nz_padding(region.shape, buffers_.back());
     }
 }

@@ -27,7 +27,7 @@ void for_each_dot_row(const L0bPairs pairs, const WeightTiles tiles) {
         const std::byte* depths = tiles.start + dot * dot_depth * tiles.pitch;
         for (Count i = 0; i < pairs.count; ++i) {
             const std::byte* src = depths + i * tiles.step;
-            if (tiles.fetch_ahead && (tiles.step != block_bytes || i % 2 == 0 || i + 1 == pairs.count)) {
+            if (tiles.fetch_ahead && (tiles.step != data_block_bytes || i % 2 == 0 || i + 1 == pairs.count)) {
                 for (int depth = 0; depth < dot_depth; ++depth) prefetch_beyond(src, ahead + depth * tiles.pitch);
             }
             Interleave(first + i * pairs.step, first + i * pairs.step + pairs.second, src, tiles.pitch);
@@ -74,7 +74,7 @@ void for_each_dot_row(const L0bPairs pairs, const WeightTiles tiles) {
 
 void interleave_portable(std::byte* first, std::byte* second, const std::byte* src, Bytes pitch) {
     std::array<std::uint8_t, 2 * dot_row_bytes> depths;
-    for (int i = 0; i < dot_depth; ++i) std::memcpy(&depths[i * block_bytes], src + i * pitch, block_bytes);
+    for (int i = 0; i < dot_depth; ++i) std::memcpy(&depths[i * data_block_bytes], src + i * pitch, data_block_bytes);
     auto dots = transposed<std::uint8_t, dot_depth>(depths);
     for (std::uint8_t& byte : dots) byte ^= l0b_bias;
     std::memcpy(first, dots.data(), dot_row_bytes);
@@ -85,22 +85,22 @@ void interleave_portable(std::byte* first, std::byte* second, const std::byte* s
 void copy_rows_to_strips(std::byte* strips, Bytes strip_pitch, const std::byte* matrix, Bytes pitch, Count rows,
                          Bytes row_bytes) {
     constexpr Count together = 4;
-    const Count whole = row_bytes / block_bytes;
+    const Count whole = row_bytes / data_block_bytes;
     for (Count top = 0; top < rows; top += together) {
         const Count bottom = std::min(top + together, rows);
         const Bytes ahead = bottom + 2 * together <= rows ? 2 * together * pitch : 0;
         for (Count strip = 0; strip < whole; ++strip) {
             for (Count row = top; row < bottom; ++row) {
-                const std::byte* src = matrix + row * pitch + strip * block_bytes;
+                const std::byte* src = matrix + row * pitch + strip * data_block_bytes;
                 prefetch_beyond(src, ahead);
-                std::memcpy(strips + strip * strip_pitch + row * block_bytes, src, block_bytes);
+                std::memcpy(strips + strip * strip_pitch + row * data_block_bytes, src, data_block_bytes);
             }
         }
     }
-    for (Count row = 0; row < rows && row_bytes % block_bytes != 0; ++row) {
-        std::byte* dst = strips + whole * strip_pitch + row * block_bytes;
-        std::memset(dst, 0, block_bytes);
-        std::memcpy(dst, matrix + row * pitch + whole * block_bytes, row_bytes % block_bytes);
+    for (Count row = 0; row < rows && row_bytes % data_block_bytes != 0; ++row) {
+        std::byte* dst = strips + whole * strip_pitch + row * data_block_bytes;
+        std::memset(dst, 0, data_block_bytes);
+        std::memcpy(dst, matrix + row * pitch + whole * data_block_bytes, row_bytes % data_block_bytes);
     }
 }
 

@@ -21,7 +21,7 @@ struct Int8Product {
     Lookaheads* ahead = nullptr;  ///< multiply() needs it
 
     const std::byte* a_row(Elements row) const {
-        return a + row / fractal_rows * depth * fractal_bytes + row % fractal_rows * block_bytes;
+        return a + row / fractal_rows * depth * fractal_bytes + row % fractal_rows * data_block_bytes;
     }
     const std::byte* b_fractal(Fractals step, Fractals column) const {
         return b + (step * columns + column) * fractal_bytes;

@@ -36,7 +36,7 @@ using WideColumns = std::array<WideDots, 2>;
         const std::byte* rows = product.a_row(top);
         for (Fractals step = 0; step < product.depth; ++step, ++wide) {
             for (int r = 0; r < product_rows; ++r)
-                widen(load_256(rows + step * fractal_bytes + r * block_bytes), (*wide)[r]);
+                widen(load_256(rows + step * fractal_bytes + r * data_block_bytes), (*wide)[r]);
         }
     }
 }
@@ -96,7 +96,7 @@ using WideColumns = std::array<WideDots, 2>;
         for (Fractals step = 0; step < product.depth; ++step, rows += fractal_bytes) {
             for (int r = 0; r < product_rows; ++r)
                 pairs[r] = _mm256_add_epi16(
-                    pairs[r], _mm256_maddubs_epi16(_mm256_set1_epi8(1), load_256(rows + r * block_bytes)));
+                    pairs[r], _mm256_maddubs_epi16(_mm256_set1_epi8(1), load_256(rows + r * data_block_bytes)));
         }
         for (__m256i& row : pairs) row = _mm256_madd_epi16(row, _mm256_set1_epi16(-l0b_bias));
         const __m256i halves =

@@ -32,7 +32,7 @@ template <int Rows, int Width>
                     columns[j] = _mm512_loadu_si512(b + j * fractal_bytes + dot * dot_row_bytes);
 #pragma GCC unroll 4
                 for (int r = 0; r < Rows; ++r) {
-                    const __m512i row = _mm512_set1_epi32(load<std::int32_t>(a + r * block_bytes, dot));
+                    const __m512i row = _mm512_set1_epi32(load<std::int32_t>(a + r * data_block_bytes, dot));
 #pragma GCC unroll 6
                     for (int j = 0; j < Width; ++j) {
                         // With the intrinsic, GCC 12 moves every sum to another register and back.

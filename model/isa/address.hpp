@@ -23,8 +23,9 @@ constexpr bool has_buffer(CoreKind kind, Space space) {
 
 /// The unit in which a memory is addressed.
 constexpr Bytes alignment_of(Space space) {
-    constexpr std::array<Bytes, space_names.size()> units{block_bytes, fractal_bytes, fractal_bytes, sum_fractal_bytes,
-                                                          block_bytes, block_bytes,   block_bytes,   1};
+    constexpr std::array<Bytes, space_names.size()> units{
+        data_block_bytes, fractal_bytes,    fractal_bytes,    sum_fractal_bytes,
+        data_block_bytes, data_block_bytes, data_block_bytes, 1};
     return units[static_cast<std::size_t>(space)];
 }
 

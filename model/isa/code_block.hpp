@@ -32,7 +32,7 @@ struct GlobalUse {
 
     /// No rule asks more of an address in global memory than that it starts a block of 32 bytes.
     bool surely_allows(Bytes offset) const {
-        return offset >= 0 && offset <= max_offset && (offset - checked) % block_bytes == 0;
+        return offset >= 0 && offset <= max_offset && (offset - checked) % data_block_bytes == 0;
     }
 };
 

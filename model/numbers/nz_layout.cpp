@@ -17,11 +17,11 @@ void for_each_block(const MatrixShape& shape, Bytes nd_size, Bytes nz_size, Visi
     }
     for (Count batch = 0; batch < shape.batches; ++batch) {
         for (Elements top = 0; top < shape.rows; top += fractal_rows) {
-            for (Bytes column = 0; column < shape.row_bytes; column += block_bytes) {
+            for (Bytes column = 0; column < shape.row_bytes; column += data_block_bytes) {
                 for (Elements row = top; row < std::min(top + fractal_rows, shape.rows); ++row) {
                     visit(batch * shape.matrix_bytes(Format::nd) + row * shape.row_bytes + column,
                           batch * shape.matrix_bytes(Format::nz) + nz_offset(shape.nz_height(), row, column),
-                          std::min(block_bytes, shape.row_bytes - column));
+                          std::min(data_block_bytes, shape.row_bytes - column));
                 }
             }
         }
@@ -34,8 +34,8 @@ void nd_to_nz(const MatrixShape& shape, std::span<const std::byte> nd, std::span
     const Bytes padded = std::min(shape.bytes(Format::nz), std::ssize(nz));
     if (padded != shape.bytes(Format::nd)) std::ranges::fill(nz.first(padded), std::byte{});
     for_each_block(shape, std::ssize(nd), std::ssize(nz), [&](Bytes plain, Bytes blocked, Bytes bytes) {
-        if (bytes == block_bytes) {
-            std::memcpy(&nz[blocked], &nd[plain], block_bytes);  // a constant size makes it one move
+        if (bytes == data_block_bytes) {
+            std::memcpy(&nz[blocked], &nd[plain], data_block_bytes);  // a constant size makes it one move
         } else {
             std::memcpy(&nz[blocked], &nd[plain], bytes);
         }

@@ -12,7 +12,7 @@ namespace cubesim {
 
 /// Where byte `column` of row `row` lies when each strip is `height` rows high.
 constexpr Bytes nz_offset(Elements height, Elements row, Bytes column) {
-    return (column / block_bytes * height + row) * block_bytes + column % block_bytes;
+    return (column / data_block_bytes * height + row) * data_block_bytes + column % data_block_bytes;
 }
 
 /// `batches` matrices of any element type, so columns are counted in bytes.
@@ -23,7 +23,7 @@ struct MatrixShape {
 
     constexpr Elements nz_height() const { return round_up(rows, fractal_rows); }
     constexpr Bytes matrix_bytes(Format format) const {
-        return format == Format::nz ? nz_height() * round_up(row_bytes, block_bytes) : rows * row_bytes;
+        return format == Format::nz ? nz_height() * round_up(row_bytes, data_block_bytes) : rows * row_bytes;
     }
     constexpr Bytes bytes(Format format) const { return batches * matrix_bytes(format); }
 };

@@ -20,8 +20,8 @@ Access first_access_of(const auto& op) {
 
 /// The host's cache lines of so many rows like these, `distance` further on.
 Lookahead lines_like(const HostRows& like, Bytes distance, Count rows) {
-    if (like.strip_pitch == block_bytes) return {like.start, distance, rows, like.bytes, like.pitch};
-    return {like.start, distance, like.bytes / block_bytes, rows * block_bytes, like.strip_pitch};
+    if (like.strip_pitch == data_block_bytes) return {like.start, distance, rows, like.bytes, like.pitch};
+    return {like.start, distance, like.bytes / data_block_bytes, rows * data_block_bytes, like.strip_pitch};
 }
 
 }  // namespace
@@ -32,28 +32,28 @@ InputLayouts::InputLayouts(ChipState& chip, std::span<const Region> regions, std
 }
 
 std::optional<HostRows> InputLayouts::input_rows(const Copy& op) const {
-    if (!is_input(op.src) || op.dst.space != Space::l1 || op.bytes % block_bytes != 0 || op.surplus != 0)
+    if (!is_input(op.src) || op.dst.space != Space::l1 || op.bytes % data_block_bytes != 0 || op.surplus != 0)
         return std::nullopt;
-    const Count rows = op.bytes / block_bytes;
+    const Count rows = op.bytes / data_block_bytes;
     const std::byte* plain = layouts_[op.src.region].plain;
     if (plain == nullptr) {
-        return HostRows{chip_.regions[op.src.region] + op.src.offset, rows, op.bursts * block_bytes, block_bytes,
-                        op.src_pitch};
+        return HostRows{chip_.regions[op.src.region] + op.src.offset, rows, op.bursts * data_block_bytes,
+                        data_block_bytes, op.src_pitch};
     }
 
     // As plain rows, it has to be a rectangle of one matrix: the same rows of strips that are neighbours.
     const MatrixShape& shape = regions_[op.src.region].shape;
-    const Bytes strip_bytes = shape.nz_height() * block_bytes;
+    const Bytes strip_bytes = shape.nz_height() * data_block_bytes;
     const Count matrix = op.src.offset / shape.matrix_bytes(Format::nz);
     const Bytes inside = op.src.offset % shape.matrix_bytes(Format::nz);
-    const Bytes left = inside / strip_bytes * block_bytes;
-    const Count top = inside % strip_bytes / block_bytes;
-    const bool is_rectangle = inside % block_bytes == 0 && top < shape.rows && top + rows <= shape.nz_height() &&
+    const Bytes left = inside / strip_bytes * data_block_bytes;
+    const Count top = inside % strip_bytes / data_block_bytes;
+    const bool is_rectangle = inside % data_block_bytes == 0 && top < shape.rows && top + rows <= shape.nz_height() &&
                               (op.bursts == 1 || op.src_pitch == strip_bytes) &&
-                              left + (op.bursts - 1) * block_bytes < shape.row_bytes;
+                              left + (op.bursts - 1) * data_block_bytes < shape.row_bytes;
     if (!is_rectangle) return std::nullopt;
     return HostRows{plain + (matrix * shape.rows + top) * shape.row_bytes + left, std::min(rows, shape.rows - top),
-                    std::min(op.bursts * block_bytes, shape.row_bytes - left), shape.row_bytes};
+                    std::min(op.bursts * data_block_bytes, shape.row_bytes - left), shape.row_bytes};
 }
 
 std::optional<HostRows> InputLayouts::input_rows(const Nd2Nz& op) const {
@@ -120,16 +120,16 @@ std::optional<HostRows> DeferringCore::rows_behind(const Access& strips) const {
     const Bytes inside = strips.start.offset - target.start.offset;
     if (inside < 0 || (strips.rows > 1 && strips.pitch != target.pitch)) return std::nullopt;
     const Count first = inside / target.pitch;
-    const Count top = inside % target.pitch / block_bytes;
-    const Count rows = strips.bytes / block_bytes;
-    if (top + rows > source.rows || (first + strips.rows) * block_bytes > source.bytes) return std::nullopt;
-    return HostRows{source.start + top * source.pitch + first * source.strip_pitch, rows, strips.rows * block_bytes,
-                    source.pitch, source.strip_pitch};
+    const Count top = inside % target.pitch / data_block_bytes;
+    const Count rows = strips.bytes / data_block_bytes;
+    if (top + rows > source.rows || (first + strips.rows) * data_block_bytes > source.bytes) return std::nullopt;
+    return HostRows{source.start + top * source.pitch + first * source.strip_pitch, rows,
+                    strips.rows * data_block_bytes, source.pitch, source.strip_pitch};
 }
 
 bool DeferringCore::take_shortcut(const Load3d& op) {
     const std::optional<HostRows> window = rows_behind(first_access_of(op));
-    if (!window || window->strip_pitch != block_bytes) return false;
+    if (!window || window->strip_pitch != data_block_bytes) return false;
     const auto [start, rows, bytes, pitch, strip_pitch] = *window;
     for (Count top = 0; top < rows; top += fractal_rows) {
         store_strips(core_.chip.host_isa, core_.at(Space::l0a, op.dst + top * bytes), fractal_bytes,
@@ -181,8 +181,8 @@ void DeferringCore::make_load(std::size_t index) {
     written_l1_ = std::max(written_l1_, target.end());
 
     std::byte* l1 = core_.at(target.start);
-    const Bytes filled = source.rows * block_bytes;
-    const bool is_blocked = source.strip_pitch != block_bytes;
+    const Bytes filled = source.rows * data_block_bytes;
+    const bool is_blocked = source.strip_pitch != data_block_bytes;
     if (!is_blocked)
         store_strips(core_.chip.host_isa, l1, target.pitch, source.start, source.pitch, source.rows, source.bytes);
     for (Count strip = 0; strip < target.rows; ++strip, l1 += target.pitch) {

@@ -20,7 +20,7 @@ struct HostRows {
     Count rows = 0;   ///< further rows of the load are zero
     Bytes bytes = 0;  ///< of a row, which is filled up with zeros to a whole block
     Bytes pitch = 0;
-    Bytes strip_pitch = block_bytes;  ///< between the blocks of a row
+    Bytes strip_pitch = data_block_bytes;  ///< between the blocks of a row
 };
 
 class InputLayouts {

@@ -22,7 +22,7 @@ struct StoredLaunch {
 /// Release 0.2.0 wrote the 310P matmul's narrow rows, which are added as int16 whatever they hold, without that type.
 void upgrade_narrow_row(const Launch& launch, Instruction& instruction) {
     auto* copy = std::get_if<Copy>(&instruction);
-    if (copy == nullptr || copy->states_atomic_type || copy->bytes >= block_bytes) return;
+    if (copy == nullptr || copy->states_atomic_type || copy->bytes >= data_block_bytes) return;
     if (launch.name != "QuantBatchMatmulV3" || launch.members.front() != CoreKind::unified) return;
     copy->atomic_type = DType::int16;
     copy->states_atomic_type = true;

@@ -43,7 +43,7 @@ void execute(const Copy& op, CoreState& core) {
 }
 
 void execute(const Nd2Nz& op, CoreState& core) {
-    store_strips(core.chip.host_isa, core.at(Space::l1, op.dst), op.height * block_bytes, core.at(op.src),
+    store_strips(core.chip.host_isa, core.at(Space::l1, op.dst), op.height * data_block_bytes, core.at(op.src),
                  op.rows > 1 ? op.pitch : 0, op.rows, op.row_bytes);
 }
 
@@ -54,7 +54,7 @@ void execute(const Load2d& op, CoreState& core) {
     const bool to_l0a = op.dst.space == Space::l0a;
     if (op.transpose && !to_l0a) {
         return store_l0b_pairs(isa, l0b_pairs_of(op, core),
-                               {core.at(Space::l1, op.src), block_bytes, op.src_stride * 2 * fractal_bytes});
+                               {core.at(Space::l1, op.src), data_block_bytes, op.src_stride * 2 * fractal_bytes});
     }
     for (Count i = 0; i < op.repeat; ++i) {
         std::byte* dst = core.at(op.dst + i * (op.gap + 1) * fractal_bytes);
@@ -73,7 +73,7 @@ void execute(const Load3d& op, CoreState& core) {
     vectorised(core.chip.host_isa, [&] {
         std::byte* dst = core.at(Space::l0a, op.dst);
         for (Count row = op.first_row; row < op.first_row + op.rows; row += fractal_rows) {
-            for (Bytes column = op.first_column; column < op.first_column + op.columns; column += block_bytes) {
+            for (Bytes column = op.first_column; column < op.first_column + op.columns; column += data_block_bytes) {
                 std::memcpy(dst, core.at(Space::l1, op.src + nz_offset(op.height, row, column)), fractal_bytes);
                 dst += fractal_bytes;
             }

@@ -42,7 +42,8 @@ inline float with_device_nan(float value) {
 
 /// Where byte `index` of one repeat of a vector operand lies in UB.
 constexpr Bytes lane_offset(const VectorOperand& operand, Count repeat, Bytes index) {
-    return operand.start + repeat * operand.pitch + index / block_bytes * operand.block_pitch + index % block_bytes;
+    return operand.start + repeat * operand.pitch + index / data_block_bytes * operand.block_pitch +
+           index % data_block_bytes;
 }
 
 /// Where LOAD2DT puts its tiles in L0B.
@@ -60,7 +61,7 @@ constexpr Bytes sum_row_offset(Elements rows, Elements row, Elements column) {
 
 /// Where C2UB puts one row of one strip.
 constexpr Bytes converted_row_offset(const L0cToUb& op, Count strip, Elements row) {
-    const Bytes row_bytes = round_up(fractal_rows * size_of(op.conversion.to), block_bytes);
+    const Bytes row_bytes = round_up(fractal_rows * size_of(op.conversion.to), data_block_bytes);
     return op.dst + (strip * op.rows + row) * row_bytes + op.half * fractal_rows;
 }
 

@@ -52,37 +52,38 @@ public:
 
     /// The rule: each repeat in turn gathers its sources' blocks, computes its lanes, and scatters the results.
     void run_repeats() {
-        const bool in_place = op_.dst.block_pitch == block_bytes;
+        const bool in_place = op_.dst.block_pitch == data_block_bytes;
         for (Count repeat = 0; repeat < op_.repeats; ++repeat) {
             std::byte* dst = in_place ? block_of(op_.dst, repeat, 0) : scratch(Slot::dst);
             const std::byte* a = reads_a(op_.opcode) ? packed(op_.a, repeat, Slot::a) : nullptr;
             const std::byte* b = reads_b(op_.opcode) ? packed(op_.b, repeat, Slot::b) : a;
             compute({dst, a, b, op_.lanes, scalar_});
-            for (Bytes done = 0, bytes = op_.result_bytes(); !in_place && done < bytes; done += block_bytes)
-                std::memcpy(block_of(op_.dst, repeat, done), dst + done, std::min(block_bytes, bytes - done));
+            for (Bytes done = 0, bytes = op_.result_bytes(); !in_place && done < bytes; done += data_block_bytes)
+                std::memcpy(block_of(op_.dst, repeat, done), dst + done, std::min(data_block_bytes, bytes - done));
         }
     }
 
     /// The same results sooner, for dense arithmetic and for copies of one block. Returns false for anything else.
     bool run_fast() {
-        if (op_.dst.block_pitch != block_bytes) return false;
+        if (op_.dst.block_pitch != data_block_bytes) return false;
         const VectorOperand& b = reads_b(op_.opcode) ? op_.b : op_.a;
-        if (is_arithmetic(form_) && op_.to != DType::float16 && op_.a.block_pitch == block_bytes &&
-            b.block_pitch == block_bytes) {
+        if (is_arithmetic(form_) && op_.to != DType::float16 && op_.a.block_pitch == data_block_bytes &&
+            b.block_pitch == data_block_bytes) {
             const LaneRun first{block_of(op_.dst, 0, 0), block_of(op_.a, 0, 0), block_of(b, 0, 0), op_.lanes, scalar_};
             apply_opcode(op_.opcode, isa_, op_.to, {first, op_.repeats, op_.dst.pitch, op_.a.pitch, b.pitch});
             return true;
         }
-        if (form_ != VectorForm::copy || op_.a.block_pitch != 0 || op_.result_bytes() % block_bytes != 0) return false;
+        if (form_ != VectorForm::copy || op_.a.block_pitch != 0 || op_.result_bytes() % data_block_bytes != 0)
+            return false;
         for (Count repeat = 0; repeat < op_.repeats; ++repeat)
             fill_with(block_of(op_.dst, repeat, 0), load<Block>(block_of(op_.a, repeat, 0)),
-                      op_.result_bytes() / block_bytes);
+                      op_.result_bytes() / data_block_bytes);
         return true;
     }
 
 private:
     enum class Slot : std::uint8_t { dst, a, b, wide_a, wide_b, count };
-    using Block = std::array<std::uint64_t, block_bytes / sizeof(std::uint64_t)>;
+    using Block = std::array<std::uint64_t, data_block_bytes / sizeof(std::uint64_t)>;
 
     std::byte* block_of(const VectorOperand& operand, Count repeat, Bytes index) const {
         return core_.at(Space::ub, lane_offset(operand, repeat, index));
@@ -97,12 +98,12 @@ private:
 
     const std::byte* packed(const VectorOperand& operand, Count repeat, Slot slot) {
         const std::byte* block = block_of(operand, repeat, 0);
-        if (operand.block_pitch == block_bytes) return block;
+        if (operand.block_pitch == data_block_bytes) return block;
         std::byte* lanes = scratch(slot);
         const Bytes bytes = op_.source_bytes();
         Bytes done = 0;
-        for (; done + block_bytes <= bytes; done += block_bytes)
-            std::memcpy(lanes + done, block + done / block_bytes * operand.block_pitch, block_bytes);
+        for (; done + data_block_bytes <= bytes; done += data_block_bytes)
+            std::memcpy(lanes + done, block + done / data_block_bytes * operand.block_pitch, data_block_bytes);
         if (done < bytes) std::memcpy(lanes + done, block_of(operand, repeat, done), bytes - done);
         return lanes;
     }
@@ -120,7 +121,7 @@ private:
             case VectorForm::copy: std::memmove(run.dst, run.a, run.lanes * size); return;
             case VectorForm::spread:
                 for (Count block = 0; block < blocks_per_repeat; ++block)
-                    fill(run.dst + block * block_bytes, run.a + block * size, block_bytes / size);
+                    fill(run.dst + block * data_block_bytes, run.a + block * size, data_block_bytes / size);
                 return;
             default: return calculate(run);
         }

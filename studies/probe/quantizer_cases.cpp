@@ -20,7 +20,7 @@ struct Question {
 };
 
 std::vector<float> padded_to_a_block(std::vector<float> row) {
-    row.resize(block_bytes);
+    row.resize(data_block_bytes);
     return row;
 }
 

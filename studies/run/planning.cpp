@@ -83,7 +83,7 @@ Tensors read_inputs(const ByName<std::filesystem::path>& files, const Request& r
 
 LoadedPlan with_random_inputs(SharedPlan plan, std::uint64_t seed) {
     Tensors inputs = plan->random_inputs(seed);
-    plan->block_inputs(inputs);
+    plan->convert_inputs_to_nz(inputs);
     return {std::move(plan), std::move(inputs)};
 }
 

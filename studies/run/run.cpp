@@ -13,34 +13,35 @@
 namespace cubesim {
 namespace {
 
-Timing time_for(const Plan& plan, const RunOrder& order) {
-    const bool traced = !order.trace.empty() || !order.vcd.empty();
-    if (!traced && !order.with_activity) {
-        Timing timing = simulate_timing(plan, order.timing);
+Timing time_for(const Plan& plan, const RunOptions& run_options) {
+    const bool traced = !run_options.trace.empty() || !run_options.vcd.empty();
+    if (!traced && !run_options.with_activity) {
+        Timing timing = simulate_timing(plan, run_options.timing);
         if (timing.bound() != Cause::dram) return timing;  // otherwise bound_text() needs each core's activity
     }
-    return simulate_and_record(plan, order.timing, traced ? std::optional(order.tracing) : std::nullopt);
+    return simulate_and_record(plan, run_options.timing, traced ? std::optional(run_options.tracing) : std::nullopt);
 }
 
-void write_run_files(const RunResult& result, const RunOrder& order) {
+void write_run_files(const RunResult& result, const RunOptions& run_options) {
     const Plan& plan = *result.plan;
     std::deque<std::string> texts;
     std::vector<OutputFile> files;
     const auto add = [&](const std::filesystem::path& path, std::string text, std::string_view rest = "") {
         files.push_back({path, {texts.emplace_back(std::move(text)), rest}});
     };
-    for (const auto& [slot, path] : order.outputs) {
+    for (const auto& [slot, path] : run_options.outputs) {
         const Tensor& output = result.outputs[slot];
         add(path, tensor_file_header(path, output), output.chars());
     }
-    if (!order.trace.empty())
-        add(order.trace,
+    if (!run_options.trace.empty())
+        add(run_options.trace,
             chrome_trace(result.timing->timeline, fmt::format("{}: {}", plan.soc.name, plan.summary().title)));
-    if (!order.vcd.empty()) add(order.vcd, waveform_of(result.timing->timeline));
-    if (!order.profile.empty()) {
-        add(order.profile, profile_header() + profile_row({plan.soc, plan.launch_description(), *result.timing,
-                                                           order.timing.static_graph, order.timing.warm_weights,
-                                                           order.timing.warm_code}));
+    if (!run_options.vcd.empty()) add(run_options.vcd, waveform_of(result.timing->timeline));
+    if (!run_options.profile.empty()) {
+        add(run_options.profile,
+            profile_header() +
+                profile_row({plan.soc, plan.launch_description(), *result.timing, run_options.timing.static_graph,
+                             run_options.timing.warm_weights, run_options.timing.warm_code}));
     }
     replace_files(files);
 }
@@ -52,22 +53,22 @@ Throughput throughput_of(const Timing& timing, double macs) {
     return {2 * macs / timing.duration_us / 1e6, bytes / timing.duration_us / 1e3};
 }
 
-RunResult run(const LoadedPlan& call, const RunOrder& order) {
+RunResult run(const LoadedPlan& call, const RunOptions& run_options) {
     const DefaultFloatEnvironment environment;
-    if (order.needs_timing() && !order.timed)
+    if (run_options.needs_timing() && !run_options.timed)
         throw InputError("a trace, a waveform or a profile needs timing: leave out --no-timing");
-    for (const auto& [slot, path] : order.outputs) require_tensor_output_name(path);
+    for (const auto& [slot, path] : run_options.outputs) require_tensor_output_name(path);
 
     const Plan& plan = *call.plan;
-    RunResult result{call.plan, call.warnings(), order.checked};
-    if (order.checked) result.assumed = check_hazards(plan);
-    if (!call.inputs.empty() || !order.outputs.empty()) result.outputs = call.compute(order.values);
+    RunResult result{call.plan, call.warnings(), run_options.checked};
+    if (run_options.checked) result.assumed = check_hazards(plan);
+    if (!call.inputs.empty() || !run_options.outputs.empty()) result.outputs = call.compute(run_options.values);
     if (!result.outputs.empty()) result.findings = output_findings(call, result.outputs.begin()->second);
-    if (order.timed) {
-        result.timing = time_for(plan, order);
+    if (run_options.timed) {
+        result.timing = time_for(plan, run_options);
         result.caveats = timing_caveats(plan, result.timing->traffic);
     }
-    write_run_files(result, order);
+    write_run_files(result, run_options);
     return result;
 }
 

@@ -7,7 +7,7 @@
 namespace cubesim {
 
 /// An empty path asks for no file.
-struct RunOrder {
+struct RunOptions {
     TimingOptions timing;
     ValueOptions values;
     bool timed = true;
@@ -43,6 +43,6 @@ struct Throughput {
 Throughput throughput_of(const Timing& timing, double macs);
 
 /// Either all the files are replaced or none is.
-RunResult run(const LoadedPlan& call, const RunOrder& order);
+RunResult run(const LoadedPlan& call, const RunOptions& run_options);
 
 }  // namespace cubesim

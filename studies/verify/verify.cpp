@@ -87,7 +87,7 @@ Verification verify(const LoadedPlan& call, const Tensors& ours, const Tensors& 
     if (outputs.empty()) throw InputError("give the device's output with --expected FILE");
 
     Tensors on_device = call.inputs;
-    call.plan->block_inputs(on_device);
+    call.plan->convert_inputs_to_nz(on_device);
     const std::unique_ptr<Explainer> explainer = call.plan->explainer(on_device, options.values);
     const bool differs = std::ranges::any_of(outputs, [](const auto& output) { return count_mismatches(output) > 0; });
     const Leeway leeway = differs ? explainer->leeway(outputs) : Leeway{};

@@ -17,7 +17,7 @@ struct Mismatch {
     Shape index;
     std::uint64_t ours = 0;  ///< as bits
     std::uint64_t expected = 0;
-    std::vector<Step> path;
+    std::vector<Intermediate> path;
 };
 
 struct OutputVerdict {

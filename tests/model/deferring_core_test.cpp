@@ -36,46 +36,47 @@ private:
 
     Count below(Count end) { return static_cast<Count>(random_() % end); }
     Count pick(std::initializer_list<Count> choices) { return std::data(choices)[below(std::ssize(choices))]; }
-    Bytes place() { return below(10) * pick({4 * kib, 4 * kib, 4 * kib, kib, block_bytes}); }
+    Bytes place() { return below(10) * pick({4 * kib, 4 * kib, 4 * kib, kib, data_block_bytes}); }
 
     void add_step() {
         const Bytes l1 = place();
         const Count height = pick({32, 64, 96});
         const Count strips = 1 + below(4);
         const Count loaded = pick({height, height, 32, 1 + below(height)});
-        const Bytes pitch = height * block_bytes;
+        const Bytes pitch = height * data_block_bytes;
         switch (below(8)) {
-            case 0: code.emplace_back(Fill{l1, loaded * block_bytes}); break;
+            case 0: code.emplace_back(Fill{l1, loaded * data_block_bytes}); break;
             case 1: show(l1, pitch); break;
             case 2:
                 code.emplace_back(Nd2Nz{l1, in_gm(pick({rows, rows, activation, blocked}), below(99)), loaded,
-                                        strips * block_bytes - pick({0, 0, 5}), shape.row_bytes, height});
+                                        strips * data_block_bytes - pick({0, 0, 5}), shape.row_bytes, height});
                 break;
             default: load_strips(l1, strips, loaded, pitch);
         }
-        if (below(3) > 0) multiply(pick({l1, l1, l1 + block_bytes * below(64), place()}), 1 + below(strips), pitch);
+        if (below(3) > 0)
+            multiply(pick({l1, l1, l1 + data_block_bytes * below(64), place()}), 1 + below(strips), pitch);
     }
 
     /// Now and then it takes no rectangle of the matrix.
     void load_strips(Bytes l1, Count strips, Count loaded, Bytes pitch) {
-        const Bytes strip_bytes = shape.nz_height() * block_bytes;
-        const Bytes src_pitch = strip_bytes + (below(30) == 0 ? block_bytes : 0);
+        const Bytes strip_bytes = shape.nz_height() * data_block_bytes;
+        const Bytes src_pitch = strip_bytes + (below(30) == 0 ? data_block_bytes : 0);
         const Count all_strips = shape.bytes(Format::nz) / strip_bytes;
         const Bytes src = below(all_strips - strips + 1) * strip_bytes +
-                          below(shape.nz_height() - loaded + 1) * block_bytes + (below(30) == 0 ? below(999) : 0);
-        const Copy copy{in_l1(l1), in_gm(blocked, src), strips, loaded * block_bytes, pitch, src_pitch};
+                          below(shape.nz_height() - loaded + 1) * data_block_bytes + (below(30) == 0 ? below(999) : 0);
+        const Copy copy{in_l1(l1), in_gm(blocked, src), strips, loaded * data_block_bytes, pitch, src_pitch};
         if (source_of(copy).end() <= shape.bytes(Format::nz)) code.emplace_back(copy);
     }
 
     void multiply(Bytes l1, Count tiles, Bytes pitch) {
-        const Elements n = tiles * block_bytes;
+        const Elements n = tiles * data_block_bytes;
         code.emplace_back(Load2d{{Space::l0b, 0}, l1, tiles, pitch / tile_bytes, 1, 0, true});
-        const Count height = pitch / block_bytes;
+        const Count height = pitch / data_block_bytes;
         const Count top = below(height - fractal_rows + 1);
-        const Bytes depth = block_bytes * (1 + below(tiles));
+        const Bytes depth = data_block_bytes * (1 + below(tiles));
         code.emplace_back(Load3d{0, l1, height, top, 0, round_down(height - top, fractal_rows), depth});
         // Each fractal of L0A stands for 16 rows of a product that is one fractal deep.
-        const Elements m = std::min<Elements>(128, round_down(height - top, fractal_rows) * depth / block_bytes);
+        const Elements m = std::min<Elements>(128, round_down(height - top, fractal_rows) * depth / data_block_bytes);
         code.emplace_back(Mmad{0, 0, 0, m, n, int8_depth});
         const Bytes place_out = std::exchange(out_bytes, out_bytes + m * n * sum_bytes);
         code.emplace_back(Fixpipe{in_gm(out, place_out), 0, m, n, n * sum_bytes});

@@ -35,11 +35,12 @@ TEST_P(Units, MmadIsExactForRaggedSizesAndExtremeBytes) {
         std::byte* l1 = core_.at(Space::l1, 0);
         for (Bytes i = 0; i < 2 * b_start + 8 * kib; ++i)
             l1[i] = static_cast<std::byte>(run % 3 == 0 ? random() : random() % 8 == 0 ? 0x7F : 0x80);
-        if (run % 5 == 0) std::memset(l1 + block_bytes, 0, 9 * block_bytes);  // rows of zeros
+        if (run % 5 == 0) std::memset(l1 + data_block_bytes, 0, 9 * data_block_bytes);  // rows of zeros
         const Fractals wide = ceil_div(n, fractal_rows);
         execute(Load3d{0, 0, 80, 0, 0, round_up(m, fractal_rows), round_up(k, int8_depth)}, core_);
         for (Fractals step = 0; step < ceil_div(k, int8_depth); ++step) {
-            execute(Load2d{{Space::l0b, step * wide * fractal_bytes}, b_start + step * 144 * block_bytes, wide}, core_);
+            execute(Load2d{{Space::l0b, step * wide * fractal_bytes}, b_start + step * 144 * data_block_bytes, wide},
+                    core_);
         }
         execute(Mmad{0, 0, 0, m, n, k}, core_);
         execute(Mmad{0, 0, 0, m, n, k, SumsFrom::l0c}, core_);
@@ -103,7 +104,7 @@ TEST(Vnni, EachRowStartsFromWhatCancelsTheBiasOfL0b) {
     std::mt19937 random(2);
     std::vector<std::byte> a(2 * 128 * fractal_bytes);
     for (std::size_t i = 0; i < a.size(); ++i)
-        a[i] = static_cast<std::byte>(i % fractal_bytes < block_bytes ? 0x80 : random());
+        a[i] = static_cast<std::byte>(i % fractal_bytes < data_block_bytes ? 0x80 : random());
     const Int8Product product{.a = a.data(), .rows = 30, .depth = 128};
     std::array<std::int32_t, 32> starts{};
     detail::cancel_l0b_bias(product, starts.data());

@@ -31,7 +31,7 @@ void copy_of_kind(void* dst, size_t limit, const void* src, size_t count, int ki
 }  // namespace
 
 aclError aclrtMalloc(void** pointer, size_t size, aclrtMemMallocPolicy /*policy*/) {
-    return new_block(__func__, pointer, Side::device, size, cubesim::block_bytes);
+    return new_block(__func__, pointer, Side::device, size, cubesim::data_block_bytes);
 }
 aclError aclrtMallocAlign32(void** pointer, size_t size, aclrtMemMallocPolicy /*policy*/) {
     return new_block(__func__, pointer, Side::device, size);

@@ -40,8 +40,8 @@ nb::object exported(const Tensor& tensor, bool as_torch);
 /// Flags, integers and sequences of integers keep their types, and a name is read by the operator's field.
 Values values_from(const nb::dict& given, const Operator& op);
 
-/// An order to time a run, and to trace it if `trace` is not empty.
-inline RunOrder timing_order(const Request& request, const std::string& trace) {
+/// Options to time a run, and to trace it if `trace` is not empty.
+inline RunOptions timed_run_options(const Request& request, const std::string& trace) {
     return {.timing = request.timing, .with_activity = true, .tracing = request.tracing, .trace = trace};
 }
 

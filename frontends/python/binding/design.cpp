@@ -48,9 +48,9 @@ public:
     }
 
     std::string simulate(const Fields& fields, const std::string& trace) {
-        const RunOrder order = timing_order(request_for_study("program", fields), trace);
+        const RunOptions run_options = timed_run_options(request_for_study("program", fields), trace);
         return with_plan([&, assumed = assumed_](const SharedPlan& plan) {
-            RunResult result = run({plan}, order);
+            RunResult result = run({plan}, run_options);
             result.checked = assumed.has_value();
             if (assumed) result.assumed = *assumed;
             return json_text(run_document(result));

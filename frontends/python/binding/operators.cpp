@@ -6,7 +6,7 @@
 
 #include "base/host/poison.hpp"
 #include "device/runtime.hpp"
-#include "device/turn.hpp"
+#include "device/runtime_lock.hpp"
 #include "frontends/python/binding/binding.hpp"
 #include "model/chip/capabilities.hpp"
 #include "studies/device_settings.hpp"
@@ -15,7 +15,7 @@ namespace cubesim::python {
 namespace {
 
 using device::runtime;
-using device::Turn;  // only ever taken without the GIL
+using device::RuntimeLock;  // only ever taken without the GIL
 
 constexpr std::size_t max_kept_sessions = 64;
 
@@ -62,7 +62,7 @@ std::string relevant_environment() {
 }
 
 std::shared_ptr<ConfiguredSession> session_for(const Fields& options, const std::string& environment) {
-    const Turn turn("cubesim");
+    const RuntimeLock lock("cubesim");
     auto& sessions = device::immortal<std::map<std::pair<Fields, std::string>, std::shared_ptr<ConfiguredSession>>>();
     if (sessions.size() >= max_kept_sessions) sessions.clear();
     std::shared_ptr<ConfiguredSession>& kept = sessions[{options, environment}];
@@ -70,11 +70,11 @@ std::shared_ptr<ConfiguredSession> session_for(const Fields& options, const std:
     return kept;
 }
 
-/// Values are computed outside the Turn, so several threads compute at once.
+/// Values are computed outside the RuntimeLock, so several threads compute at once.
 Tensors outputs_of(device::Session& session, const Operator& op, const Values& arguments, Tensors tensors) {
     const Call call = op.call_from_tensors(arguments, tensors);
     const std::shared_ptr<device::PlannedCall> planned = [&] {
-        const Turn turn("cubesim");
+        const RuntimeLock lock("cubesim");
         return session.plan(op, call);
     }();
     const SharedPlan& plan = planned->plan;
@@ -85,7 +85,7 @@ Tensors outputs_of(device::Session& session, const Operator& op, const Values& a
         tensors.set(slot, output);
     }
     session.compute(*plan, tensors, session.overflow_mode());
-    const Turn turn("cubesim");
+    const RuntimeLock lock("cubesim");
     runtime().launch_from_host(session, planned, tensors);
     return outputs;
 }
@@ -96,12 +96,12 @@ struct TimeStamp {
 };
 
 TimeStamp time_stamp_now() {
-    const Turn turn("cubesim");
+    const RuntimeLock lock("cubesim");
     return {runtime().end_of_host_launches, runtime().clock.watch()};
 }
 
 double milliseconds_between(const TimeStamp& from, const TimeStamp& to) {
-    const Turn turn("cubesim");
+    const RuntimeLock lock("cubesim");
     return runtime().clock.microseconds_between(from.instant, to.instant) / 1e3;
 }
 

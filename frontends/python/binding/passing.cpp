@@ -1,6 +1,6 @@
 #include <nanobind/ndarray.h>
 
-#include "device/turn.hpp"
+#include "device/runtime_lock.hpp"
 #include "frontends/python/binding/binding.hpp"
 
 namespace cubesim::python {
@@ -44,7 +44,7 @@ nb::object array_over(const Tensor& tensor, nb::dlpack::dtype dtype) {
 
 Unlocked::Unlocked()
     : poller_([] {
-          const device::Turn::Pause pause;
+          const device::RuntimeLock::Pause pause;
           const nb::gil_scoped_acquire gil;
           if (PyErr_CheckSignals() != 0) throw nb::python_error();
       }) {}

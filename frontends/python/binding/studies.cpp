@@ -16,7 +16,7 @@ namespace {
 std::string simulate_call(const Fields& fields, const std::string& trace) {
     const Request request = request_for_study("run", fields);
     require_writable({trace}, input_files(request));
-    return json_text(run_document(run({make_plan(request)}, timing_order(request, trace))));
+    return json_text(run_document(run({make_plan(request)}, timed_run_options(request, trace))));
 }
 
 std::string tile_call(const Fields& fields) {

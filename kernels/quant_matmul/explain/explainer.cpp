@@ -102,8 +102,8 @@ public:
         return best.found();
     }
 
-    std::vector<Step> path(std::string_view /*slot*/, Elements index) const override {
-        std::vector<Step> steps;
+    std::vector<Intermediate> path(std::string_view /*slot*/, Elements index) const override {
+        std::vector<Intermediate> steps;
         formula(sums_).bits(index, &steps);
         return steps;
     }

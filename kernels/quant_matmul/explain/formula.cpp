@@ -9,7 +9,7 @@ namespace cubesim {
 namespace {
 
 template <class Number>
-Number step(std::vector<Step>* steps, const char* what, Number value) {
+Number step(std::vector<Intermediate>* steps, const char* what, Number value) {
     if (steps != nullptr) steps->push_back({what, static_cast<double>(value)});
     return value;
 }
@@ -80,7 +80,7 @@ std::uint64_t Formula::rounded_once(long double value) const {
         std::isnan(value) ? 0 : std::lrint(std::clamp<long double>(value, INT8_MIN, INT8_MAX)));
 }
 
-std::uint64_t Formula::through_scale_word(std::int32_t sum, Elements index, std::vector<Step>* steps) const {
+std::uint64_t Formula::through_scale_word(std::int32_t sum, Elements index, std::vector<Intermediate>* steps) const {
     ScaleWord word{x2_scale_.bits(channel(index))};
     const bool scalar_310p = plan_.soc.is_310p() && !problem_.per_channel;
     if (scalar_310p) word = word.as_310p_scalar();
@@ -105,7 +105,7 @@ std::uint64_t Formula::through_scale_word(std::int32_t sum, Elements index, std:
                : word.to_int8(product);
 }
 
-std::uint64_t Formula::through_floats(std::int32_t sum, Elements index, std::vector<Step>* steps) const {
+std::uint64_t Formula::through_floats(std::int32_t sum, Elements index, std::vector<Intermediate>* steps) const {
     const bool on_310p = plan_.soc.is_310p();
     const bool scales_first = (plan_.choice.tiling.variant().scale_order == ScaleOrder::scales_first) !=
                               (arithmetic_.other_token_order && problem_.per_token);
@@ -128,7 +128,7 @@ std::uint64_t Formula::through_floats(std::int32_t sum, Elements index, std::vec
     return float_bits(problem_.out_dtype, value, saturates ? OverflowMode::saturate : OverflowMode::inf_nan);
 }
 
-std::uint64_t Formula::bits(Elements index, std::vector<Step>* steps) const {
+std::uint64_t Formula::bits(Elements index, std::vector<Intermediate>* steps) const {
     if (arithmetic_.exact) return rounded_once(exact(index));
     if (problem_.int32_bias()) step(steps, "sum of products", load<std::int32_t>(sums_.bytes.data(), index));
     const std::int64_t total = accumulator(index);

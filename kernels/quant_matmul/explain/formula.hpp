@@ -27,7 +27,7 @@ public:
     Formula(const MatmulPlan& plan, const Tensors& inputs, Tensor sums, OverflowMode overflow,
             const Arithmetic& arithmetic = {});
 
-    std::uint64_t bits(Elements index, std::vector<Step>* steps = nullptr) const;
+    std::uint64_t bits(Elements index, std::vector<Intermediate>* steps = nullptr) const;
 
     /// With the int32 bias.
     std::int64_t accumulator(Elements index) const;
@@ -47,8 +47,8 @@ private:
     float float_bias(Elements index) const;
     float documented_offset(Elements index) const;
     std::uint64_t rounded_once(long double value) const;
-    std::uint64_t through_scale_word(std::int32_t sum, Elements index, std::vector<Step>* steps) const;
-    std::uint64_t through_floats(std::int32_t sum, Elements index, std::vector<Step>* steps) const;
+    std::uint64_t through_scale_word(std::int32_t sum, Elements index, std::vector<Intermediate>* steps) const;
+    std::uint64_t through_floats(std::int32_t sum, Elements index, std::vector<Intermediate>* steps) const;
 
     const MatmulPlan& plan_;
     const Problem& problem_;

@@ -25,14 +25,14 @@ struct PingPongKernel : KernelCore<KernelSetup> {
     const TensorView floats = core.ub(DType::float32, tensors.per_token() ? base : 0);
     const TensorView token_rows = core.ub(DType::float32, {base.rows, fractal_rows});
 
-    Generator<Block> begin() {
+    Generator<OutputBlock> begin() {
         l0.begin();
         if (!tensors.per_channel) core.get_value(Register::scale, tensors.scale);
         return blocks_of(setup, group);
     }
 
-    Pattern pattern(const Block& block) const { return tensors.pattern_of(block); }
-    void run(const Block& block) {
+    Pattern pattern(const OutputBlock& block) const { return tensors.pattern_of(block); }
+    void run(const OutputBlock& block) {
         if (block.serial > 0) core.work(library_work_of(tiling.kernel).block);
         // A single row is multiplied as two, which keeps the cube out of its vector mode.
         const Extent extent{std::max<Elements>(block.m.size, 2), block.n.size};
@@ -48,7 +48,7 @@ struct PingPongKernel : KernelCore<KernelSetup> {
         l0.drain();
     }
 
-    void multiply(const Block& block, const TensorView& sums) {
+    void multiply(const OutputBlock& block, const TensorView& sums) {
         const Span k = block.pass.k;
         const auto a_chunk = [&](Count index) { return x1_chunk(block.pass, block.m, k.piece(index, tiling.base_k)); };
         const auto b_chunk = [&](Count index) { return x2_chunk(block.pass, block.n, k.piece(index, tiling.base_k)); };
@@ -74,7 +74,7 @@ struct PingPongKernel : KernelCore<KernelSetup> {
         }
     }
 
-    void multiply_part(const Block& block, const TensorView& sums, Span chunk, Span depths, Count half) {
+    void multiply_part(const OutputBlock& block, const TensorView& sums, Span chunk, Span depths, Count half) {
         const TensorView a = l0.a(half, {sums.rows(), depths.size});
         const TensorView b = l0.b(half, {depths.size, sums.columns()});
         const bool starts_chunk = depths.first == chunk.first;
@@ -115,7 +115,7 @@ struct PingPongKernel : KernelCore<KernelSetup> {
         core.sync(Pipe::vector, Pipe::cube, "bias in L0C");
     }
 
-    void write(const Block& block, const TensorView& sums) {
+    void write(const OutputBlock& block, const TensorView& sums) {
         core.barrier(Pipe::mte2);
         const TensorView both_scales = scales_queue.alloc();
         std::optional<TensorView> scales;
@@ -144,7 +144,7 @@ struct PingPongKernel : KernelCore<KernelSetup> {
 
     /// The 310P has no BRCB. Its stand-in passes each scale through the scalar unit into one block, and a move doubles
     /// those to the 16 lanes of a strip.
-    void spread_token_scales(const Block& block, const TensorView& tokens) {
+    void spread_token_scales(const OutputBlock& block, const TensorView& tokens) {
         const TensorView left = token_rows.first({round_up(block.m.size, fractal_rows), floats_per_block});
         core.copy_blocks(tokens, tensors.token_scale->columns(block.m));
         core.sync(Pipe::mte2, Pipe::vector, "token scales ready");

@@ -18,14 +18,14 @@ struct DirectKernel : KernelCore<KernelSetup> {
     WriteOut write_out{
         core, setup.soc, setup.tensors, {setup.tiling.base_n, variant.unit_flag, setup.tiling.splits_k()}};
 
-    Generator<Block> begin() {
+    Generator<OutputBlock> begin() {
         if (variant.clears_output) clear_output(core, setup.soc, setup.tensors.out, group, setup.tiling.used_cores);
         loop.begin();
         write_out.begin();
         return blocks_of(setup, group);
     }
-    Pattern pattern(const Block& block) const { return loop.pattern_of(block); }
-    void run(const Block& block) {
+    Pattern pattern(const OutputBlock& block) const { return loop.pattern_of(block); }
+    void run(const OutputBlock& block) {
         write_out.write(block, loop.multiply(block));
         loop.release_sums();
         if (block.ends_pass && !variant.passes_are_blocks()) loop.drain();
@@ -42,14 +42,14 @@ struct MixedCubeKernel : KernelCore<KernelSetup> {
     std::unique_ptr<HandOff> hand_off = setup.hand_off(core, group);
     Count blocks = 0;
 
-    Generator<Block> begin() {
+    Generator<OutputBlock> begin() {
         loop.begin();
         core.work(mailbox_clearing_instructions);
         hand_off->start_cube();
         return blocks_of(setup, group);
     }
-    Pattern pattern(const Block& block) const { return loop.pattern_of(block, hand_off.get()); }
-    void run(const Block& block) {
+    Pattern pattern(const OutputBlock& block) const { return loop.pattern_of(block, hand_off.get()); }
+    void run(const OutputBlock& block) {
         hand_off->before_cube_block(block);
         hand_off->write_sums(block, loop.multiply(block));
         loop.release_sums();
@@ -68,13 +68,13 @@ struct MixedVectorKernel : KernelCore<KernelSetup> {
     std::unique_ptr<HandOff> hand_off = setup.hand_off(core, group);
     std::unique_ptr<Epilogue> epilogue = setup.epilogue(core);
 
-    Generator<Block> begin() {
+    Generator<OutputBlock> begin() {
         epilogue->begin();
         hand_off->start_vector();
         return blocks_of(setup, group);
     }
-    Pattern pattern(const Block& block) const { return setup.tensors.pattern_of(block, 0, hand_off.get()); }
-    void run(const Block& block) {
+    Pattern pattern(const OutputBlock& block) const { return setup.tensors.pattern_of(block, 0, hand_off.get()); }
+    void run(const OutputBlock& block) {
         Span rows = block.m;
         if (setup.tiling.variant().vector_cores == 2) {
             const Elements upper = rows.size / 2;

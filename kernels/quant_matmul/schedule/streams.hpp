@@ -13,6 +13,6 @@ Stream pp_stream(const KernelSetup& setup, Count group);
 
 // Which core computes which blocks of the output, and in what order.
 
-Generator<Block> blocks_of(const KernelSetup& setup, Count core);
+Generator<OutputBlock> blocks_of(const KernelSetup& setup, Count core);
 
 }  // namespace cubesim

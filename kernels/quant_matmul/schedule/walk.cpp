@@ -108,7 +108,7 @@ Generator<Pass> walk_bands(const KernelSetup& setup, Count core) {
 
 }  // namespace
 
-Generator<Block> blocks_of(const KernelSetup& setup, Count core) {
+Generator<OutputBlock> blocks_of(const KernelSetup& setup, Count core) {
     const Tiling& tiling = setup.tiling;
     const auto walk = tiling.walks(Walk::regions) ? walk_regions : tiling.walks(Walk::bands) ? walk_bands : walk_grid;
     return blocks_of(walk(setup, core), setup.block_shape());

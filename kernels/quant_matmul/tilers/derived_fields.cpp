@@ -11,7 +11,8 @@ constexpr Bytes pp_workspace = 24 * mib;
 // The vendor's allowances in UB, for each element of a slice unless they say otherwise.
 constexpr Bytes queue_bytes = 2 * sum_bytes + 2 * size_of(DType::float16);  // two buffers in, and two out
 constexpr Bytes dequantiser_scratch = 8;
-constexpr Bytes token_bytes_per_row = float_bytes + block_bytes;  // a token's scale, and the block that it is spread to
+constexpr Bytes token_bytes_per_row =
+    float_bytes + data_block_bytes;  // a token's scale, and the block that it is spread to
 constexpr Bytes token_slack = 56;
 
 Elements last_piece(Elements total, Elements piece) { return (total - 1) % piece + 1; }
@@ -26,7 +27,7 @@ Bytes kernel_workspace(const Tiling& tiling) {
 
 Bytes workspace(const TilerCase& problem, const Tiling& tiling) {
     if (tiling.kernel == Kernel::v200_pp) return pp_workspace;
-    const Bytes barrier = tiling.kernel == Kernel::v200_general_clean ? block_bytes * problem.cores : 0;
+    const Bytes barrier = tiling.kernel == Kernel::v200_general_clean ? data_block_bytes * problem.cores : 0;
     return problem.soc.system_workspace_bytes + barrier + kernel_workspace(tiling);
 }
 
@@ -46,7 +47,7 @@ UbBudget ub_budget(const TilerCase& problem, const Tiling& tiling) {
     if (problem.per_token) per_element += float_bytes;
     if (problem.float_bias()) per_element += float_bytes;
     if (!problem.per_token) return {bias, columns * per_element};
-    return {bias + block_bytes * tiling.base_m + token_slack, columns * per_element + 2 * float_bytes};
+    return {bias + data_block_bytes * tiling.base_m + token_slack, columns * per_element + 2 * float_bytes};
 }
 
 Bytes vendors_pass_bytes(const Tiling& tiling) {
@@ -77,7 +78,7 @@ void set_derived_fields(const TilerCase& problem, Tiling& tiling) {
 bool has_narrow_blocks(const Problem& problem, const Tiling& tiling) {
     const Elements narrowest = std::min(last_piece(tiling.single_core_n, tiling.base_n),
                                         last_piece(last_piece(problem.n, tiling.single_core_n), tiling.base_n));
-    return narrowest * size_of(problem.out_dtype) < block_bytes;
+    return narrowest * size_of(problem.out_dtype) < data_block_bytes;
 }
 
 }  // namespace cubesim

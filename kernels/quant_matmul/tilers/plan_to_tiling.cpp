@@ -51,7 +51,7 @@ void apply_small_m_block(const TilerCase& problem, TilerPlan& plan) {
     Elements columns = 0;
     Elements depth = 128;
     if (very_small) {
-        columns = round_down(std::min<Elements>(problem.soc.l0c_bytes / sum_bytes / rows, 512), block_bytes);
+        columns = round_down(std::min<Elements>(problem.soc.l0c_bytes / sum_bytes / rows, 512), data_block_bytes);
         depth = std::min(depth, round_down(l0_half_bytes / std::max(rows, columns), 64));
         if (problem.n > columns * problem.cores) return;
     } else {
@@ -219,7 +219,7 @@ TilerPlan plan_for_tiling(const TilerCase& problem, const Tiling& tiling) {
 bool fits_310p_l1(const TilerCase& problem, const Tiling& tiling) {
     const Bytes tiles = tiling.base_k * (tiling.depth_a1 * tiling.base_m + tiling.depth_b1 * tiling.base_n);
     const bool padded = tiling.step_ka * tiling.base_k % 512 == 0;
-    const Bytes padding = padded ? block_bytes * tiling.base_m * (tiling.depth_a1 / tiling.step_ka) : 0;
+    const Bytes padding = padded ? data_block_bytes * tiling.base_m * (tiling.depth_a1 / tiling.step_ka) : 0;
     return tiles + padding <= problem.soc.l1_bytes;
 }
 

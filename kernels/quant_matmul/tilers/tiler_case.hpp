@@ -32,8 +32,8 @@ struct TilerCase : Problem {
     bool x2_batched() const { return element_count(x2_batch) > 1; }
 
     /// A block's side must be whole blocks of 32 bytes where it is the contiguous axis of its operand.
-    Elements m_alignment() const { return transpose_x1 ? block_bytes : fractal_rows; }
-    Elements n_alignment() const { return transpose_x2 ? fractal_rows : block_bytes; }
+    Elements m_alignment() const { return transpose_x1 ? data_block_bytes : fractal_rows; }
+    Elements n_alignment() const { return transpose_x2 ? fractal_rows : data_block_bytes; }
     Elements x1_contiguous_axis() const { return transpose_x1 ? m : k; }
     Elements x2_contiguous_axis() const { return transpose_x2 ? k : n; }
 

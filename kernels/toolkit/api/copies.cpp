@@ -7,7 +7,7 @@ namespace cubesim {
 namespace {
 
 bool starts_strip(const TensorView& view) {
-    return !view.is_nz() || view.stored_columns.first * size_of(view.dtype) % block_bytes == 0;
+    return !view.is_nz() || view.stored_columns.first * size_of(view.dtype) % data_block_bytes == 0;
 }
 
 /// A burst for each row.
@@ -48,8 +48,8 @@ Copy copy_of_rows(const TensorView& dst, const TensorView& src, const CopyOption
 
     Copy op = copy_of_rows(dst, src, options);
     if (src.is_nz()) {
-        op.bursts = ceil_div(src.row_bytes(), block_bytes);
-        op.bytes = src.stored_rows.size * block_bytes;
+        op.bursts = ceil_div(src.row_bytes(), data_block_bytes);
+        op.bytes = src.stored_rows.size * data_block_bytes;
         op.dst_pitch = dst.block_pitch();
         op.src_pitch = src.block_pitch();
     } else if (!options.burst_per_row && dst.is_dense() && src.is_dense()) {
@@ -71,11 +71,11 @@ void AiCore::nd2nz(View dst, View src, Bytes max_pitch) {
 
 [[gnu::flatten]] void AiCore::reorder(View dst, View src, Count rows_together, const CopyOptions& options) {
     const Copy whole = copy_of_rows(dst, src, options);
-    for (const Span bytes : cut(whole.bytes, block_bytes)) {
+    for (const Span bytes : cut(whole.bytes, data_block_bytes)) {
         for (const Span rows : cut(whole.bursts, rows_together)) {
             Copy part = whole;
-            part.dst.offset += bytes.first / block_bytes * dst.block_pitch() + rows.first * dst.pitch;
-            part.src.offset += bytes.first / block_bytes * src.block_pitch() + rows.first * src.pitch;
+            part.dst.offset += bytes.first / data_block_bytes * dst.block_pitch() + rows.first * dst.pitch;
+            part.src.offset += bytes.first / data_block_bytes * src.block_pitch() + rows.first * src.pitch;
             part.bursts = rows.size;
             part.bytes = bytes.size;
             emit(part);
@@ -84,7 +84,7 @@ void AiCore::nd2nz(View dst, View src, Bytes max_pitch) {
 }
 
 void AiCore::copy_blocks(View dst, View src) {
-    const Bytes bytes = round_up(dst.row_bytes(), block_bytes);
+    const Bytes bytes = round_up(dst.row_bytes(), data_block_bytes);
     emit(Copy{.dst = dst.start(), .src = src.start(), .bytes = bytes, .surplus = bytes - src.row_bytes()});
 }
 

@@ -44,13 +44,13 @@ void AiCore::fixpipe(View dst, View sums, const FixpipeOptions& options) {
 
 void AiCore::sums_to_ub(View dst, View sums, const std::optional<TensorView>& words) {
     const Bytes start = dst.start().offset;
-    emit(L0cToUb{.dst = round_down(start, block_bytes),
+    emit(L0cToUb{.dst = round_down(start, data_block_bytes),
                  .src = sums.start().offset,
                  .strips = ceil_div(sums.columns(), fractal_rows),
                  .rows = sums.height,
                  .conversion = {dst.dtype, words.has_value()},
                  .table = words ? words->start().offset : 0,
-                 .half = start % block_bytes / fractal_rows});
+                 .half = start % data_block_bytes / fractal_rows});
 }
 
 /// C2UB writes only whole strips, so each passes through a spare buffer on its way into the rows.

@@ -68,7 +68,7 @@ void check_transposing_load(const Capabilities& chip, const TensorView& dst, con
     if (src.height % fractal_depth(src.dtype) != 0)
         throw ProgramError("this load transposes, so its buffer in L1 needs a multiple of {} rows of k",
                            fractal_depth(src.dtype));
-    require_operands(dst.origin.offset + round_up(dst.rows(), block_bytes) * dst.pitch <= dst.end,
+    require_operands(dst.origin.offset + round_up(dst.rows(), data_block_bytes) * dst.pitch <= dst.end,
                      "this load transposes, so it needs room in L0 for whole tiles of 32 x 32", dst, src);
 }
 
@@ -76,7 +76,7 @@ void check_transposing_load(const Capabilities& chip, const TensorView& dst, con
 
 [[gnu::flatten]] void AiCore::load(View dst, View src, bool by_load3d) {
     require_operands(src.space() == Space::l1 && src.is_nz(), "L0A and L0B are loaded from a matrix in L1", dst, src);
-    require_operands(src.stored_columns.first % block_bytes == 0,
+    require_operands(src.stored_columns.first % data_block_bytes == 0,
                      "a load into L0 starts where a strip of L1 does, at a multiple of 32 of the stored columns", dst,
                      src);
     // L0A is (m, k) and L0B is (k, n), so L1 stores a plain tile of x2 and a transposed one of x1 as (k, lines).
@@ -93,7 +93,7 @@ void check_transposing_load(const Capabilities& chip, const TensorView& dst, con
                            .first_row = src.stored_rows.first,
                            .first_column = src.stored_columns.first,
                            .rows = window.wide * fractal_rows,
-                           .columns = window.deep * block_bytes});
+                           .columns = window.deep * data_block_bytes});
     }
     const LoadSeries series = transposes ? (is_a ? window.a_transposed() : window.b_transposed())
                                          : (is_a ? window.a_as_stored() : window.b_as_stored());

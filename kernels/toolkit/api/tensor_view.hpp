@@ -55,14 +55,15 @@ struct TensorView {
                         .dtype = type.dtype,
                         .rank = rank,
                         .transposed = type.transposed};
-        view.pitch = origin.space == Space::gm ? view.row_bytes() : round_up(view.row_bytes(), block_bytes);
+        view.pitch = origin.space == Space::gm ? view.row_bytes() : round_up(view.row_bytes(), data_block_bytes);
         if (origin.space == Space::l0c || (origin.space == Space::l1 && rank == 2)) {
             view.height = round_up(view.stored_rows.size, fractal_rows);
-            view.pitch = origin.space == Space::l0c ? fractal_rows * sum_bytes : block_bytes;
+            view.pitch = origin.space == Space::l0c ? fractal_rows * sum_bytes : data_block_bytes;
         }
         // A transposing load fills whole tiles of 32 x 32 bytes.
         const bool holds_operands = origin.space == Space::l0a || origin.space == Space::l0b;
-        view.end = origin.offset + (holds_operands ? round_up(rows, block_bytes) * view.pitch : view.matrix_bytes());
+        view.end =
+            origin.offset + (holds_operands ? round_up(rows, data_block_bytes) * view.pitch : view.matrix_bytes());
         return view;
     }
 
@@ -84,13 +85,13 @@ struct TensorView {
     bool is_dense() const { return !is_nz() && (stored_rows.size == 1 || pitch == row_bytes()); }
     Bytes row_bytes() const { return bytes_for(stored_columns.size, dtype); }
     /// From one block of a row to the next.
-    Bytes block_pitch() const { return is_nz() ? height * pitch : block_bytes; }
+    Bytes block_pitch() const { return is_nz() ? height * pitch : data_block_bytes; }
     /// With its padding. L0A and L0B hold whole fractals.
     Bytes matrix_bytes() const {
         if (space() == Space::l0a)
-            return round_up(rows(), fractal_rows) * round_up(bytes_for(columns(), dtype), block_bytes);
+            return round_up(rows(), fractal_rows) * round_up(bytes_for(columns(), dtype), data_block_bytes);
         if (space() == Space::l0b)
-            return round_up(bytes_for(rows(), dtype), block_bytes) * round_up(columns(), fractal_rows);
+            return round_up(bytes_for(rows(), dtype), data_block_bytes) * round_up(columns(), fractal_rows);
         return is_nz() ? height * round_up(row_bytes(), pitch) : stored_rows.size * pitch;
     }
     /// Of its first element.
@@ -155,7 +156,7 @@ struct TensorView {
     /// Rows without gaps.
     TensorView reshape(const Extent& extent) const { return relaid(extent, bytes_for(extent.columns, dtype), 0); }
     /// Strips of just so many rows.
-    TensorView as_nz(const Extent& extent) const { return relaid(extent, block_bytes, extent.rows); }
+    TensorView as_nz(const Extent& extent) const { return relaid(extent, data_block_bytes, extent.rows); }
 
 private:
     TensorView relaid(const Extent& extent, Bytes new_pitch, Count new_height) const {

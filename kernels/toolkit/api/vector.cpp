@@ -74,9 +74,9 @@ void AiCore::emit_by_parts(VectorOp op, Count rows, Elements columns, By by) {
     for (const Span lanes : cut(columns, strip)) {
         op.lanes = lanes.size;
         emit(op);
-        op.dst.start += op.result_bytes() / block_bytes * op.dst.block_pitch;
-        if (reads_a(op.opcode)) op.a.start += op.source_bytes() / block_bytes * op.a.block_pitch;
-        if (reads_b(op.opcode)) op.b.start += op.source_bytes() / block_bytes * op.b.block_pitch;
+        op.dst.start += op.result_bytes() / data_block_bytes * op.dst.block_pitch;
+        if (reads_a(op.opcode)) op.a.start += op.source_bytes() / data_block_bytes * op.a.block_pitch;
+        if (reads_b(op.opcode)) op.b.start += op.source_bytes() / data_block_bytes * op.b.block_pitch;
     }
 }
 
@@ -97,7 +97,7 @@ void AiCore::reduce(VectorOpcode opcode, View dst, View src) {
 TensorView AiCore::brcb(View dst, View src, VectorOpcode opcode) {
     const Count repeats = ceil_div(src.columns(), blocks_per_repeat);
     require_in_ub(dst, src);
-    require_operands(dst.dtype == src.dtype && src.rows() == 1 && dst.pitch == block_bytes &&
+    require_operands(dst.dtype == src.dtype && src.rows() == 1 && dst.pitch == data_block_bytes &&
                          dst.rows() >= repeats * blocks_per_repeat,
                      "brcb() needs a row of one block for each element of a vector, in whole eights", dst, src);
     emit(VectorOp{.opcode = opcode,

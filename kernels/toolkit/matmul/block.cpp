@@ -22,8 +22,8 @@ struct PieceGrid {
 
 }  // namespace
 
-Generator<Block> blocks_of(Generator<Pass> passes, BlockShape shape) {
-    Block block;
+Generator<OutputBlock> blocks_of(Generator<Pass> passes, BlockShape shape) {
+    OutputBlock block;
     for (const Pass& pass : passes) {
         block.pass = pass;
         block.index = 0;

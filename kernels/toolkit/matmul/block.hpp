@@ -43,7 +43,7 @@ struct BlockShape {
 };
 
 /// At most BlockShape::m x BlockShape::n of a pass.
-struct Block {
+struct OutputBlock {
     Pass pass;
     Span m;
     Span n;
@@ -56,7 +56,7 @@ struct Block {
     bool starts_pass() const { return index == 0; }
 };
 
-Generator<Block> blocks_of(Generator<Pass> passes, BlockShape shape);
+Generator<OutputBlock> blocks_of(Generator<Pass> passes, BlockShape shape);
 
 /// Scalar instructions that a kernel's library runs around the work. A lean kernel leaves them at 0.
 struct LibraryWork {

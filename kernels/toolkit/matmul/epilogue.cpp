@@ -2,7 +2,7 @@
 
 namespace cubesim {
 
-void Epilogue::finish(const Block& block, Span rows, const TensorView& slot) {
+void Epilogue::finish(const OutputBlock& block, Span rows, const TensorView& slot) {
     for (const Span slice : cut(rows, options_.slice_rows)) finish_slice(block, slice, slot);
 }
 
@@ -16,7 +16,7 @@ TensorView Epilogue::fetch(Queue& queue, const TensorView& src) {
     return buffer;
 }
 
-TensorView Epilogue::fetch_sums(const Block& block, Span rows, const TensorView& slot, Elements width) {
+TensorView Epilogue::fetch_sums(const OutputBlock& block, Span rows, const TensorView& slot, Elements width) {
     const TensorView src = slot.rows({rows.first - block.m.first, rows.size});
     TensorView sums = sums_.alloc().reshape({rows.size, width});
     core_.copy(sums.first(src.extent()), src, {.burst_per_row = true});
@@ -30,7 +30,7 @@ TensorView Epilogue::widen(const TensorView& room, const TensorView& vector) {
     return room.first(vector.extent());
 }
 
-void Epilogue::store(const Block& block, Span rows, const TensorView& results) {
+void Epilogue::store(const OutputBlock& block, Span rows, const TensorView& results) {
     results_.publish();
     core_.work(options_.slice_work);
     core_.copy(tensors_.out_of(block, rows), results.columns({0, block.n.size}), {.burst_per_row = true});

@@ -27,9 +27,9 @@ public:
         if (!tensors_.per_channel) core_.get_value(Register::scale, tensors_.scale);
     }
     /// What can be done before the cube's sums have arrived.
-    virtual void prepare(const Block& /*block*/) {}
+    virtual void prepare(const OutputBlock& /*block*/) {}
     /// Finishes `rows` of the block, whose sums are in `slot`.
-    virtual void finish(const Block& block, Span rows, const TensorView& slot);
+    virtual void finish(const OutputBlock& block, Span rows, const TensorView& slot);
     void drain();
 
 protected:
@@ -43,16 +43,16 @@ protected:
     Epilogue(AiCore& core, const MatmulTensors& tensors, const EpilogueOptions& options, const Queues& queues)
         : core_(core), tensors_(tensors), options_(options), queues_(queues) {}
 
-    virtual void finish_slice(const Block& block, Span rows, const TensorView& slot) = 0;
+    virtual void finish_slice(const OutputBlock& block, Span rows, const TensorView& slot) = 0;
 
     // Each of these allocates a buffer and fills it; the caller publishes.
     TensorView fetch(Queue& queue, const TensorView& src);
     /// Into dense rows of `width`.
-    TensorView fetch_sums(const Block& block, Span rows, const TensorView& slot, Elements width);
+    TensorView fetch_sums(const OutputBlock& block, Span rows, const TensorView& slot, Elements width);
 
     /// A vector as float32: itself if it is, and otherwise cast into `room`.
     TensorView widen(const TensorView& room, const TensorView& vector);
-    void store(const Block& block, Span rows, const TensorView& results);
+    void store(const OutputBlock& block, Span rows, const TensorView& results);
 
     /// The size of a buffer that only some problems need.
     Extent row_if(bool needed) const { return needed ? options_.block_n : 0; }

@@ -12,7 +12,7 @@ public:
     ScalesFirstEpilogue(AiCore& core, const MatmulTensors& tensors, const EpilogueOptions& options)
         : Epilogue(core, tensors, options, {.tokens = 1, .token_rows = options.block_m}) {}
 
-    void prepare(const Block& block) override {
+    void prepare(const OutputBlock& block) override {
         if (block.pass.place_in_row == 0) {
             if (block.serial > 0) tokens_.free();
             row_tokens_ = fetch(tokens_, tensors_.token_scale->columns(block.m));
@@ -33,7 +33,7 @@ public:
         if (tensors_.float_bias()) block_bias_ = fetch(bias_, tensors_.bias_of(block));
     }
 
-    void finish(const Block& block, Span rows, const TensorView& slot) override {
+    void finish(const OutputBlock& block, Span rows, const TensorView& slot) override {
         if (tensors_.float_bias()) {
             bias_.publish();
             block_bias_ = widen(wide_bias_, block_bias_);
@@ -45,11 +45,11 @@ public:
     }
 
 private:
-    TensorView factors_of(const Block& block) const {
+    TensorView factors_of(const OutputBlock& block) const {
         return factors_.reshape({block.m.size, round_up(block.n.size, fractal_rows)});
     }
 
-    void finish_slice(const Block& block, Span rows, const TensorView& slot) override {
+    void finish_slice(const OutputBlock& block, Span rows, const TensorView& slot) override {
         const TensorView values = factors_of(block).rows({rows.first - block.m.first, rows.size});
         const TensorView floats = floats_.reshape(values.extent());
         const TensorView results = results_.alloc().reshape(values.extent());
@@ -72,7 +72,7 @@ private:
     /// The broadcast takes what is left of UB, in whole repeats.
     Count blocks_left() const {
         const Bytes left = options_.ub_bytes - mailbox_message_bytes - core_.used(Space::ub);
-        return round_down(left / block_bytes, blocks_per_repeat);
+        return round_down(left / data_block_bytes, blocks_per_repeat);
     }
 
     const TensorView factors_ = core_.ub(DType::float32, {options_.block_m, options_.block_n});

@@ -14,7 +14,7 @@ public:
 private:
     /// Rows of sums are whole blocks of int32, and rows of results whole blocks of 16-bit values. The first step that
     /// writes to a buffer of the second width goes row by row where the two differ.
-    void finish_slice(const Block& block, Span rows, const TensorView& slot) override {
+    void finish_slice(const OutputBlock& block, Span rows, const TensorView& slot) override {
         const Extent wide{rows.size, round_up(block.n.size, fractal_rows)};
         const bool late_results = options_.single_inputs;
         TensorView results;

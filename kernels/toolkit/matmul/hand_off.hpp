@@ -14,7 +14,7 @@ struct Slots {
     Bytes step = 0;  ///< from one slot to the next
 
     /// Filled densely.
-    TensorView at(Count index, const Block& block) const {
+    TensorView at(Count index, const OutputBlock& block) const {
         return TensorView::at(first + index * step, {DType::int32, {block.m.size, block.n.size}});
     }
 };
@@ -25,25 +25,25 @@ public:
     explicit HandOff(AiCore& core) : core_(core) {}
     virtual ~HandOff() = default;
 
-    virtual TensorView slot(const Block& block) const = 0;
+    virtual TensorView slot(const OutputBlock& block) const = 0;
     /// Blocks of one phase are handed over by the same instructions. Nothing if the protocol has no phases.
-    virtual std::optional<Count> phase(const Block& /*block*/) const { return std::nullopt; }
+    virtual std::optional<Count> phase(const OutputBlock& /*block*/) const { return std::nullopt; }
 
     virtual void start_cube() {}
     /// Before the block's first load.
-    virtual void before_cube_block(const Block& /*block*/) {}
-    void write_sums(const Block& block, const TensorView& sums, bool unit_flag = false) {
+    virtual void before_cube_block(const OutputBlock& /*block*/) {}
+    void write_sums(const OutputBlock& block, const TensorView& sums, bool unit_flag = false) {
         core_.barrier(Pipe::fixpipe);
         core_.fixpipe(slot(block), sums, {.unit_flag = unit_flag});
     }
-    virtual void after_cube_block(const Block& block) = 0;
+    virtual void after_cube_block(const OutputBlock& block) = 0;
     virtual void finish_cube(Count /*blocks*/) {}
 
     virtual void start_vector() {}
     /// Lets the cube go on to this block, if that has to be said before the vector core's own preparations.
-    virtual void before_vector_block(const Block& /*block*/) {}
-    virtual void await_sums(const Block& block) = 0;
-    virtual void after_vector_block(const Block& /*block*/) {}
+    virtual void before_vector_block(const OutputBlock& /*block*/) {}
+    virtual void await_sums(const OutputBlock& block) = 0;
+    virtual void after_vector_block(const OutputBlock& /*block*/) {}
     virtual void finish_vector() {}
 
 protected:

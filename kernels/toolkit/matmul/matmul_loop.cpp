@@ -4,7 +4,7 @@
 
 namespace cubesim {
 
-TensorView MatmulLoop::multiply(const Block& block) {
+TensorView MatmulLoop::multiply(const OutputBlock& block) {
     const Span k = block.pass.k;
     if (block.serial > 0) core_.work(options_.work.block);
     release_stale_chunks(block);
@@ -31,7 +31,7 @@ TensorView MatmulLoop::multiply(const Block& block) {
 }
 
 /// A block has one only if it shares no chunk in L1 with another: it is a whole pass, or no chunk spans k.
-Pattern MatmulLoop::pattern_of(const Block& block, const HandOff* hand_off) const {
+Pattern MatmulLoop::pattern_of(const OutputBlock& block, const HandOff* hand_off) const {
     const Pass& pass = block.pass;
     const bool is_whole_pass = block.starts_pass() && block.ends_pass && !pass.keeps_x1;
     const bool has_own_chunks = block.m == block.m_tile && block.n == block.n_tile &&
@@ -45,7 +45,7 @@ Span MatmulLoop::chunk_depths(const L1Blocks& tile, const Pass& pass, Elements d
 }
 
 /// A chunk that spans k outlives its block, but not its pass.
-void MatmulLoop::release_stale_chunks(const Block& block) {
+void MatmulLoop::release_stale_chunks(const OutputBlock& block) {
     const Pass& pass = block.pass;
     if (block.starts_pass() && !pass.keeps_x1) a_.release();
     if (block.starts_pass()) b_.release();
@@ -59,7 +59,7 @@ Count MatmulLoop::first_group(Span k) const {
     return options_.stagger % k.pieces(deep * shape_.k) * (deep / shallow);
 }
 
-void MatmulLoop::fetch_chunks(const Block& block, Span group) {
+void MatmulLoop::fetch_chunks(const OutputBlock& block, Span group) {
     const Pass& pass = block.pass;
     const Span b_depths = chunk_depths(shape_.b, pass, group.first);
     a_.fetch(x1_chunk(pass, block.m_tile, chunk_depths(shape_.a, pass, group.first)));
@@ -69,7 +69,7 @@ void MatmulLoop::fetch_chunks(const Block& block, Span group) {
     if (next_tile.size > 0) b_.prefetch(x2_chunk(pass, next_tile, pass.k));
 }
 
-void MatmulLoop::release_spent_chunks(const Block& block, Span group) {
+void MatmulLoop::release_spent_chunks(const OutputBlock& block, Span group) {
     const auto is_spent = [&](const L1Blocks& tile) {
         const Span depths = chunk_depths(tile, block.pass, group.first);
         return depths != block.pass.k && depths.end() == group.end();
@@ -79,7 +79,7 @@ void MatmulLoop::release_spent_chunks(const Block& block, Span group) {
 }
 
 /// The bias belongs to the pass that starts k.
-SumsFrom MatmulLoop::start_sums(const Block& block, const TensorView& sums) {
+SumsFrom MatmulLoop::start_sums(const OutputBlock& block, const TensorView& sums) {
     if (!tensors_.int32_bias() || block.pass.k.first > 0) return SumsFrom::zero;
     if (!core_.chip.has_bias_table) {
         start_sums_from_bias(block, sums);
@@ -89,7 +89,7 @@ SumsFrom MatmulLoop::start_sums(const Block& block, const TensorView& sums) {
     return SumsFrom::bias_table;
 }
 
-void MatmulLoop::multiply_step(const Block& block, Span k, const TensorView& sums, SumsFrom start, bool last) {
+void MatmulLoop::multiply_step(const OutputBlock& block, Span k, const TensorView& sums, SumsFrom start, bool last) {
     const TensorView a = l0_.a(half_, {block.m.size, k.size});
     const TensorView b = l0_.b(half_, {k.size, block.n.size});
     l0_.alloc(half_);
@@ -106,7 +106,7 @@ void MatmulLoop::multiply_step(const Block& block, Span k, const TensorView& sum
     half_ = 1 - half_;
 }
 
-void MatmulLoop::load_bias_table(const Block& block) {
+void MatmulLoop::load_bias_table(const OutputBlock& block) {
     const TensorView bias = bias_.alloc(round_up(block.n.size, fractal_rows));
     core_.nd2nz(bias, tensors_.bias_of(block));
     bias_.publish();
@@ -117,7 +117,7 @@ void MatmulLoop::load_bias_table(const Block& block) {
 }
 
 /// Without a bias table, the vector unit writes the bias into L0C, and every MMAD accumulates.
-void MatmulLoop::start_sums_from_bias(const Block& block, const TensorView& sums) {
+void MatmulLoop::start_sums_from_bias(const OutputBlock& block, const TensorView& sums) {
     const TensorView bias = ub_half(soc_, 0, DType::int32).first(block.n.size);
     core_.sync(Pipe::mte3, Pipe::mte2, "UB free for bias");
     core_.copy_blocks(bias, tensors_.bias_of(block));

@@ -24,8 +24,8 @@ public:
 
     void begin() { l0_.begin(); }
     /// Everything up to the block's last MMAD. Returns its sums in L0C, ready to be written out.
-    TensorView multiply(const Block& block);
-    Pattern pattern_of(const Block& block, const HandOff* hand_off = nullptr) const;
+    TensorView multiply(const OutputBlock& block);
+    Pattern pattern_of(const OutputBlock& block, const HandOff* hand_off = nullptr) const;
     void release_sums() { sums_.free(); }
     /// Waits until every buffer of L1 and L0C is free.
     void drain();
@@ -36,13 +36,13 @@ private:
     /// The depths of the operand's chunk that holds `depth`.
     Span chunk_depths(const L1Blocks& tile, const Pass& pass, Elements depth) const;
     Count first_group(Span k) const;
-    void release_stale_chunks(const Block& block);
-    void fetch_chunks(const Block& block, Span group);
-    void release_spent_chunks(const Block& block, Span group);
-    SumsFrom start_sums(const Block& block, const TensorView& sums);
-    void load_bias_table(const Block& block);
-    void start_sums_from_bias(const Block& block, const TensorView& sums);
-    void multiply_step(const Block& block, Span k, const TensorView& sums, SumsFrom start, bool last);
+    void release_stale_chunks(const OutputBlock& block);
+    void fetch_chunks(const OutputBlock& block, Span group);
+    void release_spent_chunks(const OutputBlock& block, Span group);
+    SumsFrom start_sums(const OutputBlock& block, const TensorView& sums);
+    void load_bias_table(const OutputBlock& block);
+    void start_sums_from_bias(const OutputBlock& block, const TensorView& sums);
+    void multiply_step(const OutputBlock& block, Span k, const TensorView& sums, SumsFrom start, bool last);
 
     AiCore& core_;
     const Soc& soc_;

@@ -46,12 +46,12 @@ void L1Cache::prefetch(const Chunk& chunk) {
 /// Without ND2NZ, rows go to one half of UB, and the vector unit reorders them into the other. It reorders whole
 /// fractals, and the copy to L1 is as long as the rows were with their padding.
 void L1Cache::copy_through_ub(const TensorView& tile, const TensorView& src) {
-    const Extent padded{tile.rows(), round_up(src.columns(), block_bytes)};
+    const Extent padded{tile.rows(), round_up(src.columns(), data_block_bytes)};
     const TensorView rows = ub_half(soc_, 0, DType::int8).reshape({padded.rows, ub_row_pitch(padded.columns)});
     const TensorView strips = ub_half(soc_, 1, DType::int8);
 
     core_.sync(Pipe::vector, Pipe::mte2, "x1 rows free");
-    if (src.pitch % block_bytes == 0) {
+    if (src.pitch % data_block_bytes == 0) {
         const Extent whole_blocks{src.rows(), padded.columns};
         core_.copy(rows.first(whole_blocks), src.first(whole_blocks), {.burst_per_row = true});
     } else {
@@ -70,7 +70,7 @@ void L1Cache::copy_through_ub(const TensorView& tile, const TensorView& src) {
 /// rows to a repeat. Our DUP has no mask, so it runs as many repeats on the other half of UB, which is overwritten
 /// next.
 void L1Cache::zero_padding(const TensorView& rows, const TensorView& src) {
-    const bool has_ragged_rows = src.pitch % fractal_rows != 0 && round_up(src.columns(), 2) % block_bytes != 0;
+    const bool has_ragged_rows = src.pitch % fractal_rows != 0 && round_up(src.columns(), 2) % data_block_bytes != 0;
     if (has_ragged_rows) {
         const Count repeats = ceil_div(src.rows(), blocks_per_repeat);
         const TensorView stand_in = ub_half(soc_, 1, DType::float32).reshape({repeats, vector_lanes});

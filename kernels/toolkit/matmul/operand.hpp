@@ -22,20 +22,20 @@ inline Chunk x2_chunk(const Pass& pass, Span columns, Span k) {
 }
 
 /// The 310P's general kernel uses UB in two halves.
-inline Bytes ub_half_bytes(const Soc& soc) { return round_down(soc.ub_bytes / 2, block_bytes); }
+inline Bytes ub_half_bytes(const Soc& soc) { return round_down(soc.ub_bytes / 2, data_block_bytes); }
 inline TensorView ub_half(const Soc& soc, Count half, DType dtype) {
     return TensorView::at(in_ub(half * ub_half_bytes(soc)), {dtype, ub_half_bytes(soc) / size_of(dtype)});
 }
 
 /// Rows that are 512 bytes long would meet in one bank of UB, so they get a block of padding.
-constexpr Bytes ub_row_pitch(Bytes width) { return width == 512 ? width + block_bytes : width; }
+constexpr Bytes ub_row_pitch(Bytes width) { return width == 512 ? width + data_block_bytes : width; }
 
 /// Rows that are this long are too far apart for the repeats of one vector instruction.
 constexpr Bytes longest_strided_row = 1024;
 
 /// One buffer of x1 in L1. Where rows pass through UB, those that are a multiple of 512 bytes get a block more.
 inline Bytes x1_buffer_bytes(const Soc& soc, Elements rows, Bytes width) {
-    return rows * (!capabilities_of(soc).has_nd2nz && width % 512 == 0 ? width + block_bytes : width);
+    return rows * (!capabilities_of(soc).has_nd2nz && width % 512 == 0 ? width + data_block_bytes : width);
 }
 
 /// One operand's buffers in L1, and which chunk they hold.
@@ -59,7 +59,7 @@ public:
     TensorView window(Span lines, Span k) const {
         const Chunk& chunk = held_->chunk;
         const TensorView tile{
-            .origin = in_l1(held_->offset), .pitch = block_bytes, .height = held_->height, .transposed = along_k_};
+            .origin = in_l1(held_->offset), .pitch = data_block_bytes, .height = held_->height, .transposed = along_k_};
         return tile.slice({lines.first - chunk.lines.first, lines.size}, {k.first - chunk.k.first, k.size});
     }
     void release();

@@ -25,19 +25,23 @@ struct MatmulTensors {
     /// Sums that go straight to the output leave L0C through a scale word for each column.
     bool has_scale_table() const { return per_channel && out.dtype != DType::int32; }
 
-    TensorView scale_of(const Block& block) const { return columns_of(scale.matrix(block.pass.matrices.scale), block); }
-    TensorView bias_of(const Block& block) const { return columns_of(bias->matrix(block.pass.matrices.bias), block); }
-    TensorView out_of(const Block& block, Span rows) const {
+    TensorView scale_of(const OutputBlock& block) const {
+        return columns_of(scale.matrix(block.pass.matrices.scale), block);
+    }
+    TensorView bias_of(const OutputBlock& block) const {
+        return columns_of(bias->matrix(block.pass.matrices.bias), block);
+    }
+    TensorView out_of(const OutputBlock& block, Span rows) const {
         return out.matrix(block.pass.matrices.out).slice(rows, block.n);
     }
 
     /// For work that uses nothing that an earlier block has left in a buffer.
-    Pattern pattern_of(const Block& block, Count first_group = 0, const HandOff* hand_off = nullptr) const {
+    Pattern pattern_of(const OutputBlock& block, Count first_group = 0, const HandOff* hand_off = nullptr) const {
         const Pass& pass = block.pass;
         const std::optional<Count> phase = hand_off != nullptr ? hand_off->phase(block) : 0;
         if (!phase) return {};
         Pattern pattern{
-            {block.m.size, block.n.size, pass.k.first, pass.k.size, pass.n.size % block_bytes, pass.x2_bypasses_l2,
+            {block.m.size, block.n.size, pass.k.first, pass.k.size, pass.n.size % data_block_bytes, pass.x2_bypasses_l2,
              block.serial > 0, block.starts_pass(), block.ends_pass, first_group, *phase},
             {x1.matrix(pass.matrices.x1).rows(block.m).start(), x2.matrix(pass.matrices.x2).columns(block.n).start(),
              out_of(block, block.m).start()}};
@@ -49,7 +53,7 @@ struct MatmulTensors {
     }
 
 private:
-    static TensorView columns_of(const TensorView& vector, const Block& block) {
+    static TensorView columns_of(const TensorView& vector, const OutputBlock& block) {
         return vector.element(block.n.first).reshape(block.n.size);
     }
 };

@@ -6,7 +6,7 @@
 
 namespace cubesim {
 
-void WriteOut::write_through_fixpipe(const Block& block, const TensorView& sums) {
+void WriteOut::write_through_fixpipe(const OutputBlock& block, const TensorView& sums) {
     const TensorView out = tensors_.out_of(block, block.m);
     const TensorView words = has_table_ ? fetch_scale_words(block) : TensorView{};
     for (const Span columns : cut(block.n.size, has_table_ ? scale_table_columns(block.n.size) : block.n.size)) {
@@ -23,7 +23,7 @@ void WriteOut::write_through_fixpipe(const Block& block, const TensorView& sums)
 
 /// Scale words are fetched for every block, after its last MMAD is issued. The next block's loads queue behind that
 /// fetch, which itself waits for the previous block's FIXPIPE.
-TensorView WriteOut::fetch_scale_words(const Block& block) {
+TensorView WriteOut::fetch_scale_words(const OutputBlock& block) {
     TensorView words = words_.alloc(block.n.size);
     core_.sync(Pipe::fixpipe, Pipe::mte2, "scale words free");
     if (block.n.size % fractal_rows == 0) {
@@ -37,7 +37,7 @@ TensorView WriteOut::fetch_scale_words(const Block& block) {
 }
 
 /// The converted strips land in the first half of UB. The second holds the scale words, and then the rows.
-void WriteOut::write_through_ub(const Block& block, const TensorView& sums) {
+void WriteOut::write_through_ub(const OutputBlock& block, const TensorView& sums) {
     const Extent whole_fractals{sums.height, block.n.size};
     const TensorView strips = ub_half(soc_, 0, tensors_.out.dtype).as_nz(whole_fractals);
     const TensorView rows = ub_half(soc_, 1, tensors_.out.dtype).as({tensors_.out.dtype, whole_fractals});
@@ -65,15 +65,16 @@ void WriteOut::write_through_ub(const Block& block, const TensorView& sums) {
 
 /// The 310P stores whole blocks of 32 bytes, and a row at a time unless every row of the pass is made of such blocks.
 /// A row that is shorter than one is padded with zeros and added to the cleared output.
-void WriteOut::store_rows(const Block& block, const TensorView& rows) {
+void WriteOut::store_rows(const OutputBlock& block, const TensorView& rows) {
     const TensorView out = tensors_.out_of(block, block.m).as_bytes();
     const Bytes bytes = out.columns();
-    const bool all_whole = (block.pass.n.size * size_of(tensors_.out.dtype) | out.pitch | bytes) % block_bytes == 0;
-    const bool has_ragged_end = bytes > block_bytes && bytes % block_bytes != 0;
-    const Span body{0, has_ragged_end ? round_down(bytes, block_bytes) : bytes};
-    const Span last_block{bytes - block_bytes, block_bytes};
+    const bool all_whole =
+        (block.pass.n.size * size_of(tensors_.out.dtype) | out.pitch | bytes) % data_block_bytes == 0;
+    const bool has_ragged_end = bytes > data_block_bytes && bytes % data_block_bytes != 0;
+    const Span body{0, has_ragged_end ? round_down(bytes, data_block_bytes) : bytes};
+    const Span last_block{bytes - data_block_bytes, data_block_bytes};
     CopyOptions options{.burst_per_row = true};
-    if (bytes < block_bytes) options.add_as = DType::int16;
+    if (bytes < data_block_bytes) options.add_as = DType::int16;
     if (has_ragged_end) core_.sync(Pipe::vector, Pipe::scalar, "rows ready to realign");
     for (const Span part : cut(block.m.size, all_whole ? block.m.size : 1)) {
         core_.copy(out.slice(part, body), rows.slice(part, body), options);
@@ -83,9 +84,9 @@ void WriteOut::store_rows(const Block& block, const TensorView& rows) {
 
 /// The last 32 bytes of a row are realigned, and stored overlapping what comes before them.
 void WriteOut::store_ragged_end(const TensorView& dst, const TensorView& src) {
-    const TensorView aligned = ub_half(soc_, 0, DType::int8).reshape(block_bytes);
+    const TensorView aligned = ub_half(soc_, 0, DType::int8).reshape(data_block_bytes);
     core_.sync(Pipe::mte3, Pipe::vector, "row's end free");
-    core_.gather(aligned, src.reshape(block_bytes));
+    core_.gather(aligned, src.reshape(data_block_bytes));
     core_.copy(dst, aligned);
     core_.assume_after(Pipe::vector);
     core_.barrier(Pipe::mte3);
@@ -106,8 +107,8 @@ void clear_output(AiCore& core, const Soc& soc, const TensorView& out, Count ind
     const Span whole{0, out.end - out.origin.offset};
     const Span share = whole.piece(index, round_up(whole.pieces(cores), soc.l2_line_bytes));
     if (share.size > 0) {
-        const Bytes room = from_l1 ? round_down(soc.l1_bytes, block_bytes) : 64 * kib;
-        const Bytes bytes = std::min(room, round_up(share.size, block_bytes));
+        const Bytes room = from_l1 ? round_down(soc.l1_bytes, data_block_bytes) : 64 * kib;
+        const Bytes bytes = std::min(room, round_up(share.size, data_block_bytes));
         const TensorView zeros = TensorView::at({from_l1 ? Space::l1 : Space::ub}, {DType::int8, bytes});
         if (from_l1) {
             core.emit(Fill{.bytes = bytes});

@@ -26,16 +26,16 @@ public:
     void begin() {
         if (!has_table_ && tensors_.out.dtype != DType::int32) core_.get_value(Register::scale, tensors_.scale);
     }
-    void write(const Block& block, const TensorView& sums) {
+    void write(const OutputBlock& block, const TensorView& sums) {
         core_.chip.has_fixpipe ? write_through_fixpipe(block, sums) : write_through_ub(block, sums);
     }
     void drain() { words_.drain(); }
 
 private:
-    void write_through_fixpipe(const Block& block, const TensorView& sums);
-    TensorView fetch_scale_words(const Block& block);
-    void write_through_ub(const Block& block, const TensorView& sums);
-    void store_rows(const Block& block, const TensorView& rows);
+    void write_through_fixpipe(const OutputBlock& block, const TensorView& sums);
+    TensorView fetch_scale_words(const OutputBlock& block);
+    void write_through_ub(const OutputBlock& block, const TensorView& sums);
+    void store_rows(const OutputBlock& block, const TensorView& rows);
     void store_ragged_end(const TensorView& dst, const TensorView& src);
 
     AiCore& core_;

@@ -35,7 +35,7 @@ struct Mmad {
     static constexpr Pipe runs_on() { return Pipe::cube; }
 
     /// Of k, in fractals.
-    constexpr Fractals depth() const { return ceil_div(bytes_for(k, operands), block_bytes); }
+    constexpr Fractals depth() const { return ceil_div(bytes_for(k, operands), data_block_bytes); }
 
     constexpr void accesses(auto&& visit) const {
         visit({"a", Use::read, {Space::l0a, a}, ceil_div(m, fractal_rows) * depth() * fractal_bytes});
@@ -170,7 +170,7 @@ struct L0cToUb {
     constexpr Access results() const {
         const Bytes row_bytes = fractal_rows * size_of(conversion.to);
         return {"dst",       Use::write,    in_ub(dst + half * row_bytes),
-                row_bytes,   strips * rows, round_up(row_bytes, block_bytes),
+                row_bytes,   strips * rows, round_up(row_bytes, data_block_bytes),
                 fractal_rows};
     }
     constexpr void accesses(auto&& visit) const {
@@ -184,7 +184,7 @@ struct L0cToUb {
         conversion.check(rules);
         const bool halves = conversion.to == DType::int8;
         rules.local("dst", dst);
-        rules.multiple("dst", dst, block_bytes);
+        rules.multiple("dst", dst, data_block_bytes);
         rules.range("half", half, 0, halves ? 1 : 0);
         rules.range("strips", strips, 1, halves ? 1 : largest_mmad_side);
         rules.local("rows", rows, 1);
@@ -197,7 +197,7 @@ struct L0cToUb {
     void syntax(Syntax& text) {
         Bytes first = dst + half * fractal_rows;
         text.part("UB:{} <- L0C:{}, {} x {}, ", {&first, &src, &rows, Syntax::Multiple{&strips, fractal_rows}});
-        half = first % block_bytes / fractal_rows;
+        half = first % data_block_bytes / fractal_rows;
         dst = first - half * fractal_rows;
         conversion.syntax(text);
         if (conversion.per_channel) text.part(" at UB:{}", {&table});

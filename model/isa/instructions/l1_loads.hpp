@@ -65,7 +65,8 @@ struct Load3d {
 
     constexpr void accesses(auto&& visit) const {
         const Address window = in_l1(src + nz_offset(height, first_row, first_column));
-        visit({"src", Use::read, window, rows * block_bytes, columns / block_bytes, height * block_bytes});
+        visit(
+            {"src", Use::read, window, rows * data_block_bytes, columns / data_block_bytes, height * data_block_bytes});
         visit({"dst", Use::write, {Space::l0a, dst}, rows * columns});
     }
 
@@ -74,12 +75,12 @@ struct Load3d {
         rules.local("height", height, 1);
         rules.range("first row", first_row, 0, height - 1);
         rules.local("first column", first_column);
-        rules.multiple("first column", first_column, block_bytes);
+        rules.multiple("first column", first_column, data_block_bytes);
         // The last fractal of a strip may run on into the next strip.
         rules.range("rows", rows, 1, round_up(height - first_row, fractal_rows));
         rules.multiple("rows", rows, fractal_rows);
         rules.local("columns", columns, 1);
-        rules.multiple("columns", columns, block_bytes);
+        rules.multiple("columns", columns, data_block_bytes);
     }
 
     void syntax(Syntax& text) {

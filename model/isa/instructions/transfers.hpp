@@ -8,7 +8,7 @@ namespace cubesim {
 
 // The widths of instruction fields, which a generator has to respect.
 constexpr Count max_bursts = 4095;
-constexpr Bytes longest_copy_gap = 65535 * block_bytes;
+constexpr Bytes longest_copy_gap = 65535 * data_block_bytes;
 constexpr Bytes longest_nd2nz_pitch = 65535;
 constexpr Count tallest_nz_strip = 16384;
 
@@ -49,7 +49,7 @@ struct Copy {
     /// moves bursts of a few 16-bit lanes under a mask. Other bursts are whole blocks.
     friend constexpr bool is_byte_exact(const Copy& op, const Capabilities& chip) {
         if (!chip.has_byte_exact_copies)
-            return op.runs_on() == Pipe::vector && op.bytes < block_bytes && op.bytes % 2 == 0;
+            return op.runs_on() == Pipe::vector && op.bytes < data_block_bytes && op.bytes % 2 == 0;
         const bool crosses_gm = op.src.space == Space::gm || op.dst.space == Space::gm;
         return crosses_gm && (op.src.space == Space::ub || op.dst.space == Space::ub);
     }
@@ -66,7 +66,7 @@ struct Copy {
         rules.local("bytes", bytes, 1);
         rules.range("surplus", surplus, 0, bursts == 1 && src.space == Space::gm ? bytes - 1 : 0);
         if (bursts > 1 && !is_byte_exact(*this, rules.chip)) {
-            rules.multiple("bytes", bytes, block_bytes);
+            rules.multiple("bytes", bytes, data_block_bytes);
             rules.range("src_pitch", src_pitch, bytes, bytes + longest_copy_gap);
             rules.range("dst_pitch", dst_pitch, bytes, bytes + longest_copy_gap);
         }
@@ -124,8 +124,8 @@ struct Nd2Nz {
         visit(target_of(*this));
     }
     friend constexpr Access target_of(const Nd2Nz& op) {
-        const Count strips = ceil_div(op.row_bytes, block_bytes);
-        return {"dst", Use::write, in_l1(op.dst), op.rows * block_bytes, strips, op.height * block_bytes};
+        const Count strips = ceil_div(op.row_bytes, data_block_bytes);
+        return {"dst", Use::write, in_l1(op.dst), op.rows * data_block_bytes, strips, op.height * data_block_bytes};
     }
     friend constexpr Access source_of(const Nd2Nz& op) {
         return {"src", Use::read, op.src, op.row_bytes, op.rows, op.pitch};
@@ -155,7 +155,7 @@ struct Fill {
     static constexpr std::string_view mnemonic() { return "FILL"; }
     static constexpr Pipe runs_on() { return Pipe::mte2; }
     constexpr void accesses(auto&& visit) const { visit({"dst", Use::write, in_l1(dst), bytes}); }
-    void check(const InstructionRules& rules) const { rules.multiple("bytes", bytes, block_bytes); }
+    void check(const InstructionRules& rules) const { rules.multiple("bytes", bytes, data_block_bytes); }
     void syntax(Syntax& text) { text.part("L1:{} <- 0, {} B", {&dst, &bytes}); }
 };
 

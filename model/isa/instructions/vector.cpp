@@ -24,9 +24,9 @@ void check_vector_operand(const VectorOp& op, const char* field, const VectorOpe
     rules.local(field, operand.start);
     rules.range("pitch", operand.pitch, 0, op.repeats > 1 ? max_repeat_pitch(op.form()) : largest_local_size);
     rules.range("block pitch", operand.block_pitch, 0, max_block_pitch(op.form()));
-    rules.multiple("block pitch", operand.block_pitch, block_bytes);
+    rules.multiple("block pitch", operand.block_pitch, data_block_bytes);
     // A copy's rows may be longer than a repeat, since the vendor's library issues it as a count of blocks.
-    const bool long_rows = op.form() == VectorForm::copy && operand.block_pitch <= block_bytes;
+    const bool long_rows = op.form() == VectorForm::copy && operand.block_pitch <= data_block_bytes;
     if (op.form() == VectorForm::reduce || (op.repeats > 1 && !long_rows))
         rules.range("lanes", op.lanes, 1, lanes_per_repeat(op));
 }
@@ -39,9 +39,9 @@ bool works_in_place(const VectorOp& op, const VectorOperand& source) {
 
 /// Results are narrower than their sources and start where those do, so they land only on lanes that have been read.
 bool trails_source(const VectorOp& op, const VectorOperand& source) {
-    return source.start == op.dst.start && source.block_pitch == block_bytes && op.dst.block_pitch == block_bytes &&
-           (op.repeats == 1 || source.pitch >= op.dst.pitch) && op.source_bytes() > op.result_bytes() &&
-           op.form() != VectorForm::spread;
+    return source.start == op.dst.start && source.block_pitch == data_block_bytes &&
+           op.dst.block_pitch == data_block_bytes && (op.repeats == 1 || source.pitch >= op.dst.pitch) &&
+           op.source_bytes() > op.result_bytes() && op.form() != VectorForm::spread;
 }
 
 /// The unit works on many lanes at once, so a result must not land on a lane that is still to be read, or on another.
@@ -59,7 +59,7 @@ void check_vector_overlaps(const VectorOp& op, const InstructionRules& rules) {
     rules.require(op.repeats == 1 || op.dst.pitch > 0 || accumulates, "dst",
                   "must advance, unless it is also a source");
     rules.require(op.dst.block_pitch > 0, "dst", "needs a block pitch above 0");
-    if (op.dst.block_pitch == block_bytes) return;
+    if (op.dst.block_pitch == data_block_bytes) return;
     std::vector<Access> blocks;
     op.operand_accesses("dst", Use::write, op.dst, [&](const Access& block) {
         for (const Access& earlier : blocks) rules.apart(block, earlier);
@@ -84,7 +84,7 @@ bool per_operand_syntax(VectorOp& op, Syntax& text, bool wanted, std::string_vie
     rules.local("lanes", lanes, 1);
     if (form() == VectorForm::spread) {
         rules.range("lanes", lanes, lanes_per_repeat(*this), lanes_per_repeat(*this));
-        rules.require(a.block_pitch == block_bytes, "a", "is one block, and takes no block pitch");
+        rules.require(a.block_pitch == data_block_bytes, "a", "is one block, and takes no block pitch");
     }
     if (reads_scalar(opcode)) rules.readable("scalar", scalar.source);
     if (reads_a(opcode)) check_vector_operand(*this, "a", a, rules);
@@ -109,7 +109,8 @@ void VectorOp::syntax(Syntax& text) {
         dst.pitch = result_bytes();
         a.pitch = b.pitch = source_bytes();
     }
-    const bool dense = dst.block_pitch == block_bytes && a.block_pitch == block_bytes && b.block_pitch == block_bytes;
+    const bool dense =
+        dst.block_pitch == data_block_bytes && a.block_pitch == data_block_bytes && b.block_pitch == data_block_bytes;
     per_operand_syntax(*this, text, !dense, ", block pitch {}", &VectorOperand::block_pitch);
 }
 

@@ -10,14 +10,15 @@
 namespace cubesim {
 
 constexpr Bytes repeat_bytes = 256;
-constexpr Count blocks_per_repeat = repeat_bytes / block_bytes;
+constexpr Count blocks_per_repeat = repeat_bytes / data_block_bytes;
 constexpr Elements vector_lanes = repeat_bytes / float_bytes;
-constexpr Elements floats_per_block = block_bytes / float_bytes;
+constexpr Elements floats_per_block = data_block_bytes / float_bytes;
 
 struct VectorOperand {
     Bytes start = 0;
-    Bytes pitch = 0;                  ///< from one repeat to the next
-    Bytes block_pitch = block_bytes;  ///< from one block of a repeat to the next; with 0, one block serves all lanes
+    Bytes pitch = 0;  ///< from one repeat to the next
+    Bytes block_pitch =
+        data_block_bytes;  ///< from one block of a repeat to the next; with 0, one block serves all lanes
 
     bool operator==(const VectorOperand&) const = default;
 };
@@ -67,14 +68,14 @@ struct VectorOp {
             return visit({field, use, start, bytes, rows, operand.pitch, bytes});
         if (use == Use::read && form() == VectorForm::spread)
             return visit({field, use, start, bytes, rows, operand.pitch, bytes});
-        if (operand.block_pitch == block_bytes) return visit({field, use, start, bytes, rows, operand.pitch});
+        if (operand.block_pitch == data_block_bytes) return visit({field, use, start, bytes, rows, operand.pitch});
         if (operand.block_pitch == 0)
-            return visit({field, use, start, std::min(bytes, block_bytes), rows, operand.pitch});
-        const Count together = rows == 1 ? bytes / block_bytes : 0;
-        if (together > 0) visit({field, use, start, block_bytes, together, operand.block_pitch});
-        for (Count block = together; block * block_bytes < bytes; ++block) {
-            visit({field, use, start + block * operand.block_pitch, std::min(block_bytes, bytes - block * block_bytes),
-                   rows, operand.pitch});
+            return visit({field, use, start, std::min(bytes, data_block_bytes), rows, operand.pitch});
+        const Count together = rows == 1 ? bytes / data_block_bytes : 0;
+        if (together > 0) visit({field, use, start, data_block_bytes, together, operand.block_pitch});
+        for (Count block = together; block * data_block_bytes < bytes; ++block) {
+            visit({field, use, start + block * operand.block_pitch,
+                   std::min(data_block_bytes, bytes - block * data_block_bytes), rows, operand.pitch});
         }
     }
 
@@ -88,8 +89,8 @@ constexpr Elements lanes_per_repeat(const VectorOp& op) {
 
 /// The vendor's API counts pitches in blocks, in fields of 8 or 16 bits. A reduction, BRCB and VCOPY have wide fields,
 /// and an instruction with two sources has room only for narrow ones.
-constexpr Bytes narrow_pitch_limit = 255 * block_bytes;
-constexpr Bytes wide_pitch_limit = 65535 * block_bytes;
+constexpr Bytes narrow_pitch_limit = 255 * data_block_bytes;
+constexpr Bytes wide_pitch_limit = 65535 * data_block_bytes;
 
 constexpr Bytes max_repeat_pitch(VectorForm form) {
     const bool wide = form == VectorForm::reduce || form == VectorForm::spread || form == VectorForm::copy;

@@ -45,7 +45,7 @@ inline bool is_nz_decode(const TilerCase& problem) {
 }
 
 inline Elements columns_per_core(const TilerCase& problem) {
-    return round_up(ceil_div(problem.n, problem.cores), block_bytes);
+    return round_up(ceil_div(problem.n, problem.cores), data_block_bytes);
 }
 
 constexpr Elements narrowest_decode_block = 64;

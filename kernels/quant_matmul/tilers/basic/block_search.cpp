@@ -162,7 +162,8 @@ BlockSize searched_block(const TilerCase& problem) {
 BlockSize choose_basic_block(const TilerCase& problem) {
     if (is_nz_decode(problem)) return decode_block(problem);
     BlockSize block = searched_block(problem);
-    if (problem.transpose_x1 && !problem.transpose_x2 && problem.nz_weights()) block.n = std::min(block.n, block_bytes);
+    if (problem.transpose_x1 && !problem.transpose_x2 && problem.nz_weights())
+        block.n = std::min(block.n, data_block_bytes);
     return block;
 }
 

@@ -66,7 +66,7 @@ Count read_conflicts(const TileRows& tile) {
 }
 
 Requests read_requests(TileRows tile) {
-    const bool short_rows = tile.row_bytes % block_bytes == 0 && tile.row_bytes <= 256 && tile.row_bytes != 96;
+    const bool short_rows = tile.row_bytes % data_block_bytes == 0 && tile.row_bytes <= 256 && tile.row_bytes != 96;
     if (tile.row_bytes == tile.pitch && short_rows) tile = as_one_row(tile);
     Requests requests{.on_one_slice = read_conflicts(tile)};
     if (tile.pitch % medium_request == small_request) tile.pitch = tile.pitch % 384 == 0 ? 384 : small_request;
@@ -115,7 +115,7 @@ Requests write_requests(TileRows tile) {
 double bus_rate(const TileRows& tile, const Requests& requests, const Sharing& sharing, Bus bus) {
     const double steady = tile.bytes() * bus.requests_in_flight / (bus.latency * requests.count);
     const double cycles = static_cast<double>(sharing.readers) * tile.bytes() / steady;
-    const double efficiency = tile.row_bytes == block_bytes && tile.pitch == block_bytes ? 1 : 0.75;
+    const double efficiency = tile.row_bytes == data_block_bytes && tile.pitch == data_block_bytes ? 1 : 0.75;
     return steady * (cycles / (cycles + bus.latency / 2)) * efficiency;
 }
 

@@ -1,4 +1,4 @@
-#include "device/turn.hpp"
+#include "device/runtime_lock.hpp"
 
 #include <pthread.h>
 
@@ -23,7 +23,7 @@ private:
 };
 
 FairMutex whole_turn;
-FairMutex at_work;  ///< held in a turn, except for its pauses
+FairMutex at_work;  ///< held with a RuntimeLock, except for its pauses
 std::once_flag forks_take_turns;
 thread_local std::string_view turns_call;
 
@@ -35,7 +35,7 @@ void unlock_in_child() {
 
 }  // namespace
 
-Turn::Turn(std::string_view call) {
+RuntimeLock::RuntimeLock(std::string_view call) {
     // Later than the simulator does the same, so that a fork takes the two locks in the order that a call does.
     std::call_once(forks_take_turns,
                    [] { pthread_atfork([] { at_work.lock(); }, [] { at_work.unlock(); }, unlock_in_child); });
@@ -44,17 +44,17 @@ Turn::Turn(std::string_view call) {
     turns_call = call;
 }
 
-Turn::~Turn() {
+RuntimeLock::~RuntimeLock() {
     turns_call = {};
     at_work.unlock();
     whole_turn.unlock();
 }
 
-Turn::Pause::Pause() {
+RuntimeLock::Pause::Pause() {
     if (!turns_call.empty()) at_work.unlock();
 }
 
-Turn::Pause::~Pause() {
+RuntimeLock::Pause::~Pause() {
     if (!turns_call.empty()) at_work.lock();
 }
 

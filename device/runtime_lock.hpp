@@ -5,15 +5,15 @@
 
 namespace cubesim::device {
 
-class Turn {
+class RuntimeLock {
 public:
     /// `call` names the user's call in messages, and must outlive the process's work.
-    explicit Turn(std::string_view call);
-    ~Turn();
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
+    explicit RuntimeLock(std::string_view call);
+    ~RuntimeLock();
+    RuntimeLock(const RuntimeLock&) = delete;
+    RuntimeLock& operator=(const RuntimeLock&) = delete;
 
-    /// Lets another thread fork while this one, in the midst of its turn, waits for something that the other holds,
+    /// Lets another thread fork while this one, holding the lock, waits for something that the other holds,
     /// such as Python's interpreter. It is safe wherever an exception would be: the child drops the call there.
     class Pause {
     public:
@@ -24,7 +24,7 @@ public:
     };
 };
 
-/// Of this thread's turn.
+/// The one for which this thread holds the lock.
 std::string_view current_call();
 
 }  // namespace cubesim::device
