@@ -46,9 +46,9 @@ add_library(cubesim_headers INTERFACE)
 target_include_directories(cubesim_headers INTERFACE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(cubesim_headers INTERFACE fmt::fmt Threads::Threads nlohmann_json::nlohmann_json)
 
-include(cmake/Rooms.cmake)
+include(cmake/Libraries.cmake)
 
-# Each room may use only those above it.
+# Each library may use only those above it.
 add_subdirectory(base)
 add_subdirectory(model)
 add_subdirectory(kernels)

@@ -1,1 +1,1 @@
-cubesim_room(device PUBLIC cubesim_sim cubesim_kernels Boost::headers)
+cubesim_library(device PUBLIC cubesim_sim cubesim_kernels Boost::headers)

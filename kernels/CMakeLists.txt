@@ -1,1 +1,1 @@
-cubesim_room(kernels PUBLIC cubesim_model)
+cubesim_library(kernels PUBLIC cubesim_model)

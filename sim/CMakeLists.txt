@@ -1,6 +1,6 @@
 find_library(SYSTEMC_LIBRARY systemc REQUIRED)
 find_path(SYSTEMC_INCLUDE_DIR systemc.h REQUIRED)
-cubesim_room(sim PUBLIC cubesim_traces PRIVATE "${SYSTEMC_LIBRARY}")
+cubesim_library(sim PUBLIC cubesim_traces PRIVATE "${SYSTEMC_LIBRARY}")
 target_include_directories(cubesim_sim SYSTEM PRIVATE "${SYSTEMC_INCLUDE_DIR}")
 
 # SystemC's headers link only when told the C++ standard that its library was built with, which a symbol's name gives.

@@ -26,8 +26,8 @@ function(cubesim_tests folder)
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 endfunction()
 
-foreach(room base model kernels traces sim device studies)
-  cubesim_tests(${room} cubesim_${room})
+foreach(library base model kernels traces sim device studies)
+  cubesim_tests(${library} cubesim_${library})
 endforeach()
 cubesim_tests(acl ascendcl cubesim_engine)
 

@@ -1,2 +1,2 @@
 find_package(SQLite3 REQUIRED)
-cubesim_room(traces PUBLIC cubesim_model PRIVATE SQLite::SQLite3)
+cubesim_library(traces PUBLIC cubesim_model PRIVATE SQLite::SQLite3)

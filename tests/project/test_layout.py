@@ -1,4 +1,4 @@
-"""The rooms keep to their order."""
+"""The libraries keep to their order."""
 
 import re
 
@@ -20,14 +20,14 @@ MAY_USE = {
 }
 
 
-@pytest.mark.parametrize("room", MAY_USE)
-def test_a_room_uses_only_those_that_it_may(room):
-    allowed = [room, *MAY_USE[room]]
-    sources = [path.read_text() for path in (ROOT / room).rglob("*.?pp")]
+@pytest.mark.parametrize("library", MAY_USE)
+def test_a_library_uses_only_those_that_it_may(library):
+    allowed = [library, *MAY_USE[library]]
+    sources = [path.read_text() for path in (ROOT / library).rglob("*.?pp")]
     assert sources
     for text in sources:
         assert all(header.startswith(tuple(allowed)) for header in re.findall(r'#include "(.*\.hpp)"', text))
-        assert room == "sim" or "<systemc>" not in text
+        assert library == "sim" or "<systemc>" not in text
 
 
 def test_the_device_has_no_type_or_constant_of_the_c_api():

@@ -1,4 +1,4 @@
-"""Change detectors, not validation: the stored answers are cubesim's own. scripts/detectors rewrites them."""
+"""Golden files, not validation: the stored answers are cubesim's own. scripts/golden rewrites them."""
 
 import re
 import runpy
@@ -6,14 +6,14 @@ import runpy
 import pytest
 from product import COMMAND, ROOT
 
-SCRIPT = runpy.run_path(str(ROOT / "scripts/detectors"))
+SCRIPT = runpy.run_path(str(ROOT / "scripts/golden"))
 
 
-@pytest.mark.parametrize("kind", SCRIPT["DETECTORS"])
+@pytest.mark.parametrize("kind", SCRIPT["GENERATORS"])
 def test_nothing_has_changed(kind):
-    for name, text in SCRIPT["DETECTORS"][kind](COMMAND).items():
+    for name, text in SCRIPT["GENERATORS"][kind](COMMAND).items():
         stored = (SCRIPT["FOLDER"] / name).read_text()
-        assert text.splitlines() == stored.splitlines(), f"{name}: if that is meant, run scripts/detectors {kind}"
+        assert text.splitlines() == stored.splitlines(), f"{name}: if that is meant, run scripts/golden {kind}"
 
 
 def test_the_tilings_reach_every_rule_and_every_kernel_that_a_tiler_chooses():

@@ -1,5 +1,5 @@
-# A room is one folder and one library, made of every source below it. A `kit` folder holds sources for users.
-function(cubesim_room name)
+# Each top-level folder is one library, made of every source below it. A `kit` folder holds sources for users.
+function(cubesim_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/kit/[^/]*$")
   add_library(cubesim_${name} STATIC ${sources})
