@@ -26,12 +26,12 @@ constexpr std::array<CauseText, all_causes.size()> cause_texts{{
 
 constexpr std::array<PenaltyText, all_penalties.size()> penalty_texts{{
     {"misaligned_rows", "misaligned rows in global memory",
-     "pad each row's pitch, and start each tile, to a multiple of 512 bytes; or store the matrix as NZ"},
+     "make each row's pitch and each tile's width a multiple of 512 bytes, or store the matrix as NZ"},
     {"bank_conflicts", "bank conflicts in UB",
-     "place an instruction's two inputs an odd multiple of 256 bytes apart, and its result a multiple of 512 from an "
-     "input; make block pitches an odd number of blocks"},
+     "place an instruction's two inputs an odd multiple of 256 bytes apart, and its result in another 64 KiB of "
+     "UB than theirs; make block pitches an odd number of blocks"},
     {"write_backs", "write-backs from L2 to DRAM",
-     "write fewer bytes, by a narrower output or by fusing its reader; or let inputs that are read once bypass L2"},
+     "write fewer bytes: narrow the output, fuse its reader, or reuse a small workspace"},
 }};
 
 /// Of the duration.
