@@ -42,6 +42,12 @@ TEST_F(MemoryRule, L2FetchesWholeLinesAndALoadPastItOnlyWhatItAsksFor) {
     EXPECT_EQ(timing.traffic.dram_read, 1024);
     on_vector({to_ub(weight_region, 32, 0, true)});
     EXPECT_EQ(timing.traffic.dram_read, 32);
+
+    speed_up_cores();
+    Copy short_rows{in_ub(0), in_gm(weight_region), 64, 256, 256, 1024};
+    EXPECT_CYCLES(on_vector({short_rows}), 64 * 512 / dram_rate());
+    short_rows.bypass_l2 = true;
+    EXPECT_CYCLES(on_vector({short_rows}), 64 * 256 / dram_rate());
 }
 
 TEST_F(MemoryRule, AShortRequestWeighsMoreOnThePathThanItsBytes) {
