@@ -91,6 +91,11 @@ public:
             scatter_strided(first_, copy_.data(), strided_->shape, strided_->strides, strided_->element_bytes());
     }
 
+    /// The host may give the copy's address to the next one.
+    void forget_copy(History& history) const {
+        if (strided_) history.forget(copy_.span());
+    }
+
     const DeviceTensor& argument;
     const TensorUse& use;
     Allocation* allocation = nullptr;
@@ -201,8 +206,9 @@ void launch(const PreparedCall& prepared, const ByName<DeviceTensor>& tensors, v
         state.contents.set(tensor.ranges, tensor.use.format == Format::nz ? Content::nz : Content::plain);
     }
     state.enqueue(stream, uses);
-    stream.time =
-        state.session->launch(planned, dense, state.histories[stream.device], state.clock, stream.time, stream.id);
+    History& history = state.histories[stream.device];
+    stream.time = state.session->launch(planned, dense, history, state.clock, stream.time, stream.id);
+    for (const PlacedTensor& tensor : placed) tensor.forget_copy(history);
 }
 
 }  // namespace cubesim::device

@@ -149,8 +149,9 @@ void Runtime::enqueue(Stream& stream, std::span<const MemoryUse> uses) {
     stream.time = clock.later_of(stream.time, thread_time());
 }
 
-void Runtime::launch_from_host(Session& launcher, const std::shared_ptr<PlannedCall>& call, const Tensors& tensors) {
-    end_of_host_launches = launcher.launch(call, tensors, histories[0], clock, end_of_host_launches, 0);
+void Runtime::launch_from_host(Session& launcher, const std::shared_ptr<PlannedCall>& call, const Tensors& tensors,
+                               History& history) {
+    end_of_host_launches = launcher.launch(call, tensors, history, clock, end_of_host_launches, 0);
     skip_unobservable_time();
 }
 

@@ -69,7 +69,8 @@ public:
     void enqueue(Stream& stream, std::span<const MemoryUse> uses);
     StreamMark end_of(const Stream& stream) const { return {order.end_of(stream.id), stream.time}; }
     /// Gives its time to a launch on the host's own memory, which has ended when its call returns.
-    void launch_from_host(Session& launcher, const std::shared_ptr<PlannedCall>& call, const Tensors& tensors);
+    void launch_from_host(Session& launcher, const std::shared_ptr<PlannedCall>& call, const Tensors& tensors,
+                          History& history);
 
     /// These also throw for a mistake that shows only now.
     void wait_for(const StreamMark& mark);

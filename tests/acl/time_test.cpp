@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <barrier>
+#include <functional>
 #include <thread>
 
 #include "base/text.hpp"
@@ -71,6 +72,40 @@ TEST(AclTime, ALaunchFindsWeightsInL2EvenIfNobodyTimedTheOneThatLeftThem) {
     EXPECT_NEAR(elapsed_ms(start, middle), tiny_layer_ms({.warm_weights = true}), 1e-7);
     EXPECT_NEAR(elapsed_ms(middle, end), tiny_layer_ms(), 1e-7);
     EXPECT_LT(elapsed_ms(start, middle), elapsed_ms(middle, end));
+}
+
+double ms_of(const std::function<aclnnStatus()>& launch) {
+    aclrtEvent start = recorded_on(nullptr);
+    EXPECT_EQ(launch(), 0) << recent_error();
+    aclrtEvent end = recorded_on(nullptr);
+    EXPECT_EQ(aclrtSynchronizeDevice(), 0);
+    return elapsed_ms(start, end);
+}
+
+TEST(AclTime, AWeightThatIsAllocatedAgainOrOnAnotherDeviceIsCold) {
+    const Session session;
+    for (const int device : {0, 0, 1}) {
+        ASSERT_EQ(aclrtSetDevice(device), 0);
+        DeviceCall call(random_inputs(tiny_layer, 3, false));
+        EXPECT_NEAR(ms_of([&] { return call.run(); }), tiny_layer_ms(), 1e-7);
+        EXPECT_NEAR(ms_of([&] { return call.run(); }), tiny_layer_ms({.warm_weights = true}), 1e-7);
+    }
+}
+
+TEST(AclTime, AStridedWeightIsColdWhereverTheHostPutsItsCopy) {
+    const Session session;
+    Problem layer = tiny_layer;
+    layer.x2_format = Format::nd;
+    DeviceCall call(sensible_inputs(layer));
+    const DeviceTensor strided(Blob(std::size_t{32} * 128), DType::int8, {{32, 64}, {128, 1}});
+    const auto launch = [&] {
+        const aclnnStatus status = aclnnQuantMatmulV3GetWorkspaceSize(
+            call.x1.tensor, strided.tensor, call.x2_scale.tensor, nullptr, nullptr, false, false, call.out.tensor,
+            &call.planned.size, &call.planned.executor);
+        return status != 0 ? status : call.planned.launch(aclnnQuantMatmulV3);
+    };
+    const double cold_ms = ms_of(launch);
+    for (int repeat = 0; repeat < 20; ++repeat) EXPECT_NEAR(ms_of(launch), cold_ms, 1e-7);
 }
 
 TEST(AclTime, AnEventHasATimeOnlyOnceTheHostHasWaitedForIt) {

@@ -2,6 +2,8 @@
 
 import copy
 import csv
+import functools
+import itertools
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -159,6 +161,36 @@ def test_a_loop_over_one_weight_is_warm_and_a_model_is_cold_unless_the_option_sa
     forward()
     expected_us = cubesim.simulate(4, 1024, 1024, set="l2_bytes=2500000", warm_weights=warm).duration_us
     assert microseconds_of(forward) == pytest.approx(layers * expected_us)
+
+
+@pytest.mark.parametrize(
+    ("weight_from", "warm"),
+    [
+        (lambda x2: x2.data, True),
+        (lambda x2: x2.numpy()[:], True),
+        (lambda x2: torch.from_numpy(x2.numpy()), False),  # a new storage, with the last one's address and values
+        (lambda x2: x2.clone(), False),
+        (lambda x2: x2.numpy().copy(), False),
+        (lambda x2: x2.repeat(1, 2)[:, :256], False),
+    ],
+)
+def test_a_new_weight_is_cold_wherever_the_host_puts_it_and_a_new_view_is_warm(torch_npu, weight_from, warm):
+    x1, x2, scale = operands(4, 256, 256)
+
+    def call():
+        cubesim.npu_quant_matmul(x1, weight_from(x2), scale, output_dtype=torch.float16)
+
+    cold_us, later_us = (
+        cubesim.simulate(4, 256, 256, x2_format="nd", warm_weights=each).duration_us for each in (False, warm)
+    )
+    assert [microseconds_of(call) for _ in range(20)] == pytest.approx([cold_us] + 19 * [later_us])
+
+
+def test_a_launch_on_one_chip_warms_nothing_on_another(torch_npu):
+    call = functools.partial(cubesim.npu_quant_matmul, *operands(4, 256, 256), output_dtype=torch.float16)
+    for warm, soc in itertools.product((False, True), ("910B3", "910B4")):
+        expected = cubesim.simulate(4, 256, 256, x2_format="nd", soc=soc, warm_weights=warm)
+        assert microseconds_of(functools.partial(call, soc=soc)) == pytest.approx(expected.duration_us)
 
 
 def test_a_quantizer_in_a_loop_has_warm_code_and_its_profile_says_so(torch_npu, monkeypatch):

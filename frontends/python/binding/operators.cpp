@@ -2,6 +2,8 @@
 #include <nanobind/stl/tuple.h>
 #include <unistd.h>
 
+#include <bit>
+#include <cstdint>
 #include <map>
 
 #include "base/host/poison.hpp"
@@ -70,6 +72,14 @@ std::shared_ptr<ConfiguredSession> session_for(const Fields& options, const std:
     return kept;
 }
 
+/// By the chip's name: a launch on one chip leaves nothing in another's L2. Needs the RuntimeLock.
+auto& chip_histories() { return device::immortal<std::map<std::string, device::History>>(); }
+
+void forget_tensor_at(std::uintptr_t address) {
+    const RuntimeLock lock("cubesim");
+    for (auto& [chip, history] : chip_histories()) history.forget({std::bit_cast<const std::byte*>(address), 1});
+}
+
 /// Values are computed outside the RuntimeLock, so several threads compute at once.
 Tensors outputs_of(device::Session& session, const Operator& op, const Values& arguments, Tensors tensors) {
     const Call call = op.call_from_tensors(arguments, tensors);
@@ -86,7 +96,7 @@ Tensors outputs_of(device::Session& session, const Operator& op, const Values& a
     }
     session.compute(*plan, tensors, session.overflow_mode());
     const RuntimeLock lock("cubesim");
-    runtime().launch_from_host(session, planned, tensors);
+    runtime().launch_from_host(session, planned, tensors, chip_histories()[session.soc().name]);
     return outputs;
 }
 
@@ -131,6 +141,7 @@ std::tuple<nb::list, nb::list, std::vector<std::string>> launch_operator(std::st
 
 void bind_operators(nb::module_& module) {
     module.def("launch", launch_operator);
+    module.def("forget_tensor_at", forget_tensor_at, WithoutGil());
     module.def("soc_name", [](const Fields& options) { return soc_of(request_from(options, {Topic::chip})).name; });
     module.def("has_bfloat16", [](const Fields& options) {
         return capabilities_of(soc_of(request_from(options, {Topic::chip}))).has_bfloat16;

@@ -27,6 +27,7 @@ from cubesim.tensors import (
     as_stored,
     as_weight,
     is_torch,
+    note_weight,
     passed_by_name,
     place,
     placement_of,
@@ -47,7 +48,10 @@ def launch(
 ) -> list[Any]:
     """The operator's outputs, of the same kind as its first tensor."""
     as_torch = is_torch(next(iter(tensors.values())))
-    outputs, dtypes, said = _core.launch(op, passed_by_name(tensors), arguments, given_fields(options), as_torch)
+    inputs = passed_by_name(tensors)
+    if "x2" in inputs:
+        note_weight(inputs["x2"])
+    outputs, dtypes, said = _core.launch(op, inputs, arguments, given_fields(options), as_torch)
     for warning in said:
         warnings.warn(warning, CubesimWarning, stacklevel=3)
     if as_torch:

@@ -3,6 +3,7 @@
 import functools
 import math
 import sys
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -149,6 +150,26 @@ def require_within_limits(shape: Sequence[int]) -> None:
 
 def passed_by_name(tensors: Mapping[str, object]) -> dict[str, Passed]:
     return {name: passed(tensor, name in ("x", "x1")) for name, tensor in tensors.items() if tensor is not None}
+
+
+def memory_owner(dense: Any) -> object:
+    """What lives as long as a tensor's memory, whichever view of it is passed."""
+    while isinstance(dense, np.ndarray) and (isinstance(dense.base, np.ndarray) or is_torch(dense.base)):
+        dense = dense.base
+    return dense.untyped_storage() if is_torch(dense) else dense
+
+
+weight_owners: weakref.WeakValueDictionary[int, object] = weakref.WeakValueDictionary()  # by the weight's address
+
+
+def note_weight(weight: Passed) -> None:
+    """The device knows a weight by its address, but does not see Python free one and put another in its place."""
+    dense: Any = weight[0]
+    address = dense.ctypes.data if weight[1] is None else weight[1]
+    owner = memory_owner(dense)
+    if weight_owners.get(address) is not owner:
+        weight_owners[address] = owner
+        _core.forget_tensor_at(address)
 
 
 def as_stored(matrix: Any) -> tuple[Any, bool]:
