@@ -12,11 +12,6 @@ constexpr double max_code_fetches = 64;
 /// The serial of a SET that is still pending.
 constexpr SignalId unsent_signal = -1;
 
-sc_core::sc_time tick_of(Cycles cycle) { return sc_core::sc_time::from_value(static_cast<std::uint64_t>(cycle)); }
-
-/// Whether the SystemC clock has not reached `cycle` yet.
-bool is_ahead(Cycles cycle) { return tick_of(cycle) > sc_core::sc_time_stamp(); }
-
 }  // namespace
 
 Core::Core(const sc_core::sc_module_name& name, Chip& chip, const Place& place, CheckedStream stream)
@@ -25,6 +20,7 @@ Core::Core(const sc_core::sc_module_name& name, Chip& chip, const Place& place, 
         if (pipe != Pipe::scalar && has_pipe(stream_.core_kind(), pipe)) pipes_[pipe] = Pipeline(soc_.queue_depth);
     }
     SC_METHOD(run);
+    sensitive << alarm_;
 }
 
 Moment Core::end() const {
@@ -36,11 +32,15 @@ Moment Core::end() const {
     return end;
 }
 
+sc_core::sc_time Core::time_until(Cycles cycle) const {
+    return sc_core::sc_time::from_value(static_cast<Count>(cycle) - now_);
+}
+
 /// Whether the process has to yield, because the SystemC clock has not reached `cycle` yet.
 bool Core::sleeps_until(Cycles cycle) {
-    const sc_core::sc_time due = tick_of(cycle);
-    if (due <= sc_core::sc_time_stamp()) return false;
-    next_trigger(due - sc_core::sc_time_stamp());
+    if (!is_ahead(cycle)) return false;
+    alarm_.cancel();
+    alarm_.notify(time_until(cycle));
     return true;
 }
 
@@ -143,8 +143,9 @@ bool Core::issue(const Fixpipe& op) {
 /// Returns when the next store starts, which is after the SystemC clock, or `never`.
 [[gnu::noinline]] Cycles Core::run_pending() {
     Pipeline& pipe = pipes_[Pipe::mte3];
-    for (; !pending_.empty(); pending_.pop_front()) {
-        auto& [instruction, issued, awaited] = pending_.front();
+    auto next = pending_.begin();
+    for (; next != pending_.end(); ++next) {
+        auto& [instruction, issued, awaited] = *next;
         resumed_ = &instruction;
         if (const auto* store = std::get_if<Copy>(&instruction)) {
             pipe.wait_for(issued);
@@ -158,6 +159,7 @@ bool Core::issue(const Fixpipe& op) {
             queue_flag(Pipe::mte3, issued);
         }
     }
+    pending_.erase(pending_.begin(), next);
     resumed_ = nullptr;
     return pending_.empty() ? never : pipe.free().cycle;
 }
@@ -325,7 +327,7 @@ bool Core::issue(const CrossWait& flag) {
         const sc_core::sc_event& news = whole_chip ? chip_.flags.opened : place_.group.changed;
         const Cycles next = run_due_stores();
         if (next == never) next_trigger(news);
-        if (next != never) next_trigger(tick_of(next) - sc_core::sc_time_stamp(), news);
+        if (next != never) next_trigger(time_until(next), news);
         return false;
     }
     hold(Pipe::scalar, scalar_, signal->moment, signal->serial);
@@ -335,20 +337,22 @@ bool Core::issue(const CrossWait& flag) {
 /// Issues up to `limit` instructions that need not be read. It stops at any other, and at a WAIT without a SET.
 [[gnu::flatten]] Count Core::issue_decoded(const Decoded* next, Count limit) {
     for (Count issued = 0; issued < limit; ++issued, ++next, stream_.advance()) {
+        const Pipe pipe = next->pipe;
         switch (next->kind) {
             case Decoded::Kind::work:
-                enqueue(next->pipe);
-                start(next->pipe, next->cost);
+                enqueue(pipe);
+                start(pipe, next->cost);
                 break;
+            case Decoded::Kind::mmad: issue(Mmad{.unit_flag = next->unit_flag}); break;
             case Decoded::Kind::loop: issue(ScalarWork{static_cast<Count>(next->cost.busy)}); break;
             case Decoded::Kind::set:
-                if (!issue(SetFlag{{next->pipe, next->to, next->id}})) return issued;
+                if (!issue(SetFlag{{pipe, next->to, next->id}})) return issued;
                 break;
             case Decoded::Kind::wait:
-                if (!issue(WaitFlag{{next->pipe, next->to, next->id}})) return issued;
+                if (!issue(WaitFlag{{pipe, next->to, next->id}})) return issued;
                 break;
             case Decoded::Kind::barrier:
-                if (!issue(Barrier{next->pipe})) return issued;
+                if (!issue(Barrier{pipe})) return issued;
                 break;
             case Decoded::Kind::other: return issued;
         }
@@ -358,12 +362,13 @@ bool Core::issue(const CrossWait& flag) {
 
 void Core::run() {
     if (chip_.failure) return;
+    now_ = static_cast<Count>(sc_core::sc_time_stamp().value());
     try {
-        while (const Instruction* instruction = stream_.peek()) {
+        while (unissued_ != nullptr || (unissued_ = stream_.peek()) != nullptr) {
             const bool starts_block = stream_.position() == 0;
             if (starts_block) block_ = &std::any_cast<const BlockCosts&>(stream_.block().analysis);
-            if (!std::visit([this](const auto& op) __attribute__((flatten)) { return issue(op); }, *instruction))
-                return;
+            if (!std::visit([this](const auto& op) __attribute__((flatten)) { return issue(op); }, *unissued_)) return;
+            unissued_ = nullptr;
             if (starts_block) block_->add_traffic_to(chip_.traffic);
             stream_.advance();
             const auto rest = std::span(block_->decoded).subspan(stream_.position());
@@ -372,7 +377,7 @@ void Core::run() {
             chip_.instructions_issued += issue_decoded(rest.data(), std::min<Count>(std::ssize(rest), until_break));
             if (chip_.instructions_issued % instructions_between_breaks == 0) {
                 if (!std::exchange(chip_.wants_break, true)) sc_core::sc_pause();
-                next_trigger(sc_core::SC_ZERO_TIME);
+                alarm_.notify(sc_core::SC_ZERO_TIME);
                 return;
             }
         }

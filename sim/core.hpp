@@ -3,11 +3,11 @@
 // cross-core waits.
 #pragma once
 
-#include <deque>
 #include <exception>
 #include <limits>
 #include <memory>
 #include <systemc>
+#include <vector>
 
 #include "model/isa/checked_program.hpp"
 #include "sim/cold_code.hpp"
@@ -91,6 +91,8 @@ private:
     Cycles run_pending();
     bool finish_stores();
     bool start_up(double instructions);
+    bool is_ahead(Cycles cycle) const { return static_cast<Count>(cycle) > now_; }
+    sc_core::sc_time time_until(Cycles cycle) const;
     bool sleeps_until(Cycles cycle);
     void queue_flag(Pipe pipe, Moment& issued);
     void spend_scalar(Cycles cycles, Cause cause);
@@ -104,14 +106,17 @@ private:
     const Soc& soc_;
     Place place_;
     CheckedStream stream_;
-    const BlockCosts* block_ = nullptr;     ///< of the block that is being issued
-    const Instruction* resumed_ = nullptr;  ///< the pending one that is being timed, if any
-    Moment scalar_;                         ///< when the next instruction can be issued
+    const BlockCosts* block_ = nullptr;      ///< of the block that is being issued
+    const Instruction* resumed_ = nullptr;   ///< the pending one that is being timed, if any
+    const Instruction* unissued_ = nullptr;  ///< the one at which the process has yielded, if any
+    Moment scalar_;                          ///< when the next instruction can be issued
     Cycles scalar_busy_ = 0;
+    sc_core::sc_event alarm_;
+    Count now_ = 0;  ///< the SystemC clock
     PerPipe<Pipeline> pipes_;
     PerFlag<std::unique_ptr<Signal>> flags_{};  ///< made on first use; no_signal while the flag is clear
     Moment sums_appear_;                        ///< with the unit flag: the first finished sums of a block
-    std::deque<Pending> pending_;               ///< on MTE3, oldest first
+    std::vector<Pending> pending_;              ///< on MTE3, oldest first
     ScalarCache scalar_cache_{soc_.scalar_cache_bytes};
     bool load_is_due_ = false;
     bool has_arguments_ = false;

@@ -189,12 +189,14 @@ BlockCosts costs_of(std::span<const Instruction> code, const Soc& soc) {
             return {{}, op.pipe ? barrier : other, op.runs_on()};
         } else if constexpr (std::is_same_v<Op, ScalarWork>) {
             return {{.busy = static_cast<Cycles>(op.instructions)}, op.kind == ScalarWork::Kind::loop ? loop : other};
+        } else if constexpr (std::is_same_v<Op, Mmad>) {
+            return {.cost = cost_of(op, soc), .kind = mmad, .unit_flag = op.unit_flag};
         } else if constexpr (OnlyOrders<Op> || requires { requires Op::runs_on() == Pipe::scalar; }) {
             return {};
         } else {
             // These may depend on other pipes, or on the memory system.
-            const bool depends = std::is_same_v<Op, Mmad> || op.runs_on() == Pipe::mte2 || op.runs_on() == Pipe::mte3 ||
-                                 op.runs_on() == Pipe::fixpipe;
+            const bool depends =
+                op.runs_on() == Pipe::mte2 || op.runs_on() == Pipe::mte3 || op.runs_on() == Pipe::fixpipe;
             return {cost_of(op, soc), depends ? other : work, op.runs_on()};
         }
     };

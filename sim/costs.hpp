@@ -48,13 +48,14 @@ Cost cost_of(const Fixpipe& op, const Soc& soc);
 
 /// All that a core needs to know of the commonest instructions, without their operands. It has to read any `other`.
 struct Decoded {
-    enum class Kind : std::uint8_t { other, work, loop, set, wait, barrier };
+    enum class Kind : std::uint8_t { other, work, mmad, loop, set, wait, barrier };
 
     Cost cost{};  ///< of work for a pipe; `busy` is the length of a loop
     Kind kind = Kind::other;
     Pipe pipe = Pipe::scalar;  ///< of a flag, the one that sets it
     Pipe to = Pipe::scalar;
     std::uint8_t id = 0;
+    UnitFlag unit_flag = UnitFlag::off;
 };
 
 /// What is worked out once for a block of code. The cost of reaching global memory depends on the offset, so a core

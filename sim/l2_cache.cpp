@@ -28,7 +28,7 @@ Bytes L2Cache::write(const Access& target) {
     if (region.is_mapped) {
         touch(target, true);
     } else {
-        by_age_.push_back({.transfer = target, .bytes = target.total(), .dirty = true});
+        pieces_[add(target)].bytes = target.total();
         used_ += target.total();
     }
     return used_ - used_before;
@@ -40,15 +40,22 @@ Bytes L2Cache::evict() {
         if (used_ > capacity_) preloaded_regions_.pop_back();
     }
     Bytes written_back = 0;
-    for (; used_ > capacity_; by_age_.pop_front()) {
-        const Piece& oldest = by_age_.front();
-        used_ -= oldest.bytes;
-        if (oldest.dirty) written_back += oldest.bytes;
-        if (oldest.owner == SectorMap::nobody) continue;
-        sectors_.update(oldest.transfer, [&](Owner owner, Count /*sectors*/) {
-            return owner == oldest.owner ? SectorMap::nobody : owner;
+    while (used_ > capacity_) {
+        const Age oldest = by_age_.top();
+        by_age_.pop();
+        Piece& piece = pieces_[oldest.second];
+        if (piece.last_used != oldest.first) {
+            by_age_.emplace(piece.last_used, oldest.second);
+            continue;
+        }
+        used_ -= piece.bytes;
+        if (piece.dirty) written_back += piece.bytes;
+        piece.last_used = 0;
+        unused_owners_.push_back(oldest.second);
+        if (!state_of(piece.transfer.start.region).is_mapped) continue;
+        sectors_.update(piece.transfer, [&](Owner owner, Count /*sectors*/) {
+            return owner == oldest.second ? SectorMap::nobody : owner;
         });
-        unused_owners_.push_back(oldest.owner);
     }
     return written_back;
 }
@@ -61,10 +68,13 @@ L2Cache::RegionState& L2Cache::state_of(std::size_t region) {
 /// Enters what has been written to the region so far. Where writes overlap, the newest has the sector.
 void L2Cache::map_region(std::size_t region) {
     if (std::exchange(state_of(region).is_mapped, true)) return;
-    for (auto place = by_age_.end(); place != by_age_.begin();) {
-        Piece& piece = *--place;
-        if (piece.transfer.start.region != region) continue;
-        number(place);
+    std::priority_queue<Age> written;
+    for (Owner owner = 0; const Piece& piece : pieces_) {
+        if (piece.last_used != 0 && piece.transfer.start.region == region) written.emplace(piece.last_used, owner);
+        ++owner;
+    }
+    for (; !written.empty(); written.pop()) {
+        Piece& piece = pieces_[written.top().second];
         used_ -= std::exchange(piece.bytes, 0);
         piece.is_whole = true;
         sectors_.update(piece.transfer, [&](Owner owner, Count sectors) {
@@ -73,7 +83,7 @@ void L2Cache::map_region(std::size_t region) {
                 return owner;
             }
             piece.bytes += sectors * sector_bytes;
-            return piece.owner;
+            return written.top().second;
         });
         used_ += piece.bytes;
     }
@@ -88,17 +98,20 @@ L2Cache::Lookup L2Cache::touch(const Access& access, bool keep) {
         if (found.first->is_whole && covers(found.first->transfer, access)) return found;
     }
 
+    Owner added = SectorMap::nobody;
     sectors_.update(access, [&](Owner owner, Count sectors) {
         found.sectors_bytes += sectors * sector_bytes;
-        if (owner != SectorMap::nobody) return renew(owner, access, found).owner;
+        if (owner != SectorMap::nobody) {
+            renew(owner, access, found);
+            return owner;
+        }
         found.missing += sectors * sector_bytes;
-        if (!keep) return SectorMap::nobody;
-        if (found.added != nullptr) return found.added->owner;
-        found.added = &by_age_.emplace_back(Piece{.transfer = access, .dirty = access.use != Use::read});
-        return number(std::prev(by_age_.end()));
+        if (keep && added == SectorMap::nobody) added = add(access);
+        return added;
     });
-    if (found.added == nullptr) return found;
+    if (added == SectorMap::nobody) return found;
 
+    found.added = &pieces_[added];
     found.added->bytes = found.missing;
     found.added->is_whole = found.missing == found.sectors_bytes;
     if (found.first == nullptr) found.first = found.added;
@@ -108,22 +121,23 @@ L2Cache::Lookup L2Cache::touch(const Access& access, bool keep) {
 }
 
 L2Cache::Piece& L2Cache::renew(Owner owner, const Access& access, Lookup& found) {
-    by_age_.splice(by_age_.end(), by_age_, places_[owner]);
-    Piece& piece = *places_[owner];
+    Piece& piece = pieces_[owner];
+    piece.last_used = ++uses_;
     piece.dirty = piece.dirty || access.use != Use::read;
     found.arrives = std::max(found.arrives, piece.arrives);
     return piece;
 }
 
-L2Cache::Owner L2Cache::number(Place place) {
+L2Cache::Owner L2Cache::add(const Access& transfer) {
     if (unused_owners_.empty()) {
-        unused_owners_.push_back(static_cast<Owner>(places_.size()));
-        places_.emplace_back();
+        unused_owners_.push_back(static_cast<Owner>(pieces_.size()));
+        pieces_.emplace_back();
     }
-    place->owner = unused_owners_.back();
+    const Owner owner = unused_owners_.back();
     unused_owners_.pop_back();
-    places_[place->owner] = place;
-    return place->owner;
+    pieces_[owner] = {.transfer = transfer, .last_used = ++uses_, .dirty = transfer.use != Use::read};
+    by_age_.emplace(uses_, owner);
+    return owner;
 }
 
 Bytes L2Cache::claim_preloaded(std::size_t region, Bytes bytes) {

@@ -1,7 +1,10 @@
 // What L2 holds, sector by sector. The sectors that one transfer brought in form a piece, and age and leave together.
 #pragma once
 
-#include <list>
+#include <deque>
+#include <functional>
+#include <queue>
+#include <utility>
 #include <vector>
 
 #include "sim/sector_map.hpp"
@@ -11,8 +14,8 @@ namespace cubesim {
 class L2Cache {
 public:
     struct Piece {
-        SectorMap::Owner owner = SectorMap::nobody;  ///< its number in the map of sectors, once it is entered there
-        Access transfer;                             ///< which brought it in
+        Access transfer;      ///< which brought it in
+        Count last_used = 0;  ///< counted in uses of any piece; 0 once it has left
         Bytes bytes = 0;
         bool is_whole = false;  ///< it has every sector of that transfer
         bool dirty = false;
@@ -44,7 +47,7 @@ public:
 
 private:
     using Owner = SectorMap::Owner;
-    using Place = std::list<Piece>::iterator;
+    using Age = std::pair<Count, Owner>;  ///< a piece, after its last_used
 
     struct RegionState {
         Bytes preloaded = 0;
@@ -57,7 +60,7 @@ private:
     void map_region(std::size_t region);
     Lookup touch(const Access& access, bool keep);
     Piece& renew(Owner owner, const Access& access, Lookup& found);
-    Owner number(Place place);
+    Owner add(const Access& transfer);
     Bytes claim_preloaded(std::size_t region, Bytes bytes);
 
     Bytes capacity_;
@@ -65,8 +68,9 @@ private:
     std::vector<RegionState> regions_;
     std::vector<std::size_t> preloaded_regions_;  ///< oldest last
     SectorMap sectors_;
-    std::list<Piece> by_age_;                            ///< oldest first
-    std::vector<Place> places_ = std::vector<Place>(1);  ///< by owner
+    std::deque<Piece> pieces_{1};  ///< by owner
+    Count uses_ = 0;
+    std::priority_queue<Age, std::vector<Age>, std::greater<>> by_age_;  ///< only evict() brings it up to date
     std::vector<Owner> unused_owners_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "sim/costs.hpp"
@@ -32,9 +33,10 @@ public:
 
     void count_as_busy(Cycles cycles) { busy_cycles_ += cycles; }
 
-    /// The oldest instruction in the queue gives up its place, at free().
+    /// The oldest instruction in the queue gives up its place, at free(). If the one before it left then too, no
+    /// instruction can have to wait for this place, so the time is not noted.
     void leave_queue() {
-        *oldest_ = free_;
+        if (std::exchange(last_left_, free_.cycle) < free_.cycle) *oldest_ = free_;
         if (++oldest_ == queue_.end()) oldest_ = queue_.begin();
     }
 
@@ -55,6 +57,7 @@ public:
 private:
     std::vector<Moment> queue_;  ///< when each of the last instructions left it
     std::vector<Moment>::iterator oldest_;
+    Cycles last_left_ = 0;
     Moment free_;
     Moment done_;
     Cycles busy_cycles_ = 0;

@@ -22,7 +22,7 @@ public:
     static constexpr Owner nobody = 0;
 
     Owner owner_of(const Address& address) {
-        const std::unique_ptr<Page>& page = page_at(address.region, address.offset / sector_bytes);
+        const std::unique_ptr<Page>& page = pages_up_to(address.region, address.offset).back();
         return page ? page->owners[address.offset / sector_bytes % page_sectors] : nobody;
     }
 
@@ -32,13 +32,14 @@ public:
     void update(const Access& access, Visit visit) {
         const bool is_dense = access.pitch <= access.bytes;
         const Bytes row_bytes = is_dense ? access.end() - access.start.offset : access.bytes;
+        const std::span pages = pages_up_to(access.start.region, access.end());
         Count sector = 0;
         for (Count row = 0; row < (is_dense ? 1 : access.rows); ++row) {
             const Bytes start = access.start.offset + row * access.pitch;
             const Count end = ceil_div(start + row_bytes, sector_bytes);
             for (sector = std::max(sector, start / sector_bytes); sector < end;) {
                 const Count on_page = std::min(end - sector, page_sectors - sector % page_sectors);
-                update_page(page_at(access.start.region, sector), sector % page_sectors, on_page, visit);
+                update_page(pages[sector / page_sectors], sector % page_sectors, on_page, visit);
                 sector += on_page;
             }
         }
@@ -52,20 +53,21 @@ private:
         Count owned = 0;
     };
 
-    std::unique_ptr<Page>& page_at(std::size_t region, Count sector) {
-        const auto index = static_cast<std::size_t>(sector / page_sectors);
+    std::span<std::unique_ptr<Page>> pages_up_to(std::size_t region, Bytes offset) {
+        const auto index = static_cast<std::size_t>(offset / sector_bytes / page_sectors);
         if (region >= pages_.size()) pages_.resize(region + 1);
         if (index >= pages_[region].size()) pages_[region].resize(index + 1);
-        return pages_[region][index];
+        return std::span(pages_[region]).first(index + 1);
     }
 
     template <class Visit>
-    static void update_page(std::unique_ptr<Page>& page, Count first, Count sectors, Visit& visit) {
-        if (!page) page = std::make_unique<Page>();
+    void update_page(std::unique_ptr<Page>& page, Count first, Count sectors, Visit& visit) {
+        if (!page) page = spare_ ? std::move(spare_) : std::make_unique<Page>();
         const std::span owners = std::span(page->owners).subspan(first, sectors);
         for (auto run = owners.begin(); run != owners.end();) {
             const Owner before = *run;
-            const auto end = std::find_if(run + 1, owners.end(), [before](Owner each) { return each != before; });
+            auto end = run + 1;
+            while (end != owners.end() && *end == before) ++end;
             const Owner after = visit(before, end - run);
             if (after != before) {
                 std::fill(run, end, after);
@@ -74,10 +76,11 @@ private:
             }
             run = end;
         }
-        if (page->owned == 0) page.reset();
+        if (page->owned == 0) spare_ = std::move(page);
     }
 
     std::vector<std::vector<std::unique_ptr<Page>>> pages_;  ///< by region
+    std::unique_ptr<Page> spare_;                            ///< an empty one
 };
 
 }  // namespace cubesim
