@@ -25,10 +25,8 @@ Core::Core(const sc_core::sc_module_name& name, Chip& chip, const Place& place, 
 
 Moment Core::end() const {
     Moment end = scalar_;
-    for (const Pipeline& pipe : pipes_) {
-        end.join(pipe.done());
-        end.join(pipe.free());  // a WAIT may be its last instruction
-    }
+    Moment idle;
+    for (const Pipeline& pipe : pipes_) end.join(pipe.when_idle(idle));
     return end;
 }
 
@@ -39,7 +37,7 @@ sc_core::sc_time Core::time_until(Cycles cycle) const {
 /// Whether the process has to yield, because the SystemC clock has not reached `cycle` yet.
 bool Core::sleeps_until(Cycles cycle) {
     if (!is_ahead(cycle)) return false;
-    alarm_.cancel();
+    alarm_.cancel();  // the last request counts, as with next_trigger()
     alarm_.notify(time_until(cycle));
     return true;
 }
@@ -52,7 +50,7 @@ Pipeline& Core::enqueue(Pipe pipe) {
     const Cycles cycles = pipe == Pipe::vector ? soc_.vector_issue_cycles : soc_.issue_cycles;
     scalar_.spend(cycles, Cause::scalar);
     scalar_busy_ += cycles;
-    scalar_.join(pipeline.has_room());
+    pipeline.wait_for_room(scalar_);
     pipeline.wait_for(scalar_);
     return pipeline;
 }
@@ -60,7 +58,7 @@ Pipeline& Core::enqueue(Pipe pipe) {
 void Core::start(Pipe pipe, const Cost& cost) {
     const Cycles begins = pipes_[pipe].run(cost);
     if (chip_.observer != nullptr)
-        chip_.observer->work(issued_on(pipe), begins, std::max(begins, pipes_[pipe].done().cycle), cost.cause);
+        chip_.observer->work(issued_on(pipe), begins, std::max(begins, pipes_[pipe].done_at()), cost.cause);
 }
 
 template <class Op>
@@ -111,10 +109,10 @@ bool Core::issue(const Fixpipe& op) {
     Cost cost = cost_of(op, soc_);
     Pipeline& fixpipe = enqueue(Pipe::fixpipe);
     if (op.unit_flag) {
-        const Cycles idle_from = std::max(fixpipe.free().cycle, fixpipe.done().cycle);
+        const Cycles idle_from = std::max(fixpipe.free().cycle, fixpipe.done_at());
         hold(Pipe::fixpipe, sums_appear_);
         fixpipe.count_as_busy(std::max(0.0, sums_appear_.cycle - idle_from));
-        cost.busy = std::max(cost.busy, pipes_[Pipe::cube].done().cycle - fixpipe.free().cycle);
+        cost.busy = std::max(cost.busy, pipes_[Pipe::cube].done_at() - fixpipe.free().cycle);
     }
     chip_.memory.post_write(target_of(op), fixpipe.free().cycle);
     start(Pipe::fixpipe, cost);
@@ -135,7 +133,7 @@ bool Core::issue(const Fixpipe& op) {
         scalar_.spend(soc_.issue_cycles, Cause::scalar);
         scalar_busy_ += soc_.issue_cycles;
     }
-    scalar_.join(pipes_[Pipe::mte3].has_room(std::ssize(pending_)));
+    pipes_[Pipe::mte3].wait_for_room(scalar_, pending_.size());
     pending_.push_back({instruction, scalar_, awaited});
     return true;
 }
@@ -240,7 +238,7 @@ bool Core::start_up(double instructions) {
 
 /// A SET fires when the pipe's earlier work is complete, and arrives `latency` later. It does not hold up later work.
 void Core::send(Signal& signal, Pipe pipe, const Moment& issued, Cycles latency, Cause cause) {
-    signal.moment = later(later(pipes_[pipe].done(), pipes_[pipe].free()), issued);
+    pipes_[pipe].when_idle(signal.moment).join(issued);
     signal.serial = ++chip_.signals_sent;
     if (chip_.observer != nullptr) chip_.observer->set(issued_on(pipe), signal.moment.cycle, signal.serial);
     signal.moment.spend(latency, cause);
@@ -249,7 +247,7 @@ void Core::send(Signal& signal, Pipe pipe, const Moment& issued, Cycles latency,
 /// Keeps the pipe's later work from starting before `until`. The observer hears of it if the pipe runs dry meanwhile.
 void Core::hold(Pipe pipe, const Moment& issued, const Moment& until, SignalId signal) {
     if (chip_.observer != nullptr) {
-        const Cycles idle_from = std::max({issued.cycle, pipes_[pipe].free().cycle, pipes_[pipe].done().cycle});
+        const Cycles idle_from = std::max({issued.cycle, pipes_[pipe].free().cycle, pipes_[pipe].done_at()});
         if (until.cycle > idle_from) chip_.observer->wait(issued_on(pipe), idle_from, until.cycle, signal);
     }
     if (pipe == Pipe::scalar)
@@ -261,7 +259,7 @@ void Core::hold(Pipe pipe, const Moment& issued, const Moment& until, SignalId s
 /// A SET or a WAIT takes a place in its pipe's queue, like any instruction.
 void Core::queue_flag(Pipe pipe, Moment& issued) {
     if (pipe == Pipe::scalar) return;
-    issued.join(pipes_[pipe].has_room());
+    pipes_[pipe].wait_for_room(issued);
     pipes_[pipe].wait_for(issued);
     pipes_[pipe].leave_queue();
 }
@@ -299,7 +297,7 @@ bool Core::issue(const WaitFlag& flag) {
 
 bool Core::issue(const Barrier& barrier) {
     if (barrier.pipe.value_or(Pipe::mte3) == Pipe::mte3 && !finish_stores()) return false;
-    if (barrier.pipe) hold(*barrier.pipe, pipes_[*barrier.pipe].done());
+    if (barrier.pipe) pipes_[*barrier.pipe].drain();
     if (!barrier.pipe) hold(Pipe::scalar, end());
     return true;
 }

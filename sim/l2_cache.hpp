@@ -68,7 +68,7 @@ private:
     std::vector<RegionState> regions_;
     std::vector<std::size_t> preloaded_regions_;  ///< oldest last
     SectorMap sectors_;
-    std::deque<Piece> pieces_{1};  ///< by owner
+    std::deque<Piece> pieces_ = std::deque<Piece>(1);  ///< by owner
     Count uses_ = 0;
     std::priority_queue<Age, std::vector<Age>, std::greater<>> by_age_;  ///< only evict() brings it up to date
     std::vector<Owner> unused_owners_;

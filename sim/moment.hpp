@@ -50,6 +50,4 @@ private:
     std::array<Pair, (all_causes.size() + 1) / 2> spent_{};
 };
 
-inline const Moment& later(const Moment& one, const Moment& other) { return other.cycle > one.cycle ? other : one; }
-
 }  // namespace cubesim
