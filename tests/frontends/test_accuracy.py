@@ -40,6 +40,7 @@ def found(tmp_path_factory):
     return rows_of(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LIMITS)
 def test_the_error_has_not_grown_and_is_the_one_in_the_docs(found, name):
     mean, _, p90 = found[name][2]
@@ -50,16 +51,19 @@ def test_the_error_has_not_grown_and_is_the_one_in_the_docs(found, name):
     assert documented[2][0] == pytest.approx(mean, abs=0.3), "run scripts/accuracy --update"
 
 
+@pytest.mark.slow
 def test_the_intervals_hold_nine_unseen_runs_in_ten(found):
     covered, runs = found["**All A2/A3**"][4]
     assert covered / runs >= 0.88
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("counter", ["MAC", "MTE1", "MTE2", "Fixpipe", "Scalar", "Vector"])
 def test_the_pipe_counters(found, counter):
     assert found[counter][2][0] <= 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "limit"), OTHER_LIMITS.items())
 def test_the_other_operators_and_the_benchmarks(found, name, limit):
     def row_in(rows):
@@ -71,6 +75,7 @@ def test_the_other_operators_and_the_benchmarks(found, name, limit):
     assert documented[:2] == [[runs], [pytest.approx(mean, abs=0.3)]], "run scripts/accuracy --update"
 
 
+@pytest.mark.slow
 def test_the_intervals_of_the_other_operators_hold_too(found):
     for start in ("**All**", "grouped, decode", "grouped, prefill"):
         covered, runs = map(
@@ -79,10 +84,12 @@ def test_the_intervals_of_the_other_operators_hold_too(found):
         assert covered / runs >= 0.88, start
 
 
+@pytest.mark.slow
 def test_the_cliff(found):
     assert found["cubesim"][2] == pytest.approx(found["Device"][2], abs=5)
 
 
+@pytest.mark.slow
 def test_the_shipped_parameters_are_the_fitted_ones(found):
     chip = answer("socs 910_9382")
     fitted = {name.strip("`"): cells[1][0] for name, cells in found.items() if name.strip("`") in chip}

@@ -104,7 +104,7 @@ TEST(CodeBlocks, AreCheckedAgainOnAnotherKindOfCore) {
 TEST(CodeBlocks, TakeBoundedMemoryWhenNoneRepeats) {
     std::vector<Code> all;
     for (Count length = 1; length <= 2000; ++length) all.push_back({ScalarWork{length}});
-    const auto token = std::make_shared<int>();
+    auto token = std::make_shared<int>();
     const Soc soc = load_soc("910B3");
     const Program program = repeating(all);
     const CheckedProgram checked(soc, program, [&](std::span<const Instruction> /*code*/) { return token; });

@@ -228,7 +228,7 @@ TEST(Atomics, OnlyAddsOfTheSameElementsMayComeInAnyOrder) {
           add(0, "8 B", " as int32"), add(0, "8 B", " as float16"), add(0, "8 B", "")}) {
         EXPECT_THAT(both(pairs, other), HasSubstr("their elements coincide")) << other;
         EXPECT_THAT(on_vector_core(pairs + other), HasSubstr("no barrier")) << other;
-        EXPECT_EQ(on_vector_core(pairs + "BAR MTE3;" + other), "passes") << other;
+        EXPECT_EQ(on_vector_core(std::string(pairs).append("BAR MTE3;").append(other)), "passes") << other;
     }
     EXPECT_THAT(both(pairs + "BAR MTE3;" + add(0, "8 B", " as int32"), add(0, "8 B", " as int32")), HasSubstr("race"));
     EXPECT_THAT(both(add(0, "8 B", ""), add(3, "8 B", "")), HasSubstr("'atomic as int8'"));
@@ -258,8 +258,9 @@ TEST(AssumedOrder, ItCountsOnlyWhereTheVendors310pKernelsNeedIt) {
     const auto on_310p = [](const std::string& code) { return verdict("1 x unified", "core0:;" + code); };
     EXPECT_EQ(on_310p(gather + store), "passes");
     const std::string other_gather = "GATHER UB:4096 <- UB:8192, 1 x 32 B, strides 32 and 1, pitch 32;";
+    const std::string unrelated_gather = produce + other_gather + store;
     for (const std::string& refused :
-         {on_vector_core(gather + store), on_310p(produce + store), on_310p(produce + other_gather + store),
+         {on_vector_core(gather + store), on_310p(produce + store), on_310p(unrelated_gather),
           on_310p("COPY UB:0 <- x+0, 32 B;COPY w+0 <- UB:0, 32 B (assumed after MTE2)")})
         EXPECT_THAT(refused, testing::AllOf(HasSubstr("race on UB:0"), HasSubstr("(assumed after")));
     EXPECT_EQ(on_vector_core(produce + "SYNC V>MTE3 0;" + store), "passes");

@@ -213,7 +213,11 @@ private:
         }
     }
 
-    static bool take(int& count) { return count > 0 && count-- > 0; }
+    static bool take(int& count) {
+        if (count == 0) return false;
+        --count;
+        return true;
+    }
     static bool is_idle(const Core& core) {
         return std::ranges::all_of(core.pipes, [](const Queue& q) { return q.waiting.empty() && q.in_flight.empty(); });
     }
