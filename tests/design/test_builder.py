@@ -229,8 +229,8 @@ def test_rows_too_far_apart_for_repeats_are_taken_one_by_one():
     assert np.array_equal(program.run(x=np.ones((4, 16), np.float32))["y"], np.full((4, 16), 2))
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float16", "int32"])
-def test_an_atomic_copy_adds_in_the_tensors_type(dtype):
+def doubling_program(dtype):
+    """Stores x in y, and then adds it atomically."""
     program, core, x, y = vector_program((32,), dtype)
     values = core.buffer("UB", (32,), dtype)
     core.copy(values, x)
@@ -238,19 +238,19 @@ def test_an_atomic_copy_adds_in_the_tensors_type(dtype):
     core.copy(y, values)
     core.barrier("MTE3")
     core.copy(y, values, atomic=True)
+    return program, core, y, values
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "int32"])
+def test_an_atomic_copy_adds_in_the_tensors_type(dtype):
+    program, *_ = doubling_program(dtype)
     given = (np.arange(32) * 999.5).astype(dtype)
     assert np.array_equal(program.run(x=given)["y"], 2 * given)
 
 
 @pytest.mark.parametrize(("dtype", "assumptions"), [("float32", 1), ("int32", 0)])
 def test_the_verdict_names_what_it_assumed_and_its_line(dtype, assumptions):
-    program, core, x, y = vector_program((32,), dtype)
-    values = core.buffer("UB", (32,), dtype)
-    core.copy(values, x)
-    core.sync("MTE2", "MTE3")
-    core.copy(y, values)
-    core.barrier("MTE3")
-    core.copy(y, values, atomic=True)
+    program, core, y, values = doubling_program(dtype)
     core.copy(y, values, atomic=True)  # in either order
     [line] = [n for n, text in enumerate(Path(__file__).read_text().splitlines(), 1) if text.endswith("either order")]
     assert "checked" not in program.simulate(check=False).document

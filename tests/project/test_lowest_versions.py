@@ -15,7 +15,7 @@ TESTS = {
     "pytorch/test_torch_layers.py": "",
     "pytorch/test_torch_dumps.py": "",
     "reports/test_reports.py": "stands_alone",
-    "frontends/test_profiles.py": "calibration_recovers",
+    "frontends/test_calibrate.py": "calibration_recovers",
 }
 
 
