@@ -1,6 +1,7 @@
 // Named, typed settings. One declaration gives a command-line option, a Python keyword and a column of a sweep.
 #pragma once
 
+#include <compare>
 #include <optional>
 #include <variant>
 
@@ -12,8 +13,8 @@ namespace cubesim {
 
 using FileNames = std::vector<std::string>;
 
-/// Nothing, a flag, a size, a list of sizes, a type, a format, one of a few words, or files.
-using Value = std::variant<std::monostate, bool, std::int64_t, Shape, DType, Format, std::string, FileNames>;
+/// Nothing, a flag, a size, a list of sizes, a type, a format, one of a few words, files, or any number.
+using Value = std::variant<std::monostate, bool, std::int64_t, Shape, DType, Format, std::string, FileNames, double>;
 
 /// As a user would type it; "none" for nothing.
 std::string to_text(const Value& value);
@@ -72,6 +73,10 @@ public:
     void set_default(const TypedField<Type>& field, const std::type_identity_t<Type>& value) {
         if (!find(field)) set(field, value);
     }
+
+    /// Numbers compare by their bits, so that even a call with a NaN can be the key of a cache.
+    std::strong_ordering operator<=>(const Values& other) const;
+    bool operator==(const Values& other) const { return std::is_eq(*this <=> other); }
 };
 
 }  // namespace cubesim

@@ -32,13 +32,6 @@ constexpr Count v200_whole_key = 10100;
 constexpr Count v200_ragged_key = 11000;
 constexpr Count v200_long_row_key = 11001;
 
-/// Every core gets count / cores items, and the first cores one more until none is left.
-Span even_share(Count core, Count cores, Count count) {
-    const Count each = count / cores;
-    const Count left = count % cores;
-    return {core * each + std::min(core, left), each + (core < left ? 1 : 0)};
-}
-
 /// The two kernels that CANN 9 added, which work on several rows with one instruction.
 std::optional<Tiling> tiling_by_whole_passes(const Problem& problem, Count cores) {
     const Elements rows = problem.x.rows();

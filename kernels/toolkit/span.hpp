@@ -36,4 +36,11 @@ struct Pieces {
 inline Pieces cut(Span whole, Elements piece_size) { return {whole, piece_size}; }
 inline Pieces cut(Elements size, Elements piece_size) { return {{0, size}, piece_size}; }
 
+/// Every core gets count / cores items, and the first cores one more until none is left.
+inline Span even_share(Count core, Count cores, Count count) {
+    const Count each = count / cores;
+    const Count left = count % cores;
+    return {core * each + std::min(core, left), each + (core < left ? 1 : 0)};
+}
+
 }  // namespace cubesim

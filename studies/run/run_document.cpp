@@ -21,6 +21,7 @@ Json buffers_json(const Summary& summary) {
 struct ValueJson {
     Json operator()(bool flag) const { return flag; }
     Json operator()(std::int64_t size) const { return size; }
+    Json operator()(double number) const { return number; }
     Json operator()(const Shape& sizes) const { return sizes; }
     template <class Named>
     Json operator()(const Named& value) const {

@@ -76,6 +76,8 @@ Values values_from(const nb::dict& given, const Operator& op) {
             values.set(name, nb::cast<bool>(item));
         } else if (nb::isinstance<nb::int_>(item)) {
             values.set(name, nb::cast<std::int64_t>(item));
+        } else if (nb::isinstance<nb::float_>(item)) {
+            values.set(name, nb::cast<double>(item));
         } else if (nb::isinstance<nb::str>(item)) {
             const auto word = nb::cast<std::string>(item);
             const auto field = std::ranges::find(op.fields(), name, &Field::name);
