@@ -71,9 +71,10 @@ class TorchLinear(torch.nn.Module):
 
 @cache
 def both_models():
-    sys.path.append(str(TESTS / "pytorch"))
+    sys.path += [str(TESTS / "pytorch"), str(TESTS.parent / "examples")]
     import transformers
-    from quantizing import SMOLLM2, save_as_msmodelslim
+    from quantize import save_as_msmodelslim
+    from quantizing import SMOLLM2
 
     model = transformers.AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.bfloat16)
     with tempfile.TemporaryDirectory() as folder:

@@ -9,7 +9,7 @@ import pytest
 import torch
 import transformers
 from checkpoints import Checkpoint
-from quantizing import save_as_msmodelslim
+from quantize import save_as_msmodelslim
 from safetensors.torch import load_file, save_file
 
 import cubesim

@@ -8,15 +8,13 @@ import pytest
 import torch
 import transformers
 from product import ROOT
-from quantizing import SMOLLM2, save_as_compressed_tensors, save_as_msmodelslim
+from quantize import CALIBRATION_TEXT as TEXT
+from quantize import save_as_msmodelslim
+from quantizing import SMOLLM2, save_as_compressed_tensors
 from safetensors.torch import load_file, save_file
 
 import cubesim
 
-TEXT = (
-    "The river rises in the hills and flows south through a wide valley. Farmers grow wheat on its banks, and in "
-    "spring the water often covers the lowest fields. Near the coast it divides into channels and meets the sea."
-)
 TINY = {
     "num_hidden_layers": 2,
     "hidden_size": 128,
