@@ -138,6 +138,13 @@ Request request_for_study(std::string_view name, const Fields& given) {
 
 Request read_options(Fields given, TuneOptions& options) {
     take_options(given, own_tune_options(), options);
+    const auto is_range = [](const auto& field) {
+        return field.first == "m" && field.second.find_first_of(",:") != std::string::npos;
+    };
+    for (const auto& field : given) {
+        if (field.first == "m") options.sizes = parse_size_list(is_range(field) ? field.second : "", "m");
+    }
+    std::erase_if(given, is_range);
     return request_for_study("tune", given);
 }
 

@@ -110,4 +110,9 @@ std::vector<Json> Workers::map(Count tasks, const Work& work) const {
     return results;
 }
 
+Workers for_part_of_progress(const Workers& workers, double first, double last) {
+    if (!workers.progress) return workers;
+    return {workers.count, [=](double share) { workers.progress(first + share * (last - first)); }};
+}
+
 }  // namespace cubesim

@@ -18,6 +18,9 @@ struct Workers {
     std::vector<Json> map(Count tasks, const std::function<Json(Count)>& work) const;
 };
 
+/// The same workers, whose progress from 0 to 1 is reported as going from `first` to `last`.
+Workers for_part_of_progress(const Workers& workers, double first, double last);
+
 // Typed results between processes. A type takes part through NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE.
 
 template <class Result>

@@ -14,7 +14,7 @@ from cubesim_reports.figures import Document, Picture, Report, sentence
 from cubesim_reports.model import audit_report, model_report
 from cubesim_reports.run import run_report, tiling_report
 from cubesim_reports.sweep import sweep_report
-from cubesim_reports.tune import tune_report
+from cubesim_reports.tune import tune_range_report, tune_report
 from cubesim_reports.verify import verify_report
 
 FORMAT_VERSION = 1
@@ -25,6 +25,7 @@ REPORTS: dict[str, Callable[[Document], Report]] = {
     "tiling": tiling_report,
     "verify": verify_report,
     "tune": tune_report,
+    "tune_range": tune_range_report,
     "sweep": sweep_report,
     "model": model_report,
     "audit": audit_report,

@@ -1,10 +1,10 @@
-"""The report of `tune`: the time of each block size, with the vendor's choice marked."""
+"""The report of `tune`: the remedies, and the time of each block size with the vendor's choice marked."""
 
 import numpy as np
 from matplotlib.colors import Normalize
 from numpy.typing import NDArray
 
-from cubesim_reports.figures import RED, Document, Picture, Report, Table, new_axes, subject_of
+from cubesim_reports.figures import BLUE, GREY, RED, Document, Picture, Report, Table, new_axes, subject_of, use_log_scale
 
 MAX_TICKS = 18
 SLOWEST_SHOWN = 1.6
@@ -53,6 +53,17 @@ def heat_map(tune: Document) -> Picture:
     return Picture("blocks", "Time by block size", finding, figure)
 
 
+def remedy_bars(tune: Document) -> Picture:
+    bars = [*tune["remedies"], {**tune["vendor"], "action": "the call as it is"}]
+    figure, axes = new_axes("Remedies", "time (µs); grey: no gain beyond our error", "", 1.4 + 0.4 * len(bars))
+    colours = [BLUE if each["beyond_error"] else GREY for each in bars]
+    drawn = axes.barh([each["action"] for each in bars], [each["duration_us"] for each in bars], color=colours)
+    axes.bar_label(drawn, fmt="%.1f", padding=3)
+    axes.invert_yaxis()
+    finding = f"The fastest is to {bars[0]['action']}, which saves {bars[0]['gain_pct']:.1f}%."
+    return Picture("remedies", "Remedies", finding, figure)
+
+
 def tune_report(tune: Document) -> Report:
     best, vendor = tune["best"], tune["vendor"]
     finding = (
@@ -65,5 +76,32 @@ def tune_report(tune: Document) -> Report:
         [f"{each['duration_us']:.1f}", f"{each['gain_pct']:.1f}%", each["kernel"], each["bound"], each["tile"]]
         for each in tune["candidates"][:12]
     ]
-    table = Table("The fastest tiling of each block", ["µs", "Saves", "Kernel", "Bound", "--tile"], rows)
-    return Report(subject_of(tune), finding, [heat_map(tune)], [table], tune["advice"] + tune["caveats"])
+    table = Table("The fastest tilings", ["µs", "Saves", "Kernel", "Bound", "--tile"], rows)
+    pictures = [draw(tune) for key, draw in (("remedies", remedy_bars), ("blocks", heat_map)) if tune.get(key)]
+    return Report(subject_of(tune), finding, pictures, [table], tune["advice"] + tune["caveats"])
+
+
+def tune_range_report(document: Document) -> Report:
+    tunings = sorted(document["tunings"], key=lambda tune: tune["problem"]["m"])
+    sizes = [tune["problem"]["m"] for tune in tunings]
+    chosen = {
+        "the vendor's tiling": [tune["vendor"] for tune in tunings],
+        "with the bank": [tune["bank"] or tune["vendor"] for tune in tunings],
+        "the best tiling": [tune["best"] for tune in tunings],
+        "the best remedy": [(tune["remedies"] or [tune["vendor"]])[0] for tune in tunings],
+    }
+    figure, axes = new_axes("Time by m", "m", "time (µs)")
+    for label, trials in chosen.items():
+        axes.plot(sizes, [trial["duration_us"] for trial in trials], marker=".", label=label)
+    use_log_scale(axes, "x")
+    axes.legend()
+    gains = [remedy["gain_pct"] for remedy in chosen["the best remedy"]]
+    finding = f"The best remedy saves {min(gains):.1f}% to {max(gains):.1f}%."
+    rows: list[list[object]] = [
+        [m, *(f"{trial['duration_us']:.1f}" for trial in trials), trials[-1].get("action", "")]
+        for m, *trials in zip(sizes, *chosen.values(), strict=True)
+    ]
+    table = Table("Each size, in µs", ["m", *chosen, "which is to"], rows)
+    notes = list(dict.fromkeys(caveat for tune in tunings for caveat in tune["vendor"]["caveats"]))
+    title = f"{subject_of(tunings[0])}, up to m {sizes[-1]}"
+    return Report(title, finding, [Picture("sizes", "Time by m", finding, figure)], [table], notes)

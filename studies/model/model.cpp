@@ -107,11 +107,6 @@ void time_each_call_once(const LaunchesByCall& by_call, const ModelOptions& opti
     }
 }
 
-Workers for_part_of_progress(const Workers& workers, double from, double to) {
-    if (!workers.progress) return workers;
-    return {workers.count, [=, &workers](double share) { workers.progress(from + share * (to - from)); }};
-}
-
 void add_up(ModelStep& step) {
     for (const ModelLaunch& launch : step.launches) {
         step.total_us += launch.count * launch.time.duration_us;

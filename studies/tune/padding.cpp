@@ -44,7 +44,7 @@ std::vector<PaddedPlan> distinct_paddings(const Platform& platform, const Matmul
 }  // namespace
 
 std::optional<Padding> best_padding(const Platform& platform, const Baseline& baseline, const SearchOptions& options) {
-    const std::vector<PaddedPlan> padded = distinct_paddings(platform, baseline.plan(), options.timing);
+    const std::vector<PaddedPlan> padded = distinct_paddings(platform, matmul_of(baseline.plan()), baseline.options());
     std::optional<Padding> best;
     double to_beat = min_padding_gain * baseline.own_trial().duration_us;
     double spent = 0;
@@ -52,16 +52,16 @@ std::optional<Padding> best_padding(const Platform& platform, const Baseline& ba
          first < padded.size() && padded[first].bound.min_us < to_beat && spent < options.effort * max_padding_effort;
          first += padding_batch) {
         const std::span batch = std::span(padded).subspan(first, std::min(padding_batch, padded.size() - first));
-        std::vector<MatmulPlan> plans;
+        std::vector<SharedPlan> plans;
         for (const PaddedPlan& each : batch) {
-            plans.push_back(each.plan);
+            plans.push_back(std::make_shared<MatmulPlan>(each.plan));
             spent += each.bound.effort;
         }
         const std::vector<Trial> trials = baseline.trials(plans, options.workers);
         for (std::size_t index = 0; index < plans.size(); ++index) {
             if (trials[index].duration_us >= to_beat) continue;
             to_beat = trials[index].duration_us;
-            best = {trials[index], plans[index].problem.m};
+            best = {trials[index], batch[index].plan.problem.m};
         }
     }
     return best;

@@ -1,13 +1,11 @@
 #include "studies/tune/search.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "kernels/quant_matmul/retile.hpp"
 #include "kernels/quant_matmul/tilers/vendor_tiling.hpp"
 #include "kernels/quant_matmul/tiling_rules.hpp"
-#include "studies/run/planning.hpp"
 
 namespace cubesim {
 namespace {
@@ -40,8 +38,8 @@ class Search {
 public:
     Search(const Baseline& baseline, const SearchOptions& options)
         : baseline_(baseline),
-          vendors_(baseline.plan().choice.tiling),
-          problem_(baseline.plan().launched()),
+          vendors_(matmul_of(baseline.plan()).choice.tiling),
+          problem_(matmul_of(baseline.plan()).launched()),
           options_(options),
           vendors_faults_(suspected_faults(problem_, vendors_).size()) {
         const double one_run = bound_of(vendors_).effort;
@@ -59,21 +57,21 @@ public:
         std::map<KernelAndBlock, double> expanded_at;
         while (spent_ < budget_) {
             const auto next = std::ranges::find_if(result_.trials, [&](const Trial& trial) {
-                const auto earlier = expanded_at.find(block_of(trial.tiling));
-                return !expanded.contains(trial.tiling) &&
+                const auto earlier = expanded_at.find(block_of(tiling_of(trial)));
+                return !expanded.contains(tiling_of(trial)) &&
                        (earlier == expanded_at.end() || trial.duration_us < earlier->second);
             });
             if (next == result_.trials.end()) break;
-            expanded.insert(next->tiling);
-            expanded_at[block_of(next->tiling)] = next->duration_us;
+            expanded.insert(tiling_of(*next));
+            expanded_at[block_of(tiling_of(*next))] = next->duration_us;
             spent_ += cost_of_neighbours;
-            visit(neighbours_of(problem_, next->tiling), budget_);
+            visit(neighbours_of(problem_, tiling_of(*next)), budget_);
         }
         return std::move(result_);
     }
 
 private:
-    TimeBound bound_of(const Tiling& tiling) const { return time_bound(problem_, tiling, options_.timing); }
+    TimeBound bound_of(const Tiling& tiling) const { return time_bound(problem_, tiling, baseline_.options()); }
 
     /// A gain is not worth a suspected fault that the vendor's own choice avoids.
     bool adds_fault(const Tiling& tiling) const { return suspected_faults(problem_, tiling).size() > vendors_faults_; }
@@ -120,15 +118,14 @@ private:
     void simulate(const std::vector<Tiling>& batch) {
         const double before = spent_;
         for (const Tiling& tiling : batch) spent_ += bound_of(tiling).effort;
-        Workers workers = options_.workers;
-        if (workers.progress)
-            workers.progress = [&](double share) {
-                options_.workers.progress(std::min(1.0, std::lerp(before, spent_, share) / budget_));
-            };
-        std::vector<MatmulPlan> plans(batch.size(), baseline_.plan());
-        for (std::size_t index = 0; index < batch.size(); ++index) {
-            plans[index].choice.tiling = batch[index];
-            plans[index].choice.vendors = false;
+        const Workers workers =
+            for_part_of_progress(options_.workers, std::min(1.0, before / budget_), std::min(1.0, spent_ / budget_));
+        std::vector<SharedPlan> plans;
+        for (const Tiling& tiling : batch) {
+            MatmulPlan plan = matmul_of(baseline_.plan());
+            plan.choice.tiling = tiling;
+            plan.choice.vendors = false;
+            plans.push_back(std::make_shared<MatmulPlan>(std::move(plan)));
         }
         for (const Trial& trial : baseline_.trials(plans, workers)) {
             result_.trials.insert(std::ranges::upper_bound(result_.trials, trial.duration_us, {}, &Trial::duration_us),
@@ -148,35 +145,6 @@ private:
 };
 
 }  // namespace
-
-// A worker does not send the tiling back, since its plan has it.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, duration_us, interval, bound, gain_pct, gain_error_pct, caveats)
-
-Baseline::Baseline(const MatmulPlan& vendors, const TimingOptions& options)
-    : plan_(vendors), options_(options), timing_(simulate_timing(vendors, options)) {}
-
-Trial Baseline::judge(const MatmulPlan& plan, const Timing& timing) const {
-    return {.tiling = plan.choice.tiling,
-            .duration_us = timing.duration_us,
-            .interval = interval_of(plan, timing),
-            .bound = std::string(name_of(timing.bound())),
-            .gain_pct = 100 * (1 - timing.duration_us / timing_.duration_us),
-            .gain_error_pct = 100 * error_of_difference_us(plan_, timing_, plan, timing) / timing_.duration_us,
-            .caveats = timing_caveats(plan, timing.traffic)};
-}
-
-std::vector<Trial> Baseline::trials(const std::vector<MatmulPlan>& plans, const Workers& workers) const {
-    std::vector<Trial> trials = map_packed(
-        workers, plans, [&](const MatmulPlan& plan) { return judge(plan, simulate_timing(plan, options_)); });
-    for (std::size_t index = 0; index < plans.size(); ++index) trials[index].tiling = plans[index].choice.tiling;
-    return trials;
-}
-
-void require_valid_effort(double effort) {
-    constexpr double max_effort = 1000;
-    if (std::isnan(effort) || effort <= 0 || effort > max_effort)
-        throw InputError("effort must be above 0 and at most {}", max_effort);
-}
 
 SearchResult search_tilings(const Baseline& baseline, const SearchOptions& options) {
     return Search(baseline, options).run();

@@ -1,16 +1,14 @@
-// The search itself: blocks in the order of their lower bounds, then descents from the best of them.
+// The quantized matmul's own search: blocks in the order of their lower bounds, then descents from the best of them.
 #pragma once
 
 #include <map>
 #include <vector>
 
-#include "base/host/workers.hpp"
 #include "kernels/quant_matmul/matmul_plan.hpp"
 #include "kernels/quant_matmul/tilers/plan.hpp"
 #include "kernels/quant_matmul/tilers/tiler_case.hpp"
 #include "kernels/quant_matmul/tiling.hpp"
-#include "sim/options.hpp"
-#include "studies/run/confidence.hpp"
+#include "studies/tune/trial.hpp"
 
 namespace cubesim {
 
@@ -33,48 +31,10 @@ struct TimeBound {
 
 TimeBound time_bound(const TilerCase& problem, const Tiling& tiling, const TimingOptions& options);
 
-// One simulated alternative, judged against the vendor's plan for the same call.
+// The search.
 
-struct Trial {
-    Tiling tiling;
-    double duration_us = 0;
-    Interval interval;
-    std::string bound;
-    double gain_pct = 0;        ///< of the vendor's time
-    double gain_error_pct = 0;  ///< by how much that may be off, nine times in ten
-    std::vector<std::string> caveats;
-
-    bool gain_is_beyond_error() const { return gain_pct > gain_error_pct; }
-};
-
-class Baseline {
-public:
-    /// Simulates the plan, which must outlive this.
-    Baseline(const MatmulPlan& vendors, const TimingOptions& options);
-
-    const MatmulPlan& plan() const { return plan_; }
-    Trial own_trial() const { return judge(plan_, timing_); }
-
-    /// Simulates each.
-    std::vector<Trial> trials(const std::vector<MatmulPlan>& plans, const Workers& workers) const;
-
-private:
-    Trial judge(const MatmulPlan& plan, const Timing& timing) const;
-
-    const MatmulPlan& plan_;
-    TimingOptions options_;
-    Timing timing_;
-};
-
-struct SearchOptions {
-    TimingOptions timing;
-    double effort = 1;       ///< scales how much is simulated
-    bool bank_only = false;  ///< only tilings that an entry in a knowledge bank can give
-    Workers workers;
-};
-
-/// Throws InputError.
-void require_valid_effort(double effort);
+inline const MatmulPlan& matmul_of(const Plan& plan) { return dynamic_cast<const MatmulPlan&>(plan); }
+inline const Tiling& tiling_of(const Trial& trial) { return matmul_of(*trial.plan).choice.tiling; }
 
 /// Tilings that share these count as one candidate.
 using KernelAndBlock = std::tuple<Kernel, Elements, Elements>;

@@ -23,7 +23,7 @@ def findings_in(page):
         ("run --m 8 --k 64 --n 64 --no-timing", {"buffers"}, "kernel runs on"),
         ("run --op dynamic_quant --m 64 --k 512", {"timeline", "causes", "buffers"}, "A device should take"),
         ("sweep --op static_quant,dynamic_quant --m 1,64 --k 512", {"sweep"}, "4 problems take from"),
-        ("tune --m 64 --k 512 --n 512 --effort 0.05", {"blocks"}, "less than the vendor's"),
+        ("tune --m 64 --k 512 --n 512 --effort 0.05", {"blocks", "remedies"}, "less than the vendor's"),
         ("sweep --m 1:4096:x4,0 --k 512 --n 512,1024", {"sweep"}, "14 problems take from"),
         ("correlate runs.csv", {"correlation"}, "Over 2 shapes"),
         (

@@ -69,7 +69,7 @@ TEST(TuneSearchSlow, ComesWithinOnePercentOfAnExhaustiveOne) {
          {"m=48,k=512,n=256", "m=20,k=256,n=192,per_token=1,out_dtype=bf16",
           "m=64,k=256,n=128,out_dtype=bf16,bias_dtype=fp32", "m=48,k=256,n=96,soc=310P3,transpose_x2=1"}) {
         const Request request = request_for(fields);
-        const double found = tune(request, {}).best().duration_us;
+        const double found = tune(request, {}).by_size.front().best().duration_us;
         const double best = exhaustive_best_us(request);
         EXPECT_LE(found, 1.01 * best) << fields;
         std::printf("%s: %.4f of the exhaustive search's time\n", fields, found / best);

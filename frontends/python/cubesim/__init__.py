@@ -15,8 +15,8 @@ from cubesim.operators import (
     npu_quantize,
     npu_trans_quant_param,
 )
-from cubesim.results import Candidate, Padding, Simulation, Sweep, SweepRow, Tiling, Tuning, Verification
-from cubesim.studies import simulate, sweep, tiling, tune
+from cubesim.results import Candidate, Padding, Remedy, Simulation, Sweep, SweepRow, Tiling, Tuning, TuningRange, Verification
+from cubesim.studies import simulate, sweep, tiling, tune, tune_range
 from cubesim.tensors import NzWeight
 from cubesim.verification import verify
 
@@ -31,11 +31,13 @@ __all__ = [
     "NotModelledError",
     "NzWeight",
     "Padding",
+    "Remedy",
     "Simulation",
     "Sweep",
     "SweepRow",
     "Tiling",
     "Tuning",
+    "TuningRange",
     "Verification",
     "__version__",
     "audit",
@@ -54,6 +56,7 @@ __all__ = [
     "tiling",
     "torch_npu",
     "tune",
+    "tune_range",
     "verify",
     "verify_dump",
 ]

@@ -92,14 +92,33 @@ class Padding(Record):
 
 
 @dataclass(frozen=True)
+class Remedy(Record):
+    kind: str
+    action: str
+    replay: str  # the options that make `cubesim run` show it
+    duration_us: float
+    interval_us: list[float]
+    gain_pct: float
+    beyond_error: bool
+    changes_bits: bool
+
+
+@dataclass(frozen=True)
 class Tuning(Result):
     vendor: Candidate
     best: Candidate
+    remedies: list[Remedy]  # fastest first
     bank: Candidate | None
     padding: Padding | None
     candidates: list[Candidate] = field(repr=False)
     advice: list[str]
     caveats: list[str]
+
+
+@dataclass(frozen=True)
+class TuningRange(Result):
+    tunings: dict[int, Tuning]  # by m
+    bank_entries: list[str]
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from concurrent.futures import Executor
 
 from cubesim import _core
 from cubesim._core import CallOptions, RunOptions, TuneOptions
+from cubesim.errors import InputError
 from cubesim.keywords import Path, Unpack, with_keywords
 from cubesim.options import Document, Fields, document_of, given_fields, path_text
-from cubesim.results import Candidate, Padding, Simulation, Sweep, SweepRow, Tiling, Tuning
+from cubesim.results import Candidate, Padding, Remedy, Simulation, Sweep, SweepRow, Tiling, Tuning, TuningRange
 
 
 @with_keywords
@@ -37,16 +38,33 @@ def tiling(m: int | None = None, k: int | None = None, n: int | None = None, **o
     return Tiling.of(document_of(_core.tiling(given_fields({"m": m, "k": k, "n": n, **options}))))
 
 
-@with_keywords
-def tune(m: int, k: int, n: int, **options: Unpack[TuneOptions]) -> Tuning:
-    """Ranks legal tilings against the vendor's. `simulate(..., tile=result.best.tile)` replays the winner."""
-    found = document_of(_core.tune(given_fields({"m": m, "k": k, "n": n, **options})))
+def tuning_of(found: Document) -> Tuning:
     return Tuning.of(
         found,
         **{name: found[name] and Candidate.of(found[name]) for name in ("vendor", "best", "bank")},
         padding=found["padding"] and Padding.of(found["padding"]),
         candidates=[Candidate.of(each) for each in found["candidates"]],
+        remedies=[Remedy.of(each) for each in found["remedies"]],
     )
+
+
+@with_keywords
+def tune(m: int | None = None, k: int | None = None, n: int | None = None, **options: Unpack[TuneOptions]) -> Tuning:
+    """Ranks tilings and other remedies. `simulate(..., tile=result.best.tile)` replays the best tiling."""
+    if isinstance(m, Iterable) and not hasattr(m, "__index__") and not str(m).isdigit():
+        raise InputError("tune takes one m, and tune_range several")
+    return tuning_of(document_of(_core.tune(given_fields({"m": m, "k": k, "n": n, **options}))))
+
+
+@with_keywords
+def tune_range(
+    m: Iterable[int] | str, k: int | None = None, n: int | None = None, **options: Unpack[TuneOptions]
+) -> TuningRange:
+    """`tune` for each m, with one bank entry for all the sizes that a bank looks up alike."""
+    found = document_of(_core.tune(given_fields({"m": m, "k": k, "n": n, **options})))
+    tunings = {each["problem"]["m"]: tuning_of(each) for each in found.get("tunings", [found])}
+    entries = [found["bank"]["entry"]] if found.get("bank") else found.get("bank_entries", [])
+    return TuningRange.of(found, tunings=tunings, bank_entries=entries)
 
 
 def sweep_row(point: Fields) -> str:
