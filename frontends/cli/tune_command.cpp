@@ -14,14 +14,15 @@ const char* verdict(double gain_pct, bool beyond_error) { return gain_pct <= 0 ?
 std::vector<std::string> tune_row(const std::string& label, const Candidate& trial, bool shows_block) {
     const Summary summary = trial.plan->summary();
     const ByName<std::int64_t>& tiling = summary.tiling;
-    return {label,
-            time_text(trial.duration_us, trial.interval),
-            fmt::format("{:.1f}%", trial.gain_pct),
-            verdict(trial.gain_pct, trial.gain_is_beyond_error()),
-            std::string(summary.kernel),
-            shows_block ? fmt::format("{} x {} x {}", tiling["base_m"], tiling["base_n"], tiling["base_k"]) : trial.tile,
-            fmt::to_string(summary.cores),
-            trial.bound};
+    return {
+        label,
+        time_text(trial.duration_us, trial.interval),
+        fmt::format("{:.1f}%", trial.gain_pct),
+        verdict(trial.gain_pct, trial.gain_is_beyond_error()),
+        std::string(summary.kernel),
+        shows_block ? fmt::format("{} x {} x {}", tiling["base_m"], tiling["base_n"], tiling["base_k"]) : trial.tile,
+        fmt::to_string(summary.cores),
+        trial.bound};
 }
 
 void print_tilings(const Tuning& tuning) {
@@ -35,9 +36,7 @@ void print_tilings(const Tuning& tuning) {
     fmt::print("\n");
 }
 
-std::string remedy_name(const Remedy& remedy) {
-    return remedy.action + (remedy.changes_bits ? " (changes bits)" : "");
-}
+std::string remedy_name(const Remedy& remedy) { return remedy.action + (remedy.changes_bits ? " (changes bits)" : ""); }
 
 void print_ranked_remedies(const std::vector<Remedy>& remedies) {
     Table rows{{"Remedy", "Time", "Saves", "Beyond error", "Add to `run`"}};
@@ -104,17 +103,19 @@ Exit do_tune(const Arguments& arguments) {
     check_outputs(arguments, {"emit-bank"});
     TuneOptions options;
     const Request request = read_options(arguments.fields(), options);
-    const Tunings tunings = tune(request, {options.effort, options.emit_bank, WatchedWorkers(arguments), options.sizes});
+    const Tunings tunings =
+        tune(request, {options.effort, options.emit_bank, WatchedWorkers(arguments), options.sizes});
     show(arguments, tunings, tune_document, print_tune);
     return Exit::done;
 }
 
 }  // namespace
 
-const Command tune_command{"tune", "rank tilings and other remedies against the vendor's choice",
-                           "  cubesim tune --soc 910_9382 --m 14852 --k 3072 --n 5120 --per-token --out-dtype bfloat16\n"
-"  cubesim tune --m 1:256:x2 --k 7168 --n 2112 --per-token --emit-bank bank.json\n"
-"  cubesim tune --op grouped_matmul --m 256 --experts 8 --k 7168 --n 4096 --per-token",
-                           declare_tune, do_tune};
+const Command tune_command{
+    "tune", "rank tilings and other remedies against the vendor's choice",
+    "  cubesim tune --soc 910_9382 --m 14852 --k 3072 --n 5120 --per-token --out-dtype bfloat16\n"
+    "  cubesim tune --m 1:256:x2 --k 7168 --n 2112 --per-token --emit-bank bank.json\n"
+    "  cubesim tune --op grouped_matmul --m 256 --experts 8 --k 7168 --n 4096 --per-token",
+    declare_tune, do_tune};
 
 }  // namespace cubesim::cli

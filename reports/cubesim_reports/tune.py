@@ -4,7 +4,18 @@ import numpy as np
 from matplotlib.colors import Normalize
 from numpy.typing import NDArray
 
-from cubesim_reports.figures import BLUE, GREY, RED, Document, Picture, Report, Table, new_axes, subject_of, use_log_scale
+from cubesim_reports.figures import (
+    BLUE,
+    GREY,
+    RED,
+    Document,
+    Picture,
+    Report,
+    Table,
+    new_axes,
+    subject_of,
+    use_log_scale,
+)
 
 MAX_TICKS = 18
 SLOWEST_SHOWN = 1.6

@@ -8,7 +8,8 @@
 
 namespace cubesim {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Remedy, kind, action, rows, duration_us, gain_pct, beyond_error, changes_bits, caveats)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Remedy, kind, action, rows, duration_us, gain_pct, beyond_error, changes_bits,
+                                   caveats)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Remedies, best, bank_entry)
 
 namespace {
@@ -29,7 +30,8 @@ std::vector<SiblingLayers> sibling_layers(const LaunchesByCall& launches) {
         const auto& [platform, call] = placed;
         if (call.op != quant_matmul_operator().name() || !same.front()->time.error.empty()) continue;
         const Operator& op = quant_matmul_operator();
-        SiblingLayers& siblings = by_entry[{platform, bank_key(*op.plan(*platform, op.call_from_fields(call.values), {}))}];
+        SiblingLayers& siblings =
+            by_entry[{platform, bank_key(*op.plan(*platform, op.call_from_fields(call.values), {}))}];
         siblings.platform = platform;
         siblings.calls.push_back(call);
     }

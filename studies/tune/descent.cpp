@@ -84,7 +84,7 @@ std::vector<Candidate> descend(const Request& request, const Platform& platform,
         }
         const double done = std::ssize(visited);
         const Workers workers = for_part_of_progress(options.workers, done / budget, (done + plans.size()) / budget);
-        for (auto tile = tiles.begin(); Trial& trial : baseline.trials(plans, workers))
+        for (auto tile = tiles.begin(); Trial & trial : baseline.trials(plans, workers))
             visited.push_back({std::move(*tile++), std::move(trial)});
         std::ranges::stable_sort(visited, {}, [](const Visited& each) { return each.trial.duration_us; });
     }

@@ -6,8 +6,8 @@
 
 namespace cubesim {
 
-/// Starts at the vendor's tiling, and goes on from the fastest one so far whose neighbours are untried. Returns all that
-/// it simulated, fastest first. The result depends on neither the number of workers nor the host's speed.
+/// Starts at the vendor's tiling, and goes on from the fastest one so far whose neighbours are untried. Returns all
+/// that it simulated, fastest first. The result depends on neither the number of workers nor the host's speed.
 std::vector<Candidate> descend(const Request& request, const Platform& platform, const Baseline& baseline,
                                const SearchOptions& options);
 

@@ -196,8 +196,8 @@ std::vector<Remedy> RemedyJudge::surroundings() const {
 
     // Only a weight that L2 can hold is worth prefetching.
     const TensorUse* weight = plan->use_of(quant_matmul::x2);
-    const bool can_prefetch = plan->summary().macs > 0 && !present.warm_weights && weight != nullptr &&
-                              weight->bytes() <= plan->soc.l2_bytes;
+    const bool can_prefetch =
+        plan->summary().macs > 0 && !present.warm_weights && weight != nullptr && weight->bytes() <= plan->soc.l2_bytes;
     const bool can_compile = plan->gains_from_static_graph() && !present.static_graph;
     std::vector<Remedy> found;
     const auto add = [&](bool possible, Remedy remedy, const TimingOptions& options) {

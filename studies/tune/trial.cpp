@@ -33,8 +33,9 @@ std::vector<Trial> Baseline::trials(const std::vector<SharedPlan>& plans, const 
 
 bool differ_in_bits(const Plan& one, const Plan& other) {
     if (const auto* matmul = dynamic_cast<const MatmulPlan*>(&one)) {
-        return matmul->problem.per_token && matmul->choice.tiling.variant().scale_order !=
-                                                dynamic_cast<const MatmulPlan&>(other).choice.tiling.variant().scale_order;
+        return matmul->problem.per_token &&
+               matmul->choice.tiling.variant().scale_order !=
+                   dynamic_cast<const MatmulPlan&>(other).choice.tiling.variant().scale_order;
     }
     // A grouped kernel's variants share one arithmetic. A vector kernel's need not, and are cheap to run.
     const Summary summary = one.summary();

@@ -160,7 +160,8 @@ std::vector<std::string> Tuning::caveats(bool wrote_bank) const {
             lines.push_back(fmt::format("the gain of {}, {:.1f}%, is within our error of {:.1f}% for that difference",
                                         what, trial.gain_pct, trial.gain_error_pct));
         }
-        if (changes_bits) lines.push_back(fmt::format("{} changes output bits: its kernel rounds in another order", what));
+        if (changes_bits)
+            lines.push_back(fmt::format("{} changes output bits: its kernel rounds in another order", what));
     };
     judge("the best tiling", best(), best().changes_bits);
     if (bank && bank->tile != best().tile) judge("the bank entry", *bank, bank->changes_bits);

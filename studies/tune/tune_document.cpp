@@ -32,10 +32,14 @@ Json candidate_json(const Candidate& candidate) {
 }
 
 Json ranked_remedy_json(const Remedy& remedy) {
-    return {{"kind", name_of(remedy.kind)},        {"action", remedy.action},
-            {"replay", remedy.replay},             {"rows", remedy.rows},
-            {"duration_us", remedy.duration_us},   {"interval_us", remedy.interval},
-            {"gain_pct", remedy.gain_pct},         {"beyond_error", remedy.beyond_error},
+    return {{"kind", name_of(remedy.kind)},
+            {"action", remedy.action},
+            {"replay", remedy.replay},
+            {"rows", remedy.rows},
+            {"duration_us", remedy.duration_us},
+            {"interval_us", remedy.interval},
+            {"gain_pct", remedy.gain_pct},
+            {"beyond_error", remedy.beyond_error},
             {"changes_bits", remedy.changes_bits}};
 }
 

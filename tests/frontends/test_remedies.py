@@ -8,10 +8,10 @@ from product import answer, cubesim
 import cubesim as api
 
 DECODE = "--soc 910_9382 --k 7168 --n 2112 --per-token --out-dtype bfloat16"
-EXPERTS = "--op grouped_matmul --k 7168 --n 4096 --per-token --out-dtype bfloat16"
+EXPERTS = "--soc 910_9382 --op grouped_matmul --k 7168 --n 4096 --per-token --out-dtype bfloat16"
 
 
-def replaced(call, options):
+def replayed_us(call, options):
     return answer(f"run {call} {options}")["duration_us"]
 
 
@@ -23,7 +23,7 @@ def test_remedies_are_ranked_and_each_replays():
     assert max(times["static_graph"], times["prefetch"]) < found["best"]["duration_us"]
     assert times["static_graph_and_prefetch"] < min(times["static_graph"], times["prefetch"])
     for remedy in found["remedies"]:
-        assert not remedy["replay"] or replaced(call, remedy["replay"]) == remedy["duration_us"]
+        assert not remedy["replay"] or replayed_us(call, remedy["replay"]) == remedy["duration_us"]
     assert "compile a graph for this shape" in cubesim(f"tune {call} --effort 0.01").stdout
 
 
@@ -37,10 +37,18 @@ def test_no_remedy_is_one_that_is_in_use_or_cannot_work():
 def test_the_advised_capacity_is_the_least_of_the_fastest():
     call = f"{EXPERTS} --group-sizes {','.join(['32'] * 8)}"
     remedies = {each["kind"]: each for each in answer(f"tune {call} --effort 0.01")["remedies"]}
-    times = {row["problem"]["m"]: row["duration_us"] for row in (answer(f"run {call} --m {m}") for m in (256, 257, 512))}
+    times = {
+        row["problem"]["m"]: row["duration_us"] for row in (answer(f"run {call} --m {m}") for m in (256, 257, 512))
+    }
     assert remedies["capacity"]["rows"] == [257]
     assert remedies["capacity"]["duration_us"] == times[257] <= times[512] < times[256]
-    assert replaced(call, remedies["tuning_config"]["replay"]) == remedies["tuning_config"]["duration_us"]
+    assert replayed_us(call, remedies["capacity"]["replay"]) == times[257]
+
+
+def test_the_advised_hint_replays():
+    call = "--op grouped_matmul --m 4096 --experts 8 --k 512 --n 4096 --per-token"
+    [hint] = [each for each in answer(f"tune {call} --effort 0.01")["remedies"] if each["kind"] == "tuning_config"]
+    assert replayed_us(call, hint["replay"]) == hint["duration_us"] < 0.95 * replayed_us(call, "")
 
 
 def test_a_range_gets_a_bank_that_slows_no_size_down():

@@ -15,7 +15,18 @@ from cubesim.operators import (
     npu_quantize,
     npu_trans_quant_param,
 )
-from cubesim.results import Candidate, Padding, Remedy, Simulation, Sweep, SweepRow, Tiling, Tuning, TuningRange, Verification
+from cubesim.results import (
+    Candidate,
+    Padding,
+    Remedy,
+    Simulation,
+    Sweep,
+    SweepRow,
+    Tiling,
+    Tuning,
+    TuningRange,
+    Verification,
+)
 from cubesim.studies import simulate, sweep, tiling, tune, tune_range
 from cubesim.tensors import NzWeight
 from cubesim.verification import verify
