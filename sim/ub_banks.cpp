@@ -64,8 +64,8 @@ Cycles bank_cycles_per_repeat(const VectorOp& op, const Soc& soc) {
     const Count groups = soc.ub_bank_groups;
     const Elements lanes = std::min(op.lanes, lanes_per_repeat(op));
     const Count repeats = op.repeats * ceil_div(op.lanes, lanes_per_repeat(op));
-    const Bytes read = (op.form() == VectorForm::spread ? 1 : lanes) * size_of(op.from);
-    const BlockWalk result = walk_of(op, op.dst, (op.form() == VectorForm::reduce ? 1 : lanes) * size_of(op.to));
+    const Bytes read = bytes_for(op.form() == VectorForm::spread ? 1 : lanes, op.from);
+    const BlockWalk result = walk_of(op, op.dst, bytes_for(op.form() == VectorForm::reduce ? 1 : lanes, op.to));
     const BlockWalk a = reads_a(op.opcode) ? walk_of(op, op.a, read) : BlockWalk{};
     const BlockWalk b = reads_b(op.opcode) && op.b.start != op.a.start ? walk_of(op, op.b, read) : BlockWalk{};
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <vector>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -18,9 +18,11 @@ std::optional<DType> find_dtype(std::string_view name) {
 }
 
 DType parse_dtype(std::string_view name) {
-    if (const std::optional<DType> dtype = find_dtype(name)) return *dtype;
-    std::array<std::string_view, dtype_rows.size()> names;
-    std::ranges::transform(dtype_rows, names.begin(), &DTypeRow::name);
+    if (const std::optional<DType> dtype = find_dtype(name); dtype && !row_of(*dtype).only_in_kernels) return *dtype;
+    std::vector<std::string_view> names;
+    for (const DTypeRow& row : dtype_rows) {
+        if (!row.only_in_kernels) names.push_back(row.name);
+    }
     throw InputError("unknown dtype '{:.60}': use one of {}", name, fmt::join(names, ", "));
 }
 

@@ -21,6 +21,7 @@ inline std::uint32_t float_bits(DType dtype, float value, OverflowMode mode = Ov
 }
 
 inline std::uint64_t load_bits(DType dtype, const std::byte* array, Elements index) {
+    if (dtype == DType::int4) return load<std::uint8_t>(array, index / 2) >> (index % 2 * 4) & 0xFU;
     switch (size_of(dtype)) {
         case 1: return load<std::uint8_t>(array, index);
         case 2: return load<std::uint16_t>(array, index);
@@ -30,17 +31,25 @@ inline std::uint64_t load_bits(DType dtype, const std::byte* array, Elements ind
 }
 
 inline void store_bits(DType dtype, std::byte* array, Elements index, std::uint64_t bits) {
+    if (dtype == DType::int4) {
+        const int shift = index % 2 * 4;
+        const unsigned neighbour = load<std::uint8_t>(array, index / 2) & (0xF0U >> shift);
+        return store(array, index / 2, static_cast<std::uint8_t>(neighbour | (bits & 0xFU) << shift));
+    }
     std::memcpy(array + index * size_of(dtype), &bits, size_of(dtype));
+}
+
+/// The low bits of `bits`, extended as an integer of this type is.
+constexpr std::int64_t integer_of(DType dtype, std::uint64_t bits) {
+    const Count unused = 64 - row_of(dtype).bits;
+    if (is_unsigned(dtype)) return static_cast<std::int64_t>(bits << unused >> unused);
+    return static_cast<std::int64_t>(bits << unused) >> unused;
 }
 
 /// The number that the bits of an output element stand for.
 inline double value_of(DType dtype, std::uint64_t bits) {
-    if (dtype == DType::int8) return static_cast<std::int8_t>(bits);
-    if (dtype == DType::int16) return static_cast<std::int16_t>(bits);
-    if (dtype == DType::int32) return static_cast<std::int32_t>(bits);
-    if (dtype == DType::int64) return static_cast<double>(static_cast<std::int64_t>(bits));
-    if (dtype == DType::uint64) return static_cast<double>(bits);
-    return load_float(dtype, reinterpret_cast<const std::byte*>(&bits));
+    if (is_float(dtype)) return load_float(dtype, reinterpret_cast<const std::byte*>(&bits));
+    return dtype == DType::uint64 ? static_cast<double>(bits) : static_cast<double>(integer_of(dtype, bits));
 }
 
 }  // namespace cubesim

@@ -18,6 +18,9 @@ constexpr std::uint32_t hidden_bit = 1U << fraction_bits;
 constexpr std::uint32_t infinity = 0xFFU << fraction_bits;
 }  // namespace binary32
 
+/// All ones or all zeros. A loop that chooses with masks has no branches, and so vectorises.
+constexpr std::int32_t mask_if(bool condition) { return -static_cast<std::int32_t>(condition); }
+
 /// value / 2^shift, to nearest with ties to even.
 constexpr std::uint32_t shift_right_to_even(std::uint32_t value, std::uint32_t shift) {
     return (value + ((~0U >> (33 - shift)) + ((value >> shift) & 1U))) >> shift;

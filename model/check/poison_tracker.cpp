@@ -173,11 +173,12 @@ void spread_poison(const VectorOp& op, CoreState& shadow) {
     const Taint scalar = reads_scalar(op.opcode) ? taint_in(op.scalar, shadow) : untainted;
     for (Count repeat = 0; repeat < op.repeats; ++repeat) {
         const auto lane_of = [&](const VectorOperand& operand, DType dtype, Elements lane) {
-            return shadow.at(Space::ub, lane_offset(operand, repeat, lane * size_of(dtype)));
+            return shadow.at(Space::ub, lane_offset(operand, repeat, lane * row_of(dtype).bits / 8));
         };
         Taint result = scalar;
         for (Elements lane = 0; lane < op.lanes; ++lane) {
-            if (!reduces) result = scalar;
+            const bool shares_byte = op.to == DType::int4 && lane % 2 == 1;
+            if (!reduces && !shares_byte) result = scalar;
             if (reads_a(op.opcode)) result = std::max(result, taint_in(op.from, lane_of(op.a, op.from, lane)));
             if (reads_b(op.opcode)) result = std::max(result, taint_in(op.from, lane_of(op.b, op.from, lane)));
             if (!reduces) std::memset(lane_of(op.dst, op.to, lane), result, size_of(op.to));

@@ -5,6 +5,7 @@
 #endif
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <limits>
 
@@ -59,9 +60,6 @@ void convert_lanes(HostIsa isa, std::byte* dst, const std::byte* src, Elements c
     vectorised(isa, [=] { convert_each<From>(dst, src, count, function); });
 }
 
-/// All ones or all zeros. A loop that chooses with masks has no branches, and so vectorises.
-constexpr std::int32_t mask_if(bool condition) { return -static_cast<std::int32_t>(condition); }
-
 /// Rounds a magnitude below 2^31, given as its bits.
 template <Rounding Mode>
 std::int32_t round_magnitude(std::int32_t bits, bool negative) {
@@ -110,6 +108,28 @@ void round_lanes(HostIsa isa, std::byte* dst, const std::byte* src, Elements cou
     }
 }
 
+/// Lanes go through int8, in pieces that stay in cache. `dst` may be `src`.
+void round_to_int4(HostIsa isa, std::byte* dst, const std::byte* src, Elements count, Rounding rounding) {
+    std::array<std::byte, 1024> bytes;
+    for (Elements done = 0; done < count; done += std::ssize(bytes)) {
+        const Elements lanes = std::min(std::ssize(bytes), count - done);
+        round_lanes<std::int8_t>(isa, bytes.data(), src + done * float_bytes, lanes, rounding);
+        convert_lanes<std::uint16_t>(isa, dst + done / 2, bytes.data(), lanes / 2, [](std::uint16_t pair) {
+            const auto nibble = [](std::int8_t value) { return std::clamp<std::int8_t>(value, -8, 7) & 0xF; };
+            return static_cast<std::uint8_t>(nibble(pair) | nibble(pair >> 8) << 4);
+        });
+    }
+}
+
+void widen_int4(HostIsa isa, std::byte* dst, const std::byte* src, Elements count) {
+    convert_lanes<std::int8_t>(isa, dst, src, count / 2, [](std::int8_t pair) {
+        const auto bits_of = [](int value) {
+            return std::uint64_t{std::bit_cast<std::uint32_t>(static_cast<float>(value))};
+        };
+        return bits_of(static_cast<std::int8_t>(pair << 4) >> 4) | bits_of(pair >> 4) << 32;
+    });
+}
+
 /// BFloat16::round() without its branches.
 void round_to_bfloat16(HostIsa isa, std::byte* dst, const std::byte* src, Elements count, OverflowMode mode) {
     const bool saturate = mode == OverflowMode::saturate;
@@ -135,6 +155,8 @@ void round_to_float16(HostIsa isa, std::byte* dst, const std::byte* src, Element
 void widen_lanes(HostIsa isa, std::byte* dst, const std::byte* src, DType from, Elements count) {
     const auto to_float = [](auto x) { return static_cast<float>(x); };
     switch (from) {
+        case DType::int4: return widen_int4(isa, dst, src, count);
+        case DType::uint8: return convert_lanes<std::uint8_t>(isa, dst, src, count, to_float);
         case DType::int8: return convert_lanes<std::int8_t>(isa, dst, src, count, to_float);
         case DType::int16: return convert_lanes<std::int16_t>(isa, dst, src, count, to_float);
         case DType::int32: return convert_lanes<std::int32_t>(isa, dst, src, count, to_float);
@@ -151,6 +173,8 @@ void widen_lanes(HostIsa isa, std::byte* dst, const std::byte* src, DType from, 
 void narrow_lanes(HostIsa isa, std::byte* dst, DType to, const std::byte* src, Elements count, Rounding rounding,
                   OverflowMode mode) {
     switch (to) {
+        case DType::int4: return round_to_int4(isa, dst, src, count, rounding);
+        case DType::uint8: return round_lanes<std::uint8_t>(isa, dst, src, count, rounding);
         case DType::int8: return round_lanes<std::int8_t>(isa, dst, src, count, rounding);
         case DType::int16: return round_lanes<std::int16_t>(isa, dst, src, count, rounding);
         case DType::int32: return round_lanes<std::int32_t>(isa, dst, src, count, rounding);

@@ -2,12 +2,14 @@
 // hazard check and its time all follow from that row.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <initializer_list>
 #include <string_view>
 
 #include "base/numbers/dtype.hpp"
+#include "base/numbers/elementary.hpp"
 
 namespace cubesim {
 
@@ -37,6 +39,7 @@ private:
 // clang-format off
 enum class VectorOpcode : std::uint8_t {
     cast, mul, add, sub, div, max, min, bit_or, muls, adds, abs, reduce_max, reduce_min, dup, brcb, vcopy,
+    exp, ln, sqrt, relu, maxs, mins, reduce_sum, bit_and, shift_left, shift_right,
 };
 // clang-format on
 
@@ -47,8 +50,14 @@ struct VectorOpcodeRow {
     double lanes_per_cycle;  ///< of 32 bits, from the vendor's manual for A2; 16-bit lanes go twice as fast
     /// float16 lanes are widened first and the result is rounded once, which is exact for these operations.
     float (*on_floats)(float a, float b) = nullptr;
-    /// Integer lanes wrap.
-    std::uint32_t (*on_integers)(std::uint32_t a, std::uint32_t b) = nullptr;
+    /// Lanes are extended by their type, and the result wraps.
+    std::int64_t (*on_integers)(std::int64_t a, std::int64_t b) = nullptr;
+    /// In place of on_floats, where a result that was rounded to float32 could round to the wrong float16.
+    double (*in_double)(float a) = nullptr;
+    /// How many ULP a device's result may lie from this exactly rounded one. Its own rule is not known.
+    Count tolerance = 0;
+    /// A reduction whose steps round, so that their order shows: neighbours first, then neighbouring results.
+    bool as_tree = false;
 };
 
 /// In the order of VectorOpcode.
@@ -56,33 +65,52 @@ inline constexpr std::array vector_opcodes = [] {
     using enum DType;
     using enum VectorForm;
     constexpr DTypeSet floats{float16, float32};
-    constexpr DTypeSet integers{int16, int32};
+    constexpr DTypeSet integers{int16, uint16, int32, uint32};
     constexpr DTypeSet numbers{float16, float32, int16, int32};
-    constexpr DTypeSet movable{float16, bfloat16, float32, int16, int32};
+    constexpr DTypeSet movable{float16, bfloat16, float32, int16, uint16, int32, uint32};
     constexpr auto product = [](auto a, auto b) { return a * b; };
     constexpr auto sum = [](auto a, auto b) { return a + b; };
     constexpr auto difference = [](auto a, auto b) { return a - b; };
+    constexpr auto larger = [](auto a, auto b) { return a > b ? a : b; };
+    constexpr auto smaller = [](auto a, auto b) { return a < b ? a : b; };
     constexpr auto larger_or_nan = [](float a, float b) { return std::isnan(a) || a > b ? a : b; };
     constexpr auto smaller_or_nan = [](float a, float b) { return std::isnan(a) || a < b ? a : b; };
+    constexpr auto rectified = [](auto a, auto /*b*/) { return a <= 0 ? 0 : a; };
+    constexpr auto shifted_left = [](auto a, auto b) { return a << std::min<std::uint64_t>(b, 32); };
+    constexpr auto shifted_right = [](auto a, auto b) { return a >> std::min<std::uint64_t>(b, 32); };
+    // clang-format off
     return std::to_array<VectorOpcodeRow>({
         {"CAST", convert, {}, 64},  // its types are the pairs of can_cast()
         {"MUL", binary, numbers, 64, product, product},
         {"ADD", binary, numbers, 64, sum, sum},
         {"SUB", binary, numbers, 64, difference, difference},
-        // A device's quotient is sometimes one ULP off, by a rule that is not known. This one is exactly rounded.
-        {"DIV", binary, floats, 32, [](float a, float b) { return a / b; }},
-        {"MAX", binary, floats, 64, larger_or_nan},
-        {"MIN", binary, floats, 64, smaller_or_nan},
+        {.name = "DIV", .form = binary, .types = floats, .lanes_per_cycle = 32,
+         .on_floats = [](float a, float b) { return a / b; }, .tolerance = 1},
+        {"MAX", binary, numbers, 64, larger_or_nan, larger},
+        {"MIN", binary, numbers, 64, smaller_or_nan, smaller},
         {"OR", binary, integers, 64, nullptr, [](auto a, auto b) { return a | b; }},
-        {"MULS", with_scalar, floats, 64, product},
-        {"ADDS", with_scalar, floats, 64, sum},
+        {"MULS", with_scalar, numbers, 64, product, product},
+        {"ADDS", with_scalar, numbers, 64, sum, sum},
         {"ABS", unary, floats, 64, [](float a, float /*b*/) { return std::fabs(a); }},
         {"REDUCE_MAX", reduce, floats, 64.0 / 7, larger_or_nan},
         {"REDUCE_MIN", reduce, floats, 64.0 / 7, smaller_or_nan},
         {"DUP", fill, movable, 64},
         {"BRCB", spread, movable, 64},
         {"VCOPY", copy, movable, 64},
+        {.name = "EXP", .form = unary, .types = floats, .lanes_per_cycle = 32, .in_double = exp_in_double, .tolerance = 1},
+        {.name = "LN", .form = unary, .types = floats, .lanes_per_cycle = 32, .in_double = ln_in_double, .tolerance = 1},
+        {.name = "SQRT", .form = unary, .types = floats, .lanes_per_cycle = 32,
+         .on_floats = [](float a, float /*b*/) { return std::sqrt(a); }, .tolerance = 1},
+        {"RELU", unary, {float16, float32, int32}, 64, rectified, rectified},
+        {"MAXS", with_scalar, numbers, 64, larger_or_nan, larger},
+        {"MINS", with_scalar, numbers, 64, smaller_or_nan, smaller},
+        {.name = "REDUCE_SUM", .form = reduce, .types = floats, .lanes_per_cycle = 64.0 / 7, .on_floats = sum,
+         .as_tree = true},
+        {"AND", binary, integers, 64, nullptr, [](auto a, auto b) { return a & b; }},
+        {"SHL", with_scalar, integers, 64, nullptr, shifted_left},
+        {"SHR", with_scalar, integers, 64, nullptr, shifted_right},
     });
+    // clang-format on
 }();
 
 constexpr const VectorOpcodeRow& row_of(VectorOpcode opcode) {
@@ -99,10 +127,12 @@ constexpr bool can_cast(DType from, DType to) {
     using enum DType;
     switch (from) {
         case float32: return DTypeSet{float16, bfloat16, int16, int32}.contains(to);
-        case float16: return DTypeSet{float32, int8, int16, int32}.contains(to);
+        case float16: return DTypeSet{float32, int4, int8, uint8, int16, int32}.contains(to);
         case bfloat16: return to == float32;
         case int32:
         case int16: return to == float32 || to == float16;
+        case int4:
+        case uint8:
         case int8: return to == float16;
         default: return false;
     }

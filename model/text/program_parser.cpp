@@ -107,6 +107,8 @@ private:
         line.words(", nz", region.format, Format::nz);
         line.finish();
 
+        if (row_of(*region.dtype).only_in_kernels)
+            throw error_at(region.line, "a tensor cannot be {}: declare its bytes as int8", name_of(*region.dtype));
         require_at_most(max_tensor_dimensions, std::ssize(region.dimensions), "dimensions in a tensor", line);
         if (std::ranges::count(region.dimensions, 0) > 0) throw error_at(region.line, "{} is empty", region.name);
         if (region.format == Format::nz && (region.dimensions.size() < 2 || size_of(*region.dtype) > float_bytes))

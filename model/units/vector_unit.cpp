@@ -1,6 +1,7 @@
 // The vector unit. It applies the rows of vector_opcodes.hpp, and knows forms and types but no single opcode.
 #include <utility>
 
+#include "base/numbers/elements.hpp"
 #include "model/host/lane_casts.hpp"
 #include "model/units/units.hpp"
 
@@ -13,7 +14,6 @@ struct LaneRun {
     const std::byte* a;
     const std::byte* b;
     Elements lanes;
-    float scalar = 0;
 };
 
 /// The repeats of an instruction, where each is such a run.
@@ -23,6 +23,7 @@ struct LaneRuns {
     Bytes dst_pitch = 0;
     Bytes a_pitch = 0;
     Bytes b_pitch = 0;
+    std::uint32_t scalar = 0;  ///< the bits of an integer lane, or of a float32
 };
 
 constexpr bool is_arithmetic(VectorForm form) {
@@ -30,12 +31,20 @@ constexpr bool is_arithmetic(VectorForm form) {
            form == VectorForm::reduce;
 }
 
-/// Applies the opcode's row of the table to lanes of float32, int16 or int32. The host's loops for it follow the unit.
+/// Applies the opcode's row of the table. Lanes of float16 come widened, and their results are still to be rounded.
+/// The host's loops for it follow the unit.
 void apply_opcode(VectorOpcode opcode, HostIsa isa, DType dtype, const LaneRuns& runs);
 
 template <class Value>
 void store_repeatedly(std::byte* dst, Value value, Count count) {
     for (Count i = 0; i < count; ++i) store(dst, i, value);
+}
+
+/// It saturates, and takes NaN as 0.
+std::int64_t nearest_integer(DType dtype, double value) {
+    const double range = std::ldexp(1, row_of(dtype).bits);
+    const double lowest = is_unsigned(dtype) ? 0 : -range / 2;
+    return std::isnan(value) ? 0 : std::llrint(std::clamp(value, lowest, lowest + range - 1));
 }
 
 /// Takes one instruction through its repeats. Operands whose blocks lie apart, and float16 lanes, go through scratch.
@@ -45,9 +54,8 @@ public:
         : op_(op), core_(core), form_(row_of(op.opcode).form), isa_(core.chip.host_isa), mode_(core.cast_overflow()) {
         if (!reads_scalar(op.opcode)) return;
         const float value = core.value_of(op.scalar);
-        narrow_lanes(isa_, scalar_lane_.data(), op.to, reinterpret_cast<const std::byte*>(&value), 1, Rounding::even,
-                     mode_);
-        widen_lanes(isa_, reinterpret_cast<std::byte*>(&scalar_), scalar_lane_.data(), op.to, 1);
+        scalar_lane_ = is_float(op.to) ? float_bits(op.to, value, mode_) : nearest_integer(op.to, value);
+        scalar_ = op.to == DType::float16 ? std::bit_cast<std::uint32_t>(Float16::widen(scalar_lane_)) : scalar_lane_;
     }
 
     /// The rule: each repeat in turn gathers its sources' blocks, computes its lanes, and scatters the results.
@@ -57,7 +65,7 @@ public:
             std::byte* dst = in_place ? block_of(op_.dst, repeat, 0) : scratch(Slot::dst);
             const std::byte* a = reads_a(op_.opcode) ? packed(op_.a, repeat, Slot::a) : nullptr;
             const std::byte* b = reads_b(op_.opcode) ? packed(op_.b, repeat, Slot::b) : a;
-            compute({dst, a, b, op_.lanes, scalar_});
+            compute({dst, a, b, op_.lanes});
             for (Bytes done = 0, bytes = op_.result_bytes(); !in_place && done < bytes; done += data_block_bytes)
                 std::memcpy(block_of(op_.dst, repeat, done), dst + done, std::min(data_block_bytes, bytes - done));
         }
@@ -69,8 +77,8 @@ public:
         const VectorOperand& b = reads_b(op_.opcode) ? op_.b : op_.a;
         if (is_arithmetic(form_) && op_.to != DType::float16 && op_.a.block_pitch == data_block_bytes &&
             b.block_pitch == data_block_bytes) {
-            const LaneRun first{block_of(op_.dst, 0, 0), block_of(op_.a, 0, 0), block_of(b, 0, 0), op_.lanes, scalar_};
-            apply_opcode(op_.opcode, isa_, op_.to, {first, op_.repeats, op_.dst.pitch, op_.a.pitch, b.pitch});
+            const LaneRun first{block_of(op_.dst, 0, 0), block_of(op_.a, 0, 0), block_of(b, 0, 0), op_.lanes};
+            apply_opcode(op_.opcode, isa_, op_.to, {first, op_.repeats, op_.dst.pitch, op_.a.pitch, b.pitch, scalar_});
             return true;
         }
         if (form_ != VectorForm::copy || op_.a.block_pitch != 0 || op_.result_bytes() % data_block_bytes != 0)
@@ -117,7 +125,7 @@ private:
         const Bytes size = size_of(op_.to);
         switch (form_) {
             case VectorForm::convert: return convert(run);
-            case VectorForm::fill: return fill(run.dst, scalar_lane_.data(), run.lanes);
+            case VectorForm::fill: return fill(run.dst, reinterpret_cast<const std::byte*>(&scalar_lane_), run.lanes);
             case VectorForm::copy: std::memmove(run.dst, run.a, run.lanes * size); return;
             case VectorForm::spread:
                 for (Count block = 0; block < blocks_per_repeat; ++block)
@@ -146,10 +154,10 @@ private:
     }
 
     void calculate(const LaneRun& run) {
-        if (op_.to != DType::float16) return apply_opcode(op_.opcode, isa_, op_.to, {run});
+        if (op_.to != DType::float16) return apply_opcode(op_.opcode, isa_, op_.to, {.first = run, .scalar = scalar_});
         std::byte* floats = widened(run.a, Slot::wide_a);
         const std::byte* b = reads_b(op_.opcode) ? widened(run.b, Slot::wide_b) : floats;
-        apply_opcode(op_.opcode, isa_, DType::float32, {{floats, floats, b, run.lanes, run.scalar}});
+        apply_opcode(op_.opcode, isa_, op_.to, {.first = {floats, floats, b, run.lanes}, .scalar = scalar_});
         round_to_float16(isa_, run.dst, floats, form_ == VectorForm::reduce ? 1 : run.lanes, mode_);
     }
 
@@ -158,8 +166,8 @@ private:
     VectorForm form_;
     HostIsa isa_;
     OverflowMode mode_;
-    std::array<std::byte, float_bytes> scalar_lane_{};
-    float scalar_ = 0;
+    std::uint32_t scalar_lane_ = 0;
+    std::uint32_t scalar_ = 0;  ///< as apply_opcode() takes it
 };
 
 // ---- Arithmetic on the host
@@ -167,7 +175,7 @@ private:
 template <class Work>
 void for_each_run(HostIsa isa, const LaneRuns& given, const Work& work) {
     vectorised(isa, [&] {
-        const auto [first, repeats, dst_pitch, a_pitch, b_pitch] = given;
+        const auto [first, repeats, dst_pitch, a_pitch, b_pitch, scalar] = given;
         for (Count i = 0; i < repeats; ++i)
             work(LaneRun{first.dst + i * dst_pitch, first.a + i * a_pitch, first.b + i * b_pitch, first.lanes});
     });
@@ -190,27 +198,71 @@ void reduce_lanes(const LaneRun& run, Function function) {
     std::memcpy(run.dst, left.data(), float_bytes);
 }
 
-/// The arithmetic of one row of the table, on lanes of float32, int16 or int32.
-template <std::size_t Row>
-void apply_row(HostIsa isa, DType dtype, const LaneRuns& runs) {
-    constexpr VectorOpcodeRow row = vector_opcodes[Row];
-    if constexpr (is_arithmetic(row.form) && row.types.contains(DType::int32)) {
-        const auto function = [](std::uint32_t a, std::uint32_t b) { return vector_opcodes[Row].on_integers(a, b); };
-        if (dtype == DType::int16)
-            return for_each_run(isa, runs, [=](LaneRun run) { combine_lanes<std::uint16_t>(run, function); });
-        if (dtype == DType::int32)
-            return for_each_run(isa, runs, [=](LaneRun run) { combine_lanes<std::uint32_t>(run, function); });
+/// Neighbours first, then neighbouring results. A lane without a neighbour goes up as it is.
+template <class Function>
+void reduce_as_tree(const LaneRun& run, Function function) {
+    std::array<float, 2 * vector_lanes> level;
+    std::memcpy(level.data(), run.a, run.lanes * float_bytes);
+    for (Elements lanes = run.lanes; lanes > 1; lanes -= lanes / 2) {
+        for (Elements i = 0; i < lanes / 2; ++i) level[i] = function(level[2 * i], level[2 * i + 1]);
+        if (lanes % 2 == 1) level[lanes / 2] = level[lanes - 1];
     }
-    if constexpr (is_arithmetic(row.form) && row.types.contains(DType::float32)) {
-        const auto function = [scalar = runs.first.scalar](float a, float b) {
+    store(run.dst, 0, level[0]);
+}
+
+template <std::size_t Row, DType Type, class Lane>
+void apply_to_integers(HostIsa isa, DType dtype, const LaneRuns& runs) {
+    if constexpr (vector_opcodes[Row].types.contains(Type)) {
+        const auto function = [scalar = static_cast<Lane>(runs.scalar)](Lane a, Lane b) {
+            constexpr auto on_integers = vector_opcodes[Row].on_integers;
+            return on_integers(a, vector_opcodes[Row].form == VectorForm::with_scalar ? scalar : b);
+        };
+        if (dtype == Type) for_each_run(isa, runs, [=](LaneRun run) { combine_lanes<Lane>(run, function); });
+    }
+}
+
+template <std::size_t Row>
+void apply_to_floats(HostIsa isa, DType dtype, const LaneRuns& runs) {
+    constexpr VectorOpcodeRow row = vector_opcodes[Row];
+    const auto on_each_lane = [&](auto function) {
+        for_each_run(isa, runs, [=](LaneRun run) { combine_lanes<float>(run, function); });
+    };
+    if constexpr (row.in_double != nullptr) {
+        static constexpr auto in_double = row.in_double;
+        if (dtype == DType::float16) return on_each_lane([](float a, float) { return round_to_odd(in_double(a)); });
+        on_each_lane([](float a, float) { return with_device_nan(static_cast<float>(in_double(a))); });
+    } else {
+        const auto function = [scalar = std::bit_cast<float>(runs.scalar)](float a, float b) {
             constexpr auto on_floats = vector_opcodes[Row].on_floats;
             return with_device_nan(on_floats(a, vector_opcodes[Row].form == VectorForm::with_scalar ? scalar : b));
         };
-        if constexpr (row.form == VectorForm::reduce) {
+        if constexpr (row.as_tree) {
+            // The vendor's manual says that each partial sum of float16 saturates.
+            const auto in_float16 = [=](float a, float b) {
+                const float exact = function(a, b);
+                return std::isfinite(exact) ? Float16::widen(Float16::round(exact, OverflowMode::saturate)) : exact;
+            };
+            if (dtype == DType::float16) return reduce_as_tree(runs.first, in_float16);
+            for_each_run(isa, runs, [=](LaneRun run) { reduce_as_tree(run, function); });
+        } else if constexpr (row.form == VectorForm::reduce) {
             for_each_run(isa, runs, [=](LaneRun run) { reduce_lanes(run, function); });
         } else {
-            for_each_run(isa, runs, [=](LaneRun run) { combine_lanes<float>(run, function); });
+            on_each_lane(function);
         }
+    }
+}
+
+/// The arithmetic of one row of the table.
+template <std::size_t Row>
+void apply_row([[maybe_unused]] HostIsa isa, [[maybe_unused]] DType dtype, [[maybe_unused]] const LaneRuns& runs) {
+    if constexpr (is_arithmetic(vector_opcodes[Row].form)) {
+        if constexpr (vector_opcodes[Row].types.contains(DType::float32)) {
+            if (is_float(dtype)) return apply_to_floats<Row>(isa, dtype, runs);
+        }
+        apply_to_integers<Row, DType::int16, std::int16_t>(isa, dtype, runs);
+        apply_to_integers<Row, DType::uint16, std::uint16_t>(isa, dtype, runs);
+        apply_to_integers<Row, DType::int32, std::int32_t>(isa, dtype, runs);
+        apply_to_integers<Row, DType::uint32, std::uint32_t>(isa, dtype, runs);
     }
 }
 

@@ -27,13 +27,23 @@ const std::map<std::string_view, LaneRule> lane_rules{
     {"ABS", [](double a, double /*b*/) { return std::abs(a); }},
     {"REDUCE_MAX", [](double a, double b) { return std::isunordered(a, b) ? NAN : std::max(a, b); }},
     {"REDUCE_MIN", [](double a, double b) { return std::isunordered(a, b) ? NAN : std::min(a, b); }},
+    {"REDUCE_SUM", [](double a, double b) { return a + b; }},
+    {"EXP", [](double a, double /*b*/) { return std::exp(a); }},
+    {"LN", [](double a, double /*b*/) { return std::log(a); }},
+    {"SQRT", [](double a, double /*b*/) { return std::sqrt(a); }},
+    {"RELU", [](double a, double /*b*/) { return a > 0 || std::isnan(a) ? a : 0; }},
+    {"MAXS", [](double a, double b) { return std::isunordered(a, b) ? NAN : std::max(b, a); }},
+    {"MINS", [](double a, double b) { return std::isunordered(a, b) ? NAN : std::min(b, a); }},
+    {"AND", [](double a, double b) -> double { return static_cast<std::int64_t>(a) & static_cast<std::int64_t>(b); }},
+    {"SHL", [](double a, double b) { return a * std::exp2(b); }},
+    {"SHR", [](double a, double b) { return std::floor(a / std::exp2(b)); }},
     {"DUP", [](double /*a*/, double b) { return b; }},
     {"BRCB", [](double a, double /*b*/) { return a; }},
     {"VCOPY", [](double a, double /*b*/) { return a; }},
 };
 
-constexpr std::array lane_types{DType::int8,    DType::int16,    DType::int32,
-                                DType::float16, DType::bfloat16, DType::float32};
+constexpr std::array lane_types{DType::int4,  DType::int8,   DType::uint8,   DType::int16,    DType::uint16,
+                                DType::int32, DType::uint32, DType::float16, DType::bfloat16, DType::float32};
 
 class VectorOpcodes : public testing::TestWithParam<HostIsa> {
 protected:
@@ -42,14 +52,19 @@ protected:
     }
 
     std::byte* lane(const VectorOperand& operand, DType dtype, Count repeat, Elements index) {
-        const Bytes byte = index * size_of(dtype);
+        const Bytes byte = index * row_of(dtype).bits / 8;
         return core_.at(Space::ub,
                         operand.start + repeat * operand.pitch + byte / 32 * operand.block_pitch + byte % 32);
     }
     double get(const VectorOperand& operand, DType dtype, Count repeat, Elements index) {
-        return value_of(dtype, load_bits(dtype, lane(operand, dtype, repeat, index), 0));
+        return value_of(dtype,
+                        load_bits(dtype, lane(operand, dtype, repeat, index), dtype == DType::int4 ? index % 2 : 0));
     }
     static std::uint64_t bits_of(DType dtype, double value) {
+        if (dtype == DType::float16 && std::isfinite(value)) {
+            const double step = std::ldexp(1, std::max(std::ilogb(value), -14) - 10);
+            value = std::nearbyint(value / step) * step;
+        }
         return is_float(dtype) ? float_bits(dtype, static_cast<float>(value)) : static_cast<std::int64_t>(value);
     }
 
@@ -58,7 +73,7 @@ protected:
         const auto odd_ones = std::to_array<double>({0,          -0.0,  0.5,    -0.5,    1.5,      2.5,       -2.5,
                                                      0.49999997, 127.5, -128.5, 32767.5, -32769,   65520,     0x1p31,
                                                      -0x1p31,    3e9,   1e-7,   1e-40,   INFINITY, -INFINITY, NAN});
-        for (Elements i = 0; i < 16 * kib / size_of(dtype); ++i) {
+        for (Elements i = 0; i < elements_in(16 * kib, dtype); ++i) {
             const double plain = std::uniform_real_distribution<>(-largest, largest)(random_) / (1 << random_() % 12);
             const bool odd = is_float(dtype) && random_() % 64 < (i % 512 < 256 ? 16U : 0U);
             store_bits(dtype, core_.at(Space::ub, 0), i,
@@ -72,6 +87,7 @@ protected:
         const auto block_pitch = [&](unsigned minimum) { return 32 * Bytes(minimum + random_() % (3 - minimum)); };
         op.repeats = 1 + random_() % 5;
         op.lanes = form == VectorForm::spread ? lanes_per_repeat(op) : 1 + random_() % lanes_per_repeat(op);
+        if (op.from == DType::int4 || op.to == DType::int4) op.lanes = round_up(op.lanes, 2);
         op.a = {0, 512, form == VectorForm::spread ? 32 : block_pitch(0)};
         op.b = {8 * kib, 512 * Bytes(random_() % 2), block_pitch(0)};
         op.dst = {16 * kib, form == VectorForm::reduce ? size_of(op.to) : 512, block_pitch(1)};
@@ -87,20 +103,28 @@ protected:
             << wanted;
     }
 
+    /// The `width` lanes from `first`, or those of them that there are, as a tree whose every node rounds.
+    double reduced(const VectorOp& op, LaneRule rule, Count repeat, Elements first, Elements width) {
+        if (width == 1) return get(op.a, op.from, repeat, first);
+        const double left = reduced(op, rule, repeat, first, width / 2);
+        if (first + width / 2 >= op.lanes) return left;
+        double both = rule(left, reduced(op, rule, repeat, first + width / 2, width / 2));
+        if (op.to == DType::float16 && std::isfinite(both)) both = std::clamp(both, -65504.0, 65504.0);
+        return value_of(op.to, bits_of(op.to, both));
+    }
+
     void expect_rule(const VectorOp& op, LaneRule rule) {
         const double scalar = value_of(op.to, bits_of(op.to, op.scalar.constant));
         for (Count repeat = 0; repeat < op.repeats; ++repeat) {
-            double folded = get(op.a, op.from, repeat, 0);
+            if (op.form() == VectorForm::reduce) {
+                expect_lane(op, repeat, 0, reduced(op, rule, repeat, 0, lanes_per_repeat(op)));
+                continue;
+            }
             for (Elements i = 0; i < op.lanes; ++i) {
                 const double a =
                     get(op.a, op.from, repeat, op.form() == VectorForm::spread ? i * size_of(op.to) / 32 : i);
-                if (op.form() != VectorForm::reduce) {
-                    expect_lane(op, repeat, i, rule(a, reads_b(op.opcode) ? get(op.b, op.from, repeat, i) : scalar));
-                } else if (i > 0) {
-                    folded = rule(folded, a);
-                }
+                expect_lane(op, repeat, i, rule(a, reads_b(op.opcode) ? get(op.b, op.from, repeat, i) : scalar));
             }
-            if (op.form() == VectorForm::reduce) expect_lane(op, repeat, 0, folded);
         }
     }
 
@@ -115,7 +139,7 @@ TEST_P(VectorOpcodes, EachFollowsItsRuleInEveryTypeAndLayout) {
         for (const DType dtype : lane_types) {
             if (!row_of(prototype.opcode).types.contains(dtype)) continue;
             for (int run = 0; run < 12; ++run) {
-                fill_sources(dtype, 30000);
+                fill_sources(dtype, run % 3 == 0 ? 110 : 30000);
                 const VectorOp op =
                     random_layout({.opcode = prototype.opcode, .to = dtype, .from = dtype, .scalar = 3.1F});
                 execute(op, core_);
@@ -125,13 +149,34 @@ TEST_P(VectorOpcodes, EachFollowsItsRuleInEveryTypeAndLayout) {
     }
 }
 
+TEST_P(VectorOpcodes, FunctionsAreExactlyRoundedForEveryFloat16AndForHardFloat32s) {
+    // Of all float32, these have the exponentials that lie nearest to a tie.
+    const std::array hard{0x1.fdff02p-17F, 0x1.747de2p-15F, 0x1.cd3982p-14F,  0x1.8d7cb6p-12F, 0x1.036492p+1F,
+                          0x1.62b666p+1F,  -0x1p-25F,       -0x1.c1c4b8p-10F, -0x1.e1dbe2p-8F, -0x1.d2259ap+3F};
+    std::memcpy(core_.at(Space::ub, 0), hard.data(), sizeof hard);
+    const VectorOp exp{.opcode = VectorOpcode::exp, .dst = {64 * kib}, .lanes = hard.size()};
+    execute(exp, core_);
+    for (Elements i = 0; i < exp.lanes; ++i)
+        EXPECT_EQ(get(exp.dst, exp.to, 0, i), static_cast<float>(std::exp(static_cast<long double>(hard[i]))));
+
+    for (const VectorOpcode opcode : {VectorOpcode::exp, VectorOpcode::ln, VectorOpcode::sqrt}) {
+        for (const unsigned sign : {0U, Float16::sign_bit}) {
+            const VectorOp op{opcode, DType::float16, DType::float16, {}, {}, {64 * kib}, {}, {}, 0x8000};
+            for (Elements i = 0; i < op.lanes; ++i) store<std::uint16_t>(core_.at(Space::ub, 0), i, sign | i);
+            execute(op, core_);
+            ASSERT_NO_FATAL_FAILURE(expect_rule(op, lane_rules.at(op.mnemonic())));
+        }
+    }
+}
+
 double exact_cast(double value, const VectorOp& op) {
     if (is_float(op.to))
         return !is_float(op.from) && op.to == DType::float16 ? std::clamp(value, -65504.0, 65504.0) : value;
     const std::array rounded{std::nearbyint(value), std::round(value), std::floor(value), std::ceil(value),
                              std::trunc(value)};
-    const double limit = std::ldexp(1, 8 * size_of(op.to) - 1);
-    return std::isnan(value) ? 0 : std::clamp(rounded[static_cast<int>(op.rounding)], -limit, limit - 1);
+    const double range = std::ldexp(1, row_of(op.to).bits);
+    const double lowest = is_unsigned(op.to) ? 0 : -range / 2;
+    return std::isnan(value) ? 0 : std::clamp(rounded[static_cast<int>(op.rounding)], lowest, lowest + range - 1);
 }
 
 TEST_P(VectorOpcodes, CastsRoundAsAskedAndIntegersSaturate) {

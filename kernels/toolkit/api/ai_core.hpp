@@ -108,12 +108,22 @@ public:
         lanewise({.opcode = VectorOpcode::cast, .rounding = rounding}, dst, src, src, by);
     }
     void add(View dst, View a, View b) { binary(VectorOpcode::add, dst, a, b); }
+    void sub(View dst, View a, View b) { binary(VectorOpcode::sub, dst, a, b); }
+    void bit_and(View dst, View a, View b, By by = By::rows) { binary(VectorOpcode::bit_and, dst, a, b, by); }
     void div(View dst, View a, View b) { binary(VectorOpcode::div, dst, a, b); }
     void mul(View dst, View a, View b, By by = By::rows) { binary(VectorOpcode::mul, dst, a, b, by); }
     void adds(View dst, View src, Scalar scalar) { with_scalar(VectorOpcode::adds, dst, src, scalar); }
     void muls(View dst, View src, Scalar scalar) { with_scalar(VectorOpcode::muls, dst, src, scalar); }
+    void maxs(View dst, View src, Scalar scalar) { with_scalar(VectorOpcode::maxs, dst, src, scalar); }
+    void mins(View dst, View src, Scalar scalar) { with_scalar(VectorOpcode::mins, dst, src, scalar); }
+    void shift_left(View dst, View src, Scalar bits) { with_scalar(VectorOpcode::shift_left, dst, src, bits); }
+    void shift_right(View dst, View src, Scalar bits) { with_scalar(VectorOpcode::shift_right, dst, src, bits); }
     void dup(View dst, Scalar value, By by = By::rows) { with_scalar(VectorOpcode::dup, dst, dst, value, by); }
     void abs(View dst, View src) { binary(VectorOpcode::abs, dst, src, src); }
+    void exp(View dst, View src) { binary(VectorOpcode::exp, dst, src, src); }
+    void ln(View dst, View src) { binary(VectorOpcode::ln, dst, src, src); }
+    void sqrt(View dst, View src) { binary(VectorOpcode::sqrt, dst, src, src); }
+    void relu(View dst, View src) { binary(VectorOpcode::relu, dst, src, src); }
     void vcopy(View dst, View src) { binary(VectorOpcode::vcopy, dst, src, src, By::repeats); }
     /// dst[i] is what the opcode makes of row i of `src`.
     void reduce(VectorOpcode opcode, View dst, View src);

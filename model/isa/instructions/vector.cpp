@@ -15,6 +15,10 @@ void check_vector_types(const VectorOp& op, const InstructionRules& rules) {
     if (!converts) return;
     const auto involves = [&](DType dtype) { return op.from == dtype || op.to == dtype; };
     if (involves(DType::bfloat16)) rules.require(rules.chip.has_bfloat16, "bfloat16", only_on_a2);
+    if (involves(DType::int4)) {
+        rules.require(rules.chip.has_int4, "int4", only_on_a2);
+        rules.multiple("lanes", op.lanes, 2);
+    }
     if (involves(DType::float32) && involves(DType::int16))
         rules.require(rules.chip.has_int16_float_casts, "a cast between float32 and int16", only_on_a2);
 }
