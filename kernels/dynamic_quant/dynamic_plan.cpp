@@ -45,10 +45,10 @@ std::vector<TensorUse> uses_of(const Problem& problem) {
 
 Values fields_from_problem(const Problem& problem) { return problem.x.fields().set(smoothed, problem.smoothed); }
 
-DynamicPlan::DynamicPlan(const Platform& platform, Problem problem)
+DynamicPlan::DynamicPlan(const Platform& platform, Problem problem, TileChoices choices)
     : QuantizerPlan(dynamic_quant_operator(), platform.soc, uses_of(problem)), problem_(std::move(problem)) {
     if (is_empty()) return;
-    const Tiling tiling = choose_tiling(problem_, platform);
+    const Tiling tiling = choose_tiling(problem_, platform, choices);
     const Elements columns = problem_.x.columns();
     const Extent matrix{problem_.x.rows(), columns};
     setup_ = {
@@ -65,7 +65,8 @@ DynamicPlan::DynamicPlan(const Platform& platform, Problem problem)
         .y = view_of(out).reshape(matrix),
         .scale = view_of(out_scale)};
     launch_on({profiler_type, "aclnnDynamicQuantV2", tiling.cores,
-               [setup = setup_](Count core) { return variant_row(setup.tiling).kernel(setup, core); }});
+               [setup = setup_](Count core) { return variant_row(setup.tiling).kernel(setup, core); }},
+              choices);
     if (setup_.divides_on_vector_unit()) value_caveat = quantizer::inexact_divide_caveat;
     note_vendor_faults();
 }
@@ -93,7 +94,6 @@ Summary DynamicPlan::summary() const {
                                          problem_.smoothed ? ", smooth scales" : "")};
     if (is_empty()) return summary;
     summary.kernel = variant_row(tiling).name;
-    summary.cores = tiling.cores;
     summary.pieces = fmt::format("passes of {} x {}", tiling.rows_per_pass, setup_.columns);
     summary.path = soc.is_310p() ? "310P" : "A2";
     summary.reason = tiling.reason;
@@ -102,8 +102,7 @@ Summary DynamicPlan::summary() const {
                       {"rows_per_pass", tiling.rows_per_pass},
                       {"first_core_rows", tiling.rows_of_core(0, setup_.rows).size},
                       {"last_core_rows", tiling.rows_of_core(tiling.cores - 1, setup_.rows).size}};
-    summary.buffers = {ub_use()};
-    return summary;
+    return completed(summary);
 }
 
 Tensors DynamicPlan::random_inputs(std::uint64_t seed) const {

@@ -11,7 +11,7 @@ Values fields_from_problem(const Problem& problem);
 
 class DynamicPlan final : public quantizer::QuantizerPlan {
 public:
-    DynamicPlan(const Platform& platform, Problem problem);
+    DynamicPlan(const Platform& platform, Problem problem, TileChoices choices);
 
     Summary summary() const override;
     Values fields() const override { return fields_from_problem(problem_); }

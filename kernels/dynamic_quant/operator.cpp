@@ -24,8 +24,12 @@ public:
                     {no_blind_spot, cann8_quantizer},
                     {quantizer::accuracy}}) {}
 
-    SharedPlan plan(const Platform& platform, const Call& call, const Overrides& /*overrides*/) const override {
-        return std::make_shared<DynamicPlan>(platform, validate(call, platform.soc));
+    SharedPlan plan(const Platform& platform, const Call& call, const Overrides& overrides) const override {
+        return std::make_shared<DynamicPlan>(platform, validate(call, platform.soc), TileChoices(*this, overrides));
+    }
+
+    std::vector<std::string_view> tiling_fields() const override {
+        return {quantizer::used_cores, quantizer::rows_per_pass};
     }
 
     Call call_from_fields(const Values& values) const override {

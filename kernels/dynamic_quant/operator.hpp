@@ -11,16 +11,13 @@ const Operator& dynamic_quant_operator();
 namespace dynamic_quant {
 
 using quantizer::batch, quantizer::k, quantizer::m, quantizer::out, quantizer::x, quantizer::x_dtype;
+using quantizer::out_scale, quantizer::smoothed;
 
 inline constexpr TensorSlot smooth{"smooth", "smoothScales", "a factor for each column of x, of x's type"};
-inline constexpr TensorSlot out_scale{"out_scale", "scale", "write the float32 scale of each row",
-                                      TensorSlot::Kind::output};
 
 // The API has these two, and cubesim refuses them.
 inline constexpr TensorSlot group_index{"group_index", "groupIndex"};
 inline constexpr TensorSlot out_offset{"out_offset", "offset", "", TensorSlot::Kind::output};
-
-inline constexpr TypedField<bool> smoothed{"smoothed", "", "there are smooth scales"};
 
 // Its options. By default it overlooks 64 columns of some long rows, as the vendor's source does.
 inline constexpr TypedField<bool> no_blind_spot{"no_blind_spot", "",

@@ -26,13 +26,9 @@ Problem validate(const Call& call, const Soc& soc) {
     const Elements columns = problem.x.columns();
     require_valid(input.shape.size() >= 2 && input.shape.size() <= max_dimensions, "rule D3",
                   "x has shape {}, but must have 2 to {} dimensions", shape_text(input.shape), max_dimensions);
-    const auto require_shape = [&](const TensorDescription& tensor, std::string_view name, const Shape& shape) {
-        require_valid(tensor.shape == shape, "rule D3", "{} has shape {}, but x of shape {} needs {}", name,
-                      shape_text(tensor.shape), shape_text(input.shape), shape_text(shape));
-    };
-    if (factors) require_shape(*factors, "smoothScales", {columns});
-    require_shape(values, "y", input.shape);
-    require_shape(scales, "scale", problem.x.leading());
+    if (factors) require_shape(*factors, "smoothScales", {columns}, input.shape, "rule D3");
+    require_shape(values, "y", input.shape, input.shape, "rule D3");
+    require_shape(scales, "scale", problem.x.leading(), input.shape, "rule D3");
 
     if (soc.is_310p() && columns % data_block_bytes != 0 && input.elements() > 0) {
         throw Refusal(Status::refused_late, "rule D4",

@@ -33,18 +33,20 @@ constexpr Count v200_ragged_key = 11000;
 constexpr Count v200_long_row_key = 11001;
 
 /// The two kernels that CANN 9 added, which work on several rows with one instruction.
-std::optional<Tiling> tiling_by_whole_passes(const Problem& problem, Count cores) {
+std::optional<Tiling> tiling_by_whole_passes(const Problem& problem, Count cores, TileChoices& choices) {
     const Elements rows = problem.x.rows();
     const Elements columns = problem.x.columns();
     if (std::ranges::count(listed_widths, columns) > 0 && rows >= fewest_listed_rows && rows <= max_listed_rows) {
-        const Elements per_pass = listed_pass_elements / columns;
+        const Elements fitting = listed_pass_elements / columns;
+        const Elements per_pass = choices.choose(quantizer::rows_per_pass, fitting, fitting);
         const Count passes = ceil_div(rows, per_pass);
-        return Tiling{Variant::listed_width, listed_width_key, ceil_div(passes, ceil_div(passes, cores)), per_pass,
+        return Tiling{Variant::listed_width, listed_width_key, busy_cores(passes, cores), per_pass,
                       "4 to 384 rows of 4096, 5120 or 10240 columns have a kernel of their own"};
     }
     const Elements capacity = problem.smoothed ? smoothed_multi_row_capacity : multi_row_capacity;
     if (columns % floats_per_block != 0 || columns < shortest_multi_row || columns > capacity) return std::nullopt;
-    const Elements per_pass = std::min(rows, capacity / columns);
+    const Elements fitting = std::min(rows, capacity / columns);
+    const Elements per_pass = choices.choose(quantizer::rows_per_pass, fitting, fitting);
     return Tiling{Variant::multi_row, multi_row_key, std::min(cores, rows / per_pass), per_pass,
                   "rows are whole blocks and fit UB, which is filled before cores are added"};
 }
@@ -104,6 +106,17 @@ Tiling tiling_for_310p(const Problem& problem, const Soc& soc) {
             "the last core takes the rows that fill no whole pass"};
 }
 
+Tiling tiling_of_kernel(const Problem& problem, const Platform& platform, TileChoices& choices) {
+    const Soc& soc = platform.soc;
+    if (!soc.is_310p() && !platform.options.is_on(cann8_quantizer)) {
+        if (const auto by_passes = tiling_by_whole_passes(problem, soc.vector_cores, choices)) return *by_passes;
+    }
+    Tiling tiling = soc.is_310p() ? tiling_for_310p(problem, soc) : tiling_by_rows(problem, soc);
+    const Elements max_rows = tiling.variant == Variant::double_buffered ? max_double_buffered_rows : 0;
+    tiling.rows_per_pass = choices.choose(quantizer::rows_per_pass, tiling.rows_per_pass, max_rows);
+    return tiling;
+}
+
 }  // namespace
 
 Span Tiling::rows_of_core(Count core, Elements rows) const {
@@ -121,12 +134,14 @@ Span Tiling::rows_of_core(Count core, Elements rows) const {
     }
 }
 
-Tiling choose_tiling(const Problem& problem, const Platform& platform) {
-    const Soc& soc = platform.soc;
-    if (soc.is_310p()) return tiling_for_310p(problem, soc);
-    const Tiling by_rows = tiling_by_rows(problem, soc);
-    if (platform.options.is_on(cann8_quantizer)) return by_rows;
-    return tiling_by_whole_passes(problem, soc.vector_cores).value_or(by_rows);
+Tiling choose_tiling(const Problem& problem, const Platform& platform, TileChoices& choices) {
+    Tiling tiling = tiling_of_kernel(problem, platform, choices);
+    const Elements rows = problem.x.rows();
+    const Count cores = std::min(cores_with_vector_unit(platform.soc), rows);
+    tiling.cores = choices.choose(quantizer::used_cores, tiling.cores, cores);
+    if (tiling.variant == Variant::listed_width)
+        tiling.cores = busy_cores(ceil_div(rows, tiling.rows_per_pass), tiling.cores);
+    return tiling;
 }
 
 }  // namespace cubesim::dynamic_quant

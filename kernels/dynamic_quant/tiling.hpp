@@ -3,9 +3,12 @@
 #pragma once
 
 #include "kernels/dynamic_quant/problem.hpp"
+#include "kernels/toolkit/quantizer/tile_choices.hpp"
 #include "kernels/toolkit/span.hpp"
 
 namespace cubesim::dynamic_quant {
+
+using quantizer::TileChoices;
 
 enum class Variant : std::uint8_t {
     listed_width,
@@ -34,6 +37,6 @@ struct Tiling {
 };
 
 /// x must not be empty.
-Tiling choose_tiling(const Problem& problem, const Platform& platform);
+Tiling choose_tiling(const Problem& problem, const Platform& platform, TileChoices& choices);
 
 }  // namespace cubesim::dynamic_quant

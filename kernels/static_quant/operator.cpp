@@ -20,8 +20,12 @@ public:
                      round_mode},
                     {multiplying_type, dividing_type}}) {}
 
-    SharedPlan plan(const Platform& platform, const Call& call, const Overrides& /*overrides*/) const override {
-        return std::make_shared<StaticPlan>(platform.soc, validate(call, platform.soc));
+    SharedPlan plan(const Platform& platform, const Call& call, const Overrides& overrides) const override {
+        return std::make_shared<StaticPlan>(platform.soc, validate(call, platform.soc), TileChoices(*this, overrides));
+    }
+
+    std::vector<std::string_view> tiling_fields() const override {
+        return {quantizer::used_cores, quantizer::rows_per_pass, columns_per_pass};
     }
 
     /// By default, the call of vllm-ascend's static layers: a scale and an offset for each column.

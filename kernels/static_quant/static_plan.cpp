@@ -48,19 +48,19 @@ std::string_view why_ours(const Problem& problem) {
 
 }  // namespace
 
-StaticPlan::StaticPlan(const Soc& chip, Problem problem)
+StaticPlan::StaticPlan(const Soc& chip, Problem problem, TileChoices choices)
     : QuantizerPlan(static_quant_operator(), chip, uses_of(problem)), problem_(std::move(problem)) {
     if (is_empty()) return;
     if (problem_.divides) value_caveat = quantizer::inexact_divide_caveat;
-    tiling_ = choose_tiling(problem_, soc);
+    tiling_ = choose_tiling(problem_, soc, choices);
     const Extent matrix{tiling_.rows, tiling_.columns};
     const auto setup =
         std::make_shared<const Setup>(Setup{soc.family, problem_, tiling_, view_of(x).reshape(matrix), view_of(scale),
                                             view_of(offset), view_of(out).reshape(matrix)});
-    // All cores are launched, and the spare ones leave at once.
-    launch_on({problem_.divides ? dividing_type : multiplying_type,
-               problem_.divides ? "aclnnQuantize" : "aclnnAscendQuantV3", cores_with_vector_unit(soc),
-               [setup](Count core) { return strip_kernel(setup, core); }});
+    launch_on(
+        {problem_.divides ? dividing_type : multiplying_type, problem_.divides ? "aclnnQuantize" : "aclnnAscendQuantV3",
+         tiling_.launched_cores, [setup](Count core) { return strip_kernel(setup, core); }},
+        choices);
 }
 
 Summary StaticPlan::summary() const {
@@ -68,7 +68,6 @@ Summary StaticPlan::summary() const {
     if (is_empty()) return summary;
     const SplitRow& split = split_table.at(static_cast<std::size_t>(tiling_.split));
     summary.kernel = split.kernel;
-    summary.cores = cores_with_vector_unit(soc);
     summary.pieces = fmt::format("passes of {} x {}", tiling_.rows_per_pass, tiling_.columns_per_pass);
     summary.vendors = has_vendor_tiling(problem_);
     summary.path = summary.vendors ? multiplying_type : "cubesim";
@@ -79,8 +78,7 @@ Summary StaticPlan::summary() const {
                       {"columns_per_core", tiling_.columns_per_core},
                       {"rows_per_pass", tiling_.rows_per_pass},
                       {"columns_per_pass", tiling_.columns_per_pass}};
-    summary.buffers = {ub_use()};
-    return summary;
+    return completed(summary);
 }
 
 LaunchDescription StaticPlan::launch_description() const {

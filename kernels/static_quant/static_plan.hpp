@@ -24,7 +24,7 @@ constexpr std::string_view dividing_type = "Quantize";
 
 class StaticPlan final : public quantizer::QuantizerPlan {
 public:
-    StaticPlan(const Soc& chip, Problem problem);
+    StaticPlan(const Soc& chip, Problem problem, TileChoices choices);
 
     Summary summary() const override;
     Values fields() const override { return fields_from_problem(problem_); }

@@ -9,9 +9,6 @@ namespace {
 
 constexpr Elements fewest_vendor_columns = 32;
 
-/// How many cores have work if each takes as few items as it can.
-Count busy_cores(Count items, Count cores) { return ceil_div(items, ceil_div(items, cores)); }
-
 /// Takes the split that keeps the most cores busy, and of two equals the earlier.
 void split_among_cores(Tiling& tiling, Count cores, Elements line) {
     const Count lines = ceil_div(tiling.columns, line);
@@ -53,21 +50,28 @@ Span Tiling::columns_of_core(Count core) const {
     return core < busy_cores ? Span{0, columns}.piece(core % cores_across(*this), columns_per_core) : Span{};
 }
 
-Tiling choose_tiling(const Problem& problem, const Soc& soc) {
+Tiling choose_tiling(const Problem& problem, const Soc& soc, TileChoices& choices) {
     Tiling tiling{problem.x.rows(), problem.x.columns()};
     if (problem.has_one_scale()) tiling = {1, element_count(problem.x.shape)};
     const Elements line = soc.is_310p() ? 128 : 256;
-    split_among_cores(tiling, cores_with_vector_unit(soc), line);
+    tiling.launched_cores = cores_with_vector_unit(soc);
+    split_among_cores(tiling, tiling.launched_cores, line);
+    if (const Count cores = choices.choose(quantizer::used_cores, tiling.busy_cores, tiling.launched_cores);
+        cores != tiling.busy_cores) {
+        split_among_cores(tiling, cores, line);
+        tiling.launched_cores = tiling.busy_cores;
+    }
 
     // The tiler keeps 2048 bytes back, and on A2 the platform library another 256.
     const Bytes room = soc.ub_bytes - 2048 - (soc.is_310p() ? 0 : 256);
     const Bytes resident = resident_bytes_per_column(problem);
     const Bytes streamed = size_of(problem.x.dtype) + size_of(DType::int8);
     const Elements widest = std::max(round_down(room / (resident + streamed), line), line);
-    const Elements width = tiling.columns_per_core;
-    tiling.columns_per_pass = std::min(width, widest);
+    const Elements fitting = std::min(tiling.columns_per_core, widest);
+    const Elements width = tiling.columns_per_pass = choices.choose(columns_per_pass, fitting, fitting, line);
     if (tiling.split != Split::both && width <= widest / 2)
         tiling.rows_per_pass = std::min((room - width * resident) / (width * streamed), tiling.rows_per_core);
+    tiling.rows_per_pass = choices.choose(quantizer::rows_per_pass, tiling.rows_per_pass, tiling.rows_per_core);
     return tiling;
 }
 

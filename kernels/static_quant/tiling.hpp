@@ -3,9 +3,14 @@
 #pragma once
 
 #include "kernels/static_quant/problem.hpp"
+#include "kernels/toolkit/quantizer/tile_choices.hpp"
 #include "kernels/toolkit/span.hpp"
 
 namespace cubesim::static_quant {
+
+using quantizer::TileChoices;
+
+inline constexpr std::string_view columns_per_pass = "columns_per_pass";
 
 enum class Split : std::uint8_t { rows, columns, both };
 
@@ -13,6 +18,7 @@ struct Tiling {
     Elements rows = 0;  ///< with one scale, all of x counts as one row
     Elements columns = 0;
     Split split = Split::rows;
+    Count launched_cores = 0;  ///< the vendor launches all, and the spare ones leave at once
     Count busy_cores = 0;
     Elements rows_per_core = 0;
     Elements columns_per_core = 0;
@@ -28,7 +34,7 @@ struct Tiling {
 inline bool scales_from_registers(const Problem& problem) { return problem.has_one_scale() && !problem.divides; }
 
 /// x must not be empty.
-Tiling choose_tiling(const Problem& problem, const Soc& soc);
+Tiling choose_tiling(const Problem& problem, const Soc& soc, TileChoices& choices);
 
 /// Whether the vendor's own rules cover the problem.
 bool has_vendor_tiling(const Problem& problem);

@@ -43,4 +43,7 @@ inline Span even_share(Count core, Count cores, Count count) {
     return {core * each + std::min(core, left), each + (core < left ? 1 : 0)};
 }
 
+/// How many cores have work if each takes as few items as it can.
+inline Count busy_cores(Count items, Count cores) { return ceil_div(items, ceil_div(items, cores)); }
+
 }  // namespace cubesim

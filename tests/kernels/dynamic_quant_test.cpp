@@ -196,7 +196,8 @@ TEST(DynamicQuant, TilesAsTheVendorDoes) {
     using Runs = std::vector<std::pair<Count, Elements>>;  // so many cores take so many rows each
     const auto expect = [](std::string_view soc, Elements rows, Elements columns, Variant variant, Elements per_pass,
                            const Runs& runs) {
-        const Tiling tiling = choose_tiling({{{rows, columns}, fp16}}, chip(soc));
+        TileChoices none(dynamic_quant_operator(), {});
+        const Tiling tiling = choose_tiling({{{rows, columns}, fp16}}, chip(soc), none);
         Runs found;
         for (Count core = 0; core < tiling.cores; ++core) {
             const Elements size = tiling.rows_of_core(core, rows).size;

@@ -121,7 +121,9 @@ TEST(StaticQuant, QuantizeTakesUnsignedZeroPoints) {
 
 TEST(StaticQuant, TilesAsTheVendorDoes) {
     const auto tiled = [](Elements rows, Elements columns) {
-        const Tiling tiling = choose_tiling({{{rows, columns}, bf16}, {columns}, bf16, bf16}, builtin_soc("910B2"));
+        TileChoices none(static_quant_operator(), {});
+        const Tiling tiling =
+            choose_tiling({{{rows, columns}, bf16}, {columns}, bf16, bf16}, builtin_soc("910B2"), none);
         return std::tuple(tiling.split, tiling.busy_cores, tiling.rows_per_core, tiling.rows_per_pass,
                           tiling.columns_per_pass);
     };

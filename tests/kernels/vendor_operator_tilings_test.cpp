@@ -36,6 +36,21 @@ Row tiling_in(const Summary& summary) {
     return ours;
 }
 
+/// Only a kernel, "refused" or "not modelled", if there is no tiling.
+Row fused_tiling(std::string_view op, Row row) {
+    row["m"] = row.at("rows");
+    row["k"] = row.at(row.contains("n") ? "n" : "length");
+    if (row.contains("beta")) row["has_beta"] = row.at("beta");
+    if (row.contains("groups") && row.at("groups") != "0") row["experts"] = row.at("groups");
+    try {
+        return tiling_in(summary_for(operator_named(op), row));
+    } catch (const Refusal&) {
+        return {{"kernel", "refused"}};
+    } catch (const NotModelled&) {
+        return {{"kernel", "not modelled"}};
+    }
+}
+
 /// Compares every field that the row has a column for.
 void expect_vendors_fields(const Summary& summary, const Row& row, Count line) {
     for (const auto& [name, value] : tiling_in(summary)) {
@@ -89,6 +104,29 @@ TEST(VendorTilings, GroupedMatmulMatchesOrSaysThatTheTilingIsOurs) {
         }
     }
     EXPECT_GT(line, 1000);
+}
+
+TEST(VendorTilings, TheFusedVectorOperatorsMatchOrAreNotModelled) {
+    for (const std::string op : {"dequant_swiglu", "add_rms_norm_quant"}) {
+        const std::string table = "data/tilings/" + op + ".csv";
+        SKIP_WITHOUT_REFERENCE(table);
+        Count line = 1;
+        for (Row row : test::reference_table(table)) {
+            ++line;
+            const std::string variant = row.at("variant");
+            row["kernel"] = variant == "long_row" || variant == "row_pipelined" ? "not modelled" : variant;
+            row["block_dim"] = row["used_cores"] = row.at("cores");
+            for (const auto& [name, value] : fused_tiling(op, row)) EXPECT_EQ(value, row.at(name)) << op << line;
+        }
+        EXPECT_GT(line, 250);
+    }
+}
+
+TEST(GoldenAnswers, TheFusedVectorOperatorsTilings) {
+    test::expect_golden_answers({"data/tilings/dequant_swiglu.csv", "swiglu_mode"},
+                                [](const Row& row) { return fused_tiling("dequant_swiglu", row); });
+    test::expect_golden_answers({"data/tilings/add_rms_norm_quant.csv", "beta"},
+                                [](const Row& row) { return fused_tiling("add_rms_norm_quant", row); });
 }
 
 TEST(GoldenAnswers, TheOtherOperatorsTilings) {

@@ -6,6 +6,7 @@ from cubesim.deployments import Audit, ModelTimes, audit, model
 from cubesim.dumps import DumpVerification, verify_dump
 from cubesim.errors import AclnnError, CubesimWarning, InputError, NotModelledError
 from cubesim.models import load_model
+from cubesim.norms import ascend_dequant_swiglu_quant, npu_add_rms_norm_quant, npu_dequant_swiglu_quant
 from cubesim.operators import (
     get_npu_format,
     npu_dynamic_quant,
@@ -51,11 +52,14 @@ __all__ = [
     "TuningRange",
     "Verification",
     "__version__",
+    "ascend_dequant_swiglu_quant",
     "audit",
     "design",
     "get_npu_format",
     "load_model",
     "model",
+    "npu_add_rms_norm_quant",
+    "npu_dequant_swiglu_quant",
     "npu_dynamic_quant",
     "npu_format_cast",
     "npu_grouped_matmul",

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/toolkit/quantizer/swiglu_steps.hpp"
+
 namespace cubesim::dynamic_quant {
 
 Span Setup::blind_columns() const {
@@ -23,9 +25,7 @@ void RowKernel::fold(View row) {
     const Elements lanes = repeat_bytes / size_of(row.dtype);
     const Count whole = row.columns() / lanes;
     const auto take_in = [&](Span groups, Elements width) {
-        if (groups.size <= 0 || width == 0) return;
-        const TensorView first = row.first(width).repeated(groups.size);
-        binary(VectorOpcode::max, first, row.reshape({whole, lanes}).slice(groups, {0, width}), first, By::repeats);
+        quantizer::accumulate_groups(*this, VectorOpcode::max, row, row, groups, width);
     };
     if (whole == 0) return;
     take_in({1, std::min(whole - 1, max_repeats)}, lanes);

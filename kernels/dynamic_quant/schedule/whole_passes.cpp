@@ -61,9 +61,7 @@ private:
         const TensorView rounded = round_to_float16(values, DType::int16);
 
         if (index > 0) sync(Pipe::mte3, Pipe::vector, y_flags.free);
-        orders_vector_ops = false;  // the cast does not read the scales
-        mul(scales_.first(rows.size), peaks, reciprocal_.broadcast());
-        orders_vector_ops = true;
+        unordered([&] { mul(scales_.first(rows.size), peaks, reciprocal_.broadcast()); });
         cast(output_.reshape(extent), rounded);
         sync(Pipe::vector, Pipe::mte3, y_flags.ready);
         store(output_.reshape(extent), rows);

@@ -81,6 +81,14 @@ void require_dtype(const TensorDescription& tensor, std::string_view name, std::
                   lacks_bfloat16 && tensor.dtype == DType::bfloat16 ? ": the 310P has no bfloat16" : "");
 }
 
+void require_shape(const TensorDescription& tensor, std::string_view name, const Shape& shape, const Shape& of_x,
+                   std::string_view rule, Status status) {
+    if (tensor.shape == shape) return;
+    throw Refusal(status, rule,
+                  fmt::format("{} has shape {}, but x of shape {} needs {}", name, shape_text(tensor.shape),
+                              shape_text(of_x), shape_text(shape)));
+}
+
 void require_plain_tensors(const Call& call, std::span<const TensorSlot> slots) {
     for (const TensorSlot& slot : slots) {
         const std::optional<TensorDescription>& tensor = call.tensors[slot];

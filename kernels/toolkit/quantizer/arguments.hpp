@@ -1,4 +1,4 @@
-// The tensors and fields that both quantizers of activations have, and the rules and conversions that they share.
+// The tensors and fields that the quantizers of activations have, and the rules and conversions that they share.
 #pragma once
 
 #include "kernels/operator.hpp"
@@ -7,11 +7,14 @@ namespace cubesim::quantizer {
 
 inline constexpr TensorSlot x{"x", "x", "the activations to quantize"};
 inline constexpr TensorSlot out{"out", "y", "write the output", TensorSlot::Kind::output};
+inline constexpr TensorSlot out_scale{"out_scale", "scale", "write the float32 scale of each row",
+                                      TensorSlot::Kind::output};
 
 inline constexpr TypedField<Elements> m{"m", "M", "rows of x"};
 inline constexpr TypedField<Elements> k{"k", "K", "columns of x"};
 inline constexpr TypedField<Shape> batch{"batch", "B[,B...]", "x's dimensions before its last two"};
 inline constexpr TypedField<DType> x_dtype{"x_dtype", "TYPE", "the type of a quantizer's x; bfloat16 by default"};
+inline constexpr TypedField<bool> smoothed{"smoothed", "", "there are smooth scales"};
 
 inline constexpr AccuracyClass accuracy{"quantizers", 20, 20};
 
@@ -52,6 +55,10 @@ std::optional<TensorDescription> given_description(const Tensors& inputs, const 
 /// Refuses a tensor of another type than these. bfloat16 counts only on a chip that has it.
 void require_dtype(const TensorDescription& tensor, std::string_view name, std::vector<DType> dtypes, const Soc& soc,
                    std::string_view rule);
+
+/// Refuses a tensor of another shape than the one that x needs.
+void require_shape(const TensorDescription& tensor, std::string_view name, const Shape& shape, const Shape& of_x,
+                   std::string_view rule, Status status = Status::invalid_parameter);
 
 /// Refuses tensors that are too large to count. NZ ones are not modelled.
 void require_plain_tensors(const Call& call, std::span<const TensorSlot> slots);

@@ -32,6 +32,13 @@ protected:
     virtual Count passes() const = 0;
     virtual void prepare() {}
 
+    /// For instructions that the next one does not depend on, and that have no barrier after them.
+    void unordered(auto write) {
+        orders_vector_ops = false;
+        write();
+        orders_vector_ops = true;
+    }
+
     /// No cast leads from float32 to int8. This leads dense rows, in place, through an integer type to float16.
     TensorView round_to_float16(View values, DType integer, Rounding rounding = Rounding::even) {
         const TensorView flat = values.reshape(values.rows() * values.columns());

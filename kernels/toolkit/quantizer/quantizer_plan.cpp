@@ -12,9 +12,9 @@ namespace {
 /// Below this, handing cores to other host threads takes longer than running them.
 constexpr Elements min_shared_elements = 256 * kib;
 
-Region region_of(const TensorUse& use) {
+Region region_of(const TensorUse& use, bool is_activation) {
     const Activations tensor{use.shape, use.dtype};
-    const Role input_role = use.slot.name == x.name ? Role::activation : Role::weight;
+    const Role input_role = is_activation ? Role::activation : Role::weight;
     return {.name = std::string(use.slot.api_name),
             .role = use.slot.is_output() ? Role::output : input_role,
             .shape = {1, tensor.rows(), tensor.columns() * size_of(use.dtype)},
@@ -35,7 +35,8 @@ QuantizerPlan::QuantizerPlan(const Operator& op, Soc chip, std::vector<TensorUse
     if (cores_with_vector_unit(soc) == 0) throw InputError("{} has no vector cores to run {}", soc.name, op.name());
 }
 
-void QuantizerPlan::launch_on(Grid grid) {
+void QuantizerPlan::launch_on(Grid grid, const TileChoices& choices) {
+    is_retiled_ = choices.differ_from_vendors();
     grid_ = std::move(grid);
     if (const BufferUse ub = ub_use(); ub.used > ub.capacity) {
         throw InputError("the kernel of {} needs {} bytes of UB, but {} has {}", operator_name, ub.used, soc.name,
@@ -49,13 +50,19 @@ TensorView QuantizerPlan::view_of(const TensorSlot& slot) const {
     return TensorView::at(in_gm(use - uses.data()), {use->dtype, element_count(use->shape)});
 }
 
-BufferUse QuantizerPlan::ub_use() const {
-    return {"UB", is_empty() ? 0 : grid_.kernel(0)->used(Space::ub), soc.ub_bytes};
+BufferUse QuantizerPlan::ub_use() const { return {"UB", grid_.kernel(0)->used(Space::ub), soc.ub_bytes}; }
+
+Summary QuantizerPlan::completed(Summary summary) const {
+    summary.cores = grid_.cores;
+    summary.buffers = {ub_use()};
+    summary.vendors = summary.vendors && !is_retiled_;
+    return summary;
 }
 
 Program QuantizerPlan::program() const {
     Program program;
-    std::ranges::transform(uses, std::back_inserter(program.regions), region_of);
+    for (const TensorUse& use : uses)
+        program.regions.push_back(region_of(use, std::ranges::count(grid_.activations, use.slot.name) > 0));
     if (is_empty()) return program;
     const ScalarWork start_up{static_cast<Count>(soc.quantizer_start_instructions), ScalarWork::Kind::start_up};
     program.launches.push_back({.name = std::string(grid_.profiler_type),

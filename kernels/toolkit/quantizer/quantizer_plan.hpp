@@ -4,6 +4,7 @@
 
 #include "kernels/toolkit/quantizer/arguments.hpp"
 #include "kernels/toolkit/quantizer/core_kernel.hpp"
+#include "kernels/toolkit/quantizer/tile_choices.hpp"
 
 namespace cubesim::quantizer {
 
@@ -18,6 +19,7 @@ public:
         std::string_view api;
         Count cores = 0;
         std::function<std::unique_ptr<CoreKernel>(Count core)> kernel;  ///< may outlive the plan
+        std::vector<std::string_view> activations{x};  ///< the inputs that earlier launches have just written
     };
 
     Program program() const final;
@@ -34,13 +36,18 @@ protected:
     bool is_empty() const { return uses.front().bytes() == 0; }
     /// Its elements as one row. That of an absent tensor is empty.
     TensorView view_of(const TensorSlot& slot) const;
-    BufferUse ub_use() const;
+
+    /// Adds the cores, the use of UB, and whether the user changed the tiling.
+    Summary completed(Summary summary) const;
 
     /// Throws InputError if the kernel does not fit the chip's UB.
-    void launch_on(Grid grid);
+    void launch_on(Grid grid, const TileChoices& choices);
 
 private:
+    BufferUse ub_use() const;
+
     Grid grid_;
+    bool is_retiled_ = false;
 };
 
 }  // namespace cubesim::quantizer

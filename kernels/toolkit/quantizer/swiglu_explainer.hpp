@@ -1,0 +1,34 @@
+// The explainer of every kernel that ends in SwiGLU and a dynamic quantizer.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "kernels/explainer.hpp"
+
+namespace cubesim::quantizer {
+
+/// Its outputs are in the slots `out` and `out_scale`.
+struct SwigluFormula {
+    /// How a row is scaled and rounded.
+    enum class Ending : std::uint8_t {
+        divides,          ///< by peak * (1 / 127)
+        multiplies,       ///< by 1 / (peak / 127)
+        through_float16,  ///< as `multiplies`, and the product is rounded twice
+    };
+
+    Elements rows = 0;   ///< that are written
+    Elements width = 0;  ///< of the output
+    /// The dequantized input: gates in the first `width` columns, and ups in the rest. It is asked row by row.
+    std::function<float(Elements row, Elements column)> value;
+    Ending ending = Ending::multiplies;
+    float limit = 0;  ///< 0 for none
+    float alpha = 1;
+    std::optional<float> up_bias;
+    std::function<float(Elements row, Elements column)> smooth;  ///< a factor of the activation; may be empty
+};
+
+std::unique_ptr<Explainer> swiglu_explainer(SwigluFormula formula);
+
+}  // namespace cubesim::quantizer
