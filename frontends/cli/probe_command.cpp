@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "frontends/cli/command.hpp"
 #include "frontends/cli/summaries.hpp"
 #include "studies/probe/probe.hpp"
@@ -30,8 +32,11 @@ void print_verdicts(const Json& check, const std::optional<Correlation>& timing)
     } else {
         fmt::print("No profile is among the results, so no time was checked.\n");
     }
-    fmt::print("{} on {}.\n", check["held"] ? "Every assumption held" : "Not every assumption was seen to hold",
-               text_of(check["soc"]));
+    const auto is_untested = [](const Json& each) { return each["verdict"] == "not modelled"; };
+    const auto untested = std::count_if(check["cases"].begin(), check["cases"].end(), is_untested);
+    fmt::print("{} on {}{}.\n", check["held"] ? "Every assumption held" : "Not every assumption was seen to hold",
+               text_of(check["soc"]),
+               untested > 0 ? fmt::format(", apart from {} that could not be tested", untested) : "");
 }
 
 Exit do_probe(const Arguments& arguments) {

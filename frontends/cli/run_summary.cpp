@@ -90,7 +90,7 @@ void print_timing(const Timing& timing, const Plan& plan, double macs) {
 void print_output(const OutputFindings& output) {
     const std::string nan = output.nan == 0 ? "" : fmt::format(", {} NaN: {}", output.nan, output.nan_origin);
     print_line("Output", "{} elements, {} saturated{}", output.elements, output.saturated, nan);
-    if (!output.caveat.empty()) print_line("", "{}", output.caveat);
+    print_line("Grade", "{}{}{}", grade_of(output.caveat), output.caveat.empty() ? "" : ": ", output.caveat);
 }
 
 void print_run(const RunResult& run) {

@@ -34,6 +34,7 @@ inline constexpr TypedField<double> epsilon{"epsilon", "X", "is added to the nor
 inline constexpr TypedField<bool> div_mode{"div_mode"};
 inline constexpr TypedField<std::int64_t> axis{"axis"};
 
+constexpr double default_epsilon = 1e-6;
 constexpr std::string_view profiler_type = "AddRmsNormQuant";
 inline constexpr AccuracyClass accuracy{"add_rms_norm_quant", 25, 20};
 

@@ -7,8 +7,6 @@
 namespace cubesim::add_rms_norm_quant {
 namespace {
 
-constexpr double default_epsilon = 1e-6;
-
 void check_norm_dtypes(const Call& call, const Soc& soc) {
     const auto require = [&](std::initializer_list<TensorSlot> slots, const std::vector<DType>& dtypes) {
         for (const TensorSlot& slot : slots) {

@@ -15,6 +15,10 @@ namespace {
 /// In the order of Variant.
 constexpr auto variant_names = std::to_array<std::string_view>({"by_expert", "batched", "plain"});
 
+/// With int32, `plain` sets up more queues and tensors. This is fitted: five published runs on 48 cores, of very
+/// different sizes, each lacked about 9 us without it.
+constexpr double int32_start_factor = 2;
+
 std::vector<TensorUse> uses_of(const Call& call, const Problem& problem) {
     std::vector<TensorUse> uses;
     const auto add = [&](const TensorSlot& slot) -> TensorUse& {
@@ -62,7 +66,8 @@ SwigluPlan::SwigluPlan(const Soc& chip, const Call& call, Problem problem, quant
                .api = "aclnnDequantSwigluQuantV2",
                .cores = tiling_.cores,
                .kernel = [setup, kernel](Count core) { return kernel(setup, core); },
-               .activations = {x, x_scale, group_list}},
+               .activations = {x, x_scale, group_list},
+               .start_factor = problem_.dequantizes() && !problem_.is_batched() ? int32_start_factor : 1},
               choices);
 }
 

@@ -115,6 +115,16 @@ ProbeCase point_case(const Soc& soc, const OpenPoint& open, std::size_t index) {
 
 }  // namespace
 
+Tensor tiled_tensor(const Shape& shape, DType dtype, const std::vector<float>& values) {
+    Tensor tensor = Tensor::allocate(shape, dtype);
+    for (Elements i = 0; i < tensor.size(); ++i) {
+        const float value = values[i % values.size()];
+        store_bits(dtype, tensor.bytes.data(), i,
+                   is_float(dtype) ? float_bits(dtype, value) : static_cast<std::int64_t>(value));
+    }
+    return tensor;
+}
+
 std::vector<ProbeCase> open_point_cases(const Soc& soc) {
     std::vector<ProbeCase> cases;
     for (const OpenPoint& open : open_points()) {

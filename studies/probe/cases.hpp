@@ -11,12 +11,15 @@
 
 namespace cubesim {
 
-/// The first word of a line of cases.txt. Version 1 of the kit has only the first two.
+/// The first word of a line of cases.txt. Version 1 of the kit has only the first two, and version 2 four.
 namespace probe_kind {
 constexpr std::string_view matmul = "values";
 constexpr std::string_view timing = "timing";
 constexpr std::string_view dynamic_quant = "dynamic_quant";
 constexpr std::string_view divisions = "divisions";
+constexpr std::string_view swiglu = "swiglu";
+constexpr std::string_view norm = "norm";
+constexpr std::string_view float_matmul = "float_matmul";
 }  // namespace probe_kind
 
 struct ProbeCase {
@@ -36,6 +39,12 @@ std::vector<ProbeCase> random_cases(const Soc& soc);
 /// The open questions of docs/quantizers.md, and on A2/A3 the table of divisions.
 std::vector<ProbeCase> quantizer_cases(const Soc& soc);
 
+/// On A2/A3: EXP, SQRT and the order of sums on the vector unit, and sums of 16-bit floats on the cube.
+std::vector<ProbeCase> float_cases(const Soc& soc);
+
+/// The values are repeated until they fill the shape.
+Tensor tiled_tensor(const Shape& shape, DType dtype, const std::vector<float>& values);
+
 /// Shapes that the published timings lack.
 std::vector<ProbeCase> timing_cases(const Soc& soc);
 
@@ -54,6 +63,7 @@ struct CaseVerdict {
     std::string assumption;
     std::optional<bool> held;  ///< nothing if the case was not run
     std::string detail;
+    bool lacks_operator = false;  ///< it was not run, since the library that the kit was built with cannot
     std::optional<std::vector<Division>> inexact_divisions;  ///< only for the table of divisions
 };
 

@@ -17,7 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// The last is written. Each version only adds kinds of cases, so one reader serves them all.
-constexpr std::array<std::string_view, 2> kit_headings{"cubesim-probe 1", "cubesim-probe 2"};
+constexpr std::array<std::string_view, 3> kit_headings{"cubesim-probe 1", "cubesim-probe 2", "cubesim-probe 3"};
 constexpr Bytes longest_case_list = 1 * mib;
 
 constexpr std::pair<std::string_view, std::string_view> kit_files[] = {
@@ -61,6 +61,7 @@ Json write_probe(const fs::path& folder, const Soc& soc) {
     std::vector<ProbeCase> cases = open_point_cases(soc);
     std::ranges::move(random_cases(soc), std::back_inserter(cases));
     std::ranges::move(quantizer_cases(soc), std::back_inserter(cases));
+    std::ranges::move(float_cases(soc), std::back_inserter(cases));
     const std::size_t value_cases = cases.size();
     std::ranges::move(timing_cases(soc), std::back_inserter(cases));
     std::string list = fmt::format("{}\n", kit_headings.back());
@@ -100,7 +101,7 @@ ProbeCheck check_probe(const fs::path& folder, Request request, const Workers& w
         const std::optional<CaseVerdict> verdict = judge_case(folder, line, request);
         if (!verdict) continue;
         document["cases"].push_back(*verdict);
-        held = held && verdict->held.value_or(false);
+        held = held && verdict->held.value_or(verdict->lacks_operator);
     }
     std::optional<Correlation> timing;
     if (const std::optional<fs::path> profile = newest_profile(folder)) {

@@ -42,17 +42,6 @@ std::vector<Question> questions() {
     };
 }
 
-/// The values are repeated until they fill the shape.
-Tensor tiled_tensor(const Shape& shape, DType dtype, const std::vector<float>& values) {
-    Tensor tensor = Tensor::allocate(shape, dtype);
-    for (Elements i = 0; i < tensor.size(); ++i) {
-        const float value = values[i % values.size()];
-        store_bits(dtype, tensor.bytes.data(), i,
-                   is_float(dtype) ? float_bits(dtype, value) : static_cast<std::int64_t>(value));
-    }
-    return tensor;
-}
-
 /// Quantize divides on the vector unit and then adds a zero point. Each quotient is scaled to where a float32's ULP is
 /// 1, and its zero point is minus the exactly rounded one, so the output is the divide's error in ULPs.
 ProbeCase division_case(std::string name) {

@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include "base/text.hpp"
+#include "kernels/toolkit/quantizer/tolerant_explainer.hpp"
 #include "studies/probe/cases.hpp"
 #include "studies/run/planning.hpp"
 #include "studies/verify/dump.hpp"
@@ -39,11 +40,34 @@ void judge_divisions(CaseVerdict& verdict, const Tensor& ours, const Tensor& dev
     verdict.inexact_divisions = std::move(inexact);
 }
 
+/// The outputs are float32 values, or integers that count their ULPs.
+void judge_ulps(CaseVerdict& verdict, const Tensor& ours, const Tensor& device, const quantizer::Allowance& allowed) {
+    Count differing = 0;
+    std::int64_t largest = 0;
+    for (Elements index = 0; index < ours.size(); ++index) {
+        const std::int64_t distance = ulp_distance(ours.dtype, ours.bits(index), device.bits(index));
+        differing += distance > 0 ? 1 : 0;
+        largest = std::max(largest, distance);
+    }
+    verdict.held = largest <= allowed.ulps;
+    verdict.detail = fmt::format("{} results differ from ours, by at most {} ULP of the {} allowed", differing, largest,
+                                 allowed.ulps);
+}
+
+void judge_silu(CaseVerdict& verdict, const Tensor& ours, const Tensor& device) {
+    judge_ulps(verdict, ours, device, quantizer::Allowance{VectorOpcode::exp, VectorOpcode::div});
+}
+
+void judge_norm(CaseVerdict& verdict, const Tensor& ours, const Tensor& device) {
+    judge_ulps(verdict, ours, device, quantizer::Allowance{VectorOpcode::sqrt, VectorOpcode::div});
+}
+
 struct KindOfCase {
     std::string_view name;
     Fields fixed;
     std::vector<std::string_view> sizes;  ///< the options that the line gives, in its order
     void (*judge)(CaseVerdict& verdict, const Tensor& ours, const Tensor& device);
+    std::string_view output = "out";  ///< empty if no operator is modelled, and the kit holds what we assume
 };
 
 std::vector<KindOfCase> kinds_of_case() {
@@ -54,6 +78,9 @@ std::vector<KindOfCase> kinds_of_case() {
          judge_bits},
         {probe_kind::dynamic_quant, {{"op", "dynamic_quant"}}, {"m", "k", "x_dtype"}, judge_bits},
         {probe_kind::divisions, {{"op", "static_quant"}, {"div_mode", "1"}}, {"m", "k", "x_dtype"}, judge_divisions},
+        {probe_kind::swiglu, {{"op", "dequant_swiglu"}}, {"m", "k", "x_dtype"}, judge_silu, "out_scale"},
+        {probe_kind::norm, {{"op", "add_rms_norm_quant"}, {"has_beta", "1"}}, {"m", "k", "x_dtype"}, judge_norm},
+        {probe_kind::float_matmul, {}, {"m", "k", "x_dtype"}, judge_bits, ""},
     };
 }
 
@@ -89,9 +116,18 @@ std::optional<CaseVerdict> judge_case(const std::filesystem::path& folder, const
     verdict.assumption = trimmed(rest);
 
     const std::filesystem::path result = folder / "results" / (verdict.name + ".bin");
-    if (!std::filesystem::exists(result)) return verdict;
-    const LoadedPlan call = stored_call(folder / "inputs", verdict.name, request);
-    kind->judge(verdict, call.compute(request.values)["out"], read_dump(*call.plan->use_of("out"), result));
+    if (!std::filesystem::exists(result)) {
+        verdict.lacks_operator = std::filesystem::exists(folder / "results" / (verdict.name + ".absent"));
+        if (verdict.lacks_operator) verdict.detail = "the library that the kit was built with lacks its operator";
+    } else if (kind->output.empty()) {
+        const TensorUse product{.shape = {fractal_rows, fractal_rows}, .dtype = DType::bfloat16};
+        kind->judge(verdict, read_dump(product, folder / "inputs" / (verdict.name + ".assumed.bin")),
+                    read_dump(product, result));
+    } else {
+        const LoadedPlan call = stored_call(folder / "inputs", verdict.name, request);
+        kind->judge(verdict, call.compute(request.values)[kind->output],
+                    read_dump(*call.plan->use_of(kind->output), result));
+    }
     return verdict;
 }
 
@@ -99,7 +135,7 @@ void to_json(Json& json, const CaseVerdict& verdict) {
     json = {{"case", verdict.name},
             {"point", verdict.name.substr(0, verdict.name.find('-'))},
             {"assumption", verdict.assumption},
-            {"verdict", "not run"}};
+            {"verdict", verdict.lacks_operator ? "not modelled" : "not run"}};
     if (verdict.held) json["verdict"] = *verdict.held ? "held" : "failed";
     if (!verdict.detail.empty()) json["detail"] = verdict.detail;
     if (!verdict.inexact_divisions) return;

@@ -13,6 +13,11 @@ struct OutputFindings {
     std::string_view caveat;  ///< why a device's bits may differ
 };
 
+/// How far results can be trusted, given why a device's bits may differ from them.
+constexpr std::string_view grade_of(std::string_view caveat) {
+    return caveat.empty() ? "device's bits" : "within a tolerance";
+}
+
 /// Of the call's first output.
 OutputFindings output_findings(const LoadedPlan& call, const Tensor& out);
 

@@ -126,6 +126,7 @@ Json plan_document(const char* command, const Plan& plan, const std::vector<std:
     document.update({{"soc", plan.soc.name},
                      {"op", plan.operator_name},
                      {"title", plan.summary().title},
+                     {"grade", grade_of(plan.value_caveat)},
                      {"problem", values_json(plan.fields())},
                      {"warnings", warnings}});
     return document;

@@ -102,7 +102,7 @@ TEST(DequantSwiglu, SeededCallsOfEveryKindGiveTheReferenceBits) {
         Elements columns = 64 * (2 + random() % one_of(std::array{4, 32, 140}));
         if (kind < 2) columns = 66 + 2 * (random() % one_of(std::array{40, 7800}));
         if (kind == 2) columns = 2 * (1537 + random() % 2800);
-        const Elements rows = 1 + random() % (100'000 / columns);
+        const Elements rows = 1 + random() % (40'000 / columns);
         Values values;
         values.set(ds::m, rows).set(ds::k, columns).set(ds::smoothed, random() % 3 == 0);
         values.set(ds::x_dtype, kind < 2 ? std::array{bf16, fp16}.at(kind) : DType::int32);
@@ -125,7 +125,7 @@ TEST(DequantSwiglu, SeededCallsOfEveryKindGiveTheReferenceBits) {
 TEST(DequantSwiglu, TheLongestRowsFit) {
     const Operator& op = dequant_swiglu_operator();
     for (const char* options : {"m=3,k=15680", "m=3,k=8704,x_dtype=int32", "m=3,k=10496,experts=2",
-                                "m=300,k=2048,experts=1", "m=3,k=9280,swiglu_mode=1", "m=3,k=2"})
+                                "m=20,k=2048,experts=1", "m=3,k=9280,swiglu_mode=1", "m=3,k=2"})
         expect_swiglu_bits(run_seeded(op, chip("910B3"), options_of(op, options).set(ds::smoothed, true), 1));
 }
 

@@ -1,17 +1,17 @@
-"""Tensors that torch has saved: single `.pt` files, and the folders that msprobe dumps."""
+"""Checks the calls in a folder that msprobe has dumped."""
 
 import itertools
-import pickle
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cubesim import _core
+from cubesim import dump_fused
 from cubesim._core import DeviceOptions
 from cubesim.dtypes import dtype_name
-from cubesim.dump_folders import DumpedCall, DumpFolder, dump_folders
+from cubesim.dump_arguments import Arguments
+from cubesim.dump_folders import DumpFolder, dump_folders
 from cubesim.dump_weights import CheckpointWeights
 from cubesim.errors import CubesimWarning, InputError
 from cubesim.extras import require_extra
@@ -23,63 +23,6 @@ from cubesim.verification import best_of, output_dtypes_of, verify
 
 MATMUL_WEIGHT = ("input.1", "kwargs.x2")
 GROUPED_WEIGHT = ("input.1.0", "kwargs.weight.0")
-
-
-def load_pt(path: Path) -> Any:
-    """Only tensors are unpickled, so a file from elsewhere cannot run code."""
-    require_extra("torch", "torch", f"reading {path.name}")
-    import torch
-
-    _core.require_no_lfs_pointer(path)
-    try:
-        if path.stat().st_size == 0:
-            raise EOFError("the file is empty")
-        tensor = torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError:
-        raise InputError(
-            f"{path}: it is not a plain tensor; on the device, save it with torch.save(x.cpu(), ...)"
-        ) from None
-    except (OSError, EOFError, RuntimeError, KeyError, IndexError, ValueError) as error:
-        raise InputError(f"{path}: it is damaged, or torch.save did not write it ({error!r})") from None
-    if not isinstance(tensor, torch.Tensor):
-        raise InputError(f"{path}: it holds a {type(tensor).__name__}, and not one tensor")
-    return tensor
-
-
-@dataclass
-class Arguments:
-    """The tensors of a dumped call. Each may have been passed by position or by name, and so has several roles."""
-
-    call: DumpedCall
-    checkpoint: CheckpointWeights | None
-
-    def has(self, *roles: str) -> bool:
-        return any(role in self.call.files for role in roles)
-
-    def tensor(self, *roles: str) -> Any:
-        return next((load_pt(self.call.files[role]) for role in roles if self.has(role)), None)
-
-    def required(self, *roles: str) -> Any:
-        if not self.has(*roles):
-            raise InputError(f"the dump has no {self.call.name}.{roles[0]}.pt")
-        return self.tensor(*roles)
-
-    def require_listed(self) -> None:
-        """An optional tensor that did not arrive must not be taken for one that was not passed."""
-        if not self.call.files:
-            raise InputError("dump.json lists it, but its tensors are absent")
-        weight = {"npu_quant_matmul": MATMUL_WEIGHT, "npu_grouped_matmul": GROUPED_WEIGHT}.get(self.call.operator, ())
-        if absent := [f"{self.call.name}.{role}.pt" for role in self.call.absent_roles() if role not in weight]:
-            raise InputError(f"dump.json lists tensors that are absent: {', '.join(absent)}")
-
-    def weights_for(self, scale: Any, k: int) -> Iterator[Any]:
-        """The (k, n) weights of the checkpoint that may be the one that the dump lacks."""
-        if self.checkpoint is None:
-            raise InputError(
-                "the dump has no weight for it, and msprobe 26.1 and later saves none that is NZ: name the model's "
-                "folder with --checkpoint"
-            )
-        return (weight.T.contiguous() for weight in self.checkpoint.candidates(scale, k))
 
 
 def verify_quant_matmul(call: Arguments, options: Mapping[str, Any]) -> Verification:
@@ -111,8 +54,6 @@ def both_orders(weight: Any) -> list[Any]:
 
 def verify_grouped_matmul(call: Arguments, options: Mapping[str, Any]) -> Verification:
     """msprobe numbers the tensors of a list. The weight's format and order change nothing in this operator's bits."""
-    import torch
-
     expected = call.required("output.0", "output.0.0")
     tensors = {
         "x1": call.required("input.0.0", "kwargs.x.0"),
@@ -129,8 +70,7 @@ def verify_grouped_matmul(call: Arguments, options: Mapping[str, Any]) -> Verifi
     elif tensors["x2_scale"] is None:
         raise InputError("msprobe 26.1 and later saves no NZ weight, and without scales none is found in a checkpoint")
     else:
-        experts = [call.weights_for(scale, tensors["x1"].shape[-1]) for scale in tensors["x2_scale"]]
-        weights = map(torch.stack, zip(*experts, strict=False))
+        weights = call.experts_for(tensors["x2_scale"], tensors["x1"].shape[-1])
     recorded = call.call.scalar(None, "group_list_type")
     list_types = [recorded or 0] if call.call.record else [2] if tensors["group_list"].ndim == 2 else [0, 1]
     readings: Iterator[dict[str, Any]] = (
@@ -171,6 +111,7 @@ VERIFIERS = {
     "npu_grouped_matmul": verify_grouped_matmul,
     "npu_dynamic_quant": verify_dynamic_quant,
     "npu_quantize": verify_quantize,
+    **dump_fused.VERIFIERS,
 }
 
 
@@ -194,7 +135,7 @@ def check_call(arguments: Arguments, options: Mapping[str, Any]) -> tuple[Docume
             found = VERIFIERS[arguments.call.operator](arguments, options)
     except InputError as error:
         return {"match": False, "error": str(error)}, None
-    kept = ("title", "match", "elements", "mismatches", "max_ulp", "cause", "warnings")
+    kept = ("title", "grade", "match", "elements", "mismatches", "accepted", "max_ulp", "cause", "warnings")
     return {key: found.document[key] for key in kept}, found
 
 

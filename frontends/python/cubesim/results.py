@@ -123,11 +123,13 @@ class TuningRange(Result):
 
 @dataclass(frozen=True)
 class Verification(Result):
-    """True if the dump matches."""
+    """True if the dump matches. `accepted` counts the outputs that differ from ours as a device's rightly may."""
 
     match: bool
+    grade: str
     elements: int
     mismatches: int
+    accepted: int
     max_ulp: int
     cause: str | None
     explanation: str | None

@@ -15,7 +15,8 @@ import numpy as np
 
 from cubesim import _core
 from cubesim.commands import COMPARISON_FAILED, exit_status, parse_options
-from cubesim.dumps import DumpVerification, load_pt, verify_dump
+from cubesim.dump_arguments import load_pt
+from cubesim.dumps import DumpVerification, verify_dump
 from cubesim.errors import InputError
 from cubesim.tensors import to_numpy
 

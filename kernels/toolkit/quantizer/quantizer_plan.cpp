@@ -13,13 +13,14 @@ namespace {
 constexpr Elements min_shared_elements = 256 * kib;
 
 Region region_of(const TensorUse& use, bool is_activation) {
-    const Activations tensor{use.shape, use.dtype};
+    Activations tensor{use.shape, use.dtype};
+    if (use.used_rows) tensor.shape.front() = *use.used_rows;
     const Role input_role = is_activation ? Role::activation : Role::weight;
     return {.name = std::string(use.slot.api_name),
             .role = use.slot.is_output() ? Role::output : input_role,
             .shape = {1, tensor.rows(), tensor.columns() * size_of(use.dtype)},
             .dtype = use.dtype,
-            .dimensions = use.shape};
+            .dimensions = tensor.shape};
 }
 
 }  // namespace
@@ -64,7 +65,8 @@ Program QuantizerPlan::program() const {
     for (const TensorUse& use : uses)
         program.regions.push_back(region_of(use, std::ranges::count(grid_.activations, use.slot.name) > 0));
     if (is_empty()) return program;
-    const ScalarWork start_up{static_cast<Count>(soc.quantizer_start_instructions), ScalarWork::Kind::start_up};
+    const ScalarWork start_up{static_cast<Count>(soc.quantizer_start_instructions * grid_.start_factor),
+                              ScalarWork::Kind::start_up};
     program.launches.push_back({.name = std::string(grid_.profiler_type),
                                 .groups = grid_.cores,
                                 .members = {core_with_vector_unit(soc)},

@@ -20,6 +20,7 @@ public:
         Count cores = 0;
         std::function<std::unique_ptr<CoreKernel>(Count core)> kernel;  ///< may outlive the plan
         std::vector<std::string_view> activations{x};  ///< the inputs that earlier launches have just written
+        double start_factor = 1;                       ///< of its start-up code, against that of the quantizers
     };
 
     Program program() const final;

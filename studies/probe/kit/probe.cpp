@@ -16,6 +16,20 @@
 #include "aclnnop/aclnn_quant_matmul_weight_nz.h"
 #include "aclnnop/aclnn_quantize.h"
 
+// An older CANN lacks the first two, and cubesim's own libraries the last. Their cases are then marked as absent.
+#if __has_include("aclnnop/aclnn_dequant_swiglu_quant.h")
+#include "aclnnop/aclnn_dequant_swiglu_quant.h"
+#define HAS_SWIGLU
+#endif
+#if __has_include("aclnnop/aclnn_add_rms_norm_quant_v2.h")
+#include "aclnnop/aclnn_add_rms_norm_quant_v2.h"
+#define HAS_NORM
+#endif
+#if __has_include("aclnnop/aclnn_matmul.h")
+#include "aclnnop/aclnn_matmul.h"
+#define HAS_FLOAT_MATMUL
+#endif
+
 namespace {
 
 using Shape = std::vector<int64_t>;
@@ -149,6 +163,70 @@ std::string run_quantizer(const Case& c, aclrtStream stream) {
     return y.download();
 }
 
+#ifdef HAS_SWIGLU
+std::string run_swiglu(const Case& c, aclrtStream stream) {
+    const DeviceTensor x({c.m, c.k}, {c.m, c.k}, c.x_type, c.input("x"));
+    const DeviceTensor y({c.m, c.k / 2}, {c.m, c.k / 2}, "int8", "");
+    const DeviceTensor scale({c.m}, {c.m}, "float32", "");
+    char mode[] = "dynamic";
+    Planned plan;
+    check(aclnnDequantSwigluQuantGetWorkspaceSize(x.tensor, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr, true,
+                                                  mode, y.tensor, scale.tensor, &plan.size, &plan.executor),
+          "aclnnDequantSwigluQuantGetWorkspaceSize");
+    plan.launch(aclnnDequantSwigluQuant, stream);
+    return scale.download();
+}
+#endif
+
+#ifdef HAS_NORM
+std::string run_norm(const Case& c, aclrtStream stream) {
+    const Shape matrix{c.m, c.k}, row{c.k};
+    const DeviceTensor x(matrix, matrix, c.x_type, c.input("x")),
+        residual(matrix, matrix, c.x_type, c.input("residual"));
+    const DeviceTensor gamma(row, row, c.x_type, c.input("gamma")), beta(row, row, c.x_type, c.input("beta"));
+    const DeviceTensor scale(row, row, c.x_type, c.input("scale")), offset(row, row, c.x_type, c.input("offset"));
+    const DeviceTensor y(matrix, matrix, "int8", ""), unused(matrix, matrix, "int8", ""),
+        sum(matrix, matrix, c.x_type, "");
+    Planned plan;
+    check(aclnnAddRmsNormQuantV2GetWorkspaceSize(x.tensor, residual.tensor, gamma.tensor, scale.tensor, nullptr,
+                                                 offset.tensor, nullptr, beta.tensor, -1, 1e-6, true, y.tensor,
+                                                 unused.tensor, sum.tensor, nullptr, &plan.size, &plan.executor),
+          "aclnnAddRmsNormQuantV2GetWorkspaceSize");
+    plan.launch(aclnnAddRmsNormQuantV2, stream);
+    return y.download();
+}
+#endif
+
+#ifdef HAS_FLOAT_MATMUL
+std::string run_float_matmul(const Case& c, aclrtStream stream) {
+    const DeviceTensor x1({c.m, c.k}, {c.m, c.k}, c.x_type, c.input("x1"));
+    const DeviceTensor x2({c.k, c.m}, {c.k, c.m}, c.x_type, c.input("x2"));
+    const DeviceTensor out({c.m, c.m}, {c.m, c.m}, c.x_type, "");
+    const int8_t keep_dtype = 0;
+    Planned plan;
+    check(aclnnMatmulGetWorkspaceSize(x1.tensor, x2.tensor, out.tensor, keep_dtype, &plan.size, &plan.executor),
+          "aclnnMatmulGetWorkspaceSize");
+    plan.launch(aclnnMatmul, stream);
+    return out.download();
+}
+#endif
+
+/// Empty if the library lacks the operator.
+std::string run_case(const Case& c, int launches, aclrtStream stream) {
+    if (c.is_matmul()) return run_matmul(c, launches, stream);
+    if (c.kind == "dynamic_quant" || c.kind == "divisions") return run_quantizer(c, stream);
+#ifdef HAS_SWIGLU
+    if (c.kind == "swiglu") return run_swiglu(c, stream);
+#endif
+#ifdef HAS_NORM
+    if (c.kind == "norm") return run_norm(c, stream);
+#endif
+#ifdef HAS_FLOAT_MATMUL
+    if (c.kind == "float_matmul") return run_float_matmul(c, stream);
+#endif
+    return "";
+}
+
 void run_all(bool timed, int launches) {
     std::ifstream list("cases.txt");
     std::string heading;
@@ -162,8 +240,8 @@ void run_all(bool timed, int launches) {
     for (Case c; read_case(list, c);) {
         try {
             if (c.is_timed() != timed) continue;
-            const std::string output = c.is_matmul() ? run_matmul(c, launches, stream) : run_quantizer(c, stream);
-            if (!timed) write_file("results/" + c.name + ".bin", output);
+            const std::string output = run_case(c, launches, stream);
+            if (!timed) write_file("results/" + c.name + (output.empty() ? ".absent" : ".bin"), output);
         } catch (const std::exception& error) {  // a refusal is a finding too, and the other cases still count
             std::fprintf(stderr, "%s: %s\n", c.name.c_str(), error.what());
         }

@@ -1,5 +1,6 @@
 """`torch.ops.npu`: the modelled operators under torch_npu's schemas, with fake kernels for tracing."""
 
+import functools
 import inspect
 import json
 import warnings
@@ -16,8 +17,12 @@ from cubesim.torch_npu import device
 
 Function = Callable[..., Any]
 
-LIBRARY = torch.library.Library("npu", "FRAGMENT")  # type: ignore[no-untyped-call]
 REGISTRATIONS: list[str] = []
+
+
+@functools.cache
+def library_of(namespace: str) -> Any:
+    return torch.library.Library(namespace, "FRAGMENT")  # type: ignore[no-untyped-call]
 
 
 def schema_type(annotation: Any) -> str:
@@ -40,21 +45,25 @@ def schema_of(operator: Function) -> str:
             parts.append(
                 f"{schema_type(each.annotation)} {each.name}" + ("" if default is each.empty else f"={default}")
             )
-    return f"{operator.__name__}({', '.join(parts)}) -> {schema_type(signature.return_annotation)}"
+    return f"({', '.join(parts)}) -> {schema_type(signature.return_annotation)}"
 
 
-def register(operator: Function, kernel: Function, fake: Function) -> None:
-    name = operator.__name__
-    LIBRARY.define(schema_of(operator))  # type: ignore[no-untyped-call]
-    LIBRARY.impl(name, kernel, "CPU")  # type: ignore[no-untyped-call]
-    LIBRARY.impl(name, torch.library.fallthrough_kernel, "Autograd")  # type: ignore[no-untyped-call]
-    torch.library.register_fake(f"npu::{name}", fake, lib=LIBRARY)
-    REGISTRATIONS.append(name)
+def register(operator: Function, kernel: Function, fake: Function, qualified_name: str | None = None) -> None:
+    namespace, name = (qualified_name or f"npu::{operator.__name__}").split("::")
+    library = library_of(namespace)
+    library.define(name + schema_of(operator))
+    library.impl(name, kernel, "CPU")
+    library.impl(name, torch.library.fallthrough_kernel, "Autograd")
+    torch.library.register_fake(f"{namespace}::{name}", fake, lib=library)
+    if namespace == "npu":
+        REGISTRATIONS.append(name)
 
 
-def fake_of(operator: Function) -> Callable[[Function], None]:
+def fake_of(operator: Function, qualified_name: str | None = None) -> Callable[[Function], None]:
     """Registers the operator, on the chosen chip. The decorated function makes its outputs, without values."""
-    return lambda fake: register(operator, lambda *given, **named: operator(*given, **named, **device.options), fake)
+    return lambda fake: register(
+        operator, lambda *given, **named: operator(*given, **named, **device.options), fake, qualified_name
+    )
 
 
 @fake_of(operators.npu_quant_matmul)

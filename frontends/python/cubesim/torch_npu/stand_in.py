@@ -12,7 +12,7 @@ from cubesim.dtypes import NPU_TYPES
 from cubesim.errors import NotModelledError
 from cubesim.tensors import FORMAT_FRACTAL_NZ, FORMAT_NCHW, FORMAT_ND
 from cubesim.torch_npu import device as npu
-from cubesim.torch_npu import library, placement
+from cubesim.torch_npu import library, norms, placement  # noqa: F401 (each family registers its operators)
 
 __version__ = f"{torch.__version__.partition('+')[0]}+cubesim{_core.version}"
 

@@ -1,0 +1,74 @@
+"""DequantSwigluQuant and AddRmsNormQuant under the frameworks' own names, and in msprobe's folders."""
+
+import json
+from pathlib import Path
+
+import pytest
+import torch
+
+import cubesim as package
+
+
+def shared_expert(device="cpu"):
+    """The call of vllm-ascend 0.23.0."""
+    torch.manual_seed(0)
+    tensors = {
+        "x": torch.randint(-40_000, 40_000, (5, 256), dtype=torch.int32),
+        "weight_scale": torch.rand(256) / 10_000,
+        "activation_scale": torch.rand(5) + 0.5,
+        "group_index": torch.tensor([5]),
+    }
+    attributes = {"activate_left": True, "quant_mode": 1, "swiglu_mode": 1, "clamp_limit": 1.5}
+    return {name: tensor.to(device) for name, tensor in tensors.items()} | attributes
+
+
+def norm_arguments(device="cpu"):
+    torch.manual_seed(0)
+    floats = (torch.randn(2, 3, 128) / 300, torch.randn(2, 3, 128) / 300, torch.rand(128), torch.full((128,), 0.02))
+    return [each.bfloat16().to(device) for each in (*floats, torch.zeros(128))]
+
+
+def test_the_operators_have_their_frameworks_names_and_fake_kernels(torch_npu):
+    call = shared_expert("npu")
+    y, scale = torch.ops._C_ascend.npu_dequant_swiglu_quant(**call)
+    gate, up = (call["x"] * call["weight_scale"] * call["activation_scale"][:, None]).cpu().chunk(2, -1)
+    act = torch.nn.functional.silu(gate.clamp(max=1.5)) * up.clamp(-1.5, 1.5)
+    assert ((y * scale[:, None]).cpu() - act).abs().max() <= scale.cpu().max() * 0.501
+    with pytest.raises(package.NotModelledError):
+        torch_npu.npu_dequant_swiglu_quant(**call)
+
+    values, _, total = torch_npu.npu_add_rms_norm_quant(*norm_arguments("npu"), epsilon=1e-5)
+    x1, x2, gamma, step, _ = norm_arguments()
+    assert torch.equal(total.cpu(), x1 + x2)
+    normed = torch.nn.functional.rms_norm((x1 + x2).float(), (128,), gamma.float(), 1e-5)
+    assert (values.cpu() - (normed / step).clamp(-128, 127)).abs().max() <= 0.501
+
+    fakes = torch.ops._C_ascend.npu_dequant_swiglu_quant(**shared_expert("meta"))
+    fakes += torch_npu.npu_add_rms_norm_quant(*norm_arguments("meta"))
+    real = (y, scale, values, values, total)
+    assert [(each.shape, each.dtype) for each in fakes] == [(each.shape, each.dtype) for each in real]
+
+
+def dump_call(name, arguments, keywords, outputs):
+    """Saves the tensors as msprobe does, and returns the call's entry in dump.json."""
+    Path("dump").mkdir(exist_ok=True)
+    for part, items in (("input", enumerate(arguments)), ("kwargs", keywords.items()), ("output", enumerate(outputs))):
+        for key, item in items:
+            if torch.is_tensor(item):
+                torch.save(item, f"dump/{name}.0.forward.{part}.{key}.pt")
+    scalars = {key: {"value": item} for key, item in keywords.items() if not torch.is_tensor(item)}
+    return {f"{name}.0.forward": {"input_kwargs": scalars}}
+
+
+def test_a_dump_is_checked_with_its_recorded_attributes_and_within_the_tolerance():
+    y, scale = package.ascend_dequant_swiglu_quant(**shared_expert())
+    nearly = (scale.view(torch.int32) + 3).view(torch.float32)
+    index = dump_call("Torch._C_ascend.npu_dequant_swiglu_quant", [], shared_expert(), (y, nearly))
+    outputs = package.npu_add_rms_norm_quant(*norm_arguments(), epsilon=1e-5)
+    index |= dump_call("NPU.npu_add_rms_norm_quant", norm_arguments(), {"epsilon": 1e-5}, outputs)
+    assert [row["match"] for row in package.verify_dump("dump").calls] == [True, False]  # the limit is not known
+
+    Path("dump/dump.json").write_text(json.dumps({"data": index}))
+    found = package.verify_dump("dump")
+    assert found.match
+    assert [(row["grade"], row["accepted"]) for row in found.calls] == [("within a tolerance", each) for each in (5, 0)]
