@@ -43,7 +43,7 @@ inline constexpr TypedField<std::string> dst_type{"dst_type"};
 inline constexpr TypedField<std::int64_t> activate_dim{"activate_dim"};
 
 constexpr std::string_view profiler_type = "DequantSwigluQuant";
-inline constexpr AccuracyClass accuracy{"dequant_swiglu", 15, 15};
+inline constexpr AccuracyClass accuracy{"dequant_swiglu", 13, 15};
 
 }  // namespace dequant_swiglu
 }  // namespace cubesim

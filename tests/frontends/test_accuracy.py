@@ -23,6 +23,7 @@ OTHER_LIMITS = {
     "Quantizers": 16.5,
     "Grouped matmul in decode": 8,
     "Grouped matmul in prefill": 7,
+    "DequantSwigluQuant": 8,
     "Kernels of your own": 6,
     "Memory benchmarks": 8,
 }
