@@ -60,9 +60,7 @@ void reset_event(const Stream& stream, Handle event) {
 void stream_waits_for_event(Stream& stream, Handle event) {
     const Event& awaited = *runtime().events.at(event, "event");
     require_sync_flag(awaited);
-    if (!awaited.recorded) return;
-    runtime().order.stream_waits(stream.id, awaited.recorded->frontier);
-    stream.time = runtime().clock.later_of(stream.time, awaited.recorded->time);
+    if (awaited.recorded) runtime().stream_waits(stream, *awaited.recorded);
 }
 
 bool wait_for_event(Handle event) {

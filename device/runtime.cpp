@@ -149,6 +149,11 @@ void Runtime::enqueue(Stream& stream, std::span<const MemoryUse> uses) {
     stream.time = clock.later_of(stream.time, thread_time());
 }
 
+void Runtime::stream_waits(Stream& stream, const StreamMark& mark) {
+    order.stream_waits(stream.id, mark.frontier);
+    stream.time = clock.later_of(stream.time, mark.time);
+}
+
 void Runtime::launch_from_host(Session& launcher, const std::shared_ptr<PlannedCall>& call, const Tensors& tensors,
                                History& history) {
     end_of_host_launches = launcher.launch(call, tensors, history, clock, end_of_host_launches, 0);

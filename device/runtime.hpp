@@ -68,6 +68,7 @@ public:
     /// Adds a task of the current call, which starts after the thread's last wait.
     void enqueue(Stream& stream, std::span<const MemoryUse> uses);
     StreamMark end_of(const Stream& stream) const { return {order.end_of(stream.id), stream.time}; }
+    void stream_waits(Stream& stream, const StreamMark& mark);
     /// Gives its time to a launch on the host's own memory, which has ended when its call returns.
     void launch_from_host(Session& launcher, const std::shared_ptr<PlannedCall>& call, const Tensors& tensors,
                           History& history);

@@ -85,6 +85,8 @@ void append_row(const std::filesystem::path& file, std::string_view row) {
 
 }  // namespace
 
+std::optional<ProfileRows>& collected_profile() { return immortal<std::optional<ProfileRows>>(); }
+
 TimingOptions PlannedCall::options_with(Warmth warmth) const {
     TimingOptions chosen = options;
     chosen.warm_weights = warmth.weights;
@@ -143,7 +145,7 @@ Instant Session::launch(const std::shared_ptr<PlannedCall>& call, const Tensors&
     if (settings.chose_warm_code) warmth.code = settings.timing.warm_code;
     if (is_first && traces_) trace(*call->plan, call->options_with(warmth));
     Instant end = clock.after(start, [call, warmth] { return call->timing(warmth).total_us(); }, call->bytes);
-    if (profile_) {
+    if (profile_ || collected_profile()) {
         clock.microseconds_between(start, end);  // so that the clock does not skip it: the next row starts there
         add_profile_row(*call, warmth, stream, clock.microseconds_between({}, start));
     }
@@ -176,9 +178,14 @@ void Session::trace(const Plan& plan, const TimingOptions& options) {
 void Session::add_profile_row(PlannedCall& call, Warmth warmth, Count stream, double start_us) const {
     const Timing& timing = call.timing(warmth);
     const LaunchDescription description = call.plan->launch_description();
+    const auto row_at = [&](Count task) {
+        return profile_row({soc(), description, timing, call.options.static_graph, warmth.weights, warmth.code, task,
+                            stream, start_us});
+    };
+    if (std::optional<ProfileRows>& collected = collected_profile()) collected->text += row_at(collected->count++);
+    if (!profile_) return;
     profile_->add([&](Count rows) {
-        const std::string row = profile_row({soc(), description, timing, call.options.static_graph, warmth.weights,
-                                             warmth.code, rows, stream, start_us});
+        const std::string row = row_at(rows);
         std::error_code not_a_file;
         const bool was_emptied = std::filesystem::file_size(settings.profile, not_a_file) == 0;
         if (rows == 0 || was_emptied || !std::filesystem::exists(settings.profile))

@@ -28,6 +28,14 @@ struct PlannedCall {
     const Timing& timing(Warmth warmth);
 };
 
+struct ProfileRows {
+    std::string text;
+    Count count = 0;
+};
+
+/// While it has a value, every launch of the process adds its row to it. Needs the RuntimeLock.
+std::optional<ProfileRows>& collected_profile();
+
 /// Its const members may be called outside a RuntimeLock.
 class Session {
 public:

@@ -28,12 +28,13 @@ std::optional<StreamRace> WorkOrder::find_race(std::optional<StreamId> stream, c
         const Touch* const write = unfinished(queue.last_write);
         const Touch* const touch = write == nullptr && use.writes ? unfinished(queue.last_read) : write;
         if (touch == nullptr) continue;
-        return StreamRace{
-            other, fmt::format("{} is memory that {} may still be {} as its {} on {} stream: {}", use.name, touch->call,
-                               write != nullptr ? "writing" : "reading", touch->name, stream ? "another" : "a",
-                               stream ? "order the streams with aclrtRecordEvent and aclrtStreamWaitEvent, or call "
-                                        "aclrtSynchronizeStream on that one first"
-                                      : "call aclrtSynchronizeStream on that stream first")};
+        const std::string conflict =
+            fmt::format("{} is memory that {} may still be {} as its {} on {} stream", use.name, touch->call,
+                        write != nullptr ? "writing" : "reading", touch->name, stream ? "another" : "a");
+        return StreamRace{other, conflict,
+                          conflict + (stream ? ": order the streams with aclrtRecordEvent and aclrtStreamWaitEvent, or "
+                                               "call aclrtSynchronizeStream on that one first"
+                                             : ": call aclrtSynchronizeStream on that stream first")};
     }
     return std::nullopt;
 }

@@ -27,7 +27,8 @@ struct MemoryUse {
 
 struct StreamRace {
     StreamId stream;  ///< of the earlier task
-    std::string message;
+    std::string conflict;
+    std::string message;  ///< the conflict, and its cure in C
 };
 
 class WorkOrder {

@@ -30,9 +30,8 @@ void Allocation::require_room(Pointer address, Bytes bytes, std::string_view nam
     if (!std::exchange(overrun_reported, true)) runtime().session->warn(overrun);
 }
 
-void* Heap::allocate(std::optional<DeviceId> device, std::size_t size, Bytes padding) {
+void* Heap::allocate(std::optional<DeviceId> device, std::size_t size, Bytes padding, Bytes capacity) {
     if (size == 0) throw DeviceError(status::bad_argument, "size must not be 0");
-    const Bytes capacity = runtime().session->soc().memory_bytes;
     const Bytes in_use = device ? bytes_in_use(*device) : 0;
     if (std::cmp_greater(size, capacity - in_use)) {
         throw DeviceError(status::out_of_memory, "{} bytes were asked for, and {} of {} are in use", size, in_use,

@@ -36,11 +36,14 @@ struct Allocation {
 class Heap {
 public:
     /// `padding` is added to what the API guarantees. Throws InputError.
-    void* allocate(std::optional<DeviceId> device, std::size_t size, Bytes padding);
+    void* allocate(std::optional<DeviceId> device, std::size_t size, Bytes padding, Bytes capacity);
     void release(const Allocation& allocation);
 
     /// Null for ordinary host memory. Throws InputError for memory that has been freed.
     Allocation* find(const void* pointer, std::string_view name);
+
+    /// For device memory that a framework keeps itself. `change` may be negative. Returns what is then in use.
+    Bytes count_in_use(DeviceId device, Bytes change) { return in_use_[device] += change; }
 
     std::vector<const Allocation*> allocations_on(DeviceId device) const;
     Bytes bytes_in_use(DeviceId device) const { return in_use_.contains(device) ? in_use_.at(device) : 0; }

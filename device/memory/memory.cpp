@@ -51,7 +51,7 @@ void write_to(const CopyEnd& dst, const Stream* stream, const std::function<void
     if (stream == nullptr || !dst.is_pinned()) return write(dst.bytes());
     std::vector<std::byte> arriving(dst.bytes().size());
     write(arriving);
-    runtime().pinned_copies.deliver_later(*dst.allocation, dst.range.lower(), std::move(arriving),
+    runtime().pinned_copies.deliver_later(dst.allocation, dst.range.lower(), std::move(arriving),
                                           runtime().order.end_of(stream->id));
 }
 
@@ -59,7 +59,7 @@ void write_to(const CopyEnd& dst, const Stream* stream, const std::function<void
 
 void* allocate_memory(Side side, std::size_t size, Bytes padding) {
     const auto device = side == Side::device ? std::optional(runtime().context().device) : std::nullopt;
-    return runtime().heap.allocate(device, size, padding);
+    return runtime().heap.allocate(device, size, padding, runtime().session->soc().memory_bytes);
 }
 
 void free_memory(Side side, void* pointer, std::string_view name) {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
 #include "device/memory/contents.hpp"
 
 namespace cubesim::device {
@@ -34,10 +33,10 @@ void PinnedCopies::expect_unchanged(const Range& source, Frontier done) {
     copies_[source.upper()] = {source, std::move(done), digest_at(source)};
 }
 
-void PinnedCopies::deliver_later(const Allocation& allocation, Pointer target, std::vector<std::byte> bytes,
+void PinnedCopies::deliver_later(const Allocation* allocation, Pointer target, std::vector<std::byte> bytes,
                                  Frontier done) {
     const Range range = range_at(target, std::ssize(bytes));
-    const Range pages = pages_within(range, allocation);
+    const Range pages = allocation != nullptr ? pages_within(range, *allocation) : Range();
     copies_[range.upper()] = {range, std::move(done), std::nullopt, std::move(bytes), pages};
     protect_pages(pages, PROT_NONE,
                   "the host touched the dst of an aclrtMemcpyAsync or aclrtMemsetAsync that it has not waited for: "
@@ -71,7 +70,7 @@ void PinnedCopies::end_copies(const std::vector<Pointer>& ends) {
         if (copy.source_digest && *copy.source_digest != digest_at(copy.range)) source_changed = true;
     }
     if (source_changed) {
-        throw InputError(
+        throw ChangedSource(
             "the host changed the src of an aclrtMemcpyAsync that it had not waited for: call "
             "aclrtSynchronizeStream or aclrtSynchronizeEvent before the buffer is used again");
     }

@@ -6,19 +6,25 @@
 #include <map>
 #include <vector>
 
+#include "base/error.hpp"
 #include "device/memory/heap.hpp"
 #include "device/work_order.hpp"
 
 namespace cubesim::device {
 
+struct ChangedSource : InputError {
+    using InputError::InputError;
+};
+
 class PinnedCopies {
 public:
     /// `done` is the point at which the copy has ended. The range must have been settled.
     void expect_unchanged(const Range& source, Frontier done);
-    void deliver_later(const Allocation& allocation, Pointer target, std::vector<std::byte> bytes, Frontier done);
+    /// Without the target's allocation no page is closed, and the host reads the old bytes.
+    void deliver_later(const Allocation* allocation, Pointer target, std::vector<std::byte> bytes, Frontier done);
 
-    /// These end the copies that overlap a range, or that the host has waited for. They throw InputError, once all have
-    /// ended, if a source had changed.
+    /// These end the copies that overlap a range, or that the host has waited for. They throw ChangedSource, once all
+    /// have ended, if a source had changed.
     void settle(const Range& range);
     void settle_awaited(const WorkOrder& order);
 

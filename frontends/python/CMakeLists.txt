@@ -13,7 +13,7 @@ if(NOT SKBUILD AND NOT nanobind_ROOT)
 endif()
 
 find_package(nanobind CONFIG REQUIRED)
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS binding/*.cpp)
 set(unity ${CMAKE_UNITY_BUILD})
 set(CMAKE_UNITY_BUILD OFF)  # nanobind's own sources do not allow it
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
@@ -41,7 +41,8 @@ endif()
 
 # In the build folder, python/ is the package with links to its sources, and bin/ has its commands.
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/python/cubesim")
-file(GLOB_RECURSE modules RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS cubesim/*.py)
+file(GLOB_RECURSE modules RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS
+     cubesim/*.py cubesim/*.[ch]pp cubesim/*.txt cubesim/METADATA cubesim/npu-smi)
 foreach(path IN LISTS modules)
   cmake_path(GET path PARENT_PATH folder)
   file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/python/${folder}")

@@ -107,16 +107,15 @@ for _ in range(100): exec(LAUNCH)
 def test_a_child_forked_while_another_thread_reads_the_clock_can_launch(m):
     done = python(f"""
 import cubesim, numpy, signal, threading, time
-from cubesim.torch_npu.device import Event
+from cubesim._core import milliseconds_between, now
 signal.alarm(60)
 def benchmark():
     for rows in range(1, 10**6):
-        start, end = Event(True), Event(True)
-        start.record()
+        start = now()
         cubesim.npu_dynamic_quant(numpy.ones(({m} // 4 + rows % 500, 8), "f2"), threads=1)
-        end.record()
+        end = now()
         timing.set()
-        start.elapsed_time(end)
+        milliseconds_between(start, end)
 timing = threading.Event()
 threading.Thread(target=benchmark, daemon=True).start()
 timing.wait()
@@ -131,11 +130,11 @@ os._exit(0)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("event", ["", "event = Event(True); event.record()"])
+@pytest.mark.parametrize("event", ["", "start = now()"])
 def test_memory_levels_off_when_the_routing_changes_at_every_call(event):
     done = python(f"""
 import cubesim, numpy as np, resource
-from cubesim.torch_npu.device import Event
+from cubesim._core import now
 {event}
 random, x, weight = np.random.default_rng(0), np.ones((2, 32), "i1"), np.ones((1024, 32, 32), "i1")
 for _ in range(2):

@@ -118,7 +118,8 @@ def test_the_pytorch_workflow_runs_on_an_install(venv):
         "def test_layer():\n"
         "    x, scale = torch_npu.npu_dynamic_quant(torch.full((4, 64), 127.0).half().npu())\n"
         "    weight = torch_npu.npu_format_cast(torch.ones(64, 32, dtype=torch.int8).npu(), 29)\n"
-        "    y = torch_npu.npu_quant_matmul(x, weight, torch.ones(32), pertoken_scale=scale, output_dtype=torch.half)\n"
+        "    ones = torch.ones(32).npu()\n"
+        "    y = torch_npu.npu_quant_matmul(x, weight, ones, pertoken_scale=scale, output_dtype=torch.half)\n"
         "    assert (y == 64 * 127).all()\n"
     )
     # torch is a long download, so it is borrowed from the environment that runs this test.

@@ -6,6 +6,7 @@ import pytest
 from product import ROOT
 
 ENGINE = ["base", "model", "traces", "sim", "kernels", "device", "studies"]
+TORCH_BACKEND = ROOT / "frontends/python/cubesim/torch_npu/backend"
 MAY_USE = {
     "base": [],
     "model": ["base"],
@@ -23,11 +24,16 @@ MAY_USE = {
 @pytest.mark.parametrize("library", MAY_USE)
 def test_a_library_uses_only_those_that_it_may(library):
     allowed = [library, *MAY_USE[library]]
-    sources = [path.read_text() for path in (ROOT / library).rglob("*.?pp")]
+    sources = [path.read_text() for path in (ROOT / library).rglob("*.?pp") if path.parent != TORCH_BACKEND]
     assert sources
     for text in sources:
         assert all(header.startswith(tuple(allowed)) for header in re.findall(r'#include "(.*\.hpp)"', text))
         assert library == "sim" or "<systemc>" not in text
+
+
+def test_the_torch_backend_includes_nothing_that_the_wheel_lacks():
+    sources = "".join(path.read_text() for path in TORCH_BACKEND.glob("*.?pp"))
+    assert set(re.findall(r'#include "(.*)"', sources)) == {path.name for path in TORCH_BACKEND.glob("*.hpp")}
 
 
 def test_the_device_has_no_type_or_constant_of_the_c_api():

@@ -21,10 +21,14 @@ def as_torch(array):
     return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16) if is_bfloat16 else torch.from_numpy(array)
 
 
+def on_npu(array):
+    return as_torch(array).npu()
+
+
 def down_projection(torch_npu, layer, list_type=1, **changes):
     """As a serving framework calls it."""
-    weight = torch_npu.npu_format_cast(as_torch(layer["x2"]).npu(), 29)
-    arguments = {"scale": [as_torch(layer["x2_scale"])], "split_item": 2, "group_type": 0, **changes}
+    weight = torch_npu.npu_format_cast(on_npu(layer["x2"]), 29)
+    arguments = {"scale": [on_npu(layer["x2_scale"])], "split_item": 2, "group_type": 0, **changes}
 
     def apply(x, tokens, groups):
         return torch_npu.npu_grouped_matmul(
@@ -44,8 +48,8 @@ def down_projection(torch_npu, layer, list_type=1, **changes):
 def test_every_interface_gives_the_same_bits_eager_and_compiled(torch_npu, list_type):
     layer, groups = expert_layer(SIZES, capacity=140), group_list(SIZES, list_type)
     apply = down_projection(torch_npu, layer, list_type)
-    x, tokens = as_torch(layer["x1"]), as_torch(layer["x1_scale"])
-    y = apply(x, tokens, as_torch(groups))
+    x, tokens = on_npu(layer["x1"]), on_npu(layer["x1_scale"])
+    y = apply(x, tokens, on_npu(groups))
     files = saved(**layer, group_list=groups)
     answer(f"run --op grouped_matmul {files} --group-list-type {list_type} --out-dtype bf16 --check --out y.npy")
     in_c = grouped_matmul_through_the_c_api(
@@ -54,13 +58,15 @@ def test_every_interface_gives_the_same_bits_eager_and_compiled(torch_npu, list_
     expected, written = by_experts(SIZES, **layer), slice(sum(SIZES))
     assert np.load("y.npy").tobytes() == in_c == expected.tobytes()
     assert to_numpy(y[written]).tobytes() == expected[written].tobytes()
+    if list_type < 2:
+        assert torch.equal(apply(x, tokens, groups.tolist())[written], y[written])
 
     torch.compiler.reset()
     compiled = torch.compile(apply, fullgraph=True, backend="aot_eager", dynamic=True)
-    assert torch.equal(compiled(x, tokens, as_torch(groups))[written], y[written])
+    assert torch.equal(compiled(x, tokens, on_npu(groups))[written], y[written])
     fewer = [0, 5, 0, 2]
     expected = by_experts(fewer, **layer | {"x1": layer["x1"][:9], "x1_scale": layer["x1_scale"][:9]})
-    y = compiled(x[:9], tokens[:9], as_torch(group_list(fewer, list_type)))
+    y = compiled(x[:9], tokens[:9], on_npu(group_list(fewer, list_type)))
     assert to_numpy(y[:7]).tobytes() == expected[:7].tobytes()
 
 
@@ -71,7 +77,7 @@ def test_the_clock_follows_the_experts_in_use_and_a_rank_without_tokens_launches
     def milliseconds(sizes, rows=32):
         start, end = torch.npu.Event(enable_timing=True), torch.npu.Event(enable_timing=True)
         start.record()
-        y = apply(as_torch(layer["x1"][:rows]), as_torch(layer["x1_scale"][:rows]), torch.tensor(sizes))
+        y = apply(on_npu(layer["x1"][:rows]), on_npu(layer["x1_scale"][:rows]), torch.tensor(sizes).npu())
         end.record()
         assert y.shape == (rows, 1024)
         return start.elapsed_time(end)
@@ -91,9 +97,10 @@ def test_the_clock_follows_the_experts_in_use_and_a_rank_without_tokens_launches
 )
 def test_what_a_device_does_not_take_is_refused_by_name(torch_npu, changes, message):
     layer = expert_layer(SIZES)
-    apply = down_projection(torch_npu, layer, **changes)
+    moved = torch.utils._pytree.tree_map_only(torch.Tensor, torch.Tensor.npu, changes)
+    apply = down_projection(torch_npu, layer, **moved)
     with pytest.raises(RuntimeError, match=message):
-        apply(as_torch(layer["x1"]), as_torch(layer["x1_scale"]), torch.tensor(SIZES))
+        apply(on_npu(layer["x1"]), on_npu(layer["x1_scale"]), torch.tensor(SIZES).npu())
 
 
 def test_a_dump_is_checked_with_the_list_type_that_it_records_or_else_with_both():

@@ -4,20 +4,17 @@ import copy
 import csv
 import functools
 import itertools
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 import torch
-from product import BUILD, ROOT, answer, layer, run_program
+from product import answer, layer
 
 import cubesim
 
 
-def operands(m=13, k=96, n=64):
-    return [torch.from_numpy(each) for each in layer(m, k, n).values()]
+def operands(m=13, k=96, n=64, device="npu"):
+    return [torch.from_numpy(each).to(device) for each in layer(m, k, n).values()]
 
 
 def test_an_nz_weight_is_a_tensor_whose_storage_keeps_the_format(torch_npu):
@@ -31,21 +28,18 @@ def test_an_nz_weight_is_a_tensor_whose_storage_keeps_the_format(torch_npu):
     still_nz = [weight.data, weight.t(), weight.npu(), weight.to("npu:0"), weight.clone(), copy.deepcopy(weight)]
     still_nz += [holder.npu().weight, holder.to("npu").weight, weight.to(weight.device), weight.to(torch.device("npu"))]
     assert [torch_npu.get_npu_format(each) for each in still_nz] == [29] * len(still_nz)
-    plain_again = [plain, weight.cpu(), weight.to("cpu"), torch_npu.npu_format_cast(weight, 2), weight + 0]
+    plain_again = [plain, weight.cpu().npu(), torch_npu.npu_format_cast(weight, 2), weight + 0]
     assert [torch_npu.get_npu_format(each) for each in plain_again] == [2] * len(plain_again)
     assert all(torch.equal(each, plain) for each in plain_again)
     assert torch_npu.get_npu_format(torch_npu.npu_format_cast(weight, 0, input_dtype=torch.int8)) == 0
 
 
-@pytest.mark.parametrize("way", ["copy_", "data", "numpy"])
+@pytest.mark.parametrize("way", ["copy_", "data"])
 def test_a_weight_changed_in_place_gives_the_new_result(torch_npu, way):
     x1, x2, scale = operands()
     weight = torch.nn.Parameter(torch_npu.npu_format_cast(x2, 29), requires_grad=False)
     before = torch_npu.npu_quant_matmul(x1, weight, scale, output_dtype=torch.int32)
-    if way == "numpy":
-        weight.numpy()[...] = 1
-    else:
-        (weight.data if way == "data" else weight).copy_(torch.ones_like(x2))
+    (weight.data if way == "data" else weight).copy_(torch.ones_like(x2))
     after = torch_npu.npu_quant_matmul(x1, weight, scale, output_dtype=torch.int32)
     assert torch.equal(before, x1.int() @ x2.int())
     assert torch.equal(after, x1.int().sum(1, keepdim=True).expand(-1, 64).int())
@@ -61,27 +55,9 @@ def test_a_cast_of_a_transposed_view_converts_the_storage(torch_npu):
         torch_npu.npu_quant_matmul(x1, torch_npu.npu_format_cast(x2, 29), scale)
 
 
-def test_the_device_is_named_in_every_way_and_on_every_thread(torch_npu):
-    def made():
-        ones = torch.ones(2)
-        moved = [ones.npu(), ones.npu(1), ones.to("npu"), ones.to(device="npu"), ones.to("npu:0", torch.float32)]
-        moved += [torch.ones(2, device=name) for name in ("npu", "npu:0", torch.device("npu", 0), 0)]
-        moved += [torch.tensor([1.0, 1.0], device="npu"), torch.ones_like(ones, device="npu")]
-        ones += 1  # a device has its own copy
-        return torch.stack(moved)
-
-    with ThreadPoolExecutor(1) as other_thread:
-        assert made().eq(1).all() & other_thread.submit(made).result().eq(1).all()
-    assert torch.npu.is_available()
-    torch.npu.set_device("npu:1")
-    assert (torch.npu.current_device(), torch.npu.get_device_name(0)) == (1, "Ascend910B3")
-    with pytest.raises(RuntimeError, match="npu:99"):
-        torch.npu.set_device(99)
-
-
 def test_moves_to_the_device_can_be_compiled(torch_npu):
     def moving(x):
-        return x.npu() + x.to("npu") + torch.ones(3, device="npu") + x.cpu().clone()
+        return x.npu() + x.to("npu") + torch.ones(3, device="npu") + x.npu().cpu().npu()
 
     assert torch.compile(moving, fullgraph=True, backend="eager")(torch.ones(3)).tolist() == [4, 4, 4]
 
@@ -89,27 +65,56 @@ def test_moves_to_the_device_can_be_compiled(torch_npu):
 def test_arguments_are_taken_and_refused_as_torch_npu_does(torch_npu):
     x1, x2, scale = operands()
     half = torch.ops.npu.npu_quant_matmul(x1, x2, scale, output_dtype=torch.float16)
-    for same in ({"output_dtype": 5}, {"output_dtype": torch_npu.float16, "offset": torch.empty(0)}):
+    for same in ({"output_dtype": 5}, {"output_dtype": torch_npu.float16, "offset": scale[:0]}):
         assert torch.equal(torch_npu.npu_quant_matmul(x1, x2, scale, **same), half)
         assert torch.equal(cubesim.npu_quant_matmul(x1, x2, scale, **same), half)
     for refused in (
-        {"offset": torch.ones(1), "output_dtype": torch.float16},
+        {"offset": scale[:1], "output_dtype": torch.float16},
         {"x1_dtype": torch.int8, "output_dtype": torch.bfloat16},
         {"group_sizes": [0]},
     ):
         with pytest.raises(RuntimeError, match="161002"):
             torch_npu.npu_quant_matmul(x1, x2, scale, **refused)
-    assert torch_npu.npu_trans_quant_param(torch.ones(1), torch.ones(1, 5), None).shape == (1, 5)
+    assert torch_npu.npu_trans_quant_param(scale[:1], scale[None, :5], None).shape == (1, 5)
     with pytest.raises(RuntimeError, match="161002"):
-        torch_npu.npu_trans_quant_param(torch.ones(1, 1), torch.ones(1, 5))
-    with pytest.raises(NotImplementedError, match="npu_rms_norm"):
-        torch_npu.npu_rms_norm(x1, scale)
+        torch_npu.npu_trans_quant_param(scale[None, :1], scale[None, :5])
+    assert not hasattr(torch_npu, "npu_anything")
+
+
+def test_host_tensors_and_nz_activations_are_refused(torch_npu):
+    x1, x2, scale = operands()
+    with pytest.raises(NotImplementedError, match="from the 'CPU' backend"):
+        torch_npu.npu_quant_matmul(x1.cpu(), x2.cpu(), scale.cpu())
+    for stray in (scale.cpu(), scale.to("npu:1")):
+        with pytest.raises(RuntimeError, match="on the same device"):
+            torch_npu.npu_quant_matmul(x1, x2, stray)
+    with pytest.raises(RuntimeError, match="161002: the activations are NZ"):
+        torch_npu.npu_quant_matmul(torch_npu.npu_format_cast(x1, 29), x2, scale)
+    on_host = cubesim.npu_quant_matmul(x1.cpu(), x2.cpu(), scale.cpu())
+    elsewhere = torch_npu.npu_quant_matmul(x1.npu(1), x2.npu(1), scale.npu(1))
+    assert (on_host.device.type, elsewhere.device.index) == ("cpu", 1)
+    assert torch.equal(elsewhere.cpu(), on_host)
+
+
+def test_a_cast_copies_only_if_it_changes_the_format(torch_npu):
+    _, x2, scale = operands()
+    weight = torch_npu.npu_format_cast(self=x2, acl_format=29)
+    assert torch_npu.npu_format_cast(weight, 29).data_ptr() == weight.data_ptr() != x2.data_ptr()
+    assert torch_npu.npu_format_cast(x2, 2).data_ptr() == x2.data_ptr()
+    assert torch_npu.get_npu_format(torch_npu.npu_format_cast(scale, 29)) == 2
+    assert torch_npu.get_npu_format(torch_npu.empty_with_format((16, 32), dtype=torch.int8, acl_format=29)) == 29
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_a_compiled_clone_stays_nz(torch_npu, backend):
+    weight = torch_npu.npu_format_cast(operands()[1], 29)
+    assert torch_npu.get_npu_format(torch.compile(lambda w: w.clone(), backend=backend, fullgraph=True)(weight)) == 29
 
 
 def test_quantize_divides_by_default_and_takes_unsigned_zero_points(torch_npu):
-    x = torch.arange(-32.0, 32.0).reshape(2, 32)
-    points = torch.full((32,), 130, dtype=torch.uint8)
-    values = torch_npu.npu_quantize(x, torch.full((32,), 0.25), points, torch.qint8)
+    x = torch.arange(-32.0, 32.0).reshape(2, 32).npu()
+    points = torch.full((32,), 130, dtype=torch.uint8).npu()
+    values = torch_npu.npu_quantize(self=x, scales=torch.full((32,), 0.25).npu(), zero_points=points, dtype=torch.qint8)
     assert torch.equal(values, (4 * x + 130).clamp(max=127).to(torch.int8))
 
 
@@ -175,7 +180,7 @@ def test_a_loop_over_one_weight_is_warm_and_a_model_is_cold_unless_the_option_sa
     ],
 )
 def test_a_new_weight_is_cold_wherever_the_host_puts_it_and_a_new_view_is_warm(torch_npu, weight_from, warm):
-    x1, x2, scale = operands(4, 256, 256)
+    x1, x2, scale = operands(4, 256, 256, "cpu")
 
     def call():
         cubesim.npu_quant_matmul(x1, weight_from(x2), scale, output_dtype=torch.float16)
@@ -187,7 +192,7 @@ def test_a_new_weight_is_cold_wherever_the_host_puts_it_and_a_new_view_is_warm(t
 
 
 def test_a_launch_on_one_chip_warms_nothing_on_another(torch_npu):
-    call = functools.partial(cubesim.npu_quant_matmul, *operands(4, 256, 256), output_dtype=torch.float16)
+    call = functools.partial(cubesim.npu_quant_matmul, *operands(4, 256, 256, "cpu"), output_dtype=torch.float16)
     for warm, soc in itertools.product((False, True), ("910B3", "910B4")):
         expected = cubesim.simulate(4, 256, 256, x2_format="nd", soc=soc, warm_weights=warm)
         assert microseconds_of(functools.partial(call, soc=soc)) == pytest.approx(expected.duration_us)
@@ -195,30 +200,13 @@ def test_a_launch_on_one_chip_warms_nothing_on_another(torch_npu):
 
 def test_a_quantizer_in_a_loop_has_warm_code_and_its_profile_says_so(torch_npu, monkeypatch):
     monkeypatch.setenv("CUBESIM_PROFILE", "profile.csv")
-    x = torch.ones(48, 1001, dtype=torch.float16)
+    x = torch.ones(48, 1001, dtype=torch.float16).npu()
     torch_npu.npu_dynamic_quant(x[:, :256].contiguous())
     times_us = [microseconds_of(lambda: torch_npu.npu_dynamic_quant(x)) for _ in range(3)]
     call = {"op": "dynamic_quant", "m": 48, "k": 1001, "x_dtype": "float16"}
     assert times_us == pytest.approx([cubesim.simulate(**call, warm_code=each > 0).duration_us for each in range(3)])
     assert times_us[1] < 0.8 * times_us[0]
     assert answer("correlate profile.csv")["error"]["mean_pct"] < 0.1
-
-
-def test_nothing_changes_until_it_is_asked_for_and_then_scripts_and_suites_run():
-    path = {"PYTHONPATH": f"{BUILD}/python:{ROOT}/reports"}
-    quiet = "import sys, cubesim.torch_npu; print({'torch', 'torch_npu'} & set(sys.modules))"
-    assert run_program(sys.executable, "-c", quiet, **path).stdout == "set()\n"
-
-    Path("script.py").write_text("import sys, torch, torch_npu\nprint(torch.npu.get_device_name(), sys.argv[1:])")
-    done = run_program(sys.executable, "-m", "cubesim.torch_npu", "--soc", "310P3", "script.py", "--soc", "x", **path)
-    assert done.stdout == "Ascend310P3 ['--soc', 'x']\n"
-
-    Path("conftest.py").write_text("import torch_npu")
-    Path("test_it.py").write_text("import torch\ndef test_it(): assert torch.npu.get_device_name() == 'Ascend910B4'")
-    suite = [sys.executable, "-m", "pytest", "-q", "test_it.py"]
-    assert "1 passed" in run_program(*suite, "-p", "cubesim.torch_npu", "--cubesim-soc=910B4", **path).stdout
-    with pytest.raises(subprocess.CalledProcessError):
-        run_program(*suite, **path)
 
 
 def test_the_schemas_are_those_of_torch_npu(torch_npu):
@@ -228,4 +216,5 @@ def test_the_schemas_are_those_of_torch_npu(torch_npu):
     )
     grouped = str(torch.ops.npu.npu_grouped_matmul.default._schema)
     assert "(Tensor[] x, Tensor[] weight, *, Tensor[]? bias=None" in grouped
+    assert "int[]? group_list=None" in str(torch.ops.npu.npu_grouped_matmul.List._schema)
     assert "int[]? tuning_config=None, int? output_dtype=None" in grouped

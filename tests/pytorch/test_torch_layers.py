@@ -60,10 +60,10 @@ def test_a_layer_gives_the_bits_of_the_command_and_the_c_api_eager_and_compiled(
     assert torch.equal(compiled(x[:5]), layer(x[:5]))
 
 
-def test_inductor_keeps_the_weights_format(torch_npu, monkeypatch, capfd):
+def test_the_default_compiler_keeps_the_weights_format(torch_npu, monkeypatch, capfd):
     monkeypatch.setenv("CUBESIM_LOG", "1")
-    layer = DynamicLayer(64, 96, torch.bfloat16).process_weights_after_loading(on_310p=False)
-    x = torch.randn(8, 64, dtype=torch.bfloat16)
+    layer = DynamicLayer(64, 96, torch.bfloat16).npu().process_weights_after_loading(on_310p=False)
+    x = torch.randn(8, 64, dtype=torch.bfloat16).npu()
     torch.compiler.reset()
     assert torch.equal(torch.compile(layer, fullgraph=True)(x), layer(x))
     matmuls = [line for line in capfd.readouterr().err.splitlines() if "QuantBatchMatmulV3" in line]
@@ -72,10 +72,10 @@ def test_inductor_keeps_the_weights_format(torch_npu, monkeypatch, capfd):
 
 
 def test_a_dynamic_float16_layer_on_a2_is_refused_as_on_a_device(torch_npu):
-    layer = DynamicLayer(64, 64, torch.float16).process_weights_after_loading(on_310p=False)
+    layer = DynamicLayer(64, 64, torch.float16).npu().process_weights_after_loading(on_310p=False)
     layer.weight_scale.data = layer.weight_scale.data.half()
     with pytest.raises(RuntimeError, match=r"161002.*cast it to float32"):
-        layer(torch.ones(4, 64, dtype=torch.float16))
+        layer(torch.ones(4, 64, dtype=torch.float16).npu())
 
 
 def test_meta_tensors_give_shapes_and_types(torch_npu):

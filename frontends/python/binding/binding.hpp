@@ -53,6 +53,7 @@ inline Workers workers_for(const Request& request) {
 void bind_fitting(nb::module_& module);
 void bind_keywords(nb::module_& module);
 void bind_design(nb::module_& parent);
+void bind_npu(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_studies(nb::module_& module);
 

@@ -33,6 +33,7 @@ void bind(nb::module_& module) {
     module.attr("version") = CUBESIM_VERSION;
     device::join_runs_of_environment();
     bind_operators(module);
+    bind_npu(module);
     bind_studies(module);
     bind_keywords(module);
     module.def("require_writable",

@@ -10,14 +10,14 @@
 #include "device/runtime.hpp"
 #include "device/runtime_lock.hpp"
 #include "frontends/python/binding/binding.hpp"
-#include "model/chip/capabilities.hpp"
+#include "frontends/python/binding/npu_driver.hpp"
 #include "studies/device_settings.hpp"
 
 namespace cubesim::python {
 namespace {
 
 using device::runtime;
-using device::RuntimeLock;  // only ever taken without the GIL
+using device::RuntimeLock;  // taken without the GIL, but see npu::attach
 
 constexpr std::size_t max_kept_sessions = 64;
 
@@ -81,7 +81,9 @@ void forget_tensor_at(std::uintptr_t address) {
 }
 
 /// Values are computed outside the RuntimeLock, so several threads compute at once.
-Tensors outputs_of(device::Session& session, const Operator& op, const Values& arguments, Tensors tensors) {
+Tensors outputs_of(device::Session& session, const Operator& op, const Values& arguments, Tensors tensors,
+                   std::optional<int> npu_index) {
+    const Tensors inputs = npu_index ? tensors : Tensors();
     const Call call = op.call_from_tensors(arguments, tensors);
     const std::shared_ptr<device::PlannedCall> planned = [&] {
         const RuntimeLock lock("cubesim");
@@ -96,7 +98,11 @@ Tensors outputs_of(device::Session& session, const Operator& op, const Values& a
     }
     session.compute(*plan, tensors, session.overflow_mode());
     const RuntimeLock lock("cubesim");
-    runtime().launch_from_host(session, planned, tensors, chip_histories()[session.soc().name]);
+    if (npu_index) {
+        npu::launch_on_device(*npu_index, session, planned, inputs, tensors);
+    } else {
+        npu::launch_on_host(session, planned, tensors, chip_histories()[session.soc().name]);
+    }
     return outputs;
 }
 
@@ -118,7 +124,7 @@ double milliseconds_between(const TimeStamp& from, const TimeStamp& to) {
 /// The outputs in the order of their slots, the names of their types, and the warnings.
 std::tuple<nb::list, nb::list, std::vector<std::string>> launch_operator(std::string_view name, const nb::dict& tensors,
                                                                          const nb::dict& given, const Fields& options,
-                                                                         bool as_torch) {
+                                                                         bool as_torch, std::optional<int> npu_index) {
     const Operator& op = operator_named(name);
     Tensors inputs = borrowed_tensors(tensors);
     const Values values = values_from(given, op);
@@ -126,7 +132,7 @@ std::tuple<nb::list, nb::list, std::vector<std::string>> launch_operator(std::st
     call_warnings.clear();
     const Tensors launched = [&] {
         const Unlocked unlocked;
-        return outputs_of(session_for(options, environment)->session, op, values, std::move(inputs));
+        return outputs_of(session_for(options, environment)->session, op, values, std::move(inputs), npu_index);
     }();
     nb::list outputs;
     nb::list dtypes;
@@ -140,12 +146,9 @@ std::tuple<nb::list, nb::list, std::vector<std::string>> launch_operator(std::st
 }  // namespace
 
 void bind_operators(nb::module_& module) {
-    module.def("launch", launch_operator);
+    module.def("launch", launch_operator, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+               nb::arg("npu_index").none());
     module.def("forget_tensor_at", forget_tensor_at, WithoutGil());
-    module.def("soc_name", [](const Fields& options) { return soc_of(request_from(options, {Topic::chip})).name; });
-    module.def("has_bfloat16", [](const Fields& options) {
-        return capabilities_of(soc_of(request_from(options, {Topic::chip}))).has_bfloat16;
-    });
     const nb::class_<TimeStamp> instant(module, "Instant");
     module.def("now", time_stamp_now, WithoutGil());
     module.def("milliseconds_between", milliseconds_between, WithoutGil());

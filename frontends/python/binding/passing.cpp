@@ -2,6 +2,7 @@
 
 #include "device/runtime_lock.hpp"
 #include "frontends/python/binding/binding.hpp"
+#include "frontends/python/binding/npu_driver.hpp"
 
 namespace cubesim::python {
 namespace {
@@ -44,6 +45,7 @@ nb::object array_over(const Tensor& tensor, nb::dlpack::dtype dtype) {
 
 Unlocked::Unlocked()
     : poller_([] {
+          if (npu::is_attached() && !device::current_call().empty()) return;  // or the two locks might deadlock
           const device::RuntimeLock::Pause pause;
           const nb::gil_scoped_acquire gil;
           if (PyErr_CheckSignals() != 0) throw nb::python_error();

@@ -1,6 +1,6 @@
 """torch_npu's operators, with its signatures and defaults.
 
-They take NumPy arrays or CPU torch tensors, and return the same kind. This module does only what torch_npu does before
+They take NumPy arrays or torch tensors, and return the same kind. This module does only what torch_npu does before
 it calls the API; the API's own rules are in the core. `options` are those of the command line, such as `soc`.
 """
 
@@ -28,6 +28,7 @@ from cubesim.tensors import (
     as_weight,
     is_torch,
     note_weight,
+    npu_index_of,
     passed_by_name,
     place,
     placement_of,
@@ -49,11 +50,14 @@ def launch(
     """The operator's outputs, of the same kind as its first tensor."""
     as_torch = is_torch(next(iter(tensors.values())))
     inputs = passed_by_name(tensors)
-    if "x2" in inputs:
+    npu_index = npu_index_of(inputs)
+    if npu_index is None and "x2" in inputs:
         note_weight(inputs["x2"])
-    outputs, dtypes, said = _core.launch(op, inputs, arguments, given_fields(options), as_torch)
+    outputs, dtypes, said = _core.launch(op, inputs, arguments, given_fields(options), as_torch, npu_index)
     for warning in said:
         warnings.warn(warning, CubesimWarning, stacklevel=3)
+    if npu_index is not None:
+        return [sys.modules["torch"].ops.cubesim.on_device.default(out, npu_index) for out in outputs]
     if as_torch:
         return outputs
     return [
@@ -257,7 +261,8 @@ def npu_quantize(
     """Rounds `input / scales + zero_points` to int8. Without `div_mode` it multiplies by `scales` instead."""
     require_int8(dtype, on_a_device=("uint8", "quint8", "int32", "qint32") if div_mode else INT4_DTYPES)
     if div_mode and zero_points is not None and dtype_name(zero_points.dtype) == "uint8":
-        zero_points = to_numpy(zero_points).astype(np.int32)  # the same numbers, in a type that the core holds
+        # The same numbers, in a type that the core holds.
+        zero_points = zero_points.int() if is_torch(zero_points) else to_numpy(zero_points).astype(np.int32)
     tensors = {"x": input, "scale": scales, "offset": zero_points}
     # For AscendQuantV3, torch_npu takes every axis above -2 for the last.
     arguments: dict[str, object] = {"div_mode": bool(div_mode), "axis": int(axis) if div_mode or axis <= -2 else -1}
@@ -279,7 +284,8 @@ def npu_format_cast(
     """A copy that the device holds as NZ (format 29) or as plain rows (2 or 0), with the same shape and values.
 
     A torch tensor stays a tensor, and a NumPy array in NZ becomes an `NzWeight`. Of a transposed view, it is the
-    storage that is converted, and the result is the same view of that.
+    storage that is converted, and the result is the same view of that. A torch tensor that has the format already is
+    returned as it is, and so is one with a single axis, which cannot be NZ.
     """
     wanted = get_npu_format(acl_format) if is_torch(acl_format) else int(acl_format)
     if wanted in CONVOLUTION_FORMATS:
@@ -291,6 +297,8 @@ def npu_format_cast(
     require_own_dtypes({"input": (input, input_dtype)})
     stored, transposed = as_stored(input)
     if is_torch(input):
+        if wanted == get_npu_format(input) or (wanted == FORMAT_FRACTAL_NZ and input.ndim < 2):
+            return input
         copy = stored.detach().clone(memory_format=sys.modules["torch"].contiguous_format)
         place(copy, Placement(wanted, tuple(copy.shape)[-2:]))
         return copy.transpose(-1, -2) if transposed else copy

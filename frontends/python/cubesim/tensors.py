@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubesim import _core
-from cubesim.errors import AclnnError, InputError
+from cubesim.errors import AclnnError, InputError, refusal
 
 Array = NDArray[Any]
 
 # A dense tensor as the core borrows it: its owner, its address unless the owner is a NumPy array, its shape and type.
-Passed = tuple[object, int | None, Sequence[int], str]
+Passed = tuple[Any, int | None, Sequence[int], str]
 
 FORMAT_NCHW = 0
 FORMAT_ND = 2
@@ -62,17 +62,41 @@ class Placement(NamedTuple):
 
 def placement_of(tensor: Any) -> Placement | None:
     """Like torch_npu, we keep the format with the storage, so that views and assignments to `.data` keep it too."""
-    return getattr(tensor.untyped_storage(), "cubesim_placement", None)
+    storage = tensor.untyped_storage()
+    of_device = _core.format_at(storage.data_ptr()) if storage.device.type != "meta" else None  # or of a host view
+    return Placement(of_device[0], tuple(of_device[1])) if of_device else getattr(storage, "cubesim_placement", None)
 
 
 def place(tensor: Any, placement: Placement) -> Any:
-    tensor.untyped_storage().cubesim_placement = placement
+    if tensor.is_cpu:
+        tensor.untyped_storage().cubesim_placement = placement
+    else:
+        _core.set_format(tensor.untyped_storage().data_ptr(), placement)
     return tensor
 
 
 def is_torch(tensor: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(tensor, torch.Tensor)
+
+
+def is_in_host_memory(holder: Any) -> bool:
+    """Of a torch tensor or storage. That is also where the stand-in's npu keeps them."""
+    kind = holder.device.type
+    return bool(kind == "cpu" or (kind == "npu" and "cubesim.torch_npu.backend" in sys.modules))
+
+
+def npu_index_of(tensors: Mapping[str, Passed]) -> int | None:
+    """The device that they are all on, or None for the host."""
+    indices = {name: -1 if address is None else owner.get_device() for name, (owner, address, _, _) in tensors.items()}
+    index = max(indices.values())
+    for name, other in indices.items():
+        if other != index:
+            raise RuntimeError(
+                "Expected all tensors to be on the same device, but found at least two devices, "
+                f"npu:{index} and {'cpu' if other < 0 else f'npu:{other}'}! (for argument {name})"
+            )
+    return None if index < 0 else index
 
 
 @functools.cache
@@ -86,7 +110,7 @@ def has_its_memory(tensor: Any) -> bool:
     """False for a fake, sparse or nested tensor, for a wrapper, and for one whose storage was freed or shrunk."""
     try:
         storage = tensor.untyped_storage()
-        if tensor.is_nested or storage.device.type != "cpu":
+        if tensor.is_nested or not is_in_host_memory(storage):
             return False
         span = tensor.numel()
         if span == 0:
@@ -101,7 +125,7 @@ def has_its_memory(tensor: Any) -> bool:
 
 def with_plain_values(tensor: Any) -> Any:
     """A torch tensor whose memory holds its values. torch reads freed memory as readily as we would."""
-    if not tensor.is_cpu:
+    if not (tensor.is_cpu or is_in_host_memory(tensor)):
         raise InputError(f"a tensor is on {tensor.device}, but cubesim computes with tensors in host memory")
     if has_its_memory(tensor):
         return with_plain_values(tensor.resolve_neg()) if tensor.is_neg() else tensor
@@ -114,12 +138,12 @@ def with_plain_values(tensor: Any) -> Any:
 
 
 def to_numpy(tensor: Any) -> Array:
-    """Shares the memory, and keeps the strides."""
+    """Shares the memory and keeps the strides, unless it is a device's."""
     if isinstance(tensor, NzWeight):
         return tensor.logical()
     if is_torch(tensor):
         torch = sys.modules["torch"]
-        tensor = with_plain_values(tensor)
+        tensor = with_plain_values(tensor).cpu()
         is_bfloat16 = tensor.dtype == torch.bfloat16
         tensor = tensor.detach().view(torch.int16).numpy().view("V2") if is_bfloat16 else tensor.detach().numpy()
     array = np.asarray(tensor)
@@ -130,6 +154,8 @@ def passed(tensor: Any, is_activation: bool = False) -> Passed:
     """A strided tensor is copied, as the API does."""
     if is_torch(tensor):
         dense = with_plain_values(tensor)
+        if is_activation and (placement := placement_of(dense)) and placement.acl_format == FORMAT_FRACTAL_NZ:
+            raise refusal("the activations are NZ, which only a weight may be: cast them to ND (2)")
         if not dense.is_contiguous():
             if is_activation:
                 require_within_limits(dense.shape)
@@ -177,7 +203,7 @@ def as_stored(matrix: Any) -> tuple[Any, bool]:
     if isinstance(matrix, NzWeight):
         return matrix.converted, matrix.transposed
     if is_torch(matrix):
-        if matrix.is_cpu:
+        if not matrix.is_meta:
             with_plain_values(matrix)  # which refuses a tensor that has no strides to ask for
         if matrix.is_contiguous() or matrix.ndim < 2:
             return matrix, False

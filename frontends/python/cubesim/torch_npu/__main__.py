@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from cubesim.errors import InputError
-from cubesim.torch_npu import install
+from cubesim.torch_npu import install_for_launch
 
 
 def main() -> None:
@@ -15,8 +15,9 @@ def main() -> None:
     parser.add_argument("-m", dest="is_module", action="store_true", help="the program is a module's name")
     parser.add_argument("program", nargs=argparse.PARSER, help="the script, and its arguments")
     given = parser.parse_args()
+    start = sys.path[0]  # the working folder, where Python would have put the script's
     try:
-        install(given.soc)
+        install_for_launch(given.soc)
     except (InputError, ImportError) as error:
         parser.error(str(error))
 
@@ -24,7 +25,7 @@ def main() -> None:
     if given.is_module:
         runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
     else:
-        sys.path[0] = str(Path(sys.argv[0]).resolve().parent)
+        sys.path[sys.path.index(start)] = str(Path(sys.argv[0]).resolve().parent)
         runpy.run_path(sys.argv[0], run_name="__main__")
 
 

@@ -1,66 +1,43 @@
-"""What `import torch_npu` gives once the stand-in is installed."""
+"""What the first `import torch_npu` does to torch."""
 
-import enum
-import sys
-from collections.abc import Callable
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any
 
 import torch
 
-from cubesim import _core, operators
-from cubesim.dtypes import NPU_TYPES
-from cubesim.errors import NotModelledError
-from cubesim.tensors import FORMAT_FRACTAL_NZ, FORMAT_NCHW, FORMAT_ND
-from cubesim.torch_npu import device as npu
-from cubesim.torch_npu import library, norms, placement  # noqa: F401 (each family registers its operators)
-
-__version__ = f"{torch.__version__.partition('+')[0]}+cubesim{_core.version}"
+from cubesim import _core
+from cubesim.options import given_fields
+from cubesim.torch_npu import aten, backend, chip
 
 
-class Format(enum.IntEnum):
-    NCHW = FORMAT_NCHW
-    ND = FORMAT_ND
-    FRACTAL_NZ = FORMAT_FRACTAL_NZ
+def holds_device_tensors(graph: torch.fx.GraphModule, inputs: Sequence[object]) -> bool:
+    values = torch.utils._pytree.tree_leaves([inputs, [node.meta.get("example_value") for node in graph.graph.nodes]])
+    return any(isinstance(value, torch.Tensor) and value.device.type == "npu" for value in values)
 
 
-class MissingOperatorError(NotModelledError, NotImplementedError):
-    """Frameworks catch the latter to fall back on another operator."""
+def keep_inductor_off_the_device() -> None:
+    """Inductor has no code for the device. Dynamo's graph runs as it is, so it gives the bits of an eager run."""
+    inductor = torch._TorchCompileInductorWrapper
+    compile_graph = inductor.__call__
+
+    def call(self: Any, graph: torch.fx.GraphModule, inputs: Sequence[object], **keywords: Any) -> Callable[..., Any]:
+        compiled: Callable[..., Any] = (
+            graph.forward if holds_device_tensors(graph, inputs) else compile_graph(self, graph, inputs, **keywords)
+        )
+        return compiled
+
+    inductor.__call__ = call  # type: ignore[method-assign, assignment]
 
 
-globals().update(NPU_TYPES)
-globals().update({name: getattr(torch.ops.npu, name) for name in library.REGISTRATIONS if name != "npu_format_cast"})
+def take_over(npu: ModuleType) -> None:
+    """`npu` becomes torch.npu."""
+    _core.choose_npu_chip(given_fields({"soc": chip.options.get("soc")}))
+    backend.attach()
+    torch._register_device_module("npu", npu)
+    torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
+    aten.register()
+    keep_inductor_off_the_device()
 
-
-def get_npu_format(tensor: torch.Tensor) -> Format:
-    return Format(operators.get_npu_format(tensor))
-
-
-def npu_format_cast(input: torch.Tensor, acl_format: Any, customize_dtype: Any = None, input_dtype: Any = None) -> Any:
-    """`acl_format` may also be a tensor whose format is wanted."""
-    wanted = get_npu_format(acl_format) if isinstance(acl_format, torch.Tensor) else acl_format
-    return torch.ops.npu.npu_format_cast(input, int(wanted), customize_dtype, input_dtype)
-
-
-def npu_format_cast_(input: torch.Tensor, acl_format: Any, customize_dtype: Any = None) -> torch.Tensor:
-    input.data = npu_format_cast(input.data, acl_format, customize_dtype)
-    return input
-
-
-def __getattr__(name: str) -> Callable[..., NoReturn]:
-    """Frameworks import many operators that a given model never calls, so only a call of one is an error."""
-    if not name.lstrip("_").startswith("npu_"):
-        raise AttributeError(f"cubesim's stand-in for torch_npu has no {name}")
-
-    def not_modelled(*arguments: object, **keywords: object) -> NoReturn:
-        modelled = ", ".join(library.REGISTRATIONS)
-        raise MissingOperatorError(f"cubesim does not model torch_npu.{name}; it models {modelled}")
-
-    return not_modelled
-
-
-def take_over() -> None:
-    if "torch_npu" in sys.modules:
-        return
-    vars(torch)["npu"] = npu
-    sys.modules.update({"torch_npu": sys.modules[__name__], "torch_npu.npu": npu, "torch.npu": npu})
-    placement.enable()
+    # Each of these defines operators, which needs the backend.
+    from cubesim.torch_npu import matmuls, norms  # noqa: F401

@@ -1,0 +1,1 @@
+"""What operator tests that were written for torch_npu build on."""
