@@ -8,6 +8,13 @@ namespace {
 /// Well above any real tensor, and low enough for its bytes to be counted in 64 bits.
 constexpr double max_tensor_elements = 1e13;
 
+Shape blocks_of_matrix(const Shape& matrix, Elements per_block) {
+    Shape storage = batch_of(matrix);
+    storage.insert(storage.end(), {ceil_div(columns_of(matrix), per_block), ceil_div(rows_of(matrix), fractal_rows),
+                                   fractal_rows, per_block});
+    return storage;
+}
+
 }  // namespace
 
 std::string_view name_of(Status status) {
@@ -20,12 +27,10 @@ std::string_view name_of(Status status) {
 }
 
 Shape nz_storage_shape(const Shape& matrix, Bytes element_bytes) {
-    const Elements per_block = data_block_bytes / element_bytes;
-    Shape storage = batch_of(matrix);
-    storage.insert(storage.end(), {ceil_div(columns_of(matrix), per_block), ceil_div(rows_of(matrix), fractal_rows),
-                                   fractal_rows, per_block});
-    return storage;
+    return blocks_of_matrix(matrix, data_block_bytes / element_bytes);
 }
+
+Shape nz_storage_shape(const Shape& matrix, DType dtype) { return blocks_of_matrix(matrix, fractal_depth(dtype)); }
 
 bool is_transposed_view(const TensorDescription& tensor, bool check_batch_strides) {
     const Shape& shape = tensor.shape;
@@ -50,7 +55,7 @@ bool TensorDescription::is_contiguous() const {
 std::optional<TensorDescription> description_of(const Tensor& tensor) {
     if (!tensor) return std::nullopt;
     const Shape shape = tensor.shape.empty() ? Shape{1} : tensor.shape;
-    const Shape storage = tensor.format == Format::nz ? nz_storage_shape(shape, size_of(tensor.dtype)) : shape;
+    const Shape storage = tensor.format == Format::nz ? nz_storage_shape(shape, tensor.dtype) : shape;
     return TensorDescription{shape, tensor.dtype, tensor.format, {}, storage};
 }
 

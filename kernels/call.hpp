@@ -51,8 +51,9 @@ struct TensorDescription {
     Elements elements() const { return element_count(shape); }
     std::string_view dtype_name() const { return dtype ? name_of(*dtype) : other_dtype; }
     Bytes element_bytes() const { return dtype ? size_of(*dtype) : other_dtype_bytes; }
+    bool is_int4() const { return dtype_name() == name_of(DType::int4); }
     /// An int32 stands for eight int4 values.
-    bool holds_int4() const { return other_dtype == "int4" || dtype == DType::int32; }
+    bool holds_int4() const { return is_int4() || dtype == DType::int32; }
     bool is_contiguous() const;
 
     auto operator<=>(const TensorDescription&) const = default;
@@ -63,6 +64,7 @@ std::optional<TensorDescription> description_of(const Tensor& tensor);
 
 /// Batch dimensions, then (strips, fractals in a strip, 16, elements in a block).
 Shape nz_storage_shape(const Shape& matrix, Bytes element_bytes = 1);
+Shape nz_storage_shape(const Shape& matrix, DType dtype);
 
 /// Its last two dimensions are those of a dense matrix, swapped. The API then flips the transpose flag instead of
 /// copying.

@@ -1,5 +1,8 @@
 #include "kernels/plan.hpp"
 
+#include <algorithm>
+
+#include "base/host/byte_buffer.hpp"
 #include "kernels/toolkit/random_tensors.hpp"
 #include "kernels/weight_layout/operators.hpp"
 
@@ -11,9 +14,7 @@ Bytes TensorUse::used_bytes() const {
     return used_rows && bytes() > 0 ? bytes() / shape.front() * *used_rows : bytes();
 }
 
-Shape TensorUse::storage_shape() const {
-    return format == Format::nz ? nz_storage_shape(shape, size_of(dtype)) : shape;
-}
+Shape TensorUse::storage_shape() const { return format == Format::nz ? nz_storage_shape(shape, dtype) : shape; }
 
 LaunchDescription Plan::launch_description() const {
     const Program instructions = program();
@@ -33,6 +34,7 @@ void Plan::compute(const Tensors& tensors, const ValueOptions& options) const {
 void Plan::execute(const CheckedProgram& program, const Tensors& tensors, const ValueOptions& options) const {
     std::vector<std::byte*> regions(program.regions().size());
     std::vector<std::size_t> plain;
+    std::vector<ByteBuffer> copies;
     for (const TensorUse& use : uses) {
         const auto region = std::ranges::find(program.regions(), use.slot.api_name, &Region::name);
         if (region == program.regions().end()) continue;
@@ -45,6 +47,10 @@ void Plan::execute(const CheckedProgram& program, const Tensors& tensors, const 
         if (std::ssize(tensor.bytes) < needed)
             throw InputError("{} has {} bytes, but the call needs {}", use.slot.name, tensor.bytes.size(), needed);
         regions[index] = tensor.bytes.data();
+        if (use.is_overwritten && !options.overwrites_inputs) {
+            regions[index] = copies.emplace_back(use.bytes()).data();
+            std::ranges::copy(tensor.bytes.first(use.used_bytes()), regions[index]);
+        }
         if (is_plain) plain.push_back(index);
     }
     execute_program(program, std::move(regions), options, plain);

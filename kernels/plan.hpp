@@ -26,7 +26,8 @@ struct TensorUse {
     /// The kernel reads these int64 values to learn what its work is. A call that knows them has them as an attribute
     /// of the slot's name, and one that does not has to be planned again before it runs.
     bool steers_program = false;
-    bool fills_range = false;  ///< each row's peak is scaled to 127, so that value is no sign of saturation
+    bool fills_range = false;     ///< each row's peak is scaled to 127, so that value is no sign of saturation
+    bool is_overwritten = false;  ///< an input whose used rows the kernel takes for scratch
 
     Bytes bytes() const;
     Bytes used_bytes() const;

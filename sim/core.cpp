@@ -108,7 +108,7 @@ bool Core::issue(const Mmad& op) {
 bool Core::issue(const Fixpipe& op) {
     Cost cost = cost_of(op, soc_);
     Pipeline& fixpipe = enqueue(Pipe::fixpipe);
-    if (op.unit_flag) {
+    if (op.unit_flag != UnitFlag::off) {
         const Cycles idle_from = std::max(fixpipe.free().cycle, fixpipe.done_at());
         hold(Pipe::fixpipe, sums_appear_);
         fixpipe.count_as_busy(std::max(0.0, sums_appear_.cycle - idle_from));
@@ -310,7 +310,7 @@ bool Core::issue(const CrossSet& flag) {
         if (chip_.flags.barriers.arrive(place_.group_index, place_.member, flag.id, signal))
             chip_.flags.opened.notify(sc_core::SC_ZERO_TIME);
     } else {
-        place_.group.counters.set(place_.member, flag.id, signal);
+        place_.group.counters.set(place_.member, flag.id, signal, flag.scope);
         place_.group.changed.notify(sc_core::SC_ZERO_TIME);
     }
     return true;
@@ -320,7 +320,7 @@ bool Core::issue(const CrossWait& flag) {
     const bool whole_chip = flag.scope == Scope::chip;
     const std::optional<Signal> signal = whole_chip
                                              ? chip_.flags.barriers.pass(place_.group_index, place_.member, flag.id)
-                                             : place_.group.counters.take(place_.member, flag.id);
+                                             : place_.group.counters.take(place_.member, flag.id, flag.scope);
     if (!signal) {
         const sc_core::sc_event& news = whole_chip ? chip_.flags.opened : place_.group.changed;
         const Cycles next = run_due_stores();

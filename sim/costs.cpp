@@ -54,13 +54,18 @@ Cost cost_of(const Copy& op, const Soc& soc) {
 
 Cost cost_of(const Fill& op, const Soc& soc) { return {Cause::l2, op.bytes / soc.l1_load_bytes_per_cycle, 0}; }
 
+double rate_into(Space l0, const Soc& soc) {
+    return l0 == Space::l0a ? soc.l0a_bytes_per_cycle : soc.l0b_bytes_per_cycle;
+}
+
 Cost cost_of(const Load2d& op, const Soc& soc) {
-    const double rate = op.dst.space == Space::l0a ? soc.l0a_bytes_per_cycle : soc.l0b_bytes_per_cycle;
-    return {Cause::l1_to_l0, op.repeat * (op.transpose ? 2 : 1) * fractal_bytes / rate, soc.l0_latency};
+    const double rate =
+        op.transpose && op.elements == DType::int4 ? soc.int4_transpose_bytes_per_cycle : rate_into(op.dst.space, soc);
+    return {Cause::l1_to_l0, op.repeat * op.fractals_per_repeat() * fractal_bytes / rate, soc.l0_latency};
 }
 
 Cost cost_of(const Load3d& op, const Soc& soc) {
-    return {Cause::l1_to_l0, soc.load3d_cycles + op.rows * op.columns / soc.l0a_bytes_per_cycle, soc.l0_latency};
+    return {Cause::l1_to_l0, soc.load3d_cycles + op.rows * op.columns / rate_into(op.space, soc), soc.l0_latency};
 }
 
 Cost cost_of(const LoadTable& op, const Soc& soc) {

@@ -16,8 +16,10 @@ MemorySystem::MemorySystem(const Soc& soc, std::span<const Region> regions, cons
     : soc_(soc), cache_(soc.l2_bytes), starts_dirty_(options.starts_dirty()) {
     const auto preload = [&](Role role) {
         for (std::size_t index = 0; index < regions.size(); ++index) {
-            if (regions[index].role == role && regions[index].bytes() <= soc.l2_bytes)
-                cache_.preload(index, regions[index].bytes());
+            const Region& region = regions[index];
+            const Role like_input = region.in_l2 ? Role::activation : Role::weight;
+            if ((region.role == Role::allocation ? like_input : region.role) == role && region.bytes() <= soc.l2_bytes)
+                cache_.preload(index, region.bytes());
         }
     };
     if (!options.cold_activations) preload(Role::activation);

@@ -7,6 +7,7 @@
 #include "base/numbers/float_environment.hpp"
 #include "sim/core.hpp"
 #include "sim/kernel_session.hpp"
+#include "sim/rounds.hpp"
 
 namespace cubesim {
 namespace {
@@ -125,6 +126,13 @@ private:
 Timing simulate_program(const Soc& soc, const Program& program, const TimingOptions& options, Observer* observer) {
     const DefaultFloatEnvironment environment;
     const CheckedProgram checked(soc, program, [&](std::span<const Instruction> code) { return costs_of(code, soc); });
+    if (const std::optional<Program> folded = in_rounds(program, checked)) {
+        Timing timing = simulate_program(soc, *folded, options, observer);
+        const Count groups = program.launches[program.main_launch].groups;
+        timing.counters.mix_block_dim = timing.counters.mix_block_dim / timing.counters.block_dim * groups;
+        timing.counters.block_dim = groups;
+        return timing;
+    }
     const TimingOptions conversion_options{
         .warm_weights = options.warm_weights, .cold_activations = options.cold_activations, .with_causes = false};
     MemorySystem memory(soc, program.regions, options);

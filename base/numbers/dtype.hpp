@@ -35,7 +35,7 @@ constexpr auto dtype_rows = std::to_array<DTypeRow>({
     {DType::float16, "float16", 16, NumberKind::floating_point, "fp16"},
     {DType::bfloat16, "bfloat16", 16, NumberKind::floating_point, "bf16"},
     {DType::float32, "float32", 32, NumberKind::floating_point, "fp32"},
-    {.dtype = DType::int4, .name = "int4", .bits = 4, .only_in_kernels = true},
+    {DType::int4, "int4", 4},
     {.dtype = DType::uint8, .name = "uint8", .bits = 8, .kind = NumberKind::unsigned_integer, .only_in_kernels = true},
     {.dtype = DType::uint16,
      .name = "uint16",

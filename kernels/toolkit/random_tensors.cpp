@@ -25,14 +25,15 @@ Tensor RandomTensors::uniform(const TensorSlot& slot, float lowest, float highes
     const TensorUse* use = plan_.use_of(slot);
     if (use == nullptr) return {};
     Tensor tensor = Tensor::allocate(use->shape, use->dtype);
-    const Elements size = tensor.size();
-    if (tensor.dtype == DType::int8) {
-        for (Elements i = 0; i < size; i += sizeof(std::uint64_t)) {
+    if (tensor.dtype == DType::int8 || tensor.dtype == DType::int4) {
+        const Bytes size = std::ssize(tensor.bytes);
+        for (Bytes i = 0; i < size; i += sizeof(std::uint64_t)) {
             const std::uint64_t bytes = generator_();
             std::memcpy(&tensor.bytes[i], &bytes, std::min<Elements>(sizeof(bytes), size - i));
         }
         return tensor;
     }
+    const Elements size = tensor.size();
     constexpr int float_digits = std::numeric_limits<float>::digits;
     for (Elements i = 0; i < size; ++i) {
         const float share = static_cast<float>(generator_() >> (64 - float_digits)) / (1 << float_digits);

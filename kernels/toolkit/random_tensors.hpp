@@ -22,8 +22,8 @@ public:
     /// Throws InputError if the host could not hold the plan's tensors.
     RandomTensors(const Plan& plan, std::uint64_t seed);
 
-    /// Plain rows, whatever format the plan reads; absent if the plan has no use for the slot. int8 takes all its
-    /// values, and 64-bit integers hold scale words.
+    /// Plain rows, whatever format the plan reads; absent if the plan has no use for the slot. int8 and int4 take
+    /// all their values, and 64-bit integers hold scale words.
     Tensor uniform(const TensorSlot& slot, float lowest, float highest);
 
 private:

@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t max_weight_dimensions = 6;
 
 MatrixShape matrices_of(const Shape& shape, DType dtype) {
-    return {element_count(batch_of(shape)), rows_of(shape), columns_of(shape) * size_of(dtype)};
+    return {element_count(batch_of(shape)), rows_of(shape), bytes_for(columns_of(shape), dtype)};
 }
 
 void require_matrix(const TensorDescription& tensor, std::string_view name, std::string_view rule,

@@ -32,9 +32,16 @@ std::vector<ChipClock>& CrossCounters::rounds_of(std::size_t core, Count id) {
     return rounds_[kind_of(core) == CoreKind::vector ? 1 : 0][id];
 }
 
+void CrossCounters::use_barrier(std::size_t core, const Instruction& instruction, Count line, Count id, Scope scope) {
+    if (scope != Scope::group && std::exchange(counters_[core][id].barrier, scope).value_or(scope) != scope)
+        throw fault(core, instruction, line,
+                    "shares its id between barriers of the chip and of a pair, which is not modelled");
+}
+
 /// Whichever n have fired, each pipe has got at least as far as the n-th smallest of their clocks says. So this is an
 /// insertion sort, of all the pipes at once.
 void CrossCounters::set(std::size_t core, const CrossSet& set, Count line, const VectorClock& clock) {
+    use_barrier(core, set, line, set.id, set.scope);
     Counter& counter = counters_[core][set.id];
     Sender& sender = set.scope == Scope::group ? counter.to_group : counter.to_chip;
     const std::size_t index = sender.sets.size();
@@ -54,6 +61,7 @@ void CrossCounters::set(std::size_t core, const CrossSet& set, Count line, const
 }
 
 VectorClock CrossCounters::wait(std::size_t core, const CrossWait& wait, Count line, Serial serial) {
+    use_barrier(core, wait, line, wait.id, wait.scope);
     Counter& counter = counters_[core][wait.id];
     Wait next{wait, line, serial, counter.waits_of(Scope::group), counter.waits_of(Scope::chip), {}};
     ++(wait.scope == Scope::group ? next.of_group : next.of_chip);
@@ -71,6 +79,8 @@ std::size_t CrossCounters::additions(std::size_t core, Count id, Scope scope) co
     };
     if (scope == Scope::group) {
         for (const std::size_t partner : partners_of(core)) count(counters_[partner][id].to_group);
+    } else if (joins_pair(core, id)) {
+        for (const std::size_t peer : partners_of(core - core % members())) count(counters_[peer][id].to_chip);
     } else {
         for (std::size_t peer = 0; peer < counters_.size() && fewest != 0U; ++peer) {
             if (kind_of(peer) == kind_of(core)) count(counters_[peer][id].to_chip);
@@ -85,6 +95,11 @@ VectorClock CrossCounters::proved_by(std::size_t core, Count id, Scope scope, st
     if (scope == Scope::group) {
         for (const std::size_t partner : partners_of(core))
             proved.join(counters_[partner][id].to_group.proved[count - 1]);
+        return proved;
+    }
+    if (joins_pair(core, id)) {
+        for (const std::size_t peer : partners_of(core - core % members()))
+            proved.join(counters_[peer][id].to_chip.proved[count - 1]);
         return proved;
     }
     std::vector<ChipClock>& rounds = rounds_of(core, id);
@@ -124,12 +139,12 @@ VectorClock CrossCounters::proved_at(std::size_t core, const Wait& wait) {
     return proved;
 }
 
-std::optional<ProgramError> CrossCounters::finish() {
+std::optional<ProgramError> CrossCounters::finish(Assumptions& assumptions) {
     std::optional<ProgramError> doubt;
     for (std::size_t core = 0; core < counters_.size(); ++core) {
         for (Count id = 0; id < cross_flag_count; ++id) {
             for (const std::size_t partner : partners_of(core)) require_room(core, id, partner);
-            require_all_awaited(core, id);
+            note_unawaited(core, id, assumptions);
             const std::vector<Wait>& waits = counters_[core][id].waits;
             for (std::size_t turn = 0; turn < waits.size(); ++turn) {
                 VectorClock proved = proved_at(core, waits[turn]);
@@ -146,16 +161,18 @@ std::optional<ProgramError> CrossCounters::finish() {
     return doubt;
 }
 
-/// Until an XWAIT passes, the counter can take every addition that is not known to come after it.
+/// Until an XWAIT passes, the counter can take every addition that is not known to come after it. After the last, it
+/// takes all the rest.
 void CrossCounters::require_room(std::size_t core, Count id, std::size_t partner) {
     const Counter& counter = counters_[core][id];
     const Sender& sender = counters_[partner][id].to_group;
     const std::size_t rounds = additions(core, id, Scope::chip);
     std::size_t of_group = 0;
     std::size_t of_chip = 0;
-    for (std::size_t passed = 0; passed < counter.waits.size(); ++passed) {
+    for (std::size_t passed = 0; passed <= counter.waits.size(); ++passed) {
         const auto can_precede = [&](const VectorClock& clock) {
-            return clock.own.finished[core % members()][Pipe::scalar] < counter.waits[passed].serial;
+            return passed == counter.waits.size() ||
+                   clock.own.finished[core % members()][Pipe::scalar] < counter.waits[passed].serial;
         };
         while (of_group < sender.proved.size() && can_precede(sender.proved[of_group])) ++of_group;
         while (of_chip < rounds && can_precede(proved_by(core, id, Scope::chip, of_chip + 1))) ++of_chip;
@@ -165,17 +182,17 @@ void CrossCounters::require_room(std::size_t core, Count id, std::size_t partner
     }
 }
 
-void CrossCounters::require_all_awaited(std::size_t core, Count id) const {
+/// The vendor's W4A8 kernel leaves up to four, launch after launch.
+void CrossCounters::note_unawaited(std::size_t core, Count id, Assumptions& assumptions) const {
     const Counter& counter = counters_[core][id];
-    const auto require = [&](std::size_t setter, const Sender& sender, std::size_t awaited) {
+    const auto note = [&](const Sender& sender, std::size_t awaited) {
         if (sender.sets.size() <= awaited) return;
-        refuse(setter, sender, awaited,
-               fmt::format("is never awaited by {}, so its flag is left set",
-                           launch_.core_name(core / members(), core % members())));
+        assumptions.note(fmt::format("counter {}, which is left set, is cleared before the next kernel", id),
+                         sender.sets[awaited].second);
     };
     for (const std::size_t partner : partners_of(core))
-        require(partner, counters_[partner][id].to_group, counter.waits_of(Scope::group));
-    require(core, counter.to_chip, counter.waits_of(Scope::chip));
+        note(counters_[partner][id].to_group, counter.waits_of(Scope::group));
+    note(counter.to_chip, counter.waits_of(Scope::chip));
 }
 
 ProgramError CrossCounters::fault(std::size_t core, const Instruction& instruction, Count line,

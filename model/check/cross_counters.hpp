@@ -1,6 +1,6 @@
 // What the counters between the cores of a launch prove, under any timing.
 //
-// A core has one counter for each id. XSETs of either scope and from any pipe add to it in whatever order they fire,
+// A core has one counter for each id. XSETs of any scope and from any pipe add to it in whatever order they fire,
 // so the n-th XWAIT proves only what any n of them would.
 #pragma once
 
@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "model/check/assumptions.hpp"
 #include "model/check/vector_clock.hpp"
 #include "model/isa/program.hpp"
 
@@ -30,9 +31,9 @@ public:
     /// What has finished when it passes. The XSETs of its own scope must have been given.
     VectorClock wait(std::size_t core, const CrossWait& wait, Count line, Serial serial);
 
-    /// Refuses a counter that can overflow or is left set. If an XWAIT proves less than wait() said, it lowers the
-    /// limits and returns the error to throw should the caller not run again.
-    std::optional<ProgramError> finish();
+    /// Refuses a counter that can overflow, and notes one that is left set. If an XWAIT proves less than wait() said,
+    /// it lowers the limits and returns the error to throw should the caller not run again.
+    std::optional<ProgramError> finish(Assumptions& assumptions);
 
 private:
     /// One core's XSETs of one id and scope.
@@ -50,8 +51,9 @@ private:
     };
     struct Counter {
         Sender to_group;
-        Sender to_chip;
+        Sender to_chip;  ///< or to the pair, if that is what its barriers join
         std::vector<Wait> waits;
+        std::optional<Scope> barrier;
 
         std::size_t waits_of(Scope scope) const;
     };
@@ -60,6 +62,8 @@ private:
     CoreKind kind_of(std::size_t core) const { return launch_.members[core % members()]; }
     /// The cores on the other side of its group.
     std::vector<std::size_t> partners_of(std::size_t core) const;
+    bool joins_pair(std::size_t core, Count id) const { return counters_[core][id].barrier == Scope::pair; }
+    void use_barrier(std::size_t core, const Instruction& instruction, Count line, Count id, Scope scope);
     std::vector<ChipClock>& rounds_of(std::size_t core, Count id);
 
     /// How often a scope adds to the counter, and what its first `count` additions prove.
@@ -69,7 +73,7 @@ private:
     VectorClock proved_at(std::size_t core, const Wait& wait);
 
     void require_room(std::size_t core, Count id, std::size_t partner);
-    void require_all_awaited(std::size_t core, Count id) const;
+    void note_unawaited(std::size_t core, Count id, Assumptions& assumptions) const;
     ProgramError fault(std::size_t core, const Instruction& instruction, Count line, std::string_view words) const;
     [[noreturn]] void refuse(std::size_t core, const Sender& sender, std::size_t index, std::string_view words) const;
 

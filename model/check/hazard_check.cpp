@@ -96,12 +96,19 @@ public:
         for_each_access(instruction, [&](const Access& access) {
             const auto* copy = std::get_if<Copy>(&instruction);
             if (copy != nullptr && access.use == Use::atomic_add) return for_each_atomic_run(*copy, record);
-            record(access, {});
+            const auto* fixpipe = std::get_if<Fixpipe>(&instruction);
+            const bool adds_sums = fixpipe != nullptr && access.use == Use::atomic_add;
+            record(access, adds_sums ? AtomicElements{fixpipe->conversion.to} : AtomicElements{});
         });
         cores_[member].poison.follow(instruction);
     }
 
-    void finish(std::size_t member, const CheckedStream& stream) override { ordering_.finish(member, stream); }
+    void finish(std::size_t member, const CheckedStream& stream) override {
+        ordering_.finish(member, stream);
+        if (const std::optional<Count> line = ordering_.unit_flags().left_full(); line && member == 0)
+            shared_.assumptions.note("the unit flags that this MMAD leaves set are cleared before the next kernel",
+                                     *line);
+    }
 
 private:
     /// The LOAD that brought a line into the scalar unit's cache, where it may stay until the launch ends.
@@ -207,29 +214,39 @@ private:
 
 /// Returns a doubt if it has had to lower the limits of a launch, so that what it has proved does not stand.
 std::optional<ProgramError> check_launches(const CheckedProgram& program, std::span<WaitLimits> limits,
-                                           Assumptions& assumptions) {
+                                           Assumptions& assumptions, std::vector<PoisonRun>& poison) {
     ShadowMemory memory(program.soc(), program.regions());
+    memory.mark_uninitialized(poison);
     std::optional<ProgramError> first_doubt;
     for (std::size_t index = 0; index < limits.size(); ++index) {
         const Launch& launch = program.launches()[index];
         LaunchHistory shared{program, launch, memory, assumptions, {launch, limits[index]}};
         follow_launch(program, launch, 1, [&](Count group) { return std::make_unique<GroupCheck>(shared, group); });
-        std::optional<ProgramError> doubt = shared.counters.finish();
+        std::optional<ProgramError> doubt = shared.counters.finish(assumptions);
         if (!first_doubt) first_doubt = std::move(doubt);
     }
-    if (!first_doubt) memory.check_outputs();
-    return first_doubt;
+    if (first_doubt) return first_doubt;
+    memory.check_outputs();
+    poison = memory.poison_in_allocations();
+    return std::nullopt;
 }
 
 }  // namespace
 
-std::vector<std::string> check_program(const Soc& soc, const Program& program) {
+std::vector<std::string> check_program(const Soc& soc, const Program& program, std::vector<PoisonRun>* poison) {
     constexpr Count max_attempts = 4;
     const CheckedProgram checked(soc, program);
     std::vector<WaitLimits> limits(program.launches.size());
     for (Count attempt = 1;; ++attempt) {
         Assumptions assumptions;
-        const std::optional<ProgramError> doubt = check_launches(checked, limits, assumptions);
+        std::vector<PoisonRun> unwanted;
+        const std::optional<ProgramError> doubt =
+            check_launches(checked, limits, assumptions, poison != nullptr ? *poison : unwanted);
+        if (!unwanted.empty()) {
+            assumptions.note(fmt::format("nothing uses {}, which is left with uninitialized bytes",
+                                         describe(in_gm(unwanted[0].region, unwanted[0].first), program.regions)),
+                             unwanted[0].line);
+        }
         if (!doubt) return assumptions.sentences();
         if (attempt == max_attempts) throw ProgramError(*doubt);
     }

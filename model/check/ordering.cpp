@@ -65,26 +65,21 @@ void GroupOrdering::order(const CrossWait& wait, const Issued& step) {
 }
 
 void GroupOrdering::order(const Mmad& mmad, const Issued& step) {
-    if (mmad.unit_flag == UnitFlag::off) return;
-    pass_units(mmad.c, sums_bytes(mmad.m, mmad.n), mmad.unit_flag == UnitFlag::hand_over, step);
+    pass_units(sums_access("c", Use::write, mmad.c, mmad.m, mmad.n), mmad.unit_flag, step);
 }
 
 void GroupOrdering::order(const Fixpipe& fixpipe, const Issued& step) {
-    if (fixpipe.unit_flag) pass_units(fixpipe.src, sums_bytes(fixpipe.m, fixpipe.n), true, step);
+    pass_units(source_of(fixpipe), fixpipe.unit_flag, step);
 }
 
-void GroupOrdering::pass_units(Bytes start, Bytes bytes, bool hands_over, const Issued& step) {
-    at_first_unit_ = unit_flags_.pass({step.pipe, step.serial, step.instruction.line, start, start + bytes, hands_over},
-                                      clock_of(step));
+void GroupOrdering::pass_units(const Access& sums, UnitFlag flag, const Issued& step) {
+    if (flag == UnitFlag::off) return;
+    at_first_unit_ = unit_flags_.pass(
+        {step.pipe, step.serial, step.instruction.line, sums, flag == UnitFlag::hand_over}, clock_of(step));
     if (!at_first_unit_) step.refuse("would wait for ever on its unit flag");
 }
 
 void GroupOrdering::finish(std::size_t member, const CheckedStream& stream) const {
-    if (const std::optional<Count> line = unit_flags_.left_full(); line && member == 0) {
-        throw error_at(*line,
-                       "{}: this MMAD's unit flag is left set: no FIXPIPE with a unit flag takes all of its sums",
-                       stream.core_name());
-    }
     if (cores_[member].set_flags.empty()) return;
     const PendingFlag& pending = cores_[member].set_flags.front();
     Instruction set = pending.flag;

@@ -31,7 +31,7 @@ public:
     }
     const UnitFlags& unit_flags() const { return unit_flags_; }
 
-    /// Throws ProgramError if a flag is left set, which would upset the next kernel.
+    /// Throws ProgramError if a flag between pipes is left set, which would upset the next kernel.
     void finish(std::size_t member, const CheckedStream& stream) const;
 
 private:
@@ -67,7 +67,7 @@ private:
     void order(const CrossWait& wait, const Issued& step);
     void order(const Mmad& mmad, const Issued& step);
     void order(const Fixpipe& fixpipe, const Issued& step);
-    void pass_units(Bytes start, Bytes bytes, bool hands_over, const Issued& step);
+    void pass_units(const Access& sums, UnitFlag flag, const Issued& step);
 
     std::size_t first_core_;
     std::vector<CoreOrdering> cores_;

@@ -58,10 +58,11 @@ Taint taint_in_scale(const Conversion& conversion, const std::byte* table, Eleme
 std::vector<Taint> taints_of_rows(const Mmad& op, const Int8Product& product) {
     std::vector<Taint> rows(round_up(op.m, fractal_rows), never_written);
     std::fill_n(rows.begin(), op.m, untainted);
+    const Bytes step_bytes = op.is_vector_mode() ? data_block_bytes : fractal_bytes;
     for (Fractals step = 0; step < product.depth; ++step) {
         const Elements depths = std::min(data_block_bytes, bytes_for(op.k, op.operands) - step * data_block_bytes);
         for (Elements row = 0; row < op.m; ++row)
-            rows[row] = std::max(rows[row], taint_in(product.a_row(row) + step * fractal_bytes, depths));
+            rows[row] = std::max(rows[row], taint_in(product.a_row(row) + step * step_bytes, depths));
     }
     return rows;
 }
@@ -87,6 +88,9 @@ std::vector<Taint> taints_of_columns(const Mmad& op, const Int8Product& product,
 
 /// Whether it can give poison although every byte that it reads is data: from a register, or as padding.
 bool brings_poison(const auto& /*op*/, CoreState& /*shadow*/) { return false; }
+bool brings_poison(const Copy& op, CoreState& /*shadow*/) {
+    return op.filler == Filler::junk && target_of(op).bytes > op.bytes;
+}
 bool brings_poison(const Mmad& op, CoreState& /*shadow*/) {
     return op.m % fractal_rows != 0 || op.n % fractal_rows != 0;
 }
@@ -108,7 +112,10 @@ bool brings_poison(const ScalarOp& op, CoreState& shadow) {
 void spread_poison(const auto& move, CoreState& shadow) { execute(move, shadow); }
 
 void spread_poison(const Copy& op, CoreState& shadow) {
-    if (!op.atomic) return execute(op, shadow);
+    static_assert(never_written == 0xFF && untainted == 0, "the filler's junk and a pattern of 0 are their own taints");
+    Copy move = op;
+    move.pattern = 0;
+    if (!op.atomic) return execute(move, shadow);
     for (Count burst = 0; burst < op.bursts; ++burst) {
         std::byte* dst = shadow.at(op.dst + burst * op.dst_pitch);
         const std::byte* src = shadow.at(op.src + burst * op.src_pitch);
@@ -119,13 +126,38 @@ void spread_poison(const Copy& op, CoreState& shadow) {
     }
 }
 
+/// A byte of transposed int4 comes from two depths of a column.
+void spread_poison(const Load2d& op, CoreState& shadow) {
+    if (!op.transpose || op.elements != DType::int4) return execute(op, shadow);
+    for (Count i = 0; i < op.repeat; ++i) {
+        const std::byte* tile =
+            shadow.at(Space::l1, op.src + i * op.src_stride * op.fractals_per_repeat() * fractal_bytes);
+        for (Elements column = 0; column < fractal_depth(DType::int4); ++column) {
+            const Fractals place = i * (op.gap + 1) + column / fractal_rows * (op.pair_gap + 1);
+            for (Bytes depths = 0; depths < data_block_bytes; ++depths) {
+                const std::byte* even = tile + 2 * depths * data_block_bytes + column / 2;
+                store<Taint>(shadow.at(op.dst + place * fractal_bytes), l0b_offset(depths, column % fractal_rows),
+                             std::max(taint_in(even, 1), taint_in(even + data_block_bytes, 1)) ^ l0b_bias);
+            }
+        }
+    }
+}
+
+void spread_poison(const LoadTable& op, CoreState& shadow) {
+    if (!op.widens) return execute(op, shadow);
+    for (Elements i = 0; i < op.bytes / float_bytes; ++i) {
+        std::memset(shadow.at(op.table, op.dst + i * float_bytes),
+                    taint_in(DType::float16, shadow.at(Space::l1, op.src), i), float_bytes);
+    }
+}
+
 void spread_poison(const Mmad& op, CoreState& shadow) {
     const Int8Product product{shadow.at(Space::l0a, op.a),  shadow.at(Space::l0b, op.b),
                               shadow.at(Space::l0c, op.c),  op.m,
                               ceil_div(op.n, fractal_rows), op.depth()};
     vectorised(shadow.chip.host_isa, [&] {
         const std::vector<Taint> rows = taints_of_rows(op, product);
-        const std::vector<Taint> columns = taints_of_columns(op, product, shadow.at(Space::bias_table, 0));
+        const std::vector<Taint> columns = taints_of_columns(op, product, shadow.at(Space::bias_table, op.bias));
         const std::uint32_t kept = op.start == SumsFrom::l0c ? ~0U : 0U;
         constexpr std::uint32_t in_every_byte = 0x01010101;
         for (Fractals strip = 0; strip < product.columns; ++strip) {
@@ -143,10 +175,11 @@ void spread_poison(const Mmad& op, CoreState& shadow) {
 void spread_poison(const Fixpipe& op, CoreState& shadow) {
     const Bytes size = size_of(op.conversion.to);
     for (Elements column = 0; column < op.n; ++column) {
-        const Taint scale = taint_in_scale(op.conversion, shadow.at(Space::fixpipe_buffer, 0), column, shadow);
+        const Taint scale = taint_in_scale(op.conversion, shadow.at(Space::fixpipe_buffer, op.table), column, shadow);
         for (Elements row = 0; row < op.m; ++row) {
             std::byte* dst = shadow.at(op.dst + (row * op.pitch + column * size));
-            const std::byte* sums = shadow.at(Space::l0c, op.src + sum_row_offset(op.m, row, column));
+            const std::byte* sums =
+                shadow.at(Space::l0c, op.src + (column / fractal_rows * op.height() + row) * sum_row_bytes);
             const Taint before = op.atomic ? taint_in(dst, size) : untainted;
             std::memset(dst, std::max({before, scale, taint_in(DType::int32, sums, column % fractal_rows)}), size);
         }
@@ -208,7 +241,7 @@ ShadowMemory::ShadowMemory(const Soc& soc, std::span<const Region> regions) : re
         require_host_memory(shadowed);
         std::byte* bytes = bytes_.emplace_back(shadowed).data();
         chip_.regions.push_back(bytes);
-        buffers_.emplace_back(bytes, shadowed, data_block_bytes, region.is_input());
+        buffers_.emplace_back(bytes, shadowed, data_block_bytes, region.is_input() || region.role == Role::allocation);
         if (region.is_input() && shadowed > 0) mark_nz_padding(region.shape, buffers_.back());
     }
 }
@@ -236,6 +269,27 @@ void ShadowMemory::check_outputs() {
         throw error_at(region.line, "{}+{} is never written, or depends on bytes that never were", region.name,
                        poison->offset);
     }
+}
+
+void ShadowMemory::mark_uninitialized(std::span<const PoisonRun> runs) {
+    for (const PoisonRun& run : runs) {
+        const Region& region = regions_[run.region];
+        const Bytes bytes = std::min(run.end, region.bytes()) - run.first;
+        if (region.role == Role::allocation && bytes > 0)
+            buffers_[run.region].mark({"dst", Use::write, in_gm(run.region, run.first), bytes}, never_written);
+    }
+}
+
+std::vector<PoisonRun> ShadowMemory::poison_in_allocations() {
+    std::vector<PoisonRun> runs;
+    for (std::size_t index = 0; index < regions_.size(); ++index) {
+        if (regions_[index].role != Role::allocation) continue;
+        for (auto poison = buffers_[index].first_poison(); poison; poison = buffers_[index].first_poison(poison->end)) {
+            const Count line = poison->taint < unknown_source ? source_lines_[poison->taint - 1] : 0;
+            runs.push_back({index, poison->offset, poison->end, line});
+        }
+    }
+    return runs;
 }
 
 PoisonTracker::PoisonTracker(ShadowMemory& memory, CoreKind kind) : memory_(memory), shadow_(memory.chip(), kind) {

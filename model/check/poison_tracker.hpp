@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "model/check/hazard_check.hpp"
 #include "model/check/shadow_buffer.hpp"
 #include "model/units/core_state.hpp"
 
@@ -12,7 +13,7 @@ namespace cubesim {
 /// The shadow of global memory.
 class ShadowMemory {
 public:
-    /// Inputs hold data, except for the padding of NZ; everything else starts as poison.
+    /// Inputs and allocations hold data, except for the padding of NZ; everything else starts as poison.
     ShadowMemory(const Soc& soc, std::span<const Region> regions);
 
     ChipState& chip() { return chip_; }
@@ -23,6 +24,9 @@ public:
 
     /// Throws ProgramError if any output byte is unwritten or depends on poison.
     void check_outputs();
+
+    void mark_uninitialized(std::span<const PoisonRun> runs);
+    std::vector<PoisonRun> poison_in_allocations();
 
 private:
     std::span<const Region> regions_;

@@ -84,18 +84,25 @@ void ShadowBuffer::sum_up(Bytes first, Bytes end) {
         const bool data =
             all_bytes_are(bytes_ + start_of(granule), start_of(granule + 1) - start_of(granule), encoding_);
         states_[granule] = data ? all_data_ : spelt_out;
+        any_poison_ |= !data;
     }
 }
 
-std::optional<ShadowBuffer::Poison> ShadowBuffer::first_poison() {
-    for (Count granule = 0; start_of(granule) < size_; ++granule) {
-        if (states_[granule] == all_data_) continue;
+std::optional<ShadowBuffer::Poison> ShadowBuffer::first_poison(Bytes from) {
+    std::optional<Poison> run;
+    for (Count granule = granule_of(from); any_poison_ && start_of(granule) < size_; ++granule) {
+        if (states_[granule] == all_data_) {
+            if (run) break;
+            continue;
+        }
         expand(start_of(granule), start_of(granule + 1));
-        for (Bytes offset = start_of(granule); offset < start_of(granule + 1); ++offset) {
-            if (bytes_[offset] != encoding_) return Poison{offset, Taint(bytes_[offset] ^ encoding_)};
+        for (Bytes offset = std::max(from, start_of(granule)); offset < start_of(granule + 1); ++offset) {
+            const Taint taint = bytes_[offset] ^ encoding_;
+            if (taint == untainted && run) return run;
+            if (taint != untainted) run = {run ? run->offset : offset, run ? run->taint : taint, offset + 1};
         }
     }
-    return std::nullopt;
+    return run;
 }
 
 }  // namespace cubesim

@@ -31,9 +31,11 @@ public:
 
     struct Poison {
         Bytes offset;
-        Taint taint;
+        Taint taint;  ///< of its first byte
+        Bytes end;
     };
-    std::optional<Poison> first_poison();
+    /// The first run that starts at or after `from`.
+    std::optional<Poison> first_poison(Bytes from = 0);
 
 private:
     /// The state of untouched granules is 0, so that a large tensor costs only the pages that are used.

@@ -16,7 +16,11 @@ VectorClock with_progress(VectorClock clock, Pipe pipe, Serial serial) {
 }  // namespace
 
 std::optional<VectorClock> UnitFlags::pass(const Pass& pass, VectorClock& clock) {
-    const std::span units = std::span(units_).subspan(pass.first / unit_bytes, (pass.end - pass.first) / unit_bytes);
+    std::vector<Unit*>& units = passing_;
+    units.clear();
+    pass.sums.for_each_run([&](Bytes first, Bytes end) {
+        for (Bytes at = first; at < end; at += unit_bytes) units.push_back(&units_[at / unit_bytes]);
+    });
     const bool needs_full = pass.pipe == Pipe::fixpipe;
     if (std::ranges::count(units, !needs_full, &Unit::full) > 0) return std::nullopt;
     VectorClock at_start = take(units, pass.pipe, clock);
@@ -25,22 +29,22 @@ std::optional<VectorClock> UnitFlags::pass(const Pass& pass, VectorClock& clock)
     const auto hand_over =
         std::make_shared<HandOver>(HandOver{with_progress(at_start, pass.pipe, pass.serial - 1),
                                             with_progress(clock, pass.pipe, pass.serial), std::ssize(units)});
-    for (Unit& unit : units) {
-        unit.full = !needs_full;
-        unit.line = pass.line;
-        unit.hand_over = hand_over;
-        unit.handed_over[pass.pipe] = pass.serial;
+    for (Unit* unit : units) {
+        unit->full = !needs_full;
+        unit->line = pass.line;
+        unit->hand_over = hand_over;
+        unit->handed_over[pass.pipe] = pass.serial;
     }
     return at_start;
 }
 
-VectorClock UnitFlags::take(std::span<Unit> units, Pipe pipe, VectorClock& clock) {
+VectorClock UnitFlags::take(std::span<Unit* const> units, Pipe pipe, VectorClock& clock) {
     VectorClock at_start = clock;
     std::optional<VectorClock> told_by_each;
     std::shared_ptr<HandOver> last;
-    for (Unit& unit : units) {
-        unit.seen[pipe] = unit.handed_over;
-        const std::shared_ptr<HandOver> hand_over = std::exchange(unit.hand_over, nullptr);
+    for (Unit* unit : units) {
+        unit->seen[pipe] = unit->handed_over;
+        const std::shared_ptr<HandOver> hand_over = std::exchange(unit->hand_over, nullptr);
         if (!told_by_each || hand_over != last) {
             const VectorClock told = hand_over ? hand_over->begun : VectorClock{};
             told_by_each = told_by_each.value_or(told);

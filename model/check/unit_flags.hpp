@@ -9,6 +9,7 @@
 
 #include "base/quantities.hpp"
 #include "model/check/vector_clock.hpp"
+#include "model/isa/address.hpp"
 
 namespace cubesim {
 
@@ -19,8 +20,7 @@ public:
         Pipe pipe;
         Serial serial;
         Count line;
-        Bytes first;
-        Bytes end;
+        Access sums;  ///< whole units, none of them twice
         bool hands_over;
     };
 
@@ -60,9 +60,10 @@ private:
         PerSide<PerSide<Serial>> seen;  ///< `handed_over`, when each side last waited for this unit
     };
 
-    static VectorClock take(std::span<Unit> units, Pipe pipe, VectorClock& clock);
+    static VectorClock take(std::span<Unit* const> units, Pipe pipe, VectorClock& clock);
 
     std::vector<Unit> units_;
+    std::vector<Unit*> passing_;  ///< those of the last pass
 };
 
 }  // namespace cubesim

@@ -10,6 +10,7 @@ struct Capabilities {
     bool has_vector_cores = false;  ///< apart from its cube cores; otherwise each core holds both units
     bool has_fixpipe = false;       ///< otherwise sums leave L0C through the vector unit
     bool has_bias_table = false;    ///< otherwise the vector unit writes a bias into L0C
+    bool has_cube_types = false;    ///< int4 and 16-bit floats; otherwise the cube is modelled only for int8
     bool has_nd2nz = false;
     bool has_transposing_load = false;
     bool has_byte_exact_copies = false;  ///< between global memory and UB; otherwise bursts are whole blocks
@@ -26,6 +27,7 @@ constexpr Capabilities capabilities_of(Family family) {
     return {.has_vector_cores = true,
             .has_fixpipe = true,
             .has_bias_table = true,
+            .has_cube_types = true,
             .has_nd2nz = true,
             .has_transposing_load = true,
             .has_byte_exact_copies = true,

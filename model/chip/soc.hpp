@@ -74,6 +74,7 @@ struct Soc {
     Cycles l0_latency = 0;
     double l0a_bytes_per_cycle = 0;
     double l0b_bytes_per_cycle = 0;
+    double int4_transpose_bytes_per_cycle = 0;
     Cycles load3d_cycles = 0;
     double table_bytes_per_cycle = 0;
     Cycles mmad_latency = 0;

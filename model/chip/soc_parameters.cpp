@@ -62,6 +62,7 @@ const std::array parameter_table{
     PARAMETER(l0_latency, 0, 1e4, "cycles from L1 to L0"),
     PARAMETER(l0a_bytes_per_cycle, 1, 4096, "loads into L0A"),
     PARAMETER(l0b_bytes_per_cycle, 1, 4096, "loads into L0B"),
+    PARAMETER(int4_transpose_bytes_per_cycle, 1, 4096, "loads into L0B that transpose int4"),
     PARAMETER(load3d_cycles, 0, 1e3, "more for each LOAD3D, which has to be set up"),
     PARAMETER(table_bytes_per_cycle, 1, 4096, "loads into the bias table and the fixpipe buffer"),
     PARAMETER(mmad_latency, 0, 1e4, "cycles after an MMAD's last fractal; hidden while MMADs are queued"),

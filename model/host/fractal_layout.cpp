@@ -124,6 +124,30 @@ void store_l0b_pairs([[maybe_unused]] HostIsa isa, const L0bPairs& pairs, const 
     for_each_dot_row<interleave_portable>(pairs, tiles);
 }
 
+/// With each two depths of a column in one byte, the tile is two of int8, side by side.
+void store_l0b_int4_tile(HostIsa isa, std::byte* dst, Bytes step, const std::byte* src) {
+    std::array<std::uint16_t, int8_depth * data_block_bytes> paired;
+    vectorised(isa, [&paired, src] {
+        for (Count row = 0; row < int8_depth; ++row) {
+#pragma omp simd
+            for (Bytes column = 0; column < data_block_bytes; ++column) {
+                const std::uint16_t even = load<std::uint8_t>(src, 2 * row * data_block_bytes + column);
+                const std::uint16_t odd = load<std::uint8_t>(src, (2 * row + 1) * data_block_bytes + column);
+                paired[row * data_block_bytes + column] =
+                    ((even | even << 4) & 0x0F0F) | ((odd << 4 | odd << 8) & 0xF0F0);
+            }
+        }
+    });
+    store_l0b_pairs(isa, {dst, step, 2 * step, 2},
+                    {reinterpret_cast<const std::byte*>(paired.data()), 2 * data_block_bytes, data_block_bytes});
+}
+
+HalfFractal transposed_fractal(HostIsa isa, const std::byte* src) {
+    HalfFractal result;
+    vectorised(isa, [&] { result = transposed<std::uint16_t, fractal_rows>(load<HalfFractal>(src)); });
+    return result;
+}
+
 void store_strips(HostIsa isa, std::byte* strips, Bytes strip_pitch, const std::byte* matrix, Bytes pitch, Count rows,
                   Bytes row_bytes) {
     vectorised(isa, [=] { copy_rows_to_strips(strips, strip_pitch, matrix, pitch, rows, row_bytes); });

@@ -55,6 +55,13 @@ struct L0bPairs {
 
 void store_l0b_pairs(HostIsa isa, const L0bPairs& pairs, const WeightTiles& tiles);
 
+/// 64 depths x 64 columns of int4 into four fractals of L0B, `step` apart.
+void store_l0b_int4_tile(HostIsa isa, std::byte* dst, Bytes step, const std::byte* src);
+
+/// 16 x 16 elements of 16 bits.
+using HalfFractal = std::array<std::uint16_t, fractal_rows * fractal_rows>;
+HalfFractal transposed_fractal(HostIsa isa, const std::byte* src);
+
 /// Plain rows into NZ strips. A ragged row is filled up with zeros.
 void store_strips(HostIsa isa, std::byte* strips, Bytes strip_pitch, const std::byte* matrix, Bytes pitch, Count rows,
                   Bytes row_bytes);

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/host/byte_buffer.hpp"
+
 namespace cubesim {
 namespace {
 
@@ -38,7 +40,39 @@ Elements rows_before_zeros(const Int8Product product) {
     return 1;
 }
 
+/// Sign-extends the two halves of each byte. Both sides hold their bytes XORed with `Bias`.
+template <std::uint8_t Bias>
+void split_nibbles(std::byte* low, std::byte* high, const std::byte* packed, Bytes bytes) {
+    const auto extended = [](std::uint8_t nibble) { return static_cast<std::uint8_t>(((nibble ^ 8) - 8) ^ Bias); };
+#pragma omp simd
+    for (Bytes i = 0; i < bytes; ++i) {
+        const std::uint8_t both = load<std::uint8_t>(packed, i) ^ Bias;
+        store(low, i, extended(both & 15));
+        store(high, i, extended(both >> 4));
+    }
+}
+
 }  // namespace
+
+/// The order of the depths does not matter, so the even ones come first and the odd ones after them.
+Int8Product unpacked_from_int4(HostIsa isa, Int8Product product) {
+    const Bytes a_row_bytes = product.depth * fractal_bytes;
+    const Bytes a_bytes = ceil_div(product.rows, fractal_rows) * a_row_bytes;
+    const Bytes b_bytes = product.columns * product.depth * fractal_bytes;
+    thread_local ByteBuffer room;
+    if (room.size() < 2 * (a_bytes + b_bytes)) room = ByteBuffer(2 * (a_bytes + b_bytes));
+    std::byte* a = room.data();
+    std::byte* b = a + 2 * a_bytes;
+    vectorised(isa, [=] {
+        for (Bytes at = 0; at < a_bytes; at += a_row_bytes)
+            split_nibbles<0>(a + 2 * at, a + 2 * at + a_row_bytes, product.a + at, a_row_bytes);
+        split_nibbles<l0b_bias>(b, b + b_bytes, product.b, b_bytes);
+    });
+    product.a = a;
+    product.b = b;
+    product.depth *= 2;
+    return product;
+}
 
 void multiply([[maybe_unused]] HostIsa isa, Int8Product product) {
     if (product.rows <= fractal_rows) {

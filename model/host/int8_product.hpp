@@ -33,6 +33,9 @@ struct Int8Product {
 
 void multiply(HostIsa isa, Int8Product product);
 
+/// For a product whose operands hold int4: one of int8 with the same sums. It lasts until this thread's next call.
+Int8Product unpacked_from_int4(HostIsa isa, Int8Product product);
+
 namespace detail {
 
 void multiply_avx2(const Int8Product& product);

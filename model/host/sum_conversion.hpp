@@ -16,10 +16,11 @@ struct SumBlock {
     Elements columns;
     std::byte* dst;
     Bytes pitch;
+    Elements height = round_up(rows, fractal_rows);  ///< from one strip to the next
 
     /// One row of the strip that holds `column`.
     const std::byte* strip_row(Elements row, Elements column) const {
-        return sums + (column / fractal_rows * round_up(rows, fractal_rows) + row) * fractal_rows * sum_bytes;
+        return sums + (column / fractal_rows * height + row) * fractal_rows * sum_bytes;
     }
     std::int32_t sum(Elements row, Elements column) const {
         return load<std::int32_t>(strip_row(row, column), column % fractal_rows);

@@ -25,12 +25,11 @@ void check_launch(const Launch& launch, const Soc& soc) {
                            ? "a vector core, or a cube core with up to two vector cores"
                            : "one unified core");
     }
-    const Count vectors = std::ranges::count(launch.members, CoreKind::vector);
-    Count maximum = launch.members.front() == CoreKind::vector ? soc.vector_cores : soc.cube_cores;
-    if (vectors > 0) maximum = std::min(maximum, soc.vector_cores / vectors);
-    if (launch.groups < 1 || launch.groups > maximum)
-        throw error_at(launch.line, "launch {} has {} groups, but {} runs from 1 to {}", launch.name, launch.groups,
-                       soc.name, maximum);
+    if (launch.groups < 1 || launch.groups > max_launch_groups)
+        throw error_at(launch.line, "launch {} has {} groups, but a launch has from 1 to {}", launch.name,
+                       launch.groups, max_launch_groups);
+    if (groups_at_once(launch, soc) == 0)
+        throw error_at(launch.line, "{} has too few cores for a group of launch {}", soc.name, launch.name);
 }
 
 /// The executor follows the flags between cores, and no others.
@@ -52,6 +51,20 @@ Bytes capacity_of(Space space, const Soc& soc) {
         case Space::fixpipe_buffer: return soc.fixpipe_buffer_bytes;
         default: return soc.memory_bytes;
     }
+}
+
+Count groups_at_once(const Launch& launch, const Soc& soc) {
+    const Count vectors = std::ranges::count(launch.members, CoreKind::vector);
+    const Count leaders = launch.members.front() == CoreKind::vector ? soc.vector_cores : soc.cube_cores;
+    return vectors > 0 ? std::min(leaders, soc.vector_cores / vectors) : leaders;
+}
+
+InstructionRules rules_for(const Soc& soc, const Launch& launch, std::size_t member) {
+    return {.chip = capabilities_of(soc),
+            .core = launch.members[member],
+            .in_mixed_group = launch.members.size() > 1,
+            .has_vector_pair = launch.members.size() > 2,
+            .runs_in_rounds = launch.groups > groups_at_once(launch, soc)};
 }
 
 CheckedProgram::CheckedProgram(const Soc& soc, const Program& program, Analyse analyse)
@@ -94,7 +107,7 @@ CheckedStream::CheckedStream(const CheckedProgram& program, const Launch& launch
       group_(group),
       member_(member),
       regions_(program.regions()),
-      rules_{capabilities_of(program.soc()), launch.members[member], launch.members.size() > 1} {
+      rules_(rules_for(program.soc(), launch, member)) {
     const std::size_t place = &launch - program.launches().data();
     if (!program.kept_.empty()) {
         kept_ = program.kept_[place][group * launch.members.size() + member];

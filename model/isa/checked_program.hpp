@@ -16,6 +16,10 @@ namespace cubesim {
 
 Bytes capacity_of(Space space, const Soc& soc);
 
+/// How many of the launch's groups the chip has cores for.
+Count groups_at_once(const Launch& launch, const Soc& soc);
+InstructionRules rules_for(const Soc& soc, const Launch& launch, std::size_t member);
+
 class CheckedStream;
 
 /// A program whose launches fit the chip. It refers to both, which must outlive it and its streams.

@@ -4,56 +4,57 @@
 #include <algorithm>
 #include <array>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "model/isa/program.hpp"
 
 namespace cubesim {
 
-/// The counters between a cube core (member 0 of its group) and its vector cores. The cube's XSET reaches each of
-/// them, and its XWAIT needs an XSET from each. A Token says what the setter had done; Token::join combines two.
+/// The counters within a group, whose member 0 is its cube core. The cube's XSET reaches each vector core, and its
+/// XWAIT needs an XSET from each. In Scope::pair, each vector core sends to both and hears from both. A Token says what
+/// the setter had done; Token::join combines two.
 template <class Token>
 class CrossFlags {
 public:
-    explicit CrossFlags(std::size_t members) : links_(members - 1) {}
+    explicit CrossFlags(std::size_t members) : members_(members), queues_(members > 1 ? members * members : 0) {}
 
     /// Returns how many sets are now pending on the fullest counter.
-    Count set(std::size_t member, Count id, const Token& token) {
+    Count set(std::size_t member, Count id, const Token& token, Scope scope = Scope::group) {
         Count pending = 0;
-        for (Link& link : links_of(member)) {
-            std::vector<Token>& queue = member == 0 ? link.to_vector[id] : link.to_cube[id];
-            queue.push_back(token);
-            pending = std::max<Count>(pending, std::ssize(queue));
+        for (std::size_t other = first_partner(member, scope); other < end_of_partners(member, scope); ++other) {
+            queue(member, other, id).push_back(token);
+            pending = std::max<Count>(pending, std::ssize(queue(member, other, id)));
         }
         return pending;
     }
 
     /// Nothing if the member has to wait.
-    std::optional<Token> take(std::size_t member, Count id) {
-        const auto incoming = [&](Link& link) -> auto& { return member == 0 ? link.to_cube[id] : link.to_vector[id]; };
-        if (std::ranges::any_of(links_of(member), [&](Link& link) { return incoming(link).empty(); }))
-            return std::nullopt;
+    std::optional<Token> take(std::size_t member, Count id, Scope scope = Scope::group) {
+        const std::size_t first = first_partner(member, scope);
+        const std::size_t end = end_of_partners(member, scope);
+        for (std::size_t other = first; other < end; ++other) {
+            if (queue(other, member, id).empty()) return std::nullopt;
+        }
         std::optional<Token> joined;
-        for (Link& link : links_of(member)) {
-            if (!joined) joined = incoming(link).front();
-            joined->join(incoming(link).front());
-            incoming(link).erase(incoming(link).begin());
+        for (std::size_t other = first; other < end; ++other) {
+            std::vector<Token>& incoming = queue(other, member, id);
+            if (!joined) joined = incoming.front();
+            joined->join(incoming.front());
+            incoming.erase(incoming.begin());
         }
         return joined;
     }
 
 private:
-    struct Link {
-        std::array<std::vector<Token>, cross_flag_count> to_vector;
-        std::array<std::vector<Token>, cross_flag_count> to_cube;
-    };
-
-    std::span<Link> links_of(std::size_t member) {
-        return member == 0 ? std::span(links_) : std::span(&links_[member - 1], 1);
+    static bool talks_to_cube(std::size_t member, Scope scope) { return member > 0 && scope == Scope::group; }
+    static std::size_t first_partner(std::size_t member, Scope scope) { return talks_to_cube(member, scope) ? 0 : 1; }
+    std::size_t end_of_partners(std::size_t member, Scope scope) const {
+        return talks_to_cube(member, scope) ? 1 : members_;
     }
+    std::vector<Token>& queue(std::size_t from, std::size_t to, Count id) { return queues_[from * members_ + to][id]; }
 
-    std::vector<Link> links_;
+    std::size_t members_;
+    std::vector<std::array<std::vector<Token>, cross_flag_count>> queues_;
 };
 
 /// The barriers of a launch: one for each id among its cube cores, and one among its vector cores. A core's n-th XWAIT

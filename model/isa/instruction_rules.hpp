@@ -29,7 +29,9 @@ constexpr const char* only_on_310p = "exists only on the 310P";
 struct InstructionRules {
     Capabilities chip;
     CoreKind core;
-    bool in_mixed_group;  ///< a cube core is launched with vector cores
+    bool in_mixed_group;           ///< a cube core is launched with vector cores
+    bool has_vector_pair = false;  ///< with two of them
+    bool runs_in_rounds = false;   ///< the launch has more groups than the chip runs at once
 
     static void require(bool condition, const char* field, const char* fault) {
         if (!condition) refuse(field, fault);

@@ -21,9 +21,11 @@ enum class Role : std::uint8_t {
     staged,      ///< written by one launch for the next
     workspace,   ///< written and read again within a launch
     output,
+    allocation,  ///< memory that may be read, written, or written in part
 };
 
-constexpr auto role_names = std::to_array<std::string_view>({"weight", "activation", "staged", "workspace", "output"});
+constexpr auto role_names =
+    std::to_array<std::string_view>({"weight", "activation", "staged", "workspace", "output", "allocation"});
 
 /// A named tensor in global memory.
 struct Region {
@@ -34,8 +36,10 @@ struct Region {
     std::optional<DType> dtype;  ///< with `dimensions`, how a user sees its bytes, if that is known
     Shape dimensions;            ///< as ND, whatever the format
     Count line = 0;              ///< where a text or a builder declared it
+    bool in_l2 = false;          ///< an allocation starts there like an activation, and otherwise in DRAM
 
     Bytes bytes() const { return shape.bytes(format); }
+    /// One that no instruction can write.
     bool is_input() const { return role == Role::weight || role == Role::activation; }
 };
 
@@ -84,8 +88,11 @@ private:
     std::size_t next_ = 0;
 };
 
+constexpr Count max_launch_groups = 4096;
+
 /// One task of the profiler. A group is a cube core followed by the vector cores launched with it, or a single core:
-/// a launch without cube cores has one vector core in each group.
+/// a launch without cube cores has one vector core in each group. Groups for which the chip has no cores wait for
+/// earlier ones to end.
 struct Launch {
     std::string name;
     Count groups = 1;

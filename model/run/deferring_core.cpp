@@ -93,7 +93,7 @@ bool DeferringCore::take_shortcut(const Copy& op) {
 
 bool DeferringCore::take_shortcut(const Nd2Nz& op) {
     const std::optional<HostRows> source = inputs_.input_rows(op);
-    if (!source || op.rows < fractal_rows) return false;
+    if (!source || op.rows < fractal_rows || !op.has_dense_strips()) return false;
     defer({target_of(op), *source});
     return true;
 }
@@ -103,7 +103,8 @@ bool DeferringCore::take_shortcut(const Nd2Nz& op) {
 void DeferringCore::zero_unused_rows(const Nd2Nz& op) {
     const Bytes first = std::max(written_l1_, op.dst);
     const Bytes end = std::min(round_up(target_of(op).end(), fractal_bytes), core_.chip.soc.l1_bytes);
-    if (op.rows < fractal_rows && first < end) std::memset(core_.at(Space::l1, first), 0, end - first);
+    if (op.rows < fractal_rows && op.has_dense_strips() && first < end)
+        std::memset(core_.at(Space::l1, first), 0, end - first);
 }
 
 const DeferringCore::Load* DeferringCore::latest_load_under(const Access& access) const {
@@ -128,6 +129,7 @@ std::optional<HostRows> DeferringCore::rows_behind(const Access& strips) const {
 }
 
 bool DeferringCore::take_shortcut(const Load3d& op) {
+    if (op.transposes()) return false;
     const std::optional<HostRows> window = rows_behind(first_access_of(op));
     if (!window || window->strip_pitch != data_block_bytes) return false;
     const auto [start, rows, bytes, pitch, strip_pitch] = *window;
@@ -140,7 +142,7 @@ bool DeferringCore::take_shortcut(const Load3d& op) {
 }
 
 bool DeferringCore::take_shortcut(const Load2d& op) {
-    if (op.dst.space != Space::l0b || !op.transpose) return false;
+    if (op.dst.space != Space::l0b || !op.transpose || op.elements != DType::int8) return false;
     const std::optional<HostRows> tiles = rows_behind(first_access_of(op));
     if (!tiles) return false;
     const bool was_prefetched = weight_guess_.confirm(*tiles) && core_.chip.host_isa == HostIsa::avx512_vnni;

@@ -13,6 +13,8 @@ struct ValueOptions {
     int threads = 0;  ///< 0 uses every core that this process may run on
     OverflowMode overflow = OverflowMode::inf_nan;
     HostIsa host_isa = best_host_isa();
+    bool overwrites_inputs =
+        false;  ///< those that a kernel writes to, as on a device; otherwise a plan gives it copies
 };
 
 /// Runs the program through the modelled units, with core groups spread over host threads. `tensors` has the bytes of

@@ -61,14 +61,14 @@ private:
     }
 
     bool may_pass(std::size_t member, const CrossWait& wait) {
-        if (wait.scope == Scope::group) return flags_.take(member, wait.id).has_value();
+        if (wait.scope != Scope::chip) return flags_.take(member, wait.id, wait.scope).has_value();
         const std::scoped_lock lock(chip_.mutex);
         return chip_.barriers.pass(group_, member, wait.id).has_value();
     }
 
     /// Whether the counter has room. A core runs as far ahead here as it ever could, so this is the most that it holds.
     bool count_set(std::size_t member, const CrossSet& set) {
-        if (set.scope == Scope::group) return flags_.set(member, set.id, {}) <= max_pending_cross_sets;
+        if (set.scope != Scope::chip) return flags_.set(member, set.id, {}, set.scope) <= max_pending_cross_sets;
         const std::scoped_lock lock(chip_.mutex);
         chip_.barriers.arrive(group_, member, set.id, {});
         return true;

@@ -105,6 +105,7 @@ private:
         while (line.optional(true, ", {}", {&size})) region.dimensions.push_back(size);
         line.part(")", {});
         line.words(", nz", region.format, Format::nz);
+        if (region.role == Role::allocation) line.flag(", in L2", region.in_l2);
         line.finish();
 
         if (row_of(*region.dtype).only_in_kernels)

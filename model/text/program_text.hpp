@@ -15,7 +15,6 @@ constexpr Bytes longest_program_text = 256 * mib;
 constexpr Count max_program_instructions = 4'000'000;
 constexpr Count max_program_tensors = 256;
 constexpr Count max_program_launches = 256;
-constexpr Count max_launch_groups = 1024;
 constexpr Bytes largest_program_tensor = Bytes{1} << 36;
 constexpr std::size_t longest_program_line = 1000;
 

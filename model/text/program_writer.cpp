@@ -23,8 +23,9 @@ std::string declaration_of(const Region& region) {
             dimensions = region.dimensions;
         }
     }
-    return fmt::format("tensor {}: {}, {} ({}){}\n", region.name, role_names[static_cast<std::size_t>(region.role)],
-                       name_of(dtype), fmt::join(dimensions, ", "), region.format == Format::nz ? ", nz" : "");
+    return fmt::format("tensor {}: {}, {} ({}){}{}\n", region.name, role_names[static_cast<std::size_t>(region.role)],
+                       name_of(dtype), fmt::join(dimensions, ", "), region.format == Format::nz ? ", nz" : "",
+                       region.in_l2 ? ", in L2" : "");
 }
 
 std::string_view group_kind_of(const Launch& launch) {

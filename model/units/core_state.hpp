@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <mutex>
 #include <span>
 #include <vector>
@@ -23,6 +24,7 @@ struct ChipState {
     OverflowMode overflow = OverflowMode::inf_nan;
     HostIsa host_isa = best_host_isa();
     std::mutex atomic_adds;
+    std::atomic<bool> cube_met_nan = false;  ///< the vendor warns that such an operand may fault an MMAD
 };
 
 /// A sum saturates once, when it leaves L0C, so one that has left the range of int32 must remember by how much.

@@ -1,9 +1,10 @@
-// The cube: exact int8 products, summed in L0C. An MMAD starts its sums from zero, from a bias or from what L0C holds,
-// and adds the products up to k. A sum that leaves int32 saturates, and later MMADs go on from its exact value.
+// The cube: exact products, summed in L0C. An MMAD starts its sums from zero, from a bias or from what L0C holds, and
+// adds the products up to k. An integer sum that leaves int32 saturates, and later MMADs go on from its exact value.
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
 
+#include "model/host/float_product.hpp"
 #include "model/host/int8_product.hpp"
 #include "model/units/units.hpp"
 
@@ -34,7 +35,7 @@ void start_sums(const Mmad& op, CoreState& core) {
     for (Elements column = 0; column < op.n; column += fractal_rows) {
         for (Elements row = 0; row < op.m; row += fractal_rows)
             start_from_bias(core, op.c + sum_row_offset(op.m, row, column),
-                            core.at(Space::bias_table, column * sum_bytes));
+                            core.at(Space::bias_table, op.bias + column * sum_bytes));
     }
 }
 
@@ -57,14 +58,22 @@ void accumulate_saturating(const Mmad& op, Int8Product product, CoreState& core)
     }
 }
 
-/// MMAD stops at k, though both operands may hold poison beyond it. Zeros in a copy of A have that effect.
-ByteBuffer a_cut_at_k(const Int8Product& product, Elements k) {
-    const Elements rows = round_up(product.rows, fractal_rows);
-    ByteBuffer copy(rows * product.depth * int8_depth);
-    std::memcpy(copy.data(), product.a, copy.size());
-    for (Elements row = 0; row < rows; ++row) {
-        const Bytes last_block = product.a_row(row) - product.a + (product.depth - 1) * fractal_bytes;
-        std::memset(copy.data() + last_block + k % int8_depth, 0, int8_depth - k % int8_depth);
+/// A copy of A as fractals. MMAD stops at k, though both operands may hold poison beyond it, and zeros in A have that
+/// effect on integers.
+ByteBuffer a_cut_at_k(const Mmad& op, const Int8Product& product) {
+    ByteBuffer copy(ceil_div(op.m, fractal_rows) * product.depth * fractal_bytes);
+    const Bytes used = bytes_for(op.k, op.operands) - (product.depth - 1) * data_block_bytes;
+    if (op.is_vector_mode()) {
+        std::ranges::fill(copy.span(), std::byte{});
+        for (Fractals step = 0; step < product.depth; ++step)
+            std::memcpy(copy.data() + step * fractal_bytes, product.a + step * data_block_bytes, data_block_bytes);
+    } else {
+        std::memcpy(copy.data(), product.a, copy.size());
+    }
+    for (Elements row = 0; row < round_up(op.m, fractal_rows); ++row) {
+        std::byte* last_block = copy.data() + (product.a_row(row) - product.a) + (product.depth - 1) * fractal_bytes;
+        std::memset(last_block + used, 0, data_block_bytes - used);
+        if (op.operands == DType::int4 && op.k % 2 != 0) last_block[used - 1] &= std::byte{0x0F};
     }
     return copy;
 }
@@ -77,8 +86,16 @@ void execute(const Mmad& op, CoreState& core) {
                         core.at(Space::l0c, op.c),    op.m,
                         ceil_div(op.n, fractal_rows), op.depth(),
                         op.start != SumsFrom::zero,   &core.ahead};
-    const ByteBuffer cut = op.k % int8_depth != 0 ? a_cut_at_k(product, op.k) : ByteBuffer();
-    if (cut.size() > 0) product.a = cut.data();
+    const bool is_whole = op.k == product.depth * fractal_depth(op.operands) && !op.is_vector_mode();
+    const ByteBuffer cut = is_whole ? ByteBuffer() : a_cut_at_k(op, product);
+    if (!is_whole) product.a = cut.data();
+    if (is_float(op.operands)) {
+        if (multiply_floats(core.chip.host_isa, product, op.operands, op.n, op.k, core.cast_overflow()))
+            core.chip.cube_met_nan = true;
+        std::ranges::fill(bounds_of(op, core), INT32_MAX);
+        return;
+    }
+    if (op.operands == DType::int4) product = unpacked_from_int4(core.chip.host_isa, product);
 
     const std::span bounds = bounds_of(op, core);
     std::int64_t bound = 0;

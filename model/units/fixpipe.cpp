@@ -1,6 +1,7 @@
 // The ways out of L0C: the fixpipe of A2/A3, and the 310P's copy to UB. Both apply scale words.
 #include <algorithm>
 
+#include "model/host/lane_casts.hpp"
 #include "model/host/sum_conversion.hpp"
 #include "model/units/units.hpp"
 
@@ -48,24 +49,62 @@ std::vector<ScaleWord> words_of_columns(Elements columns, const Conversion& conv
     return words;
 }
 
-/// Wraps, so that the order in which cores add cannot matter.
-void add_atomically(const SumBlock& block, ChipState& chip) {
-    const std::scoped_lock lock(chip.atomic_adds);
-    for (Elements row = 0; row < block.rows; ++row) {
-        std::byte* dst = block.row_start(row);
-        for (Elements column = 0; column < block.columns; ++column)
-            store(dst, column, load<std::uint32_t>(dst, column) + static_cast<std::uint32_t>(block.sum(row, column)));
+/// Into `room`, with every negative sum made zero. NaN stays, and -0 becomes +0.
+SumBlock rectified(SumBlock block, bool are_floats, ByteBuffer& room) {
+    room = ByteBuffer(sums_bytes(block.rows, block.columns));
+    for (Elements column = 0; column < block.columns; ++column) {
+        for (Elements row = 0; row < block.rows; ++row) {
+            const std::int32_t bits = block.sum(row, column);
+            const bool stays = bits > 0 || (are_floats && std::isnan(std::bit_cast<float>(bits)));
+            store(room.data() + sum_row_offset(block.rows, row, column), column % fractal_rows, stays ? bits : 0);
+        }
     }
+    return {room.data(), block.rows, block.columns, block.dst, block.pitch};
+}
+
+void round_float_sums(const SumBlock& block, DType to, const CoreState& core) {
+    const HostIsa isa = core.chip.host_isa;
+    if (to == DType::float32) return copy_sums(isa, block);
+    const ByteBuffer rows(block.rows * block.columns * sum_bytes);
+    const SumBlock plain{block.sums, block.rows, block.columns, rows.data(), block.columns * sum_bytes, block.height};
+    copy_sums(isa, plain);
+    for (Elements row = 0; row < block.rows; ++row)
+        narrow_lanes(isa, block.row_start(row), to, plain.row_start(row), block.columns, Rounding::even,
+                     core.cast_overflow());
+}
+
+void store_sums(const Fixpipe& op, CoreState& core, std::byte* dst, Bytes pitch) {
+    SumBlock block{core.at(Space::l0c, op.src), op.m, op.n, dst, pitch, op.height()};
+    ByteBuffer room;
+    if (op.relu) block = rectified(block, op.conversion.from_floats, room);
+    if (op.conversion.from_floats) return round_float_sums(block, op.conversion.to, core);
+    const std::vector<ScaleWord> words =
+        words_of_columns(op.n, op.conversion, core, {Space::fixpipe_buffer, op.table}, {core.scalar(Register::scale)});
+    convert_sums(core.chip.host_isa, block, words, op.conversion.to);
+}
+
+/// Split products add many of these, so they have a loop of their own.
+void add_int32(std::byte* dst, const std::byte* src, Elements count) {
+#pragma omp simd
+    for (Elements i = 0; i < count; ++i) store(dst, i, load<std::uint32_t>(dst, i) + load<std::uint32_t>(src, i));
 }
 
 }  // namespace
 
 void execute(const Fixpipe& op, CoreState& core) {
-    const SumBlock block{core.at(Space::l0c, op.src), op.m, op.n, core.at(op.dst), op.pitch};
-    if (op.atomic) return add_atomically(block, core.chip);
-    const std::vector<ScaleWord> words =
-        words_of_columns(op.n, op.conversion, core, {Space::fixpipe_buffer}, {core.scalar(Register::scale)});
-    convert_sums(core.chip.host_isa, block, words, op.conversion.to);
+    if (!op.atomic) return store_sums(op, core, core.at(op.dst), op.pitch);
+    const Bytes row_bytes = target_of(op).bytes;
+    const ByteBuffer results(op.m * row_bytes);
+    store_sums(op, core, results.data(), row_bytes);
+    const std::scoped_lock lock(core.chip.atomic_adds);
+    for (Elements row = 0; row < op.m; ++row) {
+        std::byte* dst = core.at(op.dst + row * op.pitch);
+        if (op.conversion.to == DType::int32) {
+            add_int32(dst, results.data() + row * row_bytes, op.n);
+        } else {
+            add_elements(op.conversion.to, dst, results.data() + row * row_bytes, row_bytes, core.cast_overflow());
+        }
+    }
 }
 
 void execute(const L0cToUb& op, CoreState& core) {

@@ -13,6 +13,8 @@ void execute(const Fill& op, CoreState& core);
 void execute(const Load2d& op, CoreState& core);
 void execute(const Load3d& op, CoreState& core);
 void execute(const LoadTable& op, CoreState& core);
+/// An atomic add. Integers wrap. The last element may be cut short, and then only the bytes that are there change.
+void add_elements(DType dtype, std::byte* dst, const std::byte* src, Bytes bytes, OverflowMode mode);
 
 // cube.cpp
 void execute(const Mmad& op, CoreState& core);

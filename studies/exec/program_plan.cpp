@@ -3,15 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <deque>
 
 #include "base/files/tensor_file.hpp"
 #include "kernels/toolkit/random_tensors.hpp"
 #include "kernels/weight_layout/operators.hpp"
 #include "model/isa/checked_program.hpp"
+#include "model/isa/exactness.hpp"
 #include "model/text/program_text.hpp"
 
 namespace cubesim {
 namespace {
+
+bool is_first_contents(const TensorUse& use) { return use.slot.name != use.slot.api_name; }
 
 class ProgramPlan final : public Plan {
 public:
@@ -23,7 +27,8 @@ public:
             if (bytes > soc.memory_bytes)
                 throw error_at(region.line, "with {}, the tensors need more than the {} bytes that {} has", region.name,
                                soc.memory_bytes, soc.name);
-            if (region.is_input() || region.role == Role::output) {
+            if (region.role == Role::allocation) uses.push_back(first_contents_of(region));
+            if (region.role != Role::staged && region.role != Role::workspace) {
                 uses.push_back(use_of_region(region));
             } else {
                 workspace_bytes += region.bytes();
@@ -54,6 +59,16 @@ public:
         return summary;
     }
 
+    /// An allocation is two tensors: an input with its first contents, and the output that starts as a copy of that.
+    void compute(const Tensors& tensors, const ValueOptions& options) const override {
+        for (const TensorUse& use : uses) {
+            if (!is_first_contents(use)) continue;
+            const Tensor contents = in_format(tensors[use.slot], use.format);
+            std::ranges::copy(contents.bytes.first(use.bytes()), tensors[use.slot.api_name].bytes.begin());
+        }
+        Plan::compute(tensors, options);
+    }
+
     /// Scale words are small enough that sums of int8 products seldom overflow float16.
     Tensors random_inputs(std::uint64_t seed) const override {
         RandomTensors random(*this, seed);
@@ -73,6 +88,13 @@ private:
         return {slot, {region.shape.batches, region.shape.rows, region.shape.row_bytes}, DType::int8, region.format};
     }
 
+    TensorUse first_contents_of(const Region& region) {
+        TensorUse use = use_of_region(region);
+        use.slot.name = input_names_.emplace_back(region.name + " at the start");
+        use.slot.kind = TensorSlot::Kind::input;
+        return use;
+    }
+
     /// Finds how much of each buffer the program uses, and how many products its main launch makes.
     void survey() {
         const CheckedProgram checked(soc, program_);
@@ -88,6 +110,7 @@ private:
         for (; const Instruction* instruction = stream.peek(); stream.advance()) {
             if (const auto* mmad = std::get_if<Mmad>(instruction); mmad != nullptr && is_main)
                 macs_ += static_cast<double>(mmad->m * mmad->n * mmad->k);
+            if (value_caveat.empty()) value_caveat = why_inexact(*instruction);
             for_each_access(*instruction, [this](const Access& access) {
                 if (access.start.space == Space::gm) return;
                 Bytes& reached = reached_[static_cast<std::size_t>(access.start.space)];
@@ -98,6 +121,7 @@ private:
 
     Program program_;
     std::string title_;
+    std::deque<std::string> input_names_;
     double macs_ = 0;
     std::array<Bytes, local_space_count> reached_{};
 };
@@ -114,8 +138,8 @@ Tensor as_declared(const TensorUse& use, Tensor tensor) {
     const bool blocked =
         !plain && use.format == Format::nz && without_ones(tensor.shape) == without_ones(use.storage_shape());
     if (!same_type || (!plain && !blocked)) {
-        throw InputError("{} is declared as {} {}, but the tensor given is {} {}", use.slot.name, name_of(use.dtype),
-                         shape_text(use.shape), name_of(tensor.dtype), shape_text(tensor.shape));
+        throw InputError("{} is declared as {} {}, but the tensor given is {} {}", use.slot.api_name,
+                         name_of(use.dtype), shape_text(use.shape), name_of(tensor.dtype), shape_text(tensor.shape));
     }
     tensor.shape = use.shape;
     if (blocked) tensor.format = Format::nz;
@@ -150,8 +174,8 @@ const TensorUse& named_tensor(const Plan& plan, std::string_view name, TensorSlo
     std::vector<std::string_view> names;
     for (const TensorUse& use : plan.uses) {
         if (use.slot.kind != kind) continue;
-        if (use.slot.name == name) return use;
-        names.push_back(use.slot.name);
+        if (use.slot.api_name == name) return use;
+        names.push_back(use.slot.api_name);
     }
     throw InputError("the program has no {0} '{1:.60}'; its {0}s are: {2}",
                      kind == TensorSlot::Kind::input ? "input" : "output", name, fmt::join(names, ", "));
@@ -159,11 +183,13 @@ const TensorUse& named_tensor(const Plan& plan, std::string_view name, TensorSlo
 
 LoadedPlan with_inputs(SharedPlan plan, const Tensors& inputs) {
     Tensors loaded;
-    for (const auto& [name, tensor] : inputs)
-        loaded.set(name, as_declared(named_tensor(*plan, name, TensorSlot::Kind::input), tensor));
+    for (const auto& [name, tensor] : inputs) {
+        const TensorUse& use = named_tensor(*plan, name, TensorSlot::Kind::input);
+        loaded.set(use.slot, as_declared(use, tensor));
+    }
     for (const TensorUse& use : plan->uses) {
         if (!use.slot.is_output() && !loaded.contains(use.slot))
-            throw InputError("the program also needs its input {}: {} {}", use.slot.name, name_of(use.dtype),
+            throw InputError("the program also needs its input {}: {} {}", use.slot.api_name, name_of(use.dtype),
                              shape_text(use.shape));
     }
     return {std::move(plan), std::move(loaded)};

@@ -13,16 +13,22 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-/// Nothing if the program passes. `code` starts on line 6, and semicolons separate its lines.
-std::optional<ProgramError> fault_in(std::string_view group, std::string code, const char* output = "workspace") {
+/// `code` starts on line 6, and semicolons separate its lines.
+ParsedProgram parsed(std::string_view group, std::string code, const char* output) {
     std::ranges::replace(code, ';', '\n');
-    const ParsedProgram parsed =
-        parse_program(fmt::format("cubesim program 1\ntensor x: weight, int8 (65536)\ntensor w: workspace, int8 "
-                                  "(65536)\ntensor y: {}, int8 (64)\n"
-                                  "launch L ({})\n{}",
-                                  output, group, code));
+    return parse_program(
+        fmt::format("cubesim program 1\ntensor x: weight, int8 (65536)\ntensor w: workspace, int8 "
+                    "(65536)\ntensor y: {}, int8 (64)\n"
+                    "launch L ({})\n{}",
+                    output, group, code));
+}
+
+/// Nothing if the program passes.
+std::optional<ProgramError> fault_in(std::string_view group, const std::string& code,
+                                     const char* output = "workspace") {
+    const Program program = parsed(group, code, output).program;
     try {
-        check_program(load_soc(group.ends_with("unified") ? "310P3" : "910B3"), parsed.program);
+        check_program(load_soc(group.ends_with("unified") ? "310P3" : "910B3"), program);
         return std::nullopt;
     } catch (const ProgramError& error) {
         return error;
@@ -139,10 +145,61 @@ TEST(UnitFlag, SomeUnitsDoNotStandForTheWholeInstruction) {
     EXPECT_EQ(on_cube_core(wide + mmad_with(2) + mmad_with(2, 16, 1024)), "passes");
 }
 
-TEST(UnitFlag, NoneMayBeLeftSet) {
-    EXPECT_THAT(on_cube_core(mmad_with(3)), HasSubstr("line 7: core0.cubecore0: this MMAD's unit flag is left set"));
-    EXPECT_THAT(on_cube_core(mmad_with(3, 32) + fixpipe_to(0)), HasSubstr("left set"));
-    EXPECT_EQ(on_cube_core(mmad_with(2)), "passes");
+TEST(UnitFlag, AFixpipeThatHoldsLeavesItsUnitsFull) {
+    const std::string hold = "FIXPIPE w+8192 <- L0C:0, 16 x 16, pitch 64 B, raw, unit flag 2;";
+    EXPECT_EQ(on_cube_core(mmad_with(3) + hold + fixpipe_to(0) + mmad_with(2)), "passes");
+    EXPECT_THAT(on_cube_core(mmad_with(3) + hold + mmad_with(2)), HasSubstr("would wait for ever"));
+    EXPECT_THAT(on_cube_core(hold), HasSubstr("would wait for ever"));
+}
+
+TEST(UnitFlag, AFixpipeOfSomeRowsTakesOnlyTheirUnits) {
+    const std::string tall = "MMAD L0C:0 <- L0A:0, L0B:0, m32 n32 k32, init zero, unit flag 3;";
+    const std::string top = "FIXPIPE w+0 <- L0C:0, 16 x 32, height 32, pitch 128 B, raw, unit flag 3;";
+    const std::string bottom = "FIXPIPE w+8192 <- L0C:1024, 16 x 32, height 32, pitch 128 B, raw, unit flag 3;";
+    EXPECT_EQ(on_cube_core(tall + top + bottom + tall), "passes");
+    EXPECT_THAT(on_cube_core(tall + top + tall), HasSubstr("would wait for ever"));
+}
+
+std::vector<std::string> assumed_in(std::string_view group, const std::string& code,
+                                    std::vector<PoisonRun>* poison = nullptr) {
+    return check_program(load_soc("910B3"), parsed(group, code, "allocation").program, poison);
+}
+
+TEST(LeftSet, CountersAndUnitFlagsPassAsAssumptionsButNotFlagsBetweenPipes) {
+    EXPECT_THAT(assumed_in("1 x cube", "core0.cubecore0:;" + mmad_with(3)),
+                ElementsAre(HasSubstr("line 7: the unit flags that this MMAD leaves set are cleared")));
+    EXPECT_THAT(assumed_in("1 x cube + 1 vector", "core0.cubecore0:;XSET FIX 2;XSET FIX 2;core0.veccore0:;XWAIT 2"),
+                ElementsAre(HasSubstr("line 8: counter 2, which is left set")));
+    EXPECT_THAT(assumed_in("2 x vector", "core1.veccore0:;XSET V 2 (chip)"), ElementsAre(HasSubstr("left set")));
+    EXPECT_THAT(on_vector_core("SET V>MTE2 0"), HasSubstr("never awaited"));
+}
+
+TEST(Allocation, ItMayBeReadAndPartlyWrittenAndItsPoisonIsReported) {
+    const auto update = [](const char* filler) {
+        return fmt::format(
+            "core0.veccore0:;COPY UB:0 <- y+0, 8 B, padded 4 and 0 with {};SYNC MTE2>MTE3 0;"
+            "COPY y+32 <- UB:0, 16 B",
+            filler);
+    };
+    const auto after = [&](const char* filler, std::vector<PoisonRun> poison) {
+        EXPECT_THAT(assumed_in("1 x vector", update(filler), &poison), ElementsAre());
+        std::string text;
+        for (const PoisonRun& run : poison) text += fmt::format("{}-{} ", run.first, run.end);
+        return text;
+    };
+    EXPECT_EQ(after("7", {}), "");
+    EXPECT_EQ(after("junk", {}), "32-36 44-48 ");
+    EXPECT_EQ(after("7", {{2, 6, 34}}), "6-32 42-44 ");
+    EXPECT_THAT(assumed_in("1 x vector", update("junk")), ElementsAre(HasSubstr("line 7: nothing uses y+32")));
+    EXPECT_THAT(verdict("2 x vector", update("7") + ";core1.veccore0:;COPY UB:0 <- y+40, 1 B", "allocation"),
+                HasSubstr("race on y"));
+}
+
+TEST(Rounds, GroupsOfDifferentRoundsAreNotOrdered) {
+    const std::string store = "COPY w+0 <- UB:0, 32 B;";
+    EXPECT_EQ(verdict("100 x vector", "core99.veccore0:;" + store), "passes");
+    EXPECT_THAT(verdict("100 x vector", "core0.veccore0:;" + store + "core40.veccore0:;" + store),
+                HasSubstr("race on w"));
 }
 
 std::string times(int count, std::string_view code) {
@@ -204,13 +261,22 @@ TEST(Counters, SoCanOneThatTheCheckMeetsOnlyLater) {
               "passes");
 }
 
-TEST(Counters, NoneMayBeLeftSet) {
-    EXPECT_THAT(on_pair("XSET FIX 2;XSET FIX 2", "XWAIT 2"),
-                HasSubstr("line 8: core0.cubecore0: XSET FIX 2 is never awaited"));
-    EXPECT_THAT(on_pair("", "XSET V 2"), HasSubstr("left set"));
-    EXPECT_THAT(verdict("2 x vector", "core1.veccore0:;XSET V 2 (chip)"), HasSubstr("left set"));
-    EXPECT_THAT(verdict("1 x cube + 2 vector", "core0.cubecore0:;XSET FIX 2;core0.veccore0:;XWAIT 2"),
-                HasSubstr("never awaited by core0.veccore1"));
+TEST(Counters, ThoseThatAreLeftSetCanStillOverflow) {
+    EXPECT_EQ(on_pair("", times(15, "XSET V 2;")), "passes");
+    EXPECT_THAT(on_pair("", times(16, "XSET V 2;")), HasSubstr("overflow"));
+    EXPECT_THAT(on_pair(times(8, "XSET FIX 2;"), times(8, "XSET V 2 (chip);")), HasSubstr("overflow"));
+}
+
+TEST(Counters, ABarrierBetweenVectorCoresJoinsOnlyTheTwoOfAGroup) {
+    const std::string barrier = "XSET MTE3 1, between vector cores;XWAIT 1, between vector cores;";
+    const std::string writer = "core0.veccore0:;COPY w+0 <- UB:0, 32 B;" + barrier;
+    const std::string reader = barrier + "COPY UB:0 <- w+0, 32 B;";
+    EXPECT_EQ(verdict("2 x cube + 2 vector", writer + "core0.veccore1:;" + reader), "passes");
+    EXPECT_THAT(verdict("2 x cube + 2 vector", writer + "core0.veccore1:;" + barrier + "core1.veccore0:;" + barrier +
+                                                   "core1.veccore1:;" + reader),
+                HasSubstr("race on w"));
+    EXPECT_THAT(verdict("1 x cube + 2 vector", writer), HasSubstr("deadlock"));
+    EXPECT_THAT(verdict("1 x cube + 1 vector", writer), HasSubstr("is for the two of one group"));
 }
 
 TEST(Atomics, OnlyAddsOfTheSameElementsMayComeInAnyOrder) {

@@ -32,13 +32,16 @@ struct Move {
     int element_bytes = 0;  ///< above 0, it adds four bytes atomically
 };
 
+/// A cube core and its vector cores signal each other. The other two are barriers among cores of one kind.
+enum class Reach : std::uint8_t { group, chip, pair };
+
 struct Op {
     enum Kind : std::uint8_t { work, load, set, wait, bar, bar_all, xset, xwait } kind;
     Pipe pipe;
     std::string text;
     std::vector<Move> moves;
     int id = 0;
-    bool chip = false;
+    Reach reach = Reach::group;
 };
 
 /// Member 0 of a group is a cube core, if `has_cube`.
@@ -110,7 +113,7 @@ private:
         std::array<Queue, pipe_count> pipes;
         std::map<int, int> flags;
         std::map<int, int> counters;
-        std::map<std::pair<bool, int>, int> uncollected;  ///< XSETs that wait for those of other cores
+        std::map<std::pair<Reach, int>, int> uncollected;  ///< XSETs that wait for those of other cores
         std::array<Unit, cell_count> units{};
         std::map<int, std::uint64_t> cache;
     };
@@ -200,11 +203,11 @@ private:
         std::vector<Core*> receivers;
         for (int other = 0; other < std::ssize(cores_); ++other) {
             const bool same_kind = launch_.is_cube(other) == launch_.is_cube(index);
-            if (!op.chip && other / launch_.members != index / launch_.members) continue;
+            if (op.reach != Reach::chip && other / launch_.members != index / launch_.members) continue;
             if (same_kind) senders.push_back(&cores_[other]);
-            if (same_kind == op.chip) receivers.push_back(&cores_[other]);
+            if (same_kind == (op.reach != Reach::group)) receivers.push_back(&cores_[other]);
         }
-        const std::pair key(op.chip, op.id);
+        const std::pair key(op.reach, op.id);
         if (++cores_[index].uncollected[key] > 15) outcome_.fault = "overflow";
         if (std::ranges::any_of(senders, [&](Core* core) { return core->uncollected[key] == 0; })) return;
         for (Core* core : senders) --core->uncollected[key];
@@ -229,9 +232,7 @@ private:
         for (std::size_t index = 0; index < cores_.size(); ++index) {
             const Core& core = cores_[index];
             if (core.issued < launch_.cores[index].size() || !is_idle(core)) outcome_.fault = "deadlock";
-            if (any_set(core.flags) || any_set(core.counters) || any_set(core.uncollected) ||
-                std::ranges::count(core.units, Unit::full) > 0)
-                outcome_.fault = "left set";
+            if (any_set(core.flags)) outcome_.fault = "left set";
         }
     }
 

@@ -17,8 +17,12 @@ void execute_on(const char* soc, CoreKind kind, const Code& code) {
 TEST(Legality, AnIllegalInstructionIsNamedWithItsField) {
     const Address weight = in_gm(weight_region);
     const std::vector<std::tuple<Instruction, const char*, const char*>> cases{
-        {Mmad{0, 0, 0, 1, 16, 32}, "MMAD", "m must be from 2"},
-        {Mmad{.m = 16, .n = 16, .k = 16, .operands = DType::float16}, "MMAD", "operands are modelled only as int8"},
+        {Mmad{0, 0, 0, 0, 16, 32}, "MMAD", "m must be from 1"},
+        {Mmad{.m = 16, .n = 16, .k = 16, .operands = DType::float32}, "MMAD",
+         "operands must be int8, int4, float16 or"},
+        {Load2d{{Space::l0a, 0}, 0, 1, 1, 3, 0, true, DType::int4}, "LOAD2DT", "dst must be in L0B"},
+        {Load2d{{Space::l0b, 0}, 0, 2, 1, 2, 0, true, DType::int4}, "LOAD2DT", "pair gap puts a fractal where"},
+        {Nd2Nz{0, weight, 3, 96, 96, 4, false, 2}, "ND2NZ", "rows must be from 1 to 2"},
         {Mmad{512, 0, 0, 16, 16, 32}, "MMAD", "c must be a multiple of 1024"},
         {Mmad{0, 0, 0, 256, 256, 32}, "MMAD", "c reaches byte 262144 of L0C, which has 131072"},
         {Copy{in_l1(512 * kib - 32), weight, 1, 64}, "COPY", "dst reaches byte 524320 of L1"},

@@ -114,7 +114,7 @@ TEST(ProgramText, EveryFaultNamesItsLine) {
         {opening + "tensor ub: weight, int8 (1)", "line 5: ub is a buffer"},
         {opening + "tensor z: weight, int8 (3, 0)", "line 5: z is empty"},
         {opening + "tensor z: weight, int8 (4294967296, 4294967296, 4294967296)", "line 5: z is larger"},
-        {opening + "launch M (5000 x cube)", "line 5: a program has at most 1024 groups"},
+        {opening + "launch M (5000 x cube)", "line 5: a program has at most 4096 groups"},
     };
     for (const auto& [text, fault] : cases)
         EXPECT_THAT([&input = text] { parse_program(input); }, test::throws_with<ProgramError>(fault)) << text;

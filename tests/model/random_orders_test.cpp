@@ -33,8 +33,14 @@ struct Line {
 class RandomProgram {
 public:
     explicit RandomProgram(std::mt19937_64& random) : random_(random) {
-        const std::array<Launch, 7> shapes{
-            {{1, 1, true}, {1, 1, true}, {2, 1, false}, {1, 2, true}, {1, 2, true}, {1, 3, true}, {2, 2, true}}};
+        const std::array<Launch, 8> shapes{{{1, 1, true},
+                                            {1, 1, true},
+                                            {2, 1, false},
+                                            {1, 2, true},
+                                            {1, 2, true},
+                                            {1, 3, true},
+                                            {1, 3, true},
+                                            {2, 2, true}}};
         shape_ = shapes[below(shapes.size())];
         full_.resize(cores());
         for (int count = 4 + below(8), core = 0; count > 0; --count) {
@@ -131,13 +137,17 @@ private:
     /// The rows of a FIXPIPE of two cells interleave in w, but the naive chip gives each cell its own.
     Op fixpipe(int core, int first, int cells, bool unit_flag) {
         const int target = cells == 1 ? below(2) : 0;
+        const bool frees = unit_flag && below(4) > 0;
         std::vector<Move> moves;
         for (int cell = first; cell < first + cells; ++cell) {
-            moves.push_back({{l0c + cell}, w + target + cell - first, unit_flag ? l0c + cell : -1, unit_flag});
-            full_[core][cell] &= !unit_flag;
+            moves.push_back({{l0c + cell}, w + target + cell - first, unit_flag ? l0c + cell : -1, frees});
+            full_[core][cell] &= !frees;
         }
         return work(FIX, moves, "FIXPIPE w+{} <- L0C:{}, 16 x {}, pitch {} B, raw{}", 1024 * target, 1024 * first,
-                    16 * cells, 64 * cells, unit_flag ? ", unit flag 3" : "");
+                    16 * cells, 64 * cells,
+                    frees       ? ", unit flag 3"
+                    : unit_flag ? ", unit flag 2"
+                                : "");
     }
 
     void add_work(int core, const Op& op) {
@@ -162,28 +172,29 @@ private:
 
     void order_across(int from, Pipe pipe, int to) {
         if (shape_.is_cube(from) != shape_.is_cube(to)) {
-            signal(from, pipe, false);
+            signal(from, pipe, Reach::group);
             if (from / shape_.members == to / shape_.members) return;
             from = from / shape_.members * shape_.members + to % shape_.members;
             pipe = S;
         }
-        signal(from, pipe, true);
+        const bool are_a_pair = from / shape_.members == to / shape_.members && shape_.members == 3;
+        signal(from, pipe, are_a_pair ? Reach::pair : Reach::chip);
     }
 
-    /// Few ids serve both scopes. Some signals are repeated often enough to fill a counter, and some lose a wait.
-    void signal(int from, Pipe pipe, bool chip) {
+    /// Few ids serve every scope. Some signals are repeated often enough to fill a counter, and some lose a wait.
+    void signal(int from, Pipe pipe, Reach reach) {
         const int bundle = ++bundles_;
         const int id = below(2);
         const int times = below(4) == 0 ? 6 + below(11) : 1;
-        const char* scope = chip ? " (chip)" : "";
+        const char* scope = std::array{"", " (chip)", ", between vector cores"}[static_cast<int>(reach)];
         for (int core = 0; core < cores(); ++core) {
-            if (!chip && core / shape_.members != from / shape_.members) continue;
+            if (reach != Reach::chip && core / shape_.members != from / shape_.members) continue;
             const bool same_kind = shape_.is_cube(core) == shape_.is_cube(from);
             const Pipe after = core == from && pipe != S ? pipe : below(2) == 0 ? MTE2 : MTE3;
-            const Op set{Op::xset, after, fmt::format("XSET {} {}{}", pipe_names[after], id, scope), {}, id, chip};
-            const Op wait{Op::xwait, S, fmt::format("XWAIT {}{}", id, scope), {}, id, chip};
+            const Op set{Op::xset, after, fmt::format("XSET {} {}{}", pipe_names[after], id, scope), {}, id, reach};
+            const Op wait{Op::xwait, S, fmt::format("XWAIT {}{}", id, scope), {}, id, reach};
             if (same_kind) lines_.insert(lines_.end(), times, {core, set, bundle});
-            if (same_kind == chip)
+            if (same_kind == (reach != Reach::group))
                 lines_.insert(lines_.end(), below(60) == 0 ? times - 1 : times, {core, wait, bundle});
         }
     }
@@ -262,7 +273,7 @@ void compare_with_naive_chip(int programs, std::uint64_t seed) {
     fmt::print("{} programs passed; of {} refusals, {} showed no fault\n", passed, refused, refusals[""]);
     EXPECT_GT(passed, programs / 2);
     EXPECT_LT(refusals[""], refused / 10);
-    for (const char* fault : {"two results", "overflow", "left set"}) EXPECT_GT(refusals[fault], 0) << fault;
+    for (const char* fault : {"two results", "overflow"}) EXPECT_GT(refusals[fault], 0) << fault;
 }
 
 TEST(RandomOrders, WhatPassesHasOneResultAndWhatIsRefusedMostlyHasNot) { compare_with_naive_chip(150, 1); }

@@ -10,6 +10,8 @@ using enum Pipe;
 
 TEST_F(TimingRule, AnMmadTakesACyclePerFractalAndQueuedOnesHideTheirLatency) {
     EXPECT_CYCLES(on_cube({Mmad{0, 0, 0, 17, 16, 33}}), 4 + soc.mmad_latency);
+    EXPECT_CYCLES(on_cube({Mmad{.m = 16, .n = 16, .k = 129, .operands = DType::int4}}), 3 + soc.mmad_latency);
+    EXPECT_CYCLES(on_cube({Mmad{.m = 1, .n = 16, .k = 129, .operands = DType::float16}}), 9 + soc.mmad_latency);
     EXPECT_CYCLES(on_cube({step, step}), 1024 + soc.mmad_latency);
     EXPECT_CYCLES(on_cube({step, Barrier{cube}, step}), 1024 + 2 * soc.mmad_latency);
     EXPECT_CYCLES(timing.counters.mac_us, timing.duration_us);
@@ -19,6 +21,10 @@ TEST_F(TimingRule, LoadsIntoL0GoAtTheirPortsRates) {
     EXPECT_CYCLES(on_cube({Load2d{{Space::l0a, 0}, 0, 8}}), 4096 / soc.l0a_bytes_per_cycle + soc.l0_latency);
     EXPECT_CYCLES(on_cube({Load2d{.dst = {Space::l0b, 0}, .repeat = 8, .gap = 1, .transpose = true}}),
                   8192 / soc.l0b_bytes_per_cycle + soc.l0_latency);
+    EXPECT_CYCLES(on_cube({Load2d{{Space::l0b, 0}, 0, 2, 1, 3, 0, true, DType::int4}}),
+                  4096 / soc.int4_transpose_bytes_per_cycle + soc.l0_latency);
+    EXPECT_CYCLES(on_cube({Load3d{0, 0, 16, 0, 0, 16, 128, Space::l0b}}),
+                  soc.load3d_cycles + 2048 / soc.l0b_bytes_per_cycle + soc.l0_latency);
     EXPECT_CYCLES(on_cube({Load3d{0, 0, 16, 0, 0, 16, 128}}),
                   soc.load3d_cycles + 2048 / soc.l0a_bytes_per_cycle + soc.l0_latency);
     EXPECT_CYCLES(on_cube({LoadTable{Space::bias_table, 0, 1024}}), 1024 / soc.table_bytes_per_cycle + soc.l0_latency);

@@ -153,6 +153,17 @@ TEST(ProgramFiles, ADamagedOneIsRefusedWithALineOrRunsAlikeOnEveryHost) {
     EXPECT_LT(ran, programs * damages * 7 / 10);
 }
 
+TEST(TimingAlone, GroupsThatFindNoCoreRunInLaterRounds) {
+    const Soc soc = load_soc("910B3");
+    const auto timing = [&](Count groups) {
+        return simulate_program(soc, test::program_of({{CoreKind::vector, {ScalarWork{100'000}}}}, groups));
+    };
+    const double round_us = 100'000 * soc.scalar_cycles / soc.clock_mhz;
+    EXPECT_NEAR(timing(120).duration_us - timing(40).duration_us, 2 * round_us, 1e-6);
+    EXPECT_GT(timing(41).duration_us, 2 * round_us);
+    EXPECT_EQ(timing(41).counters.block_dim, 41);
+}
+
 TEST(TimingAlone, ItRefusesWhatTheOtherReadersRefuse) {
     const Soc soc = load_soc("910B3");
     const std::vector<std::pair<Program, const char*>> cases{
@@ -160,8 +171,9 @@ TEST(TimingAlone, ItRefusesWhatTheOtherReadersRefuse) {
          "id must be from 0 to 7"},
         {test::program_of({{CoreKind::vector, {Mmad{0, 0, 0, 16, 16, 32}}}}), "pipe is not in this kind of core"},
         {test::program_of({{CoreKind::cube, {Load3d{0, 0, 0, 0, 0, 16, 32}}}}), "height must be from 1"},
-        {test::program_of({{CoreKind::cube, {}}}, 500), "has 500 groups, but Ascend910B3 runs from 1 to 20"},
-        {test::program_of({{CoreKind::vector, {}}}, 41), "runs from 1 to 40"},
+        {test::program_of({{CoreKind::cube, {}}}, 5000), "has 5000 groups, but a launch has from 1 to 4096"},
+        {test::program_of({{CoreKind::vector, {CrossSet{Pipe::mte3, 1, "", Scope::chip}}}}, 41),
+         "needs a core for each group"},
         {test::program_of({{CoreKind::vector, {}}, {CoreKind::cube, {}}}), "a group is"},
         {test::program_of({{CoreKind::vector, {CrossSet{Pipe::mte3, 1}}}}),
          "needs a launch with cube and vector cores"},

@@ -12,20 +12,31 @@
 
 namespace cubesim {
 
+/// What a load into UB puts before and after each row, and in the rest of the row's last block.
+struct Padding {
+    Elements left = 0;
+    Elements right = 0;
+    std::uint32_t bits = 0;  ///< of an element
+};
+
 struct CopyOptions {
-    bool burst_per_row = false;   ///< even where rows follow one another on both sides
-    std::optional<DType> add_as;  ///< adds to global memory atomically, in this type
+    bool burst_per_row = false;      ///< even where rows follow one another on both sides
+    std::optional<DType> add_as;     ///< adds to global memory atomically, in this type
+    std::optional<Padding> padding;  ///< the target's rows are longer by that much
 };
 
 struct MmadOptions {
     SumsFrom start = SumsFrom::zero;
     UnitFlag unit_flag = UnitFlag::off;
+    Bytes bias = 0;  ///< where it starts in the bias table
 };
 
 struct FixpipeOptions {
     bool per_channel = false;  ///< the scale words are in the fixpipe buffer, and not the one in Register::scale
     bool unit_flag = false;
     bool atomic = false;
+    bool relu = false;
+    Bytes table = 0;  ///< where the scale words start in the fixpipe buffer
 };
 
 /// How the vector unit covers a matrix.
@@ -40,6 +51,8 @@ struct Lanewise {
     Rounding rounding = Rounding::even;
     Scalar scalar;
 };
+
+constexpr DType sums_dtype(DType operands) { return is_float(operands) ? DType::float32 : DType::int32; }
 
 class Queue;
 
@@ -80,13 +93,13 @@ public:
     void copy_blocks(View dst, View src);
     /// Bytes within UB at any alignment, which `src` may transpose.
     void gather(View dst, View src);
-    /// From L1 into L0A or L0B. Without `by_load3d`, L0A takes one LOAD2D for each 16 rows.
+    /// From L1 into L0A or L0B. Without `by_load3d`, it takes only LOAD2Ds.
     void load(View dst, View src, bool by_load3d = true);
 
-    // The cube.
+    // The cube. It multiplies int8, int4, float16 or bfloat16, and its sums are of sums_dtype().
+    /// A single row is padded, which keeps the cube out of its vector mode.
     void mmad(View c, View a, View b, const MmadOptions& options);
-    /// As the vendor's libraries issue it. A single row is padded, which keeps the cube out of its vector mode, and the
-    /// cube is drained after a small product.
+    /// As the vendor's libraries issue it: the cube is drained after a small product.
     void tile_mmad(View c, View a, View b, const MmadOptions& options);
     /// The type of `dst` decides the conversion.
     void fixpipe(View dst, View sums, const FixpipeOptions& options = {});
@@ -135,6 +148,12 @@ public:
     /// The scalar unit reads `value`, and so must already have waited for it.
     void dup_through_register(View dst, View value);
 
+    /// Returns when every core of a launch of cube and vector cores has finished all its work so far, as
+    /// SyncAll<false>. It takes the cross-core ids 11 to 13.
+    void full_barrier(CoreKind kind);
+    /// The same among the vector cores alone, with id 14.
+    void vector_barrier();
+
     // The scalar unit reads and writes a view's first element.
     void get_value(Register dst, View src) { emit(ScalarLoad{dst, src.start(), src.dtype}); }
     void set_value(View dst, Scalar src) { emit(ScalarStore{dst.start().offset, src, dst.dtype}); }
@@ -145,6 +164,7 @@ protected:
 
 private:
     void emit_by_parts(VectorOp op, Count rows, Elements columns, By by);
+    void copy_padded(View dst, View src, const Padding& padding);
     void sums_to_rows(View dst, View sums);
     void end_vector_op() {
         if (orders_vector_ops) barrier(Pipe::vector);

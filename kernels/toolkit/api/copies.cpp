@@ -7,7 +7,7 @@ namespace cubesim {
 namespace {
 
 bool starts_strip(const TensorView& view) {
-    return !view.is_nz() || view.stored_columns.first * size_of(view.dtype) % data_block_bytes == 0;
+    return !view.is_nz() || view.stored_columns.first % fractal_depth(view.dtype) == 0;
 }
 
 /// A burst for each row.
@@ -30,17 +30,18 @@ Copy copy_of_rows(const TensorView& dst, const TensorView& src, const CopyOption
         require_operands(!chip.has_fixpipe, "sums leave L0C by fixpipe()", dst, src);
         require_operands(dst.space() == Space::ub, "this chip's sums leave L0C by a copy() to UB", dst, src);
     }
-    require_operands(dst.dtype == src.dtype && dst.extent() == src.extent(), "a copy keeps the type and shape", dst,
-                     src);
+    if (options.padding) return copy_padded(dst, src, *options.padding);
+    const bool widens = dst.space() == Space::bias_table && src.dtype == DType::float16 && dst.dtype == DType::float32;
+    require_operands((dst.dtype == src.dtype || widens) && dst.extent() == src.extent(),
+                     "a copy keeps the type and shape", dst, src);
     require_operands(!options.add_as || dst.space() == Space::gm, "an atomic copy adds to global memory", dst, src);
     if (src.space() == Space::l0c) return sums_to_rows(dst, src);
     if (dst.space() == Space::l0a || dst.space() == Space::l0b) return load(dst, src);
     require_operands(dst.transposed == src.transposed, "only a load into L0 can transpose", dst, src);
 
     if (dst.space() == Space::bias_table || dst.space() == Space::fixpipe_buffer) {
-        require_operands(src.space() == Space::l1 && src.rank == 1 && dst.start().offset == 0,
-                         "a table is loaded at its start, from a vector in L1", dst, src);
-        return emit(LoadTable{.table = dst.space(), .src = src.start().offset, .bytes = src.row_bytes()});
+        require_operands(src.space() == Space::l1 && src.rank == 1, "a table is loaded from a vector in L1", dst, src);
+        return emit(LoadTable{dst.space(), src.start().offset, dst.row_bytes(), dst.start().offset, widens});
     }
     require_operands(starts_strip(dst) && starts_strip(src), "NZ is copied from the start of a strip", dst, src);
     if (dst.is_nz() && !src.is_nz() && dst.space() == Space::l1 && chip.has_nd2nz) return nd2nz(dst, src);
@@ -55,6 +56,23 @@ Copy copy_of_rows(const TensorView& dst, const TensorView& src, const CopyOption
     } else if (!options.burst_per_row && dst.is_dense() && src.is_dense()) {
         op.bytes *= std::exchange(op.bursts, 1);
     }
+    emit(op);
+}
+
+void AiCore::copy_padded(View dst, View src, const Padding& padding) {
+    const auto [left, right, bits] = padding;
+    const Count width = row_of(src.dtype).bits;
+    require_operands(dst.dtype == src.dtype && !src.is_nz() && !src.transposed && !dst.transposed &&
+                         dst.extent() == Extent(src.rows(), left + src.columns() + right),
+                     "a padded copy keeps the type, and lengthens plain rows by its padding", dst, src);
+    require_operands(
+        width >= 8 && width <= 32 && std::min(left, right) >= 0 && std::max(left, right) <= fractal_depth(src.dtype),
+        "padding is at most a block on each side, of elements of 8 to 32 bits", dst, src);
+    Copy op = copy_of_rows(dst, src, {});
+    op.filler = Filler::pattern;
+    op.left_padding = bytes_for(left, src.dtype);
+    op.right_padding = bytes_for(right, src.dtype);
+    for (Count bit = 0; bit < 32; bit += width) op.pattern |= (bits & ((Count{1} << width) - 1)) << bit;
     emit(op);
 }
 

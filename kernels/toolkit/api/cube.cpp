@@ -7,24 +7,27 @@ namespace cubesim {
 void AiCore::mmad(View c, View a, View b, const MmadOptions& options) {
     require_operands(a.space() == Space::l0a && b.space() == Space::l0b && a.columns() == b.rows(),
                      "mmad multiplies (m, k) in L0A by (k, n) in L0B", a, b);
+    require_operands(a.dtype == b.dtype, "mmad's operands have one type", a, b);
+    require_operands(is_float(c.dtype) == is_float(a.dtype), "integers are summed as int32 and floats as float32", c,
+                     a);
     if (c.space() != Space::l0c || c.extent() != Extent(a.rows(), b.columns()))
         throw ProgramError("the product is ({}, {}) in L0C, not {}", a.rows(), b.columns(), c.text());
     emit(Mmad{.c = c.origin.offset,
               .a = a.origin.offset,
               .b = b.origin.offset,
-              .m = c.rows(),
+              .m = c.rows() == 1 ? fractal_rows : c.rows(),
               .n = c.columns(),
               .k = a.columns(),
               .start = options.start,
               .unit_flag = options.unit_flag,
-              .operands = a.dtype});
+              .operands = a.dtype,
+              .bias = options.bias});
 }
 
 void AiCore::tile_mmad(View c, View a, View b, const MmadOptions& options) {
     constexpr Fractals min_pipelined_fractals = 10;
     mmad(c, a, b, options);
-    Mmad& op = std::get<Mmad>(batch().back());
-    if (op.m == 1) op.m = fractal_rows;
+    const Mmad& op = std::get<Mmad>(batch().back());
     if (op.m / fractal_rows * (op.n / fractal_rows) < min_pipelined_fractals) barrier(Pipe::cube);
 }
 
@@ -37,9 +40,12 @@ void AiCore::fixpipe(View dst, View sums, const FixpipeOptions& options) {
                  .m = sums.rows(),
                  .n = sums.columns(),
                  .pitch = dst.pitch,
-                 .conversion = {dst.dtype, options.per_channel},
-                 .unit_flag = options.unit_flag,
-                 .atomic = options.atomic});
+                 .conversion = {dst.dtype, options.per_channel, is_float(sums.dtype)},
+                 .unit_flag = options.unit_flag ? UnitFlag::hand_over : UnitFlag::off,
+                 .atomic = options.atomic,
+                 .relu = options.relu,
+                 .src_height = sums.height == round_up(sums.rows(), fractal_rows) ? 0 : sums.height,
+                 .table = options.table});
 }
 
 void AiCore::sums_to_ub(View dst, View sums, const std::optional<TensorView>& words) {

@@ -60,10 +60,12 @@ struct TensorView {
             view.height = round_up(view.stored_rows.size, fractal_rows);
             view.pitch = origin.space == Space::l0c ? fractal_rows * sum_bytes : data_block_bytes;
         }
-        // A transposing load fills whole tiles of 32 x 32 bytes.
+        // A transposing load fills whole square tiles. Only L0B takes those of int4.
         const bool holds_operands = origin.space == Space::l0a || origin.space == Space::l0b;
-        view.end =
-            origin.offset + (holds_operands ? round_up(rows, data_block_bytes) * view.pitch : view.matrix_bytes());
+        const Elements tile = type.dtype == DType::int4 && origin.space == Space::l0b ? fractal_depth(DType::int4)
+                              : is_float(type.dtype)                                  ? fractal_rows
+                                                                                      : int8_depth;
+        view.end = origin.offset + (holds_operands ? round_up(rows, tile) * view.pitch : view.matrix_bytes());
         return view;
     }
 

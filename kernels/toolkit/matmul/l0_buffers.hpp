@@ -9,13 +9,14 @@ class L0Buffers {
 public:
     static constexpr Count bias_table = 2;  ///< after the halves 0 and 1
 
-    L0Buffers(AiCore& core, Bytes a_half, Bytes b_half) : core_(core), a_half_(a_half), b_half_(b_half) {}
+    L0Buffers(AiCore& core, Bytes a_half, Bytes b_half, DType operands = DType::int8)
+        : core_(core), a_half_(a_half), b_half_(b_half), operands_(operands) {}
 
     TensorView a(Count half, const Extent& extent) const {
-        return TensorView::at({Space::l0a, half * a_half_}, {DType::int8, extent});
+        return TensorView::at({Space::l0a, half * a_half_}, {operands_, extent});
     }
     TensorView b(Count half, const Extent& extent) const {
-        return TensorView::at({Space::l0b, half * b_half_}, {DType::int8, extent});
+        return TensorView::at({Space::l0b, half * b_half_}, {operands_, extent});
     }
 
     void begin() {
@@ -40,6 +41,7 @@ private:
     AiCore& core_;
     Bytes a_half_;
     Bytes b_half_;
+    DType operands_;
     Count count_ = core_.chip.has_bias_table ? 3 : 2;
 };
 

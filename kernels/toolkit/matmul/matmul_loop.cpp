@@ -80,7 +80,7 @@ void MatmulLoop::release_spent_chunks(const OutputBlock& block, Span group) {
 
 /// The bias belongs to the pass that starts k.
 SumsFrom MatmulLoop::start_sums(const OutputBlock& block, const TensorView& sums) {
-    if (!tensors_.int32_bias() || block.pass.k.first > 0) return SumsFrom::zero;
+    if (!tensors_.has_cube_bias() || block.pass.k.first > 0) return SumsFrom::zero;
     if (!core_.chip.has_bias_table) {
         start_sums_from_bias(block, sums);
         return SumsFrom::l0c;

@@ -49,20 +49,23 @@ private:
     const MatmulTensors& tensors_;
     BlockShape shape_;
     LoopOptions options_;
+    DType operands_ = tensors_.x1.dtype;
     L1Cache a_ =
-        L1Cache::of_x1(core_, soc_, tensors_, x1_buffer_bytes(soc_, shape_.a.across* shape_.m, shape_.a.deep* shape_.k),
+        L1Cache::of_x1(core_, soc_, tensors_,
+                       x1_buffer_bytes(soc_, shape_.a.across* shape_.m, bytes_for(shape_.a.deep* shape_.k, operands_)),
                        shape_.a.buffers);
     L1Cache b_ =
-        L1Cache::of_x2(core_, soc_, tensors_, shape_.b.across* shape_.n* shape_.b.deep* shape_.k, shape_.b.buffers);
+        L1Cache::of_x2(core_, soc_, tensors_, bytes_for(shape_.b.across* shape_.n* shape_.b.deep* shape_.k, operands_),
+                       shape_.b.buffers);
     Queue bias_{core_,
                 position::l1,
                 {"L1 bias ready", "L1 bias free"},
-                {DType::int32, tensors_.int32_bias() && core_.chip.has_bias_table ? shape_.n : 0}};
-    L0Buffers l0_{core_, soc_.l0a_bytes / 2, soc_.l0b_bytes / 2};
+                {sums_dtype(operands_), tensors_.has_cube_bias() && core_.chip.has_bias_table ? shape_.n : 0}};
+    L0Buffers l0_{core_, soc_.l0a_bytes / 2, soc_.l0b_bytes / 2, operands_};
     Queue sums_{core_,
                 position::l0c(core_.chip),
                 {"L0C ready", "L0C free"},
-                {DType::int32, {shape_.m, shape_.n}},
+                {sums_dtype(operands_), {shape_.m, shape_.n}},
                 {.stages = options_.unit_flag ? 1 : options_.accumulators, .has_flags = !options_.unit_flag}};
     Count& half_ = core_.l0_half;
 };

@@ -28,9 +28,9 @@ void L1Cache::prefetch(const Chunk& chunk) {
     TensorView src =
         stored_.matrix(chunk.matrix).slice(along_k_ ? chunk.k : chunk.lines, along_k_ ? chunk.lines : chunk.k);
     src.bypass_l2 = chunk.bypass_l2;
-    // A transposing load takes 32 rows at a time.
+    // A transposing load takes a square tile at a time.
     const Elements height = round_up(src.rows(), along_k_ ? fractal_depth(src.dtype) : fractal_rows);
-    const TensorView tile = queue_.alloc().as_nz({height, src.columns()});
+    const TensorView tile = queue_.alloc().as(src.dtype).as_nz({height, src.columns()});
     if (src.is_nz()) {
         const Span whole_fractals{0, round_up(src.rows(), fractal_rows)};
         core_.copy(tile.rows(whole_fractals), src.rows(whole_fractals));

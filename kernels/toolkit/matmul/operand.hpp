@@ -58,8 +58,11 @@ public:
     /// Of the chunk that is held, as (lines, k).
     TensorView window(Span lines, Span k) const {
         const Chunk& chunk = held_->chunk;
-        const TensorView tile{
-            .origin = in_l1(held_->offset), .pitch = data_block_bytes, .height = held_->height, .transposed = along_k_};
+        const TensorView tile{.origin = in_l1(held_->offset),
+                              .pitch = data_block_bytes,
+                              .height = held_->height,
+                              .dtype = stored_.dtype,
+                              .transposed = along_k_};
         return tile.slice({lines.first - chunk.lines.first, lines.size}, {k.first - chunk.k.first, k.size});
     }
     void release();

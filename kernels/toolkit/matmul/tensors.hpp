@@ -21,9 +21,12 @@ struct MatmulTensors {
 
     bool per_token() const { return token_scale.has_value(); }
     bool int32_bias() const { return bias && bias->dtype == DType::int32; }
+    /// The sums start from it.
+    bool has_cube_bias() const { return bias && bias->dtype == sums_dtype(x1.dtype); }
     bool float_bias() const { return bias && is_float(bias->dtype); }
     /// Sums that go straight to the output leave L0C through a scale word for each column.
-    bool has_scale_table() const { return per_channel && out.dtype != DType::int32; }
+    bool has_scale_table() const { return per_channel && has_scale_words(); }
+    bool has_scale_words() const { return out.dtype != DType::int32 && !is_float(x1.dtype); }
 
     TensorView scale_of(const OutputBlock& block) const {
         return columns_of(scale.matrix(block.pass.matrices.scale), block);

@@ -24,7 +24,7 @@ public:
         : core_(core), soc_(soc), tensors_(tensors), options_(options) {}
 
     void begin() {
-        if (!has_table_ && tensors_.out.dtype != DType::int32) core_.get_value(Register::scale, tensors_.scale);
+        if (!has_table_ && tensors_.has_scale_words()) core_.get_value(Register::scale, tensors_.scale);
     }
     void write(const OutputBlock& block, const TensorView& sums) {
         core_.chip.has_fixpipe ? write_through_fixpipe(block, sums) : write_through_ub(block, sums);

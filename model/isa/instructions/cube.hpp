@@ -8,17 +8,38 @@ namespace cubesim {
 
 constexpr Elements largest_mmad_side = 4095;
 
+// The tables are filled and addressed in pieces of these sizes.
+constexpr Bytes bias_table_unit = 64;
+constexpr Bytes fixpipe_buffer_unit = 128;
+
 /// The L0C that an m x n block takes: whole fractals, in strips of 16 columns.
 constexpr Bytes sums_bytes(Elements m, Elements n) {
     return round_up(m, fractal_rows) * round_up(n, fractal_rows) * sum_bytes;
 }
 
+constexpr Access sums_access(const char* field, Use use, Bytes start, Elements m, Elements n) {
+    return {field, use, {Space::l0c, start}, sums_bytes(m, n)};
+}
+
+inline void check_cube_type(const char* field, DType dtype, const InstructionRules& rules) {
+    if (dtype == DType::int8) return;
+    rules.require(dtype == DType::int4 || dtype == DType::float16 || dtype == DType::bfloat16, field,
+                  "must be int8, int4, float16 or bfloat16");
+    rules.require(rules.chip.has_cube_types, field, "are modelled only as int8 on the 310P");
+}
+
 enum class SumsFrom : std::uint8_t { zero, bias_table, l0c };
 
 /// With the unit flag, each 512 bytes of L0C pass between cube and fixpipe without a SET or WAIT. The values are the
-/// hardware's: `hold` waits for free units, and `hand_over` then also marks them full.
+/// hardware's: with `hold` an MMAD waits for free units and a FIXPIPE for full ones, and
+/// `hand_over` then also passes them to the other side.
 enum class UnitFlag : std::uint8_t { off = 0, hold = 2, hand_over = 3 };
 
+inline void unit_flag_syntax(UnitFlag& flag, Syntax& text) {
+    if (!text.words(", unit flag 2", flag, UnitFlag::hold)) text.words(", unit flag 3", flag, UnitFlag::hand_over);
+}
+
+/// Integers are summed as int32, and floats as float32.
 struct Mmad {
     Bytes c = 0;
     Bytes a = 0;
@@ -29,6 +50,7 @@ struct Mmad {
     SumsFrom start = SumsFrom::zero;
     UnitFlag unit_flag = UnitFlag::off;
     DType operands = DType::int8;  ///< of both a and b
+    Bytes bias = 0;                ///< in the bias table
 
     bool operator==(const Mmad&) const = default;
     static constexpr std::string_view mnemonic() { return "MMAD"; }
@@ -37,21 +59,27 @@ struct Mmad {
     /// Of k, in fractals.
     constexpr Fractals depth() const { return ceil_div(bytes_for(k, operands), data_block_bytes); }
 
+    /// In its vector mode the cube reads a as k consecutive values, and not as fractals.
+    constexpr bool is_vector_mode() const { return m == 1; }
+    constexpr Bytes a_bytes() const {
+        return is_vector_mode() ? bytes_for(k, operands) : ceil_div(m, fractal_rows) * depth() * fractal_bytes;
+    }
+
     constexpr void accesses(auto&& visit) const {
-        visit({"a", Use::read, {Space::l0a, a}, ceil_div(m, fractal_rows) * depth() * fractal_bytes});
+        visit({"a", Use::read, {Space::l0a, a}, a_bytes()});
         visit({"b", Use::read, {Space::l0b, b}, ceil_div(n, fractal_rows) * depth() * fractal_bytes});
         if (start == SumsFrom::bias_table)
-            visit({"n", Use::read, {Space::bias_table, 0}, round_up(n, fractal_rows) * sum_bytes});
-        if (start == SumsFrom::l0c) visit({"c", Use::read, {Space::l0c, c}, sums_bytes(m, n)});
-        visit({"c", Use::write, {Space::l0c, c}, sums_bytes(m, n)});
+            visit({"bias", Use::read, {Space::bias_table, bias}, round_up(n, fractal_rows) * sum_bytes});
+        if (start == SumsFrom::l0c) visit(sums_access("c", Use::read, c, m, n));
+        visit(sums_access("c", Use::write, c, m, n));
     }
 
     void check(const InstructionRules& rules) const {
-        rules.range("m", m, 2,
-                    largest_mmad_side);  // m = 1 would select the cube's vector mode, which has other layouts
+        rules.range("m", m, 1, largest_mmad_side);
         rules.range("n", n, 1, largest_mmad_side);
         rules.range("k", k, 1, largest_mmad_side);
-        rules.require(operands == DType::int8, "operands", "are modelled only as int8");
+        check_cube_type("operands", operands, rules);
+        rules.multiple("bias", bias, bias_table_unit);
         if (unit_flag != UnitFlag::off) rules.require(rules.chip.has_fixpipe, "unit_flag", only_on_a2);
     }
 
@@ -59,27 +87,35 @@ struct Mmad {
         static constexpr auto starts = std::to_array<std::string_view>({"zero", "bias", "keep"});
         text.part("L0C:{} <- L0A:{}, L0B:{}, m{} n{} k{}, init {}",
                   {&c, &a, &b, &m, &n, &k, Syntax::one_of(start, starts)});
-        if (!text.words(", unit flag 2", unit_flag, UnitFlag::hold))
-            text.words(", unit flag 3", unit_flag, UnitFlag::hand_over);
+        if (start == SumsFrom::bias_table) text.optional(bias != 0, " at BT:{}", {&bias});
+        unit_flag_syntax(unit_flag, text);
+        text.optional(operands != DType::int8, ", {}", {&operands});
     }
 };
 
-/// How sums leave L0C: as they are (int32), or through scale words.
+/// How sums leave L0C. Integers go as they are (int32), or through scale words. Floats are only rounded.
 struct Conversion {
     DType to = DType::int32;
     bool per_channel = false;  ///< a table has a word for each column; otherwise Register::scale has one for all
+    bool from_floats = false;
 
     bool operator==(const Conversion&) const = default;
-    constexpr bool reads_register() const { return to != DType::int32 && !per_channel; }
+    constexpr bool reads_register() const { return to != DType::int32 && !per_channel && !from_floats; }
 
     void check(const InstructionRules& rules) const {
+        if (from_floats) {
+            rules.require(rules.chip.has_cube_types, "a conversion of floats", only_on_a2);
+            return rules.require(is_float(to) && !per_channel, "conversion", "of floats must give a float");
+        }
         const bool scaled = to == DType::float16 || to == DType::int8;
         rules.require(scaled || (to == DType::int32 && !per_channel), "conversion", "must be raw, float16 or int8");
     }
 
     void syntax(Syntax& text) {
         static constexpr auto sources = std::to_array<std::string_view>({"scalar", "table"});
-        if (!text.words("raw", to, DType::int32)) text.part("{} by {}", {&to, Syntax::one_of(per_channel, sources)});
+        from_floats = text.optional(from_floats, "float32 to {}", {&to});
+        if (!from_floats && !text.words("raw", to, DType::int32))
+            text.part("{} by {}", {&to, Syntax::one_of(per_channel, sources)});
     }
 };
 
@@ -91,18 +127,33 @@ struct Fixpipe {
     Elements n = 0;
     Bytes pitch = 0;
     Conversion conversion;
-    bool unit_flag = false;
-    bool atomic = false;  ///< adds int32 sums to those in global memory
+    UnitFlag unit_flag = UnitFlag::off;
+    bool atomic = false;   ///< adds the results to those in global memory
+    bool relu = false;     ///< of each sum, before its conversion
+    Count src_height = 0;  ///< the rows from one strip of L0C to the next; 0 stands for m, in whole fractals
+    Bytes table = 0;
 
     bool operator==(const Fixpipe&) const = default;
     static constexpr std::string_view mnemonic() { return "FIXPIPE"; }
     static constexpr Pipe runs_on() { return Pipe::fixpipe; }
 
+    constexpr Count height() const { return src_height == 0 ? round_up(m, fractal_rows) : src_height; }
+    constexpr bool reads_whole_fractals() const {
+        return src % sum_fractal_bytes == 0 && src_height % fractal_rows == 0;
+    }
+
     constexpr void accesses(auto&& visit) const {
-        visit({"src", Use::read, {Space::l0c, src}, sums_bytes(m, n)});
+        visit(source_of(*this));
         if (conversion.per_channel)
-            visit({"n", Use::read, {Space::fixpipe_buffer, 0}, round_up(n, fractal_rows) * scale_word_bytes});
+            visit({"n", Use::read, {Space::fixpipe_buffer, table}, round_up(n, fractal_rows) * scale_word_bytes});
         visit(target_of(*this));
+    }
+    friend constexpr Access source_of(const Fixpipe& op) {
+        if (op.src_height == 0) return sums_access("src", Use::read, op.src, op.m, op.n);
+        constexpr Bytes row = fractal_rows * sum_bytes;
+        const Count rows = op.reads_whole_fractals() ? round_up(op.m, fractal_rows) : op.m;
+        return {"src", Use::read, {Space::l0c, op.src}, rows * row, ceil_div(op.n, fractal_rows), op.src_height * row,
+                row};
     }
     friend constexpr Access target_of(const Fixpipe& op) {
         const Bytes element = size_of(op.conversion.to);
@@ -113,14 +164,21 @@ struct Fixpipe {
         rules.require(dst.space == Space::gm, "dst", "must be in GM");
         rules.range("m", m, 1, 8192);
         rules.range("n", n, 1, largest_mmad_side);
+        rules.range("height", src_height, 0, 65535);
+        rules.multiple("table", table, fixpipe_buffer_unit);
         conversion.check(rules);
-        rules.require(!atomic || conversion.to == DType::int32, "atomic", "needs raw sums");
+        if (unit_flag != UnitFlag::off)
+            rules.require(reads_whole_fractals() && height() >= m, "unit flag", "needs strips of whole fractals");
     }
 
     void syntax(Syntax& text) {
-        text.part("{} <- L0C:{}, {} x {}, pitch {} B, ", {&dst, &src, &m, &n, &pitch});
+        text.part("{} <- L0C:{}, {} x {}, ", {&dst, &src, &m, &n});
+        text.optional(src_height != 0, "height {}, ", {&src_height});
+        text.part("pitch {} B, ", {&pitch});
         conversion.syntax(text);
-        text.flag(", unit flag 3", unit_flag);
+        if (conversion.per_channel) text.optional(table != 0, " at FB:{}", {&table});
+        text.flag(", relu", relu);
+        unit_flag_syntax(unit_flag, text);
         text.flag(", atomic", atomic);
     }
 };

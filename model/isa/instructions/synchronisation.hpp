@@ -87,17 +87,23 @@ struct Barrier {
 
 /// `group` connects a cube core with its vector cores (mode 2). `chip` is a barrier among all cores of the launch that
 /// are of the same kind as this one (mode 0); the 310P has no such flags, and there it stands for the vendor's barrier
-/// in software. A core has one counter for each id, to which both scopes add.
-enum class Scope : std::uint8_t { group, chip };
+/// in software. `pair` is a barrier between the two vector cores of a group (mode 1). A core has one counter for each
+/// id, to which all scopes add.
+enum class Scope : std::uint8_t { group, chip, pair };
 
 constexpr Count cross_flag_count = 16;
 constexpr Count max_pending_cross_sets = 15;
 
 inline void check_cross_flag(Count id, Scope scope, const InstructionRules& rules) {
     rules.range("id", id, 0, cross_flag_count - 1);
-    if (scope == Scope::chip) return;
+    if (scope == Scope::chip)
+        return rules.require(!rules.runs_in_rounds, "a barrier of the chip",
+                             "needs a core for each group of the launch");
     rules.require(rules.chip.has_vector_cores, "a cross-core flag", only_on_a2);
     rules.require(rules.in_mixed_group, "a flag within a group", "needs a launch with cube and vector cores");
+    if (scope == Scope::pair)
+        rules.require(rules.has_vector_pair && rules.core == CoreKind::vector, "a barrier between vector cores",
+                      "is for the two of one group");
 }
 
 inline void cross_flag_syntax(std::string_view& guards, Scope& scope, Syntax& text) {
@@ -107,6 +113,7 @@ inline void cross_flag_syntax(std::string_view& guards, Scope& scope, Syntax& te
         scope = Scope::chip;
     } else {
         text.optional(!guards.empty(), " ({})", {&guards});
+        text.words(", between vector cores", scope, Scope::pair);
     }
 }
 
