@@ -25,6 +25,7 @@ Timing simulate_and_record(const Plan& plan, const TimingOptions& options, const
 
     // Only the whole run tells which cores to trace. It is deterministic, so a repeat gives their slices.
     timeline.options = *trace;
+    if (program.sources) timeline.sources = program.sources();
     choose_trace_scope(timeline);
     SliceRecorder slices(timeline, plan.soc.clock_mhz, program.regions);
     simulate_timing(plan, options, &slices);

@@ -151,7 +151,10 @@ private:
     void add_slice(const Slice& slice, const DrawnSlice& drawn) {
         std::string args = R"("detail":)" + json_string(slice.detail);
         if (!slice.reason.empty()) args += R"(,"reason":)" + json_string(slice.reason);
-        if (slice.line > 0) args += fmt::format(R"(,"line":{})", slice.line);
+        if (slice.line > 0) {
+            args += timeline_.sources.empty() ? fmt::format(R"(,"line":{})", slice.line)
+                                              : R"(,"source":)" + json_string(timeline_.sources.at(slice.line - 1));
+        }
         add_complete(track_of(slice), slice.name, drawn.start, drawn.end, args);
     }
 

@@ -67,10 +67,11 @@ struct Timeline {
     // The rest is filled only for a trace or a waveform.
     TraceOptions options;
     std::vector<TimelineCore> cores;
-    std::vector<Slice> slices;     ///< by Slice::order; those of one pipe never overlap
-    bool cores_dropped = false;    ///< the limit left room only for the critical cores
-    std::optional<double> cut_us;  ///< from here on the limit left room only for summaries
-    Count omitted_slices = 0;      ///< the instructions and waits that the limit cost
+    std::vector<Slice> slices;         ///< by Slice::order; those of one pipe never overlap
+    std::vector<std::string> sources;  ///< as Program::sources gives them, for the slices' lines
+    bool cores_dropped = false;        ///< the limit left room only for the critical cores
+    std::optional<double> cut_us;      ///< from here on the limit left room only for summaries
+    Count omitted_slices = 0;          ///< the instructions and waits that the limit cost
 
     /// Where the window or the run ends.
     double end_us() const;

@@ -23,6 +23,12 @@ bool Contents::any(const Ranges& ranges, Content content) const {
     });
 }
 
+Ranges Contents::unwritten_in(const Range& range) const {
+    Ranges unwritten(range);
+    for (const auto& [written, content] : entries_in(contents_, range)) unwritten -= written;
+    return unwritten;
+}
+
 Bytes Contents::prepare_read(const Allocation& allocation, const Ranges& ranges) const {
     Bytes unwritten = 0;
     for (const Range& range : ranges) {

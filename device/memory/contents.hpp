@@ -22,6 +22,7 @@ class Contents {
 public:
     void set(const Ranges& ranges, Content content);
     bool any(const Ranges& ranges, Content content) const;
+    Ranges unwritten_in(const Range& range) const;
 
     /// Puts poison into the bytes that were never written, and returns how many they are. Doing so only when they are
     /// read keeps memory that is never used free of cost.

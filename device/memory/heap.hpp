@@ -12,6 +12,9 @@ namespace cubesim::device {
 
 using DeviceId = std::int32_t;
 
+/// What a program gets when it asks for the address of the cores' flags. It only passes that on to its kernels.
+constexpr Pointer hardware_sync_address = 0xFFFF'F000'0000'0000;
+
 struct Allocation {
     Pointer start = 0;
     std::optional<DeviceId> device;  ///< none for pinned host memory
@@ -19,6 +22,7 @@ struct Allocation {
     Bytes guaranteed = 0;  ///< by the API
     ByteBuffer device_bytes;
     bool overrun_reported = false;
+    bool is_from_launch = false;  ///< a launch has written to it since the host last did
 
     /// With the rest of its last page, where a device is taken to keep nothing else.
     Range range() const {

@@ -45,6 +45,7 @@ void take_turn(Stream* stream, std::span<const CopyEnd> ends) {
     for (const CopyEnd& end : ends) {
         if (end.is_pinned()) state.pinned_copies.settle(end.range);
     }
+    if (ends.back().on_device()) ends.back().allocation->is_from_launch = false;
 }
 
 void write_to(const CopyEnd& dst, const Stream* stream, const std::function<void(std::span<std::byte>)>& write) {

@@ -63,6 +63,9 @@ public:
     const CodeBlock& block() const { return *block_; }
     std::size_t position() const { return position_; }
 
+    /// As peek() does, for an instruction that is executed before it is in any stream.
+    void check(const Instruction& instruction) const;
+
     CoreKind core_kind() const { return rules_.core; }
     std::string core_name() const { return launch_->core_name(group_, member_); }
 
@@ -81,7 +84,6 @@ private:
     bool read_batch(bool values_only);
     bool find_or_check(std::vector<Instruction> code);
     const Instruction& placed(const Instruction& instruction, Bytes offset);
-    void check(const Instruction& instruction) const;
     template <class Op>
     void check_operation(const Op& op) const;
     void check(const Access& access) const;

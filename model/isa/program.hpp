@@ -104,10 +104,15 @@ struct Launch {
     std::string core_name(Count group, std::size_t member) const;
 };
 
+/// Joins the places of a chain of calls, innermost first: "tile.h:12 < kernel.asc:40".
+constexpr std::string_view called_from = " < ";
+
 struct Program {
     std::vector<Region> regions;
     std::vector<Launch> launches;
     std::size_t main_launch = 0;  ///< the others convert layouts for it
+    /// Of compiled source, whose instructions' lines count its calls from 1: each call's chain. It may be slow.
+    std::function<std::vector<std::string>()> sources;
 };
 
 }  // namespace cubesim

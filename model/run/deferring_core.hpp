@@ -61,6 +61,13 @@ public:
     /// Every later instruction finds what it would after execute().
     void run(const Instruction& instruction);
 
+    /// For when a region is to stop being an input.
+    void make_all_loads() {
+        while (!deferred_.empty()) make_load(0);
+    }
+    /// Its L1 is up to date only after that.
+    CoreState& state() { return core_; }
+
 private:
     struct Load {
         Access target;  ///< each of its runs is a strip

@@ -69,7 +69,8 @@ std::string describe(const Instruction& instruction, std::span<const Region> reg
     return with_operands(fmt::format("{} ", mnemonic_of(instruction)), instruction, regions);
 }
 
-void list_stream(Stream stream, std::span<const Region> regions, const std::function<void(std::string_view)>& print) {
+void list_stream(Stream stream, std::span<const Region> regions, const std::function<void(std::string_view)>& print,
+                 std::span<const std::string> sources) {
     StreamReader reader(std::move(stream));
     while (reader.peek() != nullptr) {
         const Instruction instruction = *reader.peek();
@@ -81,7 +82,9 @@ void list_stream(Stream stream, std::span<const Region> regions, const std::func
             mnemonic = sync_mnemonic;
             reader.advance();
         }
-        print(with_operands(fmt::format("{:<7} ", mnemonic), instruction, regions));
+        std::string line = with_operands(fmt::format("{:<7} ", mnemonic), instruction, regions);
+        if (!sources.empty() && instruction.line > 0) line.append("  # ").append(sources[instruction.line - 1]);
+        print(line);
     }
 }
 

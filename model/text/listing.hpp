@@ -24,7 +24,9 @@ std::string as_free_text(std::string_view words);
 std::string describe(const Address& address, std::span<const Region> regions);
 std::string describe(const Instruction& instruction, std::span<const Region> regions);
 
-/// Calls `print` with a line for each instruction, which parse_instruction() reads back.
-void list_stream(Stream stream, std::span<const Region> regions, const std::function<void(std::string_view)>& print);
+/// Calls `print` with a line for each instruction, which parse_instruction() reads back. With `sources`, as
+/// Program::sources gives them, each ends in a comment that says where it came from.
+void list_stream(Stream stream, std::span<const Region> regions, const std::function<void(std::string_view)>& print,
+                 std::span<const std::string> sources = {});
 
 }  // namespace cubesim

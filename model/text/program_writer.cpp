@@ -44,6 +44,7 @@ std::string program_text(const Soc& soc, const Program& program, std::string_vie
     for (const Region& region : program.regions) {
         if (region.bytes() > 0) text += declaration_of(region);
     }
+    const std::vector<std::string> sources = program.sources ? program.sources() : std::vector<std::string>();
     Count instructions = 0;
     const auto add_line = [&](std::string_view line) {
         instructions += line.starts_with(sync_mnemonic) ? 2 : 1;
@@ -59,7 +60,7 @@ std::string program_text(const Soc& soc, const Program& program, std::string_vie
         for (Count group = 0; group < launch.groups; ++group) {
             for (std::size_t member = 0; member < launch.members.size(); ++member) {
                 text += fmt::format("\n{}:\n", launch.core_name(group, member));
-                list_stream(launch.stream(group, member), program.regions, add_line);
+                list_stream(launch.stream(group, member), program.regions, add_line, sources);
                 check_interrupt();
             }
         }

@@ -51,6 +51,10 @@ aclError aclrtGetMemInfo(aclrtMemAttr /*attr*/, size_t* free, size_t* total) {
     });
 }
 
+aclError aclrtGetHardwareSyncAddr(void** address) {
+    return context_call(__func__, [&] { required(address, "addr") = pointer_to(hardware_sync_address); });
+}
+
 aclError aclrtMemcpy(void* dst, size_t limit, const void* src, size_t count, aclrtMemcpyKind kind) {
     return context_call(__func__, [&] { copy_of_kind(dst, limit, src, count, kind, nullptr); });
 }
