@@ -184,8 +184,16 @@ bool Core::issue(const ScalarLoad& op) {
     return true;
 }
 
-bool Core::issue(const ScalarStore& /*op*/) {
-    spend_scalar(soc_.issue_cycles, Cause::scalar);
+/// A store to global memory first fetches its line.
+bool Core::issue(const ScalarStore& op) {
+    const bool misses = op.dst.space == Space::gm && !scalar_cache_.hits(op.dst);
+    spend_scalar(misses ? chip_.memory.hit_latency() : soc_.issue_cycles, Cause::scalar);
+    return true;
+}
+
+bool Core::issue(const ScalarFlush& op) {
+    scalar_cache_.drop(op);
+    spend_scalar(chip_.memory.hit_latency(), Cause::scalar);
     return true;
 }
 

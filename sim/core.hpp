@@ -75,6 +75,7 @@ private:
     bool issue(const Fixpipe& op);
     bool issue(const ScalarLoad& op);
     bool issue(const ScalarStore& op);
+    bool issue(const ScalarFlush& op);
     bool issue(const ScalarOp& op);
     bool issue(const ScalarWork& work);
     bool issue(const SetFlag& flag);

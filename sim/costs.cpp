@@ -88,7 +88,7 @@ Cost cost_of(const L0cToUb& op, const Soc& soc) {
 
 Cost cost_of(const VectorOp& op, const Soc& soc) {
     const Cycles documented = vector_cycles(op);
-    if (op.repeats > 1 && op.dst.pitch == 0)
+    if (op.repeats > 1 && op.dst.pitch == 0 && op.reduce_to != ReduceTo::total)
         return {Cause::vector, documented * soc.chained_repeat_cycles, soc.vector_latency};
     if (soc.ub_bank_groups == 0)
         return {Cause::vector, documented * (reads_b(op.opcode) ? soc.two_input_repeat_cycles : 1), soc.vector_latency};
@@ -101,6 +101,11 @@ Cost cost_of(const VectorOp& op, const Soc& soc) {
 
 Cost cost_of(const Gather& op, const Soc& soc) {
     return {Cause::vector, op.rows * round_up(op.columns, data_block_bytes) / soc.shuffle_bytes_per_cycle,
+            soc.vector_latency};
+}
+
+Cost cost_of(const GatherAt& op, const Soc& soc) {
+    return {Cause::vector, round_up(op.results().bytes, data_block_bytes) / soc.shuffle_bytes_per_cycle,
             soc.vector_latency};
 }
 

@@ -4,24 +4,29 @@
 #include <utility>
 #include <vector>
 
-#include "model/isa/address.hpp"
+#include "model/isa/instructions/scalar.hpp"
 
 namespace cubesim {
 
 /// Its associativity is not published. Here each line of a tensor has one place.
 class ScalarCache {
 public:
-    static constexpr Bytes line_bytes = 64;
-
-    explicit ScalarCache(Bytes capacity) : lines_(static_cast<std::size_t>(capacity / line_bytes)) {}
+    explicit ScalarCache(Bytes capacity) : lines_(static_cast<std::size_t>(capacity / scalar_cache_line_bytes)) {}
 
     /// Brings the line in if it was not there.
     bool hits(const Address& address) {
         if (lines_ == 0) return false;
         tags_.resize(lines_, {0, -1});  // most kernels never get here
-        const Tag tag{address.region, address.offset / line_bytes};
+        const Tag tag{address.region, address.offset / scalar_cache_line_bytes};
         const std::size_t place = (address.region * region_spacing + static_cast<std::size_t>(tag.second)) % lines_;
         return std::exchange(tags_[place], tag) == tag;
+    }
+
+    void drop(const ScalarFlush& flush) {
+        for (Tag& tag : tags_) {
+            if (!flush.line || tag == Tag{flush.line->region, flush.line->offset / scalar_cache_line_bytes})
+                tag.second = -1;
+        }
     }
 
 private:

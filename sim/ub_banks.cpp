@@ -65,7 +65,7 @@ Cycles bank_cycles_per_repeat(const VectorOp& op, const Soc& soc) {
     const Elements lanes = std::min(op.lanes, lanes_per_repeat(op));
     const Count repeats = op.repeats * ceil_div(op.lanes, lanes_per_repeat(op));
     const Bytes read = bytes_for(op.form() == VectorForm::spread ? 1 : lanes, op.from);
-    const BlockWalk result = walk_of(op, op.dst, bytes_for(op.form() == VectorForm::reduce ? 1 : lanes, op.to));
+    const BlockWalk result = walk_of(op, op.dst, op.result_bytes(lanes));
     const BlockWalk a = reads_a(op.opcode) ? walk_of(op, op.a, read) : BlockWalk{};
     const BlockWalk b = reads_b(op.opcode) && op.b.start != op.a.start ? walk_of(op, op.b, read) : BlockWalk{};
 

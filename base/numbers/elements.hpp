@@ -1,6 +1,8 @@
 // One element of a tensor whose type is known only at run time.
 #pragma once
 
+#include <cmath>
+
 #include "base/host/host_isa.hpp"
 #include "base/numbers/dtype.hpp"
 #include "base/numbers/floats.hpp"
@@ -44,6 +46,14 @@ constexpr std::int64_t integer_of(DType dtype, std::uint64_t bits) {
     const Count unused = 64 - row_of(dtype).bits;
     if (is_unsigned(dtype)) return static_cast<std::int64_t>(bits << unused >> unused);
     return static_cast<std::int64_t>(bits << unused) >> unused;
+}
+
+/// The bits of the integer of this type that is nearest, with ties to even. NaN gives 0.
+inline std::uint64_t nearest_integer(DType dtype, long double value) {
+    const long double range = std::ldexp(1.0L, static_cast<int>(row_of(dtype).bits));
+    const long double lowest = is_unsigned(dtype) ? 0 : -range / 2;
+    const long double whole = std::isnan(value) ? 0 : std::rint(std::clamp(value, lowest, lowest + range - 1));
+    return whole < 0 ? static_cast<std::int64_t>(whole) : static_cast<std::uint64_t>(whole);
 }
 
 /// The number that the bits of an output element stand for.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 
 namespace cubesim {
@@ -17,6 +18,11 @@ constexpr std::uint32_t sign_bit = 1U << 31;
 constexpr std::uint32_t hidden_bit = 1U << fraction_bits;
 constexpr std::uint32_t infinity = 0xFFU << fraction_bits;
 }  // namespace binary32
+
+/// Every NaN that arithmetic gives has the same bits. Which operand's a host would pass on depends on its compiler.
+inline float with_device_nan(float value) {
+    return std::isnan(value) ? std::bit_cast<float>(~binary32::sign_bit) : value;
+}
 
 /// All ones or all zeros. A loop that chooses with masks has no branches, and so vectorises.
 constexpr std::int32_t mask_if(bool condition) { return -static_cast<std::int32_t>(condition); }

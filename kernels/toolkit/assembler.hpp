@@ -35,7 +35,7 @@ public:
     }
     [[gnu::always_inline]] void emit(const VectorOp& op) {
         append(op);
-        if (op.repeats > max_repeats) split_vector_op();
+        if (op.repeats > max_repeats && op.count == 0) split_vector_op();
     }
 
     /// The last instruction relies on the earlier work of `pipe`, though the vendor's source has no flag for that.

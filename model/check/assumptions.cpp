@@ -26,7 +26,7 @@ std::optional<std::string_view> VendorsGaps::gap_at(const Instruction& instructi
         return "the 310P's compiler holds an MMAD (assumed after V) until the last block's sums have left L0C";
     const auto* op = std::get_if<VectorOp>(&instruction);
     const bool clears = op != nullptr && op->opcode == VectorOpcode::muls && op->scalar.source == Register::zero &&
-                        op->scalar.constant == 0;
+                        op->scalar.constant().as_float() == 0;
     if (clears && has_moved_sums_)
         return "the 310P's compiler holds a MULS (assumed after V) until the row that it clears has been written";
     return std::nullopt;

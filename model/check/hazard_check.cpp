@@ -1,8 +1,11 @@
 #include "model/check/hazard_check.hpp"
 
 #include <algorithm>
+#include <bitset>
 #include <deque>
+#include <limits>
 #include <map>
+#include <ranges>
 
 #include "model/check/access_history.hpp"
 #include "model/check/assumptions.hpp"
@@ -18,8 +21,8 @@ namespace {
 /// The vendor's library puts a barrier behind an MMAD only if it has fewer fractals of sums than this.
 constexpr Fractals min_self_ordering_fractals = 10;
 
-/// The scalar unit reads global memory through a cache, which hears of no write.
-constexpr Bytes scalar_cache_line_bytes = 64;
+/// Stands for the instruction in the touches of a cache line that goes back to global memory.
+constexpr std::string_view write_back_mnemonic = "write-back";
 
 // Which barriers a pipe needs is taken from what the vendor's kernels leave out. docs/programs.md lists the cases.
 
@@ -100,6 +103,7 @@ public:
             const bool adds_sums = fixpipe != nullptr && access.use == Use::atomic_add;
             record(access, adds_sums ? AtomicElements{fixpipe->conversion.to} : AtomicElements{});
         });
+        if (const auto* flush = std::get_if<ScalarFlush>(&instruction)) drop_lines(member, *flush, serial, stream);
         cores_[member].poison.follow(instruction);
     }
 
@@ -108,14 +112,19 @@ public:
         if (const std::optional<Count> line = ordering_.unit_flags().left_full(); line && member == 0)
             shared_.assumptions.note("the unit flags that this MMAD leaves set are cleared before the next kernel",
                                      *line);
+        drop_lines(member, {}, std::numeric_limits<Serial>::max(), stream);
     }
 
 private:
-    /// The LOAD that brought a line into the scalar unit's cache, where it may stay until the launch ends.
+    /// A line in the scalar unit's cache, where it may stay until the launch ends.
     struct Fetch {
         VectorClock clock;
         Count line;
+        std::bitset<scalar_cache_line_bytes> stored;
+        VectorClock at_first_store;
+        Count store_line = 0;
     };
+    using CachedLines = std::map<std::pair<std::size_t, Count>, Fetch>;  ///< by region and number
     struct CheckedCore {
         CheckedCore(ShadowMemory& memory, CoreKind kind) : poison(memory, kind), gaps(kind) {}
 
@@ -123,7 +132,7 @@ private:
         VendorsGaps gaps;
         RepeatedOverwrites overwrites{};
         std::array<AccessHistory, local_space_count> history;
-        std::map<std::pair<std::size_t, Count>, Fetch> cached_lines;  ///< by region and number
+        CachedLines cached_lines;
     };
 
     void check(const Access& access, const Touch& touch, const Instruction& instruction, const CheckedStream& stream) {
@@ -131,19 +140,18 @@ private:
         AccessHistory* history = history_of(touch.member, start);
         if (history == nullptr) return;
         const VectorClock& clock = ordering_.clock(touch.member, touch.pipe);
-        const Fetch* fetch = nullptr;
-        if (touch.pipe == Pipe::scalar && start.space == Space::gm) {
-            const std::pair line{start.region, start.offset / scalar_cache_line_bytes};
-            fetch = &cores_[touch.member].cached_lines.try_emplace(line, Fetch{clock, touch.line}).first->second;
-        }
+        const Fetch* fetch =
+            touch.pipe == Pipe::scalar && start.space == Space::gm ? &cache(access, touch, clock) : nullptr;
         bool rounds_in_any_order = false;
         history->record(access, touch, [&](const Touch& earlier, Bytes first, Bytes end) {
             if (has_finished(earlier, clock)) {
-                if (fetch == nullptr || has_finished(earlier, fetch->clock)) return;
+                if (fetch == nullptr || is_coherent(*fetch, touch, earlier)) return;
+                if (touch.use == Use::write) throw lost_store(start, touch, earlier, stream);
                 throw stream.fault(instruction, stale_read(start, *fetch, earlier, stream.text_of(instruction)),
                                    earlier.line);
             }
             if (is_ordered_by_pipe(earlier, touch)) return;
+            if (earlier.mnemonic == write_back_mnemonic) throw lost_store(start, earlier, touch, stream);
             if (start.space == Space::l0c && shared_.launch.members[touch.member] == CoreKind::cube &&
                 ordering_.unit_flags().has_seen(touch.pipe, earlier.pipe, earlier.serial, first, end))
                 return;
@@ -157,6 +165,50 @@ private:
                         "so their sums can round differently from run to run",
                         name_of(touch.elements.dtype), shared_.program.regions()[start.region].name),
             touch.line);
+    }
+
+    Fetch& cache(const Access& access, const Touch& touch, const VectorClock& clock) {
+        const std::pair line{access.start.region, access.start.offset / scalar_cache_line_bytes};
+        Fetch& fetch = cores_[touch.member].cached_lines.try_emplace(line, Fetch{clock, touch.line}).first->second;
+        if (access.use == Use::read) return fetch;
+        if (fetch.stored.none()) fetch.at_first_store = clock;
+        fetch.store_line = touch.line;
+        for (Bytes at = access.start.offset; at < access.end(); ++at) fetch.stored.set(at % scalar_cache_line_bytes);
+        return fetch;
+    }
+
+    /// Whether a cached line holds what `earlier` wrote, or was still unchanged when `earlier` read past it.
+    bool is_coherent(const Fetch& fetch, const Touch& touch, const Touch& earlier) const {
+        return earlier.shares_pipe_with(touch) ||
+               has_finished(earlier, earlier.use == Use::read ? fetch.at_first_store : fetch.clock);
+    }
+
+    void drop_lines(std::size_t member, const ScalarFlush& flush, Serial serial, const CheckedStream& stream) {
+        CachedLines& lines = cores_[member].cached_lines;
+        const auto [first, end] =
+            flush.line ? lines.equal_range({flush.line->region, flush.line->offset / scalar_cache_line_bytes})
+                       : std::pair(lines.begin(), lines.end());
+        for (const auto& [place, fetch] : std::ranges::subrange(first, end)) {
+            if (fetch.stored.none()) continue;
+            write_back(in_gm(place.first, place.second * scalar_cache_line_bytes), fetch,
+                       {write_back_mnemonic, fetch.store_line, serial, static_cast<std::int16_t>(group_),
+                        static_cast<std::uint8_t>(member)},
+                       stream);
+        }
+        lines.erase(first, end);
+    }
+
+    /// All of a line goes back. The bytes that no STORE has changed conflict only with writes, as if they were read.
+    void write_back(const Address& line, const Fetch& fetch, Touch touch, const CheckedStream& stream) {
+        for (Bytes first = 0, end = 0; first < scalar_cache_line_bytes; first = end) {
+            while (end < scalar_cache_line_bytes && fetch.stored[end] == fetch.stored[first]) ++end;
+            touch.use = fetch.stored[first] ? Use::write : Use::read;
+            shared_.regions[line.region].record({"dst", touch.use, line + first, end - first}, touch,
+                                                [&](const Touch& earlier, Bytes /*first*/, Bytes /*end*/) {
+                                                    if (!is_coherent(fetch, touch, earlier))
+                                                        throw lost_store(line + first, touch, earlier, stream);
+                                                });
+        }
     }
 
     /// Null for an input, which nothing writes.
@@ -204,6 +256,23 @@ private:
             "cache",
             describe(start, shared_.program.regions()), text, words_for(earlier), line_note(fetch.line),
             scalar_cache_line_bytes);
+    }
+
+    [[gnu::cold]] ProgramError lost_store(const Address& start, const Touch& store, Touch other,
+                                          const CheckedStream& stream) const {
+        if (other.mnemonic == write_back_mnemonic)
+            other = {ScalarStore::mnemonic(), other.line, 0, other.group, other.member, other.pipe, Use::write};
+        Instruction instruction;
+        instruction.line = store.line;
+        return stream.fault(
+            instruction,
+            fmt::format("race on {}: the STORE{} of {} goes through a cache line of {} bytes, which is fetched and "
+                        "written back whole, and nothing keeps "
+                        "that apart from {}. Give each core lines of its own, or store through UB, or FLUSH "
+                        "(DataCacheCleanAndInvalid) and then synchronise",
+                        describe(start, shared_.program.regions()), line_note(store.line),
+                        shared_.launch.core_name(store.group, store.member), scalar_cache_line_bytes, words_for(other)),
+            other.line);
     }
 
     LaunchHistory& shared_;

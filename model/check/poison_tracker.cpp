@@ -101,7 +101,7 @@ bool brings_poison(const L0cToUb& op, CoreState& shadow) {
     return op.conversion.reads_register() && taint_in(Register::scale, shadow) != untainted;
 }
 bool brings_poison(const VectorOp& op, CoreState& shadow) {
-    return reads_scalar(op.opcode) && taint_in(op.scalar, shadow) != untainted;
+    return op.takes_scalar() && taint_in(op.scalar, shadow) != untainted;
 }
 bool brings_poison(const ScalarStore& op, CoreState& shadow) { return taint_in(op.src, shadow) != untainted; }
 bool brings_poison(const ScalarOp& op, CoreState& shadow) {
@@ -202,21 +202,42 @@ void spread_poison(const L0cToUb& op, CoreState& shadow) {
 
 void spread_poison(const VectorOp& op, CoreState& shadow) {
     if (op.form() == VectorForm::spread || op.form() == VectorForm::copy) return execute(op, shadow);
-    const bool reduces = op.form() == VectorForm::reduce;
-    const Taint scalar = reads_scalar(op.opcode) ? taint_in(op.scalar, shadow) : untainted;
+    const Taint scalar = op.takes_scalar() ? taint_in(op.scalar, shadow) : untainted;
+    // The two int4 of a byte share its taint.
+    const Elements together = op.to == DType::int4 ? 2 : op.lanes_per_result();
+    const Bytes result_size = op.result_bytes(together);
+    const Count source_bits = row_of(op.from).bits;
+    Taint result = untainted;
     for (Count repeat = 0; repeat < op.repeats; ++repeat) {
-        const auto lane_of = [&](const VectorOperand& operand, DType dtype, Elements lane) {
-            return shadow.at(Space::ub, lane_offset(operand, repeat, lane * row_of(dtype).bits / 8));
+        const auto taint_at = [&](const VectorOperand& operand, Elements lane) {
+            return taint_in(op.from, shadow.at(Space::ub, lane_offset(operand, repeat, lane * source_bits / 8)));
         };
-        Taint result = scalar;
-        for (Elements lane = 0; lane < op.lanes; ++lane) {
-            const bool shares_byte = op.to == DType::int4 && lane % 2 == 1;
-            if (!reduces && !shares_byte) result = scalar;
-            if (reads_a(op.opcode)) result = std::max(result, taint_in(op.from, lane_of(op.a, op.from, lane)));
-            if (reads_b(op.opcode)) result = std::max(result, taint_in(op.from, lane_of(op.b, op.from, lane)));
-            if (!reduces) std::memset(lane_of(op.dst, op.to, lane), result, size_of(op.to));
+        const Elements lanes = op.lanes_in(repeat);
+        for (Elements first = 0, index = 0; first < lanes; first += together, ++index) {
+            if (op.reduce_to != ReduceTo::total) result = scalar;
+            bool is_written = false;
+            for (Elements lane = first; lane < std::min(first + together, lanes); ++lane) {
+                if (!op.mask.has(lane)) continue;
+                is_written = op.reduce_to != ReduceTo::total || repeat == op.repeats - 1;
+                if (reads_a(op.opcode)) result = std::max(result, taint_at(op.a, lane));
+                if (reads_b(op.opcode)) result = std::max(result, taint_at(op.b, lane));
+            }
+            if (is_written)
+                std::memset(shadow.at(Space::ub, lane_offset(op.dst, repeat, index * result_size)), result,
+                            result_size);
         }
-        if (reduces) std::memset(lane_of(op.dst, op.to, 0), result, size_of(op.to));
+    }
+}
+
+/// The check knows no offset's value, so it takes each to point at data if any within reach is.
+void spread_poison(const GatherAt& op, CoreState& shadow) {
+    const Bytes size = size_of(op.dtype);
+    Taint source = never_written;
+    for (Elements index = 0; index < op.bytes / size; ++index)
+        source = std::min(source, taint_in(op.dtype, shadow.at(Space::ub, op.first), index));
+    for (Elements lane = 0; lane < op.lanes; ++lane) {
+        const Taint offset = taint_in(DType::uint32, shadow.at(Space::ub, op.offsets), lane);
+        std::memset(shadow.at(Space::ub, op.dst + lane * size), std::max(source, offset), size);
     }
 }
 
@@ -225,7 +246,7 @@ void spread_poison(const ScalarLoad& op, CoreState& shadow) {
 }
 
 void spread_poison(const ScalarStore& op, CoreState& shadow) {
-    std::memset(shadow.at(Space::ub, op.dst), taint_in(op.src, shadow), size_of(op.dtype));
+    std::memset(shadow.at(op.dst), taint_in(op.src, shadow), size_of(op.dtype));
 }
 
 void spread_poison(const ScalarOp& op, CoreState& shadow) {

@@ -17,6 +17,7 @@ struct Capabilities {
     bool has_l2_bypass = false;
     bool has_bfloat16 = false;
     bool has_int4 = false;
+    bool has_int64_casts = false;
     bool has_int16_float_casts = false;  ///< straight between int16 and float32
     bool has_all_atomic_types = false;   ///< otherwise a store adds only int16, float16 and float32
     bool has_inf_nan_mode = false;       ///< otherwise a cast always saturates
@@ -34,6 +35,7 @@ constexpr Capabilities capabilities_of(Family family) {
             .has_l2_bypass = true,
             .has_bfloat16 = true,
             .has_int4 = true,
+            .has_int64_casts = true,
             .has_int16_float_casts = true,
             .has_all_atomic_types = true,
             .has_inf_nan_mode = true};

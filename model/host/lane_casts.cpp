@@ -7,7 +7,10 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <limits>
+
+#include "base/numbers/elements.hpp"
 
 namespace cubesim {
 namespace {
@@ -100,6 +103,7 @@ void round_lanes(HostIsa isa, std::byte* dst, const std::byte* src, Elements cou
         convert_lanes<float>(isa, dst, src, count, [](float x) { return round_to_integer<Integer, Mode>(x); });
     };
     switch (rounding) {
+        case Rounding::odd:
         case Rounding::even: return with.template operator()<Rounding::even>();
         case Rounding::away: return with.template operator()<Rounding::away>();
         case Rounding::floor: return with.template operator()<Rounding::floor>();
@@ -145,7 +149,68 @@ void round_to_bfloat16(HostIsa isa, std::byte* dst, const std::byte* src, Elemen
     });
 }
 
+/// A float's magnitude in another rounding, given that rounded to even. widen() gives the number that bits stand for.
+template <class Exact, class Widen>
+std::uint32_t rounded_otherwise(Exact value, std::uint32_t nearest, Rounding rounding, Widen widen) {
+    const Exact magnitude = std::fabs(value);
+    const std::uint32_t below = nearest - std::uint32_t{widen(nearest) > magnitude};
+    const std::uint32_t inexact = widen(nearest) != magnitude;
+    const std::uint32_t tie = magnitude - widen(below) == widen(below + 1) - magnitude;
+    const std::uint32_t outwards = rounding == (value < 0 ? Rounding::floor : Rounding::ceil);
+    if (rounding == Rounding::even) return nearest;
+    if (rounding == Rounding::away) return std::max(nearest, below + tie);
+    return rounding == Rounding::odd ? below | inexact : below + (inexact & outwards);
+}
+
+template <class Half>
+void round_halves_otherwise(HostIsa isa, std::byte* dst, const std::byte* src, Elements count, Rounding rounding,
+                            OverflowMode mode) {
+    const std::uint32_t highest = mode == OverflowMode::saturate ? Half::largest : Half::infinity;
+    const std::uint32_t for_nan = Half::round(NAN, mode);
+    convert_lanes<float>(isa, dst, src, count, [=](float value) {
+        const std::uint32_t nearest = Half::round(value, OverflowMode::inf_nan);
+        const std::uint32_t magnitude = rounded_otherwise(value, nearest & ~Half::sign_bit, rounding,
+                                                          [](std::uint32_t bits) { return Half::widen(bits); });
+        const std::uint32_t number = (nearest & Half::sign_bit) | std::min(magnitude, highest);
+        return static_cast<std::uint16_t>(std::isnan(value) ? for_nan : number);
+    });
+}
+
+float whole_float(float value, Rounding rounding) {
+    switch (rounding) {
+        case Rounding::away: return std::round(value);
+        case Rounding::floor: return std::floor(value);
+        case Rounding::ceil: return std::ceil(value);
+        case Rounding::trunc: return std::trunc(value);
+        default: return std::nearbyint(value);
+    }
+}
+
+/// `Exact` holds each integer of the source's type.
+template <class Exact>
+std::uint32_t integer_as_float(Exact value, Rounding rounding) {
+    const auto nearest = std::bit_cast<std::uint32_t>(static_cast<float>(value));
+    const auto widen = [](std::uint32_t bits) -> Exact { return std::bit_cast<float>(bits); };
+    return (nearest & binary32::sign_bit) | rounded_otherwise(value, nearest & ~binary32::sign_bit, rounding, widen);
+}
+
 }  // namespace
+
+void round_to_whole_floats(HostIsa isa, std::byte* dst, const std::byte* src, Elements count, Rounding rounding) {
+    convert_lanes<float>(isa, dst, src, count,
+                         [=](float value) { return with_device_nan(whole_float(value, rounding)); });
+}
+
+void cast_wide_lanes(std::byte* dst, DType to, const std::byte* src, DType from, Elements count, Rounding rounding) {
+    if (from == DType::int32 && to == DType::float32)
+        return convert_each<std::int32_t>(dst, src, count, [=](double x) { return integer_as_float(x, rounding); });
+    for (Elements lane = 0; lane < count; ++lane) {
+        const long double value = is_float(from)
+                                      ? static_cast<long double>(whole_float(load<float>(src, lane), rounding))
+                                      : integer_of(from, load_bits(from, src, lane));
+        store_bits(to, dst, lane, is_float(to) ? integer_as_float(value, rounding) : nearest_integer(to, value));
+    }
+}
 
 void round_to_float16(HostIsa isa, std::byte* dst, const std::byte* src, Elements count, OverflowMode mode) {
     for (Elements i = isa == HostIsa::portable ? 0 : round_by_eights(dst, src, count, mode); i < count; ++i)
@@ -172,6 +237,10 @@ void widen_lanes(HostIsa isa, std::byte* dst, const std::byte* src, DType from, 
 
 void narrow_lanes(HostIsa isa, std::byte* dst, DType to, const std::byte* src, Elements count, Rounding rounding,
                   OverflowMode mode) {
+    if (rounding != Rounding::even && is_float(to)) {
+        const auto round = to == DType::float16 ? round_halves_otherwise<Float16> : round_halves_otherwise<BFloat16>;
+        return round(isa, dst, src, count, rounding, mode);
+    }
     switch (to) {
         case DType::int4: return round_to_int4(isa, dst, src, count, rounding);
         case DType::uint8: return round_lanes<std::uint8_t>(isa, dst, src, count, rounding);

@@ -90,25 +90,41 @@ constexpr bool overlap(const Access& a, const Access& b) {
     return shared;
 }
 
-/// The scalar unit's registers, r0 to r31. Each holds a binary32 or a scale word, and an instruction takes the value
-/// that one has when it is issued. The first three have names; r0 is always zero, and the ways out of L0C read r1.
+/// The scalar unit's registers, r0 to r31. An instruction takes the value that one has when it is issued. The first
+/// three have names; r0 is always zero, and the ways out of L0C read r1.
 enum class Register : std::uint8_t { zero, scale, token };
 
 constexpr Count register_count = 32;
 constexpr Register numbered_register(Count number) { return static_cast<Register>(number); }
 
-/// A register, or a constant in the instruction itself.
+/// What a register or a constant holds.
+struct ScalarValue {
+    std::uint64_t bits = 0;
+    bool is_integer = false;  ///< or a scale word; otherwise `bits` are those of a binary32
+
+    /// Floats take an integer's low bits as they are.
+    constexpr float as_float() const { return std::bit_cast<float>(static_cast<std::uint32_t>(bits)); }
+};
+
+/// A register, or a constant in the instruction itself. Constants compare by their bits, as 0 and -0 must.
 struct Scalar {
     constexpr Scalar(Register source = Register::zero) : source(source) {}
-    constexpr Scalar(float constant) : constant(constant) {}
+    constexpr Scalar(float constant) : bits(std::bit_cast<std::uint32_t>(constant)) {}
+    /// An exact integer, or a scale word.
+    static constexpr Scalar of_bits(std::uint64_t bits) {
+        Scalar scalar;
+        scalar.is_integer = true;
+        scalar.bits = bits;
+        return scalar;
+    }
+
+    /// The value, if `source` is Register::zero.
+    constexpr ScalarValue constant() const { return {bits, is_integer}; }
+    bool operator==(const Scalar&) const = default;
 
     Register source = Register::zero;
-    float constant = 0;  ///< the value, if `source` is Register::zero
-
-    /// By their bits, since 0 and -0 give different results.
-    bool operator==(const Scalar& other) const {
-        return source == other.source && std::bit_cast<int>(constant) == std::bit_cast<int>(other.constant);
-    }
+    bool is_integer = false;
+    std::uint64_t bits = 0;
 };
 
 }  // namespace cubesim

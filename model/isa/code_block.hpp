@@ -20,6 +20,7 @@ inline Address* global_address(Instruction& instruction) {
     if (auto* op = std::get_if<Nd2Nz>(&instruction)) address = &op->src;
     if (auto* op = std::get_if<Fixpipe>(&instruction)) address = &op->dst;
     if (auto* op = std::get_if<ScalarLoad>(&instruction)) address = &op->src;
+    if (auto* op = std::get_if<ScalarStore>(&instruction)) address = &op->dst;
     return address != nullptr && address->space == Space::gm ? address : nullptr;
 }
 

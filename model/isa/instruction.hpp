@@ -13,9 +13,9 @@
 
 namespace cubesim {
 
-using Operation =
-    std::variant<Copy, Nd2Nz, Fill, Load2d, Load3d, LoadTable, Mmad, Fixpipe, BiasToL0c, L0cToUb, VectorOp, Gather,
-                 ScalarLoad, ScalarStore, ScalarOp, ScalarWork, SetFlag, WaitFlag, Barrier, CrossSet, CrossWait>;
+using Operation = std::variant<Copy, Nd2Nz, Fill, Load2d, Load3d, LoadTable, Mmad, Fixpipe, BiasToL0c, L0cToUb,
+                               VectorOp, Gather, GatherAt, ScalarLoad, ScalarStore, ScalarFlush, ScalarOp, ScalarWork,
+                               SetFlag, WaitFlag, Barrier, CrossSet, CrossWait>;
 
 struct Instruction : Operation {
     using Operation::Operation;
@@ -25,6 +25,8 @@ struct Instruction : Operation {
     /// It relies on this pipe's earlier work without a flag. model/check/assumptions.hpp says where that is trusted.
     std::optional<Pipe> assumed_after;
 
+    bool inserted = false;  ///< a flag or barrier that the compiler adds, and that the source does not show
+
     bool operator==(const Instruction&) const = default;
 
     /// All that follows the mnemonic.
@@ -32,6 +34,7 @@ struct Instruction : Operation {
         std::visit([&](auto& op) { op.syntax(text); }, *this);
         Pipe pipe = assumed_after.value_or(Pipe::scalar);
         if (text.optional(assumed_after.has_value(), " (assumed after {})", {Syntax::pipe(pipe)})) assumed_after = pipe;
+        text.flag(", inserted", inserted);
     }
 };
 

@@ -23,9 +23,9 @@ public:
         Count* count;
         Count unit;
     };
-    /// A string_view is free text, up to a bracket or a semicolon.
-    using Operand =
-        std::variant<std::int64_t*, Address*, Register*, Scalar*, DType*, std::string_view*, Choice, Multiple>;
+    /// A string_view is free text, up to a bracket or a semicolon. An unsigned number is bits, in hexadecimal.
+    using Operand = std::variant<std::int64_t*, Address*, Register*, Scalar*, DType*, std::string_view*, std::uint64_t*,
+                                 Choice, Multiple>;
 
     template <class Enum>
         requires(sizeof(Enum) == 1)

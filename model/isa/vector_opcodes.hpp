@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <initializer_list>
+#include <limits>
 #include <string_view>
 
 #include "base/numbers/dtype.hpp"
@@ -19,11 +20,13 @@ enum class VectorForm : std::uint8_t {
     unary,        ///< dst = f(a)
     binary,       ///< dst = f(a, b)
     with_scalar,  ///< dst = f(a, scalar)
-    reduce,       ///< one element of dst for each repeat: f over the lanes of a, in pairs
+    reduce,       ///< one element of dst for each repeat, block or pair: f over those lanes of a
     fill,         ///< dst = scalar
     copy,         ///< dst = a, bit for bit
     spread,       ///< each of a repeat's 8 elements of a fills one block of dst
 };
+
+enum class ReduceOver : std::uint8_t { repeat, block, pair };
 
 class DTypeSet {
 public:
@@ -40,6 +43,7 @@ private:
 enum class VectorOpcode : std::uint8_t {
     cast, mul, add, sub, div, max, min, bit_or, muls, adds, abs, reduce_max, reduce_min, dup, brcb, vcopy,
     exp, ln, sqrt, relu, maxs, mins, reduce_sum, bit_and, shift_left, shift_right,
+    block_max, block_min, block_sum, pair_sum, bit_not, leaky_relu,
 };
 // clang-format on
 
@@ -56,8 +60,11 @@ struct VectorOpcodeRow {
     double (*in_double)(float a) = nullptr;
     /// How many ULP a device's result may lie from this exactly rounded one. Its own rule is not known.
     Count tolerance = 0;
-    /// A reduction whose steps round, so that their order shows: neighbours first, then neighbouring results.
+    /// Of a reduction: the value that changes no result, and so stands in for a lane that is masked.
+    float identity = 0;
+    /// Its steps round, so that their order shows: neighbours first, then neighbouring results.
     bool as_tree = false;
+    ReduceOver over = ReduceOver::repeat;
 };
 
 /// In the order of VectorOpcode.
@@ -78,6 +85,18 @@ inline constexpr std::array vector_opcodes = [] {
     constexpr auto rectified = [](auto a, auto /*b*/) { return a <= 0 ? 0 : a; };
     constexpr auto shifted_left = [](auto a, auto b) { return a << std::min<std::uint64_t>(b, 32); };
     constexpr auto shifted_right = [](auto a, auto b) { return a >> std::min<std::uint64_t>(b, 32); };
+    constexpr float infinity = std::numeric_limits<float>::infinity();
+    // The manual's only rate for a reduction is that of a whole repeat. The others are assumed to run at full speed.
+    const auto reduction = [&](std::string_view name, ReduceOver over, auto function, float identity) {
+        return VectorOpcodeRow{.name = name,
+                               .form = reduce,
+                               .types = floats,
+                               .lanes_per_cycle = over == ReduceOver::repeat ? 64.0 / 7 : 64,
+                               .on_floats = function,
+                               .identity = identity,
+                               .as_tree = identity == 0,
+                               .over = over};
+    };
     // clang-format off
     return std::to_array<VectorOpcodeRow>({
         {"CAST", convert, {}, 64},  // its types are the pairs of can_cast()
@@ -92,8 +111,8 @@ inline constexpr std::array vector_opcodes = [] {
         {"MULS", with_scalar, numbers, 64, product, product},
         {"ADDS", with_scalar, numbers, 64, sum, sum},
         {"ABS", unary, floats, 64, [](float a, float /*b*/) { return std::fabs(a); }},
-        {"REDUCE_MAX", reduce, floats, 64.0 / 7, larger_or_nan},
-        {"REDUCE_MIN", reduce, floats, 64.0 / 7, smaller_or_nan},
+        reduction("REDUCE_MAX", ReduceOver::repeat, larger_or_nan, -infinity),
+        reduction("REDUCE_MIN", ReduceOver::repeat, smaller_or_nan, infinity),
         {"DUP", fill, movable, 64},
         {"BRCB", spread, movable, 64},
         {"VCOPY", copy, movable, 64},
@@ -104,11 +123,16 @@ inline constexpr std::array vector_opcodes = [] {
         {"RELU", unary, {float16, float32, int32}, 64, rectified, rectified},
         {"MAXS", with_scalar, numbers, 64, larger_or_nan, larger},
         {"MINS", with_scalar, numbers, 64, smaller_or_nan, smaller},
-        {.name = "REDUCE_SUM", .form = reduce, .types = floats, .lanes_per_cycle = 64.0 / 7, .on_floats = sum,
-         .as_tree = true},
+        reduction("REDUCE_SUM", ReduceOver::repeat, sum, -0.0F),
         {"AND", binary, integers, 64, nullptr, [](auto a, auto b) { return a & b; }},
         {"SHL", with_scalar, integers, 64, nullptr, shifted_left},
         {"SHR", with_scalar, integers, 64, nullptr, shifted_right},
+        reduction("BLOCK_MAX", ReduceOver::block, larger_or_nan, -infinity),
+        reduction("BLOCK_MIN", ReduceOver::block, smaller_or_nan, infinity),
+        reduction("BLOCK_SUM", ReduceOver::block, sum, -0.0F),
+        reduction("PAIR_SUM", ReduceOver::pair, sum, -0.0F),
+        {"NOT", unary, integers, 64, nullptr, [](auto a, auto /*b*/) { return ~a; }},
+        {"LRELU", with_scalar, floats, 64, [](float a, float slope) { return a * (a < 0 ? slope : 1); }},
     });
     // clang-format on
 }();
@@ -126,10 +150,11 @@ constexpr bool reads_scalar(VectorOpcode opcode) {
 constexpr bool can_cast(DType from, DType to) {
     using enum DType;
     switch (from) {
-        case float32: return DTypeSet{float16, bfloat16, int16, int32}.contains(to);
+        case float32: return DTypeSet{float32, float16, bfloat16, int16, int32, int64}.contains(to);
         case float16: return DTypeSet{float32, int4, int8, uint8, int16, int32}.contains(to);
-        case bfloat16: return to == float32;
-        case int32:
+        case bfloat16: return to == float32 || to == int32;
+        case int64: return to == float32 || to == int32;
+        case int32: return DTypeSet{float32, float16, int16, int64}.contains(to);
         case int16: return to == float32 || to == float16;
         case int4:
         case uint8:
@@ -138,7 +163,15 @@ constexpr bool can_cast(DType from, DType to) {
     }
 }
 
-/// How a CAST to an integer rounds. It always saturates, and turns NaN into 0. A CAST to a float rounds to even.
-enum class Rounding : std::uint8_t { even, away, floor, ceil, trunc };
+/// How a CAST rounds. To an integer it saturates, and turns NaN into 0. From float32 to float32 it gives a whole
+/// number.
+enum class Rounding : std::uint8_t { even, away, floor, ceil, trunc, odd };
+constexpr auto rounding_names = std::to_array<std::string_view>({"even", "away", "floor", "ceil", "trunc", "odd"});
+
+/// Whether a CAST has a choice of rounding. The others are exact, or, from int32 to float16, round to even.
+constexpr bool cast_rounds(DType from, DType to) {
+    if (is_float(from)) return from == DType::float32 || !is_float(to);
+    return is_float(to) && (row_of(from).bits == row_of(to).bits || from == DType::int64);
+}
 
 }  // namespace cubesim

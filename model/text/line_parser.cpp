@@ -136,6 +136,16 @@ bool LineParser::read(std::int64_t* number) {
     return keep(number, static_cast<std::int64_t>(value));
 }
 
+bool LineParser::read(std::uint64_t* bits) {
+    constexpr std::string_view wanted = "0x and up to 16 hexadecimal digits";
+    if (!same_word(text_.substr(at_, 2), "0x")) return expect(at_, wanted);
+    std::uint64_t value = 0;
+    const auto [end, error] = std::from_chars(text_.data() + at_ + 2, text_.data() + text_.size(), value, 16);
+    if (error != std::errc()) return expect(at_, wanted);
+    at_ = end - text_.data();
+    return keep(bits, value);
+}
+
 bool LineParser::read(Multiple multiple) {
     const std::size_t start = at_;
     const bool was_trying = std::exchange(trying_, false);
@@ -173,6 +183,7 @@ bool LineParser::read(Register* name) {
 }
 
 bool LineParser::read(Scalar* scalar) {
+    if (same_word(text_.substr(at_, 2), "0x")) return read(&scalar->bits) && keep(&scalar->is_integer, true);
     float constant = 0;
     const auto [end, error] = std::from_chars(text_.data() + at_, text_.data() + text_.size(), constant);
     if (error != std::errc()) return expect(at_, "a number that fits float32") || read(&scalar->source);

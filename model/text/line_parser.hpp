@@ -36,6 +36,7 @@ private:
     [[noreturn]] void refuse() const;
 
     bool read(std::int64_t* number);
+    bool read(std::uint64_t* bits);
     bool read(Address* address);
     bool read(Register* name);
     bool read(Scalar* scalar);

@@ -28,6 +28,7 @@ public:
 
 private:
     void print(const std::int64_t* number) { text_ += fmt::format_int(*number).c_str(); }
+    void print(const std::uint64_t* bits) { text_ += fmt::format("{:#x}", *bits); }
     void print(const Address* address) { text_ += describe(*address, regions_); }
     void print(const DType* dtype) { text_ += name_of(*dtype); }
     void print(Choice choice) { text_ += choice.names[*choice.index]; }
@@ -38,7 +39,8 @@ private:
     }
     void print(const Scalar* scalar) {
         if (scalar->source != Register::zero) return print(&scalar->source);
-        text_ += fmt::to_string(scalar->constant);
+        if (scalar->is_integer) return print(&scalar->bits);
+        text_ += fmt::to_string(scalar->constant().as_float());
     }
     void print(const std::string_view* words) { text_ += as_free_text(*words); }
 

@@ -44,10 +44,11 @@ public:
         return address.space == Space::gm ? chip.regions[address.region] + address.offset
                                           : at(address.space, address.offset);
     }
-    std::uint64_t& scalar(Register name) { return registers_[static_cast<std::size_t>(name)]; }
-    float value_of(const Scalar& operand) {
-        if (operand.source == Register::zero) return operand.constant;
-        return std::bit_cast<float>(static_cast<std::uint32_t>(scalar(operand.source)));
+    std::uint64_t& scalar(Register name) { return registers_[static_cast<std::size_t>(name)].bits; }
+    void set(Register name, ScalarValue value) { registers_[static_cast<std::size_t>(name)] = value; }
+    ScalarValue value_of(const Scalar& operand) const {
+        if (operand.source == Register::zero) return operand.constant();
+        return registers_[static_cast<std::size_t>(operand.source)];
     }
     /// The 310P's casts can only saturate.
     OverflowMode cast_overflow() const {
@@ -64,7 +65,7 @@ public:
 
 private:
     std::array<ByteBuffer, local_space_count> buffers_;
-    std::array<std::uint64_t, register_count> registers_{};
+    std::array<ScalarValue, register_count> registers_{};
 };
 
 }  // namespace cubesim

@@ -27,26 +27,20 @@ void execute(const L0cToUb& op, CoreState& core);
 // vector_unit.cpp
 void execute(const VectorOp& op, CoreState& core);
 void execute(const Gather& op, CoreState& core);
+/// Throws ProgramError if an offset leads outside the bytes that the instruction states.
+void execute(const GatherAt& op, CoreState& core);
 
 // scalar_unit.cpp
 void execute(const ScalarLoad& op, CoreState& core);
 void execute(const ScalarStore& op, CoreState& core);
 void execute(const ScalarOp& op, CoreState& core);
+/// A scalar as an element of `dtype`: a float is rounded, and an integer keeps its low bits.
+std::uint64_t element_bits(DType dtype, const Scalar& operand, const CoreState& core);
+inline void execute(const ScalarFlush& /*op*/, CoreState& /*core*/) {}
 inline void execute(const ScalarWork& /*op*/, CoreState& /*core*/) {}
 
 /// Within a core, the order of the stream satisfies every flag and barrier.
 void execute(const OnlyOrders auto& /*op*/, CoreState& /*core*/) {}
-
-/// Every NaN that arithmetic gives has the same bits. Which operand's a host would pass on depends on its compiler.
-inline float with_device_nan(float value) {
-    return std::isnan(value) ? std::bit_cast<float>(~binary32::sign_bit) : value;
-}
-
-/// Where byte `index` of one repeat of a vector operand lies in UB.
-constexpr Bytes lane_offset(const VectorOperand& operand, Count repeat, Bytes index) {
-    return operand.start + repeat * operand.pitch + index / data_block_bytes * operand.block_pitch +
-           index % data_block_bytes;
-}
 
 /// Where LOAD2DT puts its tiles in L0B.
 inline L0bPairs l0b_pairs_of(const Load2d& op, CoreState& core) {

@@ -1,6 +1,7 @@
 // The vector unit. It applies the rows of vector_opcodes.hpp, and knows forms and types but no single opcode.
 #include <utility>
 
+#include "base/error.hpp"
 #include "base/numbers/elements.hpp"
 #include "model/host/lane_casts.hpp"
 #include "model/units/units.hpp"
@@ -8,7 +9,7 @@
 namespace cubesim {
 namespace {
 
-/// Lanes that follow one another in the host's memory. `dst` is apart from each source, or starts where it does.
+/// Lanes that follow one another in the host's memory. No result lands on a later lane of a source.
 struct LaneRun {
     std::byte* dst;
     const std::byte* a;
@@ -40,11 +41,9 @@ void store_repeatedly(std::byte* dst, Value value, Count count) {
     for (Count i = 0; i < count; ++i) store(dst, i, value);
 }
 
-/// It saturates, and takes NaN as 0.
-std::int64_t nearest_integer(DType dtype, double value) {
-    const double range = std::ldexp(1, row_of(dtype).bits);
-    const double lowest = is_unsigned(dtype) ? 0 : -range / 2;
-    return std::isnan(value) ? 0 : std::llrint(std::clamp(value, lowest, lowest + range - 1));
+/// The vendor's manual says that each partial sum of float16 saturates.
+float as_partial_sum(float exact) {
+    return std::isfinite(exact) ? Float16::widen(Float16::round(exact, OverflowMode::saturate)) : exact;
 }
 
 /// Takes one instruction through its repeats. Operands whose blocks lie apart, and float16 lanes, go through scratch.
@@ -52,28 +51,33 @@ class VectorUnit {
 public:
     VectorUnit(const VectorOp& op, CoreState& core)
         : op_(op), core_(core), form_(row_of(op.opcode).form), isa_(core.chip.host_isa), mode_(core.cast_overflow()) {
-        if (!reads_scalar(op.opcode)) return;
-        const float value = core.value_of(op.scalar);
-        scalar_lane_ = is_float(op.to) ? float_bits(op.to, value, mode_) : nearest_integer(op.to, value);
+        if (!op.takes_scalar()) return;
+        scalar_lane_ = element_bits(op.to, op.scalar, core);
         scalar_ = op.to == DType::float16 ? std::bit_cast<std::uint32_t>(Float16::widen(scalar_lane_)) : scalar_lane_;
     }
 
     /// The rule: each repeat in turn gathers its sources' blocks, computes its lanes, and scatters the results.
     void run_repeats() {
-        const bool in_place = op_.dst.block_pitch == data_block_bytes;
+        const bool in_place = op_.dst.block_pitch == data_block_bytes && op_.mask.is_full();
         for (Count repeat = 0; repeat < op_.repeats; ++repeat) {
+            lanes_ = op_.lanes_in(repeat);
             std::byte* dst = in_place ? block_of(op_.dst, repeat, 0) : scratch(Slot::dst);
             const std::byte* a = reads_a(op_.opcode) ? packed(op_.a, repeat, Slot::a) : nullptr;
             const std::byte* b = reads_b(op_.opcode) ? packed(op_.b, repeat, Slot::b) : a;
-            compute({dst, a, b, op_.lanes});
-            for (Bytes done = 0, bytes = op_.result_bytes(); !in_place && done < bytes; done += data_block_bytes)
-                std::memcpy(block_of(op_.dst, repeat, done), dst + done, std::min(data_block_bytes, bytes - done));
+            if (op_.reduce_to == ReduceTo::total) {
+                add_to_total({scratch(Slot::dst), a, b, lanes_}, repeat);
+                continue;
+            }
+            compute({dst, a, b, lanes_});
+            if (!in_place) scatter(dst, repeat);
         }
     }
 
     /// The same results sooner, for dense arithmetic and for copies of one block. Returns false for anything else.
     bool run_fast() {
-        if (op_.dst.block_pitch != data_block_bytes) return false;
+        if (op_.dst.block_pitch != data_block_bytes || !op_.is_regular() || op_.reduce_to != ReduceTo::value ||
+            row_of(op_.opcode).over != ReduceOver::repeat)
+            return false;
         const VectorOperand& b = reads_b(op_.opcode) ? op_.b : op_.a;
         if (is_arithmetic(form_) && op_.to != DType::float16 && op_.a.block_pitch == data_block_bytes &&
             b.block_pitch == data_block_bytes) {
@@ -98,7 +102,7 @@ private:
     }
 
     std::byte* scratch(Slot slot) {
-        const Bytes each = round_up(op_.lanes * float_bytes, repeat_bytes);
+        const Bytes each = round_up(bytes_for(op_.lanes, DType::int64), repeat_bytes);
         const Bytes needed = each * static_cast<Count>(Slot::count);
         if (core_.vector_scratch.size() < needed) core_.vector_scratch = ByteBuffer(needed);
         return core_.vector_scratch.data() + each * static_cast<Count>(slot);
@@ -108,7 +112,7 @@ private:
         const std::byte* block = block_of(operand, repeat, 0);
         if (operand.block_pitch == data_block_bytes) return block;
         std::byte* lanes = scratch(slot);
-        const Bytes bytes = op_.source_bytes();
+        const Bytes bytes = bytes_for(lanes_, op_.from);
         Bytes done = 0;
         for (; done + data_block_bytes <= bytes; done += data_block_bytes)
             std::memcpy(lanes + done, block + done / data_block_bytes * operand.block_pitch, data_block_bytes);
@@ -116,8 +120,21 @@ private:
         return lanes;
     }
 
+    void scatter(const std::byte* results, Count repeat) const {
+        if (op_.mask.is_full()) {
+            for (Bytes done = 0, bytes = op_.result_bytes(lanes_); done < bytes; done += data_block_bytes)
+                std::memcpy(block_of(op_.dst, repeat, done), results + done, std::min(data_block_bytes, bytes - done));
+            return;
+        }
+        const Bytes size = op_.result_bytes(1);
+        for (Elements lane = 0; lane < lanes_; ++lane) {
+            const Bytes first = op_.result_bytes(lane + 1) - size;
+            if (op_.mask.has(lane)) std::memcpy(block_of(op_.dst, repeat, first), results + first, size);
+        }
+    }
+
     std::byte* widened(const std::byte* lanes, Slot slot) {
-        widen_lanes(isa_, scratch(slot), lanes, op_.from, op_.lanes);
+        widen_lanes(isa_, scratch(slot), lanes, op_.from, lanes_);
         return scratch(slot);
     }
 
@@ -125,6 +142,7 @@ private:
         const Bytes size = size_of(op_.to);
         switch (form_) {
             case VectorForm::convert: return convert(run);
+            case VectorForm::reduce: return reduce(run);
             case VectorForm::fill: return fill(run.dst, reinterpret_cast<const std::byte*>(&scalar_lane_), run.lanes);
             case VectorForm::copy: std::memmove(run.dst, run.a, run.lanes * size); return;
             case VectorForm::spread:
@@ -136,8 +154,17 @@ private:
     }
 
     void convert(const LaneRun& run) {
-        if (op_.to == DType::float32) return widen_lanes(isa_, run.dst, run.a, op_.from, run.lanes);
-        const std::byte* floats = op_.from == DType::float32 ? run.a : widened(run.a, Slot::wide_a);
+        using enum DType;
+        if (op_.from == int64 || op_.to == int64 ||
+            (op_.from == int32 && (op_.to == int16 || op_.rounding != Rounding::even)))
+            return cast_wide_lanes(run.dst, op_.to, run.a, op_.from, run.lanes, op_.rounding);
+        if (op_.to == op_.from) return round_to_whole_floats(isa_, run.dst, run.a, run.lanes, op_.rounding);
+        if (op_.to == float32) return widen_lanes(isa_, run.dst, run.a, op_.from, run.lanes);
+        const std::byte* floats = op_.from == float32 ? run.a : widened(run.a, Slot::wide_a);
+        if (op_.scales) {
+            apply_opcode(VectorOpcode::muls, isa_, float32,
+                         {.first = {scratch(Slot::wide_a), floats, floats, run.lanes}, .scalar = scalar_});
+        }
         // An integer that is too large for float16 saturates in either mode.
         narrow_lanes(isa_, run.dst, op_.to, floats, run.lanes, op_.rounding,
                      is_float(op_.from) ? mode_ : OverflowMode::saturate);
@@ -158,7 +185,45 @@ private:
         std::byte* floats = widened(run.a, Slot::wide_a);
         const std::byte* b = reads_b(op_.opcode) ? widened(run.b, Slot::wide_b) : floats;
         apply_opcode(op_.opcode, isa_, op_.to, {.first = {floats, floats, b, run.lanes}, .scalar = scalar_});
-        round_to_float16(isa_, run.dst, floats, form_ == VectorForm::reduce ? 1 : run.lanes, mode_);
+        round_to_float16(isa_, run.dst, floats, run.lanes, mode_);
+    }
+
+    /// Returns the results as floats, and leaves the lanes as floats in Slot::wide_a.
+    std::byte* reduced_floats(const LaneRun& run) {
+        const Elements each = std::min(op_.lanes_per_result(), run.lanes);
+        const Count results = ceil_div(run.lanes, each);
+        std::byte* floats = widened(run.a, Slot::wide_a);
+        for (Elements lane = op_.mask.is_full() ? run.lanes : 0; lane < results * each; ++lane) {
+            if (lane >= run.lanes || !op_.mask.has(lane)) store(floats, lane, row_of(op_.opcode).identity);
+        }
+        std::byte* values = scratch(Slot::wide_b);
+        apply_opcode(op_.opcode, isa_, op_.to,
+                     {{values, floats, floats, each}, results, float_bytes, each * float_bytes});
+        return values;
+    }
+
+    void reduce(const LaneRun& run) {
+        const std::byte* values = reduced_floats(run);
+        if (op_.reduce_to != ReduceTo::index) {
+            narrow_lanes(isa_, run.dst + (op_.reduce_to == ReduceTo::index_value ? size_of(op_.to) : 0), op_.to, values,
+                         ceil_div(run.lanes, op_.lanes_per_result()), Rounding::even, mode_);
+        }
+        if (op_.reduce_to == ReduceTo::value) return;
+        const std::byte* floats = scratch(Slot::wide_a);
+        const auto has_value = [&](Elements lane) {
+            const auto value = load<float>(floats, lane);
+            return op_.mask.has(lane) && (value == load<float>(values) || std::isnan(value));
+        };
+        Elements index = 0;
+        while (!has_value(index)) ++index;
+        store_bits(op_.to, run.dst, op_.reduce_to == ReduceTo::value_index ? 1 : 0, index);
+    }
+
+    void add_to_total(const LaneRun& run, Count repeat) {
+        total_ = with_device_nan(total_ + load<float>(reduced_floats(run)));
+        if (op_.to == DType::float16) total_ = as_partial_sum(total_);
+        if (repeat == op_.repeats - 1)
+            store_bits(op_.to, block_of(op_.dst, 0, 0), 0, float_bits(op_.to, total_, mode_));
     }
 
     const VectorOp& op_;
@@ -166,6 +231,8 @@ private:
     VectorForm form_;
     HostIsa isa_;
     OverflowMode mode_;
+    Elements lanes_ = 0;  ///< of the repeat that is under way
+    float total_ = -0.0F;
     std::uint32_t scalar_lane_ = 0;
     std::uint32_t scalar_ = 0;  ///< as apply_opcode() takes it
 };
@@ -237,12 +304,9 @@ void apply_to_floats(HostIsa isa, DType dtype, const LaneRuns& runs) {
             return with_device_nan(on_floats(a, vector_opcodes[Row].form == VectorForm::with_scalar ? scalar : b));
         };
         if constexpr (row.as_tree) {
-            // The vendor's manual says that each partial sum of float16 saturates.
-            const auto in_float16 = [=](float a, float b) {
-                const float exact = function(a, b);
-                return std::isfinite(exact) ? Float16::widen(Float16::round(exact, OverflowMode::saturate)) : exact;
-            };
-            if (dtype == DType::float16) return reduce_as_tree(runs.first, in_float16);
+            const auto in_float16 = [=](float a, float b) { return as_partial_sum(function(a, b)); };
+            if (dtype == DType::float16)
+                return for_each_run(isa, runs, [=](LaneRun run) { reduce_as_tree(run, in_float16); });
             for_each_run(isa, runs, [=](LaneRun run) { reduce_as_tree(run, function); });
         } else if constexpr (row.form == VectorForm::reduce) {
             for_each_run(isa, runs, [=](LaneRun run) { reduce_lanes(run, function); });
@@ -285,6 +349,20 @@ void execute(const Gather& op, CoreState& core) {
         std::byte* dst = core.at(Space::ub, op.dst.start + row * op.dst.pitch);
         const std::byte* src = core.at(Space::ub, op.src.start + row * op.src.pitch);
         for (Bytes column = 0; column < op.columns; ++column) dst[column] = src[column * op.src_column_stride];
+    }
+}
+
+void execute(const GatherAt& op, CoreState& core) {
+    const Bytes size = size_of(op.dtype);
+    for (Elements lane = 0; lane < op.lanes; ++lane) {
+        const Bytes offset = load<std::uint32_t>(core.at(Space::ub, op.offsets), lane);
+        const Bytes address = op.base + offset;
+        if (address < op.first || address + size > op.first + op.bytes || address % size != 0) {
+            throw ProgramError(
+                "GATHER_AT UB:{}: offset {} of lane {} gives UB:{}, which is no {} within {} B from UB:{}", op.dst,
+                offset, lane, address, name_of(op.dtype), op.bytes, op.first);
+        }
+        store_bits(op.dtype, core.at(Space::ub, op.dst), lane, load_bits(op.dtype, core.at(Space::ub, address), 0));
     }
 }
 

@@ -58,6 +58,49 @@ TEST(OnePipe, AResultNeedsABarrierOrAChainOfFlags) {
         EXPECT_THAT(on_vector_core(fmt::format("{}{}{}", produce, weaker, consume)), HasSubstr("no barrier")) << weaker;
 }
 
+TEST(Masks, LanesThatAreLeftOutNeitherRaceNorPassPoisonOn) {
+    const std::string even = "DUP UB:0 <- 1, 1 x 15 lanes, mask 0x0 0x5555;";
+    const std::string odd = "DUP UB:0 <- 2, 1 x 16 lanes, mask 0x0 0xaaaa;";
+    EXPECT_EQ(on_vector_core(even + odd), "passes");
+    EXPECT_THAT(on_vector_core(even + even), HasSubstr("no barrier"));
+
+    const auto stored = [](const std::string& code) {
+        return verdict("1 x vector",
+                       "core0.veccore0:;DUP UB:256 <- 0, 1 x 16 lanes;" + code + ";BAR all;COPY y+0 <- UB:256, 64 B",
+                       "output");
+    };
+    const std::string sum = even + "BAR V;BLOCK_SUM UB:256 <- UB:0, 1 x 15 lanes";
+    EXPECT_EQ(stored(sum + ", mask 0x0 0x4555"), "passes");
+    EXPECT_THAT(stored(sum + ", mask 0x0 0x4755"), HasSubstr("y+4 depends"));
+    const std::string total = "DUP UB:1024 <- 1, 1 x 70 lanes;BAR V;REDUCE_SUM UB:260 <- UB:1024, 2 x 64 lanes, ";
+    EXPECT_EQ(stored(total + "70 in all, as total"), "passes");
+    EXPECT_THAT(stored(total + "71 in all, as total"), HasSubstr("y+4 depends"));
+    const std::string gather =
+        even + "BAR V;GATHER_AT UB:256 <- UB:0, offsets UB:0, 1 lanes, float32, within 4 B from UB:";
+    EXPECT_EQ(stored(gather + "8"), "passes");
+    EXPECT_THAT(stored(gather + "4"), HasSubstr("y+0 depends"));
+}
+
+TEST(ScalarStores, GoThroughACacheLineThatIsWrittenBackWhole) {
+    const auto on_two = [](const std::string& first, const std::string& second) {
+        return verdict("2 x vector", "core0.veccore0:;" + first + ";core1.veccore0:;" + second);
+    };
+    const std::string store = "STORE w+0 <- 1, int8;";
+    const std::string meet = "XSET MTE3 0 (chip);XWAIT 0 (chip);";
+    EXPECT_EQ(on_two(store + "LOAD r3 <- w+0, int8", "STORE w+64 <- 1, int8"), "passes");
+    EXPECT_EQ(on_two(store, "COPY UB:0 <- w+32, 32 B"), "passes");
+    EXPECT_THAT(on_two(store, "STORE w+63 <- 1, int8"), HasSubstr("cache line of 64 bytes"));
+    for (const std::string other : {"STORE w+63 <- 1, int8", "COPY w+32 <- UB:0, 32 B", "COPY UB:0 <- w+0, 32 B"}) {
+        EXPECT_THAT(on_two(store + meet, meet + other), HasSubstr("cache line of 64 bytes")) << other;
+        EXPECT_THAT(on_two(meet + other, store + meet), HasSubstr("cache line of 64 bytes")) << other;
+        EXPECT_THAT(on_two(store + "FLUSH w+64;" + meet, meet + other), HasSubstr("cache line")) << other;
+        EXPECT_EQ(on_two(store + "FLUSH w+8;" + meet, meet + other), "passes") << other;
+    }
+    EXPECT_THAT(on_vector_core(store + "BAR all;COPY UB:0 <- w+0, 32 B;BAR all"), HasSubstr("cache line"));
+    EXPECT_EQ(on_vector_core("LOAD r3 <- w+0, int8;COPY w+0 <- UB:0, 32 B;BAR all;FLUSH all;LOAD r3 <- w+0, int8"),
+              "passes");
+}
+
 TEST(OnePipe, ItMayOverwriteWhatItHasReadButNotWhatItIsWriting) {
     EXPECT_EQ(on_vector_core(consume + produce), "passes");
     EXPECT_THAT(on_vector_core(produce + produce), HasSubstr("no barrier"));

@@ -10,6 +10,7 @@
 #include <random>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 namespace naive {
@@ -36,7 +37,7 @@ struct Move {
 enum class Reach : std::uint8_t { group, chip, pair };
 
 struct Op {
-    enum Kind : std::uint8_t { work, load, set, wait, bar, bar_all, xset, xwait } kind;
+    enum Kind : std::uint8_t { work, load, store, flush, set, wait, bar, bar_all, xset, xwait } kind;
     Pipe pipe;
     std::string text;
     std::vector<Move> moves;
@@ -116,6 +117,7 @@ private:
         std::map<std::pair<Reach, int>, int> uncollected;  ///< XSETs that wait for those of other cores
         std::array<Unit, cell_count> units{};
         std::map<int, std::uint64_t> cache;
+        std::map<int, const Move*> dirty;  ///< the last store to each cached cell
     };
 
     static std::uint64_t mix(std::uint64_t a, std::uint64_t b) {
@@ -126,9 +128,13 @@ private:
         return outcome_.memory[(cell < first_local ? 0 : core) * cell_count + cell];
     }
 
+    bool is_dirty(int cell) const {
+        return std::ranges::any_of(cores_, [&](const Core& core) { return core.dirty.contains(cell); });
+    }
+
     bool issue(int index) {
         Core& core = cores_[index];
-        if (core.issued == launch_.cores[index].size()) return false;
+        if (core.issued == launch_.cores[index].size()) return flush(index);
         const Op& op = launch_.cores[index][core.issued];
         if (op.kind == Op::bar_all) {
             if (!is_idle(core)) return false;
@@ -137,13 +143,30 @@ private:
         } else if (op.kind == Op::load) {
             const int cell = op.moves[0].from[0];
             const std::uint64_t value = core.cache.try_emplace(cell, at(index, cell)).first->second;
-            if (value != at(index, cell)) outcome_.fault = "stale cache";
+            if (value != at(index, cell) && !core.dirty.contains(cell)) outcome_.fault = "stale cache";
             outcome_.read[op.moves.data()] = value;
+        } else if (op.kind == Op::store) {
+            const int cell = op.moves[0].to;
+            if (!core.dirty.contains(cell) && core.cache.contains(cell) && core.cache[cell] != at(index, cell))
+                outcome_.fault = "stale cache";
+            std::uint64_t& cached = core.cache.try_emplace(cell, at(index, cell)).first->second;
+            cached = mix(cached, core.issued + 100 * index);
+            core.dirty[cell] = op.moves.data();
+        } else if (op.kind == Op::flush) {
+            flush(index);
         } else {
             core.pipes[op.pipe].waiting.push_back(&op);
         }
         ++core.issued;
         return true;
+    }
+
+    bool flush(int index) {
+        Core& core = cores_[index];
+        for (const auto& [cell, store] : core.dirty)
+            outcome_.overwritten[store] = std::exchange(at(index, cell), core.cache[cell]);
+        core.cache.clear();
+        return !std::exchange(core.dirty, {}).empty();
     }
 
     bool start(int index, Pipe pipe) {
@@ -162,7 +185,10 @@ private:
                 if (move.hands_over) unit = pipe == M ? Unit::filling : Unit::free;
             }
             auto value = reinterpret_cast<std::uintptr_t>(&move) - reinterpret_cast<std::uintptr_t>(&launch_);
-            for (const int cell : move.from) value = mix(value, at(index, cell));
+            for (const int cell : move.from) {
+                if (is_dirty(cell)) outcome_.fault = "stale memory";
+                value = mix(value, at(index, cell));
+            }
             outcome_.read[&move] = value;
             queue.in_flight.push_back({&op, &move, value});
             if (++queue.next_move < op.moves.size()) return true;
@@ -183,6 +209,7 @@ private:
         if (op->kind == Op::set) ++cores_[index].flags[op->id];
         if (op->kind == Op::xset) fire(index, *op);
         if (move == nullptr) return true;
+        if (is_dirty(move->to)) outcome_.fault = "stale memory";
         std::uint64_t& cell = at(index, move->to);
         if (move->element_bytes == 0) outcome_.overwritten[move] = cell;
         cell = move->element_bytes == 0 ? value : added(cell, value, *move);

@@ -83,7 +83,7 @@ private:
             case 0: return scalar_load(a);
             case 1: return work(V, {{{ub + a}, ub + b}}, "ABS UB:{} <- UB:{}, 1 x 256 lanes", 1024 * b, 1024 * a);
             case 2: return work(MTE2, {{{sums}, ub + b}}, "COPY UB:{} <- sums+0, 8 B", 1024 * b);
-            case 3:
+            case 3: return {Op::store, S, fmt::format("STORE w+{} <- 1, int32", 1024 * a), {{.to = w + a}}};
             case 4:
             case 5: return work(MTE2, {{{w + a}, ub + b}}, "COPY UB:{} <- w+{}, 1024 B", 1024 * b, 1024 * a);
             case 6:
@@ -154,6 +154,7 @@ private:
         if (last_core_ == core) order_within(core, last_pipe_, op.pipe);
         if (last_core_ >= 0 && last_core_ != core) order_across(last_core_, last_pipe_, core);
         lines_.push_back({core, op, 0});
+        if (op.kind == Op::store) lines_.push_back({core, {Op::flush, S, "FLUSH all"}, ++bundles_});
         last_core_ = core;
         last_pipe_ = op.pipe;
     }

@@ -50,6 +50,8 @@ struct Lanewise {
     VectorOpcode opcode;
     Rounding rounding = Rounding::even;
     Scalar scalar;
+    bool scales = false;  ///< a cast from int32 to float16 multiplies by `scalar`
+    LaneMask mask;        ///< of each repeat; it needs By::repeats
 };
 
 constexpr DType sums_dtype(DType operands) { return is_float(operands) ? DType::float32 : DType::int32; }
@@ -138,8 +140,11 @@ public:
     void sqrt(View dst, View src) { binary(VectorOpcode::sqrt, dst, src, src); }
     void relu(View dst, View src) { binary(VectorOpcode::relu, dst, src, src); }
     void vcopy(View dst, View src) { binary(VectorOpcode::vcopy, dst, src, src, By::repeats); }
-    /// dst[i] is what the opcode makes of row i of `src`.
-    void reduce(VectorOpcode opcode, View dst, View src);
+    /// dst[i] is what the opcode makes of row i of `src`, which only for a sum may be longer than a repeat. With an
+    /// index, or a result for each block or pair, that is row i of `dst`.
+    void reduce(VectorOpcode opcode, View dst, View src, bool with_index = false);
+    /// dst[i] is the element offsets[i] bytes into `src`.
+    void gather_at(View dst, View src, View offsets);
     /// Fills the block in row i of `dst` with src[i], and returns those rows as a broadcast().
     TensorView brcb(View dst, View src, VectorOpcode opcode = VectorOpcode::brcb);
     /// The library's BroadCast: fills row i of `dst` with column[i], with a barrier after each step. It takes as many
@@ -156,9 +161,12 @@ public:
 
     // The scalar unit reads and writes a view's first element.
     void get_value(Register dst, View src) { emit(ScalarLoad{dst, src.start(), src.dtype}); }
-    void set_value(View dst, Scalar src) { emit(ScalarStore{dst.start().offset, src, dst.dtype}); }
+    void set_value(View dst, Scalar src) { emit(ScalarStore{dst.start(), src, dst.dtype}); }
 
 protected:
+    /// The next buffer starts there.
+    void move_free_memory(Space space, Bytes offset);
+
     /// Past these, buffer() throws. A built-in kernel sets none, since its tiler answers for what fits.
     std::array<Bytes, local_space_count> capacity_;
 

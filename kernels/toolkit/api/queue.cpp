@@ -18,6 +18,11 @@ TensorView AiCore::buffer(Space space, const TensorType& type, Count count) {
     return first.with<const void*>(&TensorView::owner, this);
 }
 
+void AiCore::move_free_memory(Space space, Bytes offset) {
+    used_[static_cast<std::size_t>(space)] = offset;
+    if (space == Space::ub && offset < spare_strip_.end) spare_strip_ = {};
+}
+
 std::vector<Count> AiCore::state() const {
     std::vector<Count> state{l0_half};
     state.reserve(64);

@@ -47,6 +47,7 @@ public:
     Queue(const Queue&) = delete;
 
     AiCore& core() const { return core_; }
+    Count stages() const { return options_.stages; }
     /// The first buffer.
     const TensorView& tile() const { return tile_; }
 

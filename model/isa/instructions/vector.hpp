@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <vector>
 
 #include "model/isa/instruction_rules.hpp"
 #include "model/isa/syntax.hpp"
@@ -23,6 +24,25 @@ struct VectorOperand {
     bool operator==(const VectorOperand&) const = default;
 };
 
+/// The lanes of each repeat that take part. The others are not read, and their results keep their bytes.
+struct LaneMask {
+    std::uint64_t low = ~std::uint64_t{0};  ///< lane 0 is its lowest bit
+    std::uint64_t high = ~std::uint64_t{0};
+
+    constexpr bool is_full() const { return (low & high) == ~std::uint64_t{0}; }
+    constexpr bool has(Elements lane) const { return ((lane < 64 ? low : high) >> (lane & 63) & 1U) != 0; }
+    /// One more than the last that it has among the first `lanes`.
+    constexpr Elements end_within(Elements lanes) const {
+        while (lanes > 0 && !has(lanes - 1)) --lanes;
+        return lanes;
+    }
+    bool operator==(const LaneMask&) const = default;
+};
+
+/// What a reduction over whole repeats writes. An index is that of the first lane with the value, as an unsigned
+/// integer of the lanes' size. `total` is one value for all repeats, whose results are taken in order.
+enum class ReduceTo : std::uint8_t { value, value_index, index_value, index, total };
+
 /// A repeat takes at most 256 bytes of each operand. A single one may have any number of lanes, and the hardware cuts
 /// it up. Repeats run in order, so with a `dst` and `b` that do not advance, each sees the result of the one before.
 struct VectorOp {
@@ -30,12 +50,18 @@ struct VectorOp {
     DType to = DType::float32;
     DType from = DType::float32;  ///< the same as `to`, except in a CAST
     Rounding rounding = Rounding::even;
-    Scalar scalar;  ///< rounded to the type of the lanes
+    ReduceTo reduce_to = ReduceTo::value;
+    bool scales = false;  ///< a CAST from int32 to float16 multiplies by `scalar`
+    Scalar scalar;        ///< rounded to the type of the results
     VectorOperand dst;
     VectorOperand a;
     VectorOperand b;
     Elements lanes = 0;
     Count repeats = 1;
+    /// Above 0, the hardware counts off so many lanes in all, so the last repeat may be short and there may be over
+    /// 255.
+    Elements count = 0;
+    LaneMask mask;
 
     constexpr VectorForm form() const { return row_of(opcode).form; }
     bool operator==(const VectorOp&) const = default;
@@ -47,11 +73,30 @@ struct VectorOp {
     }
     static constexpr Pipe runs_on() { return Pipe::vector; }
 
+    constexpr bool takes_scalar() const { return scales || reads_scalar(opcode); }
+    /// All of its repeats take the same lanes, from the first on.
+    constexpr bool is_regular() const { return count == 0 && mask.is_full(); }
+    constexpr Elements lanes_in(Count repeat) const {
+        return count > 0 ? std::min(lanes, count - repeat * lanes) : lanes;
+    }
+
+    /// So many lanes that follow one another make each result.
+    constexpr Elements lanes_per_result() const {
+        if (form() != VectorForm::reduce) return 1;
+        if (row_of(opcode).over == ReduceOver::pair) return 2;
+        return elements_in(row_of(opcode).over == ReduceOver::block ? data_block_bytes : repeat_bytes, from);
+    }
+    /// The bytes of the results of a repeat's first lanes.
+    constexpr Bytes result_bytes(Elements first_lanes) const {
+        if (form() != VectorForm::reduce) return bytes_for(first_lanes, to);
+        const bool in_pairs = reduce_to == ReduceTo::value_index || reduce_to == ReduceTo::index_value;
+        return bytes_for(ceil_div(first_lanes, lanes_per_result()) * (in_pairs ? 2 : 1), to);
+    }
     /// The bytes that each repeat reads from `a` or `b`, and those that it writes.
     constexpr Bytes source_bytes() const {
         return bytes_for(form() == VectorForm::spread ? blocks_per_repeat : lanes, from);
     }
-    constexpr Bytes result_bytes() const { return bytes_for(form() == VectorForm::reduce ? 1 : lanes, to); }
+    constexpr Bytes result_bytes() const { return result_bytes(lanes); }
 
     constexpr void accesses(auto&& visit) const {
         if (reads_a(opcode)) operand_accesses("a", Use::read, a, visit);
@@ -59,13 +104,22 @@ struct VectorOp {
         operand_accesses("dst", Use::write, dst, visit);
     }
 
-    /// An operand whose blocks lie apart takes several accesses.
     constexpr void operand_accesses(const char* field, Use use, const VectorOperand& operand, auto&& visit) const {
+        if (is_regular()) return regular_accesses(field, use, operand, visit);
+        for (const Access& access : irregular_accesses(field, use, operand)) visit(access);
+    }
+    [[gnu::noinline]] std::vector<Access> irregular_accesses(const char* field, Use use,
+                                                             const VectorOperand& operand) const;
+
+    /// An operand whose blocks lie apart takes several accesses.
+    constexpr void regular_accesses(const char* field, Use use, const VectorOperand& operand, auto&& visit) const {
         const Bytes bytes = use == Use::read ? source_bytes() : result_bytes();
         const Address start = in_ub(operand.start);
         const Count rows = operand.pitch == 0 ? 1 : repeats;
-        if (use == Use::write && form() == VectorForm::reduce)
-            return visit({field, use, start, bytes, rows, operand.pitch, bytes});
+        if (use == Use::write && form() == VectorForm::reduce) {
+            const Bytes alignment = std::min(result_bytes(elements_in(repeat_bytes, from)), data_block_bytes);
+            return visit({field, use, start, bytes, rows, operand.pitch, alignment});
+        }
         if (use == Use::read && form() == VectorForm::spread)
             return visit({field, use, start, bytes, rows, operand.pitch, bytes});
         if (operand.block_pitch == data_block_bytes) return visit({field, use, start, bytes, rows, operand.pitch});
@@ -82,6 +136,12 @@ struct VectorOp {
     void check(const InstructionRules& rules) const;
     void syntax(Syntax& text);
 };
+
+/// Where byte `index` of one repeat of a vector operand lies in UB.
+constexpr Bytes lane_offset(const VectorOperand& operand, Count repeat, Bytes index) {
+    return operand.start + repeat * operand.pitch + index / data_block_bytes * operand.block_pitch +
+           index % data_block_bytes;
+}
 
 constexpr Elements lanes_per_repeat(const VectorOp& op) {
     return elements_in(repeat_bytes, row_of(op.from).bits > row_of(op.to).bits ? op.from : op.to);
@@ -147,6 +207,43 @@ struct Gather {
     void syntax(Syntax& text) {
         text.part("UB:{} <- UB:{}, {} x {} B, strides {} and {}, pitch {}",
                   {&dst.start, &src.start, &rows, &columns, &src.pitch, &src_column_stride, &dst.pitch});
+    }
+};
+
+/// dst[i] is the element that lies offsets[i] bytes after `base`. What it reads depends on values, so it states the
+/// bytes within which all of those elements lie.
+struct GatherAt {
+    Bytes dst = 0;
+    Bytes base = 0;
+    Bytes offsets = 0;  ///< a uint32 for each lane
+    Elements lanes = 0;
+    DType dtype = DType::float32;
+    Bytes first = 0;
+    Bytes bytes = 0;
+
+    bool operator==(const GatherAt&) const = default;
+    static constexpr std::string_view mnemonic() { return "GATHER_AT"; }
+    static constexpr Pipe runs_on() { return Pipe::vector; }
+
+    constexpr Access source() const { return {"src", Use::read, in_ub(first), bytes, 1, 0, size_of(dtype)}; }
+    constexpr Access results() const { return {"dst", Use::write, in_ub(dst), bytes_for(lanes, dtype)}; }
+    constexpr void accesses(auto&& visit) const {
+        visit(source());
+        visit({"offsets", Use::read, in_ub(offsets), bytes_for(lanes, DType::uint32)});
+        visit(results());
+    }
+
+    void check(const InstructionRules& rules) const {
+        rules.require(row_of(VectorOpcode::vcopy).types.contains(dtype), "type", "must be of 16 or 32 bits");
+        rules.local("lanes", lanes, 1);
+        rules.local("bytes", bytes, size_of(dtype));
+        for (const Bytes address : {dst, base, offsets, first}) rules.local("addresses", address);
+        rules.apart(results(), source());
+    }
+
+    void syntax(Syntax& text) {
+        text.part("UB:{} <- UB:{}, offsets UB:{}, {} lanes, {}, within {} B from UB:{}",
+                  {&dst, &base, &offsets, &lanes, &dtype, &bytes, &first});
     }
 };
 
