@@ -204,6 +204,20 @@ private:
     int processes_ = 0;
 };
 
+/// Viewers ignore these; `cubesim report` sets them beside the source.
+Json line_times_json(const Timeline& timeline) {
+    Json lines = Json::array();
+    for (const LineTime& time : timeline.line_times) {
+        lines.push_back({{"source", timeline.sources.at(time.line - 1)},
+                         {"core", time.kind == CoreKind::cube ? "cube" : "vector"},
+                         {"pipe", name_of(time.pipe)},
+                         {"instructions", time.instructions},
+                         {"busy_us", time.busy_us},
+                         {"stalled_us", time.stalled_us}});
+    }
+    return lines;
+}
+
 }  // namespace
 
 std::string chrome_trace(const Timeline& timeline, std::string_view title) {
@@ -211,7 +225,9 @@ std::string chrome_trace(const Timeline& timeline, std::string_view title) {
                                    R"("otherData":{{"title":{},"omitted_slices":{},"note":{}}},"traceEvents":[)",
                                    json_string(title), timeline.omitted_slices, json_string(omission_note(timeline)));
     TraceWriter(timeline, text).add_events();
-    text += "\n]}\n";
+    text += "\n]";
+    if (!timeline.line_times.empty()) text += R"(,"sourceLines":)" + json_text(line_times_json(timeline));
+    text += "}\n";
     return text;
 }
 

@@ -15,7 +15,8 @@ std::string_view purpose_of_wait(const Instruction& instruction) {
 
 }  // namespace
 
-void SliceRecorder::launch_begins(const Launch& /*launch*/) {
+void SliceRecorder::launch_begins(const Launch& launch) {
+    lines_.launch_begins(launch);
     timeline_cores_.clear();
     for (const CoreActivity& core : timeline_.launches[launch_].cores)
         timeline_cores_.push_back(timeline_.core_named(core.name));
@@ -25,7 +26,9 @@ void SliceRecorder::launch_begins(const Launch& /*launch*/) {
 }
 
 void SliceRecorder::launch_ends(Cycles /*end*/, std::size_t /*critical_core*/) {
-    if (++launch_ == timeline_.launches.size()) store_.move_into(timeline_);
+    if (++launch_ < timeline_.launches.size()) return;
+    store_.move_into(timeline_);
+    timeline_.line_times = lines_.times(clock_mhz_);
 }
 
 /// Without its texts. Nothing for what lies outside the trace's scope.
@@ -63,6 +66,7 @@ void SliceRecorder::note_start(const Issued& issued, Cycles when) {
 
 void SliceRecorder::work(const Issued& issued, Cycles start, Cycles end, Cause cause) {
     note_start(issued, start);
+    if (!timeline_.sources.empty()) lines_.add(issued, end - start, 0);
     std::optional<Slice> slice = slice_for(issued, Slice::Kind::work, start, end);
     if (!slice) return;
     if (slice->start_us < store_.cut_us()) {
@@ -88,6 +92,7 @@ void SliceRecorder::set(const Issued& issued, Cycles when, SignalId signal) {
 
 void SliceRecorder::wait(const Issued& issued, Cycles start, Cycles end, SignalId signal) {
     note_start(issued, start);
+    if (!timeline_.sources.empty()) lines_.add(issued, 0, end - start);
     std::optional<Slice> slice = slice_for(issued, Slice::Kind::wait, start, end);
     if (!slice) return;
     const auto found = sets_.find(signal);

@@ -3,6 +3,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "traces/line_times.hpp"
 #include "traces/observer.hpp"
 #include "traces/slice_store.hpp"
 
@@ -47,6 +48,7 @@ private:
     double clock_mhz_;
     std::span<const Region> regions_;
     SliceStore store_;
+    LineTally lines_;
     Count last_order_ = 0;
 
     std::size_t launch_ = 0;

@@ -52,6 +52,16 @@ struct Slice {
     Count set_order = 0;  ///< of a release: the `order` of its SET
 };
 
+/// What one line of a program's source costs one pipe, in the mean core of its kind.
+struct LineTime {
+    Count line = 0;
+    CoreKind kind = CoreKind::cube;
+    Pipe pipe = Pipe::scalar;
+    double instructions = 0;
+    double busy_us = 0;
+    double stalled_us = 0;
+};
+
 /// A core as all the launches share it.
 struct TimelineCore {
     std::string name;
@@ -69,6 +79,7 @@ struct Timeline {
     std::vector<TimelineCore> cores;
     std::vector<Slice> slices;         ///< by Slice::order; those of one pipe never overlap
     std::vector<std::string> sources;  ///< as Program::sources gives them, for the slices' lines
+    std::vector<LineTime> line_times;  ///< only if there are sources
     bool cores_dropped = false;        ///< the limit left room only for the critical cores
     std::optional<double> cut_us;      ///< from here on the limit left room only for summaries
     Count omitted_slices = 0;          ///< the instructions and waits that the limit cost

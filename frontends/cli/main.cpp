@@ -81,6 +81,11 @@ Exit dispatch(int count, char** line) {
     }
     const auto* found = std::ranges::find_if(commands, [&](const Command* command) { return command->name == name; });
     if (found == commands.end()) run_other_command(name, {line + 2, line + count});
+    const auto names_source = [](std::string_view word) { return word == "--source" || word.starts_with("--source="); };
+    if (*found == &tune_command && std::any_of(line + 2, line + count, names_source)) {
+        run_external("tune-source", {line + 2, line + count});
+        ask_for_python_package("tune --source");
+    }
     const Command& command = **found;
     Arguments arguments;
     command.declare(arguments);

@@ -115,7 +115,8 @@ const Command tune_command{
     "tune", "rank tilings and other remedies against the vendor's choice",
     "  cubesim tune --soc 910_9382 --m 14852 --k 3072 --n 5120 --per-token --out-dtype bfloat16\n"
     "  cubesim tune --m 1:256:x2 --k 7168 --n 2112 --per-token --emit-bank bank.json\n"
-    "  cubesim tune --op grouped_matmul --m 256 --experts 8 --k 7168 --n 4096 --per-token",
+    "  cubesim tune --op grouped_matmul --m 256 --experts 8 --k 7168 --n 4096 --per-token\n"
+    "  cubesim tune --source kernel.asc -D TILE_M=64,128 -- ARGUMENTS    (add --help for its options)",
     declare_tune, do_tune};
 
 }  // namespace cubesim::cli

@@ -44,6 +44,7 @@ class Table:
     title: str
     header: list[str]
     rows: list[list[object]]
+    is_listing: bool = False  # its last column is source code
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from cubesim_reports.correlate import calibrate_report, correlate_report
 from cubesim_reports.figures import Document, Picture, Report, sentence
 from cubesim_reports.model import audit_report, model_report
 from cubesim_reports.run import run_report, tiling_report
+from cubesim_reports.source import SourceReader, source_report
 from cubesim_reports.sweep import sweep_report
-from cubesim_reports.tune import tune_range_report, tune_report
+from cubesim_reports.tune import tune_range_report, tune_report, tune_source_report
 from cubesim_reports.verify import verify_report
 
 FORMAT_VERSION = 1
@@ -26,6 +27,7 @@ REPORTS: dict[str, Callable[[Document], Report]] = {
     "verify": verify_report,
     "tune": tune_report,
     "tune_range": tune_range_report,
+    "tune_source": tune_source_report,
     "sweep": sweep_report,
     "model": model_report,
     "audit": audit_report,
@@ -55,6 +57,8 @@ def blamed_on(name: str) -> Iterator[None]:
 
 def document_of(text: bytes) -> Document:
     document = json.loads(text)
+    if isinstance(document, dict) and "traceEvents" in document:
+        return document
     if not isinstance(document, dict) or str(document.get("command")) not in REPORTS:
         raise ValueError(f"it is not what --json prints for one of {', '.join(REPORTS)}")
     if document.get("format_version") != FORMAT_VERSION:
@@ -71,15 +75,21 @@ def html_of(reports: Sequence[Report]) -> str:
     return templates.get_template("page.html").render(reports=reports)
 
 
-def page_of(results: Sequence[tuple[str, bytes]]) -> Page:
-    """Takes each result's name and JSON. Two or more timed runs are compared first. Raises ValueError."""
+def page_of(results: Sequence[tuple[str, bytes]], sources_of: Callable[[str], SourceReader]) -> Page:
+    """Takes each result's name and JSON. Two or more timed runs are compared first. Raises ValueError.
+
+    `sources_of` gives, for the name of a trace, a reader of the files that it names.
+    """
     reports: list[Report] = []
     runs: list[NamedRun] = []
     pictures: dict[str, Picture] = {}
     for number, (name, text) in enumerate(results, 1):
         with blamed_on(name):
             document = document_of(text)
-            reports.append(REPORTS[document["command"]](document))
+            is_trace = "traceEvents" in document
+            reports.append(
+                source_report(document, sources_of(name)) if is_trace else REPORTS[document["command"]](document)
+            )
         if "activity" in document:
             runs.append(NamedRun(name, document))
         prefix = f"{number}-" if len(results) > 1 else ""

@@ -116,3 +116,24 @@ def tune_range_report(document: Document) -> Report:
     notes = list(dict.fromkeys(caveat for tune in tunings for caveat in tune["vendor"]["caveats"]))
     title = f"{subject_of(tunings[0])}, up to m {sizes[-1]}"
     return Report(title, finding, [Picture("sizes", "Time by m", finding, figure)], [table], notes)
+
+
+def tune_source_report(tune: Document) -> Report:
+    def macros_of(point: Document) -> str:
+        return " ".join(f"{name}={value}" for name, value in point["macros"].items())
+
+    points, vendor = tune["points"], tune["vendor"]
+    times = Table("Points", ["µs", "Macros"], [[f"{each['duration_us']:.1f}", macros_of(each)] for each in points])
+    skipped = Table("Skipped", ["Macros", "Why"], [[macros_of(each), each["reason"]] for each in tune["skipped"]])
+    if not points:
+        return Report(tune["title"], "Every point was skipped.", [], [skipped])
+    shown = points[:MAX_TICKS]
+    figure, axes = new_axes("The fastest points", "time of each kernel's first launch (µs)", "", 1.4 + 0.3 * len(shown))
+    axes.bar_label(axes.barh([*map(macros_of, shown)], [each["first_us"] for each in shown], color=BLUE), fmt=" %.1f")
+    axes.invert_yaxis()
+    finding = f"The best point, {macros_of(points[0])}, takes {points[0]['first_us']:.1f} µs."
+    if vendor:
+        axes.axvline(vendor["duration_us"], color=RED)
+        finding += f" The vendor's kernel takes {vendor['duration_us']:.1f} µs."
+    caption = "The red line is the vendor's time." if vendor else "Shorter is faster."
+    return Report(tune["title"], finding, [Picture("points", "The fastest points", caption, figure)], [times, skipped])

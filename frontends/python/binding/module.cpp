@@ -6,6 +6,7 @@
 #include "device/run_output.hpp"
 #include "frontends/python/binding/binding.hpp"
 #include "kernels/limits.hpp"
+#include "studies/document.hpp"
 
 namespace cubesim::python {
 namespace {
@@ -31,6 +32,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 void bind(nb::module_& module) {
     nb::register_exception_translator(translate);
     module.attr("version") = CUBESIM_VERSION;
+    module.attr("result_format_version") = result_format_version;
     device::join_runs_of_environment();
     bind_operators(module);
     bind_npu(module);

@@ -21,6 +21,8 @@ from cubesim.results import (
     Padding,
     Remedy,
     Simulation,
+    SourcePoint,
+    SourceTuning,
     Sweep,
     SweepRow,
     Tiling,
@@ -28,6 +30,7 @@ from cubesim.results import (
     TuningRange,
     Verification,
 )
+from cubesim.source_tuning import tune_source
 from cubesim.studies import simulate, sweep, tiling, tune, tune_range
 from cubesim.tensors import NzWeight
 from cubesim.verification import verify
@@ -45,6 +48,8 @@ __all__ = [
     "Padding",
     "Remedy",
     "Simulation",
+    "SourcePoint",
+    "SourceTuning",
     "Sweep",
     "SweepRow",
     "Tiling",
@@ -72,6 +77,7 @@ __all__ = [
     "torch_npu",
     "tune",
     "tune_range",
+    "tune_source",
     "verify",
     "verify_dump",
 ]

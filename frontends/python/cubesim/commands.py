@@ -23,6 +23,12 @@ def parse_options(parser: argparse.ArgumentParser, study: str, line: Sequence[st
     return arguments
 
 
+def print_table(rows: Sequence[Sequence[object]]) -> None:
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(str(cell).rjust(width) for cell, width in zip(row, widths, strict=True)))
+
+
 def exit_status(command: Callable[[], int | None], *mistakes: type[Exception]) -> int:
     """Runs a command, and reports the exceptions that are its user's `mistakes` without a traceback."""
     try:

@@ -1,15 +1,19 @@
 """`cubesim report`: draws the JSON of other commands as one HTML page, and as PNG files on request.
-Two or more runs are also set side by side."""
+Two or more runs are also set side by side, and an Ascend C kernel's trace gives its source with each line's time."""
 
 import argparse
+import math
 import sys
+from functools import cache
 from pathlib import Path
 
 from cubesim import _core
 from cubesim.commands import exit_status
 from cubesim_reports.page import page_of
+from cubesim_reports.source import SourceReader
 
 LONGEST_RESULT = 256 * 2**20
+SOURCE_SUFFIXES = (".asc", ".cpp", ".cc", ".cxx", ".h", ".hpp", ".hh", ".inc")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -31,11 +35,25 @@ def read_result(path: Path) -> bytes:
     return text
 
 
+def sources_of(trace: str) -> SourceReader:
+    """A trace may come from anyone, so only C++ files are read for it, and only while they are as it saw them."""
+    traced_at = math.inf if trace == "-" else Path(trace).stat().st_mtime
+
+    @cache
+    def read(name: str) -> list[str]:
+        path = Path(name).resolve()
+        if path.suffix not in SOURCE_SUFFIXES or not path.is_file() or path.stat().st_mtime > traced_at:
+            return []
+        return path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+
+    return read
+
+
 def run(arguments: argparse.Namespace) -> None:
     first = arguments.results[0]
     out = arguments.out or (Path("report.html") if str(first) == "-" else first.with_suffix(".html"))
     _core.require_writable([out], arguments.results)
-    page = page_of([(str(path), read_result(path)) for path in arguments.results])
+    page = page_of([(str(path), read_result(path)) for path in arguments.results], sources_of)
     contents = {out: page.html}
     if arguments.png:
         arguments.png.mkdir(parents=True, exist_ok=True)

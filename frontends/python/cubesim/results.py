@@ -122,6 +122,24 @@ class TuningRange(Result):
 
 
 @dataclass(frozen=True)
+class SourcePoint(Record):
+    """It has either its times, or the reason why it was skipped."""
+
+    macros: dict[str, str]
+    duration_us: float  # of all the launches of the program's own kernels
+    first_us: float  # of the first launch of each
+    gain_pct: float | None  # of `first_us` on the vendor's call
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class SourceTuning(Result):
+    points: list[SourcePoint]  # fastest first
+    skipped: list[SourcePoint]
+    vendor_us: float | None
+
+
+@dataclass(frozen=True)
 class Verification(Result):
     """True if the dump matches. `accepted` counts the outputs that differ from ours as a device's rightly may."""
 
