@@ -82,6 +82,13 @@ std::vector<std::int64_t> Tensor::integers() const {
     return values;
 }
 
+Tensor Tensor::list_of(std::span<const Tensor> tensors) {
+    Tensor list = tensors.front();
+    list.shape.insert(list.shape.begin(), std::ssize(tensors));
+    for (const Tensor& member : tensors) list.members.push_back(member.bytes.data());
+    return list;
+}
+
 std::vector<float> Tensor::floats() const {
     std::vector<float> values(size());
     for (Elements i = 0; i < std::ssize(values); ++i)

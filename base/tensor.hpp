@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "base/numbers/elements.hpp"
 #include "base/shape.hpp"
@@ -18,11 +19,17 @@ struct Tensor {
     std::span<std::byte> bytes;
     std::shared_ptr<const void> owner;  ///< null if the bytes are borrowed
     Format format = Format::nd;  ///< as NZ, the bytes are the blocks of a tensor of that shape, with their padding
+    /// A list of tensors stands for their stack, without a copy. These are their bytes, and `bytes` is the first.
+    std::vector<const std::byte*> members;
 
     /// Uninitialised. Throws InputError if the host has not that much memory.
     static Tensor allocate(Shape shape, DType dtype);
 
+    /// The tensors must be alike, and outlive the list.
+    static Tensor list_of(std::span<const Tensor> tensors);
+
     explicit operator bool() const { return !bytes.empty(); }
+    Bytes total_bytes() const { return std::ssize(bytes) * (members.empty() ? 1 : std::ssize(members)); }
     Elements size() const { return elements_in(std::ssize(bytes), dtype); }
     std::uint64_t bits(Elements index) const { return load_bits(dtype, bytes.data(), index); }
     float as_float(Elements index) const { return load_float(dtype, bytes.data(), index); }

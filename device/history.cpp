@@ -37,7 +37,7 @@ Warmth History::add_launch(const Plan& plan, const Footprint& footprint, const T
     Bytes warm_less_cold = 0;
     for (const std::string& name : footprint.weights) {
         const Tensor& weight = tensors[name];
-        const Bytes bytes = std::ssize(weight.bytes);
+        const Bytes bytes = weight.total_bytes();
         if (bytes > 0) warm_less_cold += renew({weight.bytes.data(), bytes, sample_of(weight)}) ? bytes : -bytes;
     }
     for (const TensorUse& use : plan.uses) {

@@ -54,7 +54,7 @@ public:
     PlacedTensor(const DeviceTensor& argument, const TensorUse& use, DeviceId device)
         : argument(argument), use(use), strided_(strided_view(argument.view, use)) {
         const std::string_view name = use.slot.api_name;
-        const auto& [view, offset, data, was_converted] = argument;
+        const auto& [view, offset, data, was_converted, members] = argument;
         if (data == nullptr)
             throw DeviceError(static_cast<int>(Status::null_pointer),
                               "{} has no memory: give it some with aclSetRawTensorAddr", name);
@@ -97,7 +97,7 @@ public:
     }
 
     const DeviceTensor& argument;
-    const TensorUse& use;
+    const TensorUse use;
     Allocation* allocation = nullptr;
     Ranges ranges;
 
@@ -106,6 +106,14 @@ private:
     std::optional<TensorDescription> strided_;  ///< the view in the plan's order of axes, unless that is dense
     ByteBuffer copy_;
 };
+
+/// What a use of a stack asks of each tensor of a list that stands for it.
+TensorUse member_use(TensorUse use) {
+    use.shape.erase(use.shape.begin());
+    if (!use.axes.empty()) use.axes.erase(use.axes.begin());
+    for (Count& axis : use.axes) --axis;
+    return use;
+}
 
 MemoryUse workspace_use(void* workspace, std::uint64_t size, Bytes asked, DeviceId device) {
     if (asked == 0) return {"workspace"};
@@ -187,16 +195,24 @@ void launch(const PreparedCall& prepared, const ByName<DeviceTensor>& tensors, v
     std::list<PlacedTensor> placed;
     for (const TensorUse& use : plan.uses) {
         if (use.bytes() == 0) continue;
-        const PlacedTensor& tensor = placed.emplace_back(tensors[use.slot.api_name], use, stream.device);
-        uses.push_back({use.slot.api_name, tensor.ranges, use.slot.is_output()});
+        const DeviceTensor& argument = tensors[use.slot.api_name];
+        MemoryUse& memory = uses.emplace_back(MemoryUse{use.slot.api_name, {}, use.slot.is_output()});
+        if (argument.members.empty()) memory.ranges = placed.emplace_back(argument, use, stream.device).ranges;
+        for (const DeviceTensor& member : argument.members)
+            memory.ranges += placed.emplace_back(member, member_use(use), stream.device).ranges;
     }
     require_apart(uses);
     state.order.require_no_race(stream.id, uses);
 
     Tensors dense;
+    std::vector<Tensor> members;
     for (PlacedTensor& tensor : placed) {
         if (!tensor.use.slot.is_output()) check_origin(tensor);
-        dense.set(tensor.use.slot, tensor.dense());
+        const std::size_t listed = tensors[tensor.use.slot.api_name].members.size();
+        members.push_back(tensor.dense());
+        if (members.size() < listed) continue;
+        dense.set(tensor.use.slot, listed == 0 ? members.front() : Tensor::list_of(members));
+        members.clear();
     }
     state.session->compute(plan, dense, stream.overflow);
     state.contents.set(uses.front().ranges, Content::unwritten);

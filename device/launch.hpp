@@ -18,6 +18,7 @@ struct DeviceTensor {
     Elements offset = 0;
     const void* data = nullptr;
     bool is_conversion_target = false;  ///< so its NZ bytes should come from a conversion
+    std::vector<DeviceTensor> members;  ///< of a list, which has nothing else
 };
 
 /// Checks the memory that the plan is to use, takes its turn on the stream, and computes it. `tensors` go by the

@@ -1,6 +1,7 @@
 #include "kernels/call.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 namespace cubesim {
 namespace {
@@ -63,6 +64,29 @@ const TensorDescription& Call::required(const TensorSlot& slot, std::string_view
     const std::optional<TensorDescription>& tensor = tensors[slot];
     if (!tensor) throw Refusal(Status::null_pointer, rule, fmt::format("{} is required, but is null", slot.api_name));
     return *tensor;
+}
+
+TensorDescription stack_of(std::span<const TensorDescription> members, std::string_view name) {
+    const auto text_of = [](const TensorDescription& tensor) {
+        return fmt::format("{} {}{}{}", tensor.dtype_name(), shape_text(tensor.shape),
+                           tensor.format == Format::nz ? " in NZ" : "",
+                           is_transposed_view(tensor) ? ", transposed" : "");
+    };
+    const auto traits_of = [](const TensorDescription& tensor) {
+        return std::tuple(tensor.dtype_name(), tensor.shape, tensor.format, is_transposed_view(tensor));
+    };
+    TensorDescription stack = members.front();
+    for (const TensorDescription& member : members) {
+        if (traits_of(member) == traits_of(stack)) continue;
+        throw Refusal(Status::invalid_parameter, "its list",
+                      fmt::format("{0}[{1}] is {2}, but {0}[0] is {3}: the tensors of a list must be alike", name,
+                                  &member - members.data(), text_of(member), text_of(stack)));
+    }
+    require_countable(stack);
+    if (!stack.strides.empty()) stack.strides.insert(stack.strides.begin(), stack.elements());
+    if (!stack.storage_shape.empty()) stack.storage_shape.insert(stack.storage_shape.begin(), std::ssize(members));
+    stack.shape.insert(stack.shape.begin(), std::ssize(members));
+    return stack;
 }
 
 void require_countable(const TensorDescription& tensor) {

@@ -97,6 +97,9 @@ struct Call {
     auto operator<=>(const Call&) const = default;
 };
 
+/// A call describes a list of tensors as their stack. Throws a Refusal unless they are alike.
+TensorDescription stack_of(std::span<const TensorDescription> members, std::string_view name);
+
 /// Refuses shapes whose sizes are negative, or so large that counting their bytes could overflow.
 void require_countable(const TensorDescription& tensor);
 

@@ -35,6 +35,7 @@ void Plan::execute(const CheckedProgram& program, const Tensors& tensors, const 
     std::vector<std::byte*> regions(program.regions().size());
     std::vector<std::size_t> plain;
     std::vector<ByteBuffer> copies;
+    ListedInputs lists;
     for (const TensorUse& use : uses) {
         const auto region = std::ranges::find(program.regions(), use.slot.api_name, &Region::name);
         if (region == program.regions().end()) continue;
@@ -44,16 +45,17 @@ void Plan::execute(const CheckedProgram& program, const Tensors& tensors, const 
         const bool is_plain = region->is_input() && region->format != tensor.format && tensor.format == Format::nd &&
                               tensor.shape.size() >= 2;
         const Bytes needed = is_plain ? region->shape.bytes(Format::nd) : use.bytes();
-        if (std::ssize(tensor.bytes) < needed)
-            throw InputError("{} has {} bytes, but the call needs {}", use.slot.name, tensor.bytes.size(), needed);
+        if (tensor.total_bytes() < needed)
+            throw InputError("{} has {} bytes, but the call needs {}", use.slot.name, tensor.total_bytes(), needed);
         regions[index] = tensor.bytes.data();
         if (use.is_overwritten && !options.overwrites_inputs) {
             regions[index] = copies.emplace_back(use.bytes()).data();
             std::ranges::copy(tensor.bytes.first(use.used_bytes()), regions[index]);
         }
         if (is_plain) plain.push_back(index);
+        if (!tensor.members.empty()) lists[index] = tensor.members;
     }
-    execute_program(program, std::move(regions), options, plain);
+    execute_program(program, std::move(regions), options, plain, lists);
 }
 
 void Plan::convert_inputs_to_nz(Tensors& inputs) const {

@@ -12,6 +12,7 @@
     EACH(dynamic_quant_operator)       \
     EACH(static_quant_operator)        \
     EACH(grouped_matmul_operator)      \
+    EACH(grouped_swiglu_operator)      \
     EACH(dequant_swiglu_operator)      \
     EACH(add_rms_norm_quant_operator)  \
     EACH(format_cast_operator)         \

@@ -34,21 +34,6 @@ aclnnStatus get_array(const char* function, const aclTensor* tensor, Shape Descr
 
 constexpr std::uint64_t longest_tensor_list = 1 << 20;
 
-using SetAddress = aclnnStatus (*)(aclOpExecutor*, size_t, aclTensor*, void*);
-
-/// A list that an operator takes has one tensor, so it is counted as that tensor would be.
-aclnnStatus rebind_in_list(const char* function, SetAddress set_address, aclOpExecutor* executor, std::size_t index,
-                           std::size_t place, const aclTensorList* handle, void* address) {
-    const aclTensor* tensor = nullptr;
-    const aclnnStatus status = operator_call(function, [&] {
-        const TensorList& list = *tensor_lists().at(handle, "tensors");
-        if (place >= list.size())
-            throw InputError("relativeIndex is {}, but the list has {} tensors", place, list.size());
-        tensor = list[place];
-    });
-    return status == ACLNN_SUCCESS ? set_address(executor, index, const_cast<aclTensor*>(tensor), address) : status;
-}
-
 }  // namespace
 
 TensorDescription Descriptor::description() const {
@@ -170,19 +155,4 @@ aclnnStatus aclGetTensorListSize(const aclTensorList* list, uint64_t* size) {
     return operator_call(__func__, [&] {
         required(size, "size", ACLNN_ERR_PARAM_NULLPTR) = tensor_lists().at(list, "tensorList")->size();
     });
-}
-
-aclnnStatus aclSetDynamicInputTensorAddr(aclOpExecutor* executor, size_t index, size_t place, aclTensorList* list,
-                                         void* address) {
-    return rebind_in_list(__func__, aclSetInputTensorAddr, executor, index, place, list, address);
-}
-
-aclnnStatus aclSetDynamicOutputTensorAddr(aclOpExecutor* executor, size_t index, size_t place, aclTensorList* list,
-                                          void* address) {
-    return rebind_in_list(__func__, aclSetOutputTensorAddr, executor, index, place, list, address);
-}
-
-aclnnStatus aclSetDynamicTensorAddr(aclOpExecutor* executor, size_t index, size_t place, aclTensorList* list,
-                                    void* address) {
-    return rebind_in_list(__func__, aclSetTensorAddr, executor, index, place, list, address);
 }

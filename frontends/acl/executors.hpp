@@ -13,6 +13,7 @@ struct TensorArgument {
     TensorSlot slot;
     std::shared_ptr<Descriptor> callers;  ///< null for an absent tensor
     Descriptor view;
+    std::optional<std::size_t> place;  ///< in a list that stands for a stack; such arguments follow one another
 };
 
 struct Executor : PreparedCall {
@@ -26,7 +27,15 @@ struct Executor : PreparedCall {
 struct GivenTensor {
     TensorSlot slot;
     In handle;
+    std::vector<In> members;  ///< in place of the handle: a list that stands for their stack
 };
+
+using List = const aclTensorList*;
+
+/// Nothing if the list is null or empty, or starts with a null. Refuses any other null.
+std::vector<In> tensors_in(const TensorSlot& slot, List list);
+/// Of a list that may have only one.
+GivenTensor sole_tensor(const TensorSlot& slot, List list);
 
 /// `given` has every tensor parameter of the C function, in order, whether it is null or not.
 Executor plan_call(const Operator& op, const std::vector<GivenTensor>& given, Values attributes = {});

@@ -12,7 +12,9 @@ namespace {
 
 /// The usual mistake is a list of one type that is declared as another.
 std::string_view hint_about_type(const Shape& entries, const GroupedProblem& problem) {
-    if (problem.list_type == ListType::totals) return "; a list of sizes has groupListType 1";
+    if (problem.list_type == ListType::totals)
+        return problem.takes_only_totals ? "; this operator takes running totals, and not sizes"
+                                         : "; a list of sizes has groupListType 1";
     const bool could_be_totals =
         problem.list_type == ListType::sizes && std::ranges::is_sorted(entries) && entries.back() <= problem.m;
     return could_be_totals ? "; a list of running totals has groupListType 0" : "";
@@ -58,6 +60,16 @@ Shape GroupList::rows_by_expert(Count experts) const {
 
 Count GroupList::expert_of(Elements row) const {
     return std::ranges::upper_bound(groups, row, {}, [](const Group& group) { return group.rows.end(); })->expert;
+}
+
+GroupList GroupList::within(Span rows, Count times) const {
+    GroupList part;
+    for (const Group& group : groups) {
+        const Elements first = std::max(group.rows.first, rows.first);
+        const Elements size = std::min(group.rows.end(), rows.end()) - first;
+        if (size >= 0) part.groups.push_back({group.expert, {(first - rows.first) * times, size * times}});
+    }
+    return part;
 }
 
 GroupList read_group_list(const Shape& entries, const GroupedProblem& problem) {

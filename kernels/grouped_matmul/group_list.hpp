@@ -22,6 +22,8 @@ struct GroupList {
     Shape rows_by_expert(Count experts) const;
     /// The row must be in a group.
     Count expert_of(Elements row) const;
+    /// The entries that a kernel reads for these rows, with the rows counted from their first and each taken `times`.
+    GroupList within(Span rows, Count times = 1) const;
 };
 
 /// A device checks nothing here, and leaves its tensors on a bad entry. This throws an InputError that names it.

@@ -69,19 +69,22 @@ Shape grouped_product_shape(const Shape& x, const Shape& weight, bool transposed
 }  // namespace
 
 GroupedMatmul::GroupedMatmul()
-    : Operator({"grouped_matmul",
-                {gm::x1, gm::x2, gm::x2_nz, gm::bias, gm::x2_scale, gm::offset, gm::antiquant_scale,
-                 gm::antiquant_offset, gm::x1_scale, gm::group_list, gm::activation_input, gm::activation_quant_scale,
-                 gm::activation_quant_offset, gm::out},
-                {gm::m, gm::k, gm::n, gm::group_sizes, gm::experts, gm::group_list_type, gm::transpose_x2,
-                 gm::x2_format, gm::out_dtype, gm::x2_scale_dtype, gm::bias_dtype, gm::per_token, gm::tuning_config},
-                {grouped_profiler_type},
-                {gm::no_k_stagger},
-                {gm::decode_accuracy, gm::prefill_accuracy}}) {}
+    : ExpertsOperator(
+          {"grouped_matmul",
+           {gm::x1, gm::x2, gm::x2_nz, gm::bias, gm::x2_scale, gm::offset, gm::antiquant_scale, gm::antiquant_offset,
+            gm::x1_scale, gm::group_list, gm::activation_input, gm::activation_quant_scale, gm::activation_quant_offset,
+            gm::out},
+           {gm::m, gm::k, gm::n, gm::group_sizes, gm::experts, gm::group_list_type, gm::transpose_x2, gm::x2_format,
+            gm::out_dtype, gm::x2_scale_dtype, gm::bias_dtype, gm::per_token, gm::tuning_config, gm::tensor_lists},
+           {grouped_profiler_type},
+           {gm::no_k_stagger},
+           {gm::decode_accuracy, gm::prefill_accuracy}}) {}
 
-SharedPlan GroupedMatmul::plan(const Platform& platform, const Call& call, const Overrides& /*overrides*/) const {
-    return std::make_shared<GroupedPlan>(platform, call);
+SharedPlan GroupedMatmul::plan(const Platform& platform, const Call& call, const Overrides& overrides) const {
+    return std::make_shared<GroupedPlan>(platform, call, overrides);
 }
+
+std::vector<std::string_view> GroupedMatmul::tiling_fields() const { return product_tiling_fields({"slice_rows"}); }
 
 /// No tensor shows the hint, and with int32 output the scales are ignored.
 bool GroupedMatmul::is_equivalent(std::string_view field, const Values& /*stated*/, const Values& found) const {
@@ -90,7 +93,7 @@ bool GroupedMatmul::is_equivalent(std::string_view field, const Values& /*stated
 
 const Operator& grouped_matmul_operator() { return instance_of<GroupedMatmul>(); }
 
-Call GroupedMatmul::call_from_fields(const Values& values) const {
+std::pair<Call, GroupedProblem> ExpertsOperator::operands_from_fields(const Values& values) {
     const Shape sizes = stated_group_sizes(values);
     const Elements rows = std::reduce(sizes.begin(), sizes.end());
     const GroupedProblem problem{.m = values.find(gm::m).value_or(rows),
@@ -106,23 +109,28 @@ Call GroupedMatmul::call_from_fields(const Values& values) const {
 
     Call call{{}, values};
     call.attributes.set(gm::list_entries, group_list_entries(sizes, problem.list_type));
-    const auto add = [&](const TensorSlot& slot, Shape shape, DType dtype, Format format = Format::nd) {
-        call.tensors.set(slot, TensorDescription{std::move(shape), dtype, format});
-    };
-    add(gm::x1, {problem.m, problem.k}, DType::int8);
-    add(gm::x2, problem.x2_dimensions(), DType::int8, problem.x2_format);
-    add(gm::group_list, group_list_shape(problem.experts, problem.list_type), DType::int64);
-    add(gm::out, {problem.m, problem.n}, problem.out_dtype);
-    if (problem.dequantises())
-        add(gm::x2_scale, {problem.experts, problem.n},
-            values.find(gm::x2_scale_dtype).value_or(problem.scale_dtype()));
-    if (values.is_on(gm::per_token)) add(gm::x1_scale, {problem.m}, DType::float32);
+    call.tensors.set(gm::x1, TensorDescription{{problem.m, problem.k}, DType::int8});
+    call.tensors.set(gm::x2, TensorDescription{problem.x2_dimensions(), DType::int8, problem.x2_format});
+    call.tensors.set(gm::group_list,
+                     TensorDescription{group_list_shape(problem.experts, problem.list_type), DType::int64});
+    return {std::move(call), problem};
+}
+
+Call GroupedMatmul::call_from_fields(const Values& values) const {
+    auto [call, problem] = operands_from_fields(values);
+    const Shape by_expert{problem.experts, problem.n};
+    call.tensors.set(gm::out, TensorDescription{{problem.m, problem.n}, problem.out_dtype});
+    if (problem.dequantises()) {
+        call.tensors.set(gm::x2_scale,
+                         TensorDescription{by_expert, values.find(gm::x2_scale_dtype).value_or(problem.scale_dtype())});
+    }
+    if (values.is_on(gm::per_token)) call.tensors.set(gm::x1_scale, TensorDescription{{problem.m}, DType::float32});
     if (const std::optional<DType> bias = values.find(gm::bias_dtype))
-        add(gm::bias, {problem.experts, problem.n}, *bias);
+        call.tensors.set(gm::bias, TensorDescription{by_expert, *bias});
     return call;
 }
 
-void GroupedMatmul::complete_inputs(Values& values, Tensors& inputs) const {
+void ExpertsOperator::complete_inputs(Values& values, Tensors& inputs) const {
     if (!inputs.contains(gm::x1) || inputs.contains(gm::x2) == inputs.contains(gm::x2_nz))
         throw InputError("values need --x1, and one of --x2 and --x2-nz");
     add_group_list(values, inputs);
@@ -135,7 +143,7 @@ void GroupedMatmul::complete_inputs(Values& values, Tensors& inputs) const {
     }
 }
 
-Call GroupedMatmul::call_from_tensors(const Values& arguments, Tensors& inputs) const {
+Call ExpertsOperator::inputs_from_tensors(const Values& arguments, const Tensors& inputs) {
     Call call{{}, arguments};
     for (const auto& [name, tensor] : inputs) {
         const Format format = name == gm::x2.name ? arguments.find(gm::x2_format).value_or(Format::nz) : Format::nd;
@@ -146,13 +154,18 @@ Call GroupedMatmul::call_from_tensors(const Values& arguments, Tensors& inputs) 
     const Tensor& list = inputs[gm::group_list];
     if (list.dtype == DType::int64 && list.size() <= 2 * max_list_entries)
         call.attributes.set(gm::list_entries, list.integers());
+    return call;
+}
+
+Call GroupedMatmul::call_from_tensors(const Values& arguments, Tensors& inputs) const {
+    Call call = inputs_from_tensors(arguments, inputs);
     const Shape out =
         grouped_product_shape(inputs[gm::x1].shape, inputs[gm::x2].shape, arguments.is_on(gm::transpose_x2));
     call.tensors.set(gm::out, TensorDescription{out, arguments.find(gm::out_dtype).value_or(DType::float16)});
     return call;
 }
 
-void GroupedMatmul::add_raw(const Values& stated, const ByName<RawTensor>& raw, Tensors& inputs) const {
+void ExpertsOperator::add_raw(const Values& stated, const ByName<RawTensor>& raw, Tensors& inputs) const {
     Values values = stated;
     if (raw.contains(gm::group_list)) {
         const RawTensor& list = raw[gm::group_list];
@@ -165,7 +178,7 @@ void GroupedMatmul::add_raw(const Values& stated, const ByName<RawTensor>& raw, 
     for (const auto& [slot, tensor] : raw) {
         const bool is_blocked = slot == gm::x2_nz.name;
         const std::optional<TensorDescription>& wanted = call.tensors[is_blocked ? gm::x2.name : slot];
-        if (!wanted) throw InputError("{}: with int32 output the call has no {}", tensor.file, slot);
+        if (!wanted) throw InputError("{}: the options describe a call without {}", tensor.file, slot);
         inputs.set(slot, tensor.as(*wanted->dtype, {is_blocked ? nz_storage_shape(wanted->shape) : wanted->shape}));
     }
 }

@@ -1,6 +1,7 @@
 // aclnnGroupedMatmulV5 and aclnnGroupedMatmulWeightNz on int8: each run of x1's rows times its own expert's weight.
 #pragma once
 
+#include "kernels/grouped_matmul/problem.hpp"
 #include "kernels/quant_matmul/operator.hpp"
 
 namespace cubesim {
@@ -47,9 +48,12 @@ inline constexpr TypedField<Count> experts{"experts", "E", "without --group-size
 inline constexpr TypedField<std::int64_t> group_list_type{
     "group_list_type", "0|1|2", "the list holds running totals, sizes (the default) or pairs of expert and size"};
 inline constexpr TypedField<Shape> tuning_config{"tuning_config", "R", "the rows to expect of an expert, as a hint"};
+inline constexpr TypedField<bool> tensor_lists{"tensor_lists", "",
+                                               "each expert's weight and scales are tensors of their own"};
 
-// With transpose_x2, group_list_type and tuning_config, these are the attributes of a call.
+// With transpose_x2, group_list_type, tuning_config and tensor_lists, these are the attributes of a call.
 inline constexpr TypedField<Shape> list_entries{group_list.name};  ///< the list's values, once they are known
+inline constexpr TypedField<bool> list_on_host{"list_on_host"};    ///< so that it is no tensor, and the API checks it
 inline constexpr TypedField<bool> weight_nz_api{"weight_nz_api"};
 inline constexpr TypedField<std::int64_t> split_item{"split_item"};
 inline constexpr TypedField<std::int64_t> group_type{"group_type"};
@@ -62,18 +66,40 @@ inline constexpr AccuracyClass prefill_accuracy{"grouped, prefill", 6, 10};
 
 }  // namespace grouped_matmul
 
-class GroupedMatmul final : public Operator {
+/// The base of every operator whose plan is an ExpertsPlan.
+class ExpertsOperator : public Operator {
+public:
+    using Operator::Operator;
+
+    void complete_inputs(Values& values, Tensors& inputs) const override;
+    void add_raw(const Values& stated, const ByName<RawTensor>& raw, Tensors& inputs) const override;
+    std::string estimate_unrecorded(Values& values, const Soc& soc, std::optional<double> mac_us) const override;
+
+protected:
+    /// A call that has only x1, x2 and the list so far, and its sizes. Throws InputError.
+    static std::pair<Call, GroupedProblem> operands_from_fields(const Values& values);
+    /// A call that has only the inputs so far.
+    static Call inputs_from_tensors(const Values& arguments, const Tensors& inputs);
+    /// The sizes of a profiled launch's product, and the fields that our own files keep beside its tensors.
+    Values product_from_launch(const LaunchDescription& launch, const ProfiledTensor& x,
+                               const ProfiledTensor& weight) const;
+};
+
+class GroupedMatmul final : public ExpertsOperator {
 public:
     GroupedMatmul();
 
     SharedPlan plan(const Platform& platform, const Call& call, const Overrides& overrides) const override;
     Call call_from_fields(const Values& values) const override;
     Call call_from_tensors(const Values& arguments, Tensors& inputs) const override;
-    void complete_inputs(Values& values, Tensors& inputs) const override;
     bool is_equivalent(std::string_view field, const Values& stated, const Values& found) const override;
-    void add_raw(const Values& stated, const ByName<RawTensor>& raw, Tensors& inputs) const override;
     Values fields_from_launch(const LaunchDescription& launch, const Soc& soc) const override;
-    std::string estimate_unrecorded(Values& values, const Soc& soc, std::optional<double> mac_us) const override;
+    std::vector<std::string_view> tiling_fields() const override;
 };
+
+/// A profiler shows each tensor of a list. These turn the `lists` inputs after the first from stacks into that, and
+/// back.
+void unstack_profiled(LaunchDescription& launch, Count lists);
+LaunchDescription with_lists_stacked(LaunchDescription launch, Count lists);
 
 }  // namespace cubesim

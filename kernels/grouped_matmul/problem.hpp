@@ -12,6 +12,7 @@ namespace cubesim {
 enum class ListType : std::uint8_t { totals = 0, sizes = 1, pairs = 2 };
 
 constexpr Count max_list_entries = 1024;
+constexpr Count max_listed_tensors = 128;
 
 /// All that the host knows of a grouped matmul. The rows of each expert are in device memory, so they are not here.
 struct GroupedProblem {
@@ -25,7 +26,9 @@ struct GroupedProblem {
     bool per_token = false;
     bool has_bias = false;
     ListType list_type = ListType::sizes;
-    Elements hint = 0;  ///< the rows that the caller expects of an expert, or 0
+    bool takes_only_totals = false;  ///< its API has no groupListType
+    Elements hint = 0;               ///< the rows that the caller expects of an expert, or 0
+    bool has_tensor_lists = false;   ///< each expert's weight and scales are tensors of their own
 
     bool is_empty() const { return m == 0 || n == 0; }
     bool dequantises() const { return out_dtype != DType::int32; }

@@ -1,93 +1,37 @@
 // What each core of a grouped matmul issues. Follows op_kernel/grouped_matmul.h of ops-transformer 9.1.0.
-#include <algorithm>
+#include <memory>
 
+#include "kernels/grouped_matmul/cube_kernel.hpp"
 #include "kernels/grouped_matmul/epilogue.hpp"
 #include "kernels/grouped_matmul/grouped_plan.hpp"
-#include "kernels/grouped_matmul/scalar_work.hpp"
 #include "kernels/grouped_matmul/slot_ring.hpp"
-#include "kernels/grouped_matmul/walk.hpp"
-#include "kernels/toolkit/kernel_stream.hpp"
-#include "kernels/toolkit/matmul/matmul_loop.hpp"
-#include "kernels/toolkit/matmul/write_out.hpp"
 
 namespace cubesim {
 namespace {
 
 namespace gm = grouped_matmul;
 
-/// What every core of the launch knows.
-struct GroupedSetup {
-    GroupedPlan plan;
-    MatmulTensors tensors;
-    Address workspace;
-    GroupedScalarWork work;
-
-    BlockShape block_shape() const {
-        const GroupedTiling& tiling = plan.tiling;
-        return {.m = tiling.base_m,
-                .n = tiling.base_n,
-                .k = tiling.base_k,
-                .a = {.deep = tiling.step_ka, .buffers = tiling.a_buffers},
-                .b = {.deep = tiling.step_kb, .buffers = GroupedTiling::b_buffers}};
+struct GroupedSetup : ProductSetup {
+    /// With an ND weight, the mixed kernels take a plainer build of the library.
+    GroupedSetup(const GroupedPlan& plan, const MatmulTensors& placed, Address workspace)
+        : ProductSetup(plan, placed, grouped_scalar_work(relative_of(plan.problem), plan.tiling, plan.soc)),
+          workspace(workspace) {
+        has_unit_flag = !problem.dequantises() || problem.x2_format == Format::nz;
+        staggers = plan.k_stagger && !tiling.variant.is_fixed && has_unit_flag;
     }
 
-    /// With an ND weight, the mixed kernels take a plainer build of the library.
-    bool has_unit_flag() const { return !plan.problem.dequantises() || plan.problem.x2_format == Format::nz; }
-
-    MatmulLoop matmul_loop(AiCore& core, Count group) const {
-        const bool staggers = plan.k_stagger && !plan.tiling.variant.is_fixed && has_unit_flag();
-        const LoopOptions options{.unit_flag = has_unit_flag(), .stagger = staggers ? group : 0, .work = work.library};
-        return {core, plan.soc, tensors, block_shape(), options};
+    /// The basic kernel of QuantBatchMatmulV3 that calls the library in the same way.
+    static Kernel relative_of(const GroupedProblem& problem) {
+        if (!problem.dequantises()) return Kernel::cube_basic;
+        return problem.per_token ? Kernel::pertoken_basic : Kernel::bf16_basic;
     }
 
     /// The cores' first slots lie side by side, then their second ones.
     Slots slots_of(Count group) const {
-        const Bytes slot = plan.tiling.slot_bytes();
-        return {workspace + group * slot, plan.tiling.used_cores * slot};
+        return {workspace + group * tiling.slot_bytes(), tiling.used_cores * tiling.slot_bytes()};
     }
-};
 
-/// A task is one pass over all of k. Every core reads every entry of the list on its way, which `core` is charged for.
-Generator<Pass> passes_reading_list(const GroupedPlan& plan, Count group, AiCore& core) {
-    Count entries_read = 0;
-    const auto read_up_to = [&](Count entries) {
-        core.work((entries - std::exchange(entries_read, entries)) * GroupedScalarWork::list_entry);
-    };
-    for (const GroupTask& task : tasks_of(plan.list, plan.problem.n, plan.tiling, group)) {
-        read_up_to(task.entry + 1);
-        Pass pass{.m = task.m,
-                  .n = task.n,
-                  .k = {0, plan.problem.k},
-                  .matrices = {.x2 = task.expert, .scale = task.expert, .bias = task.expert},
-                  .x2_bypasses_l2 = task.is_only_row};
-        co_yield pass;
-    }
-    read_up_to(std::ssize(plan.list.groups));
-}
-
-Generator<OutputBlock> grouped_blocks(KernelCore<GroupedSetup>& on) {
-    return blocks_of(passes_reading_list(on.setup.plan, on.group, on.core), on.setup.block_shape());
-}
-
-/// Nothing is drained between tasks, so the loads of the next one run ahead.
-struct GroupedDirectKernel : KernelCore<GroupedSetup> {
-    MatmulLoop loop = setup.matmul_loop(core, group);
-    WriteOut write_out{core, setup.plan.soc, setup.tensors, {.block_n = setup.plan.tiling.base_n, .unit_flag = true}};
-
-    Generator<OutputBlock> begin() {
-        loop.begin();
-        write_out.begin();
-        return grouped_blocks(*this);
-    }
-    Pattern pattern(const OutputBlock& block) const { return loop.pattern_of(block); }
-    void run(const OutputBlock& block) {
-        write_out.write(block, loop.multiply(block));
-        loop.release_sums();
-    }
-    void finish() {
-        loop.drain();
-        loop.finish();
-    }
+    Address workspace;
 };
 
 struct GroupedCubeKernel : KernelCore<GroupedSetup> {
@@ -97,13 +41,13 @@ struct GroupedCubeKernel : KernelCore<GroupedSetup> {
 
     Generator<OutputBlock> begin() {
         loop.begin();
-        return grouped_blocks(*this);
+        return setup.blocks(core, group);
     }
     Pattern pattern(const OutputBlock& block) const { return loop.pattern_of(block, &ring); }
     void run(const OutputBlock& block) {
         const TensorView sums = loop.multiply(block);
         ring.await_slot(block);
-        ring.write_sums(block, sums, setup.has_unit_flag());
+        ring.write_sums(block, sums, setup.has_unit_flag);
         loop.release_sums();
         ring.after_cube_block(block);
         blocks = block.serial + 1;
@@ -116,7 +60,7 @@ struct GroupedCubeKernel : KernelCore<GroupedSetup> {
 };
 
 struct GroupedVectorKernel : KernelCore<GroupedSetup> {
-    const GroupedTiling& tiling = setup.plan.tiling;
+    const GroupedTiling& tiling = setup.tiling;
     SlotRing ring{core, setup.slots_of(group), GroupedTiling::slots_per_core};
     EpilogueOptions options{.block_m = tiling.base_m,
                             .block_n = tiling.base_n,
@@ -126,7 +70,7 @@ struct GroupedVectorKernel : KernelCore<GroupedSetup> {
 
     Generator<OutputBlock> begin() {
         epilogue.begin();
-        return grouped_blocks(*this);
+        return setup.blocks(core, group);
     }
     Pattern pattern(const OutputBlock& block) const { return setup.tensors.pattern_of(block, 0, &ring); }
     void run(const OutputBlock& block) {
@@ -138,24 +82,13 @@ struct GroupedVectorKernel : KernelCore<GroupedSetup> {
     void finish() { epilogue.drain(); }
 };
 
-/// Adds a region to `regions` for each tensor that the cores' pipes read or write. It has only the rows that are in a
-/// group, so the hazard check proves that each of those is written and that no other is touched.
 MatmulTensors place_grouped_tensors(const GroupedPlan& plan, std::vector<Region>& regions) {
-    const auto place = [&](const TensorSlot& slot, Role role, bool transposed = false) -> std::optional<TensorView> {
-        const TensorUse* use = plan.use_of(slot);
-        if (use == nullptr) return std::nullopt;
-        Shape shape = use->shape;
-        shape.front() = use->used_rows.value_or(shape.front());
-        const MatrixShape matrix{shape.size() == 3 ? shape.front() : 1, shape.size() == 1 ? 1 : rows_of(shape),
-                                 shape.back() * size_of(use->dtype)};
-        regions.push_back({std::string(slot.api_name), role, matrix, use->format, use->dtype, shape});
-        return TensorView::global(in_gm(regions.size() - 1), use->dtype, matrix, use->format, transposed);
-    };
+    const auto place = [&](const TensorSlot& slot, Role role) { return plan.place(slot, role, regions); };
     const auto first_vector = [&](const std::optional<TensorView>& of_experts) {
         return of_experts ? of_experts->reshape(plan.problem.n) : of_experts;
     };
     return {.x1 = *place(gm::x1, Role::activation),
-            .x2 = *place(gm::x2, Role::weight, plan.problem.transpose_x2),
+            .x2 = *place(gm::x2, Role::weight),
             .out = *place(gm::out, Role::output),
             .scale = first_vector(place(gm::x2_scale, Role::weight)).value_or(TensorView{}),
             .token_scale = place(gm::x1_scale, Role::activation),
@@ -173,12 +106,11 @@ Program GroupedPlan::program() const {
 
     Launch launch{std::string(grouped_profiler_type), tiling.used_cores, {CoreKind::cube}};
     for (Count i = 0; i < tiling.variant.vector_cores; ++i) launch.members.push_back(CoreKind::vector);
-    launch.stream = [setup = std::make_shared<const GroupedSetup>(
-                         GroupedSetup{*this, tensors, workspace, scalar_work_of(*this)})](Count group, Count member) {
-        const Family family = setup->plan.soc.family;
+    launch.stream = [setup = std::make_shared<const GroupedSetup>(*this, tensors, workspace)](Count group,
+                                                                                              Count member) {
+        const Family family = setup->soc.family;
         const ScalarWork start_up = setup->work.start_up;
-        if (!setup->plan.problem.dequantises())
-            return kernel_stream<GroupedDirectKernel>(family, start_up, *setup, group, member);
+        if (!setup->problem.dequantises()) return direct_product_stream(*setup, group);
         if (member == 0) return kernel_stream<GroupedCubeKernel>(family, start_up, *setup, group, member);
         return kernel_stream<GroupedVectorKernel>(family, start_up, *setup, group, member);
     };

@@ -1,7 +1,7 @@
 // How much scalar code the grouped kernel runs. Its own was never counted, so the figures are those of the matmul.
 #pragma once
 
-#include "kernels/grouped_matmul/grouped_plan.hpp"
+#include "kernels/grouped_matmul/tiler.hpp"
 #include "kernels/quant_matmul/schedule/scalar_work.hpp"
 
 namespace cubesim {
@@ -14,12 +14,10 @@ struct GroupedScalarWork {
     LibraryWork library;
 };
 
-/// Takes the basic kernel of QuantBatchMatmulV3 that calls the library in the same way.
-inline GroupedScalarWork scalar_work_of(const GroupedPlan& plan) {
-    const Kernel mixed = plan.problem.per_token ? Kernel::pertoken_basic : Kernel::bf16_basic;
-    const Kernel relative = plan.problem.dequantises() ? mixed : Kernel::cube_basic;
-    GroupedScalarWork work{library_start_up(relative, plan.soc), library_work_of(relative)};
-    if (!plan.tiling.variant.is_fixed) return work;
+/// `relative` is the kernel of QuantBatchMatmulV3 whose figures it takes.
+inline GroupedScalarWork grouped_scalar_work(Kernel relative, const GroupedTiling& tiling, const Soc& soc) {
+    GroupedScalarWork work{library_start_up(relative, soc), library_work_of(relative)};
+    if (!tiling.variant.is_fixed) return work;
 
     // With its tiling compiled in, the loop is as short as in a static graph. The start-up shrinks less than there,
     // since the tensor lists and the groups are still unknown. That share is fitted to the published decode runs.
@@ -29,7 +27,7 @@ inline GroupedScalarWork scalar_work_of(const GroupedPlan& plan) {
     };
     shrink(work.start_up.instructions, fixed_start_share);
     for (Count* part : {&work.library.step, &work.library.chunk, &work.library.block, &work.library.slice})
-        shrink(*part, plan.soc.static_scalar_share);
+        shrink(*part, soc.static_scalar_share);
     return work;
 }
 

@@ -2,11 +2,15 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "kernels/grouped_matmul/problem.hpp"
+#include "kernels/toolkit/quantizer/tile_choices.hpp"
 #include "model/chip/soc.hpp"
 
 namespace cubesim {
+
+using quantizer::TileChoices;
 
 /// One build of the kernel.
 struct GroupedVariant {
@@ -27,6 +31,8 @@ struct GroupedTiling {
     Elements task_width = 0;        ///< a task is one block high
     Elements slice_rows = 0;        ///< that a vector core finishes at a time
     Bytes reserved_slot_bytes = 0;  ///< the workspace is sized before the hint can lower base_m
+    bool goes_row_by_row = false;   ///< however many rows of tasks a group has
+    bool is_changed = false;        ///< by the user
     std::string reason;
 
     static constexpr Count b_buffers = 2;
@@ -38,7 +44,15 @@ struct GroupedTiling {
     }
 };
 
-/// The problem must not be empty.
-GroupedTiling tile_grouped(const GroupedProblem& problem, const Soc& soc);
+/// The problem must not be empty. Throws InputError if the user's choices cannot run.
+GroupedTiling tile_grouped(const GroupedProblem& problem, const Soc& soc, TileChoices& choices);
+
+/// Makes the user's changes to the cube cores' part of a tiling. Throws InputError if they cannot run.
+void retile_product(GroupedTiling& tiling, const GroupedProblem& problem, const Soc& soc, TileChoices& choices);
+
+/// The fields that retile_product() asks about, and then `more`.
+std::vector<std::string_view> product_tiling_fields(std::initializer_list<std::string_view> more);
+
+std::vector<BufferUse> cube_buffers(const GroupedTiling& tiling, const GroupedProblem& problem, const Soc& soc);
 
 }  // namespace cubesim

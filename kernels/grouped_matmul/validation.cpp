@@ -34,7 +34,8 @@ public:
         check_attributes();
         check_dtypes();
         describe_matrices();
-        check_group_list();
+        call_.attributes.is_on(gm::list_on_host) ? check_host_list() : check_group_list();
+        if (problem_.has_tensor_lists) check_tensor_lists();
         if (problem_.dequantises()) check_scales();
         if (problem_.has_bias) require_shape(gm::bias, {problem_.experts, problem_.n}, "rule G12");
         check_hint();
@@ -102,6 +103,7 @@ private:
         problem_.k = columns_of(x_.shape);
         problem_.n = is_given_as_stored ? rows_of(weight_.shape) : columns_of(weight_.shape);
         problem_.experts = weight_.shape.front();
+        problem_.has_tensor_lists = call_.attributes.is_on(gm::tensor_lists);
         require_shape(gm::x2, matrix_shape({problem_.experts}, problem_.k, problem_.n, is_given_as_stored), "rule G9");
         require_shape(gm::out, {problem_.m, problem_.n}, "rule G9");
         problem_.transpose_x2 = is_given_as_stored != is_transposed_view(weight_, false);
@@ -128,6 +130,30 @@ private:
         require_list_length(entries);
         require_valid(entries == problem_.experts || problem_.experts == 1, "rule G11",
                       "groupList has {} entries, but the weight has {} experts", entries, problem_.experts);
+    }
+
+    void check_host_list() const {
+        const Shape totals = call_.attributes.at(gm::list_entries);
+        require_valid(
+            std::ssize(totals) == problem_.experts && std::ssize(totals) <= max_listed_tensors && !totals.empty(),
+            "rule G15", "groupList has {} entries, but must have one for each of the {} experts, and at most {}",
+            totals.size(), problem_.experts, max_listed_tensors);
+        require_valid(totals.front() >= 0 && std::ranges::is_sorted(totals) && totals.back() == problem_.m, "rule G15",
+                      "groupList must hold running totals that never fall, and end with m = {}", problem_.m);
+    }
+
+    /// A list is described as the stack of its tensors.
+    void check_tensor_lists() const {
+        require_valid(problem_.experts >= 2 && problem_.experts <= max_listed_tensors, "rule G14",
+                      "weight is a list of {} tensors, but may have from 2 to {}", problem_.experts,
+                      max_listed_tensors);
+        for (const TensorSlot& slot : {gm::x2_scale, gm::bias}) {
+            const auto& stack = call_.tensors[slot];
+            if (!stack || (slot.name == gm::x2_scale.name && !problem_.dequantises())) continue;
+            require_valid(stack->shape.front() == problem_.experts, "rule G14",
+                          "weight is a list of {} tensors, but {} is one of {}: give each expert its own",
+                          problem_.experts, slot.api_name, stack->shape.front());
+        }
     }
 
     void check_scales() {

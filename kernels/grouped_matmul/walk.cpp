@@ -27,7 +27,8 @@ Generator<GroupTask> tasks_of(const GroupList& list, Elements n, const GroupedTi
         const Group& group = list.groups[entry];
         const Count rows = group.rows.pieces(tiling.base_m);
         for (; next < rows * columns; next += tiling.used_cores) {
-            const GridPlace place = place_of_task(next, rows, columns);
+            const GridPlace place =
+                tiling.goes_row_by_row ? GridPlace{next / columns, next % columns} : place_of_task(next, rows, columns);
             GroupTask task{entry, group.expert, group.rows.piece(place.row, tiling.base_m),
                            all_columns.piece(place.column, tiling.task_width), rows == 1};
             co_yield task;

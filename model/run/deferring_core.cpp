@@ -35,10 +35,9 @@ std::optional<HostRows> InputLayouts::input_rows(const Copy& op) const {
     if (!is_input(op.src) || op.dst.space != Space::l1 || op.bytes % data_block_bytes != 0 || op.surplus != 0)
         return std::nullopt;
     const Count rows = op.bytes / data_block_bytes;
-    const std::byte* plain = layouts_[op.src.region].plain;
-    if (plain == nullptr) {
-        return HostRows{chip_.regions[op.src.region] + op.src.offset, rows, op.bursts * data_block_bytes,
-                        data_block_bytes, op.src_pitch};
+    if (layouts_[op.src.region].plain == nullptr) {
+        return HostRows{given(op.src.region, op.src.offset), rows, op.bursts * data_block_bytes, data_block_bytes,
+                        op.src_pitch};
     }
 
     // As plain rows, it has to be a rectangle of one matrix: the same rows of strips that are neighbours.
@@ -52,21 +51,41 @@ std::optional<HostRows> InputLayouts::input_rows(const Copy& op) const {
                               (op.bursts == 1 || op.src_pitch == strip_bytes) &&
                               left + (op.bursts - 1) * data_block_bytes < shape.row_bytes;
     if (!is_rectangle) return std::nullopt;
-    return HostRows{plain + (matrix * shape.rows + top) * shape.row_bytes + left, std::min(rows, shape.rows - top),
-                    std::min(op.bursts * data_block_bytes, shape.row_bytes - left), shape.row_bytes};
+    return HostRows{given(op.src.region, (matrix * shape.rows + top) * shape.row_bytes + left),
+                    std::min(rows, shape.rows - top), std::min(op.bursts * data_block_bytes, shape.row_bytes - left),
+                    shape.row_bytes};
 }
 
 std::optional<HostRows> InputLayouts::input_rows(const Nd2Nz& op) const {
     if (!is_input(op.src) || layouts_[op.src.region].plain != nullptr) return std::nullopt;
-    return HostRows{chip_.regions[op.src.region] + op.src.offset, op.rows, op.row_bytes, op.rows > 1 ? op.pitch : 0};
+    return HostRows{given(op.src.region, op.src.offset), op.rows, op.row_bytes, op.rows > 1 ? op.pitch : 0};
+}
+
+const std::byte* InputLayouts::given(std::size_t region, Bytes offset) const {
+    const Layout& layout = layouts_[region];
+    if (layout.parts.empty()) return (layout.plain != nullptr ? layout.plain : chip_.regions[region]) + offset;
+    const Format format = layout.plain != nullptr ? Format::nd : regions_[region].format;
+    const Bytes part_bytes = regions_[region].shape.bytes(format) / std::ssize(layout.parts);
+    return layout.parts[offset / part_bytes] + offset % part_bytes;
 }
 
 void InputLayouts::block(std::size_t region) {
     Layout& layout = layouts_[region];
     std::call_once(layout.once, [&] {
-        const MatrixShape& shape = regions_[region].shape;
-        layout.blocked = ByteBuffer(shape.bytes(Format::nz));
-        nd_to_nz(shape, {layout.plain, static_cast<std::size_t>(shape.bytes(Format::nd))}, layout.blocked.span());
+        layout.blocked = ByteBuffer(regions_[region].bytes());
+        const std::span parts =
+            layout.parts.empty() ? std::span<const std::byte* const>(&layout.plain, 1) : layout.parts;
+        const std::size_t part_bytes = layout.blocked.span().size() / parts.size();
+        MatrixShape shape = regions_[region].shape;
+        shape.batches /= std::ssize(parts);
+        for (std::size_t part = 0; part < parts.size(); ++part) {
+            const std::span<std::byte> place = layout.blocked.span().subspan(part * part_bytes, part_bytes);
+            if (layout.plain == nullptr) {
+                std::copy_n(parts[part], part_bytes, place.begin());
+            } else {
+                nd_to_nz(shape, {parts[part], static_cast<std::size_t>(shape.bytes(Format::nd))}, place);
+            }
+        }
         chip_.regions[region] = layout.blocked.data();
     });
 }

@@ -71,11 +71,12 @@ int threads_for(const CheckedProgram& program, const ValueOptions& options) {
 }  // namespace
 
 void execute_program(const CheckedProgram& program, std::vector<std::byte*> tensors, const ValueOptions& options,
-                     std::span<const std::size_t> plain) {
+                     std::span<const std::size_t> plain, const ListedInputs& lists) {
     tensors.resize(program.regions().size());
     const Scratch scratch(program, tensors);
     ChipState chip{program.soc(), std::move(tensors), options.overflow, options.host_isa};
     InputLayouts inputs(chip, program.regions(), plain);
+    for (const auto& [region, parts] : lists) inputs.hold_in_parts(region, parts);
     for (const Launch& launch : program.launches()) {
         follow_launch(program, launch, threads_for(program, options),
                       [&](Count /*group*/) { return std::make_unique<RunningGroup>(chip, inputs, launch); });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "base/host/host_isa.hpp"
@@ -17,10 +18,13 @@ struct ValueOptions {
         false;  ///< those that a kernel writes to, as on a device; otherwise a plan gives it copies
 };
 
+/// Inputs that the host holds as equal parts in several places, by their regions. No transfer may span two parts.
+using ListedInputs = std::map<std::size_t, std::span<const std::byte* const>>;
+
 /// Runs the program through the modelled units, with core groups spread over host threads. `tensors` has the bytes of
 /// each input and output region, by index; the other regions are allocated here. The NZ inputs that `plain`
 /// lists are given as plain rows, and read as if they were blocked and padded with zeros. Throws ProgramError.
 void execute_program(const CheckedProgram& program, std::vector<std::byte*> tensors, const ValueOptions& options,
-                     std::span<const std::size_t> plain = {});
+                     std::span<const std::size_t> plain = {}, const ListedInputs& lists = {});
 
 }  // namespace cubesim

@@ -89,6 +89,23 @@ private:
     std::size_t size_;
 };
 
+/// Equal parts of some bytes, each in memory of its own, as a list that owns their descriptors.
+struct DeviceList {
+    DeviceList(const Blob& bytes, std::ptrdiff_t count, DType dtype, const View& view) {
+        const std::ptrdiff_t each = std::ssize(bytes) / count;
+        std::vector<const aclTensor*> tensors;
+        for (auto part = bytes.begin(); part != bytes.end(); part += each)
+            tensors.push_back(
+                std::exchange(members.emplace_back(Blob(part, part + each), dtype, view).tensor, nullptr));
+        list = aclCreateTensorList(tensors.data(), tensors.size());
+    }
+    DeviceList(const DeviceList&) = delete;
+    ~DeviceList() { EXPECT_EQ(aclDestroyTensorList(list), 0); }
+
+    std::list<DeviceTensor> members;
+    aclTensorList* list = nullptr;
+};
+
 struct Planned {
     uint64_t size = 0;
     aclOpExecutor* executor = nullptr;

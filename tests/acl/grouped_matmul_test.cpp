@@ -1,3 +1,7 @@
+#include "aclnnop/aclnn_grouped_matmul.h"
+#include "aclnnop/aclnn_grouped_matmul_v2.h"
+#include "aclnnop/aclnn_grouped_matmul_v3.h"
+#include "aclnnop/aclnn_grouped_matmul_v4.h"
 #include "aclnnop/aclnn_grouped_matmul_v5.h"
 #include "aclnnop/aclnn_grouped_matmul_weight_nz.h"
 #include "tests/acl/device.hpp"
@@ -121,7 +125,7 @@ TEST(GroupedApi, EachLaunchOfARepeatableExecutorReadsTheListAgain) {
     EXPECT_EQ(aclDestroyAclOpExecutor(call.planned.executor), 0);
 }
 
-TEST(GroupedApi, ListsMayBeLeftOutInSeveralWaysButMayNotBeLonger) {
+TEST(GroupedApi, ListsMayBeLeftOutInSeveralWays) {
     const Session session;
     ExpertsOnDevice call(Format::nd, false, 0);
     const auto list_of = [](const std::vector<Shape>& shapes) {
@@ -140,7 +144,71 @@ TEST(GroupedApi, ListsMayBeLeftOutInSeveralWaysButMayNotBeLonger) {
     EXPECT_TRUE(fails(call.plan(nullptr, list_of({{3, 64}}).get()), ACLNN_ERR_PARAM_INVALID, {"G7", "offset"}));
     EXPECT_TRUE(fails(call.plan(list_of({}).get()), ACLNN_ERR_PARAM_NULLPTR, {"weight"}));
     EXPECT_TRUE(fails(call.plan(list_of({{96, 64}, {}}).get()), ACLNN_ERR_PARAM_NULLPTR, {"weight"}));
-    EXPECT_TRUE(fails(call.plan(list_of({{96, 64}, {96, 64}}).get()), CUBESIM_ERR_NOT_MODELLED, {"lists of one"}));
+    EXPECT_TRUE(
+        fails(call.plan(list_of({{96, 64}, {96, 32}}).get()), ACLNN_ERR_PARAM_INVALID, {"weight[1] is int8 (96, 32)"}));
+}
+
+/// The tensors of a call that are the same for all rows, one for each expert.
+struct ListedExperts {
+    explicit ListedExperts(const ExpertsOnDevice& call)
+        : weight(call.stored_weight(), 3, DType::int8, one_of(call.weight_view())),
+          bias(call.inputs.stacked(&Inputs::bias), 3, DType::int32, {{64}}),
+          scale(call.inputs.stacked(&Inputs::x2_scale), 3, DType::float32, {{64}}) {}
+
+    static View one_of(View stack) {
+        for (Shape* shape : {&stack.shape, &stack.strides, &stack.nz_storage}) {
+            if (!shape->empty()) shape->erase(shape->begin());
+        }
+        return stack;
+    }
+
+    DeviceList weight, bias, scale;
+};
+
+TEST(GroupedApi, V4TakesATensorForEachExpert) {
+    const Session session({{"STRICT", "1"}, {"CHECK", "1"}});
+    for (int kind = 0; kind < 4; ++kind) {
+        ExpertsOnDevice call(kind % 2 == 0 ? Format::nz : Format::nd, kind / 2 == 1, 1);
+        const ListedExperts experts(call);
+        EXPECT_TRUE(fails(call.plan(experts.weight.list), ACLNN_ERR_PARAM_INVALID, {"G14", "scale is one of 1"}));
+        ASSERT_EQ(aclnnGroupedMatmulV4GetWorkspaceSize(
+                      call.x_list.list, experts.weight.list, experts.bias.list, experts.scale.list, nullptr, nullptr,
+                      nullptr, call.token_list.list, call.groups.tensor, nullptr, nullptr, nullptr, 3, 0, 1, 0,
+                      call.out_list.list, nullptr, nullptr, &call.planned.size, &call.planned.executor),
+                  0)
+            << recent_error();
+        ASSERT_EQ(call.launch(seven_rows), 0) << recent_error();
+        EXPECT_EQ(call.out.download(), call.expected(seven_rows)) << kind;
+    }
+}
+
+TEST(GroupedApi, TheFirstThreeVersionsTakeRunningTotalsAndNoTokenScale) {
+    const Session session({{"STRICT", "1"}});
+    const std::vector<ExpertRows> all_rows{{0, 5}, {1, 0}, {2, 7}};
+    for (int version = 1; version <= 3; ++version) {
+        ExpertsOnDevice call(Format::nd, false, 0);
+        call.inputs.rows.problem.per_token = false;
+        const ListedExperts experts(call);
+        const auto plan = [&](auto first_phase, const aclTensorList* weight, auto list, auto... group_type) {
+            return first_phase(call.x_list.list, weight, experts.bias.list, experts.scale.list, nullptr, nullptr,
+                               nullptr, list, 3, group_type..., call.out_list.list, &call.planned.size,
+                               &call.planned.executor);
+        };
+        const auto plan_on_host = [&](const Shape& totals) {
+            const std::unique_ptr<aclIntArray, decltype(&aclDestroyIntArray)> list(
+                aclCreateIntArray(totals.data(), totals.size()), aclDestroyIntArray);
+            return version == 1 ? plan(aclnnGroupedMatmulGetWorkspaceSize, experts.weight.list, list.get())
+                                : plan(aclnnGroupedMatmulV2GetWorkspaceSize, experts.weight.list, list.get(), 0);
+        };
+        for (const Shape& bad : {Shape{5, 4, 12}, {5, 5, 11}, {5, 12}})
+            EXPECT_TRUE(fails(plan_on_host(bad), ACLNN_ERR_PARAM_INVALID, {"G15"}));
+        ASSERT_EQ(version < 3 ? plan_on_host({5, 5, 12})
+                              : plan(aclnnGroupedMatmulV3GetWorkspaceSize, experts.weight.list, call.groups.tensor, 0),
+                  0)
+            << recent_error();
+        ASSERT_EQ(call.launch(all_rows), 0) << recent_error();
+        EXPECT_EQ(call.out.download(), call.expected(all_rows)) << version;
+    }
 }
 
 TEST(TensorList, OwnsItsTensors) {

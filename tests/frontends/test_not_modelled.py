@@ -28,7 +28,7 @@ NOT_MODELLED = {
     "declared as int4": lambda: cubesim.npu_quant_matmul(X, WEIGHT, SCALE, x2_dtype="int4"),
     "group_sizes": lambda: cubesim.npu_quant_matmul(X, WEIGHT, SCALE, group_sizes=[0, 0, 32]),
     "per-block": per_block,
-    "list of 2": lambda: grouped(weight=[WEIGHT] * 2),
+    "list of 2": lambda: grouped(offset=[SCALE] * 2),
     "actType 4": lambda: grouped(act_type=4),
     "groupType 2": lambda: grouped(group_type=2),
     "group_type -1": lambda: grouped(group_type=-1, group_list=None),

@@ -211,6 +211,7 @@ struct GroupedCase {
     std::int64_t list_type = 1;
     Elements hint = 0;
     Count cores = 24;
+    std::string tile;
 };
 
 /// Runs the case under the hazard check on a stream that is set to saturate, and returns the kernel's name.
@@ -225,7 +226,7 @@ std::string_view expect_reference_bits(const GroupedCase& one, std::uint64_t see
     call.attributes.set(gm::list_entries, written_as_list(one.groups, one.list_type));
     Platform platform = a3_platform();
     platform.soc.cube_cores = one.cores;
-    const GroupedPlan plan(platform, call);
+    const GroupedPlan plan(platform, call, parse_settings(one.tile, "tile"));
     SCOPED_TRACE(fmt::format("seed {}: {}, {}", seed, plan.summary().title, plan.tiling.variant.name));
     check_program(plan.soc, plan.program());
 
@@ -281,6 +282,31 @@ TEST(GroupedValues, EqualTheReferenceInEveryKernelAndLeaveTheOtherRowsAlone) {
     for (std::uint64_t seed = 0; seed < 150; ++seed)
         kernels.insert(expect_reference_bits(random_grouped_case(seed), seed));
     EXPECT_THAT(kernels, testing::IsSupersetOf({"cube", "cube_fixed", "mixed", "mixed_fixed", "mixed_1to2"}));
+}
+
+TEST(GroupedValues, EqualTheReferenceUnderAnyTilingThatIsAccepted) {
+    std::mt19937_64 random(1);
+    Count accepted = 0;
+    for (std::uint64_t seed = 0; seed < 120; ++seed) {
+        GroupedCase one = random_grouped_case(seed);
+        one.cores = 24;
+        one.tile = fmt::format("used_cores={},base_m={},base_n={},base_k={}", 1 + random() % 4, 16 << random() % 6,
+                               32 * (1 + random() % 16), 32 << random() % 3);
+        if (seed % 2 == 0)
+            one.tile += fmt::format(",step_ka={},step_kb={},a_buffers={}", 1 + random() % 6, 1 + random() % 6,
+                                    1 + random() % 2);
+        if (seed % 3 == 0) one.tile += fmt::format(",slice_rows={}", 1 + random() % 12);
+        SCOPED_TRACE(one.tile);
+        try {
+            expect_reference_bits(one, seed);
+            ++accepted;
+        } catch (const ProgramError& error) {
+            ADD_FAILURE() << error.what();
+        } catch (const InputError& error) {
+            EXPECT_THAT(error.what(), testing::AnyOf(HasSubstr("this tiling needs"), HasSubstr("must be")));
+        }
+    }
+    EXPECT_GT(accepted, 30);
 }
 
 TEST(GroupedValues, EqualTheReferenceInDiagonalWalksWideTasksAndStaggeredDepths) {

@@ -30,6 +30,16 @@ Summary grouped_summary(Row row) {
     return summary_for(operator_named("grouped_matmul"), row);
 }
 
+Summary listed_summary(Row row) {
+    row["tensor_lists"] = "1";
+    return summary_for(operator_named("grouped_matmul"), row);
+}
+
+Summary grouped_swiglu_summary(Row row) {
+    row["tensor_lists"] = row.at("tensor_list");
+    return summary_for(operator_named("grouped_swiglu"), row);
+}
+
 Row tiling_in(const Summary& summary) {
     Row ours{{"kernel", std::string(summary.kernel)}, {"block_dim", std::to_string(summary.cores)}};
     for (const auto& [name, value] : summary.tiling) ours[std::string(name)] = std::to_string(value);
@@ -127,6 +137,20 @@ TEST(GoldenAnswers, TheFusedVectorOperatorsTilings) {
                                 [](const Row& row) { return fused_tiling("dequant_swiglu", row); });
     test::expect_golden_answers({"data/tilings/add_rms_norm_quant.csv", "beta"},
                                 [](const Row& row) { return fused_tiling("add_rms_norm_quant", row); });
+}
+
+TEST(VendorTilings, TheFusedMatmulAndTensorListsMatchInEveryRow) {
+    SKIP_WITHOUT_REFERENCE("data/tilings/grouped_swiglu.csv");
+    for (const auto& [table, summary_of] : {std::pair{"data/tilings/grouped_swiglu.csv", &grouped_swiglu_summary},
+                                            {"data/tilings/grouped_matmul_lists.csv", &listed_summary}}) {
+        Count line = 1;
+        for (Row row : test::reference_table(table)) {
+            row["kernel"] = row.at("variant");
+            row["block_dim"] = row.at("cube_cores");
+            expect_vendors_fields(summary_of(row), row, ++line);
+        }
+        EXPECT_GT(line, 100) << table;
+    }
 }
 
 TEST(GoldenAnswers, TheOtherOperatorsTilings) {

@@ -28,3 +28,25 @@ def by_experts(sizes, x1, x2, x2_scale, x1_scale, dtype=ml_dtypes.bfloat16, scal
 def group_list(sizes, list_type):
     pairs = sorted(enumerate(sizes), key=lambda pair: pair[1] == 0)
     return np.array([np.cumsum(sizes), sizes, pairs][list_type], np.int64)
+
+
+def swiglu_layer(sizes, capacity=None, k=96, n=128):
+    layer = expert_layer(sizes, capacity, k, n, np.float16)
+    return layer | {"x2_scale": layer["x2_scale"] / 16}
+
+
+def swiglu_of(values, limit=0):
+    """The int8 rows and their scales."""
+    gate, up = np.split(values, 2, axis=1)
+    if limit:
+        gate, up = np.minimum(gate, np.float32(limit)), np.clip(up, np.float32(-limit), np.float32(limit))
+    activation = up * (gate / (np.exp(-gate.astype(np.float64)).astype(np.float32) + 1))
+    scale = np.abs(activation).max(axis=1) / np.float32(127)
+    return np.rint((activation * (1 / scale[:, None])).astype(np.float16)).astype(np.int8), scale
+
+
+def fused_by_experts(sizes, x1, x2, x2_scale, x1_scale, limit=0):
+    """Only the rows that are in a group."""
+    experts = np.repeat(np.arange(len(sizes)), sizes)
+    sums = np.float32([row.astype(np.int32) @ x2[expert] for row, expert in zip(x1, experts, strict=False)])
+    return swiglu_of(sums * x1_scale[: len(sums), None] * x2_scale[experts], limit)

@@ -1,8 +1,11 @@
+#include "aclnnop/aclnn_grouped_matmul.h"
+#include "aclnnop/aclnn_grouped_matmul_v2.h"
+#include "aclnnop/aclnn_grouped_matmul_v3.h"
+#include "aclnnop/aclnn_grouped_matmul_v4.h"
 #include "aclnnop/aclnn_grouped_matmul_v5.h"
 #include "aclnnop/aclnn_grouped_matmul_weight_nz.h"
 #include "frontends/acl/executors.hpp"
 #include "kernels/grouped_matmul/operator.hpp"
-#include "kernels/limits.hpp"
 
 using namespace cubesim;
 using namespace cubesim::acl;
@@ -11,20 +14,6 @@ namespace {
 
 namespace gm = grouped_matmul;
 
-using List = const aclTensorList*;
-
-/// Null if the list is null or empty, or starts with a null.
-GivenTensor sole_tensor(const TensorSlot& slot, List handle) {
-    if (handle == nullptr) return {slot, nullptr};
-    const TensorList& list = *tensor_lists().at(handle, slot.api_name);
-    if (list.empty() || list.front() == nullptr) return {slot, nullptr};
-    if (std::ranges::count(list, nullptr) > 0)
-        throw Refusal(Status::null_pointer, "rule G0", fmt::format("a tensor of {} is null", slot.api_name));
-    require_modelled(list.size() == 1, "{} as a list of {} tensors; only lists of one are, so stack the experts",
-                     slot.api_name, list.size());
-    return {slot, list.front()};
-}
-
 /// Frameworks also leave an argument out by passing one tensor of shape (0).
 GivenTensor optional_tensor(const TensorSlot& slot, List handle) {
     const GivenTensor given = sole_tensor(slot, handle);
@@ -32,37 +21,142 @@ GivenTensor optional_tensor(const TensorSlot& slot, List handle) {
     return is_empty ? GivenTensor{slot, nullptr} : given;
 }
 
-aclnnStatus plan_grouped(const char* function, bool weight_nz, List x, List weight, List bias, List scale, List offset,
-                         List antiquant_scale, List antiquant_offset, List token_scale, In group_list,
-                         List activation_input, List activation_scale, List activation_offset, int64_t split_item,
-                         int64_t group_type, int64_t list_type, int64_t act_type, const aclIntArray* tuning, List out,
-                         List activation_out, List scale_out, uint64_t* size, aclOpExecutor** executor) {
-    return first_phase(function, size, executor, [&] {
-        Values attributes;
-        attributes.set(gm::weight_nz_api, weight_nz).set(gm::split_item, split_item).set(gm::group_type, group_type);
-        attributes.set(gm::group_list_type, list_type).set(gm::act_type, act_type);
-        if (tuning != nullptr) attributes.set(gm::tuning_config, *int_arrays().at(tuning, "tuningConfig"));
-        return plan_call(grouped_matmul_operator(),
-                         {sole_tensor(gm::x1, x),
-                          sole_tensor(gm::x2, weight),
-                          optional_tensor(gm::bias, bias),
-                          optional_tensor(gm::x2_scale, scale),
-                          optional_tensor(gm::offset, offset),
-                          optional_tensor(gm::antiquant_scale, antiquant_scale),
-                          optional_tensor(gm::antiquant_offset, antiquant_offset),
-                          optional_tensor(gm::x1_scale, token_scale),
-                          {gm::group_list, group_list},
-                          optional_tensor(gm::activation_input, activation_input),
-                          optional_tensor(gm::activation_quant_scale, activation_scale),
-                          optional_tensor(gm::activation_quant_offset, activation_offset),
-                          sole_tensor(gm::out, out),
-                          optional_tensor(gm::activation_out, activation_out),
-                          optional_tensor(gm::quant_scale_out, scale_out)},
-                         attributes);
-    });
+/// Beside a weight for each expert, each also has its own scale and bias.
+GivenTensor by_expert(const TensorSlot& slot, List handle, bool has_lists) {
+    const std::vector<In> members = tensors_in(slot, handle);
+    require_valid(has_lists || members.size() <= 1, "rule G14", "{} is a list of {} tensors, but weight is one stack",
+                  slot.api_name, members.size());
+    const bool is_absent = members.size() <= 1 && optional_tensor(slot, handle).handle == nullptr;
+    return has_lists && !is_absent ? GivenTensor{slot, nullptr, members} : optional_tensor(slot, handle);
+}
+
+/// The parameters of the newest entry points. The older ones leave some of them out.
+struct GroupedArguments {
+    List x, weight, bias, scale, offset, antiquant_scale, antiquant_offset;
+    List token_scale = nullptr;
+    In group_list = nullptr;
+    List activation_input = nullptr, activation_scale = nullptr, activation_offset = nullptr;
+    int64_t split_item = 0, group_type = 0, list_type = 0, act_type = 0;
+    const aclIntArray* tuning = nullptr;
+    List out = nullptr, activation_out = nullptr, scale_out = nullptr;
+    bool weight_nz = false;
+    bool is_before_v4 = false;
+    const aclIntArray* host_list = nullptr;
+};
+
+Values attributes_of(const GroupedArguments& given, bool has_lists) {
+    Values attributes;
+    attributes.set(gm::weight_nz_api, given.weight_nz).set(gm::split_item, given.split_item);
+    attributes.set(gm::group_type, given.group_type).set(gm::group_list_type, given.list_type);
+    attributes.set(gm::act_type, given.act_type).set(gm::tensor_lists, has_lists);
+    if (given.tuning != nullptr) attributes.set(gm::tuning_config, *int_arrays().at(given.tuning, "tuningConfig"));
+    if (given.host_list != nullptr)
+        attributes.set(gm::list_on_host, true).set(gm::list_entries, *int_arrays().at(given.host_list, "groupList"));
+    return attributes;
+}
+
+Executor plan_grouped(const GroupedArguments& given) {
+    const std::vector<In> weights = tensors_in(gm::x2, given.weight);
+    const bool has_lists = weights.size() > 1;
+    std::vector<GivenTensor> tensors{
+        sole_tensor(gm::x1, given.x),
+        has_lists ? GivenTensor{gm::x2, nullptr, weights} : sole_tensor(gm::x2, given.weight),
+        by_expert(gm::bias, given.bias, has_lists),
+        by_expert(gm::x2_scale, given.scale, has_lists),
+        optional_tensor(gm::offset, given.offset),
+        optional_tensor(gm::antiquant_scale, given.antiquant_scale),
+        optional_tensor(gm::antiquant_offset, given.antiquant_offset)};
+    if (given.is_before_v4) {
+        if (given.host_list == nullptr) tensors.push_back({gm::group_list, given.group_list});
+        tensors.push_back(sole_tensor(gm::out, given.out));
+    } else {
+        tensors.insert(tensors.end(), {optional_tensor(gm::x1_scale, given.token_scale),
+                                       {gm::group_list, given.group_list},
+                                       optional_tensor(gm::activation_input, given.activation_input),
+                                       optional_tensor(gm::activation_quant_scale, given.activation_scale),
+                                       optional_tensor(gm::activation_quant_offset, given.activation_offset),
+                                       sole_tensor(gm::out, given.out),
+                                       optional_tensor(gm::activation_out, given.activation_out),
+                                       optional_tensor(gm::quant_scale_out, given.scale_out)});
+    }
+    return plan_call(grouped_matmul_operator(), tensors, attributes_of(given, has_lists));
+}
+
+/// V3 has its running totals on the device, and the two before it on the host.
+Executor plan_before_v4(GroupedArguments given, In group_list, const aclIntArray* host_list, int64_t split_item,
+                        int64_t group_type, List out) {
+    given.group_list = group_list;
+    given.host_list = host_list;
+    given.split_item = split_item;
+    given.group_type = group_type;
+    given.out = out;
+    given.is_before_v4 = true;
+    return plan_grouped(given);
 }
 
 }  // namespace
+
+aclnnStatus aclnnGroupedMatmulGetWorkspaceSize(List x, List weight, List bias, List scale, List offset,
+                                               List antiquant_scale, List antiquant_offset,
+                                               const aclIntArray* group_list, int64_t split_item, List out,
+                                               uint64_t* size, aclOpExecutor** executor) {
+    return first_phase(__func__, size, executor, [&] {
+        const int64_t group_type = tensors_in(gm::x2, weight).size() > 1 ? 0 : -1;  // one weight means no groups
+        return plan_before_v4({x, weight, bias, scale, offset, antiquant_scale, antiquant_offset}, nullptr, group_list,
+                              split_item, group_type, out);
+    });
+}
+
+aclnnStatus aclnnGroupedMatmulV2GetWorkspaceSize(List x, List weight, List bias, List scale, List offset,
+                                                 List antiquant_scale, List antiquant_offset,
+                                                 const aclIntArray* group_list, int64_t split_item, int64_t group_type,
+                                                 List out, uint64_t* size, aclOpExecutor** executor) {
+    return first_phase(__func__, size, executor, [&] {
+        return plan_before_v4({x, weight, bias, scale, offset, antiquant_scale, antiquant_offset}, nullptr, group_list,
+                              split_item, group_type, out);
+    });
+}
+
+aclnnStatus aclnnGroupedMatmulV3GetWorkspaceSize(List x, List weight, List bias, List scale, List offset,
+                                                 List antiquant_scale, List antiquant_offset, In group_list,
+                                                 int64_t split_item, int64_t group_type, List out, uint64_t* size,
+                                                 aclOpExecutor** executor) {
+    return first_phase(__func__, size, executor, [&] {
+        return plan_before_v4({x, weight, bias, scale, offset, antiquant_scale, antiquant_offset}, group_list, nullptr,
+                              split_item, group_type, out);
+    });
+}
+
+aclnnStatus aclnnGroupedMatmulV4GetWorkspaceSize(List x, List weight, List bias, List scale, List offset,
+                                                 List antiquant_scale, List antiquant_offset, List token_scale,
+                                                 In group_list, List activation_input, List activation_scale,
+                                                 List activation_offset, int64_t split_item, int64_t group_type,
+                                                 int64_t list_type, int64_t act_type, aclTensorList* out,
+                                                 aclTensorList* activation_out, aclTensorList* scale_out,
+                                                 uint64_t* size, aclOpExecutor** executor) {
+    return first_phase(__func__, size, executor, [&] {
+        return plan_grouped({x,
+                             weight,
+                             bias,
+                             scale,
+                             offset,
+                             antiquant_scale,
+                             antiquant_offset,
+                             token_scale,
+                             group_list,
+                             activation_input,
+                             activation_scale,
+                             activation_offset,
+                             split_item,
+                             group_type,
+                             list_type,
+                             act_type,
+                             nullptr,
+                             out,
+                             activation_out,
+                             scale_out});
+    });
+}
 
 aclnnStatus aclnnGroupedMatmulV5GetWorkspaceSize(List x, List weight, List bias, List scale, List offset,
                                                  List antiquant_scale, List antiquant_offset, List token_scale,
@@ -71,9 +165,28 @@ aclnnStatus aclnnGroupedMatmulV5GetWorkspaceSize(List x, List weight, List bias,
                                                  int64_t list_type, int64_t act_type, aclIntArray* tuning,
                                                  aclTensorList* out, aclTensorList* activation_out,
                                                  aclTensorList* scale_out, uint64_t* size, aclOpExecutor** executor) {
-    return plan_grouped(__func__, false, x, weight, bias, scale, offset, antiquant_scale, antiquant_offset, token_scale,
-                        group_list, activation_input, activation_scale, activation_offset, split_item, group_type,
-                        list_type, act_type, tuning, out, activation_out, scale_out, size, executor);
+    return first_phase(__func__, size, executor, [&] {
+        return plan_grouped({x,
+                             weight,
+                             bias,
+                             scale,
+                             offset,
+                             antiquant_scale,
+                             antiquant_offset,
+                             token_scale,
+                             group_list,
+                             activation_input,
+                             activation_scale,
+                             activation_offset,
+                             split_item,
+                             group_type,
+                             list_type,
+                             act_type,
+                             tuning,
+                             out,
+                             activation_out,
+                             scale_out});
+    });
 }
 
 aclnnStatus aclnnGroupedMatmulWeightNzGetWorkspaceSize(List x, List weight, List bias, List scale, List offset,
@@ -84,10 +197,34 @@ aclnnStatus aclnnGroupedMatmulWeightNzGetWorkspaceSize(List x, List weight, List
                                                        int64_t /*quant_group_size*/, aclTensorList* out,
                                                        aclTensorList* activation_out, aclTensorList* scale_out,
                                                        uint64_t* size, aclOpExecutor** executor) {
-    return plan_grouped(__func__, true, x, weight, bias, scale, offset, antiquant_scale, antiquant_offset, token_scale,
-                        group_list, activation_input, activation_scale, activation_offset, split_item, group_type,
-                        list_type, act_type, tuning, out, activation_out, scale_out, size, executor);
+    return first_phase(__func__, size, executor, [&] {
+        return plan_grouped({x,
+                             weight,
+                             bias,
+                             scale,
+                             offset,
+                             antiquant_scale,
+                             antiquant_offset,
+                             token_scale,
+                             group_list,
+                             activation_input,
+                             activation_scale,
+                             activation_offset,
+                             split_item,
+                             group_type,
+                             list_type,
+                             act_type,
+                             tuning,
+                             out,
+                             activation_out,
+                             scale_out,
+                             true});
+    });
 }
 
+CUBESIM_SECOND_PHASE(aclnnGroupedMatmul)
+CUBESIM_SECOND_PHASE(aclnnGroupedMatmulV2)
+CUBESIM_SECOND_PHASE(aclnnGroupedMatmulV3)
+CUBESIM_SECOND_PHASE(aclnnGroupedMatmulV4)
 CUBESIM_SECOND_PHASE(aclnnGroupedMatmulV5)
 CUBESIM_SECOND_PHASE(aclnnGroupedMatmulWeightNz)

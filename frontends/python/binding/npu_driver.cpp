@@ -302,8 +302,10 @@ void launch_on_device(int device, device::Session& session, const std::shared_pt
     if (is_capturing_graph) return;  // a captured launch takes its time when it is replayed
     std::vector<Access> accesses;
     const auto add = [&](std::string_view name, const Tensor& tensor, bool writes) {
-        if (tensor)
-            accesses.push_back({devices().lasting(name), tensor.bytes.data(), std::ssize(tensor.bytes), writes});
+        if (!tensor) return;
+        const std::byte* const whole = tensor.bytes.data();
+        for (const std::byte* start : tensor.members.empty() ? std::span(&whole, 1) : std::span(tensor.members))
+            accesses.push_back({devices().lasting(name), start, std::ssize(tensor.bytes), writes});
     };
     for (const auto& [name, tensor] : inputs) add(name, tensor, false);
     for (const TensorUse& use : call->plan->uses) {

@@ -26,6 +26,25 @@ void* address_of_buffer(nb::handle array) {
     return address;
 }
 
+Tensor borrowed_tensor(std::string_view name, nb::handle passed) {
+    const auto parts = nb::cast<nb::tuple>(passed);
+    Tensor tensor{nb::cast<Shape>(parts[2]), dtype_of_argument(name, nb::cast<std::string_view>(parts[3]))};
+    void* start = parts[1].is_none() ? address_of_buffer(parts[0]) : PyLong_AsVoidPtr(parts[1].ptr());
+    tensor.bytes = std::span(static_cast<std::byte*>(start), element_count(tensor.shape) * size_of(tensor.dtype));
+    return tensor;
+}
+
+Tensor borrowed_list(std::string_view name, nb::handle passed) {
+    std::vector<Tensor> members;
+    std::vector<TensorDescription> descriptions;
+    for (const nb::handle member : passed) {
+        members.push_back(borrowed_tensor(name, member));
+        descriptions.push_back({members.back().shape, members.back().dtype});
+    }
+    stack_of(descriptions, name);  // which refuses tensors that are not alike
+    return Tensor::list_of(members);
+}
+
 nb::dlpack::dtype dlpack_dtype(DType dtype, bool has_bfloat16) {
     using Code = nb::dlpack::dtype_code;
     Code code = is_float(dtype) ? Code::Float : Code::Int;
@@ -55,11 +74,7 @@ Tensors borrowed_tensors(const nb::dict& passed) {
     Tensors tensors;
     for (const auto& [key, item] : passed) {
         const auto name = nb::cast<std::string_view>(key);
-        const auto parts = nb::cast<nb::tuple>(item);
-        Tensor tensor{nb::cast<Shape>(parts[2]), dtype_of_argument(name, nb::cast<std::string_view>(parts[3]))};
-        void* start = parts[1].is_none() ? address_of_buffer(parts[0]) : PyLong_AsVoidPtr(parts[1].ptr());
-        tensor.bytes = std::span(static_cast<std::byte*>(start), element_count(tensor.shape) * size_of(tensor.dtype));
-        tensors.set(name, std::move(tensor));
+        tensors.set(name, nb::isinstance<nb::list>(item) ? borrowed_list(name, item) : borrowed_tensor(name, item));
     }
     return tensors;
 }

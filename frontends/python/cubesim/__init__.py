@@ -5,6 +5,11 @@ from cubesim._core import version as __version__
 from cubesim.deployments import Audit, ModelTimes, audit, model
 from cubesim.dumps import DumpVerification, verify_dump
 from cubesim.errors import AclnnError, CubesimWarning, InputError, NotModelledError
+from cubesim.experts import (
+    ascend_grouped_matmul_swiglu_quant_weight_nz,
+    ascend_grouped_matmul_swiglu_quant_weight_nz_tensor_list,
+    npu_grouped_matmul_swiglu_quant,
+)
 from cubesim.models import load_model
 from cubesim.norms import ascend_dequant_swiglu_quant, npu_add_rms_norm_quant, npu_dequant_swiglu_quant
 from cubesim.operators import (
@@ -58,6 +63,8 @@ __all__ = [
     "Verification",
     "__version__",
     "ascend_dequant_swiglu_quant",
+    "ascend_grouped_matmul_swiglu_quant_weight_nz",
+    "ascend_grouped_matmul_swiglu_quant_weight_nz_tensor_list",
     "audit",
     "design",
     "get_npu_format",
@@ -68,6 +75,7 @@ __all__ = [
     "npu_dynamic_quant",
     "npu_format_cast",
     "npu_grouped_matmul",
+    "npu_grouped_matmul_swiglu_quant",
     "npu_quant_matmul",
     "npu_quantize",
     "npu_trans_quant_param",

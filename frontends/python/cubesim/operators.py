@@ -24,6 +24,7 @@ from cubesim.tensors import (
     FORMAT_ND,
     NzWeight,
     Placement,
+    TensorList,
     as_stored,
     as_weight,
     is_torch,
@@ -75,7 +76,8 @@ def output_dtype_name(dtype: object) -> str:
 def require_own_dtypes(declared: Mapping[str, tuple[Any, object]]) -> None:
     """Arguments such as `x1_dtype` reinterpret a tensor as a type that torch lacks."""
     for name, (tensor, dtype) in declared.items():
-        if dtype is not None and tensor is not None and dtype_name(dtype) != passed_by_name({name: tensor})[name][3]:
+        first = tensor[0] if isinstance(tensor, TensorList) else tensor
+        if dtype is not None and tensor is not None and dtype_name(dtype) != passed_by_name({name: first})[name][3]:
             if dtype_name(dtype) in INT4_DTYPES:
                 raise not_modelled(f"the int4 modes; {name} is declared as {dtype_name(dtype)}")
             raise refusal(f"{name} is declared as {dtype_name(dtype)}, which is not its own type")
@@ -145,13 +147,26 @@ def npu_quant_matmul(
     return launch("quant_matmul", tensors, arguments, options)[0]
 
 
-def sole_tensor(name: str, tensors: Sequence[Any] | None) -> Any:
-    """The tensor in one of npu_grouped_matmul's lists, or None."""
+def tensors_in(name: str, tensors: Sequence[Any] | None) -> TensorList:
     if tensors is not None and not isinstance(tensors, list | tuple):
         raise InputError(f"{name} must be a list of tensors: pass [{name}]")
-    if tensors and len(tensors) > 1:
-        raise not_modelled(f"{name} as a list of {len(tensors)} tensors; only lists of one are, so stack the experts")
-    return tensors[0] if tensors else None
+    return TensorList(tensors or ())
+
+
+def sole_tensor(name: str, tensors: Sequence[Any] | None) -> Any:
+    """The tensor in a list that may have only one, or None."""
+    members = tensors_in(name, tensors)
+    if len(members) > 1:
+        raise not_modelled(f"{name} as a list of {len(members)} tensors; only a list of one is")
+    return members[0] if members else None
+
+
+def by_expert(name: str, tensors: Sequence[Any] | None, has_lists: bool) -> Any:
+    """The tensors of all experts, as one stack or as a list. One tensor of shape (0) stands for none."""
+    members = tensors_in(name, tensors)
+    if not has_lists and len(members) > 1:
+        raise refusal(f"{name} is a list of {len(members)} tensors, but weight is one stack")
+    return members if has_lists and members and tuple(members[0].shape) != (0,) else sole_tensor(name, members)
 
 
 def npu_grouped_matmul(
@@ -182,14 +197,16 @@ def npu_grouped_matmul(
 ) -> list[Tensor]:
     """Each run of the rows of x (m, k) times its own expert's matrix of weight (experts, k, n).
 
-    Every argument that is a tensor, but for `group_list`, is a list of one, and so is the result. Rows after the last
-    group are not written, and hold garbage as on a device.
+    Every argument that is a tensor, but for `group_list`, is a list of one, and so is the result. `weight`, `scale`
+    and `bias` may also have a tensor for each expert. Rows after the last group are not written, and hold garbage as on
+    a device.
     """
+    has_lists = len(tensors_in("weight", weight)) > 1
     tensors = {
         "x1": sole_tensor("x", x),
-        "x2": sole_tensor("weight", weight),
-        "bias": sole_tensor("bias", bias),
-        "x2_scale": sole_tensor("scale", scale),
+        "x2": by_expert("weight", weight, has_lists),
+        "bias": by_expert("bias", bias, has_lists),
+        "x2_scale": by_expert("scale", scale, has_lists),
         "offset": sole_tensor("offset", offset),
         "antiquant_scale": sole_tensor("antiquant_scale", antiquant_scale),
         "antiquant_offset": sole_tensor("antiquant_offset", antiquant_offset),
@@ -216,6 +233,7 @@ def npu_grouped_matmul(
         "split_item": int(split_item or 0),
         "group_type": int(group_type),
         "group_list_type": int(group_list_type or 0),
+        "tensor_lists": has_lists,
         "act_type": int(act_type or 0),
         "tuning_config": None if tuning_config is None else [int(entry) for entry in tuning_config],
     }

@@ -53,6 +53,10 @@ class NzWeight:
         return self.converted.swapaxes(-1, -2) if self.transposed else self.converted
 
 
+class TensorList(list[Any]):
+    """A tensor for each expert. The core takes them for their stack, and copies nothing."""
+
+
 class Placement(NamedTuple):
     """How the device holds a torch tensor's storage. Its bytes stay in plain rows, so torch can read and write them."""
 
@@ -86,11 +90,15 @@ def is_in_host_memory(holder: Any) -> bool:
     return bool(kind == "cpu" or (kind == "npu" and "cubesim.torch_npu.backend" in sys.modules))
 
 
-def npu_index_of(tensors: Mapping[str, Passed]) -> int | None:
+def npu_index_of(tensors: Mapping[str, Passed | list[Passed]]) -> int | None:
     """The device that they are all on, or None for the host."""
-    indices = {name: -1 if address is None else owner.get_device() for name, (owner, address, _, _) in tensors.items()}
-    index = max(indices.values())
-    for name, other in indices.items():
+    indices = [
+        (name, -1 if address is None else owner.get_device())
+        for name, given in tensors.items()
+        for owner, address, _, _ in (given if isinstance(given, list) else [given])
+    ]
+    index = max(other for _, other in indices)
+    for name, other in indices:
         if other != index:
             raise RuntimeError(
                 "Expected all tensors to be on the same device, but found at least two devices, "
@@ -174,8 +182,13 @@ def require_within_limits(shape: Sequence[int]) -> None:
     _core.require_within_limits(math.prod(shape[:-1]), shape[-1] if shape else 1)
 
 
-def passed_by_name(tensors: Mapping[str, object]) -> dict[str, Passed]:
-    return {name: passed(tensor, name in ("x", "x1")) for name, tensor in tensors.items() if tensor is not None}
+def passed_by_name(tensors: Mapping[str, object]) -> dict[str, Any]:
+    """Each is Passed, or a list of those."""
+    return {
+        name: list(map(passed, tensor)) if isinstance(tensor, TensorList) else passed(tensor, name in ("x", "x1"))
+        for name, tensor in tensors.items()
+        if tensor is not None
+    }
 
 
 def memory_owner(dense: Any) -> object:
@@ -188,8 +201,10 @@ def memory_owner(dense: Any) -> object:
 weight_owners: weakref.WeakValueDictionary[int, object] = weakref.WeakValueDictionary()  # by the weight's address
 
 
-def note_weight(weight: Passed) -> None:
+def note_weight(weight: Passed | list[Passed]) -> None:
     """The device knows a weight by its address, but does not see Python free one and put another in its place."""
+    if isinstance(weight, list):
+        weight = weight[0]
     dense: Any = weight[0]
     address = dense.ctypes.data if weight[1] is None else weight[1]
     owner = memory_owner(dense)
@@ -223,6 +238,11 @@ class Weight(NamedTuple):
 
 def as_weight(weight: Any) -> Weight:
     """A view that cuts into the matrices of an NZ storage is copied by torch_npu, and so becomes ND."""
+    if isinstance(weight, TensorList):
+        members = list(map(as_weight, weight))
+        if odd := [index for index, member in enumerate(members) if member[1:] != members[0][1:]]:
+            raise refusal(f"weight[{odd[0]}] differs from weight[0] in its format or its transposition")
+        return members[0]._replace(stored=TensorList(member.stored for member in members))
     stored, transposed = as_stored(weight)
     if not is_torch(weight):
         return Weight(stored, transposed, isinstance(weight, NzWeight))

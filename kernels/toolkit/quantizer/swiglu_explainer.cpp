@@ -96,6 +96,10 @@ public:
             suspect("rounded_twice", "the dump is rounded through float16, as by GroupedMatmulSwigluQuant",
                     [](SwigluFormula& formula) { formula.ending = Ending::through_float16; });
         }
+        for (const SwigluFormula::Suspect& each : ours.suspects) {
+            if (!best.is_complete())
+                suspect(each.name, each.text, [&](SwigluFormula& formula) { formula.value = each.value; });
+        }
         return best.found();
     }
 

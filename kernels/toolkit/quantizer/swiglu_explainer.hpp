@@ -4,6 +4,8 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string_view>
+#include <vector>
 
 #include "kernels/explainer.hpp"
 
@@ -27,6 +29,14 @@ struct SwigluFormula {
     float alpha = 1;
     std::optional<float> up_bias;
     std::function<float(Elements row, Elements column)> smooth;  ///< a factor of the activation; may be empty
+
+    /// A usual mistake before SwiGLU, and what `value` is under it.
+    struct Suspect {
+        std::string_view name;
+        std::string_view text;
+        std::function<float(Elements row, Elements column)> value;
+    };
+    std::vector<Suspect> suspects;
 };
 
 std::unique_ptr<Explainer> swiglu_explainer(SwigluFormula formula);

@@ -40,4 +40,4 @@ def take_over(npu: ModuleType) -> None:
     keep_inductor_off_the_device()
 
     # Each of these defines operators, which needs the backend.
-    from cubesim.torch_npu import matmuls, norms  # noqa: F401
+    from cubesim.torch_npu import experts, matmuls, norms  # noqa: F401
