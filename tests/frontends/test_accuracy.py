@@ -23,6 +23,7 @@ OTHER_LIMITS = {
     "Quantizers": 16.5,
     "Grouped matmul in decode": 8,
     "Grouped matmul in prefill": 7,
+    "Fused matmul, from three rows": 8,
     "DequantSwigluQuant": 8,
     "Kernels of your own": 6,
     "Memory benchmarks": 8,
@@ -78,7 +79,7 @@ def test_the_other_operators_and_the_benchmarks(found, name, limit):
 
 @pytest.mark.slow
 def test_the_intervals_of_the_other_operators_hold_too(found):
-    for start in ("**All**", "grouped, decode", "grouped, prefill"):
+    for start in ("**All**", "grouped, decode", "grouped, prefill", "fused matmul"):
         covered, runs = map(
             sum, zip(*(cells[-1] for name, cells in found.items() if name.startswith(start)), strict=True)
         )

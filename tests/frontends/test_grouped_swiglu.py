@@ -136,3 +136,5 @@ def test_times_follow_the_published_runs():
     rows = answer("correlate", ROOT / "traces/grouped_swiglu_runs.csv")["rows"]
     busy = [row for row in rows if sum(row["problem"]["group_sizes"]) > 2]
     assert np.mean([abs(row["error_pct"]) for row in busy]) <= 9
+    for row in rows:
+        assert row in busy or row["interval_us"][0] <= row["measured_us"] <= row["interval_us"][1]

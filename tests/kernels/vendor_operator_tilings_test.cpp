@@ -165,6 +165,10 @@ TEST(GoldenAnswers, TheOtherOperatorsTilings) {
                                 [](const Row& row) { return tiling_in(static_quant_summary(row)); });
     test::expect_golden_answers({"data/tilings/grouped_matmul.csv", "group_list_type"},
                                 [](const Row& row) { return tiling_in(grouped_summary(row)); });
+    test::expect_golden_answers({"data/tilings/grouped_swiglu.csv", "tensor_list"},
+                                [](const Row& row) { return tiling_in(grouped_swiglu_summary(row)); });
+    test::expect_golden_answers({"data/tilings/grouped_matmul_lists.csv", "per_token"},
+                                [](const Row& row) { return tiling_in(listed_summary(row)); });
 }
 
 }  // namespace
