@@ -50,7 +50,7 @@ std::vector<Option<AuditOptions>> own_audit_options() {
         COUNT("dp", parallel.dp, "the data-parallel size; 1 by default"),
         SERVING(parallel.expert_parallel),
         FLAG("read_weights", reads_weights,
-             "also read the weights, for exact bounds on overflow and to check quant_bias"),
+             "also read the weights, for exact bounds on overflow and to check quant_bias and scale_bias"),
     };
 }
 
@@ -60,8 +60,16 @@ std::vector<Option<ModelOptions>> own_model_options() {
         SIZES("tp", tp, "tensor-parallel sizes; 1 by default"),
         SIZES("dp", dp, "data-parallel sizes; 1 by default"),
         SERVING(expert_parallel),
-        OPTION("scheme", "NAME", scheme, parse_int8_scheme(text),
-               "W8A8 or W8A8_DYNAMIC for every projection, in place of the checkpoint's"),
+        OPTION("scheme", "NAMES", schemes, parse_schemes(text),
+               "W8A8, W8A8_DYNAMIC, W4A8_DYNAMIC or W4A4_DYNAMIC in place of the checkpoint's; several are compared"),
+        FLAG("eager", eager, "the model is not compiled, as with --enforce-eager, so no norm is fused"),
+        FLAG("eplb", eplb, "expert load balancing is on, so each routed expert is a tensor of its own"),
+        COUNT("redundant_experts", redundant_experts, "copies of experts that load balancing adds; implies --eplb"),
+        FLAG("unfused_experts", unfused_experts, "as with fusion_ops_gmmswigluquant off"),
+        COUNT("speculative_tokens", speculative_tokens, "run the speculative (MTP) layer so many times in each step"),
+        COUNT("context", context, "the tokens of each request in the KV cache; 8192 by default"),
+        OPTION("memory_utilization", "X", memory_utilization, parse_number(text, "memory-utilization"),
+               "the share of the memory that vLLM takes; 0.92 by default"),
         FLAG("decode_only", decode_only, "the instance runs no prompts, so W8A8_MIX is static"),
         SIZES("group_sizes", group_sizes, "real rows for each of a rank's routed experts"),
         COUNT("largest_graph", largest_graph, "the most tokens that a captured graph holds; 512 by default"),

@@ -70,7 +70,7 @@ Exit do_audit(const Arguments& arguments) {
 
 }  // namespace
 
-const Command audit_command{"audit", "say what will go wrong when a W8A8 checkpoint is served",
+const Command audit_command{"audit", "say what will go wrong when a quantized checkpoint is served",
                             "  cubesim audit Qwen3-32B-W8A8 --soc 910B4 --tp 4 --dtype bfloat16", declare_audit,
                             do_audit};
 

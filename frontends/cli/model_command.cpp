@@ -75,24 +75,38 @@ std::string_view verdict_on(const Deployment& deployment) {
 void print_comparison(const ModelTimes& model) {
     const Deployment& first = model.first_to_load();
     const std::vector<std::size_t> shown = steps_in_columns(model.timed ? first.steps.size() : 0);
-    Table rows{{"Chip", "tp", "dp", "ep", "Weights, GB", "Memory, GB"}};
+    Table rows{{"Chip", "Scheme", "tp", "dp", "ep", "Weights, GB", "Memory, GB", "KV tokens"}};
     for (const std::size_t step : shown) rows.front().push_back(fmt::format("{} tok", first.steps[step].tokens));
     rows.front().emplace_back();
     for (const Deployment& deployment : model.deployments) {
         const Parallelism& parallel = deployment.parallel;
-        std::vector<std::string> row{text_of(deployment.soc), fmt::to_string(parallel.tp), fmt::to_string(parallel.dp),
-                                     fmt::to_string(parallel.ep())};
+        std::vector<std::string> row{text_of(deployment.soc), deployment.scheme, fmt::to_string(parallel.tp),
+                                     fmt::to_string(parallel.dp), fmt::to_string(parallel.ep())};
         if (deployment.error.empty()) {
             row.push_back(fmt::format("{:.1f}", deployment.inventory.weight_bytes / 1e9));
             row.push_back(fmt::format("{:.1f}", deployment.memory_bytes / 1e9));
+            row.push_back(fmt::to_string(deployment.kv_cache.tokens));
             for (const std::size_t step : shown) row.push_back(milliseconds_text(deployment.steps[step]));
         }
         row.resize(rows.front().size());
         row.back() = verdict_on(deployment);
         rows.push_back(std::move(row));
     }
+    if (first.scheme.empty()) {
+        for (std::vector<std::string>& row : rows) row.erase(row.begin() + 1);
+    }
     fmt::print("\nOne rank's weights, and the milliseconds of all int8 launches by the tokens in a step:\n");
     print_table(rows);
+}
+
+void print_memory(const Deployment& deployment) {
+    const Inventory& inventory = deployment.inventory;
+    print_line("Weights", "{:.1f} GB on each rank, of the chip's {:.1f} GB{}", inventory.weight_bytes / 1e9,
+               deployment.memory_bytes / 1e9,
+               inventory.expert_bytes > 0 ? fmt::format("; {:.0f} bytes for each expert", inventory.expert_bytes) : "");
+    const KvCache& cache = deployment.kv_cache;
+    print_line("KV cache", "at most {} tokens, which is {} requests of {}", cache.tokens, cache.tokens / cache.context,
+               cache.context);
 }
 
 void print_remedies(const Deployment& deployment) {
@@ -167,8 +181,7 @@ void print_model(const ModelTimes& model) {
     if (compares) {
         print_comparison(model);
     } else {
-        print_line("Weights", "{:.1f} GB on each rank, of the chip's {:.1f} GB", first.inventory.weight_bytes / 1e9,
-                   first.memory_bytes / 1e9);
+        print_memory(first);
         print_launches(first, model.timed);
         if (model.timed) print_totals(first);
     }
@@ -212,6 +225,7 @@ const Command model_command{
     "model", "list and time the int8 launches of a whole model's step",
     "  cubesim model Qwen3-32B --tp 4 --tokens 1,16,256,2048\n"
     "  cubesim model config.json --soc 910B4,910_9382 --tp 2,4,8\n"
+    "  cubesim model Kimi-K2 --tp 16 --expert-parallel --scheme W8A8_DYNAMIC,W4A8_DYNAMIC\n"
     "  cubesim model DeepSeek-V3 --soc 910_9382 --tp 4 --dp 8 --expert-parallel --tokens 16:512:16",
     declare_model, do_model};
 

@@ -93,12 +93,13 @@ def deployments_table(deployments: list[Document]) -> Table:
         [
             each["title"],
             f"{each['weight_bytes'] / 1e9:.1f} of {each['memory_bytes'] / 1e9:.1f}",
+            each.get("kv_cache", {}).get("tokens", ""),
             *map(milliseconds, some_steps(each)),
             ", ".join(map(str, each["capture"]["sizes"])) if each["capture"] else "",
         ]
         for each in deployments[:MAX_TABLE_ROWS]
     ]
-    return Table("Deployments", ["", "Weights, GB", *header, "Capture sizes"], rows)
+    return Table("Deployments", ["", "Weights, GB", "KV cache, tokens", *header, "Capture sizes"], rows)
 
 
 def launches_table(deployment: Document) -> Table:

@@ -38,12 +38,12 @@ constexpr auto uses_by_ending = std::to_array<std::pair<std::string_view, Stored
     {".indexer.k_rot", StoredUse::kv_cache},
 });
 
-constexpr std::string_view norm_bias_ending = "norm.bias";
-
-/// vllm-ascend gives every RMSNorm a bias if msmodelslim's description names that of any norm.
-bool describes_norm_bias(const CheckpointDescription& description) {
-    return std::ranges::any_of(description.entries,
-                               [](const auto& entry) { return entry.first.ends_with(norm_bias_ending); });
+/// DeepSeek-V4's loader also takes the usual names.
+Spelling spelling_of(const AuditSubject& subject, const std::string& prefix) {
+    if (!subject.model) return Spelling::usual;
+    const bool has_usual_names = !subject.weights.starting_with(prefix + "layers.0.self_attn.").empty();
+    return subject.model->spelling == Spelling::deepseek_v4 && has_usual_names ? Spelling::usual
+                                                                               : subject.model->spelling;
 }
 
 std::optional<StoredUse> use_shown_by_name(const AuditSubject& subject, std::string_view name) {
@@ -62,7 +62,8 @@ public:
           weights_(subject.weights),
           findings_(findings),
           prefix_(weights_.decoder_prefix()),
-          loads_norm_biases_(describes_norm_bias(subject.description)) {}
+          spelling_(spelling_of(subject, prefix_)),
+          loads_norm_biases_(subject.description.has_norm_bias()) {}
 
     std::vector<StoredUse> run() {
         for (const StoredTensor& tensor : weights_.tensors) uses_.push_back(use_shown_by_name(subject_, tensor.name));
@@ -127,12 +128,12 @@ private:
     }
 
     void expect_float(const std::string& prefix, const FloatTensor& expected, bool required) {
-        const std::string name = prefix + expected.name;
+        const std::string name = prefix + spelled(expected.name, spelling_);
         const std::string layer(layer_and_suffix(name).first);
         const bool is_there = expect(name, expected.shape, required && expected.kind != FloatTensor::Kind::optional);
         if (expected.kind == FloatTensor::Kind::rms_norm && loads_norm_biases_)
             expect(layer + ".bias", expected.shape, false, StoredUse::norm_bias);
-        if (claim_companions(layer) != nullptr || !is_there) return;
+        if (claim_companions(layer) != nullptr || !is_there || expected.kind == FloatTensor::Kind::indices) return;
         if (const StoredTensor& tensor = *weights_.find(name); tensor.dtype && !is_float(*tensor.dtype))
             findings_.error("dtype", name, "it is {:.20}, but must be a float type", tensor.type);
     }
@@ -152,9 +153,10 @@ private:
         if (has_quant_bias && scheme.kind == Scheme::Kind::w8a8) {
             claim(weights_.named(layer + ".bias"), StoredUse::skipped);
         } else if (expected.has_bias) {
-            expect(layer + ".bias", scheme.is_int8() ? Shape{} : Shape{expected.n}, true);
+            expect(layer + ".bias", scheme.is_quantized() ? Shape{} : Shape{expected.n}, true);
         }
-        return expect(layer + ".weight", {expected.n, expected.k}, !(is_excerpt_ && expected.usually_float));
+        const Elements rows = scheme.packs_rows ? expected.n / 2 : expected.n;
+        return expect(layer + ".weight", {rows, expected.k}, !(is_excerpt_ && expected.usually_float));
     }
 
     /// Float experts can be stacked in two tensors for all, whose matrices some families store transposed.
@@ -178,7 +180,7 @@ private:
             expect(name, is_transposed ? transposed : Shape{experts.count, stack.n, stack.k}, true);
         }
         if (const auto scheme = subject_.description.scheme_of(stem + "0.gate_proj");
-            scheme && scheme->is_int8() && weights_.find(stem + "0.gate_proj.weight") == nullptr) {
+            scheme && scheme->is_quantized() && weights_.find(stem + "0.gate_proj.weight") == nullptr) {
             findings_.warn("not_checked", stem + "gate_up_proj",
                            "the experts are described as {}, which vllm-ascend reads from a tensor for each expert",
                            scheme->name);
@@ -196,11 +198,10 @@ private:
         if (is_stacked) expect_stacked_experts(stem, model);
         for (const Linear& linear : linears_of(model, layer)) {
             if (!linear.name.starts_with(routed)) {
-                expect_linear(prefix + linear.name, linear);
+                expect_linear(prefix + spelled(linear.name, spelling_), linear);
             } else if (!is_stacked) {
-                const std::string part = linear.name.substr(routed.size());
                 for (Count expert = 0, absent = 0; expert < model.experts->count; ++expert) {
-                    const std::string name = fmt::format("{}{}.{}", stem, expert, part);
+                    const std::string name = prefix + spelled(linear.name, spelling_, expert);
                     if (absent == max_absent_experts) {
                         claim(weights_.starting_with(name + "."), StoredUse::unchecked);
                     } else if (!expect_linear(name, linear)) {
@@ -209,7 +210,7 @@ private:
                 }
             }
         }
-        if (!model.indexer || layer.indexer) return;
+        if (!model.indexer || layer.indexer || model.compressed) return;
         for (const StoredTensor& tensor : weights_.starting_with(prefix + "self_attn.indexer.")) {
             findings_.warn("unused", tensor.name, "indexer_types says that this layer shares an earlier one's indexer");
             claim({&tensor, 1}, StoredUse::skipped);
@@ -227,15 +228,16 @@ private:
     void expect_embeddings(const ModelConfig& model) {
         const Shape shape = model.vocabulary > 0 ? Shape{model.vocabulary, model.hidden} : Shape{};
         expect_float(prefix_, {"embed_tokens.weight", shape}, true);
-        const std::string head = head_name(prefix_);
+        const std::string head = head_name(prefix_, spelling_);
         if (!model.tied_embeddings) {
             // A decoder that was saved alone, without a prefix, is one for embeddings.
-            expect_float(head, {".weight", shape}, model.generates && !prefix_.empty());
+            expect_float(head, {".weight", shape},
+                         model.generates && (!prefix_.empty() || spelling_ != Spelling::usual));
             return;
         }
         claim(weights_.starting_with(head + "."), StoredUse::skipped);
         const StoredTensor* own = weights_.find(head + ".weight");
-        const StoredTensor* embedding = weights_.find(prefix_ + "embed_tokens.weight");
+        const StoredTensor* embedding = weights_.find(prefix_ + spelled("embed_tokens.weight", spelling_));
         if (own != nullptr && embedding != nullptr && !begin_alike(*own, *embedding))
             findings_.warn("unused", own->name,
                            "it differs from the embedding, which is used in its place as tie_word_embeddings is on");
@@ -251,7 +253,7 @@ private:
                            "served: only its embeddings and projections are required");
         }
         expect_embeddings(model);
-        expect_float(prefix_, final_norm_of(model), !is_excerpt_);
+        for (const FloatTensor& tensor : final_tensors_of(model)) expect_float(prefix_, tensor, !is_excerpt_);
         for (Count number = 0; const ModelConfig::Layer& layer : model.layers)
             expect_layer(fmt::format("{}layers.{}.", prefix_, number++), model, layer);
         for (const DraftLayer& draft : draft_layers_of(model, prefix_)) {
@@ -341,6 +343,7 @@ private:
     const WeightFiles& weights_;
     AuditFindings& findings_;
     std::string prefix_;
+    Spelling spelling_;
     bool loads_norm_biases_;
     bool is_excerpt_ = false;
     std::vector<std::optional<StoredUse>> uses_;  ///< of each of the files' tensors

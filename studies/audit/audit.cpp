@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/numbers/float_environment.hpp"
 #include "studies/audit/checks.hpp"
@@ -72,7 +73,7 @@ std::vector<AuditedLinears> check_linears(const AuditSubject& subject, AuditFind
     LinearsSummary summary;
     for (double done = 0; const StoredLinear& linear : subject.linears) {
         check_interrupt();
-        const bool can_be_read = check_tensors(subject, linear, findings) && linear.scheme.is_int8();
+        const bool can_be_read = check_tensors(subject, linear, findings) && linear.scheme.is_quantized();
         summary.add(linear, can_be_read ? check_values(subject, linear, findings) : std::vector<float>{});
         if (subject.options.progress) subject.options.progress(++done / subject.linears.size());
     }
@@ -122,6 +123,7 @@ AuditSubject read_subject(const fs::path& folder, const Platform& platform, cons
                          is_multimodal(config)};
     subject.serving = {serving_dtype(options.dtype, dtype_of_checkpoint(config, subject.weights), platform.soc),
                        subject.description.format, options.nd_weights};
+    subject.serving.swiglu_limit = naming_the_file(config_file, [&] { return swiglu_limit_in(config); });
     subject.linears = find_linears(subject.weights, subject.description);
     return subject;
 }

@@ -1,4 +1,4 @@
-// What will go wrong when vllm-ascend serves a W8A8 checkpoint on a given chip, in a given type and parallel size.
+// What will go wrong when vllm-ascend serves a quantized checkpoint on a given chip, in a given type and parallel size.
 #pragma once
 
 #include <filesystem>
@@ -14,7 +14,7 @@ struct AuditOptions {
     std::optional<DType> dtype;  ///< by default the model's own
     Parallelism parallel;
     bool nd_weights = false;
-    bool reads_weights = false;  ///< otherwise only headers, scales and biases are read
+    bool reads_weights = false;  ///< otherwise only headers, scales, biases and int4 weights' first rows are read
     Progress progress;
 };
 
@@ -71,9 +71,10 @@ Json audit_document(const Audit& audit);
 
 // How vllm-ascend would load a checkpoint on one rank, for cubesim.load_model to follow.
 
-/// The `dtype` to serve in, the weights' `files`, the decoder's `prefix` and `head`, the int8 `projections`, the
-/// `norm_biases`, the tensors that are `left_out`, and `warnings`. Throws InputError if the audit finds an error, or a
-/// layer's scheme is not modelled.
-Json loading_plan(const std::filesystem::path& folder, const Platform& platform, std::optional<DType> dtype);
+/// The `dtype` to serve in, the weights' `files`, the decoder's `prefix` and `head`, the quantized `projections`, the
+/// `fused_norms`, the `swiglu_limit`, the `norm_biases`, the tensors that are `left_out`, and `warnings`. Throws
+/// InputError if the audit finds an error, or a layer's scheme is not modelled.
+Json loading_plan(const std::filesystem::path& folder, const Platform& platform, std::optional<DType> dtype,
+                  bool eager);
 
 }  // namespace cubesim

@@ -15,15 +15,19 @@ struct StoredLinear {
 
     std::string tensor_name(std::string_view suffix) const { return fmt::format("{}.{}", name, suffix); }
     bool is_matrix() const { return weight != nullptr && weight->shape.size() == 2; }
-    Elements n() const { return weight->shape[0]; }
+    Elements n() const { return weight->shape[0] * (scheme.packs_rows ? 2 : 1); }
     Elements k() const { return weight->shape[1]; }
+
+    /// The columns of W4A8's scale_bias.
+    Count assist_columns() const { return name.ends_with("down_proj") || name.ends_with(".w2") ? assist_parts : 1; }
 };
 
 /// The layers that the loader makes into one projection. Routed experts are represented by the first.
 struct StoredProjection {
     FusedLinears fused;
     std::vector<const StoredLinear*> parts;
-    Count experts = 0;  ///< in its decoder layer
+    Count experts = 0;             ///< in its decoder layer
+    bool in_fused_expert = false;  ///< see fuses_shared_expert()
 };
 
 struct AuditSubject {
@@ -68,6 +72,9 @@ LayerName parse_linear_name(std::string_view linear);
 
 std::vector<StoredProjection> find_projections(const AuditSubject& subject);
 
+/// As one rank holds it. Throws InputError if a size does not divide.
+ServedProjection served_projection(const AuditSubject& subject, const StoredProjection& stored);
+
 /// Whether some scheme has a tensor with this suffix beside its weight and bias.
 bool is_quantization_parameter(std::string_view suffix);
 
@@ -86,12 +93,17 @@ void check_sharded_state(const AuditSubject& subject, AuditFindings& findings);
 /// One layer's tensors against its scheme. Returns whether they are all there, with the right shapes and types.
 bool check_tensors(const AuditSubject& subject, const StoredLinear& linear, AuditFindings& findings);
 
-/// The values in an int8 layer that has passed check_tensors(). Returns its weight's scales, or none if they are bad.
+/// The values in a quantized layer that has passed check_tensors(). Returns its weight's scales, or none if they are
+/// bad.
 std::vector<float> check_values(const AuditSubject& subject, const StoredLinear& linear, AuditFindings& findings);
 
 /// How far a layer's sums and outputs can reach. `scales` multiply its sums, one for each channel.
 void check_range(const AuditSubject& subject, const StoredLinear& linear, std::span<const float> scales,
                  AuditFindings& findings);
+
+/// The values of an int4 weight, its assist bias, and how far its float16 results can reach.
+void check_int4(const AuditSubject& subject, const StoredLinear& linear, std::span<const float> scales,
+                AuditFindings& findings);
 
 /// The parts of each fused projection against each other, and the call that one rank makes with them.
 void check_projections(const AuditSubject& subject, AuditFindings& findings);

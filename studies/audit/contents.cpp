@@ -36,7 +36,7 @@ void check_description_file(const AuditSubject& subject, AuditFindings& findings
         findings.warn("not_modelled", scheme, "{} in {} is not modelled, so it is not checked", scheme, file);
 
     const auto int8 =
-        std::ranges::find_if(subject.linears, [](const StoredLinear& linear) { return linear.scheme.is_int8(); });
+        std::ranges::find_if(subject.linears, [](const StoredLinear& linear) { return linear.scheme.is_quantized(); });
     if (!description.other_method.empty()) {
         findings.warn("not_modelled", "config.json",
                       "the quant_method {} is not modelled, so its layers are not checked", description.other_method);

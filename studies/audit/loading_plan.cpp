@@ -4,6 +4,7 @@
 #include "kernels/quant_matmul/operator.hpp"
 #include "studies/audit/audit.hpp"
 #include "studies/audit/checks.hpp"
+#include "studies/model/calls.hpp"
 
 namespace cubesim {
 namespace {
@@ -39,29 +40,42 @@ void require_loadable(const AuditSubject& subject, const Audit& audit) {
                      shown);
 }
 
-/// `parts` has a list of layers for each routed expert, or one list for any other projection.
+std::string_view kind_of(const ServedProjection& served, const Serving& serving) {
+    if (served.projection.place == Place::routed_experts) return served.scheme.is_int4() ? "w4a8_experts" : "experts";
+    return served.scheme.is_int4() ? "w4a4" : serving.runs_static(served) ? "static" : "dynamic";
+}
+
+/// `parts` has a list of layers for each routed expert, or one list for any other projection. `modules` has the first
+/// list's names within their `layer`, in the usual words. `op` is what quantizes the input, or for experts the product.
 Json projection_json(const AuditSubject& subject, const StoredProjection& stored) {
-    const StoredLinear& first = *stored.parts.front();
+    constexpr Elements many_rows = 4096;  // if a fused kernel is modelled for these, it is for any number
     const bool is_routed = stored.fused.place == Place::routed_experts;
     Json parts = Json::array();
     for (Count expert = 0; expert < (is_routed ? stored.experts : 1); ++expert) {
         Json& names = parts.emplace_back(Json::array());
-        for (const StoredLinear* part : stored.parts) {
-            LayerName name = parse_layer_name(part->name);
-            name.expert = expert;
-            names.push_back(is_routed ? layer_name_text(name) : std::string(part->name));
-        }
+        for (const StoredLinear* part : stored.parts)
+            names.push_back(is_routed ? in_expert(part->name, expert) : std::string(part->name));
     }
-    const Projection projection{stored.fused.name, stored.fused.place};
-    const Values call = is_routed
-                            ? grouped_launch(projection, 1, {1}, subject.serving).values
-                            : matmul_launch(projection, first.scheme, 1, subject.serving, subject.platform.soc).values;
-    return {{"kind", is_routed                                   ? "experts"
-                     : subject.serving.runs_static(first.scheme) ? "static"
-                                                                 : "dynamic"},
-            {"parts", parts},
-            {"scale_dtype", name_of(call.at(quant_matmul::x2_scale_dtype))},
-            {"transposed", call.is_on(quant_matmul::transpose_x2)}};
+    Json modules = Json::array();
+    for (const Linear& part : stored.fused.parts) modules.push_back(part.name);
+
+    const Serving& serving = subject.serving;
+    const Platform& platform = subject.platform;
+    const ServedProjection served = served_projection(subject, stored);
+    const std::optional<Count> layer = parse_layer_name(stored.parts.front()->name).number;
+    const LaunchCall product = is_routed
+                                   ? expert_calls(served, a_row_each(served.projection), serving, platform).product.call
+                                   : matmul_call(served, 1, serving, platform.soc);
+    const bool after_add_norm = follows_add_norm(stored.fused.name, layer == 0);
+    return {
+        {"kind", kind_of(served, serving)},
+        {"parts", parts},
+        {"layer", layer ? Json(*layer) : Json()},
+        {"modules", modules},
+        {"op", is_routed ? product.op : quantizer_call(served, after_add_norm, many_rows, serving, platform).call.op},
+        {"packs_rows", served.scheme.packs_rows},
+        {"scale_dtype", name_of(product.values.find(quant_matmul::x2_scale_dtype).value_or(serving.dtype))},
+        {"transposed", product.values.is_on(quant_matmul::transpose_x2)}};
 }
 
 Json loading_warnings(const AuditSubject& subject, const Audit& audit) {
@@ -72,6 +86,9 @@ Json loading_warnings(const AuditSubject& subject, const Audit& audit) {
         warnings.push_back(fmt::format("{} is left out: {}{}", first->tensor, first->message,
                                        count > 1 ? "; `cubesim audit` names the others" : ""));
     }
+    if (std::ranges::count(audit.findings, "shared_gate", &AuditFinding::check) > 0)
+        warnings.push_back(
+            "shared_expert_gate is applied, though vllm-ascend 0.23 leaves it out of a quantized shared expert");
     for (const std::string& scheme : subject.description.other_schemes)
         warnings.push_back(fmt::format("{} is not modelled, so attention and its cache stay float", scheme));
     for (const auto& [use, count, first] : audit.uses) {
@@ -84,16 +101,19 @@ Json loading_warnings(const AuditSubject& subject, const Audit& audit) {
 
 }  // namespace
 
-Json loading_plan(const std::filesystem::path& folder, const Platform& platform, std::optional<DType> dtype) {
+Json loading_plan(const std::filesystem::path& folder, const Platform& platform, std::optional<DType> dtype,
+                  bool eager) {
     const AuditOptions options{dtype};
     AuditFindings findings;
     AuditSubject subject = read_subject(folder, platform, options, findings);
     const Audit audit = run_checks(subject, findings);
     require_loadable(subject, audit);
+    std::optional<FusedNorms>& norms = subject.serving.norms;
+    if (subject.model && !eager) norms = fused_norms_of(*subject.model, subject.description, platform.soc);
 
     Json projections = Json::array();
     for (const StoredProjection& stored : find_projections(subject)) {
-        if (stored.parts.front()->scheme.is_int8() && runs(subject, *stored.parts.front()))
+        if (stored.parts.front()->scheme.is_quantized() && runs(subject, *stored.parts.front()))
             projections.push_back(projection_json(subject, stored));
     }
     if (projections.empty())
@@ -113,6 +133,11 @@ Json loading_plan(const std::filesystem::path& folder, const Platform& platform,
             {"files", files},
             {"prefix", prefix},
             {"head", head_name(prefix)},
+            {"fused_norms", norms ? Json{{"epsilon", norms->epsilon},
+                                         {"have_bias", norms->have_bias},
+                                         {"adds_one", !subject.model->norms_take_bias}}
+                                  : Json()},
+            {"swiglu_limit", subject.serving.swiglu_limit},
             {"tied_embeddings", subject.model ? Json(subject.model->tied_embeddings) : Json()},
             {"projections", projections},
             {"norm_biases", norm_biases},

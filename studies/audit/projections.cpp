@@ -9,6 +9,7 @@
 
 #include "base/interrupt.hpp"
 #include "studies/audit/checks.hpp"
+#include "studies/model/calls.hpp"
 
 namespace cubesim {
 namespace {
@@ -34,6 +35,7 @@ public:
             for (const StoredLinear* part : stored.parts)
                 check_agreement(stored.fused.name, *stored.parts.front(), *part);
             check_launch(stored);
+            check_shared_gate(stored);
         }
         for (const auto& [finding, layers] : in_encoder_) {
             const auto& [severity, check, message] = finding;
@@ -54,14 +56,23 @@ private:
     void check_experts() {
         std::map<std::string, const StoredLinear*> firsts;
         for (const StoredLinear& linear : subject_.linears) {
-            LayerName name = parse_layer_name(linear.name);
-            if (!std::exchange(name.expert, std::nullopt)) continue;
-            const StoredLinear* first = firsts.try_emplace(layer_name_text(name), &linear).first->second;
+            if (!parse_layer_name(linear.name).expert) continue;
+            const StoredLinear* first = firsts.try_emplace(in_expert(linear.name, 0), &linear).first->second;
             if (first->scheme == linear.scheme) continue;
             findings_.error("fused", linear.tensor_name("weight"),
                             "it is {}, but {} is {}, and the first expert decides for all", linear.scheme.name,
                             first->name, first->scheme.name);
         }
+    }
+
+    void check_shared_gate(const StoredProjection& stored) {
+        const std::optional<ModelConfig>& model = subject_.model;
+        if (!stored.in_fused_expert || stored.parts.size() > 1 || !model || !model->experts ||
+            !model->experts->shared_gate)
+            return;
+        findings_.warn("shared_gate", stored.parts.front()->tensor_name("weight"),
+                       "by its source, vllm-ascend 0.23 does not apply shared_expert_gate to a quantized shared "
+                       "expert. Leave the shared expert float, or check the served model's accuracy");
     }
 
     std::optional<float> single_value(const StoredLinear& linear, std::string_view suffix) const {
@@ -108,22 +119,21 @@ private:
         return verdict;
     }
 
-    CallVerdict verdict_on(const Projection& projection, const Scheme& scheme) {
-        const Soc& soc = subject_.platform.soc;
-        if (projection.place != Place::routed_experts) {
-            const Serving& serving = subject_.serving;
-            CallVerdict verdict = verdict_on(matmul_launch(projection, scheme, audited_tokens, serving, soc));
-            if (!verdict.errors.empty()) return verdict;
-            const CallVerdict& quantize =
-                verdict_on(quantize_launch(serving.runs_static(scheme), audited_tokens, projection.k, serving));
-            verdict.errors = quantize.errors;
-            verdict.warnings.insert(verdict.warnings.end(), quantize.warnings.begin(), quantize.warnings.end());
-            return verdict;
+    CallVerdict verdict_on(const ServedProjection& served) {
+        const Platform& platform = subject_.platform;
+        const Serving& serving = subject_.serving;
+        if (std::string refusal = refusal_of_projection(served, subject_.options.parallel, serving); !refusal.empty())
+            return {{std::move(refusal)}};
+        if (served.projection.place == Place::routed_experts) {
+            if (!serving_rules(platform.soc).has_grouped_matmul) return {{}, {std::string(unmodelled_310p_experts)}};
+            return verdict_on(expert_calls(served, a_row_each(served.projection), serving, platform).product.call);
         }
-        if (!scheme.has_dynamic_tensors())
-            return {{fmt::format("routed experts must be W8A8_DYNAMIC, not {}", scheme.name)}};
-        if (!serving_rules(soc).has_grouped_matmul) return {{}, {std::string(unmodelled_310p_experts)}};
-        return verdict_on(grouped_launch(projection, projection.groups, Shape(projection.groups, 1), subject_.serving));
+        CallVerdict verdict = verdict_on(matmul_call(served, audited_tokens, serving, platform.soc));
+        if (!verdict.errors.empty()) return verdict;
+        const CallVerdict& quantize = verdict_on(quantizer_call(served, false, audited_tokens, serving, platform).call);
+        verdict.errors = quantize.errors;
+        verdict.warnings.insert(verdict.warnings.end(), quantize.warnings.begin(), quantize.warnings.end());
+        return verdict;
     }
 
     /// An encoder's blocks are alike, so each kind of layer in them gets one finding.
@@ -138,23 +148,24 @@ private:
     }
 
     void check_launch(const StoredProjection& stored) {
-        const auto& [fused, parts, stored_experts] = stored;
-        constexpr Count max_experts = 1 << 16;
-        const std::optional<ModelConfig>& model = subject_.model;
+        const std::vector<const StoredLinear*>& parts = stored.parts;
         const Scheme& scheme = parts.front()->scheme;
         if (scheme.kind == Scheme::Kind::not_modelled) return;
-        Projection projection;
+        ServedProjection served;
         try {
-            projection = projection_on_rank(
-                fused, subject_.options.parallel, model && model->grouped_query ? model->grouped_query->kv_heads : 0,
-                model && model->experts ? model->experts->count : std::clamp<Count>(stored_experts, 1, max_experts));
+            served = served_projection(subject_, stored);
         } catch (const InputError& error) {
             report(Severity::error, "parallel", std::span(parts).first(1),
                    fmt::format("at tp {}, {}", subject_.options.parallel.tp, error.what()));
             return;
         }
-        if (!scheme.is_int8()) return;
-        const CallVerdict verdict = verdict_on(projection, scheme);
+        const Projection& projection = served.projection;
+        // check_tensors() judges W4A8 elsewhere, and int4 on a chip that has none.
+        const bool is_w4a8 = scheme.kind == Scheme::Kind::w4a8_dynamic;
+        if (!scheme.is_quantized() || (is_w4a8 && projection.place != Place::routed_experts) ||
+            (scheme.is_int4() && !serving_rules(subject_.platform.soc).has_int4))
+            return;
+        const CallVerdict verdict = verdict_on(served);
         // How a layer that is not known is cut is not known either.
         const bool is_whole = projection.place == Place::elsewhere && projection.name != "lm_head";
         const std::string call = fmt::format("{} has k {} and n {} {}", projection.name, projection.k, projection.n,
@@ -198,12 +209,29 @@ std::vector<StoredProjection> find_projections(const AuditSubject& subject) {
         linears.reserve(layer.linears.size());
         for (const auto& [name, linear] : layer.linears)
             linears.push_back({name, linear->k(), linear->n(), subject.loads(linear->tensor_name("bias"))});
-        for (const FusedLinears& fused : fuse_linears(linears)) {
-            projections.push_back({fused, {}, layer.experts});
+        const std::vector<FusedLinears> all = fuse_linears(linears);
+        std::map<std::string, Scheme> schemes;
+        for (const FusedLinears& fused : all) schemes[fused.name] = layer.linears.at(fused.parts.front().name)->scheme;
+        for (const FusedLinears& fused : all) {
+            projections.push_back(
+                {fused,
+                 {},
+                 layer.experts,
+                 fused.place == Place::shared_expert && fuses_shared_expert(schemes, subject.platform.soc)});
             for (const Linear& part : fused.parts) projections.back().parts.push_back(layer.linears.at(part.name));
         }
     }
     return projections;
+}
+
+ServedProjection served_projection(const AuditSubject& subject, const StoredProjection& stored) {
+    constexpr Count max_experts = 1 << 16;
+    const std::optional<ModelConfig>& model = subject.model;
+    return {
+        projection_on_rank(
+            stored.fused, subject.options.parallel, model && model->grouped_query ? model->grouped_query->kv_heads : 0,
+            model && model->experts ? model->experts->count : std::clamp<Count>(stored.experts, 1, max_experts)),
+        stored.parts.front()->scheme, stored.in_fused_expert};
 }
 
 void check_projections(const AuditSubject& subject, AuditFindings& findings) {

@@ -21,7 +21,7 @@ struct CompanionTensor {
     Need compressed_dynamic;
 };
 
-constexpr std::array<CompanionTensor, 9> companion_tensors{{
+constexpr std::array<CompanionTensor, 10> companion_tensors{{
     {"weight_scale", true, Holds::floats, Need::optional, Need::required, Need::required, Need::required},
     {"weight_offset", true, Holds::any_number, Need::optional, Need::optional, Need::foreign, Need::foreign},
     {"weight_zero_point", true, Holds::any_number, Need::foreign, Need::foreign, Need::optional, Need::optional},
@@ -30,11 +30,13 @@ constexpr std::array<CompanionTensor, 9> companion_tensors{{
     {"input_zero_point", false, Holds::any_number, Need::foreign, Need::foreign, Need::optional, Need::foreign},
     {"deq_scale", true, Holds::floats_or_words, Need::required, Need::foreign, Need::foreign, Need::foreign},
     {"quant_bias", true, Holds::int32, Need::required, Need::foreign, Need::foreign, Need::foreign},
+    {"scale_bias", true, Holds::floats, Need::foreign, Need::foreign, Need::foreign, Need::foreign},
     {"bias", true, Holds::floats, Need::optional, Need::optional, Need::optional, Need::optional},
 }};
 
 /// W8A8_MIX has the tensors of both other schemes.
 Need need_of(const CompanionTensor& tensor, const Scheme& scheme, bool compressed) {
+    if (tensor.suffix == "scale_bias" && scheme.packs_rows) return Need::required;
     Need need = tensor.suffix == "bias" ? Need::optional : Need::foreign;
     if (scheme.has_static_tensors())
         need = std::min(need, compressed ? tensor.compressed_static : tensor.msmodelslim_static);
@@ -73,17 +75,20 @@ bool check_companion(const AuditSubject& subject, const StoredLinear& linear, co
                        linear.scheme.name, companion.suffix);
         return false;
     }
-    if (!linear.scheme.is_int8() || !linear.is_matrix()) return true;
+    if (!linear.scheme.is_quantized() || !linear.is_matrix()) return true;
     if (const std::string_view wanted = wanted_type(companion.holds, tensor->dtype); !wanted.empty()) {
         findings.error("dtype", tensor->name, "it is {:.20}, but must be {}", tensor->type, wanted);
         return false;
     }
     const Elements length = companion.per_channel ? linear.n() : 1;
-    if (tensor->size == length * size_of(*tensor->dtype) && (tensor->shape.empty() || tensor->shape.front() == length))
+    const Count columns = companion.suffix == "scale_bias" ? linear.assist_columns() : 1;
+    if (tensor->size == length * columns * size_of(*tensor->dtype) &&
+        (tensor->shape.empty() || tensor->shape.front() == length))
         return true;
+    const std::string values = columns == 1 ? "one value" : fmt::format("{} values", columns);
     findings.error(
         "shape", tensor->name, "its shape is {}, but it must hold {}", shape_text(tensor->shape),
-        companion.per_channel ? fmt::format("one value for each of the {} output channels", length) : "one value");
+        companion.per_channel ? fmt::format("{} for each of the {} output channels", values, length) : values);
     return false;
 }
 
@@ -91,10 +96,10 @@ bool check_weight(const StoredLinear& linear, AuditFindings& findings) {
     const std::string name = linear.tensor_name("weight");
     if (linear.weight == nullptr) {
         findings.error("missing", name, "it is missing, though the layer's scales are there");
-    } else if (linear.scheme.is_int8() && linear.weight->dtype != DType::int8) {
+    } else if (linear.scheme.is_quantized() && linear.weight->dtype != DType::int8) {
         findings.error("dtype", name, "it is {:.20}, but the layer is described as {}, whose weight is int8",
                        linear.weight->type, linear.scheme.name);
-    } else if (!linear.scheme.is_int8() && linear.weight->dtype == DType::int8) {
+    } else if (!linear.scheme.is_quantized() && linear.weight->dtype == DType::int8) {
         findings.error("undescribed", name,
                        "it is int8, but the layer is described as float, so its values are copied without their scale");
     } else if (!linear.is_matrix() || linear.weight->size == 0) {
@@ -102,6 +107,18 @@ bool check_weight(const StoredLinear& linear, AuditFindings& findings) {
     } else {
         return true;
     }
+    return false;
+}
+
+/// The description says version 1.0.0 with a scale for each channel, but the tensors may be of an older layout.
+bool check_w4a8_layout(const AuditSubject& subject, const StoredLinear& linear, AuditFindings& findings) {
+    const StoredTensor* scale = subject.find(linear, "weight_scale");
+    const bool is_unpacked = scale != nullptr && !scale->shape.empty() && scale->shape[0] == linear.weight->shape[0];
+    if (!is_unpacked && subject.find(linear, "weight_scale_second") == nullptr) return true;
+    findings.report(
+        subject.severity_for(linear.name), "layout", linear.weight->name,
+        "it is described as version 1.0.0 with group_size 0, but has the older layout {}",
+        is_unpacked ? "from before that version, with one value in each byte" : "with a second scale for each group");
     return false;
 }
 
@@ -114,6 +131,7 @@ Scheme scheme_shown_by_tensors(const WeightFiles& weights, const CheckpointDescr
     if (!description.other_method.empty()) return {Scheme::Kind::not_modelled, description.other_method};
     if (linear.weight != nullptr && !is_int8)
         return {Scheme::Kind::not_modelled, fmt::format("of {:.20} weights", linear.weight->type)};
+    if (has("scale_bias")) return scheme_named("W4A8_DYNAMIC");
     return scheme_named(has("deq_scale") || has("input_scale") ? "W8A8" : "W8A8_DYNAMIC");
 }
 
@@ -157,7 +175,7 @@ bool check_tensors(const AuditSubject& subject, const StoredLinear& linear, Audi
                       "the scheme {} is not modelled, so the layer is not checked", linear.scheme.name);
         return false;
     }
-    if (subject.drafts.hold(linear.name) && linear.scheme.is_int8() && linear.weight != nullptr &&
+    if (subject.drafts.hold(linear.name) && linear.scheme.is_quantized() && linear.weight != nullptr &&
         linear.weight->dtype != DType::int8) {
         findings.warn("dtype", linear.weight->name,
                       "it is {:.20}, but is described as {}, so the model does not run with speculative decoding (MTP)",
@@ -165,6 +183,7 @@ bool check_tensors(const AuditSubject& subject, const StoredLinear& linear, Audi
         return false;
     }
     bool sound = check_weight(linear, findings);
+    if (sound && linear.scheme.packs_rows && !check_w4a8_layout(subject, linear, findings)) return false;
     for (const CompanionTensor& companion : companion_tensors)
         sound = check_companion(subject, linear, companion, findings) && sound;
     return sound;

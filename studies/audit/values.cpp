@@ -30,7 +30,12 @@ public:
         for (const char* suffix : {"bias", "input_offset"})
             require_none(suffix, values_of(suffix), [](float value) { return !std::isfinite(value); }, "not finite");
         Floats weight_scales = sound_scales("weight_scale", values_of("weight_scale"));
-        if (linear_.scheme.has_dynamic_tensors()) {
+        if (linear_.scheme.is_int4()) {
+            require_none(
+                "scale_bias", values_of("scale_bias"), [](float value) { return !std::isfinite(value); }, "not finite",
+                "scale_bias");
+            check_int4(subject_, linear_, weight_scales, findings_);
+        } else if (linear_.scheme.has_dynamic_tensors()) {
             if (serving_rules(subject_.platform.soc).casts_weight_scales)
                 require_in_dtype("weight_scale", "", weight_scales);
             if (!linear_.scheme.has_static_tensors()) check_range(subject_, linear_, weight_scales, findings_);

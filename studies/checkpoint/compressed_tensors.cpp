@@ -43,10 +43,12 @@ struct QuantizationArguments {
 constexpr std::array<std::string_view, 4> formats_with_activations{"int-quantized", "naive-quantized",
                                                                    "float-quantized", "nvfp4-pack-quantized"};
 
-Scheme w8a8_in_format(std::string_view name, const std::string& format) {
-    if (std::ranges::count(formats_with_activations, format) > 0) return scheme_named(name);
-    return {Scheme::Kind::not_modelled, fmt::format("{} in the format '{:.40}'", name, format), 8,
-            "it takes W8A8 only from a format that quantizes activations, such as int-quantized"};
+Scheme scheme_in_format(std::string_view name, const std::string& format) {
+    Scheme scheme = scheme_named(name);
+    scheme.packs_rows = false;
+    if (std::ranges::count(formats_with_activations, format) > 0) return scheme;
+    return {Scheme::Kind::not_modelled, fmt::format("{} in the format '{:.40}'", name, format), scheme.weight_bits,
+            fmt::format("it takes {:.4} only from a format that quantizes activations, such as int-quantized", name)};
 }
 
 Scheme scheme_of_group(const StoredJson& group, const std::string& common_format) {
@@ -58,25 +60,32 @@ Scheme scheme_of_group(const StoredJson& group, const std::string& common_format
     }
     const QuantizationArguments inputs(member_of(group, "input_activations"));
     const bool is_w8a8 = weights.is_int8() && inputs.is_int8();
-    if (is_w8a8 && weights.strategy == "channel" && weights.symmetric && !weights.dynamic && inputs.symmetric) {
+    const bool is_w4a8 = weights.bits == 4 && weights.type == "int" && inputs.is_int8();
+    if (weights.symmetric && !weights.dynamic && inputs.symmetric) {
         const std::string format = member_of(group, "format").is_null() ? common_format : text_member(group, "format");
-        if (inputs.strategy == "token" && inputs.dynamic) return w8a8_in_format("W8A8_DYNAMIC", format);
-        if (inputs.strategy == "tensor" && !inputs.dynamic) return w8a8_in_format("W8A8", format);
+        const bool per_channel = weights.strategy == "channel";
+        const bool per_token = inputs.strategy == "token" && inputs.dynamic;
+        const bool per_tensor = inputs.strategy == "tensor" && !inputs.dynamic;
+        if (is_w8a8 && per_channel && per_token) return scheme_in_format("W8A8_DYNAMIC", format);
+        if (is_w8a8 && per_channel && per_tensor) return scheme_in_format("W8A8", format);
+        if (is_w4a8 && per_channel && per_token) return scheme_in_format("W4A8_DYNAMIC", format);
+        if (is_w4a8 && weights.strategy == "group" && per_token) return older_w4a8("with a scale for each group");
     }
     const bool is_fp8 = weights.type == "float" && weights.bits == 8;
     return {Scheme::Kind::not_modelled,
             fmt::format("{}W{}A{} (weights {}, activations {})", is_fp8 ? "FP8 " : "", weights.bits, inputs.bits,
                         weights.text(), inputs.text()),
             weights.bits,
-            is_w8a8 ? "it needs symmetric weights per channel, and symmetric activations that are dynamic per token "
-                      "or static per tensor"
-                    : ""};
+            is_w8a8   ? "it needs symmetric weights per channel, and symmetric activations that are dynamic per token "
+                        "or static per tensor"
+            : is_w4a8 ? "it needs symmetric weights per channel, and symmetric activations that are dynamic per token"
+                      : ""};
 }
 
 /// The library's W8A8 has a scale for each token.
 Scheme scheme_of_preset(const std::string& preset, const std::string& format) {
     const std::string name = lower_case(preset);
-    if (name == "w8a8" || name == "int8") return w8a8_in_format("W8A8_DYNAMIC", format);
+    if (name == "w8a8" || name == "int8") return scheme_in_format("W8A8_DYNAMIC", format);
     if (name == "unquantized") return {};
     return {Scheme::Kind::not_modelled, fmt::format("{:.60}", preset), scheme_named(preset).weight_bits};
 }

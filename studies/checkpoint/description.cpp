@@ -10,16 +10,26 @@
 namespace cubesim {
 namespace {
 
+std::string older_layout_in(const StoredJson& description) {
+    if (member_of(description, "version") != "1.0.0") return "from before version 1.0.0";
+    const StoredJson& group_size = member_of(description, "group_size");
+    if (group_size == 0) return "";
+    return group_size.is_number() ? fmt::format("with a scale for each group of {}", group_size.dump())
+                                  : "with no group_size, which means groups of 256";
+}
+
 CheckpointDescription msmodelslim_description(const std::filesystem::path& file) {
     constexpr std::array<std::string_view, 4> cache_keys{"kv_cache_type", "kv_quant_type", "fa_quant_type",
                                                          "indexer_quant_type"};
     CheckpointDescription description{CheckpointFormat::msmodelslim, file};
     const StoredJson stored = read_json_object(file);
+    description.older_layout = older_layout_in(stored);
     for (const auto& [key, value] : stored.items()) {
         if (!value.is_string()) continue;
         const auto& scheme = value.get_ref<const std::string&>();
-        // A tensor's name has a dot. The only other keys with one give an attention layer's scheme.
-        if (key.find('.') != std::string::npos && !key.ends_with(".quant_type"))
+        // A tensor's name has a dot, but for DeepSeek-V4's hc_head_*. The only other keys with one give an attention
+        // layer's scheme.
+        if ((key.find('.') != std::string::npos && !key.ends_with(".quant_type")) || key.starts_with("hc_head_"))
             description.entries.emplace_hint(description.entries.end(), key, scheme);
         if (std::ranges::count(cache_keys, key) > 0 && !scheme.empty())
             description.other_schemes.push_back(fmt::format("{} {:.60}", key, scheme));
@@ -37,7 +47,17 @@ std::string_view name_of(CheckpointFormat format) {
 std::optional<Scheme> CheckpointDescription::scheme_of(std::string_view layer, bool is_linear) const {
     if (rules) return rules->scheme_of(layer, is_linear);
     const auto entry = entries.find(fmt::format("{}.weight", layer));
-    return entry == entries.end() ? std::nullopt : std::optional(scheme_named(entry->second));
+    if (entry == entries.end()) return std::nullopt;
+    const Scheme scheme = scheme_named(entry->second);
+    return scheme.kind == Scheme::Kind::w4a8_dynamic && !older_layout.empty() ? older_w4a8(older_layout) : scheme;
+}
+
+bool CheckpointDescription::has_norm_bias() const {
+    return std::ranges::any_of(entries, [](const auto& entry) { return entry.first.ends_with(norm_bias_ending); });
+}
+
+bool CheckpointDescription::has_w4a4() const {
+    return std::ranges::any_of(entries, [](const auto& entry) { return entry.second.starts_with("W4A4_"); });
 }
 
 std::optional<std::string> CheckpointDescription::decoder_prefix() const {

@@ -15,6 +15,8 @@ std::string_view name_of(CheckpointFormat format);
 /// The only name under which vllm-ascend looks for msmodelslim's description.
 constexpr std::string_view description_file_name = "quant_model_description.json";
 
+constexpr std::string_view norm_bias_ending = "norm.bias";
+
 struct CheckpointDescription {
     CheckpointFormat format = CheckpointFormat::undescribed;
     std::filesystem::path file;
@@ -22,9 +24,16 @@ struct CheckpointDescription {
     std::optional<CompressedTensorsRules> rules;
     std::string other_method;                ///< a `quant_method` that is not modelled, such as gptq or fp8
     std::vector<std::string> other_schemes;  ///< of the KV cache or of attention, as "kv_cache_type C8"
+    std::string older_layout;  ///< how W4A8 layers differ from version 1.0.0 with a scale for each channel, if they do
 
     /// Nothing if the description leaves the layer out. An embedding or a router is not `is_linear`.
     std::optional<Scheme> scheme_of(std::string_view layer, bool is_linear = true) const;
+
+    /// Whether msmodelslim's description names the bias of any norm. vllm-ascend then gives every RMSNorm one.
+    bool has_norm_bias() const;
+
+    /// Whether it gives any tensor a scheme of int4 activations. vllm-ascend then fuses no norm.
+    bool has_w4a4() const;
 
     /// What comes before "layers.0", if a name in the description shows it.
     std::optional<std::string> decoder_prefix() const;

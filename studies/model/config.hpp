@@ -8,6 +8,7 @@
 
 #include "base/numbers/dtype.hpp"
 #include "studies/checkpoint/json_file.hpp"
+#include "studies/checkpoint/layer_name.hpp"
 
 namespace cubesim {
 
@@ -17,7 +18,8 @@ struct GroupedQueryAttention {
     bool output_gate = false;  ///< the query's projection also gives a gate, and is twice as wide
     bool qkv_bias = false;
     bool output_bias = false;
-    bool head_norms = false;  ///< of each head's query and key
+    bool head_norms = false;   ///< of each head's query and key
+    bool layer_norms = false;  ///< or of the queries and of the keys of all heads together
 };
 
 /// DeepSeek's multi-head latent attention (MLA).
@@ -27,6 +29,19 @@ struct LatentAttention {
     Elements nope_dim = 0;
     Elements rope_dim = 0;
     Elements value_dim = 0;
+};
+
+/// DeepSeek-V4's attention: one KV head, over a window and over compressed entries for all earlier tokens.
+struct CompressedAttention {
+    Elements query_rank = 0;
+    Elements head_dim = 0;
+    Count output_groups = 0;  ///< of heads, each of which wo_a projects to `output_rank`
+    Elements output_rank = 0;
+    Count streams = 0;  ///< that the hyper-connections mix, in place of one residual stream
+
+    /// At this ratio each entry also sees the tokens of the one before it, and an indexer chooses among the entries.
+    static constexpr Count sparse_ratio = 4;
+    static constexpr Count overlap(Count ratio) { return ratio == sparse_ratio ? 2 : 1; }
 };
 
 /// What chooses the tokens that sparse attention reads.
@@ -42,6 +57,7 @@ struct LinearAttention {
     Elements value_width = 0;
     Elements kernel_size = 0;   ///< of the convolution
     bool stored_fused = false;  ///< checkpoints have in_proj_qkvz, and not in_proj_qkv and in_proj_z
+    DType state_dtype = DType::bfloat16;
 };
 
 struct Experts {
@@ -59,6 +75,7 @@ struct DraftLayers {
     Count first = 0;
     Count appended = 0;  ///< numbered on from the decoder's, starting at `first`
     Count apart = 0;     ///< under names that begin with "mtp."
+    Count ignored = 0;   ///< numbered on too, but vLLM never runs them
 
     bool hold(std::string_view tensor) const;
 };
@@ -67,7 +84,10 @@ struct ModelConfig {
     struct Layer {
         bool linear_attention = false;
         bool experts = false;
-        bool indexer = false;  ///< of its own
+        bool indexer = false;         ///< of its own
+        Elements window = 0;          ///< of sliding attention; 0 if it keeps every token
+        Count compression = 0;        ///< the tokens in a compressed entry; 0 if there are no such entries
+        bool hashed_routing = false;  ///< a table gives each token its experts
     };
 
     std::string model_type;
@@ -83,12 +103,15 @@ struct ModelConfig {
     bool has_encoder = false;
     bool generates = true;  ///< and so has an lm_head, unlike a classifier or an embedding model
 
-    bool norms_take_bias = true;
+    Spelling spelling = Spelling::usual;
+    double norm_epsilon = 0;
+    bool norms_take_bias = true;         ///< otherwise they are Gemma's, which add 1 to their weight
     bool skips_unknown_tensors = false;  ///< vLLM's loader for this family does, where others stop
     std::string_view float_in_recipes;   ///< a projection that its published W8A8 checkpoints leave float
 
-    std::optional<GroupedQueryAttention> grouped_query;  ///< this or `latent`
+    std::optional<GroupedQueryAttention> grouped_query;  ///< this, `latent` or `compressed`
     std::optional<LatentAttention> latent;
+    std::optional<CompressedAttention> compressed;
     std::optional<Indexer> indexer;
     std::optional<LinearAttention> linear;
     std::optional<Experts> experts;
@@ -97,9 +120,10 @@ struct ModelConfig {
 /// Throws InputError if the family is not modelled or a size is missing.
 ModelConfig parse_model_config(const StoredJson& config);
 
-/// These two hold for any family. Throws InputError.
+/// These three hold for any family. Throws InputError.
 DraftLayers drafts_in_config(const StoredJson& config);
 bool is_multimodal(const StoredJson& config);
+double swiglu_limit_in(const StoredJson& config);
 
 /// Nothing unless the configuration names float16 or bfloat16.
 std::optional<DType> dtype_in_config(const StoredJson& config);

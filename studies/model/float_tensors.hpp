@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,18 +16,23 @@ struct FloatTensor {
         plain,
         optional,  ///< config.json does not settle whether the model has it
         rms_norm,  ///< a weight, beside which msmodelslim may write a bias
+        indices,   ///< the one kind that holds integers
     };
 
     std::string name;
     Shape shape;
     Kind kind = Kind::plain;
+    bool is_split = false;  ///< among the tensor-parallel ranks
 };
 
 /// Those of one decoder layer, by their names within it.
 std::vector<FloatTensor> float_tensors_of(const ModelConfig& model, const ModelConfig::Layer& layer);
 
-/// The last norm, by its name after the decoder's prefix.
-FloatTensor final_norm_of(const ModelConfig& model);
+/// Those between the last layer and the head, by their names after the decoder's prefix.
+std::vector<FloatTensor> final_tensors_of(const ModelConfig& model);
+
+/// The values that one of `tp` ranks holds of these tensors. Vectors are too small to count.
+double values_on_rank(std::span<const FloatTensor> tensors, Count tp);
 
 /// A layer that runs only in speculative decoding.
 struct DraftLayer {

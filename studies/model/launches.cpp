@@ -1,79 +1,85 @@
 #include "studies/model/launches.hpp"
 
+#include "kernels/toolkit/quantizer/arguments.hpp"
+#include "studies/model/calls.hpp"
 #include "studies/run/planning.hpp"
 
 namespace cubesim {
 namespace {
 
-/// On an instance that only decodes, one kernel does all of static MLA up to the attention itself.
-bool is_in_mla_preprocessing(const LayeredProjection& each, Elements tokens, const Serving& serving) {
-    constexpr Elements max_tokens = 1024;
-    return serving.decode_only && serving.runs_static(each.scheme) && tokens <= max_tokens &&
-           (each.projection.name == "fused_qkv_a_proj" || each.projection.name == "q_b_proj");
-}
+class LaunchLister {
+public:
+    LaunchLister(const StepRows& rows, const Serving& serving, const Platform& platform)
+        : rows_(rows), serving_(serving), platform_(platform) {}
 
-/// In compiled mode a quantize that follows a residual add and a norm joins them.
-std::string_view kernel_around_quantize(const std::string& projection, bool is_static, const Soc& soc) {
-    if (!serving_rules(soc).has_fused_quantizers) return "";
-    if (projection == "qkv_proj" || projection == "gate_up_proj")
-        return is_static ? "AddRmsNormQuant" : "AddRmsNormDynamicQuant";
-    return projection == "shared_experts.down_proj" && !is_static ? "DequantSwigluQuant" : "";
-}
-
-ModelLaunch quantize_before(const LayeredProjection& each, bool is_static, Elements rows, const Serving& serving) {
-    return {.name = each.projection.name,
-            .scheme = each.scheme.name,
-            .call = quantize_launch(is_static, rows, each.projection.k, serving),
-            .m = rows,
-            .k = each.projection.k,
-            .count = each.layers};
-}
-
-ModelLaunch product_of(const LayeredProjection& each, LaunchCall call, Elements rows) {
-    return {each.projection.name, each.scheme.name, std::move(call), rows, each.projection.k, each.projection.n, {},
-            each.layers};
-}
-
-void add_plain(std::vector<ModelLaunch>& launches, const LayeredProjection& each, Elements tokens,
-               const Serving& serving, const Soc& soc) {
-    const bool is_static = serving.runs_static(each.scheme);
-    ModelLaunch quantize = quantize_before(each, is_static, tokens, serving);
-    ModelLaunch matmul = product_of(each, matmul_launch(each.projection, each.scheme, tokens, serving, soc), tokens);
-    quantize.stands_in_for = kernel_around_quantize(each.projection.name, is_static, soc);
-    if (is_in_mla_preprocessing(each, tokens, serving)) quantize.stands_in_for = matmul.stands_in_for = "MlaPreprocess";
-    launches.insert(launches.end(), {quantize, matmul});
-}
-
-/// The routing or dispatch kernel quantizes the rows that arrive, and the first grouped kernel quantizes its output.
-void add_routed(std::vector<ModelLaunch>& launches, const LayeredProjection& each, const RoutedRows& routed,
-                const Serving& serving, const Soc& soc) {
-    const bool is_first = each.projection.name == "experts.gate_up_proj";
-    if (is_first && routed.rows_sent > 0) launches.push_back(quantize_before(each, false, routed.rows_sent, serving));
-    if (routed.capacity == 0) return;  // nothing is launched for an input without rows
-    ModelLaunch& grouped = launches.emplace_back(product_of(
-        each, grouped_launch(each.projection, routed.capacity, routed.group_sizes, serving), routed.capacity));
-    grouped.group_sizes = routed.group_sizes;
-    if (!serving_rules(soc).has_grouped_matmul) {
-        grouped.time.error = unmodelled_310p_experts;
-    } else if (is_first) {
-        grouped.stands_in_for = "GroupedMatmulSwigluQuant";
+    void add_plain(const LayeredProjection& each) {
+        ServedCall alone = quantizer_call(each.served, false, rows_.tokens, serving_, platform_);
+        ServedCall matmul{matmul_call(each.served, rows_.tokens, serving_, platform_.soc)};
+        if (is_in_mla_preprocessing(each.served)) alone.stands_in_for = matmul.stands_in_for = "MlaPreprocess";
+        // In decode, DeepSeek-V4 quantizes its query inside the norm, once for both projections that read it.
+        const bool joins_query_norm = rows_.is_decode && each.served.scheme.kind == Scheme::Kind::w8a8_dynamic;
+        if (joins_query_norm && each.served.projection.name == "wq_b") alone.stands_in_for = "RmsNormDynamicQuant";
+        const Count fused = serving_.norms ? each.after_add_norm : 0;
+        if (each.runs > fused && !(joins_query_norm && each.shares_quantizer)) add(each, alone, each.runs - fused);
+        if (fused > 0) add(each, quantizer_call(each.served, true, rows_.tokens, serving_, platform_), fused);
+        add(each, matmul, each.runs).n = each.served.projection.n;
     }
-}
+
+    /// Unless an all-to-all brings the rows, the routing or dispatch kernel quantizes them.
+    void add_routed(const LayeredProjection& each) {
+        const RoutedRows& routed = *rows_.routed;
+        const Projection& projection = each.served.projection;
+        if (projection.is_gate_up() && routed.rows_sent > 0)
+            add(each, {dynamic_quant_call(routed.rows_sent, projection.k, serving_)}, each.runs);
+        if (routed.capacity == 0) return;  // nothing is launched for an input without rows
+        const ExpertCalls calls = expert_calls(each.served, routed, serving_, platform_);
+        ModelLaunch& product = add(each, calls.product, each.runs);
+        product.n = projection.n;
+        product.group_sizes = routed.group_sizes;
+        if (!serving_rules(platform_.soc).has_grouped_matmul) product.time.error = unmodelled_310p_experts;
+        if (calls.activation) add(each, *calls.activation, each.runs);
+    }
+
+    std::vector<ModelLaunch> launches;
+
+private:
+    /// On an instance that only decodes, one kernel does all of static MLA up to the attention itself.
+    bool is_in_mla_preprocessing(const ServedProjection& served) const {
+        constexpr Elements max_tokens = 1024;
+        return serving_.decode_only && serving_.runs_static(served) && rows_.tokens <= max_tokens &&
+               (served.projection.name == "fused_qkv_a_proj" || served.projection.name == "q_b_proj");
+    }
+
+    ModelLaunch& add(const LayeredProjection& each, const ServedCall& served, Count count) {
+        launches.push_back({.name = each.name(),
+                            .scheme = each.served.scheme.name,
+                            .call = served.call,
+                            .m = served.call.values.at(quantizer::m),
+                            .k = served.call.values.at(quantizer::k),
+                            .count = count,
+                            .stands_in_for = std::string(served.stands_in_for)});
+        return launches.back();
+    }
+
+    const StepRows& rows_;
+    const Serving& serving_;
+    const Platform& platform_;
+};
 
 }  // namespace
 
-std::vector<ModelLaunch> launches_of(const Inventory& inventory, Elements tokens,
-                                     const std::optional<RoutedRows>& routed, const Serving& serving, const Soc& soc) {
-    std::vector<ModelLaunch> launches;
+std::vector<ModelLaunch> launches_of(const Inventory& inventory, const StepRows& rows, const Serving& serving,
+                                     const Platform& platform) {
+    LaunchLister lister(rows, serving, platform);
     for (const LayeredProjection& each : inventory.projections) {
-        if (!each.scheme.is_int8()) continue;
-        if (each.projection.place == Place::routed_experts) {
-            add_routed(launches, each, *routed, serving, soc);
+        if (!each.served.scheme.is_quantized()) continue;
+        if (each.served.projection.place == Place::routed_experts) {
+            lister.add_routed(each);
         } else {
-            add_plain(launches, each, tokens, serving, soc);
+            lister.add_plain(each);
         }
     }
-    return launches;
+    return std::move(lister.launches);
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchTime, duration_us, interval, kernel, bound, caveats, warnings, error)

@@ -36,7 +36,7 @@ struct ModelLaunch {
     std::optional<Elements> n;  ///< none for a quantize
     Shape group_sizes;          ///< empty unless it is grouped
     Count count = 0;            ///< in a step
-    std::string stands_in_for;  ///< the fused kernel that does this work on a device, if one does
+    std::string stands_in_for;  ///< the kernel that does this work on a device, if that is not modelled
     LaunchTime time;
     Remedy remedy;
 
@@ -46,8 +46,14 @@ struct ModelLaunch {
 /// Launches that make the same call on the same chip, in whichever step or deployment.
 using LaunchesByCall = std::map<PlacedCall, std::vector<ModelLaunch*>>;
 
-/// `routed` is needed if the model has routed experts. Times are left empty, but for launches that cannot have one.
-std::vector<ModelLaunch> launches_of(const Inventory& inventory, Elements tokens,
-                                     const std::optional<RoutedRows>& routed, const Serving& serving, const Soc& soc);
+struct StepRows {
+    Elements tokens = 0;
+    bool is_decode = false;
+    std::optional<RoutedRows> routed;  ///< needed if the model has routed experts
+};
+
+/// Times are left empty, but for launches that cannot have one.
+std::vector<ModelLaunch> launches_of(const Inventory& inventory, const StepRows& rows, const Serving& serving,
+                                     const Platform& platform);
 
 }  // namespace cubesim

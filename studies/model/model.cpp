@@ -12,12 +12,15 @@ namespace {
 constexpr std::size_t max_model_steps = 4096;  // over all deployments
 constexpr Elements max_step_tokens = 1 << 20;
 constexpr Count max_captured_graphs = 64;
+constexpr Count max_redundant_experts = 4096;
+constexpr Count max_speculative_tokens = 64;
 
 void require_valid_options(const ModelOptions& options, const ModelConfig& config) {
-    const double steps = 1.0 * options.platforms.size() * options.tp.size() * options.dp.size() * options.tokens.size();
+    const double steps = 1.0 * options.platforms.size() * std::max<std::size_t>(options.schemes.size(), 1) *
+                         options.tp.size() * options.dp.size() * options.tokens.size();
     if (steps == 0) throw InputError("soc, tp, dp and tokens each need at least one value");
     if (steps > max_model_steps)
-        throw InputError("there are {:.0f} combinations of soc, tp, dp and tokens, and the limit is {}", steps,
+        throw InputError("there are {:.0f} combinations of soc, scheme, tp, dp and tokens, and the limit is {}", steps,
                          max_model_steps);
     for (const Elements tokens : options.tokens) {
         if (tokens < 1 || tokens > max_step_tokens)
@@ -27,6 +30,17 @@ void require_valid_options(const ModelOptions& options, const ModelConfig& confi
         throw InputError("the number of graphs must be from 1 to {}, not {}", max_captured_graphs, options.max_graphs);
     if (options.largest_graph < 0)
         throw InputError("the largest graph must hold 0 or more tokens, not {}", options.largest_graph);
+    if (options.context < 1) throw InputError("the context must be 1 or more tokens, not {}", options.context);
+    if (!(options.memory_utilization > 0 && options.memory_utilization <= 1))
+        throw InputError("the memory utilization must be above 0 and at most 1, not {}", options.memory_utilization);
+    if (options.redundant_experts < 0 || options.redundant_experts > max_redundant_experts)
+        throw InputError("there must be from 0 to {} redundant experts, not {}", max_redundant_experts,
+                         options.redundant_experts);
+    if (options.speculative_tokens < 0 || options.speculative_tokens > max_speculative_tokens)
+        throw InputError("there must be from 0 to {} speculative tokens, not {}", max_speculative_tokens,
+                         options.speculative_tokens);
+    if (options.speculative_tokens > 0 && config.drafts.appended + config.drafts.apart == 0)
+        throw InputError("speculative tokens are given, but the model has no speculative layer that vLLM runs");
     if (options.group_sizes.empty()) return;
     if (!config.experts) throw InputError("group sizes are given, but the model has no routed experts");
     if (options.tokens.size() > 1) throw InputError("group sizes belong to one step: give one token count with them");
@@ -34,19 +48,20 @@ void require_valid_options(const ModelOptions& options, const ModelConfig& confi
         throw InputError("a group's size must be from 0 to {}", INT32_MAX);
 }
 
-ModelStep list_step(const ModelConfig& config, const Deployment& deployment, const Soc& soc, const Serving& serving,
-                    Elements tokens, const ModelOptions& options) {
+ModelStep list_step(const ModelConfig& config, const Deployment& deployment, const Platform& platform,
+                    const Serving& serving, Elements tokens, const ModelOptions& options) {
     check_interrupt();
     std::optional<RoutedRows> routed;
     if (config.experts && std::ranges::any_of(config.layers, &ModelConfig::Layer::experts)) {
         routed =
-            routed_rows(*config.experts, deployment.parallel, soc, tokens, options.largest_graph,
+            routed_rows(*config.experts, deployment.parallel, platform.soc, tokens, options.largest_graph,
                         options.group_sizes.empty() ? typical_group_sizes(*config.experts, deployment.parallel, tokens)
                                                     : options.group_sizes);
     }
     return {.tokens = tokens,
             .dispatch = routed ? std::optional(routed->dispatch) : std::nullopt,
-            .launches = launches_of(deployment.inventory, tokens, routed, serving, soc),
+            .launches =
+                launches_of(deployment.inventory, {tokens, tokens <= options.largest_graph, routed}, serving, platform),
             .complete = deployment.inventory.complete};
 }
 
@@ -60,25 +75,62 @@ void require_no_float16_scale(const ModelStep& step) {
     }
 }
 
-Deployment list_deployment(const ModelSource& model, const Platform& platform, const Parallelism& parallel,
-                           const ModelOptions& options) {
-    require_valid_sizes(parallel);
-    const Serving serving{.dtype = serving_dtype(options.dtype, model.dtype, platform.soc),
-                          .format = model.description.format,
-                          .nd_weights = options.nd_weights,
-                          .decode_only = options.decode_only};
+std::vector<Parallelism> parallelisms_of(const ModelConfig& config, const ModelOptions& options) {
+    std::vector<Parallelism> all;
+    for (const Count tp : options.tp) {
+        for (const Count dp : options.dp) {
+            all.push_back({tp, dp, options.expert_parallel && config.experts, options.redundant_experts});
+            require_valid_sizes(all.back());
+        }
+    }
+    return all;
+}
+
+Serving serving_of(const ModelSource& model, const Soc& soc, const std::optional<Scheme>& scheme,
+                   const ModelOptions& options) {
+    const bool is_w4a4 = scheme && scheme->kind == Scheme::Kind::w4a4_dynamic;
+    return {.dtype = serving_dtype(options.dtype, model.dtype, soc),
+            .format = model.description.format,
+            .nd_weights = options.nd_weights,
+            .decode_only = options.decode_only,
+            .eplb = options.eplb || options.redundant_experts > 0,
+            .fuses_experts = !options.unfused_experts,
+            .swiglu_limit = model.swiglu_limit,
+            .norms = options.eager || is_w4a4 ? std::nullopt : fused_norms_of(model.config, model.description, soc)};
+}
+
+void require_servable(const Inventory& inventory, const Parallelism& parallel, const Serving& serving) {
+    if (serving.eplb && parallel.ep() == 1)
+        throw InputError("load balancing (EPLB) needs routed experts that are parallel over several ranks");
+    for (const LayeredProjection& each : inventory.projections) {
+        if (const std::string refusal = refusal_of_projection(each.served, parallel, serving); !refusal.empty())
+            throw InputError("{}", refusal);
+    }
+}
+
+Deployment list_deployment(const ModelSource& model, const Platform& platform, const std::optional<Scheme>& scheme,
+                           const Parallelism& parallel, const ModelOptions& options) {
+    const Soc& soc = platform.soc;
+    const Serving serving = serving_of(model, soc, scheme, options);
+    const std::string compared = options.schemes.size() > 1 ? scheme->name : "";
     try {
-        Deployment deployment{.soc = platform.soc.name,
+        Deployment deployment{.soc = soc.name,
                               .parallel = parallel,
+                              .scheme = compared,
                               .dtype = serving.dtype,
-                              .inventory = inventory_of(model, parallel, platform, options.scheme),
-                              .memory_bytes = platform.soc.memory_bytes};
+                              .inventory = inventory_of(model, parallel, platform, scheme, options.speculative_tokens),
+                              .memory_bytes = soc.memory_bytes,
+                              .can_fuse_mc2 = can_fuse_mc2(parallel, soc)};
+        require_servable(deployment.inventory, parallel, serving);
+        deployment.kv_cache =
+            kv_cache_in(options.memory_utilization * soc.memory_bytes - deployment.inventory.weight_bytes, model.config,
+                        parallel.tp, options.context, options.speculative_tokens);
         for (const Elements tokens : options.tokens)
-            deployment.steps.push_back(list_step(model.config, deployment, platform.soc, serving, tokens, options));
+            deployment.steps.push_back(list_step(model.config, deployment, platform, serving, tokens, options));
         std::ranges::for_each(deployment.steps, require_no_float16_scale);
         return deployment;
     } catch (const InputError& error) {
-        return {platform.soc.name, parallel, error.what()};
+        return {soc.name, parallel, compared, error.what()};
     }
 }
 
@@ -132,12 +184,14 @@ void compare_steps(Deployment& deployment, const ModelOptions& options) {
 
     series.clear();
     for (const auto& [tokens, us] : in_graphs) series.push_back({tokens, us});
-    if (series.size() > 1) deployment.capture = recommend_capture_sizes(series, options.max_graphs);
+    if (series.size() > 1 && !options.eager) deployment.capture = recommend_capture_sizes(series, options.max_graphs);
 }
 
 }  // namespace
 
-std::string Deployment::title() const { return fmt::format("{}, {}", soc, parallelism_text(parallel)); }
+std::string Deployment::title() const {
+    return fmt::format("{}, {}{}{}", soc, scheme, scheme.empty() ? "" : ", ", parallelism_text(parallel));
+}
 
 const Deployment& ModelTimes::first_to_load() const {
     const auto first = std::ranges::find(deployments, "", &Deployment::error);
@@ -151,11 +205,12 @@ ModelTimes time_model(const std::filesystem::path& path, const ModelOptions& opt
     ModelTimes times{model.name, model.config.model_type, std::ssize(model.config.layers), options.timing.has_value(),
                      options.tune || !options.emit_bank.empty()};
     if (times.tuned) require_valid_tuning(options);
+    std::vector<std::optional<Scheme>> schemes(options.schemes.begin(), options.schemes.end());
+    if (schemes.empty()) schemes.emplace_back();
     for (const Platform& platform : options.platforms) {
-        for (const Count tp : options.tp) {
-            for (const Count dp : options.dp)
-                times.deployments.push_back(list_deployment(
-                    model, platform, {tp, dp, options.expert_parallel && model.config.experts}, options));
+        for (const std::optional<Scheme>& scheme : schemes) {
+            for (const Parallelism& parallel : parallelisms_of(model.config, options))
+                times.deployments.push_back(list_deployment(model, platform, scheme, parallel, options));
         }
     }
     times.first_to_load();

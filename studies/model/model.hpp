@@ -3,6 +3,7 @@
 
 #include "studies/cliffs.hpp"
 #include "studies/document.hpp"
+#include "studies/model/kv_cache.hpp"
 #include "studies/model/launches.hpp"
 
 namespace cubesim {
@@ -19,7 +20,7 @@ struct CaptureSizes {
 /// give. `steps` rise strictly in size, and each counts the same.
 CaptureSizes recommend_capture_sizes(std::span<const SizedTime> steps, Count maximum);
 
-/// Every combination of a chip, a tp and a dp is one deployment.
+/// Every combination of a chip, a scheme, a tp and a dp is one deployment.
 struct ModelOptions {
     std::vector<Platform> platforms;
     std::vector<Count> tp{1};
@@ -27,12 +28,19 @@ struct ModelOptions {
     bool expert_parallel = false;
     std::vector<Elements> tokens{1, 8, 32, 128, 512, 2048};  ///< of a step, on one data-parallel rank
 
-    std::optional<Scheme> scheme;
+    std::vector<Scheme> schemes;  ///< none for the checkpoint's
     std::optional<DType> dtype;
     bool nd_weights = false;
     bool decode_only = false;
-    Shape group_sizes;             ///< real rows for each of a rank's experts, in place of the drawn ones
-    Elements largest_graph = 512;  ///< in tokens
+    bool eager = false;
+    bool eplb = false;
+    Count redundant_experts = 0;  ///< implies `eplb`
+    bool unfused_experts = false;
+    Count speculative_tokens = 0;
+    Elements context = 8192;           ///< the tokens of each request in the KV cache
+    double memory_utilization = 0.92;  ///< vLLM's gpu_memory_utilization
+    Shape group_sizes;                 ///< real rows for each of a rank's experts, in place of the drawn ones
+    Elements largest_graph = 512;      ///< in tokens
     Count max_graphs = 8;
 
     std::optional<TimingOptions> timing = TimingOptions{};  ///< without them the launches are only listed and validated
@@ -56,18 +64,21 @@ struct ModelStep {
 struct Deployment {
     std::string soc;
     Parallelism parallel;
-    std::string error;  ///< why the model does not load so, in which case the rest is empty
+    std::string scheme;  ///< if several are compared
+    std::string error;   ///< why the model does not load so, in which case the rest is empty
 
     DType dtype = DType::bfloat16;
     Inventory inventory;
     Bytes memory_bytes = 0;
+    KvCache kv_cache;
+    bool can_fuse_mc2 = false;
     std::vector<ModelStep> steps;
     std::optional<CaptureSizes> capture;  ///< if at least two token counts fit in a graph
 
     bool fits() const { return inventory.weight_bytes <= static_cast<double>(memory_bytes); }
 
-    /// vLLM takes nine tenths of the memory by default, and the KV cache gets what the weights leave of that.
-    bool leaves_room() const { return inventory.weight_bytes <= 0.9 * static_cast<double>(memory_bytes); }
+    /// Whether the KV cache holds one request.
+    bool leaves_room() const { return kv_cache.tokens >= kv_cache.context; }
 
     /// "Ascend910B3, tp 4, dp 2, ep 8"
     std::string title() const;

@@ -62,18 +62,35 @@ Json capture_json(const std::optional<CaptureSizes>& capture) {
             {"worst_padding_pct", capture->worst_padding_pct}};
 }
 
+Bytes whole_bytes(double bytes) { return std::llround(std::min(bytes, 0x1p62)); }
+
+Json kv_cache_json(const KvCache& cache) {
+    return {{"tokens", cache.tokens},
+            {"context", cache.context},
+            {"bytes_per_token", cache.bytes_per_token},
+            {"bytes_per_request", whole_bytes(cache.bytes_per_request)}};
+}
+
 Json deployment_json(const Deployment& deployment, const ModelTimes& model) {
-    Json json{{"title", deployment.title()},    {"soc", deployment.soc},
-              {"tp", deployment.parallel.tp},   {"dp", deployment.parallel.dp},
-              {"ep", deployment.parallel.ep()}, {"error", text_or_null(deployment.error)}};
+    Json json{{"title", deployment.title()},
+              {"soc", deployment.soc},
+              {"tp", deployment.parallel.tp},
+              {"dp", deployment.parallel.dp},
+              {"ep", deployment.parallel.ep()},
+              {"error", text_or_null(deployment.error)},
+              {"scheme", text_or_null(deployment.scheme)}};
     if (!deployment.error.empty()) return json;
+    const double expert_bytes = deployment.inventory.expert_bytes;
     Json steps = Json::array();
     for (const ModelStep& step : deployment.steps) steps.push_back(model_step_json(step, model));
     json.update({{"dtype", name_of(deployment.dtype)},
                  {"schemes", deployment.inventory.schemes_from},
-                 {"weight_bytes", std::llround(std::min(deployment.inventory.weight_bytes, 0x1p62))},
+                 {"weight_bytes", whole_bytes(deployment.inventory.weight_bytes)},
+                 {"expert_bytes", expert_bytes > 0 ? Json(whole_bytes(expert_bytes)) : Json()},
                  {"memory_bytes", deployment.memory_bytes},
                  {"fits", deployment.fits()},
+                 {"kv_cache", kv_cache_json(deployment.kv_cache)},
+                 {"can_fuse_mc2", deployment.can_fuse_mc2},
                  {"capture", capture_json(deployment.capture)},
                  {"steps", steps}});
     return json;

@@ -32,6 +32,13 @@ void add_attention(Linears& linears, const ModelConfig& model, const LatentAtten
     linears.push_back({"self_attn.o_proj", model.heads * attention.value_dim, model.hidden});
 }
 
+void add_attention(Linears& linears, const ModelConfig& model, const CompressedAttention& attention) {
+    linears.push_back({"self_attn.wq_a", model.hidden, attention.query_rank});
+    linears.push_back({"self_attn.wkv", model.hidden, attention.head_dim});
+    linears.push_back({"self_attn.wq_b", attention.query_rank, model.heads * attention.head_dim});
+    linears.push_back({"self_attn.wo_b", attention.output_groups * attention.output_rank, model.hidden});
+}
+
 void add_attention(Linears& linears, const ModelConfig& model, const LinearAttention& attention) {
     const Elements qkv = 2 * attention.key_width + attention.value_width;
     if (attention.stored_fused) {
@@ -71,7 +78,11 @@ constexpr auto linear_roles = std::to_array<LinearRole>({
     {"self_attn.q_a_proj", "fused_qkv_a_proj", Place::attention, Cut::none},
     {"self_attn.kv_a_proj_with_mqa", "fused_qkv_a_proj", Place::attention, Cut::none},
     {"self_attn.q_b_proj", "q_b_proj", Place::attention, Cut::along_n},
+    {"self_attn.wq_a", "wq_a", Place::attention, Cut::none},
+    {"self_attn.wkv", "wkv", Place::attention, Cut::none},
+    {"self_attn.wq_b", "wq_b", Place::attention, Cut::along_n},
     {"self_attn.indexer.wq_b", "indexer.wq_b", Place::attention, Cut::none},
+    {"self_attn.wo_b", "wo_b", Place::attention, Cut::along_k},
     {"self_attn.o_proj", "o_proj", Place::attention, Cut::along_k},
     {"linear_attn.in_proj_qkvz", "in_proj_qkvz", Place::attention, Cut::along_n},
     {"linear_attn.in_proj_qkv", "in_proj_qkvz", Place::attention, Cut::along_n},
@@ -141,11 +152,15 @@ std::vector<Linear> linears_of(const ModelConfig& model, const ModelConfig::Laye
         add_attention(linears, model, *model.linear);
     } else if (model.latent) {
         add_attention(linears, model, *model.latent);
+    } else if (model.compressed) {
+        add_attention(linears, model, *model.compressed);
     } else {
         add_attention(linears, model, *model.grouped_query);
     }
-    if (const auto& indexer = model.indexer; layer.indexer)
-        linears.push_back({"self_attn.indexer.wq_b", model.latent->query_rank, indexer->heads * indexer->head_dim});
+    if (const auto& indexer = model.indexer; layer.indexer) {
+        const Elements query_rank = model.latent ? model.latent->query_rank : model.compressed->query_rank;
+        linears.push_back({"self_attn.indexer.wq_b", query_rank, indexer->heads * indexer->head_dim});
+    }
     if (!layer.experts) {
         add_mlp(linears, model, "mlp", model.intermediate, model.mlp_bias);
         return linears;
@@ -154,16 +169,6 @@ std::vector<Linear> linears_of(const ModelConfig& model, const ModelConfig::Laye
     if (experts.shared_width > 0) add_mlp(linears, model, "mlp." + experts.shared_name, experts.shared_width);
     add_mlp(linears, model, "mlp.experts", experts.width);
     return linears;
-}
-
-double float_weights_on_rank(const ModelConfig& model, Count tp) {
-    double weights = (model.tied_embeddings ? 1.0 : 2.0) * ceil_div(model.vocabulary, tp) * model.hidden;
-    for (const ModelConfig::Layer& layer : model.layers) {
-        if (layer.experts) weights += 1.0 * model.experts->count * model.hidden;
-        if (const auto& attention = model.latent)
-            weights += 1.0 * attention->kv_rank * model.heads / tp * (attention->nope_dim + attention->value_dim);
-    }
-    return weights;
 }
 
 std::string parallelism_text(const Parallelism& parallel) {
@@ -182,6 +187,7 @@ void require_divisible_heads(const ModelConfig& model, const Parallelism& parall
     share_of(model.heads, parallel.tp, "the attention heads");
     if (model.grouped_query && parallel.tp % model.grouped_query->kv_heads != 0)
         share_of(model.grouped_query->kv_heads, parallel.tp, "the KV heads");
+    if (model.compressed) share_of(model.compressed->output_groups, parallel.tp, "the groups of heads");
     if (model.linear) {
         share_of(model.linear->key_heads, parallel.tp, "linear attention's key heads");
         share_of(model.linear->value_heads, parallel.tp, "linear attention's value heads");
@@ -219,7 +225,7 @@ Projection projection_on_rank(const FusedLinears& fused, const Parallelism& para
     Count ranks = parallel.tp;
     if (fused.place == Place::routed_experts) {
         // All ranks share the routed experts: each has some of them whole, or a slice of every one.
-        projection.groups = share_of(experts, parallel.ep(), "the experts");
+        projection.groups = share_of(experts + parallel.redundant_experts, parallel.ep(), "the experts");
         ranks = parallel.expert_parallel ? 1 : parallel.tp * parallel.dp;
     }
     for (const Linear& whole : fused.parts) {

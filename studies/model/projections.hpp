@@ -20,13 +20,11 @@ struct Linear {
 /// Those of one decoder layer that a recipe may quantize.
 std::vector<Linear> linears_of(const ModelConfig& model, const ModelConfig::Layer& layer);
 
-/// The weights on one of `tp` ranks that no recipe quantizes: the embeddings, the routers and MLA's kv_b_proj.
-double float_weights_on_rank(const ModelConfig& model, Count tp);
-
 struct Parallelism {
     Count tp = 1;
     Count dp = 1;
     bool expert_parallel = false;
+    Count redundant_experts = 0;  ///< copies that load balancing adds to each layer, over all ranks
 
     /// Expert parallelism is a switch: with it, every rank has its own experts.
     Count ep() const { return expert_parallel ? tp * dp : 1; }
@@ -66,6 +64,7 @@ struct Projection {
     Count groups = 0;  ///< the experts on this rank; 0 unless they are routed experts
     bool has_bias = false;
 
+    bool is_gate_up() const { return name.ends_with("gate_up_proj"); }
     bool operator==(const Projection&) const = default;
 };
 

@@ -18,6 +18,14 @@ struct RoutedRows {
     Elements rows_sent = 0;  ///< what this rank quantizes before an all-to-all; 0 if another kernel does that
 };
 
+/// For checking a call's rules, which do not depend on the routing.
+inline RoutedRows a_row_each(const Projection& experts) {
+    return {.capacity = experts.groups, .group_sizes = Shape(experts.groups, 1)};
+}
+
+/// Whether enable_fused_mc2=1 would put routing, dispatch, both of the experts' launches and combine in one kernel.
+bool can_fuse_mc2(const Parallelism& parallel, const Soc& soc);
+
 /// The rows of a typical rank when every token chooses `top_k` different experts uniformly, from a fixed seed. It is
 /// the rank with the nearest to the expected number of active experts, among those that have any.
 Shape typical_group_sizes(const Experts& experts, const Parallelism& parallel, Elements tokens);

@@ -3,44 +3,17 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/grouped_matmul/operator.hpp"
 #include "kernels/quant_matmul/operator.hpp"
-#include "kernels/toolkit/quantizer/arguments.hpp"
 #include "model/chip/capabilities.hpp"
+#include "studies/checkpoint/layer_name.hpp"
 
 namespace cubesim {
 namespace {
 
-/// The grouped matmul shares these fields.
-namespace sizes = quant_matmul;
-
 /// The ends of the names of layers whose weight vllm-ascend uses as it is, without any scale.
-constexpr auto float_only_layers =
-    std::to_array<std::string_view>({"mlp.gate", "moe.gate", "mlp.shared_expert_gate", "self_attn.kv_b_proj",
-                                     "indexer.wk", "indexer.weights_proj", "linear_attn.conv1d", "embed_tokens"});
-
-/// msmodelslim stores the scale and the bias as the kernel wants them. From compressed-tensors, the loader passes the
-/// product of the two scales, and the layer's own bias, in the model's type.
-void set_static_types(LaunchCall& call, const Projection& projection, const Serving& serving, const Soc& soc) {
-    Values& values = call.values;
-    if (serving.format == CheckpointFormat::compressed_tensors && serving_rules(soc).loads_compressed_tensors) {
-        values.set(sizes::x2_scale_dtype, serving.dtype);
-        if (projection.has_bias) values.set(sizes::bias_dtype, serving.dtype);
-        return;
-    }
-    values.set(sizes::x2_scale_dtype, serving.dtype == DType::bfloat16 ? DType::float32 : DType::int64);
-    values.set(sizes::bias_dtype, DType::int32);
-}
-
-void set_dynamic_types(LaunchCall& call, const Projection& projection, const Serving& serving, const Soc& soc) {
-    Values& values = call.values;
-    values.set(sizes::x2_scale_dtype, serving_rules(soc).casts_weight_scales ? serving.dtype : DType::float32);
-    if (projection.has_bias) values.set(sizes::bias_dtype, serving.dtype);
-    // The shared expert leaves its first sums unscaled, for DequantSwigluQuant.
-    const bool keeps_sums = projection.name == "shared_experts.gate_up_proj" && serving_rules(soc).has_fused_quantizers;
-    if (keeps_sums) values.set(sizes::out_dtype, DType::int32);
-    values.set(sizes::per_token, !keeps_sums);
-}
+constexpr auto float_only_layers = std::to_array<std::string_view>(
+    {"mlp.gate", "moe.gate", "mlp.shared_expert_gate", "self_attn.kv_b_proj", "indexer.wk", "indexer.weights_proj",
+     "linear_attn.conv1d", "embed_tokens", "self_attn.wo_a", "compressor.wkv", "compressor.wgate"});
 
 }  // namespace
 
@@ -48,6 +21,7 @@ ServingRules serving_rules(const Soc& soc) {
     if (!soc.is_310p()) return {};
     return {.loads_compressed_tensors = false,
             .has_w8a8_mix = false,
+            .has_int4 = false,
             .quantizes_lm_head = false,
             .has_fused_quantizers = false,
             .has_grouped_matmul = false,
@@ -56,6 +30,27 @@ ServingRules serving_rules(const Soc& soc) {
             .casts_weight_scales = false,
             .has_nd_weights = false,
             .transposes_weights = true};
+}
+
+std::optional<FusedNorms> fused_norms_of(const ModelConfig& model, const CheckpointDescription& description,
+                                         const Soc& soc) {
+    const bool has_pattern = model.norm_epsilon == 1e-5 || model.norm_epsilon == 1e-6;
+    if (!serving_rules(soc).has_fused_quantizers || !has_pattern || description.has_w4a4()) return std::nullopt;
+    return FusedNorms{model.norm_epsilon, model.norms_take_bias && description.has_norm_bias()};
+}
+
+/// Latent attention and the experts run inside operators that the compiler cannot look into, and linear attention has
+/// two projections of its norm. The first layer has no residual yet.
+bool follows_add_norm(std::string_view projection, bool in_first_layer) {
+    return projection == "gate_up_proj" || (projection == "qkv_proj" && !in_first_layer);
+}
+
+bool fuses_shared_expert(const std::map<std::string, Scheme>& schemes, const Soc& soc) {
+    const auto is_quantized = [&](const char* projection) {
+        return schemes.contains(projection) && schemes.at(projection).is_quantized();
+    };
+    return serving_rules(soc).has_fused_quantizers && is_quantized("experts.down_proj") &&
+           is_quantized("shared_experts.gate_up_proj") && is_quantized("shared_experts.down_proj");
 }
 
 DType serving_dtype(std::optional<DType> chosen, std::optional<DType> models_own, const Soc& soc) {
@@ -79,10 +74,33 @@ std::string refusal_of_scheme(const Scheme& scheme, std::string_view layer, Chec
         return fmt::format("vllm-ascend needs {} in float, but its scheme is {}", layer, scheme.name);
     if (scheme.kind == Scheme::Kind::w8a8_mix && !serving_rules(soc).has_w8a8_mix)
         return "vllm-ascend has no W8A8_MIX on the 310P";
+    if (scheme.is_int4() && !serving_rules(soc).has_int4)
+        return fmt::format("vllm-ascend has no {} on the 310P", scheme.name);
+    if (scheme.kind == Scheme::Kind::w4a8_dynamic && !is_in_routed_expert(layer))
+        return fmt::format(
+            "{} is W4A8_DYNAMIC, which vllm-ascend keeps only for routed experts. Releases up to 0.26 run such a dense "
+            "layer as a float matmul, which is not modelled",
+            layer);
     return "";
 }
 
-bool LaunchCall::has_float16_scale() const { return values.find(sizes::x2_scale_dtype) == DType::float16; }
+std::string refusal_of_projection(const ServedProjection& served, const Parallelism& parallel, const Serving& serving) {
+    const Scheme& scheme = served.scheme;
+    if (served.in_fused_expert && !scheme.is_dynamic_int8())
+        return fmt::format("beside quantized routed experts, a shared expert must be W8A8_DYNAMIC or float, not {}",
+                           scheme.name);
+    if (served.projection.place != Place::routed_experts || !scheme.is_quantized()) return "";
+    if (!scheme.is_dynamic_int8() && scheme.kind != Scheme::Kind::w4a8_dynamic)
+        return fmt::format("routed experts must be W8A8_DYNAMIC or W4A8_DYNAMIC, not {}", scheme.name);
+    if (scheme.is_int4() && serving.nd_weights)
+        return "W4A8 experts stay ND with VLLM_ASCEND_ENABLE_NZ=0, but their fused kernel takes only NZ";
+    if (scheme.packs_rows && !parallel.expert_parallel && assist_parts % parallel.tp != 0)
+        return fmt::format("tp must divide the {} columns of W4A8's scale_bias, unless experts are parallel",
+                           assist_parts);
+    return "";
+}
+
+bool LaunchCall::has_float16_scale() const { return values.find(quant_matmul::x2_scale_dtype) == DType::float16; }
 
 std::string LaunchCall::options_text() const {
     std::string text = fmt::format("--op {}", op);
@@ -97,36 +115,6 @@ std::string LaunchCall::options_text() const {
 SharedPlan LaunchCall::plan(const Platform& platform) const {
     const Operator& registered = operator_named(op);
     return registered.plan(platform, registered.call_from_fields(values), {});
-}
-
-LaunchCall quantize_launch(bool is_static, Elements rows, Elements columns, const Serving& serving) {
-    LaunchCall call{is_static ? "static_quant" : "dynamic_quant"};
-    call.values.set(quantizer::m, rows).set(quantizer::k, columns).set(quantizer::x_dtype, serving.dtype);
-    return call;
-}
-
-LaunchCall matmul_launch(const Projection& projection, const Scheme& scheme, Elements tokens, const Serving& serving,
-                         const Soc& soc) {
-    LaunchCall call{quant_matmul_operator().name()};
-    call.values.set(sizes::m, tokens).set(sizes::k, projection.k).set(sizes::n, projection.n);
-    call.values.set(sizes::out_dtype, serving.dtype).set(sizes::transpose_x2, serving_rules(soc).transposes_weights);
-    call.values.set(sizes::x2_format,
-                    serving.nd_weights && serving_rules(soc).has_nd_weights ? Format::nd : Format::nz);
-    if (serving.runs_static(scheme)) {
-        set_static_types(call, projection, serving, soc);
-    } else {
-        set_dynamic_types(call, projection, serving, soc);
-    }
-    return call;
-}
-
-LaunchCall grouped_launch(const Projection& projection, Elements capacity, const Shape& group_sizes,
-                          const Serving& serving) {
-    LaunchCall call{"grouped_matmul"};
-    call.values.set(sizes::m, capacity).set(sizes::k, projection.k).set(sizes::n, projection.n);
-    call.values.set(sizes::out_dtype, serving.dtype).set(sizes::x2_scale_dtype, serving.dtype);
-    call.values.set(sizes::per_token, true).set(grouped_matmul::group_sizes, group_sizes);
-    return call;
 }
 
 }  // namespace cubesim

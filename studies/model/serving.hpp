@@ -1,5 +1,7 @@
-// The calls that vllm-ascend makes for a projection, in the terms of the operators' own fields.
+// What vllm-ascend loads on a chip, and which of its fused kernels it chooses.
 #pragma once
+
+#include <map>
 
 #include "kernels/operator.hpp"
 #include "studies/checkpoint/description.hpp"
@@ -11,6 +13,7 @@ namespace cubesim {
 struct ServingRules {
     bool loads_compressed_tensors = true;
     bool has_w8a8_mix = true;
+    bool has_int4 = true;
     bool quantizes_lm_head = true;
     bool has_fused_quantizers = true;  ///< in one kernel with the norm or the activation before them
     bool has_grouped_matmul = true;
@@ -23,14 +26,44 @@ struct ServingRules {
 
 ServingRules serving_rules(const Soc& soc);
 
+/// The norms that a compiled model fuses with the quantizer after them.
+struct FusedNorms {
+    double epsilon = 0;
+    bool have_bias = false;
+};
+
+/// Nothing if this model's norms stay apart even when it is compiled.
+std::optional<FusedNorms> fused_norms_of(const ModelConfig& model, const CheckpointDescription& description,
+                                         const Soc& soc);
+
+/// Whether the compiler sees a residual add and a norm before this projection, and nothing else that reads the norm.
+bool follows_add_norm(std::string_view projection, bool in_first_layer);
+
+/// Whether a layer's shared expert keeps its first sums in int32, for DequantSwigluQuant. `schemes` are those of the
+/// layer's projections, by name.
+bool fuses_shared_expert(const std::map<std::string, Scheme>& schemes, const Soc& soc);
+
+struct ServedProjection {
+    Projection projection;
+    Scheme scheme;
+    bool in_fused_expert = false;  ///< see fuses_shared_expert()
+
+    bool operator==(const ServedProjection&) const = default;
+};
+
 struct Serving {
     DType dtype = DType::bfloat16;
     CheckpointFormat format = CheckpointFormat::undescribed;
-    bool nd_weights = false;   ///< VLLM_ASCEND_ENABLE_NZ=0; routed experts stay NZ
-    bool decode_only = false;  ///< an instance of a disaggregated deployment that runs no prompts
+    bool nd_weights = false;    ///< VLLM_ASCEND_ENABLE_NZ=0; int8 experts stay NZ
+    bool decode_only = false;   ///< an instance of a disaggregated deployment that runs no prompts
+    bool eplb = false;          ///< load balancing moves experts, so each is a tensor of its own
+    bool fuses_experts = true;  ///< fusion_ops_gmmswigluquant
+    double swiglu_limit = 0;
+    std::optional<FusedNorms> norms;
 
-    bool runs_static(const Scheme& scheme) const {
-        return scheme.kind == Scheme::Kind::w8a8 || (scheme.kind == Scheme::Kind::w8a8_mix && decode_only);
+    bool runs_static(const ServedProjection& served) const {
+        const Scheme::Kind kind = served.scheme.kind;
+        return kind == Scheme::Kind::w8a8 || (kind == Scheme::Kind::w8a8_mix && decode_only && !served.in_fused_expert);
     }
 };
 
@@ -43,6 +76,10 @@ std::string_view refusal_of_format(CheckpointFormat format, const Soc& soc);
 /// Why it does not load a layer that has this scheme; empty if it does. `layer` is a name within a decoder layer.
 std::string refusal_of_scheme(const Scheme& scheme, std::string_view layer, CheckpointFormat format, const Soc& soc);
 
+/// Why it cannot run a projection that it has loaded; empty if it can.
+std::string refusal_of_projection(const ServedProjection& served, const Parallelism& parallel, const Serving& serving);
+
+/// A call in the terms of its operator's own fields.
 struct LaunchCall {
     std::string_view op;
     Values values;
@@ -58,18 +95,5 @@ struct LaunchCall {
 
     auto operator<=>(const LaunchCall&) const = default;
 };
-
-LaunchCall quantize_launch(bool is_static, Elements rows, Elements columns, const Serving& serving);
-
-/// As rank 0 makes it, which alone adds the bias of a projection that is cut along k.
-LaunchCall matmul_launch(const Projection& projection, const Scheme& scheme, Elements tokens, const Serving& serving,
-                         const Soc& soc);
-
-constexpr std::string_view unmodelled_310p_experts =
-    "the 310P runs routed experts in QuantGroupedMatmulDequant, which is not modelled";
-
-/// `capacity` is the rows of the input, of which the groups may use fewer.
-LaunchCall grouped_launch(const Projection& projection, Elements capacity, const Shape& group_sizes,
-                          const Serving& serving);
 
 }  // namespace cubesim

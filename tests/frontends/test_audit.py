@@ -192,15 +192,15 @@ def test_overflow_is_bounded_and_then_measured():
 
 def test_other_schemes_are_named():
     checkpoint = Checkpoint()
-    checkpoint.put(DOWN, (128, 192), "W4A8_DYNAMIC")
+    checkpoint.put(DOWN, (128, 192), "W8A16")
     checkpoint.description["kv_cache_type"] = "C8"
     found = findings(checkpoint.save(), status=0)
     assert set(found) == {f"{DOWN}.weight", "kv_cache_type C8"}
-    assert "W4A8_DYNAMIC is not modelled" in found[f"{DOWN}.weight"]
+    assert "W8A16 is not modelled" in found[f"{DOWN}.weight"]
 
     for number, (side, change, status, name) in enumerate(
         [
-            ("weights", {"num_bits": 4}, 0, "W4A8"),
+            ("weights", {"num_bits": 4}, 1, "W4A8"),
             ("weights", {"type": "float"}, 0, "FP8"),
             ("weights", {"strategy": "tensor"}, 1, "weights int8 per tensor"),
             ("input_activations", {"symmetric": False}, 1, "asymmetric"),

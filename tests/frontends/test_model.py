@@ -7,62 +7,10 @@ from pathlib import Path
 
 import pytest
 from checkpoints import DENSE, MOE, Checkpoint
+from listings import HYBRID, LATENT, launch, listed, products, saved_config
 from product import answer, cubesim, reference, refusal
 
 import cubesim as package
-
-LATENT = {
-    "model_type": "deepseek_v32",
-    "num_hidden_layers": 5,
-    "first_k_dense_replace": 2,
-    "hidden_size": 512,
-    "intermediate_size": 1536,
-    "num_attention_heads": 8,
-    "head_dim": 7,
-    "q_lora_rank": 192,
-    "kv_lora_rank": 64,
-    "qk_nope_head_dim": 32,
-    "qk_rope_head_dim": 16,
-    "v_head_dim": 24,
-    "index_n_heads": 4,
-    "index_head_dim": 40,
-    "n_routed_experts": 64,
-    "n_shared_experts": 2,
-    "num_experts_per_tok": 4,
-    "moe_intermediate_size": 128,
-    "vocab_size": 1000,
-    "quantization_config": {"quant_method": "fp8"},
-}
-HYBRID = DENSE | {
-    "model_type": "qwen3_5_text",
-    "num_hidden_layers": 4,
-    "layer_types": 3 * ["linear_attention"] + ["full_attention"],
-    "head_dim": 64,
-    "attn_output_gate": True,
-    "linear_num_key_heads": 2,
-    "linear_num_value_heads": 6,
-    "linear_key_head_dim": 32,
-    "linear_value_head_dim": 16,
-}
-
-
-def saved_config(config):
-    Path("model.json").write_text(json.dumps(config))
-    return "model.json"
-
-
-def listed(path, options="", tokens=1):
-    return answer(f"model {path} --tokens {tokens} --no-timing {options}")["steps"][0]
-
-
-def products(step):
-    return {
-        each["name"]: (each["count"], each["groups"], each["k"], each["n"]) for each in step["launches"] if each["n"]
-    }
-
-
-def launch(step, name, op):
-    return next(each for each in step["launches"] if (each["name"], each["op"]) == (name, op))
 
 
 def test_every_projection_of_the_reference_configurations():
@@ -147,7 +95,7 @@ def test_a_deployment_whose_scales_the_api_refuses_has_an_error_and_no_time():
     assert ("161002" in a2["error"], "steps" in a2, on_310p["error"]) == (True, False, None)
     assert listed(config, "--scheme W8A8")["complete"]
     assert listed(config, "--dtype bfloat16")["complete"]
-    assert "experts.gate_up_proj" in refusal(f"model {saved_config(MOE)} --dtype float16 --scheme W8A8")
+    assert "experts.down_proj" in refusal(f"model {saved_config(MOE)} --dtype float16 --scheme W8A8")
     assert "161002" in refusal(f"model {Checkpoint(compressed=True).save()} --dtype float16")
 
 
@@ -165,7 +113,7 @@ def test_a_total_without_some_quantized_launch_is_incomplete():
     checkpoint = Checkpoint(config=MOE)
     whole = answer(f"model {checkpoint.save('int8')} --tokens 1")
     experts = {name: tensor for name, tensor in checkpoint.tensors.items() if ".experts." in name}
-    checkpoint.description |= dict.fromkeys(experts, "W4A8_DYNAMIC")
+    checkpoint.description |= dict.fromkeys(experts, "W4A16")
     found = answer(f"model {checkpoint.save('int4')} --tokens 1")
     assert (whole["steps"][0]["complete"], found["steps"][0]["complete"]) == (True, False)
     halved = sum(tensor.size for tensor in experts.values() if tensor.dtype == "int8") // 2
@@ -184,7 +132,7 @@ def test_a_total_without_some_quantized_launch_is_incomplete():
 def test_an_idle_rank(options, grouped):
     config = saved_config(MOE | {"num_experts": 8 if options else 4})
     step = answer(f"model {config} --tokens 3 --group-sizes 0,0,0,0 {options}")["steps"][0]
-    assert (step["complete"], sum(each["op"] == "grouped_matmul" for each in step["launches"])) == (True, grouped)
+    assert (step["complete"], sum(each["op"].startswith("grouped_") for each in step["launches"])) == (True, grouped)
 
 
 @pytest.mark.parametrize(
@@ -200,7 +148,7 @@ def test_an_idle_rank(options, grouped):
 )
 def test_how_rows_reach_the_experts(options, tokens, dispatch, capacity):
     step = listed(saved_config(LATENT), options, tokens)
-    grouped = launch(step, "experts.gate_up_proj", "grouped_matmul")
+    grouped = launch(step, "experts.gate_up_proj", "grouped_swiglu")
     assert (step["dispatch"], grouped["m"]) == (dispatch, capacity or sum(grouped["group_sizes"]))
     quantized = [each["m"] for each in step["launches"] if each["name"].startswith("experts.") and not each["n"]]
     assert quantized == ([] if capacity else [250 * 4])
@@ -229,12 +177,12 @@ def test_real_group_sizes():
 def test_a_checkpoints_schemes_are_used():
     checkpoint = Checkpoint("W8A8_MIX")
     checkpoint.put("model.layers.1.mlp.down_proj", (128, 192), "FLOAT")
-    checkpoint.put("model.layers.0.self_attn.o_proj", (128, 128), "W4A8_DYNAMIC")
+    checkpoint.put("model.layers.0.self_attn.o_proj", (128, 128), "W8A16")
     folder = checkpoint.save()
     found = answer(f"model {folder} --tokens 1 --no-timing")
     counts = {name: shape[0] for name, shape in products(found["steps"][0]).items()}
     assert counts == {"qkv_proj": 2, "o_proj": 1, "gate_up_proj": 2, "down_proj": 1}
-    assert "W4A8_DYNAMIC, which is not modelled" in found["warnings"][0]
+    assert "W8A16, which is not modelled" in found["warnings"][0]
     for options, quantize in (("", "dynamic_quant"), ("--decode-only", "static_quant")):
         assert listed(folder / "config.json", options)["launches"][0]["op"] == quantize
 
@@ -332,7 +280,7 @@ def test_python_gives_the_commands_answer_and_the_report_draws_it():
     assert times.document == answer(
         f"model {config} --tokens 16:64:16 --soc 910B3,910B4 --tp 2 --scheme W8A8 --graphs 2"
     )
-    assert (times.steps[1].launches[1].n, times.deployments[1].capture_sizes[-1]) == (128, 64)
+    assert (times.steps[1].launches[2].n, times.deployments[1].capture_sizes[-1]) == (128, 64)
     times.save("times.json")
     package.model(config, no_timing=True).save("listed.json")
     cubesim("report times.json listed.json --png pictures")
@@ -352,7 +300,13 @@ def test_python_gives_the_commands_answer_and_the_report_draws_it():
         ({}, "--tokens 0", "tokens must be from 1"),
         ({}, "--tokens 1:5000", "the limit is 4096"),
         ({}, "--tp 0", "tp must be from 1"),
-        ({}, "--scheme W4A8", "'W4A8' is not modelled"),
+        ({}, "--scheme W8A16", "'W8A16' is not modelled"),
+        ({}, "--scheme W4A8", "for routed experts, and the model has none"),
+        ({}, "--context 0", "1 or more tokens"),
+        ({}, "--memory-utilization 92", "at most 1"),
+        ({}, "--speculative-tokens 1", "no speculative layer"),
+        ({}, "--eplb", "needs routed experts"),
+        ({"swiglu_limit": "10"}, "", "swiglu_limit must be a number"),
         ({}, "--emit-bank model.json", "would replace model.json"),
         ({}, "--emit-bank bank.json --soc 910B3,910B4", "belongs to one chip"),
         ({}, "--dtype int8", "float16 or bfloat16"),

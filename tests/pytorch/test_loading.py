@@ -77,9 +77,11 @@ def error(model, reference):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_family_needs_exactly_the_tensors_that_transformers_has(family):
     model, folder = quantized(family)
-    assert cubesim.audit(folder).findings == []
+    has_shared_gate = "shared_expert_intermediate_size" in FAMILIES[family]
+    assert {each.check for each in cubesim.audit(folder).findings} == ({"shared_gate"} if has_shared_gate else set())
     with warnings.catch_warnings():
         warnings.simplefilter("error", cubesim.CubesimWarning)
+        warnings.filterwarnings("ignore", "shared_expert_gate is applied")
         assert error(cubesim.load_model(folder), model) < 0.05
 
     tensors = load_file(folder / "quant_model_weights.safetensors")
@@ -159,8 +161,8 @@ def test_the_decoder_of_a_multimodal_checkpoint_is_loaded_and_the_rest_is_named(
 def test_other_schemes_are_refused_by_name():
     weight_only, described = Checkpoint("W8A8_DYNAMIC", compressed=True), Checkpoint("W8A8_DYNAMIC")
     weight_only.group["input_activations"] = None
-    described.description["model.layers.1.mlp.down_proj.weight"] = "W4A8_DYNAMIC"
-    for checkpoint, scheme in ((weight_only, "W8A16"), (described, "W4A8_DYNAMIC")):
+    described.description["model.layers.1.mlp.down_proj.weight"] = "W4A16"
+    for checkpoint, scheme in ((weight_only, "W8A16"), (described, "W4A16")):
         with pytest.raises(cubesim.InputError, match=f"the scheme {scheme}.*not modelled"):
             cubesim.load_model(checkpoint.save(scheme))
 
@@ -173,6 +175,7 @@ def test_a_git_lfs_pointer_is_named(name):
         cubesim.load_model(folder)
 
 
+@pytest.mark.filterwarnings("ignore:shared_expert_gate is applied")
 @pytest.mark.parametrize(("family", "options"), [("qwen2_moe", {}), ("qwen3", {"soc": "310P3", "allow_cann9": True})])
 def test_a_copy_gives_the_same_bits(family, options):
     _, folder = quantized(family)

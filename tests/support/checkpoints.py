@@ -1,4 +1,4 @@
-"""Small random W8A8 checkpoints in both formats, saved with the safetensors library."""
+"""Small random quantized checkpoints in both formats, saved with the safetensors library."""
 
 import json
 from pathlib import Path
@@ -59,17 +59,20 @@ def float_shapes(config):
 
 
 class Checkpoint:
-    """A clean checkpoint, which a test changes and then saves. Routed experts are dynamic whatever the scheme."""
+    """A clean checkpoint, which a test changes and then saves. Routed experts have a scheme of their own."""
 
-    def __init__(self, scheme="W8A8", compressed=False, config=DENSE, **changes):
+    def __init__(self, scheme="W8A8", compressed=False, config=DENSE, experts="W8A8_DYNAMIC", **changes):
         self.config = config | changes
         self.compressed = compressed
         self.random = np.random.default_rng(0)
-        self.tensors, self.description = {}, {"version": "1.0.0", "model_quant_type": scheme, "metadata": {}}
+        self.tensors, self.description = (
+            {},
+            {"version": "1.0.0", "group_size": 0, "model_quant_type": scheme, "metadata": {}},
+        )
         for name in ("model.embed_tokens", "lm_head"):
             self.put(name, (self.config["vocab_size"], self.config["hidden_size"]), "FLOAT")
         for name, shape in linear_shapes(self.config).items():
-            self.put(name, shape, "W8A8_DYNAMIC" if ".experts." in name else scheme)
+            self.put(name, shape, experts if ".experts." in name else scheme)
         for name, shape in float_shapes(self.config).items():
             self.put(name, shape, "FLOAT")
         if compressed:
@@ -86,12 +89,19 @@ class Checkpoint:
                 "config_groups": {"group_0": self.group},
                 "ignore": ["lm_head"],
             }
+            if experts == "W4A8_DYNAMIC":
+                self.experts_group = {
+                    "targets": ["re:.*experts.*_proj"],
+                    "weights": self.group["weights"] | {"num_bits": 4},
+                    "input_activations": common | {"strategy": "token", "dynamic": True},
+                }
+                self.config["quantization_config"]["config_groups"]["group_1"] = self.experts_group
 
     def put(self, layer, shape, scheme):
         """Adds a linear layer, or replaces it."""
         for name in [name for name in self.tensors if name.startswith(layer + ".")]:
             self.drop(name)
-        for suffix, tensor in self.layer_tensors(shape, scheme).items():
+        for suffix, tensor in self.layer_tensors(shape, scheme, 16 if layer.endswith("down_proj") else 1).items():
             self.tensors[f"{layer}.{suffix}"] = tensor
             self.description[f"{layer}.{suffix}"] = scheme
 
@@ -101,16 +111,20 @@ class Checkpoint:
     def drop(self, name):
         del self.tensors[name], self.description[name]
 
-    def layer_tensors(self, shape, scheme):
+    def layer_tensors(self, shape, scheme, assist_parts):
         if scheme == "FLOAT":
             return {"weight": self.random.normal(size=shape).astype(ml_dtypes.bfloat16)}
-        weight = self.random.integers(-127, 128, shape, np.int8)
+        weight = self.random.integers(*((-8, 8) if scheme.startswith("W4") else (-127, 128)), shape, np.int8)
         scale = self.random.uniform(1e-4, 1e-3, (shape[0], 1)).astype(np.float32)
         input_scale, input_offset = np.float32([0.05]), np.float32([3])
         if self.compressed:
             tensors = {"weight": weight, "weight_scale": scale.astype(ml_dtypes.bfloat16)}
             return tensors | ({"input_scale": input_scale} if scheme == "W8A8" else {})
         dynamic = {"weight_scale": scale, "weight_offset": np.zeros_like(scale)}
+        if scheme == "W4A8_DYNAMIC":
+            sums = weight.reshape(shape[0], assist_parts, -1).sum(axis=2)
+            packed = (weight[0::2] & 15) | (weight[1::2] << 4)
+            return dynamic | {"weight": packed, "scale_bias": (8 * scale * sums).astype(np.float32)}
         deq_scale = (input_scale * scale).ravel()
         static = {
             "input_scale": input_scale,
@@ -120,7 +134,9 @@ class Checkpoint:
             if self.config["torch_dtype"] == "bfloat16"
             else deq_scale.view(np.int32).astype(np.int64),
         }
-        return {"weight": weight} | {"W8A8": static, "W8A8_DYNAMIC": dynamic}.get(scheme, static | dynamic)
+        return {"weight": weight} | {"W8A8": static, "W8A8_DYNAMIC": dynamic, "W4A4_DYNAMIC": dynamic}.get(
+            scheme, static | dynamic
+        )
 
     def save(self, folder="checkpoint", shards=1):
         folder = Path(folder)

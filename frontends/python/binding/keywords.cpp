@@ -16,6 +16,7 @@ std::string_view annotation_of(std::string_view placeholder) {
         {"N", "int"},
         {"X", "float"},
         {"NAME", "str"},
+        {"NAMES", "Iterable[str] | str"},
         {"FILE", "str | os.PathLike[str]"},
         {"NAME|FILE", "str | os.PathLike[str]"},
         {"KEY=VALUE,...", "Mapping[str, float | str] | str"},

@@ -76,10 +76,10 @@ std::string audit_call(const std::filesystem::path& folder, const Fields& fields
     return json_text(audit_document(audit(folder, platform, options)));
 }
 
-std::string loading_plan_call(const std::filesystem::path& folder, const Fields& fields) {
+std::string loading_plan_call(const std::filesystem::path& folder, const Fields& fields, bool eager) {
     AuditOptions options;
     const Platform platform = platform_of(read_options(fields, options));
-    return json_text(loading_plan(folder, platform, options.dtype));
+    return json_text(loading_plan(folder, platform, options.dtype, eager));
 }
 
 }  // namespace

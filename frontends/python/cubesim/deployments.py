@@ -61,16 +61,30 @@ class ModelStep(Record):
 
 
 @dataclass(frozen=True)
+class KvCache(Record):
+    """At most `tokens` fit beside the weights, in requests of `context` tokens each."""
+
+    tokens: int
+    context: int
+    bytes_per_token: float
+    bytes_per_request: int
+
+
+@dataclass(frozen=True)
 class Deployment(Record):
-    """One chip and parallel size. If the model does not load so, `error` says why and there are no steps."""
+    """One chip, scheme and parallel size. If the model does not load so, `error` says why and there are no steps."""
 
     soc: str
+    scheme: str | None
     tp: int
     dp: int
     ep: int
     error: str | None
     weight_bytes: int | None
+    expert_bytes: int | None
     fits: bool | None
+    kv_cache: KvCache | None
+    can_fuse_mc2: bool | None
     capture_sizes: list[int]
     steps: list[ModelStep] = field(repr=False)
 
@@ -78,6 +92,7 @@ class Deployment(Record):
     def read(cls, deployment: Document) -> Self:
         return cls.of(
             deployment,
+            kv_cache=deployment.get("kv_cache") and KvCache.of(deployment["kv_cache"]),
             capture_sizes=(deployment.get("capture") or {}).get("sizes", []),
             steps=[ModelStep.read(step) for step in deployment.get("steps", [])],
         )
@@ -122,7 +137,7 @@ def model(  # type: ignore[misc]
 ) -> ModelTimes:
     """Lists and times the int8 launches of a step. `path` is a config.json or its folder.
 
-    Several chips, or several values of `tp` or `dp`, are compared in every combination.
+    Several chips, or several values of `scheme`, `tp` or `dp`, are compared in every combination.
     """
     socs = [] if soc is None else [soc] if isinstance(soc, str | os.PathLike) else list(soc)
     if soc is not None and not socs:

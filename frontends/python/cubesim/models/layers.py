@@ -1,13 +1,13 @@
-"""W8A8 layers that make the launches which vllm-ascend makes."""
+"""Quantized linear layers that make the launches which vllm-ascend makes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from cubesim import operators
+import cubesim
 from cubesim.tensors import FORMAT_FRACTAL_NZ
 
 # One projection's tensors in a checkpoint, by the last part of their names.
@@ -40,9 +40,9 @@ class Int8Module(nn.Module):
     def set_weight(self, weight: Tensor) -> None:
         """Keeps a (k, n) weight as NZ."""
         if self.serving.transposed:
-            self.weight = operators.npu_format_cast(weight.mT.contiguous(), FORMAT_FRACTAL_NZ).mT
+            self.weight = cubesim.npu_format_cast(weight.mT.contiguous(), FORMAT_FRACTAL_NZ).mT
         else:
-            self.weight = operators.npu_format_cast(weight.contiguous(), FORMAT_FRACTAL_NZ)
+            self.weight = cubesim.npu_format_cast(weight.contiguous(), FORMAT_FRACTAL_NZ)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copied or unpickled tensor has lost its format."""
@@ -79,12 +79,12 @@ class Int8Module(nn.Module):
         self.set_weight(self.weight)
 
 
-class W8A8Linear(Int8Module):
+class QuantizedLinear(Int8Module):
     """A quantize and then one matmul, for one projection or for several that share their input."""
 
     def __init__(self, parts: Sequence[Part], serving: Serving) -> None:
         super().__init__(torch.cat([part["weight"] for part in parts]), serving)
-        self.in_features, self.out_features = self.weight.shape
+        self.in_features, self.out_features = parts[0]["weight"].shape[1], sum(len(part["weight"]) for part in parts)
         self.bias = joined(parts, "bias").to(serving.dtype) if any("bias" in part for part in parts) else None
 
     def project(self, rows: Tensor) -> Any:
@@ -97,32 +97,34 @@ class W8A8Linear(Int8Module):
         return f"k={self.in_features}, n={self.out_features}"
 
 
-class DynamicLinear(W8A8Linear):
+class DynamicLinear(QuantizedLinear):
     def __init__(self, parts: Sequence[Part], serving: Serving) -> None:
         super().__init__(parts, serving)
         self.scale = joined(parts, "weight_scale").to(serving.scale_dtype)
 
     def project(self, rows: Tensor) -> Any:
-        options = self.serving.options
-        values, token_scale = operators.npu_dynamic_quant(rows, **options)
-        return operators.npu_quant_matmul(
+        return self.multiply(*cubesim.npu_dynamic_quant(rows, **self.serving.options))
+
+    def multiply(self, values: Tensor, token_scale: Tensor) -> Any:
+        return cubesim.npu_quant_matmul(
             values,
             self.weight,
             self.scale,
             pertoken_scale=token_scale,
             bias=self.bias,
             output_dtype=self.serving.dtype,
-            **options,
+            **self.serving.options,
         )
 
 
-class StaticLinear(W8A8Linear):
+class StaticLinear(QuantizedLinear):
     """The input's scale is rounded to the model's type, and so is its reciprocal. Fused parts share the last one's."""
 
     def __init__(self, parts: Sequence[Part], serving: Serving) -> None:
         super().__init__(parts, serving)
         input_scale = parts[-1]["input_scale"].to(serving.dtype).flatten()
         input_offset = parts[-1].get("input_offset", torch.zeros(1)).to(torch.int8).flatten()
+        self.input_scale = input_scale.expand(self.in_features).contiguous()
         self.reciprocal = (1 / input_scale).expand(self.in_features).contiguous()
         self.offset = input_offset.to(serving.dtype).expand(self.in_features).contiguous()
         if "deq_scale" in parts[0]:
@@ -133,20 +135,31 @@ class StaticLinear(W8A8Linear):
 
     def project(self, rows: Tensor) -> Any:
         options = self.serving.options
-        values = operators.npu_quantize(rows, self.reciprocal, self.offset, torch.qint8, -1, False, **options)
-        return operators.npu_quant_matmul(
-            values, self.weight, self.scale, bias=self.bias, output_dtype=self.serving.dtype, **options
+        if rows.dtype != torch.int8:  # otherwise a fused norm has quantized them
+            rows = cubesim.npu_quantize(rows, self.reciprocal, self.offset, torch.qint8, -1, False, **options)
+        return cubesim.npu_quant_matmul(
+            rows, self.weight, self.scale, bias=self.bias, output_dtype=self.serving.dtype, **options
         )
 
 
-def with_bias(norm: nn.Module, _: object, output: Tensor) -> Any:
-    return output + norm.bias  # type: ignore[operator]
+class W4A4Linear(QuantizedLinear):
+    """Its weight stays ND, packed along k. The product is float16 in any model, and the bias is added afterwards."""
 
+    def __init__(self, parts: Sequence[Part], serving: Serving) -> None:
+        super().__init__(parts, serving)
+        self.scale = joined(parts, "weight_scale").float()
 
-def add_norm_bias(norm: nn.Module, bias: Tensor) -> None:
-    """vllm-ascend adds it to the output of an RMSNorm, in the model's type."""
-    norm.bias = nn.Parameter(bias)
-    norm.register_forward_hook(with_bias)
+    def set_weight(self, weight: Tensor) -> None:
+        is_packed = weight.dtype == torch.int32
+        self.weight = weight if is_packed else cubesim.npu_convert_weight_to_int4pack(weight.mT.int().contiguous())
+
+    def project(self, rows: Tensor) -> Any:
+        options = self.serving.options
+        values, token_scale = cubesim.npu_dynamic_quant(rows, dst_type=torch.quint4x2, **options)
+        product = cubesim.npu_quant_matmul(
+            values, self.weight.mT, self.scale, pertoken_scale=token_scale, output_dtype=torch.float16, **options
+        ).to(self.serving.dtype)
+        return product if self.bias is None else product + self.bias
 
 
 class FusedPart(nn.Module):
@@ -156,10 +169,10 @@ class FusedPart(nn.Module):
     result.
     """
 
-    fused: W8A8Linear
+    fused: QuantizedLinear
 
     def __init__(
-        self, fused: W8A8Linear, columns: slice, waiting: dict[int, tuple[Tensor, Tensor]], starts: Sequence[int]
+        self, fused: QuantizedLinear, columns: slice, waiting: dict[int, tuple[Tensor, Tensor]], starts: Sequence[int]
     ) -> None:
         super().__init__()
         if columns.start == 0:
@@ -178,7 +191,7 @@ class FusedPart(nn.Module):
         return result[..., self.columns]
 
 
-def fused_parts(fused: W8A8Linear, widths: Sequence[int]) -> list[nn.Module]:
+def fused_parts(fused: QuantizedLinear, widths: Sequence[int]) -> list[nn.Module]:
     if len(widths) == 1:
         return [fused]
     starts = [sum(widths[:index]) for index in range(len(widths))]
@@ -187,45 +200,3 @@ def fused_parts(fused: W8A8Linear, widths: Sequence[int]) -> list[nn.Module]:
         FusedPart(fused, slice(start, start + width), waiting, starts)
         for start, width in zip(starts, widths, strict=True)
     ]
-
-
-class GroupedLinear(Int8Module):
-    """The same projection of every expert, for rows that are sorted by expert."""
-
-    def __init__(self, experts: Sequence[Sequence[Part]], serving: Serving) -> None:
-        super().__init__(torch.stack([torch.cat([part["weight"] for part in parts]) for parts in experts]), serving)
-        self.scale = torch.stack([joined(parts, "weight_scale") for parts in experts]).to(serving.scale_dtype)
-
-    def forward(self, rows: Tensor, rows_per_expert: Tensor) -> Any:
-        values, token_scale = operators.npu_dynamic_quant(rows, **self.serving.options)
-        return operators.npu_grouped_matmul(
-            [values],
-            [self.weight],
-            scale=[self.scale],
-            per_token_scale=[token_scale],
-            group_list=rows_per_expert,
-            split_item=2,
-            group_type=0,
-            group_list_type=1,
-            output_dtype=self.serving.dtype,
-            **self.serving.options,
-        )[0]
-
-
-class W8A8Experts(nn.Module):
-    """The routed experts of one layer, with the signature that Transformers gives its own."""
-
-    def __init__(self, gate_up: GroupedLinear, down: GroupedLinear, activation: Callable[[Tensor], Tensor]) -> None:
-        super().__init__()
-        self.gate_up = gate_up
-        self.down = down
-        self.activation = activation
-
-    def forward(self, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor) -> Tensor:
-        experts = top_k_index.flatten()
-        by_expert = experts.argsort(stable=True)
-        rows_per_expert = torch.bincount(experts, minlength=len(self.gate_up.weight))
-        gate, up = self.gate_up(hidden_states[by_expert // top_k_index.shape[-1]], rows_per_expert).chunk(2, dim=-1)
-        outputs: Tensor = self.down(self.activation(gate) * up, rows_per_expert)
-        by_token = outputs[by_expert.argsort()].view(*top_k_index.shape, -1)
-        return (by_token.float() * top_k_weights.float().unsqueeze(-1)).sum(-2).to(hidden_states.dtype)

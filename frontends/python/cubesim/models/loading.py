@@ -1,4 +1,4 @@
-"""From a W8A8 checkpoint to a Transformers model: the float parts load as usual, and the int8 ones are replaced.
+"""From a quantized checkpoint to a Transformers model: the float parts load as usual, and the int8 ones are replaced.
 
 Which tensors are loaded, fused or left out is not decided here, but by the plan that the core makes from its audit.
 """
@@ -13,21 +13,13 @@ from typing import Any, NoReturn
 import torch
 import transformers
 from safetensors.torch import load_file
-from torch import Tensor, nn
+from torch import Tensor
 
 from cubesim import _core
 from cubesim.errors import CubesimWarning, InputError
 from cubesim.keywords import Path as PathName
-from cubesim.models.layers import (
-    DynamicLinear,
-    GroupedLinear,
-    Part,
-    Serving,
-    StaticLinear,
-    W8A8Experts,
-    add_norm_bias,
-    fused_parts,
-)
+from cubesim.models.norms import add_norm_bias
+from cubesim.models.replacing import Replacer, layer_of, name_in_decoder
 from cubesim.options import Document, document_of, given_fields
 
 MAX_NAMES_SHOWN = 3
@@ -36,18 +28,6 @@ MAX_NAMES_SHOWN = 3
 def some_of(names: Sequence[str]) -> str:
     more = f" and {len(names) - MAX_NAMES_SHOWN} more" if len(names) > MAX_NAMES_SHOWN else ""
     return ", ".join(sorted(names)[:MAX_NAMES_SHOWN]) + more
-
-
-def layer_of(tensor: str) -> str:
-    return tensor.rpartition(".")[0]
-
-
-def name_in_decoder(name: str, plan: Document) -> str:
-    """A multimodal checkpoint keeps its decoder under a longer prefix than the decoder's own class has."""
-    if name.startswith(plan["head"]):
-        return "lm_head" + name.removeprefix(plan["head"])
-    is_nested = "language_model." in plan["prefix"] and name.startswith(plan["prefix"])
-    return "model." + name.removeprefix(plan["prefix"]) if is_nested else name
 
 
 def read_tensors(folder: Path, plan: Document) -> dict[str, Tensor]:
@@ -61,7 +41,7 @@ def read_tensors(folder: Path, plan: Document) -> dict[str, Tensor]:
 
 
 def take_int8_layers(
-    tensors: dict[str, Tensor], unchecked: Collection[str], dtype: torch.dtype
+    tensors: dict[str, Tensor], unchecked: Collection[str], packed: Collection[str], dtype: torch.dtype
 ) -> dict[str, dict[str, Tensor]]:
     """Leaves for Transformers to check what the audit has not, with each weight as a placeholder without memory."""
     layers: dict[str, dict[str, Tensor]] = {
@@ -74,7 +54,8 @@ def take_int8_layers(
         if layer in layers:
             tensor = layers[layer][role] = tensors[name] if name in unchecked else tensors.pop(name)
             if role == "weight":
-                tensors[name] = torch.zeros((), dtype=dtype).expand(tensor.shape)
+                rows = len(tensor) * (2 if layer in packed else 1)
+                tensors[name] = torch.zeros((), dtype=dtype).expand(rows, *tensor.shape[1:])
     return layers
 
 
@@ -115,32 +96,6 @@ def float_model(config: Any, tensors: dict[str, Tensor], dtype: torch.dtype) -> 
     return model, report
 
 
-def replace_projections(
-    model: nn.Module, layers: Mapping[str, Part], plan: Document, options: Mapping[str, Any]
-) -> None:
-    modules = dict(model.named_modules())
-    experts: dict[str, list[GroupedLinear]] = {}
-    for projection in plan["projections"]:
-        names = [[name_in_decoder(name, plan) for name in each] for each in projection["parts"]]
-        parts = [[layers[name] for name in each] for each in names]
-        scale_dtype = getattr(torch, projection["scale_dtype"])
-        serving = Serving(getattr(torch, plan["dtype"]), scale_dtype, projection["transposed"], options)
-        first = names[0][0]
-        if projection["kind"] == "experts" and (stack := layer_of(layer_of(first))) in modules:
-            experts.setdefault(stack, []).append(GroupedLinear(parts, serving))
-        elif all(isinstance(modules.get(name), nn.Linear) for name in names[0]):
-            fused = (StaticLinear if projection["kind"] == "static" else DynamicLinear)(parts[0], serving)
-            widths = [len(part["weight"]) for part in parts[0]]
-            for name, module in zip(names[0], fused_parts(fused, widths), strict=True):
-                model.set_submodule(name, module)
-        else:
-            raise InputError(f"{first} is int8 in the checkpoint, but is no linear layer of {type(model).__name__}")
-    for stack, grouped in experts.items():
-        if len(grouped) != 2:
-            raise InputError(f"{stack}: only some of these experts' projections are int8")
-        model.set_submodule(stack, W8A8Experts(grouped[0], grouped[1], modules[stack].act_fn))
-
-
 def refuse_saving(*_: object, **__: object) -> NoReturn:
     raise InputError(
         "a model from cubesim.load_model cannot be saved as a checkpoint, as its int8 layers are fused: "
@@ -148,16 +103,18 @@ def refuse_saving(*_: object, **__: object) -> NoReturn:
     )
 
 
-def load(path: PathName, dtype: Any, options: Mapping[str, Any]) -> Any:
+def load(path: PathName, dtype: Any, eager: bool, options: Mapping[str, Any]) -> Any:
     folder = Path(path)
     if not (folder / "config.json").is_file():
         raise InputError(f"{folder}: it has no config.json, so it is not a checkpoint's folder")
-    plan = document_of(_core.loading_plan(folder, given_fields({**options, "dtype": dtype})))
+    plan = document_of(_core.loading_plan(folder, given_fields({**options, "dtype": dtype}), eager))
     config = read_config(folder, plan)
     served_as = getattr(torch, plan["dtype"])
     tensors = read_tensors(folder, plan)
     unchecked = {name_in_decoder(name, plan) for name in plan["unchecked"]}
-    layers = take_int8_layers(tensors, unchecked, served_as)
+    packed_parts = [parts for each in plan["projections"] if each["packs_rows"] for parts in each["parts"]]
+    packed = {name_in_decoder(name, plan) for parts in packed_parts for name in parts}
+    layers = take_int8_layers(tensors, unchecked, packed, served_as)
     biases = {name: tensors[name] for name in (name_in_decoder(name, plan) for name in plan["norm_biases"])}
     model, report = float_model(config, tensors, served_as)
 
@@ -176,7 +133,7 @@ def load(path: PathName, dtype: Any, options: Mapping[str, Any]) -> Any:
     for name, layer in layers.items():
         if f"{name}.bias" in unused:
             del layer["bias"]
-    replace_projections(model, layers, plan, {name: value for name, value in options.items() if value is not None})
+    Replacer(model, layers, plan, {name: value for name, value in options.items() if value is not None}).run()
     if unused:
         warnings.warn(f"{type(model).__name__} has no place for {some_of(list(unused))}", CubesimWarning, stacklevel=3)
 
