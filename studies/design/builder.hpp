@@ -23,6 +23,7 @@ struct QueueOrder {
     bool has_flags = true;
     std::optional<std::pair<Pipe, Pipe>> pipes;  ///< the producer and the consumer, if not those of the place
     std::string_view name;                       ///< for its flags; by default that of the place
+    std::optional<Bytes> at;
 };
 
 /// The kernel API, with a user's names and sizes checked, and a source line for each instruction.
@@ -31,9 +32,15 @@ public:
     CoreBuilder(ProgramBuilder& program, CoreKind kind);
 
     ProgramBuilder& program() const { return program_; }
+    CoreKind kind() const { return kind_; }
 
-    TensorView named_buffer(std::string_view place, const Shape& shape, DType dtype, bool transposed);
+    TensorView named_buffer(std::string_view place, const Shape& shape, DType dtype, bool transposed,
+                            std::optional<Bytes> at);
     Queue& queue(const QueueOrder& order);
+
+    /// Hands a memory out again: all of it, or all that lies after `kept`. The queues there end.
+    void release(std::string_view place, const std::optional<TensorView>& kept);
+    void require_live(const Queue& queue) const;
 
     /// Refuses another core's buffer, another program's tensor, and a stack of matrices.
     void check_operand(const TensorView& view) const;
@@ -49,10 +56,13 @@ public:
 
 private:
     TensorType type_in(Space space, const Shape& shape, DType dtype, bool transposed) const;
+    template <class Allocate>
+    decltype(auto) placed(Space space, std::optional<Bytes> at, Allocate allocate);
 
     ProgramBuilder& program_;
     CoreKind kind_;
     std::deque<Queue> queues_;
+    std::set<const Queue*> ended_;
     std::size_t stamped_ = 0;
 };
 
@@ -61,7 +71,8 @@ constexpr Count lines_per_file = 1'000'000;
 
 class ProgramBuilder {
 public:
-    explicit ProgramBuilder(Soc soc) : soc_(std::move(soc)) {}
+    /// With `auto_sync`, vector cores get the flags and barriers that the vendor's compiler adds.
+    explicit ProgramBuilder(Soc soc, bool auto_sync = false);
     ProgramBuilder(const ProgramBuilder&) = delete;
     ProgramBuilder& operator=(const ProgramBuilder&) = delete;
 
@@ -91,7 +102,10 @@ private:
         std::vector<std::vector<Instruction>> cores;
     };
 
+    void add_automatic_sync();
+
     Soc soc_;
+    bool auto_sync_;
     Program program_;
     std::deque<CoreBuilder> cores_;
     std::shared_ptr<Streams> streams_ = std::make_shared<Streams>();

@@ -10,9 +10,12 @@ TensorType checked_type(Space space, const Shape& shape, DType dtype) {
     if (shape.empty() || shape.size() > 2 || !std::ranges::all_of(shape, is_size))
         throw ProgramError("a buffer has one or two sizes from 1 to {}, not {}", largest_local_size, shape_text(shape));
     const TensorType type{dtype, shape.size() == 2 ? Extent(shape[0], shape[1]) : Extent(shape[0])};
-    const DType held = space == Space::l0c ? DType::int32 : DType::int8;
-    if (is_l0(space) && (dtype != held || shape.size() != 2)) {
-        throw ProgramError("{} holds matrices of {}, not {}", name_of(space), name_of(held),
+    using enum DType;
+    const bool holds_sums = space == Space::l0c;
+    const DTypeSet held = holds_sums ? DTypeSet{int32, float32} : DTypeSet{int8, int4, float16, bfloat16};
+    if (is_l0(space) && (!held.contains(dtype) || shape.size() != 2)) {
+        throw ProgramError("{} holds matrices of {}, not {}", name_of(space),
+                           holds_sums ? "int32 or float32" : "int8, int4, float16 or bfloat16",
                            TensorView::at({space}, type).text());
     }
     return type;
@@ -29,7 +32,10 @@ TensorView checked_slice(const TensorView& view, Span rows, Span columns) {
         throw ProgramError("the slice [{}:{}, {}:{}] of {} is empty or too large", rows.first, rows.end(),
                            columns.first, columns.end(), view.text());
     }
-    return view.slice(rows, columns);
+    const TensorView part = view.slice(rows, columns);
+    if (part.dtype == DType::int4 && (part.stored_columns.first | part.stored_columns.size) % 2 != 0)
+        throw ProgramError("a slice of {} cannot split the two values of a byte", view.text());
+    return part;
 }
 
 TensorView checked_transpose(const TensorView& view) {
@@ -40,7 +46,8 @@ TensorView checked_transpose(const TensorView& view) {
 
 TensorView checked_view(const TensorView& view, const Shape& shape, DType dtype, Elements offset) {
     TensorView other = view.as(checked_type(view.space(), shape, dtype));
-    other.origin.offset += std::clamp<Elements>(offset, 0, view.end) * size_of(view.dtype);
+    other.origin.offset += bytes_for(std::clamp<Elements>(offset, 0, 2 * view.end), view.dtype);
+    if (view.dtype == DType::int4 && offset % 2 != 0) throw ProgramError("an offset into {} must be even", view.text());
     if (offset < 0 || other.origin.offset + other.matrix_bytes() > view.end)
         throw ProgramError("{} at offset {} does not fit into {}", other.text(), offset, view.text());
     return other;

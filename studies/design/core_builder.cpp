@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <tuple>
 
 #include "base/error.hpp"
@@ -67,9 +68,32 @@ TensorType CoreBuilder::type_in(Space space, const Shape& shape, DType dtype, bo
     return type;
 }
 
-TensorView CoreBuilder::named_buffer(std::string_view place, const Shape& shape, DType dtype, bool transposed) {
+/// Buffers without an address go after all that there are.
+template <class Allocate>
+decltype(auto) CoreBuilder::placed(Space space, std::optional<Bytes> at, Allocate allocate) {
+    if (!at) return allocate();
+    const Bytes capacity = capacity_of(space, program_.soc());
+    if (*at < 0 || *at >= capacity || *at % alignment_of(space) != 0) {
+        throw ProgramError("an address in {} is a multiple of {} below {}, not {}", name_of(space), alignment_of(space),
+                           capacity, *at);
+    }
+    const Bytes before = used(space);
+    move_free_memory(space, *at);
+    try {
+        decltype(auto) made = allocate();
+        move_free_memory(space, std::max(before, used(space)));
+        return made;
+    } catch (const ProgramError&) {
+        move_free_memory(space, before);
+        throw;
+    }
+}
+
+TensorView CoreBuilder::named_buffer(std::string_view place, const Shape& shape, DType dtype, bool transposed,
+                                     std::optional<Bytes> at) {
     const Space space = buffer_place_named(place).position.space;
-    return buffer(space, type_in(space, shape, dtype, transposed));
+    const TensorType type = type_in(space, shape, dtype, transposed);
+    return placed(space, at, [&] { return buffer(space, type); });
 }
 
 Queue& CoreBuilder::queue(const QueueOrder& order) {
@@ -82,7 +106,28 @@ Queue& CoreBuilder::queue(const QueueOrder& order) {
     const FlagNames names{program_.keep(name + " ready"), program_.keep(name + " free")};
     const QueueOptions options{.stages = order.stages,
                                .has_flags = order.has_flags && where.producer != where.consumer};
-    return queues_.emplace_back(*this, where, names, type, options);
+    return placed(where.space, order.at,
+                  [&]() -> Queue& { return queues_.emplace_back(*this, where, names, type, options); });
+}
+
+void CoreBuilder::release(std::string_view place, const std::optional<TensorView>& kept) {
+    const Space space = buffer_place_named(place).position.space;
+    if (kept) check_operand(*kept);
+    if (kept && kept->space() != space) throw ProgramError("{} is not in {}", kept->text(), name_of(space));
+    const Bytes first = kept ? kept->end : 0;
+    for (Queue& queue : queues_) {
+        const TensorView& tile = queue.tile();
+        if (tile.space() != space || tile.origin.offset + (tile.end - tile.origin.offset) * queue.stages() <= first)
+            continue;
+        queue.drain();
+        ended_.insert(&queue);
+    }
+    move_free_memory(space, first);
+}
+
+void CoreBuilder::require_live(const Queue& queue) const {
+    if (ended_.contains(&queue))
+        throw ProgramError("the queue of {} ended when its memory was released", queue.tile().text());
 }
 
 void CoreBuilder::check_operand(const TensorView& view) const {

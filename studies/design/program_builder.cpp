@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "model/check/auto_sync.hpp"
 #include "model/isa/checked_program.hpp"
 #include "model/text/program_text.hpp"
 #include "studies/design/builder.hpp"
@@ -35,6 +36,11 @@ std::vector<CoreKind> group_members(const Soc& soc, Count cubes, Count vectors) 
 }
 
 }  // namespace
+
+ProgramBuilder::ProgramBuilder(Soc soc, bool auto_sync) : soc_(std::move(soc)), auto_sync_(auto_sync) {
+    if (auto_sync && !capabilities_of(soc_).has_vector_cores)
+        throw InputError("auto_sync follows the compiler for A2 and A3; what that for {} adds is not known", soc_.name);
+}
 
 Count ProgramBuilder::line_number(std::string_view file, Count line) {
     const Count index = std::ranges::find(files_, file) - files_.begin();
@@ -91,10 +97,26 @@ void ProgramBuilder::require_unfinished() const {
     if (finished_) throw ProgramError("the program has been checked, run or saved, so nothing can be added to it");
 }
 
+void ProgramBuilder::add_automatic_sync() {
+    plan_of_program(soc_, program_, "");  // which refuses an illegal instruction
+    for (std::size_t index = 0; index < cores_.size(); ++index) {
+        if (cores_[index].kind() != CoreKind::vector) continue;
+        AutoSync sync;
+        std::vector<Instruction>& code = streams_->cores[index];
+        for (const Instruction& instruction : std::exchange(code, {})) {
+            const std::span<const Instruction> inserted = sync.before(instruction);
+            count_instructions(std::ssize(inserted));
+            code.insert(code.end(), inserted.begin(), inserted.end());
+            code.push_back(instruction);
+        }
+    }
+}
+
 SharedPlan ProgramBuilder::finish(std::string title) {
     if (program_.launches.empty()) throw ProgramError("the program has no launch");
     if (!std::exchange(finished_, true)) {
         for (CoreBuilder& core : cores_) streams_->cores.push_back(core.finish());
+        if (auto_sync_) add_automatic_sync();
     }
     return plan_of_program(soc_, program_, std::move(title));
 }

@@ -13,8 +13,8 @@ using design::ProgramBuilder;
 /// A builder and, once it is finished, its plan. The GIL is held while either changes.
 class Draft {
 public:
-    Draft(std::string title, const Fields& chip)
-        : title_(std::move(title)), builder_(soc_of(request_from(chip, {Topic::chip}))) {}
+    Draft(std::string title, const Fields& chip, bool auto_sync)
+        : title_(std::move(title)), builder_(soc_of(request_from(chip, {Topic::chip})), auto_sync) {}
 
     const Soc& soc() const { return builder_.soc(); }
 
@@ -121,7 +121,9 @@ void raise_located(const ProgramError& error, const std::vector<std::string>& fi
 }
 
 DType dtype_from(nb::handle dtype) {
-    return parse_dtype(nb::cast<std::string>(nb::module_::import_("cubesim.dtypes").attr("dtype_name")(dtype)));
+    const auto name = nb::cast<std::string>(nb::module_::import_("cubesim.dtypes").attr("dtype_name")(dtype));
+    const std::optional<DType> known = find_dtype(name);
+    return known ? *known : parse_dtype(name);  // which says what there is
 }
 
 void bind_design(nb::module_& parent) {
@@ -129,7 +131,7 @@ void bind_design(nb::module_& parent) {
     bind_design_tensors(module);
     bind_design_cores(module);
     nb::class_<Draft>(module, "Draft")
-        .def(nb::init<std::string, const Fields&>())
+        .def(nb::init<std::string, const Fields&, bool>())
         .def_prop_ro("soc", [](const Draft& self) { return self.soc().name; })
         .def_prop_ro("cube_cores", [](const Draft& self) { return self.soc().cube_cores; })
         .def_prop_ro("vector_cores", [](const Draft& self) { return self.soc().vector_cores; })

@@ -15,7 +15,7 @@ from cubesim.results import Simulation
 from cubesim.studies import simulation_of
 from cubesim.tensors import is_torch, passed_by_name
 
-Role = Literal["activation", "weight", "workspace", "staged", "output"]
+Role = Literal["activation", "weight", "workspace", "staged", "output", "allocation"]
 
 # A cube core and a vector core of CATLASS's example 12 run 725 and 535 scalar instructions before their first load.
 # The factor is the one figure that is fitted to CATLASS's times on a device.
@@ -34,10 +34,16 @@ class Program:
     """Declare tensors, launch cores and write their instructions. Checking, running or saving it ends the writing."""
 
     def __init__(
-        self, title: str = "Kernel", *, soc: Path | None = None, set: Mapping[str, float] | str | None = None
+        self,
+        title: str = "Kernel",
+        *,
+        soc: Path | None = None,
+        set: Mapping[str, float] | str | None = None,
+        auto_sync: bool = False,
     ) -> None:
+        """With `auto_sync`, vector cores get the barriers and flags that the vendor's compiler adds."""
         chip = given_fields({"soc": soc, "set": set})
-        self._draft = Draft(title, chip)
+        self._draft = Draft(title, chip, auto_sync)
         self._input_files = [file.absolute() for file in _core.input_files(chip)]
         self.title = title
         self.chip_name = self._draft.soc
@@ -46,7 +52,10 @@ class Program:
         self.has_fixpipe = self._draft.has_fixpipe
 
     def tensor(self, name: str, role: Role, shape: Sequence[int], dtype: DType, *, nz: bool = False) -> Tensor:
-        """In global memory. The inputs are activations, which start in L2, and weights, which start in DRAM."""
+        """In global memory. The inputs are activations, which start in L2, and weights, which start in DRAM.
+
+        An allocation is both an input and an output, so it may be updated in place, or written in part.
+        """
         return self._draft.tensor(name, role, shape, dtype, nz)
 
     def launch(
