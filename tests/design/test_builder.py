@@ -136,7 +136,7 @@ MISTAKES = {
     "where a strip of L1 does": lambda p, c, v, x: c.copy(
         c.buffer("L0B", (32, 16), "int8"), c.buffer("L1", (32, 32), "int8")[:, 16:]
     ),
-    "whole tiles of 32 x 32": lambda p, c, v, x: c.copy(
+    "whole square tiles": lambda p, c, v, x: c.copy(
         c.buffer("L0B", (32, 32), "int8").view((32, 16), offset=512), c.buffer("L1", (32, 16), "int8")
     ),
     "cannot be sliced": lambda p, c, v, x: c.buffer("L0A", (32, 32), "int8")[:16],
@@ -146,7 +146,7 @@ MISTAKES = {
     "already declared": lambda p, c, v, x: p.tensor("x", "weight", (1,), "int8"),
     "is a buffer": lambda p, c, v, x: p.tensor("UB", "weight", (1,), "int8"),
     "no name": lambda p, c, v, x: p.tensor("y: weight, int8 (1)#", "weight", (1,), "int8"),
-    "runs from 1 to 20": lambda p, c, v, x: p.launch(10**9),
+    "from 1 to 4096": lambda p, c, v, x: p.launch(10**9),
     "expected": lambda p, c, v, x: c.barrier("MTE4"),
     "id is 0 to 7": lambda p, c, v, x: c.wait_flag("M", "FIX", 8),
     "illegal instruction DUP": lambda p, c, v, x: (v.dup(v.buffer("UB", (64,), "float32")[1:], 0), p.check()),

@@ -153,7 +153,11 @@ def test_the_cube_multiplies_other_types_from_a_bias_and_through_relu(dtype):
     [(cube, _)] = program.launch(1)
     cube.buffer("BT", (16,), sums_type)
     loaded = []
-    for name, place, shape, kind in [("a", "L0A", (m, k), dtype), ("b", "L0B", (k, n), dtype), ("bias", "BT", (n,), sums_type)]:
+    for name, place, shape, kind in [
+        ("a", "L0A", (m, k), dtype),
+        ("b", "L0B", (k, n), dtype),
+        ("bias", "BT", (n,), sums_type),
+    ]:
         staged = cube.buffer("L1", shape, kind)
         cube.copy(staged, given[name].view(shape, kind))
         cube.sync("MTE2", "MTE1")
