@@ -48,6 +48,7 @@ class Matmul(MatmulParameters, Program):
         self.out = self.tensor("out", "output", (m, n), self.out_dtype)
 
         cores, tiles = self.cores or self.chip_cubes, list(self.walk())
+        require(cores <= self.chip_cubes, f"{self.chip_name} runs from 1 to {self.chip_cubes} cube cores, not {cores}")
         self.k_slices = self.slice_k(self.wanted_slices or max(1, cores // len(tiles)))
         blocks = [Block(*tile, depths, part) for part, depths in enumerate(self.k_slices) for tile in tiles]
         cores = cores if self.launch_idle_cores else min(cores, len(blocks))
