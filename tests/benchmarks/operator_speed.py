@@ -26,22 +26,24 @@ def int8(*shape):
     return torch.randint(-128, 128, shape, dtype=torch.int8)
 
 
-def matmul(m, k, n, *, operators=cubesim, nz=True, transposed="", batch=1, per_token=True, **options):
+def matmul(m, k, n, *, operators=cubesim, device="cpu", nz=True, transposed="", batch=1, per_token=True, **options):
     x1 = int8(k, m).t() if "x1" in transposed else int8(batch, m, k).squeeze(0)
     x2 = int8(n, k).t() if "x2" in transposed else int8(k, n)
     scale, token_scale = torch.rand(n) / 1000, torch.rand(m)
+    theirs = partial(torch_matmul, x1.flatten(0, -2), x2, scale, token_scale.repeat(batch))
+    x1, x2, scale, token_scale = (each.to(device) for each in (x1, x2, scale, token_scale))
     weight = operators.npu_format_cast(x2, 29) if nz else x2
     words = operators.npu_trans_quant_param(scale)
     options |= {"pertoken_scale": token_scale} if per_token else {}
     ours = partial(
         operators.npu_quant_matmul, x1, weight, scale if per_token else words, output_dtype=torch.half, **options
     )
-    return ours, partial(torch_matmul, x1.flatten(0, -2), x2, scale, token_scale.repeat(batch))
+    return ours, theirs
 
 
 def stand_in(m, k, n):
     cubesim.torch_npu.install()
-    return matmul(m, k, n, operators=sys.modules["torch_npu"])
+    return matmul(m, k, n, operators=sys.modules["torch_npu"], device="npu")
 
 
 def c_program(m, k, n):

@@ -4,6 +4,7 @@ Each round times both sides in processor time, and a ratio is the median over ro
 their names. The exit status is 1 if a row misses its target.
 """
 
+import copy
 import json
 import statistics
 import subprocess
@@ -97,6 +98,23 @@ def whole_model(decodes):
     return compare(*map(step_of, both_models()), rounds=15 if decodes else 5)
 
 
+def float_decode():
+    """A model of SmolLM2-135M's sizes with random float32 weights, on the npu device and on the CPU."""
+    import transformers
+
+    cubesim.torch_npu.install()
+    sizes = {"vocab_size": 49152, "hidden_size": 576, "intermediate_size": 1536, "num_hidden_layers": 30}
+    config = transformers.LlamaConfig(**sizes, num_attention_heads=9, num_key_value_heads=3, tie_word_embeddings=True)
+    on_cpu = transformers.LlamaForCausalLM(config).eval()
+
+    def step_on(device, model):
+        prompt = torch.arange(32, device=device)[None]
+        known = model(prompt, logits_to_keep=1).cache
+        return lambda: model(prompt[:, :1], cache=known).logits.argmax().item()
+
+    return compare(step_on("npu", copy.deepcopy(on_cpu).npu()), step_on("cpu", on_cpu), rounds=15)
+
+
 def native(name):
     """A contest of speed_benchmark.cpp, which uses the wall clock."""
     command = [NATIVE, f"--benchmark_filter=^{name}/", "--benchmark_format=json"]
@@ -120,6 +138,7 @@ ROWS = (
     ("Python, 4 x 32 x 64", TORCH, 5, partial(layer, 4, 32, 64)),
     ("SmolLM2-135M, prefill", MODEL, 1.0, partial(whole_model, decodes=False)),
     ("SmolLM2-135M, decode", MODEL, 1.5, partial(whole_model, decodes=True)),
+    ("A float32 decode step on the `npu` device", "CPU tensors", 1.5, float_decode),
     ("Timing alone, 4096 x 4096 x 4096", GEMM, 0.05, partial(native, "timing_alone/4096_per_token_bf16")),
     ("Two threads", "one thread", 1 / 1.8, partial(native, "two_threads/4096_per_token_bf16")),
     ("Values, ten times the rows", "1024 x 4096 x 4096", 11, partial(native, "ten_times_the_work/values")),

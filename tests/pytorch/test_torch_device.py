@@ -136,6 +136,16 @@ def test_training_gives_the_hosts_weights(device):
     torch.testing.assert_close(trained(device), trained("cpu"))
 
 
+def test_forward_derivatives_work_with_their_zero_tensors():
+    x = torch.full((2,), 3.0).npu()
+    assert torch.func.jvp(lambda each: each * x + x, (x,), (x,))[1].tolist() == [9, 9]
+
+
+def test_a_simulated_result_can_be_resized(torch_npu):
+    values = torch_npu.npu_dynamic_quant(torch.ones(1, 8).half().npu())[0].resize_(0)
+    assert torch.add(values.new_ones(99), 1, out=values).tolist() == [2] * 99
+
+
 def test_autocast_lowers_products_and_widens_sums():
     x = torch.ones(2, 2, device="npu")
     with torch.autocast("npu", torch.bfloat16):

@@ -112,7 +112,8 @@ public:
         return default_generator(index_of(device_at(device)));
     }
     at::Generator getNewGenerator(c10::DeviceIndex device) const override {
-        return new_generator(index_of(device_at(device)));
+        const c10::DeviceGuard exists(device_at(device));
+        return new_generator(driver->current_device());
     }
 
     bool isPinnedPtr(const void* address) const override { return driver->is_pinned(address); }

@@ -85,11 +85,12 @@ c10::Storage host_storage(const c10::Storage& storage) {
 }
 
 at::Tensor tensor_like(const at::Tensor& model, c10::Storage storage, c10::DispatchKey key) {
-    at::Tensor tensor = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), key, model.dtype());
+    c10::DispatchKeySet keys(key);
+    if (model._is_zerotensor()) keys = keys.add(c10::DispatchKey::ZeroTensor);
+    at::Tensor tensor = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), keys, model.dtype());
     tensor.unsafeGetTensorImpl()->set_sizes_and_strides(model.sizes(), model.strides(), model.storage_offset());
     if (model.is_conj()) tensor._set_conj(true);
     if (model.is_neg()) tensor._set_neg(true);
-    if (model._is_zerotensor()) tensor._set_zero(true);
     return tensor;
 }
 
@@ -166,6 +167,10 @@ at::Tensor host_view(const at::Tensor& tensor) {
 }
 
 c10::Storage device_storage(const c10::Storage& host, int device) {
+    if (!host.resizable()) {  // as the simulator's outputs are not
+        host.unsafeGetStorageImpl()->set_allocator(c10::GetCPUAllocator());
+        host.unsafeGetStorageImpl()->set_resizable(true);
+    }
     return storage_of(pointer_into(block_that_fits(device, host.nbytes()), host), host.nbytes(), device_allocator());
 }
 
