@@ -7,16 +7,28 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from product import ROOT, run_program
+from product import BUILD, ROOT, run_program
 
 # Between them, these use every dependency. Older releases of Transformers lack the newest families.
 TESTS = {
     "pytorch/test_loading.py": "llama or qwen2 or qwen3_moe or deepseek_v3] or granite or refused or does_not_know",
+    "pytorch/test_torch_device.py": "",
+    "pytorch/test_torch_streams.py": "",
     "pytorch/test_torch_layers.py": "",
     "pytorch/test_torch_dumps.py": "",
     "reports/test_reports.py": "stands_alone",
     "frontends/test_calibrate.py": "calibration_recovers",
 }
+
+
+def borrow_torch(requirement):
+    """vLLM's environment has the lowest torch, which is most of the download. pip then finds it installed."""
+    packages = f"lib/python3.{sys.version_info.minor}/site-packages"
+    engine = BUILD / "engine" / packages
+    if (engine / f"{requirement.replace('==', '-')}.0.dist-info").exists():
+        for pattern in ("torch", "torch-*", "torchgen", "functorch", "nvidia*", "triton*"):
+            for path in engine.glob(pattern):
+                Path("venv", packages, path.name).symlink_to(path)
 
 
 @pytest.mark.slow
@@ -27,6 +39,7 @@ def test_the_lowest_versions():
     assert all(">=" in each for each in project["dependencies"] + extras)
     lowest = [each.replace(">=", "==") for each in project["dependencies"] + extras]
     run_program(sys.executable, "-m", "venv", "--without-pip", "venv")
+    borrow_torch(next(each for each in lowest if each.startswith("torch==")))
     python = Path("venv/bin/python").absolute()
     run_program(
         sys.executable,
@@ -47,4 +60,4 @@ def test_the_lowest_versions():
         text=True,
     )
     assert done.returncode == 0, done.stdout[-5000:]
-    shutil.rmtree("venv")  # it takes 5 GB
+    shutil.rmtree("venv")  # it takes up to 5 GB
