@@ -67,7 +67,7 @@ class Placement(NamedTuple):
 def placement_of(tensor: Any) -> Placement | None:
     """Like torch_npu, we keep the format with the storage, so that views and assignments to `.data` keep it too."""
     storage = tensor.untyped_storage()
-    of_device = _core.format_at(storage.data_ptr()) if storage.device.type != "meta" else None  # or of a host view
+    of_device = _core.format_at(storage.data_ptr()) if has_host_memory(storage.device) else None  # or of a host view
     return Placement(of_device[0], tuple(of_device[1])) if of_device else getattr(storage, "cubesim_placement", None)
 
 
@@ -84,10 +84,10 @@ def is_torch(tensor: object) -> bool:
     return torch is not None and isinstance(tensor, torch.Tensor)
 
 
-def is_in_host_memory(holder: Any) -> bool:
-    """Of a torch tensor or storage. That is also where the stand-in's npu keeps them."""
-    kind = holder.device.type
-    return bool(kind == "cpu" or (kind == "npu" and "cubesim.torch_npu.backend" in sys.modules))
+@functools.cache
+def has_host_memory(device: Any) -> bool:
+    """The stand-in's npu keeps its tensors there too."""
+    return bool(device.type == "cpu" or (device.type == "npu" and "cubesim.torch_npu.backend" in sys.modules))
 
 
 def npu_index_of(tensors: Mapping[str, Passed | list[Passed]]) -> int | None:
@@ -118,7 +118,7 @@ def has_its_memory(tensor: Any) -> bool:
     """False for a fake, sparse or nested tensor, for a wrapper, and for one whose storage was freed or shrunk."""
     try:
         storage = tensor.untyped_storage()
-        if tensor.is_nested or not is_in_host_memory(storage):
+        if tensor.is_nested or not has_host_memory(storage.device):
             return False
         span = tensor.numel()
         if span == 0:
@@ -133,10 +133,10 @@ def has_its_memory(tensor: Any) -> bool:
 
 def with_plain_values(tensor: Any) -> Any:
     """A torch tensor whose memory holds its values. torch reads freed memory as readily as we would."""
-    if not (tensor.is_cpu or is_in_host_memory(tensor)):
-        raise InputError(f"a tensor is on {tensor.device}, but cubesim computes with tensors in host memory")
     if has_its_memory(tensor):
         return with_plain_values(tensor.resolve_neg()) if tensor.is_neg() else tensor
+    if not has_host_memory(tensor.device):
+        raise InputError(f"a tensor is on {tensor.device}, but cubesim computes with tensors in host memory")
     if tensor._is_zerotensor():
         return with_plain_values(tensor.clone())
     raise InputError(
