@@ -8,7 +8,7 @@ import torch
 
 from cubesim import _core
 from cubesim.options import given_fields
-from cubesim.torch_npu import aten, backend, chip
+from cubesim.torch_npu import aten, backend, chip, hccl, host_operators, serving
 
 
 def holds_device_tensors(graph: torch.fx.GraphModule, inputs: Sequence[object]) -> bool:
@@ -38,6 +38,9 @@ def take_over(npu: ModuleType) -> None:
     torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
     aten.register()
     keep_inductor_off_the_device()
+    host_operators.define()
+    hccl.enable()
+    serving.enable()
 
     # Each of these defines operators, which needs the backend.
     from cubesim.torch_npu import experts, matmuls, norms  # noqa: F401

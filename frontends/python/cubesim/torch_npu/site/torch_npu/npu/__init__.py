@@ -6,6 +6,18 @@ from typing import Any
 
 import torch
 
+from cubesim.torch_npu.graphs import (
+    ExternalEvent,
+    NPUGraph,
+    graph,
+    graph_pool_handle,
+    graph_task_group_begin,
+    graph_task_group_end,
+    graph_task_update_begin,
+    graph_task_update_end,
+    is_current_stream_capturing,
+)
+
 from . import amp, memory, random
 from .devices import (
     current_device,

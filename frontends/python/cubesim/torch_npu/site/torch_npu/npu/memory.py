@@ -2,7 +2,11 @@
 
 from typing import Any
 
-import torch
+# By name, since vllm-ascend points these names in torch.accelerator back at this module.
+from torch.accelerator import empty_cache as empty_accelerator_cache
+from torch.accelerator import get_memory_info
+from torch.accelerator import memory_stats as accelerator_stats
+from torch.accelerator import reset_peak_memory_stats as reset_accelerator_peak
 
 from cubesim.errors import not_modelled
 
@@ -10,7 +14,7 @@ from .devices import index_of
 
 
 def memory_stats(device: Any = None) -> dict[str, Any]:
-    return torch.accelerator.memory_stats(index_of(device))
+    return accelerator_stats(index_of(device))
 
 
 def memory_allocated(device: Any = None) -> int:
@@ -22,17 +26,17 @@ def max_memory_allocated(device: Any = None) -> int:
 
 
 def reset_peak_memory_stats(device: Any = None) -> None:
-    torch.accelerator.reset_peak_memory_stats(index_of(device))
+    reset_accelerator_peak(index_of(device))
 
 
 def mem_get_info(device: Any = None) -> tuple[int, int]:
     """The bytes that are free, and all of them. Other processes' tensors do not count."""
-    free, total = torch.accelerator.get_memory_info(index_of(device))  # type: ignore[misc]
+    free, total = get_memory_info(index_of(device))  # type: ignore[misc]
     return free, total
 
 
 def empty_cache() -> None:
-    torch.accelerator.empty_cache()
+    empty_accelerator_cache()
 
 
 memory_reserved = memory_allocated

@@ -4,6 +4,7 @@ import functools
 from typing import Any
 
 import torch
+from torch import Event as PlainEvent  # vllm-ascend replaces torch.Event with the class below
 
 from . import devices
 
@@ -23,7 +24,7 @@ class Event(torch.Event):
         stream = stream or current_stream()
         super().record(stream)
         if self.keeps_time:
-            self.stamp = torch.Event("npu", enable_timing=True)
+            self.stamp = PlainEvent("npu", enable_timing=True)
             self.stamp.record(stream)
 
     def elapsed_time(self, end_event: torch.Event) -> float:

@@ -1,0 +1,3 @@
+from cubesim.torch_npu.hccl import ProcessGroupHCCL
+
+__all__ = ["ProcessGroupHCCL"]

@@ -1,0 +1,2 @@
+def _register_atb_extensions() -> None:
+    """torch.ops.atb is defined from the start."""
