@@ -2,48 +2,20 @@
 
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pytest
 from checkpoints import Checkpoint
+from manual import FENCE, PAGES, assert_commands_print, blocks_of, commands_of, output_of
 from product import BUILD, ROOT, cubesim, layer
 
 import cubesim as package
 
-PAGES = {path.name: path for path in (ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")))}
 # These pages' commands install and benchmark. tests/design runs the Python of own-kernels.md, and checks its results.
-NOT_RUN = {"install.md", "performance.md", "own-kernels.md"}
-FENCE = re.compile(r"^(<!-- not run: .+ -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-NEXT_COMMAND = "== the next command =="
-
-
-class Command(NamedTuple):
-    text: str
-    shown: list[str]
-
-
-def blocks_of(page, *languages):
-    found = FENCE.findall(PAGES[page].read_text())
-    return [(language, text) for exempt, language, text in found if language in languages and not exempt]
-
-
-def commands_of(page):
-    """Each `sh` block whole, and each command of a `console` block with the lines below it."""
-    commands = []
-    for language, text in blocks_of(page, "sh", "console"):
-        if language == "sh":
-            commands.append(Command(text, []))
-            continue
-        assert text.startswith("$ "), text
-        for command, output in re.findall(r"^\$ ((?:.*\\\n)*.*\n)((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
-            commands.append(Command(command, [line for line in output.splitlines() if line != "..."]))
-    return commands
-
-
+# tests/engine follows serving.md.
+NOT_RUN = {"install.md", "performance.md", "own-kernels.md", "serving.md"}
 WITH_EXAMPLES = [page for page in PAGES if page not in NOT_RUN and blocks_of(page, "python", "sh", "console")]
 
 
@@ -78,32 +50,21 @@ def installed_build(monkeypatch, tmp_path_factory):
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
 
 
-def output_of(*command):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0, done.stdout[-2000:] + done.stderr
-    return done.stdout
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("page", WITH_EXAMPLES)
 def test_the_examples_run_and_print_what_is_shown(page):
     """A page's Python runs first, as one script, and then its commands, in one shell."""
     python = "\n".join(text for _, text in blocks_of(page, "python"))
     commands = commands_of(page)
-    shell = f"echo '{NEXT_COMMAND}'\n".join(command.text for command in commands)
     shutil.copytree(ROOT / "examples", "examples")
     for name, make in READERS_FILES.items():
-        if name in python + shell:
+        if name in python + "".join(command.text for command in commands):
             make(name)
 
     if python:
         output_of(sys.executable, "-c", python)
     if commands:
-        outputs = output_of("bash", "-euo", "pipefail", "-c", shell).split(NEXT_COMMAND)
-        for command, output in zip(commands, outputs, strict=True):
-            remaining = iter(output.splitlines())
-            for line in command.shown:
-                assert line in remaining, f"{command.text}does not print\n{line}\nbut\n{output}"
+        assert_commands_print(commands)
 
 
 def test_the_examples_of_a_chip_and_of_a_table_are_read():
