@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/host/byte_buffer.hpp"
+#include "kernels/toolkit/int4.hpp"
 
 namespace cubesim::device {
 namespace {
@@ -48,11 +49,22 @@ Allocation& device_allocation(const void* pointer, Bytes bytes, DeviceId device,
     return *allocation;
 }
 
+/// int4 values have no addresses of their own, so their view is taken as one of bytes.
+DeviceTensor addressable(DeviceTensor tensor, const TensorUse& use) {
+    if (!tensor.view.is_int4()) return tensor;
+    if (tensor.offset % 2 != 0)
+        throw InputError("{} is int4 with an offset of {}, which lies inside a byte", use.slot.api_name, tensor.offset);
+    tensor.offset /= 2;
+    tensor.view = use.format == Format::nz ? TensorDescription{{use.bytes()}, DType::int8}
+                                           : as_packed_bytes(tensor.view, use.slot.api_name);
+    return tensor;
+}
+
 /// Where one use of an argument lies in device memory.
 class PlacedTensor {
 public:
-    PlacedTensor(const DeviceTensor& argument, const TensorUse& use, DeviceId device)
-        : argument(argument), use(use), strided_(strided_view(argument.view, use)) {
+    PlacedTensor(const DeviceTensor& given, const TensorUse& use, DeviceId device)
+        : argument(addressable(given, use)), use(use), strided_(strided_view(argument.view, use)) {
         const std::string_view name = use.slot.api_name;
         const auto& [view, offset, data, was_converted, members] = argument;
         if (data == nullptr)
@@ -85,6 +97,9 @@ public:
         return {use.shape, use.dtype, copy_.span()};
     }
 
+    /// The API gives the kernel a copy of a strided input, which leaves the caller's as it was.
+    bool is_written() const { return use.slot.is_output() || (use.is_overwritten && !strided_); }
+
     /// Puts such a copy in its place.
     void write_back() const {
         if (strided_)
@@ -96,7 +111,7 @@ public:
         if (strided_) history.forget(copy_.span());
     }
 
-    const DeviceTensor& argument;
+    const DeviceTensor argument;
     const TensorUse use;
     Allocation* allocation = nullptr;
     Ranges ranges;
@@ -196,10 +211,11 @@ void launch(const PreparedCall& prepared, const ByName<DeviceTensor>& tensors, v
     for (const TensorUse& use : plan.uses) {
         if (use.bytes() == 0) continue;
         const DeviceTensor& argument = tensors[use.slot.api_name];
-        MemoryUse& memory = uses.emplace_back(MemoryUse{use.slot.api_name, {}, use.slot.is_output()});
+        MemoryUse& memory = uses.emplace_back(MemoryUse{use.slot.api_name});
         if (argument.members.empty()) memory.ranges = placed.emplace_back(argument, use, stream.device).ranges;
         for (const DeviceTensor& member : argument.members)
             memory.ranges += placed.emplace_back(member, member_use(use), stream.device).ranges;
+        memory.writes = placed.back().is_written();
     }
     require_apart(uses);
     state.order.require_no_race(stream.id, uses);

@@ -131,6 +131,7 @@ void Session::compute(const Plan& plan, const Tensors& tensors, OverflowMode ove
     for (const std::string& warning : plan.input_warnings(tensors)) warn(warning);
     ValueOptions options = settings.values;
     options.overflow = overflow;
+    options.overwrites_inputs = true;
     plan.compute(tensors, options);
 }
 

@@ -22,7 +22,7 @@ constexpr std::array profiler_types{
     ProfilerType{DType::int8, "INT8", "s8"},         ProfilerType{DType::int32, "INT32", "s32"},
     ProfilerType{DType::int64, "INT64", "s64"},      ProfilerType{DType::uint64, "UINT64", "u64"},
     ProfilerType{DType::float16, "FLOAT16", "fp16"}, ProfilerType{DType::bfloat16, "DT_BF16", "bf16"},
-    ProfilerType{DType::float32, "FLOAT", "fp32"},
+    ProfilerType{DType::float32, "FLOAT", "fp32"},   ProfilerType{DType::int4, "DT_INT4", "s4"},
 };
 
 std::string bare_type_name(std::string_view name) {

@@ -83,7 +83,7 @@ TensorFile read_tensor_file(const std::filesystem::path& name, std::optional<DTy
 Tensor interpret_raw(const std::filesystem::path& name, const Tensor& bytes, DType dtype,
                      const std::vector<Shape>& shapes) {
     const auto bytes_of = [&](const Shape& shape) {
-        return std::ranges::count(shape, 0) > 0 ? 0 : approximate_count(shape) * size_of(dtype);
+        return std::ranges::count(shape, 0) > 0 ? 0 : approximate_count(shape) * row_of(dtype).bits / 8;
     };
     const auto shape = std::ranges::find(shapes, static_cast<double>(bytes.bytes.size()), bytes_of);
     if (shape == shapes.end()) {

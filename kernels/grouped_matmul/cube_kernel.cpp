@@ -48,8 +48,11 @@ MatmulLoop ProductSetup::matmul_loop(AiCore& core, Count group) const {
 
 Generator<Pass> ProductSetup::passes_reading(const GroupList& groups, AiCore& core, Count group) const {
     Count entries_read = 0;
-    const auto read_up_to = [&](Count entries) {
-        core.work((entries - std::exchange(entries_read, entries)) * GroupedScalarWork::list_entry);
+    const auto read_up_to = [&](Count end) {
+        constexpr Count entries_per_line = 8;
+        for (Count entry = round_up(entries_read, entries_per_line); entries && entry < end; entry += entries_per_line)
+            core.get_value(numbered_register(register_count - 1), entries->element(entry));
+        core.work((end - std::exchange(entries_read, end)) * GroupedScalarWork::list_entry);
     };
     for (const GroupTask& task : tasks_of(groups, problem.n, tiling, group)) {
         read_up_to(task.entry + 1);

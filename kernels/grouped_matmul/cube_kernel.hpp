@@ -1,6 +1,8 @@
 // What a cube core issues for its tasks of a grouped product.
 #pragma once
 
+#include <optional>
+
 #include "kernels/grouped_matmul/experts_plan.hpp"
 #include "kernels/grouped_matmul/scalar_work.hpp"
 #include "kernels/toolkit/kernel_stream.hpp"
@@ -30,6 +32,7 @@ struct ProductSetup {
     GroupedScalarWork work;
     bool has_unit_flag = true;
     bool staggers = false;
+    std::optional<TensorView> entries;  ///< the list, in a kernel that waits for each line of it that it reads
 
 protected:
     /// A task is one pass over all of k. Every core reads every entry on its way, which `core` is charged for.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "kernels/grouped_matmul/int4_formula.hpp"
 #include "kernels/grouped_matmul/operator.hpp"
 
 namespace cubesim {
@@ -37,6 +38,27 @@ std::optional<TensorView> ExpertsPlan::place(const TensorSlot& slot, Role role, 
     regions.push_back({std::string(use->slot.api_name), role, matrix, use->format, use->dtype, shape});
     return TensorView::global(in_gm(regions.size() - 1), use->dtype, matrix, use->format,
                               slot.name == gm::x2.name && problem.transpose_x2);
+}
+
+void ExpertsPlan::note_oddities(const Call& call) {
+    if (problem.x2_format == Format::nz && call.tensors[gm::x2]->format == Format::nd) {
+        mistakes.emplace_back(
+            "weight was never converted to NZ, but WeightNz reads its bytes as NZ: the result is wrong unless you laid "
+            "them out yourself; convert it, or call aclnnGroupedMatmulV5");
+    }
+    const std::optional<TensorDescription>& given_list = call.tensors[gm::group_list];
+    if (const Count length = given_list ? given_list->shape.front() : 0; length > problem.experts)
+        warnings.push_back(fmt::format("groupList has {} entries for one expert, so only the first is read", length));
+}
+
+Leeway ExpertsPlan::leeway_after_groups(const OutputComparison& output) const {
+    if (list.rows() == problem.m) return {};
+    Tensor nearest = Tensor::allocate(output.ours.shape, output.ours.dtype);
+    std::ranges::copy(output.dump.bytes, nearest.bytes.begin());
+    std::ranges::copy(output.ours.bytes.first(use_of(output.slot)->used_bytes()), nearest.bytes.begin());
+    return {
+        {{output.slot, nearest}},
+        fmt::format("the groups have {} rows in all, and the device does not write the rows after them", list.rows())};
 }
 
 bool ExpertsPlan::is_decode() const {
@@ -73,6 +95,7 @@ Values ExpertsPlan::fields() const {
     values.set(gm::group_sizes, list.rows_by_expert(problem.experts));
     values.set(gm::group_list_type, static_cast<std::int64_t>(problem.list_type));
     if (problem.has_tensor_lists) values.set(gm::tensor_lists, true);
+    if (problem.has_int4_weight()) values.set(gm::x2_dtype, problem.x2_dtype);
     return values;
 }
 
@@ -94,14 +117,16 @@ void ExpertsPlan::convert_inputs_to_nz(Tensors& inputs) const {
 }
 
 Tensors ExpertsPlan::random_operands(RandomTensors& random, float typical) const {
-    const float typical_sum = typical_sum_of_products(problem.k);
+    const float typical_sum = typical_sum_of_products(problem.k) / (problem.has_int4_weight() ? 16 : 1);
     const float scale = typical / typical_sum;
-    return {{gm::x1, random.uniform(gm::x1, 0, 0)},
-            {gm::x2, random.uniform(gm::x2, 0, 0)},
-            {gm::x2_scale, random.uniform(gm::x2_scale, scale / 2, scale)},
-            {gm::x1_scale, random.uniform(gm::x1_scale, 0.5, 1.5)},
-            {gm::bias, random.uniform(gm::bias, -typical_sum, typical_sum)},
-            {gm::group_list, group_list_tensor(entries, use_of(gm::group_list)->shape)}};
+    Tensors inputs{{gm::x1, random.uniform(gm::x1, 0, 0)},
+                   {gm::x2, random.uniform(gm::x2, 0, 0)},
+                   {gm::x2_scale, random.uniform(gm::x2_scale, scale / 2, scale)},
+                   {gm::x1_scale, random.uniform(gm::x1_scale, 0.5, 1.5)},
+                   {gm::bias, random.uniform(gm::bias, -typical_sum, typical_sum)},
+                   {gm::group_list, group_list_tensor(entries, use_of(gm::group_list)->shape)}};
+    if (problem.has_int4_weight()) inputs.set(gm::bias, AssistedProduct(problem, list, inputs).right_assist());
+    return inputs;
 }
 
 Tensor group_list_tensor(const Shape& entries, const Shape& shape) {

@@ -26,6 +26,9 @@ public:
     /// hazard check proves that each of those is written and that no other is touched.
     std::optional<TensorView> place(const TensorSlot& slot, Role role, std::vector<Region>& regions) const;
 
+    /// The rows after the last group may hold anything.
+    Leeway leeway_after_groups(const OutputComparison& output) const;
+
     GroupedProblem problem;
     GroupedTiling tiling;
     Shape entries;  ///< the values of the list
@@ -37,11 +40,16 @@ protected:
 
     TensorUse& add_use(const Call& call, const TensorSlot& slot);
     void add_list_use(const Call& call);
+    /// Of a GroupedMatmul call: what the API takes, though it is unlikely to be meant.
+    void note_oddities(const Call& call);
+    /// Of a GroupedMatmul launch.
+    LaunchDescription grouped_launch() const;
     /// Of the cube cores' work. Its title ends with the experts.
     Summary product_summary() const;
     /// Adds the fields that our own profiles keep beside the tensors.
     void record_fields(LaunchDescription& launch) const;
-    /// x1, x2 and the list, with scales whose product with a sum is about `typical`.
+    /// x1, x2 and the list, with scales whose product with a sum is about `typical`, and an int4
+    /// weight's assist.
     Tensors random_operands(RandomTensors& random, float typical) const;
 };
 

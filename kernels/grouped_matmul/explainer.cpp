@@ -1,6 +1,4 @@
 // What a dump of a grouped matmul may hold, and the usual reasons why it holds something else.
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "kernels/grouped_matmul/grouped_plan.hpp"
@@ -26,14 +24,7 @@ public:
         : plan_(plan), problem_(plan.problem), inputs_(std::move(inputs)), options_(options) {}
 
     Leeway leeway(const std::vector<OutputComparison>& outputs) const override {
-        const OutputComparison& output = outputs.front();
-        if (plan_.list.rows() == problem_.m) return {};
-        Tensor nearest = Tensor::allocate(output.ours.shape, output.ours.dtype);
-        std::ranges::copy(output.dump.bytes, nearest.bytes.begin());
-        std::ranges::copy(output.ours.bytes.first(written() * size_of(nearest.dtype)), nearest.bytes.begin());
-        return {{{gm::out, nearest}},
-                fmt::format("the groups have {} rows in all, and the device does not write the rows after them",
-                            plan_.list.rows())};
+        return plan_.leeway_after_groups(outputs.front());
     }
 
     std::optional<Explanation> explain(const OutputComparison& output, Count mismatches) const override {

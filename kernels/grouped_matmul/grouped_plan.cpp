@@ -20,14 +20,7 @@ GroupedPlan::GroupedPlan(const Platform& platform, const Call& call, const Overr
         workspace_bytes = soc.system_workspace_bytes + tiling.hand_off_bytes();
     }
     describe_uses(call);
-    if (problem.x2_format == Format::nz && call.tensors[gm::x2]->format == Format::nd) {
-        mistakes.emplace_back(
-            "weight was never converted to NZ, but WeightNz reads its bytes as NZ: the result is wrong unless you laid "
-            "them out yourself; convert it, or call aclnnGroupedMatmulV5");
-    }
-    const std::optional<TensorDescription>& given_list = call.tensors[gm::group_list];
-    if (const Count length = given_list ? given_list->shape.front() : 0; length > problem.experts)
-        warnings.push_back(fmt::format("groupList has {} entries for one expert, so only the first is read", length));
+    note_oddities(call);
     if (!problem.dequantises() && (call.tensors[gm::x2_scale] || call.tensors[gm::x1_scale]))
         warnings.emplace_back("the output is int32, so the scales are ignored");
 }

@@ -15,7 +15,7 @@ public:
     Program program() const override;
     Summary summary() const override;
     Values fields() const override;
-    LaunchDescription launch_description() const override;
+    LaunchDescription launch_description() const override { return grouped_launch(); }
     void compute(const Tensors& tensors, const ValueOptions& options) const override;
     Tensors random_inputs(std::uint64_t seed) const override;
     std::string source_of_nan(const Tensors& inputs, Elements index) const override;

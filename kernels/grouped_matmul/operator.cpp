@@ -1,8 +1,11 @@
 #include "kernels/grouped_matmul/operator.hpp"
 
 #include <numeric>
+#include <utility>
 
 #include "kernels/grouped_matmul/grouped_plan.hpp"
+#include "kernels/grouped_matmul/int4_plan.hpp"
+#include "kernels/toolkit/int4.hpp"
 
 namespace cubesim {
 namespace {
@@ -38,9 +41,23 @@ Values with_grouped_sizes_from(const Tensors& inputs, Values values) {
         values.set_default(transposed ? gm::n : gm::k, rows_of(weight));
         values.set_default(transposed ? gm::k : gm::n, columns_of(weight));
     }
-    if (const Shape& scale = inputs[gm::x2_scale].shape; scale.size() == 2) values.set_default(gm::n, scale.back());
+    if (const Shape& scale = inputs[gm::x2_scale].shape; scale.size() >= 2) values.set_default(gm::n, scale.back());
     if (const Shape& list = inputs[gm::group_list].shape; !list.empty()) values.set_default(gm::experts, list.front());
     return values;
+}
+
+/// A weight of int32 holds int4, and one of int8 does if the field says so.
+void take_int4_weight(Values& values, Tensors& inputs) {
+    if (!inputs[gm::x2]) return;
+    if (inputs[gm::x2].dtype == DType::int32) values.set_default(gm::x2_dtype, DType::int4);
+    if (values.find(gm::x2_dtype) == DType::int4) inputs.set(gm::x2, as_int4(inputs[gm::x2], gm::x2.name));
+}
+
+/// As frameworks do when they load a W4A8 layer: the bits of each float32, with zeros above them.
+Tensor zero_extended(const Tensor& scales) {
+    Tensor words = Tensor::allocate(scales.shape, DType::uint64);
+    for (Elements i = 0; i < scales.size(); ++i) store(words.bytes.data(), i, scales.bits(i));
+    return words;
 }
 
 /// Totals and sizes look alike, and reading one as the other can give a wrong result without any error.
@@ -69,25 +86,30 @@ Shape grouped_product_shape(const Shape& x, const Shape& weight, bool transposed
 }  // namespace
 
 GroupedMatmul::GroupedMatmul()
-    : ExpertsOperator(
-          {"grouped_matmul",
-           {gm::x1, gm::x2, gm::x2_nz, gm::bias, gm::x2_scale, gm::offset, gm::antiquant_scale, gm::antiquant_offset,
-            gm::x1_scale, gm::group_list, gm::activation_input, gm::activation_quant_scale, gm::activation_quant_offset,
-            gm::out},
-           {gm::m, gm::k, gm::n, gm::group_sizes, gm::experts, gm::group_list_type, gm::transpose_x2, gm::x2_format,
-            gm::out_dtype, gm::x2_scale_dtype, gm::bias_dtype, gm::per_token, gm::tuning_config, gm::tensor_lists},
-           {grouped_profiler_type},
-           {gm::no_k_stagger},
-           {gm::decode_accuracy, gm::prefill_accuracy}}) {}
+    : ExpertsOperator({"grouped_matmul",
+                       {gm::x1, gm::x2, gm::x2_nz, gm::bias, gm::x2_scale, gm::offset, gm::antiquant_scale,
+                        gm::antiquant_offset, gm::x1_scale, gm::group_list, gm::activation_input,
+                        gm::activation_quant_scale, gm::activation_quant_offset, gm::out},
+                       {gm::m, gm::k, gm::n, gm::group_sizes, gm::experts, gm::group_list_type, gm::transpose_x2,
+                        gm::x2_format, gm::out_dtype, gm::x2_scale_dtype, gm::bias_dtype, gm::per_token,
+                        gm::tuning_config, gm::tensor_lists, gm::x2_dtype},
+                       {grouped_profiler_type},
+                       {gm::no_k_stagger},
+                       {gm::decode_accuracy, gm::prefill_accuracy, gm::int4_accuracy}}) {}
 
 SharedPlan GroupedMatmul::plan(const Platform& platform, const Call& call, const Overrides& overrides) const {
+    const GroupedProblem problem = validate_grouped(call, platform.soc);
+    if (problem.has_int4_weight()) return std::make_shared<Int4GroupedPlan>(platform, problem, call, overrides);
     return std::make_shared<GroupedPlan>(platform, call, overrides);
 }
 
 std::vector<std::string_view> GroupedMatmul::tiling_fields() const { return product_tiling_fields({"slice_rows"}); }
 
 /// No tensor shows the hint, and with int32 output the scales are ignored.
-bool GroupedMatmul::is_equivalent(std::string_view field, const Values& /*stated*/, const Values& found) const {
+bool GroupedMatmul::is_equivalent(std::string_view field, const Values& stated, const Values& found) const {
+    if (field == gm::x2_dtype.name) return stated.at(gm::x2_dtype) == DType::int8 && !found.contains(field);
+    if (field == gm::x2_scale_dtype.name && found.contains(gm::x2_dtype.name))
+        return stated.at(gm::x2_scale_dtype) == DType::float32;
     return field == gm::tuning_config.name || (field == gm::per_token.name && found.at(gm::out_dtype) == DType::int32);
 }
 
@@ -103,14 +125,15 @@ std::pair<Call, GroupedProblem> ExpertsOperator::operands_from_fields(const Valu
                                  .transpose_x2 = values.is_on(gm::transpose_x2),
                                  .x2_format = values.find(gm::x2_format).value_or(Format::nz),
                                  .out_dtype = values.find(gm::out_dtype).value_or(DType::float16),
-                                 .list_type = list_type_of(values)};
+                                 .list_type = list_type_of(values),
+                                 .x2_dtype = values.find(gm::x2_dtype).value_or(DType::int8)};
     if (rows > problem.m) throw InputError("the group sizes add up to {}, which is more than m = {}", rows, problem.m);
     if (problem.is_empty()) throw InputError("m is {} and n is {}, so nothing is launched", problem.m, problem.n);
 
     Call call{{}, values};
     call.attributes.set(gm::list_entries, group_list_entries(sizes, problem.list_type));
     call.tensors.set(gm::x1, TensorDescription{{problem.m, problem.k}, DType::int8});
-    call.tensors.set(gm::x2, TensorDescription{problem.x2_dimensions(), DType::int8, problem.x2_format});
+    call.tensors.set(gm::x2, TensorDescription{problem.x2_dimensions(), problem.x2_dtype, problem.x2_format});
     call.tensors.set(gm::group_list,
                      TensorDescription{group_list_shape(problem.experts, problem.list_type), DType::int64});
     return {std::move(call), problem};
@@ -120,7 +143,14 @@ Call GroupedMatmul::call_from_fields(const Values& values) const {
     auto [call, problem] = operands_from_fields(values);
     const Shape by_expert{problem.experts, problem.n};
     call.tensors.set(gm::out, TensorDescription{{problem.m, problem.n}, problem.out_dtype});
-    if (problem.dequantises()) {
+    if (problem.has_int4_weight()) {
+        // Frameworks make only one such call, so these need no options.
+        const DType stated = values.find(gm::x2_scale_dtype).value_or(DType::uint64);
+        call.tensors.set(gm::x2_scale, TensorDescription{{problem.experts, 1, problem.n},
+                                                         stated == DType::float32 ? DType::uint64 : stated});
+        call.tensors.set(gm::x1_scale, TensorDescription{{problem.m}, DType::float32});
+        call.tensors.set(gm::bias, TensorDescription{by_expert, DType::float32});
+    } else if (problem.dequantises()) {
         call.tensors.set(gm::x2_scale,
                          TensorDescription{by_expert, values.find(gm::x2_scale_dtype).value_or(problem.scale_dtype())});
     }
@@ -133,17 +163,32 @@ Call GroupedMatmul::call_from_fields(const Values& values) const {
 void ExpertsOperator::complete_inputs(Values& values, Tensors& inputs) const {
     if (!inputs.contains(gm::x1) || inputs.contains(gm::x2) == inputs.contains(gm::x2_nz))
         throw InputError("values need --x1, and one of --x2 and --x2-nz");
+    take_int4_weight(values, inputs);
+    if (values.find(gm::x2_dtype) == DType::int4 && inputs[gm::x2_scale].dtype == DType::float32)
+        inputs.set(gm::x2_scale, zero_extended(inputs[gm::x2_scale]));
     add_group_list(values, inputs);
     if (inputs.contains(gm::x2_nz)) {
         const Call outline = call_from_fields(with_grouped_sizes_from(inputs, values));
-        inputs.set(gm::x2, weight_in_blocks(inputs[gm::x2_nz], outline.tensors[gm::x2]->shape));
+        inputs.set(gm::x2, weight_in_blocks(inputs[gm::x2_nz], outline.tensors[gm::x2]->shape,
+                                            *outline.tensors[gm::x2]->dtype));
         inputs.erase(gm::x2_nz);
         if (values.find(gm::x2_format) == Format::nd)
             throw InputError("--x2-format disagrees with the tensors, where it is nz");
     }
 }
 
-Call ExpertsOperator::inputs_from_tensors(const Values& arguments, const Tensors& inputs) {
+/// The API wants an axis for groups of k in the scales of an int4 weight. A file need not have it.
+void GroupedMatmul::complete_inputs(Values& values, Tensors& inputs) const {
+    ExpertsOperator::complete_inputs(values, inputs);
+    Tensor scale = inputs[gm::x2_scale];
+    if (inputs[gm::x2].dtype != DType::int4 || scale.shape.size() != 2) return;
+    scale.shape.insert(scale.shape.begin() + 1, 1);
+    inputs.set(gm::x2_scale, std::move(scale));
+}
+
+Call ExpertsOperator::inputs_from_tensors(const Values& arguments, Tensors& inputs) {
+    if (inputs[gm::x2].dtype == DType::int32 && inputs[gm::x1].dtype == DType::int8)
+        inputs.set(gm::x2, as_int4(inputs[gm::x2], gm::x2.name));
     Call call{{}, arguments};
     for (const auto& [name, tensor] : inputs) {
         const Format format = name == gm::x2.name ? arguments.find(gm::x2_format).value_or(Format::nz) : Format::nd;
@@ -173,13 +218,23 @@ void ExpertsOperator::add_raw(const Values& stated, const ByName<RawTensor>& raw
         const Shape shape = group_list_shape(std::ssize(list.bytes.bytes) / entry_bytes, list_type_of(values));
         inputs.set(gm::group_list, list.as(DType::int64, {shape}));
     }
-    values.set(gm::per_token, true).set_default(gm::bias_dtype, DType::int32);
+    take_int4_weight(values, inputs);
+    const bool is_int4 = values.find(gm::x2_dtype) == DType::int4;
+    values.set(gm::per_token, true).set_default(gm::bias_dtype, is_int4 ? DType::float32 : DType::int32);
     const Call call = call_from_fields(with_grouped_sizes_from(inputs, values));
     for (const auto& [slot, tensor] : raw) {
         const bool is_blocked = slot == gm::x2_nz.name;
         const std::optional<TensorDescription>& wanted = call.tensors[is_blocked ? gm::x2.name : slot];
         if (!wanted) throw InputError("{}: the options describe a call without {}", tensor.file, slot);
-        inputs.set(slot, tensor.as(*wanted->dtype, {is_blocked ? nz_storage_shape(wanted->shape) : wanted->shape}));
+        Shape shape = wanted->shape;
+        DType dtype = *wanted->dtype;
+        if (is_blocked) {
+            shape.back() = bytes_for(shape.back(), std::exchange(dtype, DType::int8));
+            shape = nz_storage_shape(shape);
+        }
+        if (is_int4 && slot == gm::x2_scale.name && values.find(gm::x2_scale_dtype) == DType::float32)
+            dtype = DType::float32;
+        inputs.set(slot, tensor.as(dtype, {shape}));
     }
 }
 

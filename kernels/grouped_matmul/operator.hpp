@@ -1,4 +1,4 @@
-// aclnnGroupedMatmulV5 and aclnnGroupedMatmulWeightNz on int8: each run of x1's rows times its own expert's weight.
+// aclnnGroupedMatmulV5 and aclnnGroupedMatmulWeightNz on int8 x: each run of x1's rows times its own expert's weight.
 #pragma once
 
 #include "kernels/grouped_matmul/problem.hpp"
@@ -11,8 +11,9 @@ const Operator& grouped_matmul_operator();
 namespace grouped_matmul {
 
 inline constexpr TensorSlot x1{"x1", "x", "int8 activations, sorted by expert"};
-inline constexpr TensorSlot x2{"x2", "weight", "the experts' int8 weights as plain matrices"};
-inline constexpr TensorSlot bias{"bias", "bias", "an int32 bias for each expert and column"};
+inline constexpr TensorSlot x2{"x2", "weight", "the experts' weights as plain matrices"};
+inline constexpr TensorSlot bias{"bias", "bias",
+                                 "an int32 bias for each expert and column; with int4, the float32 assist"};
 inline constexpr TensorSlot x2_scale{"x2_scale", "scale", "a scale for each expert and column"};
 inline constexpr TensorSlot x1_scale{"x1_scale", "perTokenScale", "a float32 scale for each row of x1"};
 inline constexpr TensorSlot group_list{"group_list", "groupList", "the int64 group list, in place of --group-sizes"};
@@ -41,6 +42,7 @@ using quant_matmul::n;
 using quant_matmul::out_dtype;
 using quant_matmul::per_token;
 using quant_matmul::transpose_x2;
+using quant_matmul::x2_dtype;
 using quant_matmul::x2_format;
 using quant_matmul::x2_scale_dtype;
 inline constexpr TypedField<Shape> group_sizes{"group_sizes", "R[,R...]", "the rows of each expert"};
@@ -63,6 +65,7 @@ using quant_matmul::no_k_stagger;
 
 inline constexpr AccuracyClass decode_accuracy{"grouped, decode", 6, 4};
 inline constexpr AccuracyClass prefill_accuracy{"grouped, prefill", 6, 10};
+inline constexpr AccuracyClass int4_accuracy{"grouped, W4A8", 9, 12};
 
 }  // namespace grouped_matmul
 
@@ -78,8 +81,8 @@ public:
 protected:
     /// A call that has only x1, x2 and the list so far, and its sizes. Throws InputError.
     static std::pair<Call, GroupedProblem> operands_from_fields(const Values& values);
-    /// A call that has only the inputs so far.
-    static Call inputs_from_tensors(const Values& arguments, const Tensors& inputs);
+    /// A call that has only the inputs so far. A weight of int32 becomes int4.
+    static Call inputs_from_tensors(const Values& arguments, Tensors& inputs);
     /// The sizes of a profiled launch's product, and the fields that our own files keep beside its tensors.
     Values product_from_launch(const LaunchDescription& launch, const ProfiledTensor& x,
                                const ProfiledTensor& weight) const;
@@ -92,6 +95,7 @@ public:
     SharedPlan plan(const Platform& platform, const Call& call, const Overrides& overrides) const override;
     Call call_from_fields(const Values& values) const override;
     Call call_from_tensors(const Values& arguments, Tensors& inputs) const override;
+    void complete_inputs(Values& values, Tensors& inputs) const override;
     bool is_equivalent(std::string_view field, const Values& stated, const Values& found) const override;
     Values fields_from_launch(const LaunchDescription& launch, const Soc& soc) const override;
     std::vector<std::string_view> tiling_fields() const override;

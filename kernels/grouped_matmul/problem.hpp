@@ -29,12 +29,18 @@ struct GroupedProblem {
     bool takes_only_totals = false;  ///< its API has no groupListType
     Elements hint = 0;               ///< the rows that the caller expects of an expert, or 0
     bool has_tensor_lists = false;   ///< each expert's weight and scales are tensors of their own
+    DType x2_dtype = DType::int8;
 
+    bool has_int4_weight() const { return x2_dtype == DType::int4; }
+    bool has_int32_bias() const { return has_bias && !has_int4_weight(); }
     bool is_empty() const { return m == 0 || n == 0; }
     bool dequantises() const { return out_dtype != DType::int32; }
-    DType scale_dtype() const { return out_dtype == DType::bfloat16 ? DType::bfloat16 : DType::float32; }
+    DType scale_dtype() const {
+        if (has_int4_weight()) return DType::uint64;
+        return out_dtype == DType::bfloat16 ? DType::bfloat16 : DType::float32;
+    }
     Shape x2_dimensions() const { return matrix_shape({experts}, k, n, transpose_x2); }
-    MatrixShape x2_shape() const { return {experts, transpose_x2 ? n : k, transpose_x2 ? k : n}; }
+    MatrixShape x2_shape() const { return {experts, transpose_x2 ? n : k, bytes_for(transpose_x2 ? k : n, x2_dtype)}; }
 };
 
 // The rules by which the API refuses a grouped matmul. docs/grouped.md lists them under the same names.

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "kernels/grouped_matmul/grouped_plan.hpp"
+#include "kernels/limits.hpp"
 
 namespace cubesim {
 namespace {
@@ -34,9 +35,9 @@ const ProfiledTensor& profiled_input(const LaunchDescription& launch, const Tens
 Shape stored_weight_shape(const ProfiledTensor& weight) {
     const Shape& shape = weight.shape;
     if (shape.size() == 3) return shape;
-    if (shape.size() != 5 || shape[3] != fractal_rows || shape[4] != data_block_bytes)
+    if (shape.size() != 5 || shape[3] != fractal_rows || shape[4] != fractal_depth(*weight.dtype))
         throw NotModelled("its weight has shape {}, and only one stack of experts is modelled", shape_text(shape));
-    return {shape[0], shape[2] * fractal_rows, shape[1] * data_block_bytes};
+    return {shape[0], shape[2] * fractal_rows, shape[1] * shape[4]};
 }
 
 /// Even sizes that would keep the cube cores busy for so long. An expert with few rows takes a fixed time, so the time
@@ -46,13 +47,14 @@ Shape sizes_that_take(double mac_us, const ExpertsPlan& plan) {
     const GroupedProblem& problem = plan.problem;
     const Cycles total = plan.soc.cycles_in_us(mac_us) * static_cast<double>(plan.tiling.used_cores);
     const auto per_fractal_row =
-        static_cast<Cycles>(ceil_div(problem.n, fractal_rows) * ceil_div(problem.k, int8_depth));
+        static_cast<Cycles>(ceil_div(problem.n, fractal_rows) * ceil_div(problem.k, fractal_depth(problem.x2_dtype)));
     const Cycles per_expert = mmad_overhead * static_cast<double>(ceil_div(problem.n, plan.tiling.base_n) *
                                                                   ceil_div(problem.k, plan.tiling.base_k));
     const auto experts = static_cast<double>(problem.experts);
     const double active = std::round(std::clamp(total / (per_fractal_row + per_expert), 0.0, experts));
     const double fractal_rows_in_all = active < experts ? active : (total - experts * per_expert) / per_fractal_row;
-    const double rows = std::clamp(fractal_rows_in_all * fractal_rows, 0.0, static_cast<double>(problem.m));
+    const Elements rows_per_fractal = problem.has_int4_weight() ? fractal_rows / 2 : fractal_rows;
+    const double rows = std::clamp(fractal_rows_in_all * rows_per_fractal, 0.0, static_cast<double>(problem.m));
     Shape sizes = even_sizes(static_cast<Elements>(rows), static_cast<Count>(active));
     sizes.resize(problem.experts);
     return sizes;
@@ -60,13 +62,14 @@ Shape sizes_that_take(double mac_us, const ExpertsPlan& plan) {
 
 }  // namespace
 
-LaunchDescription GroupedPlan::launch_description() const {
+LaunchDescription ExpertsPlan::grouped_launch() const {
     LaunchDescription launch{
         .type = std::string(grouped_profiler_type),
         .api = problem.x2_format == Format::nz ? "aclnnGroupedMatmulWeightNz" : "aclnnGroupedMatmulV5",
         .outputs = {as_profiled(use_of(gm::out))}};
     for (const TensorSlot& slot : profiled_grouped_inputs) launch.inputs.push_back(as_profiled(use_of(slot)));
     launch.inputs[1].transposed = problem.transpose_x2;
+    if (problem.has_int4_weight()) launch.inputs[1].shape = problem.x2_dimensions();  // though it is NZ
     if (problem.has_tensor_lists) unstack_profiled(launch, grouped_lists);
     record_fields(launch);
     return launch;
@@ -104,7 +107,8 @@ LaunchDescription with_lists_stacked(LaunchDescription launch, Count lists) {
 
 Values ExpertsOperator::product_from_launch(const LaunchDescription& launch, const ProfiledTensor& x,
                                             const ProfiledTensor& weight) const {
-    if (x.dtype != DType::int8 || weight.dtype != DType::int8) throw NotModelled("its inputs are not int8");
+    if (x.dtype != DType::int8 || (weight.dtype != DType::int8 && weight.dtype != DType::int4))
+        throw NotModelled("its inputs are not int8, or int8 and int4");
     if (x.shape.size() != 2) throw InputError("its x has shape {}", shape_text(x.shape));
     const Shape stored = stored_weight_shape(weight);
     const Elements k = columns_of(x.shape);
@@ -117,6 +121,7 @@ Values ExpertsOperator::product_from_launch(const LaunchDescription& launch, con
     values.set(gm::m, rows_of(x.shape)).set(gm::k, k).set(gm::n, transposed ? rows_of(stored) : columns_of(stored));
     values.set(gm::experts, stored.front());
     if (transposed) values.set(gm::transpose_x2, true);
+    if (weight.dtype == DType::int4) values.set(gm::x2_dtype, DType::int4);
     for (const Field& field : fields()) {
         const auto found = launch.attributes.find(std::string(field.name));
         if (found != launch.attributes.end() && std::ranges::count(recorded_grouped_fields, field.name) > 0)
@@ -140,6 +145,12 @@ Values GroupedMatmul::fields_from_launch(const LaunchDescription& profiled, cons
     const bool lists_all = launch.inputs.size() > 2;
     if (lists_all) values.set(gm::x2_format, weight.format);
     values.set(gm::per_token, !lists_all || !profiled_input(launch, gm::x1_scale).absent());
+    if (weight.dtype == DType::int4 && lists_all) {
+        const Shape& scale = profiled_input(launch, gm::x2_scale).shape;
+        require_modelled(scale.size() != 3 || scale[1] == 1, "its int4 weight has scales for groups of k");
+        require_modelled(!profiled_input(launch, gm::bias).absent() && profiled_input(launch, gm::offset).absent(),
+                         "its int4 weight has an offset, or no assist bias");
+    }
     if (const ProfiledTensor& bias = profiled_input(launch, gm::bias); !bias.absent())
         values.set(gm::bias_dtype, bias.dtype);
     if (profiled_input(launch, gm::group_list).shape.size() == 2)

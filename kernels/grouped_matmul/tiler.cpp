@@ -20,13 +20,18 @@ Bytes usable_l1(const Soc& soc) {
     return soc.l1_bytes - reserved;
 }
 
+/// Of one row or column in a step of k.
+Bytes step_bytes(const GroupedTiling& tiling, const GroupedProblem& problem) {
+    return bytes_for(tiling.base_k, problem.x2_dtype);
+}
+
 /// The operand with the longer side of the block gets half of L1, and the other what the scales and bias leave.
 void share_l1(GroupedTiling& tiling, const GroupedProblem& problem, const Soc& soc) {
-    const Bytes room = usable_l1(soc) - tiling.base_n * (scale_word_bytes + (problem.has_bias ? sum_bytes : 0));
+    const Bytes room = usable_l1(soc) - tiling.base_n * (scale_word_bytes + (problem.has_int32_bias() ? sum_bytes : 0));
     const Bytes half = soc.l1_bytes / 2;
     const Bytes x_share = tiling.base_m > tiling.base_n ? half : room - half;
-    const Count step_ka = x_share / tiling.a_buffers / (tiling.base_m * tiling.base_k);
-    const Count step_kb = (room - x_share) / GroupedTiling::b_buffers / (tiling.base_n * tiling.base_k);
+    const Count step_ka = x_share / tiling.a_buffers / (tiling.base_m * step_bytes(tiling, problem));
+    const Count step_kb = (room - x_share) / GroupedTiling::b_buffers / (tiling.base_n * step_bytes(tiling, problem));
     const Count shallow = std::min(step_ka, step_kb);
     if (shallow < 1) throw InputError("an L1 of {} bytes cannot hold the grouped matmul's blocks", soc.l1_bytes);
     tiling.step_ka = round_down(step_ka, shallow);
@@ -196,11 +201,11 @@ void retile_product(GroupedTiling& tiling, const GroupedProblem& problem, const 
                 throw InputError("this tiling needs {} bytes of {}, which has {}", used, name, capacity);
         }
     };
-    const Elements max_base_n = problem.has_bias ? soc.bias_table_bytes / sum_bytes : longest_side;
+    const Elements max_base_n = problem.has_int32_bias() ? soc.bias_table_bytes / sum_bytes : longest_side;
     tiling.used_cores = choices.choose("used_cores", usual.used_cores, soc.cube_cores);
     tiling.base_m = choices.choose("base_m", usual.base_m, longest_side, fractal_rows);
-    tiling.base_n = choices.choose("base_n", usual.base_n, max_base_n, int8_depth);
-    tiling.base_k = choices.choose("base_k", usual.base_k, longest_side, int8_depth);
+    tiling.base_n = choices.choose("base_n", usual.base_n, max_base_n, fractal_depth(problem.x2_dtype));
+    tiling.base_k = choices.choose("base_k", usual.base_k, longest_side, fractal_depth(problem.x2_dtype));
     require_room("L0");
     if (tiling.base_m != usual.base_m || tiling.base_n != usual.base_n || tiling.base_k != usual.base_k) {
         tiling.a_buffers = GroupedTiling().a_buffers;
@@ -222,10 +227,10 @@ void retile_product(GroupedTiling& tiling, const GroupedProblem& problem, const 
 }
 
 std::vector<BufferUse> cube_buffers(const GroupedTiling& tiling, const GroupedProblem& problem, const Soc& soc) {
-    const Bytes a = tiling.base_m * tiling.base_k;
-    const Bytes b = tiling.base_n * tiling.base_k;
+    const Bytes a = tiling.base_m * step_bytes(tiling, problem);
+    const Bytes b = tiling.base_n * step_bytes(tiling, problem);
     const Bytes l1 = tiling.a_buffers * tiling.step_ka * a + GroupedTiling::b_buffers * tiling.step_kb * b;
-    return {{"L1", l1 + (problem.has_bias ? tiling.base_n * sum_bytes : 0), soc.l1_bytes},
+    return {{"L1", l1 + (problem.has_int32_bias() ? tiling.base_n * sum_bytes : 0), soc.l1_bytes},
             {"L0A", 2 * a, soc.l0a_bytes},
             {"L0B", 2 * b, soc.l0b_bytes},
             {"L0C", tiling.slot_bytes(), soc.l0c_bytes}};

@@ -4,18 +4,23 @@
 #include "kernels/grouped_matmul/operator.hpp"
 #include "kernels/grouped_matmul/problem.hpp"
 #include "kernels/limits.hpp"
+#include "kernels/toolkit/int4.hpp"
 
 namespace cubesim {
 namespace {
 
 namespace gm = grouped_matmul;
 
-/// Floats, or weights that are narrower than the activations.
+/// Floats, or int4 activations.
 bool is_other_mode(const TensorDescription& x, const TensorDescription& weight) {
     if (x.dtype == DType::float16 || x.dtype == DType::bfloat16)
         return weight.dtype == x.dtype || weight.dtype == DType::int8 || weight.holds_int4();
     if (x.dtype == DType::float32) return weight.dtype == x.dtype;
-    return (x.dtype == DType::int8 || x.holds_int4()) && weight.holds_int4();
+    return x.holds_int4() && weight.holds_int4();
+}
+
+TensorDescription weight_as_values(const TensorDescription& x, const TensorDescription& weight) {
+    return x.dtype == DType::int8 && weight.holds_int4() ? as_int4(weight) : weight;
 }
 
 class GroupedValidator {
@@ -24,7 +29,7 @@ public:
         : call_(call),
           soc_(soc),
           x_(call.required(gm::x1, "rule G0")),
-          weight_(call.required(gm::x2, "rule G0")),
+          weight_(weight_as_values(x_, call.required(gm::x2, "rule G0"))),
           out_(call.required(gm::out, "rule G0")) {}
 
     GroupedProblem run() {
@@ -32,6 +37,7 @@ public:
             if (tensor) require_countable(*tensor);
         }
         check_attributes();
+        if (weight_.dtype == DType::int4) return run_for_int4();
         check_dtypes();
         describe_matrices();
         call_.attributes.is_on(gm::list_on_host) ? check_host_list() : check_group_list();
@@ -45,6 +51,68 @@ public:
     }
 
 private:
+    GroupedProblem run_for_int4() {
+        problem_.x2_dtype = DType::int4;
+        require_modelled_for_int4();
+        require_valid(out_.dtype == DType::float16 || out_.dtype == DType::bfloat16, "rule W1",
+                      "out is {}, but with an int4 weight it must be bfloat16 or float16", out_.dtype_name());
+        problem_.out_dtype = *out_.dtype;
+        describe_matrices();
+        require_modelled(problem_.x2_format == Format::nz, "an int4 weight in ND; cast its packed bytes to NZ");
+        require_valid(problem_.list_type == ListType::sizes, "rule W2",
+                      "groupListType is {}, but with an int4 weight a device takes the entries for sizes whatever it "
+                      "is: pass sizes, and 1",
+                      static_cast<int>(problem_.list_type));
+        check_group_list();
+        check_int4_scales();
+        require_valid(problem_.n % fractal_depth(DType::int4) == 0, "rule G13",
+                      "n is {}, but an NZ weight is never padded here, so with int4 it must be a multiple of 64",
+                      problem_.n);
+        constexpr Elements deepest_split = 18432;
+        if (!problem_.is_empty() && (problem_.k % fractal_depth(DType::int4) != 0 || problem_.k > deepest_split)) {
+            throw Refusal(Status::refused_late, "rule W4",
+                          fmt::format("k is {}, but with an int4 weight it must be a multiple of 64, and at most {}",
+                                      problem_.k, deepest_split));
+        }
+        check_limits();
+        return problem_;
+    }
+
+    void require_modelled_for_int4() const {
+        const Values& attributes = call_.attributes;
+        const Shape config = attributes.find(gm::tuning_config).value_or(Shape{});
+        const std::optional<TensorDescription>& scale = call_.tensors[gm::x2_scale];
+        for (const auto& [is_asked, what] :
+             {std::pair{attributes.is_on(gm::tensor_lists), "a tensor for each expert"},
+              {attributes.is_on(gm::transpose_x2) || is_transposed_view(weight_, false), "transposition"},
+              {!call_.tensors[gm::bias], "no bias; give it the assist, which is 8 x scale x the sum of each column"},
+              {!call_.tensors[gm::x1_scale], "no perTokenScale"},
+              {call_.tensors[gm::offset].has_value(), "an offset"},
+              {!std::ranges::all_of(config, std::logical_not{}), "a tuningConfig"},
+              {scale && scale->shape.size() == 3 && scale->shape[1] > 1, "scales for groups of k"}})
+            require_modelled(!is_asked, "an int4 weight with {}", what);
+    }
+
+    /// A device only warns about these, and then misreads them.
+    void check_int4_scales() {
+        const TensorDescription& scale = call_.required(gm::x2_scale, "rule W3");
+        require_valid(
+            scale.dtype && holds_scale_words(*scale.dtype), "rule W3",
+            "scale is {}, but with an int4 weight it must be uint64 or int64: zero-extend the bits of each float32",
+            scale.dtype_name());
+        require_shape(gm::x2_scale, {problem_.experts, 1, problem_.n}, "rule W3");
+        for (const TensorSlot& slot : {gm::bias, gm::x1_scale}) {
+            require_valid(call_.tensors[slot]->dtype == DType::float32, "rule W3",
+                          "{} is {}, but with an int4 weight it must be float32", slot.api_name,
+                          call_.tensors[slot]->dtype_name());
+        }
+        require_shape(gm::bias, {problem_.experts, problem_.n}, "rule W3");
+        if (call_.tensors[gm::x1_scale]->shape != Shape{problem_.m, 1})
+            require_shape(gm::x1_scale, {problem_.m}, "rule W3");
+        require_absent({gm::antiquant_scale, gm::antiquant_offset}, "rule W3");
+        problem_.per_token = problem_.has_bias = true;
+    }
+
     void require_absent(std::initializer_list<TensorSlot> slots, std::string_view rule) const {
         for (const TensorSlot& slot : slots)
             require_valid(!call_.tensors[slot], rule, "{} must be absent with int8 inputs: pass null", slot.api_name);
@@ -61,7 +129,7 @@ private:
         const std::int64_t activation = call_.attributes.find(gm::act_type).value_or(0);
         require_valid(activation >= 0 && activation <= 5 && activation != 3, "rule G2",
                       "actType is {}, but must be 0, 1, 2, 4 or 5", activation);
-        require_modelled(!is_other_mode(x_, weight_), "x of {} with a weight of {}; only int8 times int8 is",
+        require_modelled(!is_other_mode(x_, weight_), "x of {} with a weight of {}; only int8 times int8 or int4 is",
                          x_.dtype_name(), weight_.dtype_name());
         require_absent({gm::activation_input, gm::activation_quant_scale, gm::activation_quant_offset,
                         gm::activation_out, gm::quant_scale_out},
@@ -79,7 +147,8 @@ private:
 
     void check_dtypes() {
         require_valid(x_.dtype == DType::int8 && weight_.dtype == DType::int8, "rule G5",
-                      "x is {} and weight is {}, but both must be int8", x_.dtype_name(), weight_.dtype_name());
+                      "x is {} and weight is {}, but x must be int8, and weight int8 or int4", x_.dtype_name(),
+                      weight_.dtype_name());
         require_modelled(out_.dtype != DType::int8, "int8 output; ask for bfloat16, float16 or int32");
         require_valid(out_.dtype == DType::int32 || out_.dtype == DType::float16 || out_.dtype == DType::bfloat16,
                       "rule G5", "out is {}, but must be bfloat16, float16 or int32", out_.dtype_name());
@@ -195,13 +264,15 @@ private:
 
     void check_limits() const {
         require_within_limits({static_cast<double>(problem_.m), problem_.k, problem_.n});
-        require_fits_memory(x_.elements() + weight_.elements() + out_.elements() * out_.element_bytes(), soc_);
+        require_fits_memory(
+            x_.elements() + bytes_for(weight_.elements(), problem_.x2_dtype) + out_.elements() * out_.element_bytes(),
+            soc_);
     }
 
     const Call& call_;
     const Soc& soc_;
     const TensorDescription& x_;
-    const TensorDescription& weight_;
+    const TensorDescription weight_;
     const TensorDescription& out_;
     GroupedProblem problem_;
 };

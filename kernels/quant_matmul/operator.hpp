@@ -1,4 +1,4 @@
-// aclnnQuantMatmulWeightNz, and the int8 modes of aclnnQuantMatmulV3, V4 and V5.
+// aclnnQuantMatmulWeightNz, and the int8 and A4W4 modes of aclnnQuantMatmulV3, V4 and V5.
 #pragma once
 
 #include "kernels/operator.hpp"
@@ -34,7 +34,10 @@ inline constexpr TypedField<Shape> x2_batch{"x2_batch", "B[,B...]", "x2's dimens
 inline constexpr TypedField<bool> transpose_x1{"transpose_x1", "", "x1 is stored as (k, m)"};
 inline constexpr TypedField<bool> transpose_x2{"transpose_x2", "", "x2 is stored as (n, k)"};
 inline constexpr TypedField<Format> x2_format{"x2_format", "nz|nd", "how the device holds x2; nz by default"};
-inline constexpr TypedField<DType> out_dtype{"out_dtype", "TYPE", "float16 (the default), bfloat16, int8 or int32"};
+inline constexpr TypedField<DType> x1_dtype{"x1_dtype", "TYPE", "int8 (the default), or int4 with an int4 x2"};
+inline constexpr TypedField<DType> x2_dtype{"x2_dtype", "TYPE", "int8 (the default) or int4"};
+inline constexpr TypedField<DType> out_dtype{
+    "out_dtype", "TYPE", "float16 (the default), bfloat16, int8 or int32; of a quantizer, int8 or int4"};
 inline constexpr TypedField<DType> x2_scale_dtype{"x2_scale_dtype", "TYPE",
                                                   "uint64, int64, float32 or bfloat16; by default the usual one"};
 inline constexpr TypedField<DType> bias_dtype{"bias_dtype", "TYPE",
@@ -57,6 +60,7 @@ inline constexpr AccuracyClass small_m_accuracy{"NZ, m <= 64", 7, 0};
 inline constexpr AccuracyClass medium_m_accuracy{"NZ, 64 < m < 2048", 5, 0};
 inline constexpr AccuracyClass large_m_accuracy{"NZ, m >= 2048", 3, 0};
 inline constexpr AccuracyClass nd_accuracy{"ND weights", 5, 5};
+inline constexpr AccuracyClass a4w4_accuracy{"A4W4"};
 
 }  // namespace quant_matmul
 
@@ -87,7 +91,8 @@ Values fields_from_problem(const Problem& problem);
 /// The call that a framework makes for this problem: WeightNz for an NZ weight, and otherwise V5.
 Call call_from_problem(const Problem& problem);
 
-/// The bytes of x2_nz as a weight of `shape`, which blocked bytes do not tell. Throws InputError unless they fit it.
-Tensor weight_in_blocks(const Tensor& blocks, const Shape& shape);
+/// The bytes of x2_nz as a weight of `shape`, which blocked bytes do not tell. They are int8 even if it is int4.
+/// Throws InputError unless they fit it.
+Tensor weight_in_blocks(const Tensor& blocks, const Shape& shape, DType dtype = DType::int8);
 
 }  // namespace cubesim

@@ -50,8 +50,9 @@ DType raw_bias_dtype(const RawTensor& bias, const Problem& problem) {
 
 }  // namespace
 
-Tensor weight_in_blocks(const Tensor& blocks, const Shape& shape) {
-    const Shape storage = nz_storage_shape(shape);
+Tensor weight_in_blocks(const Tensor& blocks, const Shape& shape, DType dtype) {
+    const Shape storage =
+        nz_storage_shape(matrix_shape(batch_of(shape), rows_of(shape), bytes_for(columns_of(shape), dtype)));
     // Only a flat array may differ in shape: any other would be a plain matrix, or one blocked the other way round.
     if (blocks.dtype != DType::int8 || (blocks.shape != storage && blocks.shape.size() != 1)) {
         throw InputError(
@@ -63,7 +64,7 @@ Tensor weight_in_blocks(const Tensor& blocks, const Shape& shape) {
         throw InputError("the blocked weight has {} bytes, but NZ {} takes {:.15g}", blocks.size(), shape_text(storage),
                          approximate_count(storage));
     }
-    return {shape, DType::int8, blocks.bytes, blocks.owner, Format::nz};
+    return {shape, dtype, blocks.bytes, blocks.owner, Format::nz};
 }
 
 Call QuantMatmul::call_from_tensors(const Values& arguments, Tensors& inputs) const {

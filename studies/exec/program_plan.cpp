@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "base/files/tensor_file.hpp"
+#include "kernels/toolkit/int4.hpp"
 #include "kernels/toolkit/random_tensors.hpp"
 #include "kernels/weight_layout/operators.hpp"
 #include "model/isa/checked_program.hpp"
@@ -132,6 +133,7 @@ Shape without_ones(Shape shape) {
 }
 
 Tensor as_declared(const TensorUse& use, Tensor tensor) {
+    if (use.dtype == DType::int4) tensor = as_int4(tensor, use.slot.api_name);
     const bool same_type =
         tensor.dtype == use.dtype || (holds_scale_words(tensor.dtype) && holds_scale_words(use.dtype));
     const bool plain = without_ones(tensor.shape) == without_ones(use.shape);

@@ -98,6 +98,49 @@ TEST(GroupedApi, BothEntryPointsWriteTheGroupsRowsAndNoOthers) {
     }
 }
 
+/// x is 17 in every place, and so splits into ones and -7s. Each expert's weight is its number plus one.
+TEST(GroupedApi, AnInt4WeightComesAsInt32OrAsInt4AndItsKernelOverwritesX) {
+    const Session session({{"STRICT", "1"}, {"CHECK", "1"}});
+    for (const bool as_int32 : {true, false}) {
+        Blob weights(32, std::byte{0x77});  // before the view's offset
+        std::vector<float> assists(64, 8 * 64);
+        assists.resize(128, 8 * 128);
+        for (const int value : {0x11, 0x22}) weights.insert(weights.end(), 2048, static_cast<std::byte>(value));
+        DeviceTensor x(Blob(192, std::byte{17}), DType::int8, {{3, 64}});
+        DeviceTensor weight(weights, DType::int32, {{2, 64, 8}, {}, 8, {2, 1, 4, 16, 8}});
+        if (!as_int32) {
+            const Shape view{2, 64, 64};
+            const Shape storage{2, 1, 4, 16, 64};
+            aclDestroyTensor(
+                std::exchange(weight.tensor, aclCreateTensor(view.data(), 3, ACL_INT4, nullptr, 64,
+                                                             ACL_FORMAT_FRACTAL_NZ, storage.data(), 5, weight.memory)));
+        }
+        DeviceTensor bias(blob_of(assists), DType::float32, {{2, 64}});
+        DeviceTensor scale(blob_of(std::vector<std::uint64_t>(128, 0x3F800000)), DType::uint64, {{2, 1, 64}});
+        DeviceTensor tokens(blob_of(std::vector(3, 0.5F)), DType::float32, {{3, 1}});
+        const DeviceTensor groups(blob_of(Shape{1, 1}), DType::int64, {{2}});
+        DeviceTensor out(Blob(384), DType::float16, {{3, 64}});
+        const ListOfOne xs{x}, stack{weight}, biases{bias}, scales{scale}, token_scales{tokens}, outs{out};
+        Planned planned;
+        ASSERT_EQ(aclnnGroupedMatmulWeightNzGetWorkspaceSize(
+                      xs.list, stack.list, biases.list, scales.list, nullptr, nullptr, nullptr, token_scales.list,
+                      groups.tensor, nullptr, nullptr, nullptr, 3, 0, 1, 0, nullptr, 0, outs.list, nullptr, nullptr,
+                      &planned.size, &planned.executor),
+                  0)
+            << recent_error();
+        ASSERT_EQ(planned.launch(aclnnGroupedMatmulWeightNz), 0) << recent_error();
+
+        std::vector<aclFloat16> expected(64, aclFloatToFloat16(17 * 32));
+        expected.resize(128, aclFloatToFloat16(17 * 64));
+        expected.resize(192, 0);
+        EXPECT_EQ(out.download(), blob_of(expected));
+        Blob left;
+        for (const int value : {0x11, 0x99, 0x11, 0x99, 17, 17})
+            left.insert(left.end(), 32, static_cast<std::byte>(value));
+        EXPECT_EQ(x.download(), left);
+    }
+}
+
 TEST(GroupedApi, AStridedOutputKeepsItsGapsAndItsUnusedRows) {
     const Session session;
     ExpertsOnDevice call(Format::nz, false, 1, 80);

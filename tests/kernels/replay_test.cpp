@@ -69,6 +69,21 @@ TEST(Replay, GivesWhatTheGroupedKernelsWouldWrite) {
     }
 }
 
+TEST(Replay, GivesWhatTheInt4KernelsWouldWrite) {
+    namespace gm = grouped_matmul;
+    std::mt19937_64 random(4);
+    const Operator& op = operator_named("grouped_matmul");
+    for (int run = 0; run < 8; ++run) {
+        Shape sizes(run % 2 == 0 ? 4 : 9);
+        for (Elements& size : sizes) size = static_cast<Elements>(random() % (run % 4 < 2 ? 40 : 200));
+        Values values = Values().set(gm::k, 64 * (1 + random() % 40)).set(gm::n, 64 * (1 + random() % 30));
+        values.set(gm::group_sizes, sizes).set(gm::x2_dtype, DType::int4);
+        const SharedPlan plan =
+            op.plan({load_soc("910B3")}, op.call_from_fields(values), parse_settings("used_cores=3", "tile"));
+        EXPECT_GT(expect_replay_as_written(plan->soc, plan->program()).replayed, 0);
+    }
+}
+
 TEST(Replay, GivesWhatTheFusedKernelsWouldWrite) {
     namespace gm = grouped_matmul;
     std::mt19937_64 random(3);

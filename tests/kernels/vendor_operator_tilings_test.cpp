@@ -101,6 +101,17 @@ TEST(VendorTilings, StaticQuantMatchesOrSaysThatTheTilingIsOurs) {
     EXPECT_GT(line, 800);
 }
 
+TEST(VendorTilings, TheGroupedMatmulWithAnInt4WeightMatchesInEveryRow) {
+    SKIP_WITHOUT_REFERENCE("data/tilings/grouped_a8w4.csv");
+    Count line = 1;
+    for (Row row : test::reference_table("data/tilings/grouped_a8w4.csv")) {
+        row["soc"] = row.at("cube_cores") == "20" ? "910B3" : "910B2";
+        row["x2_dtype"] = "int4";
+        expect_vendors_fields(summary_for(operator_named("grouped_matmul"), row), row, ++line);
+    }
+    EXPECT_GT(line, 100);
+}
+
 TEST(VendorTilings, GroupedMatmulMatchesOrSaysThatTheTilingIsOurs) {
     SKIP_WITHOUT_REFERENCE("data/tilings/grouped_matmul.csv");
     Count line = 1;

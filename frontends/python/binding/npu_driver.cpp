@@ -309,7 +309,7 @@ void launch_on_device(int device, device::Session& session, const std::shared_pt
     };
     for (const auto& [name, tensor] : inputs) add(name, tensor, false);
     for (const TensorUse& use : call->plan->uses) {
-        if (use.slot.is_output()) add(use.slot.name, launched[use.slot], true);
+        if (use.slot.is_output() || use.is_overwritten) add(use.slot.name, launched[use.slot], true);
     }
     device::Stream& stream = devices().current_stream(device);
     devices().enqueue(stream, call->plan->operator_name, accesses);

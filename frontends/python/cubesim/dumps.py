@@ -79,7 +79,8 @@ def verify_grouped_matmul(call: Arguments, options: Mapping[str, Any]) -> Verifi
         for list_type in list_types
         for dtype in output_dtypes_of(expected.dtype)
     )
-    stated = {"op": "grouped_matmul", "x2_format": "nd", "expected": expected, **options}
+    has_scale_words = tensors["x2_scale"] is not None and tensors["x2_scale"].ndim == 3  # as an int4 weight does
+    stated = {"op": "grouped_matmul", "x2_format": "nz" if has_scale_words else "nd", "expected": expected, **options}
     return best_of(readings, lambda reading: verify(**reading | stated))
 
 

@@ -42,6 +42,7 @@ Code = Annotated[Any, "int"]
 
 OUTPUT_DTYPES = ("int8", "int32", "float16", "bfloat16", "float32")
 INT4_DTYPES = ("int4", "quint4x2")
+INT4_PER_INT32 = 8
 CONVOLUTION_FORMATS = (1, 3, 4, 30, 32, 33)  # NHWC, NC1HWC0, FRACTAL_Z and their like in three dimensions
 
 
@@ -200,6 +201,9 @@ def npu_grouped_matmul(
     Every argument that is a tensor, but for `group_list`, is a list of one, and so is the result. `weight`, `scale`
     and `bias` may also have a tensor for each expert. Rows after the last group are not written, and hold garbage as on
     a device.
+
+    A weight of int32 (experts, k, n/8) holds int4, and needs its assist as `bias`. **That call overwrites x**, as on a
+    device.
     """
     has_lists = len(tensors_in("weight", weight)) > 1
     tensors = {
@@ -225,6 +229,8 @@ def npu_grouped_matmul(
     declared = {"x1": x_dtype, "x2": weight_dtype, "x2_scale": scale_dtype, "x1_scale": per_token_scale_dtype}
     require_own_dtypes({name: (tensors[name], dtype) for name, dtype in declared.items()})
 
+    if isinstance(tensors["x1"], np.ndarray) and not tensors["x1"].flags.writeable:
+        tensors["x1"] = tensors["x1"].copy()  # which an int4 weight's kernel may overwrite
     tensors["x2"], transposed, is_nz = as_weight(tensors["x2"])
     arguments: dict[str, object] = {
         "transpose_x2": transposed,

@@ -252,4 +252,5 @@ def as_weight(weight: Any) -> Weight:
     matrix = tuple(stored.shape)[-2:]
     if 1 in matrix and matrix[::-1] == placement.matrix != matrix:  # torch takes a transposed vector for contiguous
         return Weight(stored.transpose(-1, -2), not transposed, is_nz=True)
-    return Weight(stored, transposed, matrix == placement.matrix)
+    is_packed_view = stored.itemsize == 4 and (matrix[0], 4 * matrix[-1]) == placement.matrix  # int4, as int32
+    return Weight(stored, transposed, matrix == placement.matrix or is_packed_view)

@@ -8,6 +8,8 @@ TensorView MatmulLoop::multiply(const OutputBlock& block) {
     const Span k = block.pass.k;
     if (block.serial > 0) core_.work(options_.work.block);
     release_stale_chunks(block);
+    a_.restart_head(block.serial > 0);
+    b_.restart_head(block.serial > 0);
     TensorView sums = sums_.alloc({block.m.size, block.n.size});
 
     // A group is as deep as the shallower of the two chunks.

@@ -1,4 +1,4 @@
-// The vendor library's MDL scheduler: global memory -> L1 -> L0 -> cube -> L0C.
+// The vendor library's MDL and Norm schedulers: global memory -> L1 -> L0 -> cube -> L0C.
 // Unless x2 is prefetched, loads overlap arithmetic only because issue runs ahead of the pipes.
 #pragma once
 
@@ -13,6 +13,7 @@ struct LoopOptions {
     Count stagger = 0;           ///< the chunk of k to start at, modulo their number; usually the core's number
     bool prefetches_x2 = false;  ///< a tile of x2 that spans k is loaded while the one before it is in use
     LibraryWork work;
+    Count head_chunks = 0;  ///< above 0 it is the Norm scheduler, whose passes are single blocks: see L1Cache
 };
 
 class MatmulLoop {
@@ -20,7 +21,10 @@ public:
     /// The chip and the tensors must outlive it.
     MatmulLoop(AiCore& core, const Soc& soc, const MatmulTensors& tensors, const BlockShape& shape,
                const LoopOptions& options)
-        : core_(core), soc_(soc), tensors_(tensors), shape_(shape), options_(options) {}
+        : core_(core), soc_(soc), tensors_(tensors), shape_(shape), options_(options) {
+        a_.reserve_head(options.head_chunks);
+        b_.reserve_head(options.head_chunks);
+    }
 
     void begin() { l0_.begin(); }
     /// Everything up to the block's last MMAD. Returns its sums in L0C, ready to be written out.

@@ -12,6 +12,16 @@ L1Cache::L1Cache(AiCore& core, const Soc& soc, const TensorView& operand, Bytes 
       queue_(core, {Space::l1, through_ub_ ? Pipe::mte3 : Pipe::mte2, Pipe::mte1}, names, {DType::int8, size},
              {stages}) {}
 
+void L1Cache::reserve_head(Count chunks) {
+    head_chunks_ = chunks;
+    if (chunks > 0) head_ = core_.buffer(Space::l1, {DType::int8, queue_.tile().extent()}, chunks);
+}
+
+void L1Cache::restart_head(bool was_used) {
+    head_filled_ = 0;
+    if (was_used && head_chunks_ > 0) core_.sync(Pipe::mte1, Pipe::mte2, "L1 head free");
+}
+
 void L1Cache::fetch(const Chunk& chunk) {
     if (held_) return;
     hold(chunk);
@@ -30,7 +40,9 @@ void L1Cache::prefetch(const Chunk& chunk) {
     src.bypass_l2 = chunk.bypass_l2;
     // A transposing load takes a square tile at a time.
     const Elements height = round_up(src.rows(), along_k_ ? fractal_depth(src.dtype) : fractal_rows);
-    const TensorView tile = queue_.alloc().as(src.dtype).as_nz({height, src.columns()});
+    const bool is_in_head = head_filled_ < head_chunks_;
+    const TensorView buffer = is_in_head ? head_.matrix(head_filled_++) : queue_.alloc();
+    const TensorView tile = buffer.as(src.dtype).as_nz({height, src.columns()});
     if (src.is_nz()) {
         const Span whole_fractals{0, round_up(src.rows(), fractal_rows)};
         core_.copy(tile.rows(whole_fractals), src.rows(whole_fractals));
@@ -39,8 +51,8 @@ void L1Cache::prefetch(const Chunk& chunk) {
     } else {
         core_.nd2nz(tile, src, max_pitch_);
     }
-    queue_.enque();
-    on_its_way_ = {chunk, tile.origin.offset, height};
+    is_in_head ? core_.sync(Pipe::mte2, Pipe::mte1, "L1 head ready") : queue_.enque();
+    on_its_way_ = {chunk, tile.origin.offset, height, is_in_head};
 }
 
 /// Without ND2NZ, rows go to one half of UB, and the vector unit reorders them into the other. It reorders whole
@@ -83,7 +95,8 @@ void L1Cache::zero_padding(const TensorView& rows, const TensorView& src) {
 }
 
 void L1Cache::release() {
-    if (std::exchange(held_, std::nullopt)) queue_.free();
+    if (held_ && !held_->is_in_head) queue_.free();
+    held_.reset();
 }
 
 void L1Cache::release_unless(const Chunk& wanted) {

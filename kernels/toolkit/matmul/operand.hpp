@@ -48,11 +48,18 @@ public:
         return {core, soc, tensors.x2.transpose(), tensors.max_pitch, {"L1 B ready", "L1 B free"}, size, stages};
     }
 
+    /// For the Norm scheduler: the first `chunks` of each pass go side by side into one more buffer, the head.
+    void reserve_head(Count chunks);
+    /// The head is released only now, so the pass's first load waits for every L0 load of the one before.
+    void restart_head(bool was_used);
+
     /// Loads the chunk, unless one is held already, and waits for it.
     void fetch(const Chunk& chunk);
     /// The two halves of a fetch() that does load.
     void hold(const Chunk& chunk);
-    void await() { queue_.deque(); }
+    void await() {
+        if (!held_->is_in_head) queue_.deque();
+    }
     /// Starts to load the chunk that the next fetch() will ask for.
     void prefetch(const Chunk& chunk);
     /// Of the chunk that is held, as (lines, k).
@@ -78,6 +85,7 @@ private:
         Chunk chunk;
         Bytes offset;
         Count height;
+        bool is_in_head;
     };
 
     /// `operand` is (lines, k).
@@ -94,6 +102,9 @@ private:
     Bytes max_pitch_;
     bool through_ub_ = !stored_.is_nz() && !core_.chip.has_nd2nz;
     Queue queue_;
+    TensorView head_;  ///< its first chunk
+    Count head_chunks_ = 0;
+    Count head_filled_ = 0;
     std::optional<Loaded> held_;
     std::optional<Loaded> on_its_way_;
 };

@@ -6,8 +6,7 @@
 
 namespace cubesim {
 
-void WriteOut::write_through_fixpipe(const OutputBlock& block, const TensorView& sums) {
-    const TensorView out = tensors_.out_of(block, block.m);
+void WriteOut::write_to(const TensorView& out, const OutputBlock& block, const TensorView& sums) {
     const TensorView words = has_table_ ? fetch_scale_words(block) : TensorView{};
     for (const Span columns : cut(block.n.size, has_table_ ? scale_table_columns(block.n.size) : block.n.size)) {
         if (has_table_) {

@@ -27,12 +27,13 @@ public:
         if (!has_table_ && tensors_.has_scale_words()) core_.get_value(Register::scale, tensors_.scale);
     }
     void write(const OutputBlock& block, const TensorView& sums) {
-        core_.chip.has_fixpipe ? write_through_fixpipe(block, sums) : write_through_ub(block, sums);
+        core_.chip.has_fixpipe ? write_to(tensors_.out_of(block, block.m), block, sums) : write_through_ub(block, sums);
     }
+    /// Through the fixpipe, and to `out` in place of the block's part of the output.
+    void write_to(const TensorView& out, const OutputBlock& block, const TensorView& sums);
     void drain() { words_.drain(); }
 
 private:
-    void write_through_fixpipe(const OutputBlock& block, const TensorView& sums);
     TensorView fetch_scale_words(const OutputBlock& block);
     void write_through_ub(const OutputBlock& block, const TensorView& sums);
     void store_rows(const OutputBlock& block, const TensorView& rows);

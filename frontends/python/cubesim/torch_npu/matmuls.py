@@ -32,7 +32,8 @@ def fake_grouped_matmul(
     x: list[Tensor], weight: list[Tensor], *, output_dtype: int | None = None, **rest: object
 ) -> list[Tensor]:
     dtype = getattr(torch, operators.output_dtype_name(output_dtype))
-    return [x[0].new_empty((x[0].shape[0], weight[0].shape[-1]), dtype=dtype)]
+    n = weight[0].shape[-1] * (operators.INT4_PER_INT32 if weight[0].dtype == torch.int32 else 1)
+    return [x[0].new_empty((x[0].shape[0], n), dtype=dtype)]
 
 
 @fake_of(operators.npu_trans_quant_param)
