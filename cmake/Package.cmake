@@ -3,7 +3,7 @@ include(CMakeDependentOption)
 include(CMakePackageConfigHelpers)
 
 set_target_properties(cubesim PROPERTIES INSTALL_RPATH "$ORIGIN/../lib64")
-install(TARGETS cubesim_engine ascendcl cubesim EXPORT cubesim RUNTIME_DEPENDENCY_SET needed
+install(TARGETS cubesim_engine ascendcl cubesim_ascendc cubesim cubesim-cc EXPORT cubesim RUNTIME_DEPENDENCY_SET needed
         LIBRARY DESTINATION lib64 RUNTIME DESTINATION bin)
 install(EXPORT cubesim NAMESPACE cubesim:: FILE cubesimConfig.cmake DESTINATION share/cmake/cubesim)
 write_basic_package_version_file("${PROJECT_BINARY_DIR}/cubesimConfigVersion.cmake" COMPATIBILITY SameMajorVersion)
@@ -12,7 +12,7 @@ install(FILES "${PROJECT_BINARY_DIR}/cubesimConfigVersion.cmake" DESTINATION sha
 # They stay out of lib64, which goes on users' LD_LIBRARY_PATH.
 cmake_dependent_option(CUBESIM_BUNDLE "Put the libraries that a bare system lacks into the wheel" ON SKBUILD OFF)
 if(CUBESIM_BUNDLE)
-  set_property(TARGET cubesim_engine ascendcl cubesim APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../bundled")
+  set_property(TARGET cubesim_engine ascendcl cubesim_ascendc cubesim cubesim-cc APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../bundled")
   install(RUNTIME_DEPENDENCY_SET needed DESTINATION bundled
           PRE_EXCLUDE_REGEXES "^lib(c|m|dl|pthread|gcc_s|stdc\\+\\+)\\.so" "^ld-")
 endif()

@@ -26,6 +26,7 @@ void print_overview(std::FILE* stream) {
                "Usage: cubesim COMMAND [OPTIONS]\n\n",
                CUBESIM_VERSION);
     for (const Command* command : commands) fmt::print(stream, "  {:<10} {}\n", command->name, command->summary);
+    fmt::print(stream, "  {:<10} {}\n", "cc", "compile Ascend C source into a program that runs here");
     for (const auto& [name, summary] : python_commands) fmt::print(stream, "  {:<10} {}\n", name, summary);
     fmt::print(stream,
                "\n`cubesim COMMAND --help` lists a command's options. Try:\n  cubesim run --m 512 --k 4096 --n 4096 "

@@ -98,6 +98,15 @@ def test_the_aclnn_workflow_runs_on_an_install(venv):
 
 
 @pytest.mark.slow
+def test_an_install_builds_times_and_traces_ascend_c(venv):
+    np.arange(1024, dtype=np.float32).tofile("x.bin")
+    script = 'cubesim cc "$SOURCE" && CUBESIM_TRACE=t.json CUBESIM_PROFILE=p.csv ./a.out with_aclnn'
+    assert float(in_shell(venv, script, SOURCE=str(ROOT / "tests/ascendc/programs/idioms.asc"))) > 0
+    assert "idioms.asc:" in Path("t.json").read_text()
+    assert len(Path("p.csv").read_text().splitlines()) == 4
+
+
+@pytest.mark.slow
 def test_every_library_name_in_an_install_leads_to_the_one_runtime(venv):
     script = """
 import ctypes, pathlib, sys

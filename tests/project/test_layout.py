@@ -17,6 +17,7 @@ MAY_USE = {
     "studies": ENGINE,
     "frontends/cli": ENGINE,
     "frontends/acl": ENGINE,
+    "frontends/ascendc": ENGINE,
     "frontends/python": ENGINE,
 }
 

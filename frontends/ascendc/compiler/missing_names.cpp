@@ -1,0 +1,66 @@
+#include "frontends/ascendc/compiler/missing_names.hpp"
+
+#include <algorithm>
+#include <array>
+#include <regex>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace cubesim::ascendc {
+namespace {
+
+struct MissingPart {
+    const char* what;
+    const char* names;  ///< a pattern
+};
+
+/// They matter where a program leaves out `AscendC::`, and to say which part a name belongs to.
+constexpr std::array missing_parts{
+    MissingPart{
+        "the Matmul object",
+        "Matmul(Type|Impl|Config|ApiTiling|ApiStaticTiling)?|MultiCoreMatmulTiling|TCubeTiling|REGIST_MATMUL_OBJ|"
+        "CubeFormat|CFG_(NORM|MDL)|Get(Normal|MDL)Config|GetSysWorkSpacePtr|tiling"},
+    MissingPart{"sorting", "Sort(32)?|MrgSort.*|TopK.*|Concat|Extract|Proposal.*|RpSort16"},
+    MissingPart{"communication", "Hccl.*"},
+    MissingPart{
+        "raw intrinsics",
+        "mad|copy_(gm|ubuf|cbuf|matrix)_.*|load_cbuf_.*|img2col.*|v(add|sub|mul|div|max|min)s?|vconv_.*|vector_dup|"
+        "set_(vector_mask|mask_.*|atomic_.*|ffts_base_addr|padding|nd_para|fpc)|ffts_cross_core_sync|"
+        "wait_flag_dev|get_(block|subblock).*|block_(idx|num)"},
+    MissingPart{
+        "a part of the API",
+        "(Simple)?Soft[Mm]ax.*|LayerNorm.*|RmsNorm.*|Ascend(Anti|De)?[Qq]uant.*|(Faster)?Gelu.*|Silu|Swi(sh|GLU)|"
+        "Sigmoid|Tanh|Erf|Sin|Cos|Power|Log|Floor|Ceil|Round|Clamp.*|Sum|Mean|CumSum|Compares?|CompareScalar|"
+        "Select|Transpose|TransDataTo5HD.*|GatherMask.*|Gatherb|Scatter|CreateVecIndex|ArithProgression|Axpy|Rsqrt|"
+        "Reciprocal|Not|Xor|LeakyRelu|.*MulAdd.*|(Add|Sub)Relu.*|CastDeq|RepeatReduceSum|DumpTensor|DumpAccChkPoint|"
+        "SetAtomic(Max|Min|Type)|IB(Set|Wait)|InitGlobalMemory|TBufPool|ListTensorDesc|GetSystemCycle|MicroAPI"},
+};
+
+}  // namespace
+
+void refuse_if_not_modelled(const std::string& diagnostics) {
+    // Without colours, and with plain quotes.
+    const std::string plain = std::regex_replace(std::regex_replace(diagnostics, std::regex("\x1b\\[[0-9;]*[mK]"), ""),
+                                                 std::regex("\u2018|\u2019"), "'");
+    const std::vector<std::string_view> lines = split(plain, '\n');
+    const auto first = std::ranges::find_if(lines, [](auto line) { return line.find(" error: ") != line.npos; });
+    if (first == lines.end()) return;
+    const std::string error(first->substr(0, 1000));
+    const std::regex unknown(
+        "no (member|template|type) named|undeclared identifier|unknown type name|is not a member of|not declared|"
+        "has not been declared|does not name a|no arguments to");
+    std::smatch found;
+    if (!std::regex_search(error, unknown) ||
+        !std::regex_search(error, found, std::regex(R"(^(.*?:\d+):.*?'(?:\w+::)*(\w+)')")))
+        return;
+    const bool is_qualified =
+        std::regex_search(error, std::regex("(namespace|member of) '(AscendC|matmul)|error: 'AscendC::"));
+    for (const auto& [what, names] : missing_parts) {
+        if (std::regex_match(found.str(2), std::regex(names)) && (is_qualified || found.str(2) != "tiling"))
+            throw NotModelled("{}: not modelled: {} ({})", found.str(1), what, found.str(2));
+    }
+    if (is_qualified) throw NotModelled("{}: not modelled, or misspelt: AscendC::{}", found.str(1), found.str(2));
+}
+
+}  // namespace cubesim::ascendc

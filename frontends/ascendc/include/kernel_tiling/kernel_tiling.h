@@ -1,0 +1,4 @@
+// The Matmul object and its tiling are not modelled. Many kernels include this file and use neither.
+#pragma once
+
+#include <cstdint>

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "../ascendc/numbers.h"
+
+namespace op {
+using fp16_t = cubesim::ascendc::Half;
+}
