@@ -74,7 +74,7 @@ void print_timing(const Timing& timing, const Plan& plan, double macs) {
     const Throughput rates = throughput_of(timing, macs);
     const std::string arithmetic = macs == 0 ? ""
                                              : fmt::format("{:.1f} TOPS ({:.0f}% of {:.0f}), ", rates.tops,
-                                                           100 * rates.tops / soc.peak_tops(), soc.peak_tops());
+                                                           100 * rates.tops / peak_tops_of(plan), peak_tops_of(plan));
     print_line("Time", "{}: {}{:.0f} GB/s of DRAM ({:.0f}% of {:.0f})",
                time_text(timing.duration_us, interval_of(plan, timing)), arithmetic, rates.gb_s,
                100 * rates.gb_s / soc.dram_peak_gb_s, soc.dram_peak_gb_s);

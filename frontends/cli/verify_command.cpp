@@ -18,7 +18,7 @@ std::string histogram_text(const UlpHistogram& histogram) {
 
 std::string mismatch_text(DType dtype, const Mismatch& mismatch) {
     const auto side = [&](std::uint64_t bits) {
-        return fmt::format("{} (0x{:0{}X})", value_of(dtype, bits), bits, 2 * size_of(dtype));
+        return fmt::format("{} (0x{:0{}X})", value_of(dtype, bits), bits, row_of(dtype).bits / 4);
     };
     const std::int64_t distance = ulp_distance(dtype, mismatch.ours, mismatch.expected);
     return fmt::format("at [{}]: expected {}, ours {}{}", fmt::join(mismatch.index, ","), side(mismatch.expected),

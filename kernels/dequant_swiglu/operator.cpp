@@ -6,6 +6,7 @@
 #include "kernels/dequant_swiglu/swiglu_plan.hpp"
 #include "kernels/grouped_matmul/group_list.hpp"
 #include "kernels/grouped_matmul/grouped_plan.hpp"
+#include "kernels/limits.hpp"
 
 namespace cubesim {
 namespace dequant_swiglu {
@@ -110,6 +111,7 @@ public:
     /// A compiled graph leaves absent inputs out, so those after the two scales are told apart by their shapes.
     Values fields_from_launch(const LaunchDescription& launch, const Soc& /*soc*/) const override {
         const quantizer::Activations input = quantizer::activations_of(launch);
+        require_modelled(quantizer::quantized_dtype_of(launch) == DType::int8, "its y is int4");
         Values values = input.fields();
         std::vector<ProfiledTensor> given(launch.inputs.begin() + 1, launch.inputs.end());
         std::erase_if(given, [](const ProfiledTensor& tensor) { return tensor.absent(); });

@@ -36,14 +36,16 @@ std::vector<TensorUse> uses_of(const Problem& problem) {
     const quantizer::Activations& input = problem.x;
     std::vector<TensorUse> uses{{x, input.shape, input.dtype}};
     if (problem.smoothed) uses.push_back({smooth, {input.columns()}, input.dtype});
-    uses.push_back({.slot = out, .shape = input.shape, .dtype = DType::int8, .fills_range = true});
+    uses.push_back({.slot = out, .shape = input.shape, .dtype = problem.out_dtype, .fills_range = true});
     uses.push_back({out_scale, input.leading(), DType::float32});
     return uses;
 }
 
 }  // namespace
 
-Values fields_from_problem(const Problem& problem) { return problem.x.fields().set(smoothed, problem.smoothed); }
+Values fields_from_problem(const Problem& problem) {
+    return problem.x.fields().set(smoothed, problem.smoothed).set(out_dtype, problem.out_dtype);
+}
 
 DynamicPlan::DynamicPlan(const Platform& platform, Problem problem, TileChoices choices)
     : QuantizerPlan(dynamic_quant_operator(), platform.soc, uses_of(problem)), problem_(std::move(problem)) {
@@ -90,8 +92,9 @@ void DynamicPlan::note_vendor_faults() {
 
 Summary DynamicPlan::summary() const {
     const Tiling& tiling = setup_.tiling;
-    Summary summary{.title = fmt::format("dynamic quantization, {}{}", problem_.x.text(),
-                                         problem_.smoothed ? ", smooth scales" : "")};
+    Summary summary{.title =
+                        fmt::format("dynamic quantization{}, {}{}", problem_.out_dtype == DType::int4 ? " to int4" : "",
+                                    problem_.x.text(), problem_.smoothed ? ", smooth scales" : "")};
     if (is_empty()) return summary;
     summary.kernel = variant_row(tiling).name;
     summary.pieces = fmt::format("passes of {} x {}", tiling.rows_per_pass, setup_.columns);
@@ -112,6 +115,7 @@ Tensors DynamicPlan::random_inputs(std::uint64_t seed) const {
 
 std::vector<std::string> DynamicPlan::unmeasured(Bytes /*read_from_dram*/) const {
     const VariantRow& variant = variant_row(setup_.tiling);
+    if (problem_.out_dtype == DType::int4) return {"quantization to int4"};
     if (variant.measured) return {};
     return {fmt::format("the {} kernel", variant.name)};
 }

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -7,7 +9,7 @@
 namespace cubesim::dynamic_quant {
 namespace {
 
-using quantizer::int8_bits;
+using quantizer::integer_bits;
 using quantizer::neighbours_of;
 
 /// Accepts a row that the device's vector divide may have given, and names the usual causes of other differences.
@@ -20,9 +22,10 @@ public:
     /// A row is accepted if it matches as a whole, scale included, with the multiplier one ULP up or down.
     Leeway leeway(const std::vector<OutputComparison>& outputs) const override {
         if (!setup_.divides_on_vector_unit()) return {};
-        Leeway leeway{.reason =
-                          "their rows match as a whole with 127 / peak moved by one ULP, as the device's vector divide "
-                          "sometimes gives it"};
+        Leeway leeway{
+            .reason =
+                "their rows match as a whole with their multiplier moved by one ULP, as the device's vector divide "
+                "sometimes gives it"};
         for (const OutputComparison& output : outputs) leeway.outputs.set(output.slot, quantizer::copy_of(output.ours));
         for (Elements row = 0; row < setup_.rows; ++row) {
             for (const float multiplier : neighbours_of(multiplier_of(row))) {
@@ -56,7 +59,8 @@ public:
 
     std::vector<Intermediate> path(std::string_view slot, Elements index) const override {
         const Elements row = slot == out.name ? index / setup_.columns : index;
-        std::vector<Intermediate> steps{{"peak of the row", peaks_[row]}, {"127 / peak", multiplier_of(row)}};
+        std::vector<Intermediate> steps{{"peak of the row", peaks_[row]},
+                                        {fmt::format("{} / peak", setup_.peak_value()), multiplier_of(row)}};
         if (slot != out.name) return steps;
         steps.push_back({setup_.smoothed ? "x times its smooth scale" : "x", value_at(index)});
         steps.push_back(
@@ -66,7 +70,7 @@ public:
 
 private:
     bool is_310p() const { return setup_.family == Family::atlas_310p; }
-    float multiplier_of(Elements row) const { return peak_value / peaks_[row]; }
+    float multiplier_of(Elements row) const { return setup_.peak_value() / peaks_[row]; }
 
     float value_at(Elements index) const {
         return x_.as_float(index) * (setup_.smoothed ? smooth_.as_float(index % setup_.columns) : 1);
@@ -94,7 +98,7 @@ private:
             return visit(row, moves ? std::bit_cast<std::uint32_t>(1 / multiplier) : output.ours.bits(row));
         }
         for (Elements index = row * setup_.columns; index < (row + 1) * setup_.columns; ++index) {
-            if (!visit(index, int8_bits(std::rint(value_at(index) * multiplier)))) return false;
+            if (!visit(index, integer_bits(std::rint(value_at(index) * multiplier), setup_.y.dtype))) return false;
         }
         return true;
     }
@@ -102,12 +106,14 @@ private:
     void suspect_values(BestExplanation& best, const OutputComparison& output) const {
         const auto suspect = [&](std::string_view name, std::string_view text, const auto& value) {
             best.consider(name, text, [&](Elements index) {
-                return output.agrees(index, int8_bits(value(index, index / setup_.columns)));
+                return output.agrees(index, integer_bits(value(index, index / setup_.columns), setup_.y.dtype));
             });
         };
         suspect("divided",
                 "the dump is round(x / scale), as the API page has it, but the kernel multiplies by 127 / peak",
-                [&](Elements index, Elements row) { return std::rint(value_at(index) / (peaks_[row] / peak_value)); });
+                [&](Elements index, Elements row) {
+                    return std::rint(value_at(index) / (peaks_[row] / setup_.peak_value()));
+                });
         if (is_310p()) {
             suspect("other_chip", "the dump has the arithmetic of A2 and A3, in float32: check --soc",
                     [&](Elements index, Elements row) { return std::rint(value_at(index) * multiplier_of(row)); });
@@ -117,8 +123,9 @@ private:
         }
         if (setup_.blind_columns().size == 0) return;
         const std::vector<float> peaks = whole_peaks();
-        suspect("no_blind_spot", sees_all_columns,
-                [&](Elements index, Elements row) { return std::rint(value_at(index) * (peak_value / peaks[row])); });
+        suspect("no_blind_spot", sees_all_columns, [&](Elements index, Elements row) {
+            return std::rint(value_at(index) * (setup_.peak_value() / peaks[row]));
+        });
     }
 
     void suspect_scales(BestExplanation& best, const OutputComparison& output) const {
@@ -127,7 +134,7 @@ private:
                           [&](Elements row) { return output.agrees(row, std::bit_cast<std::uint32_t>(scale(row))); });
         };
         suspect("divided", "the dump is peak / 127, as the API page has it, which is not how the kernel rounds",
-                [&](Elements row) { return peaks_[row] / peak_value; });
+                [&](Elements row) { return peaks_[row] / setup_.peak_value(); });
         if (!is_310p() && !setup_.scalar_scale) {
             best.consider(
                 "cann8", "the dump is 1 / (127 / peak), as CANN 8 makes it: give --cann8-quantizer", [&](Elements row) {
@@ -137,7 +144,8 @@ private:
         }
         if (setup_.blind_columns().size == 0) return;
         const std::vector<float> peaks = whole_peaks();
-        suspect("no_blind_spot", sees_all_columns, [&](Elements row) { return 1 / (peak_value / peaks[row]); });
+        suspect("no_blind_spot", sees_all_columns,
+                [&](Elements row) { return 1 / (setup_.peak_value() / peaks[row]); });
     }
 
     std::vector<float> whole_peaks() const {

@@ -6,10 +6,11 @@ namespace cubesim {
 namespace dynamic_quant {
 namespace {
 
-Call call_on(const quantizer::Activations& input, const std::optional<TensorDescription>& smooth_scales) {
+Call call_on(const quantizer::Activations& input, const Values& values,
+             const std::optional<TensorDescription>& smooth_scales) {
     return {{{x, TensorDescription{input.shape, input.dtype}},
              {smooth, smooth_scales},
-             {out, TensorDescription{input.shape, DType::int8}},
+             {out, quantizer::quantized(input, values)},
              {out_scale, TensorDescription{input.leading(), DType::float32}}},
             Values().set(scale_is_padded, true)};
 }
@@ -19,7 +20,7 @@ public:
     DynamicQuant()
         : Operator({"dynamic_quant",
                     {x, smooth, group_index, out, out_scale, out_offset},
-                    {m, k, batch, x_dtype, smoothed},
+                    {m, k, batch, x_dtype, smoothed, out_dtype},
                     {profiler_type},
                     {no_blind_spot, cann8_quantizer},
                     {quantizer::accuracy}}) {}
@@ -34,12 +35,12 @@ public:
 
     Call call_from_fields(const Values& values) const override {
         const quantizer::Activations input = quantizer::activations_of(values);
-        if (!values.is_on(smoothed)) return call_on(input, std::nullopt);
-        return call_on(input, TensorDescription{{input.columns()}, input.dtype});
+        if (!values.is_on(smoothed)) return call_on(input, values, std::nullopt);
+        return call_on(input, values, TensorDescription{{input.columns()}, input.dtype});
     }
 
-    Call call_from_tensors(const Values& /*arguments*/, Tensors& inputs) const override {
-        Call call = call_on(quantizer::activations_of(inputs), quantizer::given_description(inputs, smooth));
+    Call call_from_tensors(const Values& arguments, Tensors& inputs) const override {
+        Call call = call_on(quantizer::activations_of(inputs), arguments, quantizer::given_description(inputs, smooth));
         if (inputs[group_index]) call.tensors.set(group_index, description_of(inputs[group_index]));
         return call;
     }
@@ -57,7 +58,9 @@ public:
             return launch.inputs.size() > index && !launch.inputs[index].absent();
         };
         if (has_input(2)) throw NotModelled("it has a groupIndex, which is not modelled");
-        return fields_from_problem({quantizer::activations_of(launch), has_input(1)});
+        return fields_from_problem({.x = quantizer::activations_of(launch),
+                                    .smoothed = has_input(1),
+                                    .out_dtype = quantizer::quantized_dtype_of(launch)});
     }
 };
 

@@ -1,4 +1,4 @@
-// aclnnDynamicQuant and V2: int8 values and a float32 scale for each row of activations.
+// aclnnDynamicQuant and V2: int8 or int4 values and a float32 scale for each row of activations.
 #pragma once
 
 #include "kernels/operator.hpp"
@@ -11,7 +11,7 @@ const Operator& dynamic_quant_operator();
 namespace dynamic_quant {
 
 using quantizer::batch, quantizer::k, quantizer::m, quantizer::out, quantizer::x, quantizer::x_dtype;
-using quantizer::out_scale, quantizer::smoothed;
+using quantizer::out_dtype, quantizer::out_scale, quantizer::smoothed;
 
 inline constexpr TensorSlot smooth{"smooth", "smoothScales", "a factor for each column of x, of x's type"};
 

@@ -5,7 +5,7 @@
 namespace cubesim::dynamic_quant {
 
 /// What the largest magnitude of a row becomes.
-constexpr float peak_value = 127;
+constexpr float peak_value_of(DType out) { return out == DType::int4 ? 7 : 127; }
 
 /// An attribute of the calls that a framework makes: its allocator leaves room behind every tensor.
 inline constexpr TypedField<bool> scale_is_padded{"scale_is_padded"};
@@ -15,6 +15,7 @@ struct Problem {
     quantizer::Activations x;
     bool smoothed = false;
     bool has_room_past_scale = false;
+    DType out_dtype = DType::int8;
 };
 
 /// Checks the rules D1 to D4 of docs/quantizers.md, in the API's order. Throws Refusal.

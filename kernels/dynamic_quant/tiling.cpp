@@ -36,7 +36,8 @@ constexpr Count v200_long_row_key = 11001;
 std::optional<Tiling> tiling_by_whole_passes(const Problem& problem, Count cores, TileChoices& choices) {
     const Elements rows = problem.x.rows();
     const Elements columns = problem.x.columns();
-    if (std::ranges::count(listed_widths, columns) > 0 && rows >= fewest_listed_rows && rows <= max_listed_rows) {
+    if (problem.out_dtype == DType::int8 && std::ranges::count(listed_widths, columns) > 0 &&
+        rows >= fewest_listed_rows && rows <= max_listed_rows) {
         const Elements fitting = listed_pass_elements / columns;
         const Elements per_pass = choices.choose(quantizer::rows_per_pass, fitting, fitting);
         const Count passes = ceil_div(rows, per_pass);

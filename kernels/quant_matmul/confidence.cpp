@@ -28,6 +28,7 @@ bool straddles_lines(const MatmulPlan& plan) {
 AccuracyClass MatmulPlan::accuracy_class() const {
     const Elements rows = problem.m * problem.batches();
     if (soc.is_310p()) return accuracy_on_310p;
+    if (problem.is_int4()) return quant_matmul::a4w4_accuracy;
     if (problem.x2_format == Format::nd) return quant_matmul::nd_accuracy;
     if (rows <= 64) return quant_matmul::small_m_accuracy;
     return rows < 2048 ? quant_matmul::medium_m_accuracy : quant_matmul::large_m_accuracy;
@@ -42,6 +43,7 @@ std::vector<std::string> MatmulPlan::unmeasured(Bytes read_from_dram) const {
     const Bytes inputs = problem.x1_shape().bytes(problem.x1_format) + problem.x2_shape().bytes(problem.x2_format);
     const bool fetches_twice =
         read_from_dram > 2 * inputs + problem.x2_scale_bytes() + problem.bias_bytes() + problem.x1_scale_bytes();
+    note_if(problem.is_int4(), "A4W4: no device time is published for it");
     note_if(std::ranges::count(measured_kernels, tiling.kernel) == 0,
             fmt::format("the {} kernel", name_of(tiling.kernel)));
     note_if(problem.transpose_x1 || (problem.transpose_x2 && problem.x2_format == Format::nd),

@@ -59,9 +59,11 @@ std::string_view scale_cure(const TensorDescription& scale, const LegalTypes& ro
 }  // namespace
 
 void check_dtypes(const Call& call, const Soc& soc, bool allow_cann9) {
+    const bool is_a4w4 = call.tensors[qm::x1]->dtype == int4 && call.tensors[qm::x2]->dtype == int4;
     for (const TensorSlot& slot : {qm::x1, qm::x2}) {
-        if (call.tensors[slot]->dtype != int8)
-            refuse_dtype(fmt::format("{} is {}, but must be int8", slot.api_name, call.tensors[slot]->dtype_name()));
+        if (call.tensors[slot]->dtype != int8 && !is_a4w4)
+            refuse_dtype(fmt::format("{} is {}, but must be int8, or both operands int4", slot.api_name,
+                                     call.tensors[slot]->dtype_name()));
     }
     const bool per_token = call.tensors[qm::x1_scale].has_value();
     if (per_token && call.tensors[qm::x1_scale]->dtype != float32)

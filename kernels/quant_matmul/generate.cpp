@@ -30,8 +30,8 @@ MatmulTensors matmul_tensors(const Problem& launched, const Address& x1, const A
         return TensorView::at(address_of(argument), {dtype, size});
     };
     MatmulTensors tensors{
-        .x1 = TensorView::global(x1, DType::int8, launched.x1_shape(), launched.x1_format, launched.transpose_x1),
-        .x2 = TensorView::global(x2, DType::int8, launched.x2_shape(), launched.x2_format, launched.transpose_x2),
+        .x1 = TensorView::global(x1, launched.operands, launched.x1_shape(), launched.x1_format, launched.transpose_x1),
+        .x2 = TensorView::global(x2, launched.operands, launched.x2_shape(), launched.x2_format, launched.transpose_x2),
         .out = out,
         .scale = vector(Argument::x2_scale, launched.x2_scale_dtype, launched.per_channel ? launched.n : 1),
         .per_channel = launched.per_channel,

@@ -99,7 +99,7 @@ Summary MatmulPlan::summary() const {
 }
 
 Tensors MatmulPlan::random_inputs(std::uint64_t seed) const {
-    const float typical_sum = typical_sum_of_products(problem.k);
+    const float typical_sum = typical_sum_of_products(problem.k) / (problem.is_int4() ? 16 * 16 : 1);
     const float scale = typical_output / typical_sum;
     const float bias = problem.int32_bias() ? typical_sum : typical_output;
     RandomTensors random(*this, seed);
@@ -159,7 +159,8 @@ std::string MatmulPlan::source_of_nan(const Tensors& inputs, Elements index) con
 std::string problem_text(const Problem& problem) {
     std::string text = fmt::format("m {}, k {}, n {}", problem.m, problem.k, problem.n);
     if (problem.batches() > 1) text += fmt::format(", batch {}", fmt::join(problem.out_batch(), "x"));
-    for (const auto& [applies, trait] : {std::pair{problem.transpose_x1, "x1 transposed"},
+    for (const auto& [applies, trait] : {std::pair{problem.is_int4(), "A4W4"},
+                                         {problem.transpose_x1, "x1 transposed"},
                                          {problem.transpose_x2, "x2 transposed"},
                                          {problem.x2_format == Format::nd, "ND weight"},
                                          {problem.per_token, "per-token"},

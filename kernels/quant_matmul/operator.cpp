@@ -8,14 +8,16 @@ namespace cubesim {
 namespace qm = quant_matmul;
 
 QuantMatmul::QuantMatmul()
-    : Operator({"quant_matmul",
-                {qm::x1, qm::x2, qm::x2_nz, qm::x2_scale, qm::x1_scale, qm::x2_offset, qm::bias, qm::y_scale,
-                 qm::x1_offset, qm::y_offset, qm::out},
-                {qm::m, qm::k, qm::n, qm::batch, qm::x2_batch, qm::transpose_x1, qm::transpose_x2, qm::x2_format,
-                 qm::out_dtype, qm::x2_scale_dtype, qm::bias_dtype, qm::per_token, qm::per_tensor, qm::batched_bias},
-                {quant_matmul_profiler_type},
-                {qm::bank, qm::allow_cann9, qm::no_k_stagger},
-                {qm::small_m_accuracy, qm::medium_m_accuracy, qm::large_m_accuracy, qm::nd_accuracy}}) {}
+    : Operator(
+          {"quant_matmul",
+           {qm::x1, qm::x2, qm::x2_nz, qm::x2_scale, qm::x1_scale, qm::x2_offset, qm::bias, qm::y_scale, qm::x1_offset,
+            qm::y_offset, qm::out},
+           {qm::m, qm::k, qm::n, qm::batch, qm::x2_batch, qm::transpose_x1, qm::transpose_x2, qm::x2_format,
+            qm::out_dtype, qm::x2_scale_dtype, qm::bias_dtype, qm::per_token, qm::per_tensor, qm::batched_bias,
+            qm::x1_dtype, qm::x2_dtype},
+           {quant_matmul_profiler_type},
+           {qm::bank, qm::allow_cann9, qm::no_k_stagger},
+           {qm::small_m_accuracy, qm::medium_m_accuracy, qm::large_m_accuracy, qm::nd_accuracy, qm::a4w4_accuracy}}) {}
 
 /// The user's banks come before those of an installed CANN.
 void QuantMatmul::load_files(Platform& platform) const {
@@ -28,7 +30,19 @@ void QuantMatmul::load_files(Platform& platform) const {
 SharedPlan QuantMatmul::plan(const Platform& platform, const Call& call, const Overrides& overrides) const {
     return std::make_shared<MatmulPlan>(plan_matmul(platform, call, overrides));
 }
-Call QuantMatmul::call_from_fields(const Values& values) const { return call_from_problem(problem_of(values)); }
+
+/// A Problem has one type for both operands, so two that differ are put back for validation to name.
+Call QuantMatmul::call_from_fields(const Values& values) const {
+    Call call = call_from_problem(problem_of(values));
+    for (const auto& [slot, field] : {std::pair{qm::x1, qm::x1_dtype}, {qm::x2, qm::x2_dtype}}) {
+        TensorDescription operand = *call.tensors[slot];
+        operand.dtype = values.find(field).value_or(DType::int8);
+        if (operand.dtype == DType::int32)
+            throw InputError("--{} is int4 even where int32 holds eight such values", option_name(field.name));
+        call.tensors.set(slot, operand);
+    }
+    return call;
+}
 
 std::vector<std::string_view> QuantMatmul::tiling_fields() const {
     std::vector<std::string_view> names{"kernel"};
@@ -39,6 +53,9 @@ const Operator& quant_matmul_operator() { return instance_of<QuantMatmul>(); }
 
 Problem problem_of(const Values& values) {
     const DType out = values.find(qm::out_dtype).value_or(DType::float16);
+    const bool is_int4 = values.find(qm::x1_dtype) == DType::int4 && values.find(qm::x2_dtype) == DType::int4;
+    std::optional<DType> scale = values.find(qm::x2_scale_dtype);
+    if (is_int4 && !scale) scale = DType::float32;  // as frameworks pass it
     return {.m = values.at(qm::m),
             .k = values.at(qm::k),
             .n = values.at(qm::n),
@@ -47,12 +64,13 @@ Problem problem_of(const Values& values) {
             .transpose_x1 = values.is_on(qm::transpose_x1),
             .transpose_x2 = values.is_on(qm::transpose_x2),
             .x2_format = values.find(qm::x2_format).value_or(Format::nz),
-            .x2_scale_dtype = passed_scale_dtype(values.find(qm::x2_scale_dtype), out, values.is_on(qm::per_token)),
+            .x2_scale_dtype = passed_scale_dtype(scale, out, values.is_on(qm::per_token)),
             .per_channel = !values.is_on(qm::per_tensor),
             .per_token = values.is_on(qm::per_token),
             .bias_dtype = values.find(qm::bias_dtype),
             .batched_bias = values.is_on(qm::batched_bias),
-            .out_dtype = out};
+            .out_dtype = out,
+            .operands = is_int4 ? DType::int4 : DType::int8};
 }
 
 Values fields_from_problem(const Problem& problem) {
@@ -64,6 +82,7 @@ Values fields_from_problem(const Problem& problem) {
     values.set(qm::x2_scale_dtype, problem.x2_scale_dtype).set(qm::bias_dtype, problem.bias_dtype);
     values.set(qm::per_token, problem.per_token).set(qm::per_tensor, !problem.per_channel);
     values.set(qm::batched_bias, problem.batched_bias);
+    if (problem.is_int4()) values.set(qm::x1_dtype, problem.operands).set(qm::x2_dtype, problem.operands);
     return values;
 }
 
@@ -73,10 +92,10 @@ Call call_from_problem(const Problem& problem) {
     call.attributes.set(qm::api, nz ? "weight_nz" : "v5");
     call.attributes.set(qm::transpose_x1, problem.transpose_x1).set(qm::transpose_x2, problem.transpose_x2);
     const auto add = [&](const TensorSlot& slot, const TensorDescription& tensor) { call.tensors.set(slot, tensor); };
-    add(qm::x1,
-        {matrix_shape(problem.x1_batch, problem.m, problem.k, problem.transpose_x1), DType::int8, problem.x1_format});
+    add(qm::x1, {matrix_shape(problem.x1_batch, problem.m, problem.k, problem.transpose_x1), problem.operands,
+                 problem.x1_format});
     const Shape x2 = matrix_shape(problem.x2_batch, problem.k, problem.n, problem.transpose_x2);
-    add(qm::x2, {x2, DType::int8, problem.x2_format, {}, nz ? nz_storage_shape(x2) : x2});
+    add(qm::x2, {x2, problem.operands, problem.x2_format, {}, nz ? nz_storage_shape(x2, problem.operands) : x2});
     add(qm::x2_scale, {{problem.per_channel ? problem.n : 1}, problem.x2_scale_dtype});
     if (problem.per_token) add(qm::x1_scale, {{problem.m}, DType::float32});
     const Shape bias = problem.batched_bias ? matrix_shape(problem.out_batch(), 1, problem.n) : Shape{problem.n};

@@ -5,8 +5,8 @@
 namespace cubesim {
 namespace {
 
-MatrixShape stored_shape(const Shape& batch, Elements rows, Elements columns, bool transposed) {
-    return {element_count(batch), transposed ? columns : rows, transposed ? rows : columns};
+MatrixShape stored_shape(const Shape& batch, Elements rows, Elements columns, bool transposed, DType dtype) {
+    return {element_count(batch), transposed ? columns : rows, bytes_for(transposed ? rows : columns, dtype)};
 }
 
 bool wants_nz_x1(const Problem& problem, const Soc& soc) {
@@ -15,8 +15,8 @@ bool wants_nz_x1(const Problem& problem, const Soc& soc) {
     const bool plain_2d =
         problem.x1_batch.empty() && problem.x2_batch.empty() && !problem.transpose_x1 && !problem.transpose_x2;
     return soc.cube_cores == 20 && soc.product == "Atlas A2" && plain_2d && problem.x2_format == Format::nz &&
-           problem.out_dtype != DType::int8 && problem.k == 3696 && problem.n == 8192 && problem.m > 128 &&
-           problem.m <= 512;
+           !problem.is_int4() && problem.out_dtype != DType::int8 && problem.k == 3696 && problem.n == 8192 &&
+           problem.m > 128 && problem.m <= 512;
 }
 
 }  // namespace
@@ -29,8 +29,8 @@ Shape broadcast_batches(const Shape& x1_batch, const Shape& x2_batch) {
     return out;
 }
 
-MatrixShape Problem::x1_shape() const { return stored_shape(x1_batch, m, k, transpose_x1); }
-MatrixShape Problem::x2_shape() const { return stored_shape(x2_batch, k, n, transpose_x2); }
+MatrixShape Problem::x1_shape() const { return stored_shape(x1_batch, m, k, transpose_x1, operands); }
+MatrixShape Problem::x2_shape() const { return stored_shape(x2_batch, k, n, transpose_x2, operands); }
 
 Count broadcast_index(const Shape& operand, const Shape& out, Count index) {
     Count result = 0;

@@ -30,13 +30,16 @@ struct Problem {
     std::optional<DType> bias_dtype;
     bool batched_bias = false;  ///< the bias is (batch, 1, n)
     DType out_dtype = DType::float16;
-    Count folded_batches = 1;  ///< in a launched problem, how many of x1's batches m stands for
+    Count folded_batches = 1;      ///< in a launched problem, how many of x1's batches m stands for
+    DType operands = DType::int8;  ///< of both; with int4 all sizes still count values
 
     Shape out_batch() const { return broadcast_batches(x1_batch, x2_batch); }
     Shape out_dimensions() const { return matrix_shape(out_batch(), m, n); }
     Count batches() const { return element_count(out_batch()); }
     double macs() const { return static_cast<double>(batches()) * m * k * n; }
 
+    bool is_int4() const { return operands == DType::int4; }
+    Count values_per_byte() const { return elements_in(1, operands); }
     bool int32_bias() const { return bias_dtype == DType::int32; }
     bool float_bias() const { return bias_dtype && is_float(*bias_dtype); }
     /// On A2/A3 the fixpipe can neither make bfloat16 nor scale by row, so vector cores dequantise.

@@ -40,7 +40,8 @@ struct ShownMatrix {
         columns = take_last();
         rows = take_last();
         // An NZ tensor's stored shape ends in (strips, fractals in a strip, 16, elements in a block).
-        if (tensor.format != Format::nz || batch.size() < 2 || rows != fractal_rows || columns > data_block_bytes)
+        if (tensor.format != Format::nz || batch.size() < 2 || rows != fractal_rows ||
+            columns > fractal_depth(tensor.dtype == DType::int4 ? DType::int4 : DType::int8))
             return;
         row_step = rows;
         column_step = columns;
@@ -97,15 +98,15 @@ ProfiledInput role_of_input(const std::vector<ProfiledTensor>& inputs, std::size
 }
 
 /// The length of a scale, if `padded` is that with NZ's padding.
-Elements without_padding(Elements padded, const ProfiledTensor& scale) {
+Elements without_padding(Elements padded, const ProfiledTensor& scale, DType operands) {
     const Elements length = scale.absent() ? 0 : scale.shape.front();
-    return length > 1 && length <= padded && padded - length < data_block_bytes ? length : padded;
+    return length > 1 && length <= padded && padded - length < fractal_depth(operands) ? length : padded;
 }
 
 void read_scales_and_bias(const std::vector<ProfiledTensor>& inputs, Problem& problem) {
     const ProfiledTensor& scale = inputs[scale_input];
     problem.per_channel = !scale.absent() && scale.shape.front() > 1;
-    problem.n = without_padding(problem.n, scale);
+    problem.n = without_padding(problem.n, scale, problem.operands);
     for (std::size_t index = offset_input; index < inputs.size(); ++index) {
         const ProfiledTensor& input = inputs[index];
         if (input.absent()) continue;
@@ -143,15 +144,17 @@ Values QuantMatmul::fields_from_launch(const LaunchDescription& launch, const So
     if (inputs.size() <= x2_input) throw InputError("it gives one shape, but a matmul has those of x1 and x2");
     if (inputs.size() > input_count || launch.outputs.size() > 1)
         throw NotModelled("it has more tensors than one {} takes", quant_matmul_profiler_type);
+    const bool is_int4 = inputs[x1_input].dtype == DType::int4;
     for (const ProfiledInput matrix : {x1_input, x2_input}) {
         const DType dtype = inputs[matrix].dtype.value_or(DType::int8);
-        if (dtype != DType::int8)
-            throw NotModelled("a matrix is {}, and only the int8 modes are modelled", name_of(dtype));
+        if (dtype != (is_int4 ? DType::int4 : DType::int8))
+            throw NotModelled("a matrix is {}, and only the int8 modes and A4W4 are modelled", name_of(dtype));
     }
     const ProfiledTensor out = launch.outputs.empty() ? ProfiledTensor{} : launch.outputs.front();
     const bool lists_scales = inputs.size() > scale_input;
 
     Problem problem = shown_product(launch, soc);
+    if (is_int4) problem.operands = DType::int4;
     problem.out_dtype = out.dtype.value_or(problem.out_dtype);
     if (lists_scales) read_scales_and_bias(inputs, problem);
     Values values = fields_from_problem(problem);

@@ -77,7 +77,6 @@ struct Tiling {
     Elements share_m() const { return mixed() ? real_single_core_m : single_core_m; }
     Elements share_n() const { return mixed() ? real_single_core_n : single_core_n; }
 
-    Bytes b_tile_bytes() const { return step_n * base_n * step_kb * base_k; }
     Count a_buffers() const { return depth_a1 == 2 * step_m * step_ka ? 2 : 1; }
     Count b_buffers() const { return depth_b1 == 2 * step_n * step_kb ? 2 : 1; }
 

@@ -45,7 +45,7 @@ Fault field_fault(const TilerCase& problem, const Tiling& tiling) {
     return first_fault({
         multiple_fault("base_m", tiling.base_m, problem.m_alignment()),
         multiple_fault("base_n", tiling.base_n, shares_rows ? data_block_bytes : problem.n_alignment()),
-        multiple_fault("base_k", tiling.base_k, int8_depth),
+        multiple_fault("base_k", tiling.base_k, problem.k_alignment()),
         range_fault("base_m", tiling.base_m, 1, largest_l1_field),
         range_fault("base_n", tiling.base_n, 1, largest_l1_field),
         range_fault("base_k", tiling.base_k, 1, largest_l1_field),
@@ -189,12 +189,12 @@ Bytes staging_bytes(const TilerCase& problem, const Tiling& tiling) {
 std::vector<BufferUse> buffer_use(const TilerCase& problem, const Tiling& tiling) {
     if (tiling.walks(Walk::bands)) return pp_buffer_use(problem, tiling);
     const Soc& soc = problem.soc;
-    const Bytes l1 =
-        x1_buffer_bytes(soc, tiling.step_m * tiling.base_m, tiling.step_ka * tiling.base_k) * tiling.a_buffers() +
-        tiling.b_tile_bytes() * tiling.b_buffers() + l1_bias_bytes(problem, soc, tiling) +
-        l1_scale_bytes(problem, soc, tiling);
-    std::vector<BufferUse> uses{{"L0A", 2 * tiling.base_m * tiling.base_k, soc.l0a_bytes},
-                                {"L0B", 2 * tiling.base_n * tiling.base_k, soc.l0b_bytes},
+    const Bytes depth = bytes_for(tiling.base_k, problem.operands);
+    const Bytes l1 = x1_buffer_bytes(soc, tiling.step_m * tiling.base_m, tiling.step_ka * depth) * tiling.a_buffers() +
+                     tiling.step_n * tiling.base_n * tiling.step_kb * depth * tiling.b_buffers() +
+                     l1_bias_bytes(problem, soc, tiling) + l1_scale_bytes(problem, soc, tiling);
+    std::vector<BufferUse> uses{{"L0A", 2 * tiling.base_m * depth, soc.l0a_bytes},
+                                {"L0B", 2 * tiling.base_n * depth, soc.l0b_bytes},
                                 {"L0C", tiling.db_l0c * sums_bytes(tiling.base_m, tiling.base_n), soc.l0c_bytes},
                                 {"L1", l1, soc.l1_bytes}};
     if (soc.is_310p()) uses.push_back({"UB", staging_bytes(problem, tiling), 2 * ub_half_bytes(soc)});
@@ -234,8 +234,10 @@ std::vector<Kernel> kernels_for(const TilerCase& problem) {
         if (!takes_pp_kernel(problem)) return {v200_general, v200_general_clean};
         return {problem.per_token ? v200_pp_pertoken : v200_pp};
     }
+    if (problem.is_int4() && !problem.per_token) return {cube_basic};
     if (problem.per_token) {
         std::vector<Kernel> kernels{pertoken_general, pertoken_basic, pertoken_opt};
+        if (problem.is_int4()) kernels = {pertoken_basic};
         if (problem.out_dtype == DType::bfloat16 && problem.plain_nz()) kernels.push_back(pertoken_basic_1to2);
         return kernels;
     }

@@ -2,6 +2,7 @@
 #include "kernels/quant_matmul/operator.hpp"
 #include "kernels/quant_matmul/validation.hpp"
 #include "kernels/scale_pack/operator.hpp"
+#include "kernels/toolkit/int4.hpp"
 
 namespace cubesim {
 namespace {
@@ -21,6 +22,16 @@ Values with_sizes_from(const Tensors& inputs, Values values) {
     take_matrix(inputs[qm::x2].shape, qm::transpose_x2, qm::x2_batch, qm::k, qm::n);
     if (inputs[qm::x2_scale].size() > 1) values.set_default(qm::n, inputs[qm::x2_scale].size());
     return values;
+}
+
+/// An operand is int4 if its field says so, or if both are packed. An x2 that is still in blocks follows x1.
+void take_int4_tensors(Values& values, Tensors& inputs) {
+    const auto is_packed = [](const Tensor& each) { return each.dtype == DType::int32 || each.dtype == DType::int4; };
+    const bool are_packed = is_packed(inputs[qm::x1]) && (!inputs[qm::x2] || is_packed(inputs[qm::x2]));
+    for (const auto& [slot, field] : {std::pair{qm::x1, qm::x1_dtype}, {qm::x2, qm::x2_dtype}}) {
+        if (are_packed) values.set_default(field, DType::int4);
+        if (inputs[slot] && values.find(field) == DType::int4) inputs.set(slot, as_int4(inputs[slot], slot.name));
+    }
 }
 
 DType out_dtype_in(const Values& values) { return values.find(qm::out_dtype).value_or(DType::float16); }
@@ -68,6 +79,10 @@ Tensor weight_in_blocks(const Tensor& blocks, const Shape& shape, DType dtype) {
 }
 
 Call QuantMatmul::call_from_tensors(const Values& arguments, Tensors& inputs) const {
+    if (inputs[qm::x1].dtype == DType::int32) {
+        Values types;
+        take_int4_tensors(types, inputs);
+    }
     // torch_npu passes the packed offset on as well, which does nothing with int8 output and is refused with any other.
     const DType out = out_dtype_in(arguments);
     if (pack_scale(out, inputs) && out == DType::int8) inputs.erase(qm::x2_offset);
@@ -75,7 +90,7 @@ Call QuantMatmul::call_from_tensors(const Values& arguments, Tensors& inputs) co
     const Tensor& x1 = inputs[qm::x1];
     const Tensor& x2 = inputs[qm::x2];
     const bool nz = x2.format == Format::nz || arguments.find(qm::x2_format) != Format::nd;
-    const Shape storage = nz && x2.shape.size() >= 2 ? nz_storage_shape(x2.shape) : x2.shape;
+    const Shape storage = nz && x2.shape.size() >= 2 ? nz_storage_shape(x2.shape, x2.dtype) : x2.shape;
     Call call{{{qm::x1, TensorDescription{x1.shape, x1.dtype}},
                {qm::x2, TensorDescription{x2.shape, x2.dtype, nz ? Format::nz : Format::nd, {}, storage}},
                {qm::out, TensorDescription{product_shape(x1.shape, x2.shape, arguments), out}}},
@@ -83,7 +98,7 @@ Call QuantMatmul::call_from_tensors(const Values& arguments, Tensors& inputs) co
     for (const TensorSlot& slot : {qm::x2_scale, qm::x1_scale, qm::x2_offset, qm::bias, qm::y_scale}) {
         if (inputs[slot]) call.tensors.set(slot, description_of(inputs[slot]));
     }
-    call.attributes.set(qm::api, nz ? "weight_nz" : "v5");
+    call.attributes.set_default(qm::api, nz ? "weight_nz" : "v5");
     return call;
 }
 
@@ -96,9 +111,10 @@ void QuantMatmul::complete_inputs(Values& stated, Tensors& inputs) const {
         throw InputError("--bias-dtype disagrees with the tensors, where it is absent: give --bias");
     if (stated.is_on(qm::per_token) && !inputs[qm::x1_scale])
         throw InputError("--per-token disagrees with the tensors, where it is absent: give --x1-scale");
+    take_int4_tensors(stated, inputs);
     if (inputs.contains(qm::x2_nz)) {
-        const Call call = call_from_problem(problem_of(with_sizes_from(inputs, stated)));
-        inputs.set(qm::x2, weight_in_blocks(inputs[qm::x2_nz], call.tensors[qm::x2]->shape));
+        const TensorDescription weight = *call_from_fields(with_sizes_from(inputs, stated)).tensors[qm::x2];
+        inputs.set(qm::x2, weight_in_blocks(inputs[qm::x2_nz], weight.shape, *weight.dtype));
         inputs.erase(qm::x2_nz);
     }
     // A study's offset is only for packing, whatever the output.
@@ -109,6 +125,8 @@ bool QuantMatmul::is_equivalent(std::string_view field, const Values& stated, co
     for (const TypedField<Shape>& batch : {qm::batch, qm::x2_batch}) {
         if (field == batch.name) return approximate_count(stated.at(batch)) == approximate_count(found.at(batch));
     }
+    if (field == qm::x1_dtype.name || field == qm::x2_dtype.name)
+        return stated[field] == Value(DType::int8) && !found.contains(field);
     const DType scale =
         passed_scale_dtype(stated.find(qm::x2_scale_dtype), out_dtype_in(found), found.is_on(qm::per_token));
     return field == qm::x2_scale_dtype.name && holds_scale_words(scale) &&
@@ -117,15 +135,17 @@ bool QuantMatmul::is_equivalent(std::string_view field, const Values& stated, co
 
 void QuantMatmul::add_raw(const Values& stated, const ByName<RawTensor>& raw, Tensors& inputs) const {
     Values values = stated;
+    take_int4_tensors(values, inputs);
     values.set(qm::per_token, raw.contains(qm::x1_scale) || inputs.contains(qm::x1_scale));
     const Problem problem = problem_of(with_sizes_from(inputs, values));
     const Call call = call_from_problem(problem);
     const auto add = [&](const TensorSlot& slot, DType dtype, const std::vector<Shape>& shapes) {
         if (raw.contains(slot)) inputs.set(slot, raw[slot].as(dtype, shapes));
     };
-    add(qm::x1, DType::int8, {call.tensors[qm::x1]->shape});
-    add(qm::x2, DType::int8, {call.tensors[qm::x2]->shape});
-    add(qm::x2_nz, DType::int8, {nz_storage_shape(call.tensors[qm::x2]->shape)});
+    add(qm::x1, problem.operands, {call.tensors[qm::x1]->shape});
+    add(qm::x2, problem.operands, {call.tensors[qm::x2]->shape});
+    const MatrixShape stored = problem.x2_shape();
+    add(qm::x2_nz, DType::int8, {nz_storage_shape(matrix_shape(problem.x2_batch, stored.rows, stored.row_bytes))});
     add(qm::x2_scale, values.find(qm::x2_scale_dtype).value_or(problem.x2_scale_dtype),
         {call.tensors[qm::x2_scale]->shape, {1}});
     add(qm::x2_offset, DType::float32, {{problem.n}, {1}});

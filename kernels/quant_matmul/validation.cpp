@@ -6,6 +6,7 @@
 
 #include "kernels/limits.hpp"
 #include "kernels/quant_matmul/operator.hpp"
+#include "kernels/toolkit/int4.hpp"
 
 namespace cubesim {
 namespace {
@@ -49,6 +50,7 @@ public:
         const StoredMatrix x1 = stored_matrix(x1_, call_.attributes.is_on(qm::transpose_x1), true);
         const StoredMatrix x2 = stored_matrix(x2_, call_.attributes.is_on(qm::transpose_x2), !is_weight_nz_);
         describe_problem(x1, x2);
+        if (problem_.is_int4()) check_a4w4();
         check_offset();
         check_last_dimension("x1", x1.columns());
         check_last_dimension("x2", x2.columns());
@@ -68,9 +70,7 @@ private:
                                        qm::y_scale, qm::x1_offset, qm::y_offset}) {
             if (call_.tensors[slot]) require_countable(*call_.tensors[slot]);
         }
-        // Before the reserved arguments, which the int4 modes use.
-        require_modelled(soc_.is_310p() || !x2_.holds_int4() || !(x1_.holds_int4() || x1_.dtype == DType::int8),
-                         "the int4 modes; x1 is {} and x2 is {}", x1_.dtype_name(), x2_.dtype_name());
+        if (x2_.holds_int4()) take_int4_operands();
         for (const TensorSlot& slot : {qm::y_scale, qm::x1_offset, qm::y_offset}) {
             if (!has_elements(slot)) continue;
             throw Refusal(is_v5_ ? Status::null_pointer : Status::invalid_parameter, "rule R2",
@@ -83,6 +83,31 @@ private:
         for (const TensorSlot& slot : {qm::x1_scale, qm::x2_offset, qm::bias}) {
             if (call_.tensors[slot] && !has_elements(slot)) call_.tensors.set(slot, std::nullopt);
         }
+    }
+
+    /// This comes before the reserved arguments are refused, since the other int4 modes use them.
+    void take_int4_operands() {
+        require_modelled(soc_.is_310p() || x1_.dtype != DType::int8,
+                         "A8W4, the dense matmul with an int4 weight; x1 is int8 and x2 is {}", x2_.dtype_name());
+        if (!x1_.holds_int4()) return;
+        if (soc_.is_310p()) throw Refusal(Status::runtime_error, "rule I1", "the 310P has no int4");
+        require_modelled(x2_scale_.shape.size() < 2 || !x1_scale_ || x1_scale_->shape.size() < 2,
+                         "per-group A4W4, which two 2-D scales select");
+        for (const TensorSlot& slot : {qm::x1, qm::x2}) call_.tensors.set(slot, as_int4(*call_.tensors[slot]));
+    }
+
+    void check_a4w4() const {
+        require_valid(!problem_.transpose_x1, "rule I2", "an int4 x1 cannot be transposed: store it as (m, k)");
+        require_valid(problem_.k % 2 == 0 && (problem_.transpose_x2 || problem_.n % 2 == 0), "rule I2",
+                      "k is {} and n is {}, but with int4 k must be even, and so must n unless x2 is transposed",
+                      problem_.k, problem_.n);
+        require_valid(problem_.x2_batch.empty() && !problem_.batched_bias, "rule I2",
+                      "with int4, x2 must have 2 dimensions and a bias 1");
+        require_valid(problem_.out_dtype == DType::float16 || problem_.per_token, "rule I3",
+                      "out is {}, but with int4 and without x1Scale it must be float16", name_of(problem_.out_dtype));
+        require_valid(!is_v5_ || problem_.x2_format == Format::nd, "rule I4",
+                      "x2 is NZ, but V5, which PyTorch calls with a per-token scale, takes an int4 weight only as ND");
+        require_modelled(problem_.batches() == 1, "batched A4W4; reshape x1 to one matrix");
     }
 
     bool has_elements(const TensorSlot& slot) const {
@@ -124,6 +149,7 @@ private:
             .bias_dtype = bias_ ? bias_->dtype : std::nullopt,
             .batched_bias = bias_ && bias_->shape.size() == 3,
             .out_dtype = *out_.dtype,
+            .operands = *x1_.dtype,
         };
         const Elements x2_k = x2.transposed ? x2.columns() : x2.rows();
         require_valid(problem_.k == x2_k, "rule R7",
@@ -221,7 +247,7 @@ private:
     }
 
     void check_nz_storage(const StoredMatrix& x2) {
-        const Shape wanted = nz_storage_shape(x2.shape);
+        const Shape wanted = nz_storage_shape(x2.shape, problem_.operands);
         const Shape& storage = x2_.storage_shape;
         if (is_weight_nz_) {
             require_valid(element_count(storage) == element_count(wanted), "rule R3",
@@ -240,7 +266,7 @@ private:
         const bool k_in_strips = is_v5_ ? x2.transposed : call_.attributes.is_on(qm::transpose_x2);
         const Count strips = storage[storage.size() - 4];
         const Fractals strip_height = storage[storage.size() - 3];
-        const bool has_k = k_in_strips ? strips == ceil_div(problem_.k, data_block_bytes)
+        const bool has_k = k_in_strips ? strips == ceil_div(problem_.k, fractal_depth(problem_.operands))
                                        : strip_height == ceil_div(problem_.k, fractal_rows);
         require_valid(has_k, "rule R9", "x2 has NZ storage {}, which does not hold k = {}{}", shape_text(storage),
                       problem_.k, x2.from_view ? "; only WeightNz and V5 take a transposed view of an NZ weight" : "");

@@ -6,7 +6,7 @@
 namespace cubesim::static_quant {
 namespace {
 
-using quantizer::int8_bits;
+using quantizer::integer_bits;
 
 /// Accepts a value that the device's vector divide may have given, and names the usual causes of other differences.
 class ElementExplainer final : public Explainer {
@@ -21,7 +21,7 @@ public:
         for (Elements index = 0; index < accepted.size(); ++index) {
             if (!output.differs(index)) continue;
             for (const float quotient : quantizer::neighbours_of(scaled_at(index))) {
-                const std::uint64_t bits = int8_bits(std::rint(quotient + offset_at(index)));
+                const std::uint64_t bits = integer_bits(std::rint(quotient + offset_at(index)), DType::int8);
                 if (output.agrees(index, bits)) store_bits(DType::int8, accepted.bytes.data(), index, bits);
             }
         }
@@ -32,7 +32,9 @@ public:
     std::optional<Explanation> explain(const OutputComparison& output, Count mismatches) const override {
         BestExplanation best(output, mismatches);
         const auto suspect = [&](std::string_view name, std::string_view text, const auto& value) {
-            best.consider(name, text, [&](Elements index) { return output.agrees(index, int8_bits(value(index))); });
+            best.consider(name, text, [&](Elements index) {
+                return output.agrees(index, integer_bits(value(index), output.ours.dtype));
+            });
         };
         if (problem_.divides) {
             suspect("multiplied", "the dump multiplies by the scale, as AscendQuantV2 does: leave out --div-mode",

@@ -7,7 +7,7 @@ namespace static_quant {
 namespace {
 
 Call call_on(const quantizer::Activations& input, const Values& attributes) {
-    return {{{x, TensorDescription{input.shape, input.dtype}}, {out, TensorDescription{input.shape, DType::int8}}},
+    return {{{x, TensorDescription{input.shape, input.dtype}}, {out, quantizer::quantized(input, attributes)}},
             attributes};
 }
 
@@ -17,7 +17,7 @@ public:
         : Operator({"static_quant",
                     {x, scale, offset, out},
                     {m, k, batch, x_dtype, scale_dtype, offset_dtype, per_tensor, no_offset, div_mode, sqrt_mode,
-                     round_mode},
+                     round_mode, out_dtype},
                     {multiplying_type, dividing_type}}) {}
 
     SharedPlan plan(const Platform& platform, const Call& call, const Overrides& overrides) const override {
@@ -71,6 +71,7 @@ public:
     Values fields_from_launch(const LaunchDescription& launch, const Soc& /*soc*/) const override {
         const quantizer::Activations input = quantizer::activations_of(launch);
         Values values = input.fields();
+        values.set(out_dtype, quantizer::quantized_dtype_of(launch));
         values.set(div_mode, launch.type == dividing_type);
         values.set(sqrt_mode, launch.attributes.contains(std::string(sqrt_mode.name)));
         if (launch.inputs.size() < 2) return values;

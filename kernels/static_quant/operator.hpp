@@ -11,6 +11,7 @@ const Operator& static_quant_operator();
 namespace static_quant {
 
 using quantizer::batch, quantizer::k, quantizer::m, quantizer::out, quantizer::x, quantizer::x_dtype;
+using quantizer::out_dtype;
 
 inline constexpr TensorSlot scale{"scale", "scale", "what x is multiplied by: one value, or one for each column"};
 inline constexpr TensorSlot offset{"offset", "offset", "what is then added, in the shape of the scale"};

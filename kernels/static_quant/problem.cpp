@@ -31,15 +31,16 @@ public:
 
     Problem as_ascend_quant() const {
         require_valid(rank() > 0, "rule S3", "x has no dimensions: give it at least one");
-        require_modelled(!y_.holds_int4(), "int4 output");
         require_floats();
         if (offset_) require_dtype(*offset_, "offset", {*scale_.dtype}, soc_, "rule S2");
         if (x_.dtype != DType::float32) require_dtype(scale_, "scale", {*x_.dtype}, soc_, "rule S2");
-        require_int8_output("dstType");
+        const TensorDescription y = y_.holds_int4() ? quantizer::checked_int4(y_, soc_, "rule S2") : y_;
+        require_dtype(y, "y", {DType::int8, DType::int4}, soc_, "rule S2");
+        require_named_output("dstType");
         const std::int64_t axes = soc_.is_310p() ? 1 : 2;
         require_valid(has_axis() && place_of_axis() >= rank() - axes, "rule S4", "axis is {}, but must be {} of x's {}",
                       axis_, axes == 1 ? "the last" : "one of the last two", rank());
-        require_shapes();
+        require_shapes(y);
         require_valid(scale_.shape.size() == 1 || scale_.shape.size() == x_.shape.size(), "rule S4",
                       "scale has shape {}, but must have 1 dimension, or as many as x", shape_text(scale_.shape));
         require_scales_along_last_axis();
@@ -51,11 +52,12 @@ public:
         Problem problem = outline();
         problem.multiplies_twice = call_.attributes.is_on(sqrt_mode);
         problem.rounding = known->second;
+        problem.out_dtype = *y.dtype;
         return problem;
     }
 
     Problem as_quantize() const {
-        require_shapes();
+        require_shapes(y_);
         require_valid(scale_.shape.size() == 1, "rule S4", "scales has shape {}, but must have 1 dimension",
                       shape_text(scale_.shape));
         require_valid(scale_.elements() == 1 || has_axis(), "rule S4", "axis is {}, but x has {} dimensions", axis_,
@@ -66,7 +68,8 @@ public:
         if (offset_ && !is_unsigned)
             require_dtype(*offset_, "zeroPoints", {DType::int8, DType::int32, DType::bfloat16}, soc_, "rule S2");
         require_modelled(y_.dtype_name() != "uint8" && y_.dtype != DType::int32, "uint8 or int32 output");
-        require_int8_output("dtype");
+        require_dtype(y_, "y", {DType::int8}, soc_, "rule S2");
+        require_named_output("dtype");
         const auto is_bfloat16 = [](const TensorDescription& tensor) { return tensor.dtype == DType::bfloat16; };
         const bool any = is_bfloat16(scale_) || (offset_ && is_bfloat16(*offset_));
         const bool all = is_bfloat16(x_) && is_bfloat16(scale_) && (!offset_ || is_bfloat16(*offset_));
@@ -96,16 +99,15 @@ private:
             require_dtype(*tensor, name, {DType::float32, DType::float16, DType::bfloat16}, soc_, "rule S2");
     }
 
-    void require_int8_output(std::string_view attribute) const {
-        require_dtype(y_, "y", {DType::int8}, soc_, "rule S2");
-        const std::string named = call_.attributes.find(dst_type).value_or("int8");
-        require_valid(named == "int8", "rule S2", "{} is {}, but y is int8", attribute, named);
+    void require_named_output(std::string_view attribute) const {
+        const std::string named = call_.attributes.find(dst_type).value_or(std::string(y_.dtype_name()));
+        require_valid(named == y_.dtype_name(), "rule S2", "{} is {}, but y is {}", attribute, named, y_.dtype_name());
     }
 
-    void require_shapes() const {
+    void require_shapes(const TensorDescription& y) const {
         require_valid(x_.shape.size() <= quantizer::max_dimensions, "rule S3",
                       "x has {} dimensions, but may have at most {}", rank(), quantizer::max_dimensions);
-        require_valid(y_.shape == x_.shape, "rule S3", "y has shape {}, but x has {}", shape_text(y_.shape),
+        require_valid(y.shape == x_.shape, "rule S3", "y has shape {}, but x has {}", shape_text(y.shape),
                       shape_text(x_.shape));
         if (!offset_) return;
         require_valid(offset_->shape == scale_.shape, "rule S3", "the offset has shape {}, but the scale has {}",
@@ -143,7 +145,7 @@ Values fields_from_problem(const Problem& problem) {
     Values values = problem.x.fields();
     values.set(scale_dtype, problem.scale_dtype).set(offset_dtype, problem.offset_dtype);
     values.set(per_tensor, problem.has_one_scale()).set(no_offset, !problem.offset_dtype);
-    values.set(div_mode, problem.divides).set(sqrt_mode, problem.multiplies_twice);
+    values.set(div_mode, problem.divides).set(sqrt_mode, problem.multiplies_twice).set(out_dtype, problem.out_dtype);
     values.set(round_mode,
                std::string(std::ranges::find(round_modes, problem.rounding, &NamedRounding::second)->first));
     return values;

@@ -14,6 +14,7 @@ struct Problem {
     bool divides = false;
     bool multiplies_twice = false;
     Rounding rounding = Rounding::even;
+    DType out_dtype = DType::int8;
 
     bool has_one_scale() const { return element_count(scale_shape) == 1; }
 };

@@ -115,7 +115,7 @@ private:
     const Elements width_ = tiling_.columns_per_pass;
 
     Queue inputs_{*this, position::vecin, quantizer::x_flags, {problem_.x.dtype, {tiling_.rows_per_pass, width_}}};
-    Queue outputs_{*this, position::vecout, quantizer::y_flags, {DType::int8, {tiling_.rows_per_pass, width_}}};
+    Queue outputs_{*this, position::vecout, quantizer::y_flags, {problem_.out_dtype, {tiling_.rows_per_pass, width_}}};
     const TensorView values_ = ub(DType::float32, width_);
     const Parameter scale_ = parameter(setup_->scale, Register::scale);
     const std::optional<Parameter> offset_ =

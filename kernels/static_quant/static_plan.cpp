@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cmath>
 
 #include "kernels/toolkit/random_tensors.hpp"
 
@@ -25,7 +26,7 @@ std::vector<TensorUse> uses_of(const Problem& problem) {
     std::vector<TensorUse> uses{{x, problem.x.shape, problem.x.dtype},
                                 {scale, problem.scale_shape, problem.scale_dtype}};
     if (problem.offset_dtype) uses.push_back({offset, problem.scale_shape, *problem.offset_dtype});
-    uses.push_back({out, problem.x.shape, DType::int8});
+    uses.push_back({out, problem.x.shape, problem.out_dtype});
     return uses;
 }
 
@@ -34,7 +35,8 @@ std::string title_of(const Problem& problem) {
     for (const auto& [applies, trait] : {std::pair{problem.has_one_scale(), "per-tensor"},
                                          {!problem.offset_dtype, "no offset"},
                                          {problem.multiplies_twice, "scaled twice"},
-                                         {problem.divides, "by division"}}) {
+                                         {problem.divides, "by division"},
+                                         {problem.out_dtype == DType::int4, "to int4"}}) {
         if (applies) title += fmt::format(", {}", trait);
     }
     return title;
@@ -88,16 +90,18 @@ LaunchDescription StaticPlan::launch_description() const {
 }
 
 Tensors StaticPlan::random_inputs(std::uint64_t seed) const {
-    float typical_scale = problem_.multiplies_twice ? 5 : 25;
+    const float reach = problem_.out_dtype == DType::int4 ? 1.0F / 16 : 1;
+    float typical_scale = problem_.multiplies_twice ? std::sqrt(25 * reach) : 25 * reach;
     if (problem_.divides) typical_scale = 1 / typical_scale;
     RandomTensors random(*this, seed);
     return {{x, random.uniform(x, -4, 4)},
             {scale, random.uniform(scale, typical_scale / 2, typical_scale)},
-            {offset, random.uniform(offset, -20, 20)}};
+            {offset, random.uniform(offset, -20 * reach, 20 * reach)}};
 }
 
 std::vector<std::string> StaticPlan::unmeasured(Bytes /*read_from_dram*/) const {
     if (!has_vendor_tiling(problem_)) return {fmt::format("this call: {}", why_ours(problem_))};
+    if (problem_.out_dtype == DType::int4) return {"quantization to int4"};
     if (soc.is_310p()) return {"AscendQuantV2 on the 310P"};
     return {};
 }

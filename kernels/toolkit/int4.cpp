@@ -75,6 +75,15 @@ Tensor as_int4(const Tensor& tensor, std::string_view name) {
     return packed;
 }
 
+Tensor without_int4(const Tensor& tensor) {
+    if (tensor.dtype != DType::int4) return tensor;
+    if (tensor.shape.back() % int4_per_int32 != 0) return unpacked(tensor);
+    Tensor words = tensor;
+    words.dtype = DType::int32;
+    words.shape.back() /= int4_per_int32;
+    return words;
+}
+
 Tensor unpacked(const Tensor& int4) {
     Tensor values = Tensor::allocate(int4.shape, DType::int8);
     unpack_int4(in_format(int4, Format::nd).bytes.first(values.bytes.size() / 2), values.bytes);

@@ -16,6 +16,9 @@ TensorDescription as_packed_bytes(const TensorDescription& tensor, std::string_v
 /// for any other type, and for a value outside -8 to 7.
 Tensor as_int4(const Tensor& tensor, std::string_view name);
 
+/// A result in a type that NumPy and PyTorch have: int4 becomes int32, or plain int8 if its rows do not fill those.
+Tensor without_int4(const Tensor& tensor);
+
 /// Plain int8, with one value in each.
 Tensor unpacked(const Tensor& int4);
 

@@ -50,9 +50,9 @@ ProbeCase division_case(std::string name) {
     std::vector<float> zero_points;
     for (const bool scales_dividend : {true, false}) {
         for (Elements index = 0; index < tabled_peaks; ++index) {
-            const float quotient = dynamic_quant::peak_value / tabled_peak(index);
+            const float quotient = dynamic_quant::peak_value_of(DType::int8) / tabled_peak(index);
             const int shift = binary32::fraction_bits - std::ilogb(quotient);
-            dividends.push_back(std::ldexp(dynamic_quant::peak_value, scales_dividend ? shift : 0));
+            dividends.push_back(std::ldexp(dynamic_quant::peak_value_of(DType::int8), scales_dividend ? shift : 0));
             divisors.push_back(std::ldexp(tabled_peak(index), scales_dividend ? 0 : -shift));
             zero_points.push_back(-std::ldexp(quotient, shift));
         }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/toolkit/int4.hpp"
+
 namespace cubesim {
 namespace {
 
@@ -57,8 +59,13 @@ OutputFindings output_findings(const LoadedPlan& call, const Tensor& out) {
         case DType::float32: count_unusual_floats<std::uint32_t>(out, binary32::infinity, findings); break;
         default: break;
     }
-    if (std::ranges::any_of(call.plan->uses, &TensorUse::fills_range))
+    const bool fills_range = std::ranges::any_of(call.plan->uses, &TensorUse::fills_range);
+    if (out.dtype == DType::int4) {
+        findings.saturated = count_elements<std::int8_t>(
+            unpacked(out), [=](std::int8_t value) { return value == -8 || (value == 7 && !fills_range); });
+    } else if (fills_range) {
         findings.saturated = count_elements<std::int8_t>(out, [](std::int8_t value) { return value == INT8_MIN; });
+    }
     findings.caveat = call.plan->value_caveat;
     if (findings.nan > 0) findings.nan_origin = origin_of_nan(call, out);
     return findings;

@@ -5,6 +5,7 @@
 #include "base/files/output_files.hpp"
 #include "base/files/tensor_file.hpp"
 #include "base/numbers/float_environment.hpp"
+#include "kernels/toolkit/int4.hpp"
 #include "studies/run/confidence.hpp"
 #include "traces/chrome_trace.hpp"
 #include "traces/profile_writer.hpp"
@@ -25,13 +26,15 @@ Timing time_for(const Plan& plan, const RunOptions& run_options) {
 void write_run_files(const RunResult& result, const RunOptions& run_options) {
     const Plan& plan = *result.plan;
     std::deque<std::string> texts;
+    std::deque<Tensor> arrays;
     std::vector<OutputFile> files;
     const auto add = [&](const std::filesystem::path& path, std::string text, std::string_view rest = "") {
         files.push_back({path, {texts.emplace_back(std::move(text)), rest}});
     };
     for (const auto& [slot, path] : run_options.outputs) {
-        const Tensor& output = result.outputs[slot];
-        add(path, tensor_file_header(path, output), output.chars());
+        const Tensor& output = arrays.emplace_back(without_int4(result.outputs[slot]));
+        const std::string header = tensor_file_header(path, output);
+        add(path, header, (header.empty() ? result.outputs[slot] : output).chars());
     }
     if (!run_options.trace.empty())
         add(run_options.trace,
@@ -47,6 +50,12 @@ void write_run_files(const RunResult& result, const RunOptions& run_options) {
 }
 
 }  // namespace
+
+double peak_tops_of(const Plan& plan) {
+    const TensorUse* x1 = plan.use_of("x1");
+    const DType operands = x1 != nullptr && x1->dtype == DType::int4 ? DType::int4 : DType::int8;
+    return plan.soc.peak_tops() * macs_per_cycle(operands) / macs_per_cycle(DType::int8);
+}
 
 Throughput throughput_of(const Timing& timing, double macs) {
     const auto bytes = static_cast<double>(timing.traffic.dram_read + timing.traffic.dram_written);

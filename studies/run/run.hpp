@@ -40,6 +40,9 @@ struct Throughput {
     double gb_s = 0;  ///< to and from DRAM
 };
 
+/// Of the cube, for the type of the plan's x1.
+double peak_tops_of(const Plan& plan);
+
 Throughput throughput_of(const Timing& timing, double macs);
 
 /// Either all the files are replaced or none is.

@@ -74,7 +74,7 @@ Json timing_json(const RunResult& run, double macs) {
                 {"conversions", conversions},
                 {"typical_error_pct", plan.accuracy_class().error_pct},
                 {"tops", rates.tops},
-                {"peak_tops", plan.soc.peak_tops()},
+                {"peak_tops", peak_tops_of(plan)},
                 {"gb_s", rates.gb_s},
                 {"peak_gb_s", plan.soc.dram_peak_gb_s},
                 {"bound", name_of(timing.bound())},

@@ -35,8 +35,9 @@ TimeBound time_bound(const TilerCase& problem, const Tiling& tiling, const Timin
     const double blocks_across = ceil_div(problem.n, tiling.base_n);
     const double blocks = batches * blocks_down * blocks_across;
     const double mmads = blocks * ceil_div(problem.k, tiling.base_k);
-    const double a_bytes = batches * problem.m * problem.k;
-    const double b_bytes = batches * problem.n * problem.k;
+    const auto line_bytes = static_cast<double>(bytes_for(problem.k, problem.operands));
+    const double a_bytes = batches * problem.m * line_bytes;
+    const double b_bytes = batches * problem.n * line_bytes;
     const double share = busiest_share(problem, tiling);
 
     // An operand stays in L1 from block to block only if it spans k, and never in the kernels that deal out blocks.
@@ -52,16 +53,15 @@ TimeBound time_bound(const TilerCase& problem, const Tiling& tiling, const Timin
     const double fastest_port =
         std::max({soc.l1_load_bytes_per_cycle, soc.nd2nz_bytes_per_cycle, soc.ub_load_bytes_per_cycle});
     const bool drains_serially = accumulators_in_use(soc, tiling) == 1 && !tiling.variant().unit_flag;
-    const double weight = options.warm_weights || soc.is_310p()
-                              ? 0
-                              : element_count(problem.x2_batch) * static_cast<double>(problem.k) * problem.n;
+    const double weight =
+        options.warm_weights || soc.is_310p() ? 0 : element_count(problem.x2_batch) * line_bytes * problem.n;
     const double load3d = problem.transpose_x1 || tiling.walks(Walk::bands) ? 0 : soc.load3d_cycles;
     const LibraryWork work = library_work_of(tiling.kernel);
     const double scalar_share = options.static_graph ? soc.static_scalar_share : 1;
 
     // The kernel takes at least as long as each resource needs for its part of the work.
-    const Cycles cube =
-        share * (problem.macs() / macs_per_cycle(DType::int8) + (drains_serially ? outputs / soc.sums_per_cycle : 0));
+    const Cycles cube = share * (problem.macs() / macs_per_cycle(problem.operands) +
+                                 (drains_serially ? outputs / soc.sums_per_cycle : 0));
     const Cycles mte1 = (mmads * load3d + a_bytes * blocks_across / soc.l0a_bytes_per_cycle +
                          b_bytes * blocks_down / soc.l0b_bytes_per_cycle) /
                         tiling.used_cores;

@@ -112,10 +112,12 @@ std::vector<Tiling> block_tilings(const TilerCase& problem, const Tiling& vendor
 
 std::vector<Tiling> neighbours_of(const TilerCase& problem, const Tiling& tiling) {
     Variations variations(problem, tiling);
-    const Elements deepest = std::min(
-        round_up(problem.k, int8_depth),
-        tiling.walks(Walk::bands) ? largest_block_side : l0_half_bytes / std::max(tiling.base_m, tiling.base_n));
-    for (const Fractals depth : ladder(deepest / int8_depth)) variations.add(&Tiling::base_k, depth * int8_depth);
+    const Elements unit = problem.k_alignment();
+    const Elements deepest =
+        std::min(round_up(problem.k, unit), tiling.walks(Walk::bands) ? largest_block_side
+                                                                      : elements_in(l0_half_bytes, problem.operands) /
+                                                                            std::max(tiling.base_m, tiling.base_n));
+    for (const Fractals depth : ladder(deepest / unit)) variations.add(&Tiling::base_k, depth * unit);
     for (Count cores = 1; cores <= problem.cores; ++cores) variations.add(&Tiling::used_cores, cores);
     if (tiling.walks(Walk::bands)) {
         for (const Count band : ladder(problem.cores)) variations.add(&Tiling::swizzle_count, band);

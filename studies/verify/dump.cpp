@@ -6,6 +6,7 @@
 
 #include "base/files/mapped_file.hpp"
 #include "base/files/tensor_file.hpp"
+#include "kernels/toolkit/int4.hpp"
 
 namespace cubesim {
 namespace {
@@ -50,7 +51,8 @@ std::string dump_name(const TensorSlot& output) {
                                            : fmt::format("expected_{}", output.name);
 }
 
-Tensor as_dump_of(const TensorUse& output, const Tensor& dump) {
+Tensor as_dump_of(const TensorUse& output, const Tensor& given) {
+    const Tensor dump = output.dtype == DType::int4 ? as_int4(given, "the dump") : given;
     const bool widened = dump.dtype == DType::float32 && is_float(output.dtype) && output.dtype != dump.dtype;
     if (dump.dtype != output.dtype && !widened) {
         throw InputError(

@@ -24,7 +24,7 @@ def per_block(dtype="f4"):
 
 
 NOT_MODELLED = {
-    "int4 modes; x1 is int8": lambda: cubesim.npu_quant_matmul(X, np.ones((64, 8), "i4"), SCALE, y_scale=SCALE),
+    "int4 weight; x1 is int8": lambda: cubesim.npu_quant_matmul(X, np.ones((64, 8), "i4"), SCALE, y_scale=SCALE),
     "declared as int4": lambda: cubesim.npu_quant_matmul(X, WEIGHT, SCALE, x2_dtype="int4"),
     "group_sizes": lambda: cubesim.npu_quant_matmul(X, WEIGHT, SCALE, group_sizes=[0, 0, 32]),
     "per-block": per_block,
@@ -36,7 +36,7 @@ NOT_MODELLED = {
     "x of float16": lambda: grouped(HALVES, [np.ones((2, 64, 64), "f2")], soc="310P3"),
     "tuningConfig": lambda: grouped(tuning_config=[2, 0, -1]),
     "group_index": lambda: cubesim.npu_dynamic_quant(HALVES, group_index=np.int32([4])),
-    "quint4x2": lambda: cubesim.npu_dynamic_quant(HALVES, dst_type="quint4x2"),
+    "batched A4W4": lambda: cubesim.simulate(4, 64, 64, batch=2, x1_dtype="int4", x2_dtype="int4"),
     "quint8": lambda: cubesim.npu_quantize(HALVES, SCALE, None, "quint8"),
     "another axis": lambda: cubesim.npu_quantize(HALVES, SCALE[:4], None, "int8", axis=0),
     "format 3": lambda: cubesim.npu_format_cast(X, 3),

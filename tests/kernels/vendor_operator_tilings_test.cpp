@@ -40,6 +40,13 @@ Summary grouped_swiglu_summary(Row row) {
     return summary_for(operator_named("grouped_swiglu"), row);
 }
 
+Summary a4w4_summary(Row row) {
+    row["x1_dtype"] = row["x2_dtype"] = "int4";
+    row["x2_scale_dtype"] = row.extract("scale_dtype").mapped();
+    if (row.at("bias_dtype").empty()) row.erase("bias_dtype");
+    return summary_for(operator_named("quant_matmul"), row);
+}
+
 Row tiling_in(const Summary& summary) {
     Row ours{{"kernel", std::string(summary.kernel)}, {"block_dim", std::to_string(summary.cores)}};
     for (const auto& [name, value] : summary.tiling) ours[std::string(name)] = std::to_string(value);
@@ -141,6 +148,19 @@ TEST(VendorTilings, TheFusedVectorOperatorsMatchOrAreNotModelled) {
         }
         EXPECT_GT(line, 250);
     }
+}
+
+TEST(VendorTilings, A4w4MatchesInEveryRow) {
+    SKIP_WITHOUT_REFERENCE("data/tilings/a4w4.csv");
+    Count line = 1;
+    for (const Row& row : test::reference_table("data/tilings/a4w4.csv"))
+        expect_vendors_fields(a4w4_summary(row), row, ++line);
+    EXPECT_GT(line, 300);
+}
+
+TEST(GoldenAnswers, A4w4Tilings) {
+    test::expect_golden_answers({"data/tilings/a4w4.csv", "bias_dtype"},
+                                [](const Row& row) { return tiling_in(a4w4_summary(row)); });
 }
 
 TEST(GoldenAnswers, TheFusedVectorOperatorsTilings) {

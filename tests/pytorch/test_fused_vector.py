@@ -54,9 +54,10 @@ def dump_call(name, arguments, keywords, outputs):
     Path("dump").mkdir(exist_ok=True)
     for part, items in (("input", enumerate(arguments)), ("kwargs", keywords.items()), ("output", enumerate(outputs))):
         for key, item in items:
-            if torch.is_tensor(item):
-                torch.save(item, f"dump/{name}.0.forward.{part}.{key}.pt")
-    scalars = {key: {"value": item} for key, item in keywords.items() if not torch.is_tensor(item)}
+            members = {f"{key}.{index}": each for index, each in enumerate(item)} if isinstance(item, list) else {}
+            for role, tensor in ({key: item} if torch.is_tensor(item) else members).items():
+                torch.save(tensor.clone(), f"dump/{name}.0.forward.{part}.{role}.pt")
+    scalars = {key: {"value": item} for key, item in keywords.items() if isinstance(item, int | float)}
     return {f"{name}.0.forward": {"input_kwargs": scalars}}
 
 
@@ -72,3 +73,25 @@ def test_a_dump_is_checked_with_its_recorded_attributes_and_within_the_tolerance
     found = package.verify_dump("dump")
     assert found.match
     assert [(row["grade"], row["accepted"]) for row in found.calls] == [("within a tolerance", each) for each in (5, 0)]
+
+
+def test_the_fused_matmul_is_checked_in_each_of_its_spellings():
+    torch.manual_seed(0)
+    x, weight = (torch.randint(-128, 128, shape, dtype=torch.int8) for shape in ((7, 64), (2, 64, 128)))
+    scales, tokens, totals = torch.rand(2, 128) / 10_000, torch.rand(7) + 0.5, torch.tensor([2, 6])
+
+    def outputs(limit):
+        y, scale, _ = package.ascend_grouped_matmul_swiglu_quant_weight_nz(
+            x, package.npu_format_cast(weight, 29), scales, tokens, totals, swiglu_limit=limit
+        )
+        return y, (scale.view(torch.int32) - 2).view(torch.float32)
+
+    name = "Torch._C_ascend.grouped_matmul_swiglu_quant_weight_nz"
+    index = dump_call(name, [x, weight, scales, tokens, totals], {"swiglu_limit": 1.5}, outputs(1.5))
+    lists = {"x": x, "weight": list(weight), "weight_scale": list(scales), "x_scale": tokens, "group_list": totals}
+    index |= dump_call(f"{name}_tensor_list", [], lists | {"swiglu_limit": 1.5}, outputs(0.0))
+    index |= dump_call("NPU.npu_grouped_matmul_swiglu_quant", [x, weight, totals, scales, tokens], {}, outputs(0.0))
+    Path("dump/dump.json").write_text(json.dumps({"data": index}))
+    found = package.verify_dump("dump")
+    assert [row["match"] for row in found.calls] == [True, False, True]
+    assert found.first_difference["cause"]["name"] == "no_limit"

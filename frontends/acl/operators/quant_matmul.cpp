@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "aclnnop/aclnn_quant_matmul_v3.h"
 #include "aclnnop/aclnn_quant_matmul_v4.h"
 #include "aclnnop/aclnn_quant_matmul_v5.h"
@@ -21,8 +23,9 @@ Executor plan_matmul_call(const std::string& api, const std::vector<GivenTensor>
                                      .set(qm::group_size, group_size));
     // Like the vendor's, these calls leave their mark on the caller's descriptors.
     if (const TensorUse& weight = *planned.plan().use_of(qm::x2); api == "weight_nz" && !weight.axes.empty()) {
-        planned.argument(qm::x2).callers->shape = weight.shape;
-        planned.argument(qm::x2).callers->strides = dense_strides(weight.shape);
+        Descriptor& callers = *planned.argument(qm::x2).callers;
+        std::reverse(callers.shape.end() - 2, callers.shape.end());
+        callers.strides = dense_strides(callers.shape);
     }
     if (aclDataType& dtype = planned.argument(qm::x2_scale).callers->dtype; dtype == ACL_INT64) dtype = ACL_UINT64;
     return planned;

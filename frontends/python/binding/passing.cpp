@@ -3,6 +3,7 @@
 #include "device/runtime_lock.hpp"
 #include "frontends/python/binding/binding.hpp"
 #include "frontends/python/binding/npu_driver.hpp"
+#include "kernels/toolkit/int4.hpp"
 
 namespace cubesim::python {
 namespace {
@@ -79,7 +80,8 @@ Tensors borrowed_tensors(const nb::dict& passed) {
     return tensors;
 }
 
-nb::object exported(const Tensor& tensor, bool as_torch) {
+nb::object exported(const Tensor& result, bool as_torch) {
+    const Tensor tensor = without_int4(result);
     const nb::dlpack::dtype dtype = dlpack_dtype(tensor.dtype, as_torch);
     return as_torch ? array_over<nb::pytorch>(tensor, dtype) : array_over<nb::numpy>(tensor, dtype);
 }

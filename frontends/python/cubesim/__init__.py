@@ -10,6 +10,7 @@ from cubesim.experts import (
     ascend_grouped_matmul_swiglu_quant_weight_nz_tensor_list,
     npu_grouped_matmul_swiglu_quant,
 )
+from cubesim.int4 import npu_convert_weight_to_int4pack
 from cubesim.models import load_model
 from cubesim.norms import ascend_dequant_swiglu_quant, npu_add_rms_norm_quant, npu_dequant_swiglu_quant
 from cubesim.operators import (
@@ -71,6 +72,7 @@ __all__ = [
     "load_model",
     "model",
     "npu_add_rms_norm_quant",
+    "npu_convert_weight_to_int4pack",
     "npu_dequant_swiglu_quant",
     "npu_dynamic_quant",
     "npu_format_cast",

@@ -1,10 +1,11 @@
 """Checks the dumped calls of the fused operators, whose values are within a tolerance of a device's."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from cubesim.dump_arguments import Arguments
-from cubesim.errors import not_modelled
+from cubesim.errors import InputError, not_modelled
 from cubesim.results import Verification
 from cubesim.verification import best_of, verify
 
@@ -54,7 +55,32 @@ def verify_add_rms_norm_quant(call: Arguments, options: Mapping[str, Any]) -> Ve
     return best_of(epsilons, lambda epsilon: verify(**{"epsilon": epsilon} | stated))
 
 
-VERIFIERS = {
+def verify_grouped_swiglu(call: Arguments, options: Mapping[str, Any], names: Sequence[str]) -> Verification:
+    """`names` are those of the arguments that may be passed by position. A list of experts gives its stack's bits."""
+
+    def argument(name: str) -> Any:
+        position = [f"input.{names.index(name)}"] if name in names else []
+        return call.stacked(*position, f"kwargs.{name}")
+
+    slots = {"x1": "x", "x2_scale": "weight_scale", "x1_scale": "x_scale", "group_list": "group_list"}
+    tensors = {slot: argument(name) for slot, name in slots.items()}
+    if absent := [name for slot, name in slots.items() if tensors[slot] is None]:
+        raise InputError(f"the dump has no {absent[0]} for {call.call.name}")
+    tensors |= {"bias": argument("weight_assist_matrix"), "expected_scale": call.tensor("output.1")}
+    weight = argument("weight")
+    weights = call.experts_for(tensors["x2_scale"], tensors["x1"].shape[-1]) if weight is None else [weight]
+    stated = {name: call.call.scalar(None, name) for name in ("swiglu_limit", "group_list_type")}
+    stated |= {"op": "grouped_swiglu", "expected": call.required("output.0"), **options}
+    return best_of(weights, lambda each: verify(tensors=tensors | {"x2": each}, **stated))
+
+
+ASCEND_ARGUMENTS = ("x", "weight", "weight_scale", "x_scale", "group_list")
+TORCH_NPU_ARGUMENTS = ("x", "weight", "group_list", "weight_scale", "x_scale")
+
+VERIFIERS: dict[str, Callable[[Arguments, Mapping[str, Any]], Verification]] = {
+    "grouped_matmul_swiglu_quant_weight_nz": partial(verify_grouped_swiglu, names=ASCEND_ARGUMENTS),
+    "grouped_matmul_swiglu_quant_weight_nz_tensor_list": partial(verify_grouped_swiglu, names=ASCEND_ARGUMENTS),
+    "npu_grouped_matmul_swiglu_quant": partial(verify_grouped_swiglu, names=TORCH_NPU_ARGUMENTS),
     "npu_dequant_swiglu_quant": verify_dequant_swiglu,
     "npu_add_rms_norm_quant": verify_add_rms_norm_quant,
 }

@@ -84,13 +84,18 @@ def verify_grouped_matmul(call: Arguments, options: Mapping[str, Any]) -> Verifi
     return best_of(readings, lambda reading: verify(**reading | stated))
 
 
+def quantized_as(output: Any) -> str:
+    return "int4" if dtype_name(output.dtype) == "int32" else "int8"
+
+
 def verify_dynamic_quant(call: Arguments, options: Mapping[str, Any]) -> Verification:
     tensors = {
         "x": call.required("input.0", "kwargs.input"),
         "smooth": call.tensor("kwargs.smooth_scales"),
         "expected_scale": call.tensor("output.1"),
     }
-    return verify(op="dynamic_quant", tensors=tensors, expected=call.required("output.0"), **options)
+    expected = call.required("output.0")
+    return verify(op="dynamic_quant", tensors=tensors, expected=expected, out_dtype=quantized_as(expected), **options)
 
 
 def verify_quantize(call: Arguments, options: Mapping[str, Any]) -> Verification:
@@ -102,9 +107,8 @@ def verify_quantize(call: Arguments, options: Mapping[str, Any]) -> Verification
     expected = call.required("output.0")
     recorded = call.call.scalar(5, "div_mode")
     modes = [recorded] if recorded is not None else [True] if call.call.record else [False, True]
-    return best_of(
-        modes, lambda mode: verify(op="static_quant", tensors=tensors, expected=expected, div_mode=mode, **options)
-    )
+    stated = {"op": "static_quant", "expected": expected, "out_dtype": quantized_as(expected), **options}
+    return best_of(modes, lambda mode: verify(tensors=tensors, div_mode=mode, **stated))
 
 
 VERIFIERS = {

@@ -86,7 +86,7 @@ def npu_dequant_swiglu_quant(
     """
     if clamp_limit <= 0:
         raise refusal(f"clamp_limit is {clamp_limit}, but must be positive")
-    require_int8(dst_type, on_a_device=())
+    require_int8(dst_type)
     if round_mode:
         raise refusal(f"round_mode is {round_mode}, but int8 takes only 0, which is rint")
     if activate_dim not in (None, -1, len(x.shape) - 1):
@@ -132,7 +132,7 @@ def npu_add_rms_norm_quant(
     Returns those values, a second output that a device does not write, and x1 + x2. The bits depend on whether there
     are more rows than vector cores.
     """
-    require_int8(dst_type, on_a_device=())
+    require_int8(dst_type)
     tensors = {
         "x": x1,
         "residual": x2,

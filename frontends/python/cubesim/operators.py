@@ -27,6 +27,7 @@ from cubesim.tensors import (
     TensorList,
     as_stored,
     as_weight,
+    element_name,
     is_torch,
     note_weight,
     npu_index_of,
@@ -104,7 +105,8 @@ def npu_quant_matmul(
     """The bits that the device writes for x1 (..., m, k) times x2 (..., k, n).
 
     The output is int8 unless `output_dtype` says otherwise. A plain x2 is an ND weight; `npu_format_cast(x2, 29)` or
-    `x2_format="nz"` makes it NZ.
+    `x2_format="nz"` makes it NZ. For A4W4 both are int32, with eight values in each: x1 is (m, k/8), and x2 is (k, n/8)
+    or a transposed view of (n, k/8).
     """
     out_dtype = output_dtype_name(output_dtype)
     if group_sizes and len(group_sizes) != len("mnk"):
@@ -145,6 +147,8 @@ def npu_quant_matmul(
         "x2_format": options.get("x2_format") or ("nz" if weight.is_nz else "nd"),
         "out_dtype": out_dtype,
     }
+    if pertoken_scale is not None and element_name(left.dtype) == "int32":
+        arguments["api"] = "v5"  # even for an NZ weight
     return launch("quant_matmul", tensors, arguments, options)[0]
 
 
@@ -263,13 +267,16 @@ def npu_dynamic_quant(
     dst_type_max: float = 0.0,
     **options: Unpack[DeviceOptions],
 ) -> tuple[Tensor, Tensor]:
-    """Quantizes each row of a 16-bit input by its own peak. Returns int8 values, and the scale of each row."""
+    """Quantizes each row of a 16-bit input by its own peak. Returns int8 values, and the scale of each row.
+
+    With `dst_type=torch.quint4x2` or "int4" the values are int4, and come as int32 with eight in each.
+    """
     if quant_mode != "pertoken":
         raise refusal(f"quant_mode is {quant_mode!r}, but these chips quantize only per token", INNER_ERROR)
     if group_index is not None or dst_type_max != 0:
         raise not_modelled("group_index and dst_type_max")
-    require_int8(dst_type, on_a_device=INT4_DTYPES)
-    values, scale = launch("dynamic_quant", {"x": input, "smooth": smooth_scales}, {}, options)
+    arguments: dict[str, object] = {"out_dtype": quantized_dtype(input, dst_type)}
+    values, scale = launch("dynamic_quant", {"x": input, "smooth": smooth_scales}, arguments, options)
     return values, scale
 
 
@@ -282,18 +289,39 @@ def npu_quantize(
     div_mode: bool = True,
     **options: Unpack[DeviceOptions],
 ) -> Tensor:
-    """Rounds `input / scales + zero_points` to int8. Without `div_mode` it multiplies by `scales` instead."""
-    require_int8(dtype, on_a_device=("uint8", "quint8", "int32", "qint32") if div_mode else INT4_DTYPES)
+    """Rounds `input / scales + zero_points` to int8. Without `div_mode` it multiplies by `scales` instead.
+
+    It then also takes `torch.quint4x2` or "int4", and returns int32 with eight values in each.
+    """
+    if div_mode:
+        require_int8(dtype, on_a_device=("uint8", "quint8", "int32", "qint32"))
+    out_dtype = quantized_dtype(input, dtype)
+    if out_dtype == "int4" and get_npu_format(input) == FORMAT_FRACTAL_NZ:
+        plain = npu_quantize(npu_format_cast(input, FORMAT_ND), scales, zero_points, dtype, axis, div_mode, **options)
+        return npu_format_cast(plain, FORMAT_FRACTAL_NZ)
     if div_mode and zero_points is not None and dtype_name(zero_points.dtype) == "uint8":
         # The same numbers, in a type that the core holds.
         zero_points = zero_points.int() if is_torch(zero_points) else to_numpy(zero_points).astype(np.int32)
     tensors = {"x": input, "scale": scales, "offset": zero_points}
     # For AscendQuantV3, torch_npu takes every axis above -2 for the last.
     arguments: dict[str, object] = {"div_mode": bool(div_mode), "axis": int(axis) if div_mode or axis <= -2 else -1}
-    return launch("static_quant", tensors, arguments, options)[0]
+    return launch("static_quant", tensors, arguments | {"out_dtype": out_dtype}, options)[0]
 
 
-def require_int8(dtype: object, on_a_device: Sequence[str]) -> None:
+def is_int4(dtype: object) -> bool:
+    return dtype is not None and dtype_name(dtype) in INT4_DTYPES
+
+
+def quantized_dtype(input: Tensor, dtype: object) -> str:
+    if not is_int4(dtype):
+        require_int8(dtype)
+        return "int8"
+    if not input.shape or input.shape[-1] % INT4_PER_INT32:
+        raise refusal(f"the input has shape {tuple(input.shape)}, but for int4 its last size must be a multiple of 8")
+    return "int4"
+
+
+def require_int8(dtype: object, on_a_device: Sequence[str] = ()) -> None:
     """A device also quantizes to the types in `on_a_device`."""
     name = "int8" if dtype is None else dtype_name(dtype)
     if name in on_a_device:

@@ -61,7 +61,7 @@ private:
     void divide(Elements row) {
         const Elements waiting = (row - rows_.first) % max_waiting_scales;
         if (waiting == 0 && row > rows_.first) sync(Pipe::mte3, Pipe::scalar, "scales free");
-        emit(ScalarOp{ScalarOpcode::div, multiplier_register, peak_value, peak_register()});
+        emit(ScalarOp{ScalarOpcode::div, multiplier_register, setup_.peak_value(), peak_register()});
         emit(ScalarOp{ScalarOpcode::div, value_register, 1.0F, multiplier_register});
         set_value(scales_.element(waiting), value_register);
     }
@@ -86,7 +86,7 @@ private:
 
     const Count chunks_ = all_columns().pieces(long_row_chunk);
     Queue inputs_{*this, position::vecin, x_flags, {setup_.dtype, {setup_.smoothed ? 2 : 1, long_row_chunk}}, {2}};
-    Queue outputs_{*this, position::vecout, y_flags, {DType::int8, long_row_chunk}, {2}};
+    Queue outputs_{*this, position::vecout, y_flags, {setup_.y.dtype, long_row_chunk}, {2}};
     const TensorView values_ = floats(long_row_chunk);
     const TensorView spare_ = floats(long_row_chunk);
     const TensorView peak_ = floats(1);

@@ -9,8 +9,8 @@ protected:
     using RowKernel::RowKernel;
 
     void prepare() override {
-        dup(dividend_, peak_value);
-        if (!setup_.scalar_scale) dup(reciprocal_, 1 / peak_value);
+        dup(dividend_, setup_.peak_value());
+        if (!setup_.scalar_scale) dup(reciprocal_, 1 / setup_.peak_value());
         load_smooth_scales(smooth_, values_);
     }
 
@@ -80,7 +80,7 @@ private:
     }
 
     Queue inputs_{*this, position::vecin, x_flags, {setup_.dtype, setup_.columns}};
-    Queue outputs_{*this, position::vecout, y_flags, {DType::int8, setup_.columns}};
+    Queue outputs_{*this, position::vecout, y_flags, {setup_.y.dtype, setup_.columns}};
     Queue scales_{*this, {Space::ub, Pipe::scalar, Pipe::mte3}, {"scale ready", "scale free"}, {DType::float32, 1}};
 };
 
@@ -112,7 +112,7 @@ private:
     void finish() override { inputs_.drain(); }
 
     Queue inputs_{*this, position::vecin, x_flags, {setup_.dtype, {rows_per_pass_, setup_.columns}}, {.stages = 2}};
-    const TensorView output_ = ub(DType::int8, {rows_per_pass_, setup_.columns});
+    const TensorView output_ = ub(setup_.y.dtype, {rows_per_pass_, setup_.columns});
     const TensorView scales_ = ub(DType::float32, {rows_per_pass_, 1});
 };
 

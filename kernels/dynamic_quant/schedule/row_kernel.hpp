@@ -24,6 +24,7 @@ struct Setup {
     TensorView y;
     TensorView scale;
 
+    float peak_value() const { return peak_value_of(y.dtype); }
     bool divides_on_vector_unit() const { return family == Family::atlas_a2 && tiling.variant != Variant::long_row; }
 
     /// The columns that the peak of a row leaves out; usually none.

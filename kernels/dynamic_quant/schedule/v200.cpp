@@ -70,7 +70,7 @@ private:
     /// The multiplier saturates as it becomes a float16. So a row of zeros stays zero, as the vendor's test for it has
     /// it.
     void quantize(View output, View values, Register peak) {
-        emit(ScalarOp{ScalarOpcode::div, multiplier_register, peak_value, peak});
+        emit(ScalarOp{ScalarOpcode::div, multiplier_register, setup_.peak_value(), peak});
         muls(values, values, multiplier_register);
         cast(output, values, Rounding::away);
     }
@@ -78,7 +78,7 @@ private:
     TensorView make_scales(Elements rows) {
         TensorView scales = scales_.alloc(rows);
         sync(Pipe::scalar, Pipe::vector, "peaks ready");
-        muls(scales, peaks_.first(rows), 1 / peak_value);
+        muls(scales, peaks_.first(rows), 1 / setup_.peak_value());
         return scales;
     }
 

@@ -39,8 +39,8 @@ public:
 
 private:
     void prepare() override {
-        dup(dividend_, peak_value);
-        dup(reciprocal_, 1 / peak_value);
+        dup(dividend_, setup_.peak_value());
+        dup(reciprocal_, 1 / setup_.peak_value());
         load_smooth_scales(smooth_, values_);
     }
 
@@ -88,7 +88,7 @@ private:
     }
 
     const TensorView input_ = ub(setup_.dtype, pass_elements_);
-    const TensorView output_ = ub(DType::int8, pass_elements_);
+    const TensorView output_ = ub(setup_.y.dtype, pass_elements_);
     const TensorView spare_ = floats(pass_elements_);
     const TensorView reciprocal_ = floats(floats_per_block);
 };
@@ -125,8 +125,8 @@ private:
             find_peaks(peaks, spare);
         }
         const TensorView output = outputs_.alloc().reshape(extent);
-        muls(scales_.first(rows.size), peaks, 1 / peak_value);
-        dup(dividend_, peak_value);
+        muls(scales_.first(rows.size), peaks, 1 / setup_.peak_value());
+        dup(dividend_, setup_.peak_value());
         scale_values(values, spare, peaks);
         inputs_.free();
         cast(output, round_to_float16(values, DType::int32));
@@ -141,7 +141,7 @@ private:
     }
 
     Queue inputs_{*this, position::vecin, x_flags, {DType::float32, pass_elements_}};
-    Queue outputs_{*this, position::vecout, y_flags, {DType::int8, pass_elements_}};
+    Queue outputs_{*this, position::vecout, y_flags, {setup_.y.dtype, pass_elements_}};
 };
 
 }  // namespace

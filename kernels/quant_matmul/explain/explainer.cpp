@@ -1,9 +1,12 @@
 // The usual reasons why a dump differs from the matmul's result.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "base/host/parallel.hpp"
 #include "kernels/quant_matmul/explain/formula.hpp"
+#include "kernels/toolkit/int4.hpp"
 #include "model/numbers/nz_layout.hpp"
 
 namespace cubesim {
@@ -81,6 +84,12 @@ Tensor read_as(Format format, Tensor tensor) {
     return tensor;
 }
 
+Tensor with_indices_flipped(const Tensor& int8, Elements mask) {
+    Tensor moved = Tensor::allocate(int8.shape, int8.dtype);
+    for (Elements index = 0, size = moved.size(); index < size; ++index) moved.bytes[index] = int8.bytes[index ^ mask];
+    return moved;
+}
+
 class MatmulExplainer final : public Explainer {
 public:
     MatmulExplainer(const MatmulPlan& plan, Tensors inputs, const ValueOptions& options)
@@ -97,6 +106,7 @@ public:
         for (const auto& [name, text, possible, arithmetic] : arithmetic_suspects(problem_)) {
             if (possible) best.consider(name, text, fit_of(formula(sums_, arithmetic), output));
         }
+        if (problem_.is_int4()) consider_nibbles(best, output);
         consider_layouts(best, output);
         if (holds_scale_words(problem_.x2_scale_dtype)) consider_marks(best, output);
         return best.found();
@@ -121,7 +131,34 @@ public:
 
 private:
     Tensor sums_with(const Tensor& weight, bool transposed) const {
-        return raw_sums(problem_, inputs_[quant_matmul::x1], weight, transposed, options_);
+        return raw_sums(problem_, as_int8(quant_matmul::x1, inputs_[quant_matmul::x1]),
+                        as_int8(quant_matmul::x2, weight), transposed, options_);
+    }
+
+    /// The bytes of an operand, in whichever format they claim to be.
+    Tensor as_int8(const TensorSlot& slot, const Tensor& bytes) const {
+        if (!problem_.is_int4()) return bytes;
+        return unpacked({plan_.use_of(slot)->shape, DType::int4, bytes.bytes, bytes.owner, bytes.format});
+    }
+
+    /// Swapping neighbours flips the last bit of an index, and reversing the eight values of an int32 the last three.
+    void consider_nibbles(BestExplanation& best, const OutputComparison& output) const {
+        const Tensor x1 = as_int8(quant_matmul::x1, inputs_[quant_matmul::x1]);
+        const Tensor x2 = as_int8(quant_matmul::x2, weight_);
+        for (const auto& [mask, order] :
+             {std::pair{1, "in the high half of its byte"}, {7, "in the highest four bits of its int32"}}) {
+            for (const auto& [names, of_x1, of_x2] :
+                 {std::tuple{"x2", 0, mask}, {"x1", mask, 0}, {"x1 and of x2", mask, mask}}) {
+                if (best.is_complete() || (x1.shape.back() & of_x1) != 0 || (x2.shape.back() & of_x2) != 0) continue;
+                const Tensor sums = raw_sums(problem_, with_indices_flipped(x1, of_x1), with_indices_flipped(x2, of_x2),
+                                             problem_.transpose_x2, options_);
+                best.consider("nibble_order",
+                              fmt::format("the dump has the first value of {} {}, but the device reads the lowest four "
+                                          "bits first: check how it was packed",
+                                          names, order),
+                              fit_of(formula(sums), output));
+            }
+        }
     }
 
     Formula formula(const Tensor& sums, const Arithmetic& arithmetic = {}) const {

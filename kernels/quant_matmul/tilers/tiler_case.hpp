@@ -33,13 +33,15 @@ struct TilerCase : Problem {
 
     /// A block's side must be whole blocks of 32 bytes where it is the contiguous axis of its operand.
     Elements m_alignment() const { return transpose_x1 ? data_block_bytes : fractal_rows; }
-    Elements n_alignment() const { return transpose_x2 ? fractal_rows : data_block_bytes; }
+    Elements n_alignment() const { return transpose_x2 ? fractal_rows : k_alignment(); }
+    Elements k_alignment() const { return fractal_depth(operands); }
     Elements x1_contiguous_axis() const { return transpose_x1 ? m : k; }
     Elements x2_contiguous_axis() const { return transpose_x2 ? k : n; }
 
     /// Both inputs and the output, for `rows` x `columns` of the output.
     double footprint(Elements rows, Elements columns) const {
-        return static_cast<double>(rows + columns) * k + static_cast<double>(rows) * columns * size_of(out_dtype);
+        return static_cast<double>(rows + columns) * bytes_for(k, operands) +
+               static_cast<double>(rows) * columns * size_of(out_dtype);
     }
 };
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "kernels/limits.hpp"
+#include "kernels/toolkit/int4.hpp"
 #include "model/chip/capabilities.hpp"
 
 namespace cubesim::quantizer {
@@ -49,14 +50,32 @@ Activations activations_of(const LaunchDescription& launch) {
     if (launch.inputs.empty() || launch.inputs.front().absent()) throw InputError("it has no shape for x");
     const ProfiledTensor& input = launch.inputs.front();
     if (!input.other_dtype.empty()) throw NotModelled("x is {}, which is not modelled", input.other_dtype);
-    if (!launch.outputs.empty()) {
-        const ProfiledTensor& output = launch.outputs.front();
-        if (!output.other_dtype.empty() || output.dtype.value_or(DType::int8) != DType::int8) {
-            throw NotModelled("y is {}, and only int8 is modelled",
-                              output.dtype ? name_of(*output.dtype) : output.other_dtype);
-        }
-    }
     return {input.shape, input.dtype.value_or(DType::bfloat16)};
+}
+
+DType quantized_dtype_of(const LaunchDescription& launch) {
+    const ProfiledTensor output = launch.outputs.empty() ? ProfiledTensor{} : launch.outputs.front();
+    const DType dtype = output.dtype.value_or(DType::int8);
+    if (!output.other_dtype.empty() || (dtype != DType::int8 && dtype != DType::int4)) {
+        throw NotModelled("y is {}, and only int8 and int4 are modelled",
+                          output.dtype ? name_of(dtype) : output.other_dtype);
+    }
+    return dtype;
+}
+
+TensorDescription quantized(const Activations& input, const Values& values) {
+    const DType dtype = values.find(out_dtype).value_or(DType::int8);
+    if (dtype != DType::int8 && dtype != DType::int4)
+        throw InputError("--out-dtype is {}, but a quantizer writes int8 or int4", name_of(dtype));
+    return {input.shape, dtype};
+}
+
+TensorDescription checked_int4(const TensorDescription& y, const Soc& soc, std::string_view rule) {
+    require_valid(capabilities_of(soc).has_int4, rule, "y is {}, but {} has no int4", y.dtype_name(), soc.name);
+    TensorDescription values = as_int4(y);
+    require_valid(!values.shape.empty() && values.shape.back() % 2 == 0, rule,
+                  "y is int4 of shape {}, but its last dimension must be even", shape_text(values.shape));
+    return values;
 }
 
 Values with_sizes_of_x(Values values, const Tensors& inputs) {

@@ -14,6 +14,7 @@ inline constexpr TypedField<Elements> m{"m", "M", "rows of x"};
 inline constexpr TypedField<Elements> k{"k", "K", "columns of x"};
 inline constexpr TypedField<Shape> batch{"batch", "B[,B...]", "x's dimensions before its last two"};
 inline constexpr TypedField<DType> x_dtype{"x_dtype", "TYPE", "the type of a quantizer's x; bfloat16 by default"};
+inline constexpr TypedField<DType> out_dtype{"out_dtype", "TYPE", "int8 (the default) or int4"};
 inline constexpr TypedField<bool> smoothed{"smoothed", "", "there are smooth scales"};
 
 inline constexpr AccuracyClass accuracy{"quantizers", 20, 20};
@@ -45,6 +46,15 @@ bool counts_same_rows(std::string_view field, const Values& stated, const Values
 
 /// The first input of a profiled launch. Throws InputError.
 Activations activations_of(const LaunchDescription& launch);
+
+/// int8 or int4, for a profiled launch's first output. Throws NotModelled.
+DType quantized_dtype_of(const LaunchDescription& launch);
+
+/// The y of a call with this `out_dtype`.
+TensorDescription quantized(const Activations& input, const Values& values);
+
+/// A y that holds int4 as just that. Refuses it on a chip without int4, and if its rows are not whole bytes.
+TensorDescription checked_int4(const TensorDescription& y, const Soc& soc, std::string_view rule);
 
 /// For raw files: the options, completed by x if that has a shape of its own.
 Values with_sizes_of_x(Values values, const Tensors& inputs);

@@ -10,10 +10,11 @@
 
 namespace cubesim::quantizer {
 
-/// A whole number, limited to the range of int8. NaN gives 0.
-inline std::uint64_t int8_bits(float whole) {
-    const float limited = std::isnan(whole) ? 0 : std::clamp<float>(whole, -128, 127);
-    return static_cast<std::uint8_t>(static_cast<int>(limited));
+/// A whole number, limited to the range of int8 or int4. NaN gives 0.
+inline std::uint64_t integer_bits(float whole, DType dtype) {
+    const int values = 1 << row_of(dtype).bits;
+    const float limited = std::isnan(whole) ? 0 : std::clamp(whole, -0.5F * values, 0.5F * values - 1);
+    return static_cast<int>(limited) & (values - 1);
 }
 
 /// What else the vector divide may give for an exactly rounded quotient. Zero, infinity and NaN are taken as exact.

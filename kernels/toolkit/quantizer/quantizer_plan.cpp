@@ -18,7 +18,7 @@ Region region_of(const TensorUse& use, bool is_activation) {
     const Role input_role = is_activation ? Role::activation : Role::weight;
     return {.name = std::string(use.slot.api_name),
             .role = use.slot.is_output() ? Role::output : input_role,
-            .shape = {1, tensor.rows(), tensor.columns() * size_of(use.dtype)},
+            .shape = {1, tensor.rows(), bytes_for(tensor.columns(), use.dtype)},
             .dtype = use.dtype,
             .dimensions = tensor.shape};
 }

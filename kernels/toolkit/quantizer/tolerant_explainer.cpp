@@ -32,7 +32,7 @@ Allowance::Allowance(std::initializer_list<VectorOpcode> opcodes) : ulps(0) {
 bool TolerantExplainer::gives(const OutputComparison& output, Elements index, float value, bool through_float16) const {
     const auto is_rounded_to_dump = [&](float moved) {
         if (through_float16) moved = Float16::widen(Float16::round(moved, OverflowMode::saturate));
-        return output.agrees(index, int8_bits(std::rint(moved)));
+        return output.agrees(index, integer_bits(std::rint(moved), DType::int8));
     };
     return is_rounded_to_dump(value - allowance_.slack) || is_rounded_to_dump(value + allowance_.slack);
 }

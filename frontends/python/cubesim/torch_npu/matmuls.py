@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cubesim import operators
+from cubesim import int4, operators
 from cubesim.errors import CubesimWarning
 from cubesim.tensors import FORMAT_FRACTAL_NZ, FORMAT_ND
 from cubesim.torch_npu import backend
@@ -24,7 +24,9 @@ def fake_quant_matmul(
 ) -> Tensor:
     batch = torch.broadcast_shapes(x1.shape[:-2], x2.shape[:-2])  # type: ignore[no-untyped-call]
     dtype = getattr(torch, operators.output_dtype_name(output_dtype))
-    return x1.new_empty((*batch, x1.shape[-2], x2.shape[-1]), dtype=dtype)
+    is_packed_along_n = x1.dtype == torch.int32 and x2.shape[-2] != x1.shape[-1]
+    n = x2.shape[-1] * (operators.INT4_PER_INT32 if is_packed_along_n else 1)
+    return x1.new_empty((*batch, x1.shape[-2], n), dtype=dtype)
 
 
 @fake_of(operators.npu_grouped_matmul)
@@ -42,13 +44,25 @@ def fake_trans_quant_param(scale: Tensor, offset: Tensor | None = None, round_mo
     return scale.new_empty(longer.shape or (1,), dtype=torch.int64)
 
 
+def empty_int4(values: Tensor) -> Tensor:
+    return values.new_empty((*values.shape[:-1], values.shape[-1] // operators.INT4_PER_INT32), dtype=torch.int32)
+
+
+def empty_quantized(input: Tensor, dtype: int | None) -> Tensor:
+    return empty_int4(input) if operators.is_int4(dtype) else input.new_empty(input.shape, dtype=torch.int8)
+
+
 @fake_of(operators.npu_dynamic_quant)
-def fake_dynamic_quant(input: Tensor, **rest: object) -> tuple[Tensor, Tensor]:
-    return input.new_empty(input.shape, dtype=torch.int8), input.new_empty(input.shape[:-1], dtype=torch.float32)
+def fake_dynamic_quant(input: Tensor, *, dst_type: int | None = None, **rest: object) -> tuple[Tensor, Tensor]:
+    return empty_quantized(input, dst_type), input.new_empty(input.shape[:-1], dtype=torch.float32)
 
 
-def fake_quantize(input: Tensor, *rest: object) -> Tensor:
-    return input.new_empty(input.shape, dtype=torch.int8)
+def fake_quantize(input: Tensor, scales: Tensor, zero_points: Tensor | None, dtype: int, *rest: object) -> Tensor:
+    return empty_quantized(input, dtype)
+
+
+def fake_int4pack(weight: Tensor, inner_k_tiles: int = 0) -> Tensor:
+    return empty_int4(weight[0] if weight.ndim == 3 else weight)
 
 
 def fake_format_cast(input: Tensor, *rest: object, **keywords: object) -> Tensor:
@@ -73,6 +87,7 @@ def grouped_matmul_by_list(
 
 
 define_simulated(schema_of_method(operators.npu_quantize), on_chosen_chip(operators.npu_quantize), fake_quantize)
+define_simulated(schema_of(int4.npu_convert_weight_to_int4pack), int4.npu_convert_weight_to_int4pack, fake_int4pack)
 define_simulated(schema_of_method(operators.npu_format_cast), format_cast, fake_format_cast)
 define_simulated(
     schema_of(operators.npu_grouped_matmul, "npu::npu_grouped_matmul.List").replace(

@@ -47,12 +47,13 @@ struct L1Share {
 /// Half of L1 for each operand, in two buffers.
 std::pair<L1Share, L1Share> split_l1(const TilerCase& problem, const Tiling& tiling) {
     const Bytes l1 = problem.soc.l1_bytes;
-    Count depth_a = l1 / 2 / tiling.base_m / tiling.base_k;
-    Count depth_b = l1 / 2 / tiling.base_n / tiling.base_k;
+    Count depth_a = l1 / 2 / tiling.base_m / tiling.base_k * problem.values_per_byte();
+    Count depth_b = l1 / 2 / tiling.base_n / tiling.base_k * problem.values_per_byte();
     const Bytes per_column =
         (problem.int32_bias() ? size_of(DType::int32) : 0) + (problem.mixed() ? 0 : scale_word_bytes);
     const Bytes reserve = tiling.base_n * tiling.db_l0c * per_column;
-    if ((depth_a * tiling.base_m + depth_b * tiling.base_n) * tiling.base_k >= l1 - reserve) {
+    if ((depth_a * tiling.base_m + depth_b * tiling.base_n) * bytes_for(tiling.base_k, problem.operands) >=
+        l1 - reserve) {
         Count& deeper = depth_a >= depth_b ? depth_a : depth_b;
         deeper /= 2;
     }
@@ -94,9 +95,9 @@ Kernel basic_kernel(const TilerCase& problem, const BlockGrid& grid) {
 
 }  // namespace
 
-Elements basic_block_depth(BlockSize block) {
-    const Elements deepest = std::min(deepest_block, l0_half_bytes / std::max(block.m, block.n));
-    return std::max<Elements>(int8_depth, std::bit_floor(static_cast<std::uint64_t>(deepest)));
+Elements basic_block_depth(BlockSize block, DType operands) {
+    const Elements deepest = std::min(deepest_block, elements_in(l0_half_bytes / std::max(block.m, block.n), operands));
+    return std::max<Elements>(fractal_depth(operands), std::bit_floor(static_cast<std::uint64_t>(deepest)));
 }
 
 void set_basic_l1_steps(const TilerCase& problem, Tiling& tiling) {
@@ -106,9 +107,9 @@ void set_basic_l1_steps(const TilerCase& problem, Tiling& tiling) {
     shorter.step = std::max<Count>(shorter.step, 1);
     longer.step = std::max<Count>(longer.step, 1);
 
-    Elements depth = shorter.step * tiling.base_k;
+    Bytes depth = bytes_for(shorter.step * tiling.base_k, problem.operands);
     if (problem.k <= 512) depth = std::min(depth, aligned_load_depth);
-    const Count aligned_step = round_down(depth, aligned_load_depth) / tiling.base_k;
+    const Count aligned_step = round_down(depth, aligned_load_depth) / tiling.base_k * problem.values_per_byte();
     if (aligned_step == 0) {
         longer.step = round_down(longer.step, shorter.step);
     } else {
@@ -139,7 +140,7 @@ Tiling basic_tiling(const TilerCase& problem, BlockSize block) {
         .single_core_k = problem.k,
         .base_m = block.m,
         .base_n = block.n,
-        .base_k = basic_block_depth(block),
+        .base_k = basic_block_depth(block, problem.operands),
         .db_l0a = 2,
         .db_l0b = 2,
         .db_l0c = two_accumulators ? 2 : 1,

@@ -8,9 +8,9 @@
 
 namespace cubesim {
 
-/// This tiler takes the 910B4's 96 MiB of L2 for 168 MiB.
+/// This tiler takes the 910B4's 96 MiB of L2 for 168 MiB, except with int4.
 inline Bytes basic_l2_bytes(const TilerCase& problem) {
-    return problem.soc.l2_bytes == 96 * mib ? 168 * mib : problem.soc.l2_bytes;
+    return problem.soc.l2_bytes == 96 * mib && !problem.is_int4() ? 168 * mib : problem.soc.l2_bytes;
 }
 
 struct Eligibility {
@@ -34,7 +34,7 @@ struct BlockSize {
 Tiling basic_tiling(const TilerCase& problem, BlockSize block);
 
 /// The deepest MMAD, a power of two, whose operands fit one half of L0A and L0B.
-Elements basic_block_depth(BlockSize block);
+Elements basic_block_depth(BlockSize block, DType operands);
 
 /// Sets the L1 steps and depths that the tiler gives to the base block and db_l0c of `tiling`.
 void set_basic_l1_steps(const TilerCase& problem, Tiling& tiling);

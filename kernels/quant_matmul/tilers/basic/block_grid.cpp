@@ -22,8 +22,8 @@ double usable_l2(const TilerCase& problem) {
 }
 
 bool fits_uncut(const TilerCase& problem) {
-    const Bytes largest =
-        std::max({problem.m * problem.k, problem.k * problem.n, problem.m * problem.n * size_of(problem.out_dtype)});
+    const Bytes operand = std::max(problem.m, problem.n) * bytes_for(problem.k, problem.operands);
+    const Bytes largest = std::max(operand, problem.m * problem.n * size_of(problem.out_dtype));
     return problem.footprint(problem.m, problem.n) < usable_l2(problem) && largest < largest_uncut_matrix;
 }
 
@@ -49,10 +49,10 @@ std::vector<BlockGrid> candidate_regions(const BlockGrid& whole, Count cores) {
 using Waves = std::array<FirstWave, 4>;
 
 /// Lowers `waves` to the region's, stopping with false at the first that is worse.
-bool clashes_no_more(const TilerCase& problem, const BlockGrid& region, Waves& waves) {
+bool clashes_no_more(const TilerCase& problem, const BlockGrid& whole, const BlockGrid& region, Waves& waves) {
     auto* wave = waves.begin();
-    for (const Elements m : {region.m, problem.m % region.m}) {
-        for (const Elements n : {region.n, problem.n % region.n}) {
+    for (const Elements m : {region.m, whole.m % region.m}) {
+        for (const Elements n : {region.n, whole.n % region.n}) {
             FirstWave& so_far = *wave++;
             if (m == 0 || n == 0) continue;
             const FirstWave own = BlockGrid(m, n, region.block, problem.cores).first_wave(region.natural_order());
@@ -77,9 +77,8 @@ std::optional<BlockGrid> choose_region(const TilerCase& problem, const BlockGrid
         if (best && region.used_cores < best->used_cores) continue;
         if (problem.footprint(region.m, region.n) >= std::floor(usable_l2(problem))) continue;
         Waves waves = best_waves;
-        const bool no_worse = clashes_no_more(problem, region, waves);
-        if (!best ||
-            (no_worse && tail_is_nearly_whole(problem.m, region.m) && tail_is_nearly_whole(problem.n, region.n))) {
+        const bool no_worse = clashes_no_more(problem, whole, region, waves);
+        if (!best || (no_worse && tail_is_nearly_whole(whole.m, region.m) && tail_is_nearly_whole(whole.n, region.n))) {
             best = region;
             best_waves = waves;
         }
@@ -87,8 +86,8 @@ std::optional<BlockGrid> choose_region(const TilerCase& problem, const BlockGrid
     return best;
 }
 
-Count blocks_per_region(Count wanted, Elements total, Elements side, Elements k) {
-    return wanted >= total / side || total * k <= operand_too_small_to_cut ? ceil_div(total, side) : wanted;
+Count blocks_per_region(Count wanted, Elements total, Elements side, Bytes line) {
+    return wanted >= total / side || total * line <= operand_too_small_to_cut ? ceil_div(total, side) : wanted;
 }
 
 }  // namespace
@@ -125,12 +124,16 @@ FirstWave BlockGrid::first_wave(Order order) const {
 void set_l2_regions(const TilerCase& problem, const BlockGrid& grid, Tiling& tiling) {
     BlockGrid region = grid;
     if (!fits_uncut(problem)) {
-        const std::optional<BlockGrid> chosen = choose_region(problem, grid);
+        // With int4 the vendor searches as if both sides of the output were twice as long.
+        const Count stretch = problem.values_per_byte();
+        const BlockGrid searched(stretch * grid.m, stretch * grid.n, grid.block, problem.cores);
+        const std::optional<BlockGrid> chosen = choose_region(problem, searched);
         tiling.cal_order = chosen ? static_cast<Count>(chosen->natural_order()) : 0;
-        region = chosen.value_or(grid);
+        region = chosen.value_or(searched);
     }
-    tiling.m_tile_block = blocks_per_region(region.rows, problem.m, grid.block.m, problem.k);
-    tiling.n_tile_block = blocks_per_region(region.columns, problem.n, grid.block.n, problem.k);
+    const Bytes line = bytes_for(problem.k, problem.operands);
+    tiling.m_tile_block = blocks_per_region(region.rows, problem.m, grid.block.m, line);
+    tiling.n_tile_block = blocks_per_region(region.columns, problem.n, grid.block.n, line);
     tiling.m_tile_cnt_l2 = ceil_div(grid.rows, tiling.m_tile_block);
     tiling.n_tile_cnt_l2 = ceil_div(grid.columns, tiling.n_tile_block);
 }

@@ -49,9 +49,14 @@ std::pair<Sides, Sides> sides_to_try(const TilerCase& problem) {
     return {power_of_two_sides, power_of_two_sides};
 }
 
+/// Only int4 can need more than the sides of the lists have.
+BlockSize with_whole_strips(const TilerCase& problem, BlockSize block) {
+    return {block.m, round_up(block.n, problem.n_alignment())};
+}
+
 BlockSize clamped(const TilerCase& problem, BlockSize block) {
-    return {block.m > problem.m ? round_up(problem.m, problem.m_alignment()) : block.m,
-            block.n > problem.n ? round_up(problem.n, problem.n_alignment()) : block.n};
+    return with_whole_strips(problem, {block.m > problem.m ? round_up(problem.m, problem.m_alignment()) : block.m,
+                                       std::min(block.n, problem.n)});
 }
 
 BlockGrid grid_of(const TilerCase& problem, BlockSize block) { return {problem.m, problem.n, block, problem.cores}; }
@@ -160,7 +165,7 @@ BlockSize searched_block(const TilerCase& problem) {
 }  // namespace
 
 BlockSize choose_basic_block(const TilerCase& problem) {
-    if (is_nz_decode(problem)) return decode_block(problem);
+    if (is_nz_decode(problem)) return with_whole_strips(problem, decode_block(problem));
     BlockSize block = searched_block(problem);
     if (problem.transpose_x1 && !problem.transpose_x2 && problem.nz_weights())
         block.n = std::min(block.n, data_block_bytes);

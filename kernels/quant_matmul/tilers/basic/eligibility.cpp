@@ -55,6 +55,7 @@ Eligibility basic_eligibility(const TilerCase& problem) {
     const auto [shorter, longer] = std::minmax(problem.m, problem.n);
     const bool fits_l2 = problem.footprint(problem.m, problem.n) <= share_of_l2_for_tensors * basic_l2_bytes(problem);
 
+    if (problem.is_int4()) return {true, 0, "the operands are int4"};
     if (on_token_list(problem)) return {false, 1, "the shape is on the vendor's Token list"};
     if (problem.x1_format == Format::nz) return {false, 1, "the API converts x1 to NZ"};
     if (problem.cores != 20 && problem.cores != 24) return {true, 2, "the chip has neither 20 nor 24 cores"};
