@@ -18,7 +18,6 @@ public:
     }
 
     std::optional<Explanation> explain(const OutputComparison& output, Count mismatches) const override {
-        using enum AssistedArithmetic::Assist;
         BestExplanation best(output, mismatches);
         const auto consider = [&](const AssistedArithmetic& arithmetic, const char* name, const char* text) {
             best.consider(name, text, [&](Elements index) {
@@ -26,17 +25,7 @@ public:
                        output.agrees(index, float_bits(problem_.out_dtype, value_at(index, arithmetic)));
             });
         };
-        consider({.column_flip = 1}, "nibbles_swapped",
-                 "the dump takes the even column from the high half of each byte of the weight, but it belongs in the "
-                 "low half");
-        consider({.column_flip = 7}, "int32_reversed",
-                 "the dump takes the first column from the highest bits of each int32 of the weight, but it belongs in "
-                 "the lowest");
-        consider({.assist = none}, "assist_dropped",
-                 "the dump lacks the assist bias, which makes up for the 8 that is taken off each x");
-        consider({.assist = negated}, "assist_negated", "the dump subtracts the assist bias");
-        consider({.assist = first_experts}, "first_assist_only",
-                 "the dump uses the first expert's assist bias for every expert");
+        for (const auto& [arithmetic, name, text] : assisted_suspects) consider(arithmetic, name, text);
         consider({.splits_twice = true}, "x_overwritten",
                  "the dump is of a second call on the same x, which the first has overwritten: give each call a copy");
         if (!best.found() && !product_.doubts_about_assist().empty()) consider_right_assist(best, output);

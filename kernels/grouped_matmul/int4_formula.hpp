@@ -2,6 +2,7 @@
 // make up inputs and to explain results; the values themselves come from the program.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -20,6 +21,31 @@ struct AssistedArithmetic {
         0;  ///< XORed into the weight's column: 1 swaps the halves of a byte, and 7 reverses an int32
     bool splits_twice = false;  ///< x is what an earlier call has left of it
 };
+
+struct AssistedSuspect {
+    AssistedArithmetic arithmetic;
+    const char* name;
+    const char* text;
+};
+
+/// The usual mistakes with either W4A8 kernel.
+inline constexpr auto assisted_suspects = std::to_array<AssistedSuspect>({
+    {{.column_flip = 1},
+     "nibbles_swapped",
+     "the dump takes the even column from the high half of each byte of the weight, but it belongs in the "
+     "low half"},
+    {{.column_flip = 7},
+     "int32_reversed",
+     "the dump takes the first column from the highest bits of each int32 of the weight, but it belongs in "
+     "the lowest"},
+    {{.assist = AssistedArithmetic::Assist::none},
+     "assist_dropped",
+     "the dump lacks the assist bias, which makes up for the 8 that is taken off each x"},
+    {{.assist = AssistedArithmetic::Assist::negated}, "assist_negated", "the dump subtracts the assist bias"},
+    {{.assist = AssistedArithmetic::Assist::first_experts},
+     "first_assist_only",
+     "the dump uses the first expert's assist bias for every expert"},
+});
 
 /// Of a call's x1, x2, x2_scale, bias and x1_scale. The list must outlive it.
 class AssistedProduct {

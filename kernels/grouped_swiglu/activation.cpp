@@ -4,6 +4,12 @@
 
 namespace cubesim::grouped_swiglu {
 
+void apply_token_scale(AiCore& core, const TensorView& row, const TensorView& scale) {
+    core.get_value(Register::token, scale);
+    core.sync(Pipe::scalar, Pipe::vector, "token scale in register");
+    core.muls(row, row, Register::token);
+}
+
 void Activation::finish(const TensorView& row, Count index) {
     const TensorView gate = row.first(width_);
     const TensorView up = row.columns({width_, width_});

@@ -5,6 +5,9 @@
 
 namespace cubesim::grouped_swiglu {
 
+/// The scalar unit reads it from global memory.
+void apply_token_scale(AiCore& core, const TensorView& row, const TensorView& scale);
+
 struct ActivationOptions {
     Elements n = 0;
     Elements rows_per_pass = 0;

@@ -2,6 +2,7 @@
 #include <memory>
 
 #include "kernels/grouped_matmul/grouped_plan.hpp"
+#include "kernels/grouped_matmul/int4_formula.hpp"
 #include "kernels/grouped_swiglu/swiglu_plan.hpp"
 #include "kernels/toolkit/quantizer/swiglu_explainer.hpp"
 #include "kernels/weight_layout/operators.hpp"
@@ -72,6 +73,19 @@ void describe_int8_product(SwigluFormula& formula, const std::shared_ptr<Int8Pro
         {"nd_read_as_nz", "the dump reads the plain ND weight as NZ: convert it", value_if({.reads_nd_as_nz = true})}};
 }
 
+void describe_int4_product(SwigluFormula& formula, const std::shared_ptr<AssistedProduct>& product) {
+    const auto value_if = [product](const AssistedArithmetic& how) {
+        return [product, how](Elements row, Elements column) { return product->value(row, column, how); };
+    };
+    formula.value = value_if({});
+    for (const auto& [how, name, text] : assisted_suspects) formula.suspects.push_back({name, text, value_if(how)});
+    if (product->doubts_about_assist().empty()) return;
+    formula.suspects.push_back(
+        {"assist_wrong",
+         "the dump has the assist bias 8 x scale x the sum of the weight's column, and the given one is not that",
+         value_if({.assist = AssistedArithmetic::Assist::of_weight})});
+}
+
 }  // namespace
 
 std::unique_ptr<Explainer> SwigluPlan::explainer(const Tensors& inputs, const ValueOptions& options) const {
@@ -79,7 +93,11 @@ std::unique_ptr<Explainer> SwigluPlan::explainer(const Tensors& inputs, const Va
                           .width = problem.n / 2,
                           .ending = SwigluFormula::Ending::through_float16,
                           .limit = static_cast<float>(limit)};
-    describe_int8_product(formula, std::make_shared<Int8Product>(*this, inputs, options));
+    if (problem.has_int4_weight()) {
+        describe_int4_product(formula, std::make_shared<AssistedProduct>(problem, list, inputs));
+    } else {
+        describe_int8_product(formula, std::make_shared<Int8Product>(*this, inputs, options));
+    }
     return quantizer::swiglu_explainer(std::move(formula));
 }
 

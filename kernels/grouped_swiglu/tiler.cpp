@@ -6,11 +6,19 @@
 namespace cubesim::grouped_swiglu {
 namespace {
 
-/// The tiler reckons with two of each buffer, though the kernel uses one.
+/// The most rows for which the buffers fit, or 0.
+Elements rows_that_fit(const GroupedProblem& problem, Bytes room) {
+    Elements rows = 0;
+    while (ub_bytes(problem, rows + 1) <= room) ++rows;
+    return rows;
+}
+
+/// The int8 tilers reckon with two of each buffer, though the kernels use one.
 Elements vendors_rows_per_pass(const GroupedProblem& problem, const Soc& soc) {
     constexpr Bytes reserved = 256;
     const Bytes room = soc.ub_bytes - reserved;
     const Elements n = problem.n;
+    if (problem.has_int4_weight()) return rows_that_fit(problem, room - data_block_bytes);
     return problem.has_tensor_lists ? (room - 288 - 4 * n) / (12 * n + 8) : (room - 64 - 10 * n) / (9 * n + 8);
 }
 
@@ -29,6 +37,7 @@ GroupedTiling tile_product(const GroupedProblem& problem, const Soc& soc, TileCh
                          .step_ka = 4,
                          .step_kb = 4,
                          .goes_row_by_row = true};
+    tiling.base_k = elements_in(tiling.base_k, problem.x2_dtype);
     tiling.task_width = tiling.base_n * (problem.has_tensor_lists ? 2 : 1);
     retile_product(tiling, problem, soc, choices);
     return tiling;
@@ -37,21 +46,19 @@ GroupedTiling tile_product(const GroupedProblem& problem, const Soc& soc, TileCh
 Chunking tile_rows(const GroupedProblem& problem, const Soc& soc, TileChoices& choices) {
     Chunking chunking{.overlaps = overlaps_chunks(problem)};
     const Bytes chunk_bytes = (chunking.overlaps ? 32 : 128) * mib;
-    const Elements usual_chunk = chunk_bytes / (sum_bytes * problem.n);
+    const Elements usual_chunk = chunk_bytes / workspace_row_bytes(problem);
     chunking.chunk_rows = choices.choose("chunk_rows", usual_chunk, std::max(usual_chunk, problem.m), fractal_rows);
-    chunking.is_chunked = problem.m > 2 * chunking.chunk_rows;
+    chunking.is_chunked = problem.has_int4_weight() || problem.m > 2 * chunking.chunk_rows;
 
     const Elements usual_pass = vendors_rows_per_pass(problem, soc);
     if (usual_pass < 1) throw InputError("a UB of {} bytes cannot hold a row of {} sums", soc.ub_bytes, problem.n);
-    Elements max_pass = usual_pass;
-    while (ub_bytes(problem, max_pass + 1) <= soc.ub_bytes) ++max_pass;
-    chunking.rows_per_pass = choices.choose("rows_per_pass", usual_pass, max_pass);
+    chunking.rows_per_pass = choices.choose("rows_per_pass", usual_pass, rows_that_fit(problem, soc.ub_bytes));
     return chunking;
 }
 
 Bytes ub_bytes(const GroupedProblem& problem, Elements rows_per_pass) {
     const Bytes row = float_bytes * problem.n;
-    const Bytes each_row = row + round_up(problem.n / 2, data_block_bytes);
+    const Bytes each_row = row * (problem.has_int4_weight() ? 2 : 1) + round_up(problem.n / 2, data_block_bytes);
     return rows_per_pass * each_row + round_up(rows_per_pass * float_bytes, data_block_bytes) + row + row / 2 +
            data_block_bytes;
 }

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from experts import by_experts, expert_layer, fused_by_experts, swiglu_layer
+from experts import by_experts, expert_layer, fused_by_experts, int4_fused_by_experts, int4_swiglu_layer, swiglu_layer
+from int4_experts import packed
 from product import ROOT, answer, blocked, refusal, saved
 
 import cubesim as package
@@ -84,6 +85,56 @@ def test_numpy_takes_a_stack_its_blocks_or_a_tensor_for_each_expert():
         listed(x, weights, [scale[0], scale[1, :64], *scale[2:]], tokens, totals)
 
 
+def test_an_int4_weight_comes_as_values_as_int32_or_in_blocks():
+    layer = int4_swiglu_layer(SIZES, spare_rows=6)
+    expected = int4_fused_by_experts(SIZES, layer, limit=4)
+    as_int32, blocks = packed(layer["x2"]).view(np.int32), np.stack([blocked(each) for each in packed(layer["x2"])])
+    others = {name: tensor for name, tensor in layer.items() if name != "x2"}
+    floats = layer["x2_scale"].astype(np.uint32).view(np.float32)
+    for options, tensors in (
+        ("--x2-dtype int4 --group-sizes 3,0,130,1", layer),
+        ("--group-list-type 0", others | {"x2": as_int32, "x2_scale": floats, "group_list": np.cumsum(SIZES)}),
+        ("--x2-dtype int4 --group-sizes 3,0,130,1 --tile chunk_rows=48", others | {"x2_nz": blocks.ravel()}),
+    ):
+        answer(f"run {FUSED} {options} {saved(**tensors)} --swiglu-limit 4 --check --out y.npy --out-scale s.npy")
+        assert is_output(np.load("y.npy"), np.load("s.npy"), expected)
+
+    def v2(weight, assist=layer["bias"], **more):
+        tensors = layer["x1"], [weight], [layer["x2_scale"]], layer["x1_scale"], np.int64(SIZES)
+        return package.ascend_grouped_matmul_swiglu_quant_v2(
+            *tensors, weight_assist_matrix=[assist], group_list_type=1, **more
+        )
+
+    weight = package.npu_format_cast(as_int32, 29)
+    for each in (weight, blocks.reshape(4, 2, 4, 16, 32).view(np.int32)):
+        assert is_output(*v2(each, swiglu_limit=4), expected)
+    with pytest.warns(package.CubesimWarning, match="the assist bias"):
+        v2(weight, -layer["bias"])
+    with pytest.raises(package.AclnnError, match="convert it to NZ"):
+        v2(as_int32)
+    with pytest.raises(package.NotModelledError, match="an int8 weight"):
+        v2(package.npu_format_cast(layer["x2"], 29))
+
+
+def test_verify_names_the_nibble_order_and_a_missing_or_wrong_assist():
+    sizes = [10, 20, 30]
+    layer = int4_swiglu_layer(sizes, n=256)
+
+    def verdict(status, given, dumped):
+        values, scale = int4_fused_by_experts(sizes, layer | dumped)
+        files = saved(**layer | given, expected=values, expected_scale=scale)
+        return answer(f"verify {FUSED} --x2-dtype int4 --group-sizes 10,20,30 {files}", status=status)
+
+    assert verdict(0, {}, {})["match"]
+    for cause, (given, dumped) in {
+        "nibbles_swapped": ({}, {"x2": layer["x2"][..., np.arange(256) ^ 1]}),
+        "int32_reversed": ({}, {"x2": layer["x2"][..., np.arange(256) ^ 7]}),
+        "assist_dropped": ({}, {"bias": layer["bias"] * 0}),
+        "assist_wrong": ({"bias": layer["bias"] / 8}, {}),
+    }.items():
+        assert verdict(1, given, dumped)["cause"]["name"] == cause
+
+
 def test_no_rows_or_no_groups_launch_nothing():
     x, plain, scale, tokens = swiglu_layer(SIZES).values()
     weight = package.npu_format_cast(plain, 29)
@@ -113,6 +164,7 @@ def test_the_plain_grouped_matmul_takes_a_tensor_for_each_expert(acl_format, tra
     [
         f"{CALL} --swiglu-limit 7",
         f"{CALL} --tensor-lists",
+        f"{CALL} --x2-dtype int4",
         "--op grouped_matmul --group-sizes 3,0,130,1 --tensor-lists --per-token",
     ],
 )
@@ -124,10 +176,9 @@ def test_our_own_profile_gives_the_call_back(call):
 
 
 def test_the_trace_shows_the_barrier_and_only_chunks_overlap():
-    def run(tile):
-        return answer(f"run {FUSED} --m 4096 --experts 4 --k 2048 --n 1024 --tile {tile} --trace t.json")["duration_us"]
-
-    assert run("chunk_rows=1024") < 0.9 * run("chunk_rows=2048")
+    call = f"run {FUSED} --m 1024 --experts 4 --k 2048 --n 512 --tile used_cores=2,chunk_rows="
+    assert answer(f"{call}256")["duration_us"] < 0.9 * answer(f"{call}512")["duration_us"]
+    answer(f"run {FUSED} --group-sizes 3,4 --k 64 --n 64 --trace t.json")
     events = json.loads(Path("t.json").read_text())["traceEvents"]
     assert any("all arrived" in json.dumps(event) for event in events)
 

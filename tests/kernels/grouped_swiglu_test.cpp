@@ -72,6 +72,36 @@ TEST(GroupedSwiglu, EveryVariantEqualsTheReference) {
     EXPECT_EQ(variants.size(), 8);
 }
 
+TEST(GroupedSwiglu, AnInt4WeightEqualsTheReferenceInAnyNumberOfChunks) {
+    std::mt19937_64 random(4);
+    std::set<Count> chunk_counts;
+    for (int run = 0; run < 20 && !HasFailure(); ++run) {
+        const bool is_largest = run == 0;
+        const Shape sizes = run < 3 ? Shape{run == 1 ? 0 : 2} : random_group_sizes(random, run % 4 == 0 ? 100 : 20);
+        const Elements m = std::reduce(sizes.begin(), sizes.end()) + 1;
+        const Elements k = is_largest ? 19968 : 64 * (1 + random() % (run % 5 == 0 ? 20 : 3));
+        const Int4SwigluInputs inputs(
+            {m, k, run == 2 ? 10240 : 64 * static_cast<Elements>(1 + random() % 6), sizes, random()});
+        const double limit = run % 3 == 0 ? 1.5 : 0;
+        Values values =
+            swiglu_values(m, k, inputs.n, sizes).set(gs::x2_dtype, DType::int4).set(gs::swiglu_limit, limit);
+        const std::string tile =
+            run < 5 ? "used_cores=20"
+                    : fmt::format("chunk_rows={},used_cores={},rows_per_pass={},base_k={}", 16 << random() % 3,
+                                  1 + random() % 3, 1 + random() % 5, 64 << random() % 3);
+        const gs::SwigluPlan plan = swiglu_plan(values.set(gs::group_list_type, run % 2), tile);
+        chunk_counts.insert(ceil_div(m - 1, plan.chunking.chunk_rows));
+        Tensors tensors = swiglu_tensors(inputs);
+        tensors.set(gs::x2, tensor_over(inputs.packed_weight, {inputs.experts(), k, inputs.n}, DType::int4));
+        tensors.set(gs::x2_scale, tensor_over(inputs.words, {inputs.experts(), inputs.n}, DType::uint64));
+        tensors.set(gs::group_list, group_list_tensor(plan.entries, {inputs.experts()}));
+        tensors.set(gs::assist, tensor_over(inputs.assist, {inputs.experts(), inputs.n}, DType::float32));
+        expect_swiglu_output(plan, tensors, inputs.output(static_cast<float>(limit)));
+        EXPECT_TRUE(std::ranges::equal(tensors[gs::x1].bytes, blob_of(inputs.x)));
+    }
+    EXPECT_THAT(chunk_counts, testing::IsSupersetOf({0, 1, 2, 3}));
+}
+
 TEST(GroupedSwiglu, TheWidestAndADeepLayerEqualTheReference) {
     for (const auto& [m, k, n] : {std::array<Elements, 3>{1700, 16, 10240}, {9, 1072, 320}}) {
         const SwigluInputs inputs(m, k, n, {4, 0, 3}, 5);

@@ -88,11 +88,12 @@ TEST(Replay, GivesWhatTheFusedKernelsWouldWrite) {
     namespace gm = grouped_matmul;
     std::mt19937_64 random(3);
     const Operator& op = operator_named("grouped_swiglu");
-    for (int run = 0; run < 8; ++run) {
+    for (int run = 0; run < 6; ++run) {
         Shape sizes(12);
         for (Elements& size : sizes) size = random() % 3 == 0 ? 0 : static_cast<Elements>(random() % 90);
-        Values values = Values().set(gm::k, 1024).set(gm::n, 96 * (1 + random() % 8)).set(gm::group_sizes, sizes);
-        values.set(gm::tensor_lists, run % 4 < 2);
+        Values values =
+            Values().set(gm::k, 1024).set(gm::n, (run < 4 ? 96 : 192) * (1 + random() % 8)).set(gm::group_sizes, sizes);
+        values.set(gm::tensor_lists, run < 2).set(gm::x2_dtype, run < 4 ? DType::int8 : DType::int4);
         const std::string tile = fmt::format("used_cores=2,rows_per_pass=4,chunk_rows={}", run % 2 == 0 ? 64 : 1024);
         const SharedPlan plan = op.plan({load_soc("910B3")}, op.call_from_fields(values), parse_settings(tile, "tile"));
         EXPECT_GT(expect_replay_as_written(plan->soc, plan->program()).replayed, 0);

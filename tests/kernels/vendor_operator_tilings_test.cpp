@@ -47,6 +47,12 @@ Summary a4w4_summary(Row row) {
     return summary_for(operator_named("quant_matmul"), row);
 }
 
+Summary int4_swiglu_summary(Row row) {
+    row["soc"] = row.at("cube_cores") == "20" ? "910B3" : "910B2";
+    row["x2_dtype"] = "int4";
+    return summary_for(operator_named("grouped_swiglu"), row);
+}
+
 Row tiling_in(const Summary& summary) {
     Row ours{{"kernel", std::string(summary.kernel)}, {"block_dim", std::to_string(summary.cores)}};
     for (const auto& [name, value] : summary.tiling) ours[std::string(name)] = std::to_string(value);
@@ -184,6 +190,17 @@ TEST(VendorTilings, TheFusedMatmulAndTensorListsMatchInEveryRow) {
     }
 }
 
+TEST(VendorTilings, TheFusedInt4MatmulMatchesInEveryRow) {
+    SKIP_WITHOUT_REFERENCE("data/tilings/swiglu_a8w4.csv");
+    Count line = 1;
+    for (Row row : test::reference_table("data/tilings/swiglu_a8w4.csv")) {
+        row["chunk_rows"] = row.at("window_rows");
+        row["step_ka"] = row["step_kb"] = row.at("step_k");
+        expect_vendors_fields(int4_swiglu_summary(row), row, ++line);
+    }
+    EXPECT_GT(line, 100);
+}
+
 TEST(GoldenAnswers, TheOtherOperatorsTilings) {
     test::expect_golden_answers({"data/tilings/dynamic_quant.csv", "smoothed"}, [](const Row& row) {
         try {
@@ -200,6 +217,8 @@ TEST(GoldenAnswers, TheOtherOperatorsTilings) {
                                 [](const Row& row) { return tiling_in(grouped_swiglu_summary(row)); });
     test::expect_golden_answers({"data/tilings/grouped_matmul_lists.csv", "per_token"},
                                 [](const Row& row) { return tiling_in(listed_summary(row)); });
+    test::expect_golden_answers({"data/tilings/swiglu_a8w4.csv", "experts", "cube_cores"},
+                                [](const Row& row) { return tiling_in(int4_swiglu_summary(row)); });
 }
 
 }  // namespace

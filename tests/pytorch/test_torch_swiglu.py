@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import torch
-from experts import fused_by_experts, swiglu_layer
+from experts import fused_by_experts, int4_fused_by_experts, int4_swiglu_layer, swiglu_layer
+from int4_experts import packed
 
 SIZES = [3, 0, 13, 1]
 
@@ -32,3 +33,28 @@ def test_each_build_gives_the_reference_eager_and_compiled(torch_npu, build):
         assert offset.shape == ((20,) if build == "listed" else ())
         for ours, expected in zip(outputs, fused_by_experts(SIZES, **layer, limit=limit), strict=True):
             assert np.array_equal(ours[: sum(SIZES)].cpu().numpy(), expected)
+
+
+def test_v2_takes_the_int4_weight_as_vllm_ascend_prepares_it(torch_npu):
+    layer = int4_swiglu_layer(SIZES)
+    on_device = {name: torch.from_numpy(each).npu() for name, each in (layer | {"x2": packed(layer["x2"])}).items()}
+    weight = torch_npu.npu_format_cast(on_device["x2"], 29).view(torch.int32)
+    sizes = torch.tensor(SIZES).npu()
+
+    def apply(x):
+        return torch.ops._C_ascend.grouped_matmul_swiglu_quant_v2(
+            x=x,
+            weight=[weight],
+            weight_scale=[on_device["x2_scale"]],
+            x_scale=on_device["x1_scale"],
+            group_list=sizes,
+            weight_assist_matrix=[on_device["bias"]],
+            dequant_mode=0,
+            group_list_type=1,
+            swiglu_limit=3,
+        )
+
+    torch.compiler.reset()
+    for function in (apply, torch.compile(apply, fullgraph=True, backend="aot_eager")):
+        for ours, expected in zip(function(on_device["x1"]), int4_fused_by_experts(SIZES, layer, 3), strict=True):
+            assert np.array_equal(ours.cpu().numpy(), expected)

@@ -2,6 +2,7 @@
 
 import ml_dtypes
 import numpy as np
+from int4_experts import int4_layer, int4_product
 from product import per_token
 
 
@@ -50,3 +51,13 @@ def fused_by_experts(sizes, x1, x2, x2_scale, x1_scale, limit=0):
     experts = np.repeat(np.arange(len(sizes)), sizes)
     sums = np.float32([row.astype(np.int32) @ x2[expert] for row, expert in zip(x1, experts, strict=False)])
     return swiglu_of(sums * x1_scale[: len(sums), None] * x2_scale[experts], limit)
+
+
+def int4_swiglu_layer(sizes, k=64, n=128, spare_rows=0):
+    """With one value in each int8 of the weight."""
+    layer = int4_layer(sizes, k, n, spare_rows=spare_rows)
+    return layer | {"x2_scale": layer["x2_scale"][:, 0], "x1_scale": layer["x1_scale"] / 16}
+
+
+def int4_fused_by_experts(sizes, layer, limit=0):
+    return swiglu_of(int4_product(layer, sizes, np.float32), limit)

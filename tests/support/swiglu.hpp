@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <numeric>
@@ -57,6 +58,15 @@ struct SwigluInputs {
         for (Elements i = 0; i < m; ++i) x_scale.push_back(between(0.1F, 2));
     }
 
+    virtual ~SwigluInputs() = default;
+
+    virtual float value(Elements row, Count expert, Elements column) const {
+        std::int32_t sum = 0;
+        for (Elements depth = 0; depth < k; ++depth)
+            sum += x[row * k + depth] * weight[(expert * k + depth) * n + column];
+        return static_cast<float>(sum) * x_scale[row] * weight_scale[expert * n + column];
+    }
+
     Count experts() const { return std::ssize(sizes); }
 
     std::vector<std::int64_t> totals() const {
@@ -72,12 +82,7 @@ struct SwigluInputs {
         for (Count expert = 0; expert < experts(); ++expert) {
             for (Count left = sizes[expert]; left > 0; --left, ++row) {
                 std::vector<float> values(n);
-                for (Elements column = 0; column < n; ++column) {
-                    std::int32_t sum = 0;
-                    for (Elements depth = 0; depth < k; ++depth)
-                        sum += x[row * k + depth] * weight[(expert * k + depth) * n + column];
-                    values[column] = static_cast<float>(sum) * x_scale[row] * weight_scale[expert * n + column];
-                }
+                for (Elements column = 0; column < n; ++column) values[column] = value(row, expert, column);
                 out.add_swiglu_of(values, limit);
             }
         }
@@ -88,6 +93,41 @@ struct SwigluInputs {
     std::vector<std::int64_t> sizes;
     std::vector<std::int8_t> x, weight;
     std::vector<float> weight_scale, x_scale;
+};
+
+/// The same with the weight cut to int4, scales that are words, and its assist bias.
+struct Int4SwigluInputs : SwigluInputs {
+    explicit Int4SwigluInputs(const SwigluInputs& int8) : SwigluInputs(int8) {
+        for (std::int8_t& value : weight) value = static_cast<std::int8_t>((value + 128) / 16 - 8);
+        for (std::size_t i = 0; i < weight.size(); i += 2)
+            packed_weight.push_back(static_cast<std::uint8_t>((weight[i] & 15) + 16 * (weight[i + 1] & 15)));
+        for (Elements channel = 0; channel < experts() * n; ++channel) {
+            int sum = 0;
+            for (Elements depth = 0; depth < k; ++depth) sum += weight[(channel / n * k + depth) * n + channel % n];
+            weight_scale[channel] *= 16;
+            words.push_back(std::bit_cast<std::uint32_t>(weight_scale[channel]));
+            assist.push_back(8 * static_cast<float>(sum) * weight_scale[channel]);
+        }
+    }
+
+    float value(Elements row, Count expert, Elements column) const override {
+        int high = 0;
+        int low = 0;
+        for (Elements depth = 0; depth < k; ++depth) {
+            const int shifted = x[row * k + depth] + 128;
+            high += (shifted / 16 - 8) * weight[(expert * k + depth) * n + column];
+            low += (shifted % 16 - 8) * weight[(expert * k + depth) * n + column];
+        }
+        const auto scale = std::bit_cast<float>(static_cast<std::uint32_t>(words[expert * n + column]) >> 13 << 13);
+        const auto scaled = [&](int sum) {
+            return static_cast<float>(rounded_to_float16(static_cast<float>(sum) * scale));
+        };
+        return (scaled(high) * 16 + scaled(low) + assist[expert * n + column]) * x_scale[row];
+    }
+
+    std::vector<std::uint8_t> packed_weight;
+    std::vector<std::uint64_t> words;
+    std::vector<float> assist;
 };
 
 }  // namespace cubesim::test

@@ -6,6 +6,7 @@ from cubesim.deployments import Audit, ModelTimes, audit, model
 from cubesim.dumps import DumpVerification, verify_dump
 from cubesim.errors import AclnnError, CubesimWarning, InputError, NotModelledError
 from cubesim.experts import (
+    ascend_grouped_matmul_swiglu_quant_v2,
     ascend_grouped_matmul_swiglu_quant_weight_nz,
     ascend_grouped_matmul_swiglu_quant_weight_nz_tensor_list,
     npu_grouped_matmul_swiglu_quant,
@@ -64,6 +65,7 @@ __all__ = [
     "Verification",
     "__version__",
     "ascend_dequant_swiglu_quant",
+    "ascend_grouped_matmul_swiglu_quant_v2",
     "ascend_grouped_matmul_swiglu_quant_weight_nz",
     "ascend_grouped_matmul_swiglu_quant_weight_nz_tensor_list",
     "audit",

@@ -8,7 +8,7 @@ import numpy as np
 from cubesim._core import DeviceOptions
 from cubesim.errors import not_modelled, refusal
 from cubesim.keywords import Unpack
-from cubesim.operators import Tensor, launch, tensors_in
+from cubesim.operators import Tensor, launch, sole_tensor, tensors_in
 from cubesim.tensors import TensorList, as_weight, is_torch
 
 
@@ -46,7 +46,7 @@ def ascend_grouped_matmul_swiglu_quant_weight_nz(
     """
     tensors = {"x1": x, "x2": weight, "x2_scale": weight_scale, "x1_scale": x_scale, "group_list": group_list}
     tensors |= {"ignored_bias": bias, "ignored_offset": offset}
-    values, scale = launch_swiglu(tensors, {"swiglu_limit": float(swiglu_limit)}, options)
+    values, scale = launch_swiglu(tensors, {"api_version": 1, "swiglu_limit": float(swiglu_limit)}, options)
     return values, scale, unwritten_like(scale, tuple(scale.shape) if isinstance(weight, TensorList) else ())
 
 
@@ -69,6 +69,56 @@ def ascend_grouped_matmul_swiglu_quant_weight_nz_tensor_list(
     return ascend_grouped_matmul_swiglu_quant_weight_nz(
         x, weights, scales, x_scale, group_list, bias=bias, offset=offset, swiglu_limit=swiglu_limit, **options
     )
+
+
+def ascend_grouped_matmul_swiglu_quant_v2(
+    x: Tensor,
+    weight: Sequence[Tensor],
+    weight_scale: Sequence[Tensor],
+    x_scale: Tensor,
+    group_list: Tensor,
+    smooth_scale: Tensor | None = None,
+    weight_assist_matrix: Sequence[Tensor] | None = None,
+    bias: Tensor | None = None,
+    dequant_mode: int | None = 0,
+    dequant_dtype: int | None = 0,
+    quant_mode: int | None = 0,
+    quant_dtype: int | None = 0,
+    transpose_weight: bool = False,
+    group_list_type: int = 0,
+    tuning_config: Sequence[int] | None = None,
+    swiglu_limit: float = 0.0,
+    **options: Unpack[DeviceOptions],
+) -> tuple[Tensor, Tensor]:
+    """vllm-ascend's operator for W4A8 experts. Returns int8 values (m, n / 2), and the scale of each row.
+
+    Each list has one tensor: the NZ weight as int32 (experts, k, n / 8), its int64 scale words (experts, n), and its
+    float32 assist bias (experts, n). Unlike `npu_grouped_matmul`, it leaves x as it is.
+    """
+    if transpose_weight:
+        raise not_modelled("transpose_weight in GroupedMatmulSwigluQuantV2")
+    tensors = {
+        "x1": x,
+        "x2": sole_tensor("weight", weight),
+        "x2_scale": sole_tensor("weight_scale", weight_scale),
+        "bias": sole_tensor("weight_assist_matrix", weight_assist_matrix),
+        "x1_scale": x_scale,
+        "group_list": group_list,
+        "smooth": smooth_scale,
+        "ignored_bias": bias,
+    }
+    if tensors["x2"] is None:
+        raise refusal("weight needs a tensor")
+    arguments: dict[str, object] = {
+        "api_version": 2,
+        "dequant_mode": int(dequant_mode or 0),
+        "quant_mode": int(quant_mode or 0),
+        "group_list_type": int(group_list_type),
+        "tuning_config": [int(entry) for entry in tuning_config or ()],
+        "swiglu_limit": float(swiglu_limit),
+    }
+    values, scale = launch_swiglu(tensors, arguments, options)
+    return values, scale
 
 
 def npu_grouped_matmul_swiglu_quant(

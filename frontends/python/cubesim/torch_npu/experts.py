@@ -30,3 +30,8 @@ def fake_stacked(x: Tensor, weight: Tensor, scale: Tensor, *rest: object, **name
 )
 def fake_listed(x: Tensor, weight: list[Tensor], scale: list[Tensor], *rest: object, **named: object) -> Outputs:
     return fake_outputs(x, scale[0].shape[-1], x.shape[:1])
+
+
+@fake_of(experts.ascend_grouped_matmul_swiglu_quant_v2, "_C_ascend::grouped_matmul_swiglu_quant_v2")
+def fake_v2(x: Tensor, weight: list[Tensor], scale: list[Tensor], *rest: object, **named: object) -> tuple[Tensor, ...]:
+    return fake_outputs(x, scale[0].shape[-1])[:2]

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "kernels/grouped_swiglu/finishing.hpp"
+#include "kernels/grouped_swiglu/schedule.hpp"
 
 namespace cubesim::grouped_swiglu {
 namespace {
@@ -45,7 +45,7 @@ struct Int8VectorKernel : KernelCore<Int8Setup> {
         for (Count chunk = 0; chunk < setup.chunks(); ++chunk) {
             const Span share = setup.share(chunk, group, member);
             // Once to count the rows, and once to find its first group.
-            core.work(2 * std::ssize(setup.list.within(setup.chunk(chunk)).groups) * GroupedScalarWork::list_entry);
+            core.work(2 * setup.entries_of(chunk) * GroupedScalarWork::list_entry);
             if (share.size > 0) core.copy(scales, setup.by_expert.row(setup.list.expert_of(share.first)));
             core.full_barrier(CoreKind::vector);
             for (RowPass& pass : passes_of_share(setup.list, chunk, share, setup.chunking.rows_per_pass)) co_yield pass;
@@ -53,11 +53,7 @@ struct Int8VectorKernel : KernelCore<Int8Setup> {
         }
     }
 
-    TensorView sums_of(const RowPass& pass) const {
-        return setup.tensors.out.matrix(pass.chunk % 2)
-            .rows({pass.rows.first - setup.chunk(pass.chunk).first, pass.rows.size});
-    }
-    Pattern pattern(const RowPass& pass) const { return pattern_of(pass, setup, sums_of(pass)); }
+    Pattern pattern(const RowPass& pass) const { return pattern_of(pass, setup); }
 
     void run(const RowPass& pass) {
         const TensorView values = load_with_token_scales(pass);
@@ -78,53 +74,31 @@ struct Int8VectorKernel : KernelCore<Int8Setup> {
         const TensorView loaded = sums.first({pass.rows.size, columns});
         const TensorView values = loaded.as(DType::float32);
         if (!stops) core.sync(Pipe::mte3, Pipe::mte2, "rows stored");
-        core.copy(loaded, sums_of(pass));
+        core.copy(loaded, sums_of(pass, setup));
         core.sync(Pipe::mte2, Pipe::vector, "sums ready");
         core.cast(values, loaded);
-        for (Count index = 0; index < pass.rows.size; ++index) {
-            core.get_value(Register::token, setup.token_scale.element(pass.rows.first + index));
-            core.sync(Pipe::scalar, Pipe::vector, "token scale in register");
-            core.muls(values.row(index), values.row(index), Register::token);
-        }
+        for (Count index = 0; index < pass.rows.size; ++index)
+            apply_token_scale(core, values.row(index), setup.token_scale.element(pass.rows.first + index));
         return values;
     }
 
     static void finish() {}
 };
 
-std::shared_ptr<const Int8Setup> place_int8_tensors(const SwigluPlan& plan, std::vector<Region>& regions) {
-    const Elements held_rows = plan.chunking.is_chunked ? plan.chunking.chunk_rows : plan.list.rows();
-    MatmulTensors tensors{.x1 = plan.place(x1, Role::activation, regions)->rows({0, held_rows}),
-                          .x2 = *plan.place(x2, Role::weight, regions),
-                          .per_channel = false};
-    const MatrixShape halves{plan.list.rows() > held_rows ? 2 : 1, held_rows, plan.problem.n * sum_bytes};
-    tensors.out = TensorView::global(in_gm(regions.size()), DType::int32, halves);
-    regions.push_back({"workspace", Role::workspace, halves});
-
-    // It starts as a mixed kernel does, and multiplies as the one for raw sums. The published scalar counters show
-    // none of the savings of a compiled tiling.
-    const GroupedScalarWork work{library_start_up(Kernel::pertoken_basic, plan.soc),
-                                 library_work_of(Kernel::cube_basic)};
-    const auto setup = std::make_shared<Int8Setup>(plan, tensors, work);
-    setup->by_expert = *plan.place(x2_scale, Role::weight, regions);
-    setup->token_scale = *plan.place(x1_scale, Role::activation, regions);
-    setup->out = *plan.place(out, Role::output, regions);
-    setup->out_scale = *plan.place(out_scale, Role::output, regions);
-    return setup;
-}
-
 }  // namespace
 
-Program SwigluPlan::program() const {
-    Program program;
-    if (!launches) return program;
-    Launch launch{std::string(type()), tiling.used_cores, {CoreKind::cube, CoreKind::vector, CoreKind::vector}};
-    launch.stream = [setup = place_int8_tensors(*this, program.regions)](Count group, Count member) {
+Streams int8_streams(const SwigluPlan& plan, std::vector<Region>& regions) {
+    MatmulTensors tensors{.x1 = *plan.place(x1, Role::activation, regions),
+                          .x2 = *plan.place(x2, Role::weight, regions),
+                          .out = place_workspace(plan, "workspace", DType::int32, plan.problem.n, regions),
+                          .per_channel = false};
+    tensors.x1 = tensors.x1.rows({0, tensors.out.rows()});  // so that each chunk is a matrix
+    const auto setup = std::make_shared<Int8Setup>(plan, tensors, fused_scalar_work(plan.soc));
+    setup->place_vector_tensors(plan, regions);
+    return [setup](Count group, Count member) {
         if (member == 0) return direct_product_stream(*setup, group);
         return kernel_stream<Int8VectorKernel>(setup->soc.family, setup->work.start_up, *setup, group, member);
     };
-    program.launches.push_back(std::move(launch));
-    return program;
 }
 
 }  // namespace cubesim::grouped_swiglu
