@@ -235,6 +235,7 @@ void launch(const PreparedCall& prepared, const ByName<DeviceTensor>& tensors, v
     for (const PlacedTensor& tensor : placed) {
         if (!tensor.use.slot.is_output()) continue;
         tensor.write_back();
+        tensor.allocation->is_from_launch = true;
         state.contents.set(tensor.ranges, tensor.use.format == Format::nz ? Content::nz : Content::plain);
     }
     state.enqueue(stream, uses);

@@ -331,6 +331,14 @@ ShadowBuffer& PoisonTracker::buffer_of(const Access& access) {
 /// From data comes data. Only an instruction that meets poison, or makes some, is followed byte by byte.
 template <class Op>
 void PoisonTracker::follow_operation(const Op& op, Count line) {
+    if constexpr (std::is_same_v<Op, Copy>) {
+        // An input has no shadow bytes that could be copied.
+        if (op.filler == Filler::junk && buffer_of(source_of(op)).holds_data(source_of(op))) {
+            const Access data{"dst", Use::write, op.dst + op.left_padding, op.bytes, op.bursts, op.dst_pitch};
+            buffer_of(data).mark(target_of(op), memory_.taint_for(line));
+            return buffer_of(data).mark(data, untainted);
+        }
+    }
     bool only_data = !brings_poison(op, shadow_);
     for_each_access(op, [&](const Access& access) {
         only_data = only_data && (access.use == Use::write || buffer_of(access).holds_data(access));

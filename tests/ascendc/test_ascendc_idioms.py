@@ -100,7 +100,7 @@ def test_launches_and_aclnn_calls_share_a_stream_its_clock_and_its_records(idiom
     elapsed_us = float(idioms("with_aclnn", CUBESIM_PROFILE="p.csv", CUBESIM_TRACE="t.json").stdout)
     assert np.array_equal(result(np.int8)[:1024], np.rint(values))
     rows = list(csv.DictReader(Path("p.csv").read_text().splitlines()))
-    assert [row["OP Type"] for row in rows] == ["copy", "AscendQuant", "copy"]
+    assert [row["OP Type"] for row in rows] == ["copy", "AscendQuantV2", "copy"]
     assert elapsed_us == pytest.approx(sum(float(row["Task Duration(us)"]) for row in rows), abs=0.01)
     assert elapsed_us == pytest.approx(float(idioms("with_aclnn").stdout))
     events = json.loads(Path("t.3.json").read_text())["traceEvents"]

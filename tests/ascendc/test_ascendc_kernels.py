@@ -84,7 +84,7 @@ def test_a_kernel_that_states_no_type_gets_the_cores_that_it_has_work_for(kernel
     ("case", "flag", "later", "earlier"),
     [
         (add, 1, "add", "load y"),
-        (product, 1, "nd2nz", "load a"),
+        (product, 1, "nd2nz", "nd2nz"),
         (product, 2, "load a", "nd2nz"),
         (product, 3, "load a", "mmad"),
         (product, 4, "mmad", "load a"),
@@ -92,7 +92,7 @@ def test_a_kernel_that_states_no_type_gets_the_cores_that_it_has_work_for(kernel
         (product, 6, "fixpipe", "mmad"),
         (per_token, 7, "load sums", "fixpipe"),
         (per_token, 8, "widen", "load sums"),
-        (per_token, 9, "load sums", "widen"),
+        (per_token, 9, "load sums", "load sums"),
         (per_token, 10, "store", "narrow"),
         (per_token, 11, "narrow", "store"),
     ],

@@ -253,6 +253,23 @@ std::vector<PoisonRun> GlobalMemory::poison() const {
     return runs;
 }
 
+std::vector<Region> GlobalMemory::declarations(const std::vector<PoisonRun>& poison) const {
+    std::vector<Region> regions = regions_;
+    for (std::size_t index = 0; index < regions.size(); ++index) {
+        Region& region = regions[index];
+        const Touched& touched = touched_[index];
+        const Ranges unwritten = device::runtime().contents.unwritten_in(touched.range) - touched.written_by_pointer;
+        if (touched.written.empty() || region.in_l2 || !(touched.read - unwritten).empty()) continue;
+        const bool is_whole = boost::icl::contains(touched.written, device::range_at(touched.range.lower(), region.bytes()));
+        if (is_whole && std::ranges::count(poison, index, &PoisonRun::region) == 0) {
+            region.role = Role::output;
+        } else if (!touched.read.empty()) {
+            region.role = Role::workspace;
+        }
+    }
+    return regions;
+}
+
 void GlobalMemory::publish(const std::vector<PoisonRun>& poison) {
     device::Contents& contents = device::runtime().contents;
     for (const Touched& touched : touched_) {

@@ -38,6 +38,9 @@ public:
     void settle(const Recording& recording);
     std::vector<device::MemoryUse> uses() const;
     std::vector<PoisonRun> poison() const;
+    /// The regions for a saved program. One whose first contents do not matter becomes an output or a workspace, so
+    /// that nobody need supply them. `poison` is what the check has left.
+    std::vector<Region> declarations(const std::vector<PoisonRun>& poison) const;
     /// Tells the device what has been written, and which of it from uninitialized bytes.
     void publish(const std::vector<PoisonRun>& poison);
 

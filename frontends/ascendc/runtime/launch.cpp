@@ -102,13 +102,14 @@ void check_arguments(const Kernel& kernel) {
 }
 
 /// p.txt for the first launch, then p.2.txt and so on.
-void emit_program(const Soc& soc, const Program& program) {
+void emit_program(const Soc& soc, const std::function<Program()>& make_program) {
     read_variable("emit_program", [&](std::string_view value) {
         static Count launches = 0;
         if (++launches > max_emitted_programs)
             return warn_at(0, fmt::format("only the first {} launches are saved as programs", max_emitted_programs));
         std::filesystem::path file = value;
         if (launches > 1) file.replace_extension(fmt::format("{}{}", launches, file.extension().string()));
+        const Program program = make_program();
         replace_file(file, program_text(soc, program, program.launches.front().name));
     });
 }
@@ -134,12 +135,21 @@ void run_on_stream(const Kernel& kernel, void* handle) {
 
     RunningLaunch launch(kernel, soc, stream);
     launch.run();
-    emit_program(soc, launch.program);
     const std::vector<device::MemoryUse> uses = launch.memory.uses();
     state.order.require_no_race(stream.id, uses);
     std::vector<PoisonRun> poison = launch.memory.poison();
-    for (const std::string& assumption : check_program(soc, launch.program, &poison))
-        note_at(0, fmt::format("{} passes the check if this holds: {}", kernel.launch.name, assumption));
+    try {
+        for (const std::string& assumption : check_program(soc, launch.program, &poison))
+            note_at(0, fmt::format("{} passes the check if this holds: {}", kernel.launch.name, assumption));
+    } catch (const ProgramError&) {
+        emit_program(soc, [&] { return launch.program; });
+        throw;
+    }
+    emit_program(soc, [&] {
+        Program program = launch.program;
+        program.regions = launch.memory.declarations(poison);
+        return program;
+    });
     for (const std::string_view caveat : launch.caveats) note_at(0, caveat);
     if (launch.chip.cube_met_nan)
         warn_at(kernel.launch.line, "an Mmad has a NaN among its operands, at which a device may fault");
