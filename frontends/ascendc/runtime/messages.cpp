@@ -76,7 +76,7 @@ void stop(const std::exception& error, Count line, std::string_view core) {
     }
     message = with_places(message);
     if (state.launch_line != 0 && (line != state.launch_line || (fault != nullptr && !fault->lines.empty())))
-        message += fmt::format("\n  in {}, launched at {}", state.kernel, source_chains()[state.launch_line - 1]);
+        message += fmt::format("\n  in {}, launched at {}", state.kernel, place_of(state.launch_line));
     std::cout.flush();
     std::fflush(nullptr);
     fmt::print(stderr, "cubesim: error: {}\n", message);

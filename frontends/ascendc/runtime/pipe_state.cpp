@@ -67,7 +67,9 @@ Bytes PipeState::reserve(Space space, Bytes bytes, Count buffers) {
         throw ProgramError("InitBuffer: a TPipe has at most {} buffers", max_pipe_buffers);
     Bytes& used = used_[static_cast<std::size_t>(space)];
     const Bytes capacity = capacity_of(space, core_.soc());
-    if (used + buffers * bytes > capacity) {
+    // CATLASS reserves more of the tables than they have, so only the instructions that reach too far are refused.
+    const bool is_table = space == Space::bias_table || space == Space::fixpipe_buffer;
+    if (!is_table && used + buffers * bytes > capacity) {
         throw ProgramError("InitBuffer overflows {}: {} x {} bytes do not fit, as {} of its {} are taken",
                            name_of(space), buffers, bytes, used, capacity);
     }
