@@ -32,8 +32,8 @@ constexpr std::array missing_parts{
         "a part of the API",
         "(Simple)?Soft[Mm]ax.*|LayerNorm.*|RmsNorm.*|Ascend(Anti|De)?[Qq]uant.*|(Faster)?Gelu.*|Silu|Swi(sh|GLU)|"
         "Sigmoid|Tanh|Erf|Sin|Cos|Power|Log|Floor|Ceil|Round|Clamp.*|Sum|Mean|CumSum|Compares?|CompareScalar|"
-        "Select|Transpose|TransDataTo5HD.*|GatherMask.*|Gatherb|Scatter|CreateVecIndex|ArithProgression|Axpy|Rsqrt|"
-        "Reciprocal|Not|Xor|LeakyRelu|.*MulAdd.*|(Add|Sub)Relu.*|CastDeq|RepeatReduceSum|DumpTensor|DumpAccChkPoint|"
+        "Select|Transpose|TransDataTo5HD.*|GatherMask.*|Gatherb|Scatter|Axpy|Rsqrt|"
+        "Reciprocal|Xor|.*MulAdd.*|(Add|Sub)Relu.*|CastDeq|DumpTensor|DumpAccChkPoint|"
         "SetAtomic(Max|Min|Type)|IB(Set|Wait)|InitGlobalMemory|TBufPool|ListTensorDesc|GetSystemCycle|MicroAPI"},
 };
 

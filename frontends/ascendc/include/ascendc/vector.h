@@ -64,6 +64,15 @@ CUBESIM_API void ResetMask() { SetVectorMask<half>(~0ULL, ~0ULL); }
 CUBESIM_API void SetMaskCount() { cubesim_detail::issue(cubesim_calls::SetMaskMode{MaskMode::COUNTER}); }
 CUBESIM_API void SetMaskNorm() { cubesim_detail::issue(cubesim_calls::SetMaskMode{MaskMode::NORMAL}); }
 
+/// The library's inner name for SetVectorMask, which the vendor's own kernels use.
+struct AscendCUtils {
+    template <class T, bool isSetMask = true, class... Words>
+    static CUBESIM_API void SetMask(Words... words) {
+        if (isSetMask) SetVectorMask<T>(words...);
+    }
+    static CUBESIM_API void ResetMask() { AscendC::ResetMask(); }
+};
+
 // ---- Arithmetic. Each operation takes a count, or a mask of either kind with repeats and strides.
 
 #define CUBESIM_BINARY(Name, opcode)                                                                                   \
