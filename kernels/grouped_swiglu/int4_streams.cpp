@@ -10,8 +10,8 @@ namespace cubesim::grouped_swiglu {
 namespace {
 
 /// Short launches take a fixed time that the instructions do not account for, perhaps to fetch the code of three
-/// phases. This length of the start-up is fitted to one published decode run.
-constexpr Count fused_int4_start_instructions = 4200;
+/// phases. This length of the start-up is fitted to the published decode times of one shape.
+constexpr Count fused_int4_start_instructions = 3800;
 
 struct FusedInt4Setup : FusedSetup {
     using FusedSetup::FusedSetup;

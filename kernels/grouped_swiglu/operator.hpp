@@ -52,7 +52,7 @@ inline constexpr std::string_view v2_profiler_type = "GroupedMatmulSwigluQuantV2
 
 inline constexpr AccuracyClass decode_accuracy{"fused matmul, decode", 6, 5};
 inline constexpr AccuracyClass prefill_accuracy{"fused matmul, prefill", 9, 10};
-inline constexpr AccuracyClass int4_accuracy{"fused matmul, W4A8", 9, 12};
+inline constexpr AccuracyClass int4_accuracy{"fused matmul, W4A8", 8, 8};
 /// A launch with at most two rows is nearly all start-up, which varies widely on a device.
 inline constexpr AccuracyClass empty_accuracy{"fused matmul, nearly empty", 35, 85};
 

@@ -24,6 +24,7 @@ OTHER_LIMITS = {
     "Grouped matmul in decode": 8,
     "Grouped matmul in prefill": 7,
     "Fused matmul, from three rows": 8,
+    "W4A8 experts": 7,
     "DequantSwigluQuant": 8,
     "Kernels of your own": 6,
     "Memory benchmarks": 8,

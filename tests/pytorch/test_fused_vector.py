@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 import torch
+from experts import int4_fused_by_experts, int4_swiglu_layer
+from int4_experts import packed
 
 import cubesim as package
 
@@ -95,3 +97,16 @@ def test_the_fused_matmul_is_checked_in_each_of_its_spellings():
     found = package.verify_dump("dump")
     assert [row["match"] for row in found.calls] == [True, False, True]
     assert found.first_difference["cause"]["name"] == "no_limit"
+
+
+def test_a_dump_of_the_fused_int4_matmul_is_checked_with_or_without_its_index():
+    sizes = [2, 5]
+    layer = int4_swiglu_layer(sizes)
+    x, weight, scale, assist, tokens = map(torch.from_numpy, (layer | {"x2": packed(layer["x2"]).view("i4")}).values())
+    keywords = {"x": x, "weight": [weight], "weight_scale": [scale], "x_scale": tokens}
+    keywords |= {"group_list": torch.tensor(sizes), "weight_assist_matrix": [assist], "group_list_type": 1}
+    outputs = tuple(map(torch.from_numpy, int4_fused_by_experts(sizes, layer)))
+    index = dump_call("Torch._C_ascend.grouped_matmul_swiglu_quant_v2", [], keywords, outputs)
+    assert package.verify_dump("dump").match
+    Path("dump/dump.json").write_text(json.dumps({"data": index}))
+    assert package.verify_dump("dump").match

@@ -1,6 +1,6 @@
 """Checks the dumped calls of the fused operators, whose values are within a tolerance of a device's."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -69,9 +69,14 @@ def verify_grouped_swiglu(call: Arguments, options: Mapping[str, Any], names: Se
     tensors |= {"bias": argument("weight_assist_matrix"), "expected_scale": call.tensor("output.1")}
     weight = argument("weight")
     weights = call.experts_for(tensors["x2_scale"], tensors["x1"].shape[-1]) if weight is None else [weight]
-    stated = {name: call.call.scalar(None, name) for name in ("swiglu_limit", "group_list_type")}
-    stated |= {"op": "grouped_swiglu", "expected": call.required("output.0"), **options}
-    return best_of(weights, lambda each: verify(tensors=tensors | {"x2": each}, **stated))
+    may_be_sizes = tensors["bias"] is not None and not call.call.record  # only V2 has an assist, or takes sizes
+    list_types = [0, 1] if may_be_sizes else [call.call.scalar(None, "group_list_type") or 0]
+    readings: Iterator[dict[str, Any]] = (
+        {"tensors": tensors | {"x2": each}, "group_list_type": kind} for each in weights for kind in list_types
+    )
+    stated = {"op": "grouped_swiglu", "expected": call.required("output.0"), **options}
+    stated.setdefault("swiglu_limit", call.call.scalar(None, "swiglu_limit"))
+    return best_of(readings, lambda reading: verify(**reading | stated))
 
 
 ASCEND_ARGUMENTS = ("x", "weight", "weight_scale", "x_scale", "group_list")
@@ -80,6 +85,7 @@ TORCH_NPU_ARGUMENTS = ("x", "weight", "group_list", "weight_scale", "x_scale")
 VERIFIERS: dict[str, Callable[[Arguments, Mapping[str, Any]], Verification]] = {
     "grouped_matmul_swiglu_quant_weight_nz": partial(verify_grouped_swiglu, names=ASCEND_ARGUMENTS),
     "grouped_matmul_swiglu_quant_weight_nz_tensor_list": partial(verify_grouped_swiglu, names=ASCEND_ARGUMENTS),
+    "grouped_matmul_swiglu_quant_v2": partial(verify_grouped_swiglu, names=ASCEND_ARGUMENTS),
     "npu_grouped_matmul_swiglu_quant": partial(verify_grouped_swiglu, names=TORCH_NPU_ARGUMENTS),
     "npu_dequant_swiglu_quant": verify_dequant_swiglu,
     "npu_add_rms_norm_quant": verify_add_rms_norm_quant,
