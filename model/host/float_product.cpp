@@ -15,10 +15,15 @@ namespace {
 constexpr Elements float_depth = fractal_depth(DType::float16);
 constexpr Elements floats_per_fractal = fractal_rows * float_depth;
 
-/// Half a row of a strip of sums.
-constexpr int panel_columns = 8;
-using WideSums [[gnu::vector_size(panel_columns * sizeof(double))]] = double;
-using NarrowSums [[gnu::vector_size(panel_columns * sizeof(float))]] = float;
+/// One of the host's registers of binary64, and the same lanes as binary32.
+struct FourLanes {
+    using Wide [[gnu::vector_size(32)]] = double;
+    using Narrow [[gnu::vector_size(16)]] = float;
+};
+struct EightLanes {
+    using Wide [[gnu::vector_size(64)]] = double;
+    using Narrow [[gnu::vector_size(32)]] = float;
+};
 
 /// In binary64 each product is exact. Depths from k on are left out.
 struct WideOperands {
@@ -27,13 +32,15 @@ struct WideOperands {
     bool has_nan = false;
 };
 
+// Clang compiles a function for the host's instruction set only if it is forced inline.
+
 std::array<float, floats_per_fractal> widened(HostIsa isa, const std::byte* fractal, DType dtype) {
     std::array<float, floats_per_fractal> floats;
     widen_lanes(isa, reinterpret_cast<std::byte*>(floats.data()), fractal, dtype, floats_per_fractal);
     return floats;
 }
 
-void widen_a(HostIsa isa, const Int8Product& fractals, DType dtype, WideOperands& wide) {
+[[gnu::always_inline]] inline void widen_a(HostIsa isa, const Int8Product& fractals, DType dtype, WideOperands& wide) {
     const Elements pitch = fractals.depth * float_depth;
     wide.a.resize(round_up(fractals.rows, fractal_rows) * pitch);
     for (Elements top = 0; top < fractals.rows; top += fractal_rows) {
@@ -49,7 +56,8 @@ void widen_a(HostIsa isa, const Int8Product& fractals, DType dtype, WideOperands
 }
 
 /// The host's L0B has two depths of a column side by side.
-void widen_strip_of_b(HostIsa isa, const Int8Product& fractals, Fractals strip, DType dtype, WideOperands& wide) {
+[[gnu::always_inline]] inline void widen_strip_of_b(HostIsa isa, const Int8Product& fractals, Fractals strip,
+                                                    DType dtype, WideOperands& wide) {
     wide.b.resize(fractals.depth * floats_per_fractal);
     for (Fractals step = 0; step < fractals.depth; ++step) {
         auto bytes = load<std::array<std::uint8_t, fractal_bytes>>(fractals.b_fractal(step, strip));
@@ -65,7 +73,7 @@ void widen_strip_of_b(HostIsa isa, const Int8Product& fractals, Fractals strip, 
     }
 }
 
-bool any_nan(const double* values, Count rows, Elements columns, Elements pitch) {
+[[gnu::always_inline]] inline bool any_nan(const double* values, Count rows, Elements columns, Elements pitch) {
     int found = 0;
     for (Count row = 0; row < rows; ++row) {
 #pragma omp simd reduction(| : found)
@@ -79,40 +87,45 @@ float saturated(float sum) {
     return std::isnan(sum) ? 0 : std::clamp(sum, -largest, largest);
 }
 
-/// `Rows` rows by `Width` halves of a strip stay in registers for the whole depth.
-template <int Rows, int Width>
-void multiply_float_panel(const Int8Product& fractals, const WideOperands& wide, Elements top, Fractals strip,
-                          Elements left, Elements k, OverflowMode mode) {
+/// Four rows of two registers each stay in registers for 16 products.
+template <class Lanes>
+[[gnu::always_inline]] inline void multiply_float_panel(const Int8Product& fractals, const WideOperands& wide,
+                                                        Elements top, Fractals strip, Elements left, Elements k,
+                                                        OverflowMode mode) {
+    using WideSums = typename Lanes::Wide;
+    using NarrowSums = typename Lanes::Narrow;
+    constexpr int rows = product_rows;
+    constexpr int width = 2;
+    constexpr int lanes = sizeof(WideSums) / sizeof(double);
     const Elements pitch = fractals.depth * float_depth;
     const double* a = &wide.a[top * pitch];
     const auto* b = reinterpret_cast<const std::byte*>(&wide.b[left]);
-    std::array<float, Rows * Width * panel_columns> rounded{};
-    constexpr std::size_t row_bytes = Width * sizeof(NarrowSums);
+    std::array<float, rows * width * lanes> rounded{};
+    constexpr std::size_t row_bytes = width * sizeof(NarrowSums);
     const auto place = [&](int row) { return fractals.c_row(top + row, strip) + left * sum_bytes; };
-    for (int row = 0; fractals.accumulate && row < Rows; ++row)
-        std::memcpy(&rounded[row * Width * panel_columns], place(row), row_bytes);
+    for (int row = 0; fractals.accumulate && row < rows; ++row)
+        std::memcpy(&rounded[row * width * lanes], place(row), row_bytes);
 
     for (Elements first = 0; first < k; first += float_depth) {
-        WideSums sums[Rows * Width];  // NOLINT(*-avoid-c-arrays): a template argument would lose the vector's size
+        WideSums sums[rows * width];  // NOLINT(*-avoid-c-arrays): a template argument would lose the vector's size
 #pragma GCC unroll 8
-        for (int i = 0; i < Rows * Width; ++i) {
+        for (int i = 0; i < rows * width; ++i) {
             NarrowSums old;
-            std::memcpy(&old, &rounded[i * panel_columns], sizeof old);
+            std::memcpy(&old, &rounded[i * lanes], sizeof old);
             sums[i] = __builtin_convertvector(old, WideSums);
         }
         for (Elements depth = first; depth < std::min(first + float_depth, k); ++depth) {
 #pragma GCC unroll 8
-            for (int i = 0; i < Rows * Width; ++i) {
+            for (int i = 0; i < rows * width; ++i) {
                 WideSums columns;
-                std::memcpy(&columns, b + (depth * fractal_rows + i % Width * panel_columns) * sizeof(double),
-                            sizeof columns);
-                sums[i] += a[i / Width * pitch + depth] * columns;
+                std::memcpy(&columns, b + (depth * fractal_rows + i % width * lanes) * sizeof(double), sizeof columns);
+                sums[i] += a[i / width * pitch + depth] * columns;
             }
         }
 #pragma GCC unroll 8
-        for (int i = 0; i < Rows * Width; ++i) {
+        for (int i = 0; i < rows * width; ++i) {
             const auto sum = __builtin_convertvector(sums[i], NarrowSums);
-            std::memcpy(&rounded[i * panel_columns], &sum, sizeof sum);
+            std::memcpy(&rounded[i * lanes], &sum, sizeof sum);
         }
         if (mode == OverflowMode::saturate) std::ranges::transform(rounded, rounded.begin(), saturated);
     }
@@ -120,7 +133,7 @@ void multiply_float_panel(const Int8Product& fractals, const WideOperands& wide,
 #pragma omp simd
     for (std::size_t i = 0; i < rounded.size(); ++i)
         rounded[i] = std::isnan(rounded[i]) ? std::bit_cast<float>(~binary32::sign_bit) : rounded[i];
-    for (int row = 0; row < Rows; ++row) std::memcpy(place(row), &rounded[row * Width * panel_columns], row_bytes);
+    for (int row = 0; row < rows; ++row) std::memcpy(place(row), &rounded[row * width * lanes], row_bytes);
 }
 
 }  // namespace
@@ -138,11 +151,11 @@ bool multiply_floats(HostIsa isa, const Int8Product& fractals, DType operands, E
                 any_nan(wide.b.data(), k, std::min(fractal_rows, columns - strip * fractal_rows), fractal_rows);
             for (Elements top = 0; top < fractals.rows; top += product_rows) {
                 if (isa == HostIsa::avx512_vnni) {
-                    multiply_float_panel<product_rows, 2>(fractals, wide, top, strip, 0, k, mode);
+                    multiply_float_panel<EightLanes>(fractals, wide, top, strip, 0, k, mode);
                     continue;
                 }
-                for (Elements left = 0; left < fractal_rows; left += panel_columns)
-                    multiply_float_panel<product_rows, 1>(fractals, wide, top, strip, left, k, mode);
+                for (Elements left = 0; left < fractal_rows; left += fractal_rows / 2)
+                    multiply_float_panel<FourLanes>(fractals, wide, top, strip, left, k, mode);
             }
         }
     });
