@@ -69,7 +69,12 @@ LaunchDescription ExpertsPlan::grouped_launch() const {
         .outputs = {as_profiled(use_of(gm::out))}};
     for (const TensorSlot& slot : profiled_grouped_inputs) launch.inputs.push_back(as_profiled(use_of(slot)));
     launch.inputs[1].transposed = problem.transpose_x2;
-    if (problem.has_int4_weight()) launch.inputs[1].shape = problem.x2_dimensions();  // though it is NZ
+    if (problem.has_int4_weight()) {
+        // A device's row has the plain shape of this NZ weight, and types for the three absent inputs.
+        launch.inputs[1].shape = problem.x2_dimensions();
+        launch.inputs[4].dtype = DType::float32;
+        launch.inputs[5].dtype = launch.inputs[6].dtype = DType::float16;
+    }
     if (problem.has_tensor_lists) unstack_profiled(launch, grouped_lists);
     record_fields(launch);
     return launch;

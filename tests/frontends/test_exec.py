@@ -74,7 +74,7 @@ def test_each_slice_of_a_trace_names_its_line(matmul):
         (r"MMAD +L0C:0", "MMAD L0C:1048576", r"line \d+: .*c reaches byte"),
         (r"MMAD", "MMAC", r"line \d+: unknown instruction 'MMAC'"),
         (r"FIXPIPE.*", "", r"line \d+: "),
-        (r"\(\d+ x cube", "(5000 x cube", r"line \d+: launch \w+ has 5000 groups"),
+        (r"\(\d+ x cube", "(5000 x cube", r"line \d+: a program has at most 4096 groups"),
     ],
 )
 def test_a_faulty_program_exits_2_with_its_line_and_writes_nothing(matmul, old, new, fault):

@@ -95,7 +95,7 @@ def test_its_program_runs_from_text_and_its_profile_row_is_read_back():
     run = answer(f"run {CALL} --k 128 --n 64 --profile row.csv")
     (row,) = csv.DictReader(Path("row.csv").read_text().splitlines())
     assert row["Input Shapes"].strip('"') == "45,128;4,128,64;4,64;4,1,64;;;;4;45"
-    assert row["Input Data Types"].startswith("INT8;DT_INT4;FLOAT;UINT64")
+    assert row["Input Data Types"] == "INT8;DT_INT4;FLOAT;UINT64;FLOAT;FLOAT16;FLOAT16;INT64;FLOAT"
     assert answer("correlate row.csv")["rows"][0]["simulated_us"] == pytest.approx(run["duration_us"])
 
     cubesim(f"tiling {CALL} --k 128 --n 64 --emit-program p.txt")

@@ -35,7 +35,7 @@ protected:
         return {.dst = in_l1(0), .src = in_gm(region, offset), .bytes = bytes, .bypass_l2 = bypass};
     }
     static Fixpipe write_out(Elements m, Elements n, bool unit_flag = false) {
-        return {in_gm(workspace_region), 0, m, n, n * sum_bytes, {}, unit_flag};
+        return {in_gm(workspace_region), 0, m, n, n * sum_bytes, {}, unit_flag ? UnitFlag::hand_over : UnitFlag::off};
     }
 
     Soc soc = load_soc("910B2");
