@@ -195,6 +195,16 @@ def test_a_copy_gives_the_same_bits(family, options):
         assert torch.equal(logits(other), expected)
 
 
+@pytest.mark.parametrize("family", ["llama", "deepseek_v3"])
+def test_a_model_gives_the_same_bits_on_the_npu_and_back_on_the_host(torch_npu, family):
+    model = cubesim.load_model(quantized(family)[1])
+    expected = logits(model)
+    assert torch_npu.get_npu_format(model.npu().model.layers[0].self_attn.o_proj.weight) == 29
+    with torch.no_grad():
+        assert torch.equal(model(TOKENS.npu()).logits.cpu().float(), expected)
+    assert torch.equal(logits(model.cpu()), expected)
+
+
 def test_a_state_that_does_not_fit_is_refused():
     model = cubesim.load_model(quantized()[1])
     state, layer = model.state_dict(), "model.layers.0.mlp.down_proj"

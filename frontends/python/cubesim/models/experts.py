@@ -148,7 +148,7 @@ class SharedExpert(nn.Module):
             cubesim.npu_quant_matmul(values, gate_up.weight, gate_up.scale, output_dtype=torch.int32, **options),
             weight_scale=gate_up.scale.float(),
             activation_scale=token_scale,
-            group_index=None if self.limit > 0 else torch.tensor([len(values)]),
+            group_index=None if self.limit > 0 else torch.tensor([len(values)], device=values.device),
             quant_mode=1,
             swiglu_mode=1,
             clamp_limit=self.limit,

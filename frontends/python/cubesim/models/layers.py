@@ -1,6 +1,6 @@
 """Quantized linear layers that make the launches which vllm-ascend makes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,6 +48,14 @@ class Int8Module(nn.Module):
         """A copied or unpickled tensor has lost its format."""
         super().__setstate__(state)  # type: ignore[no-untyped-call]
         self.set_weight(self.weight)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "Int8Module":
+        """`Module.to` does move them to another device."""
+        device = fn(self.weight.new_empty(0)).device
+        if device != self.weight.device:
+            vars(self).update({name: tensor.to(device) for name, tensor in self.tensors().items()})
+            self.set_weight(self.weight)
+        return self
 
     def tensors(self) -> dict[str, Tensor]:
         return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}

@@ -50,7 +50,7 @@ def npu_format_cast_(self: torch.Tensor, acl_format: Any, customize_dtype: Any =
 def empty_with_format(
     size: Sequence[int], *, device: Any = None, acl_format: int = Format.ND, **keywords: Any
 ) -> torch.Tensor:
-    tensor = torch.empty(tuple(size), device=npu._device_of(device), **keywords)
+    tensor = torch.empty(tuple(size), device=npu.devices.device_of(device), **keywords)
     if tensor.ndim >= 2:
         tensors.place(tensor, tensors.Placement(Format(acl_format), tuple(size)[-2:]))
     return tensor

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from .. import npu, npu_format_cast
+from .. import npu_format_cast
+from ..npu.devices import get_device_name
 
 
 def get_npu_device() -> str:
@@ -32,7 +33,7 @@ def SupportedDevices(supported_devices: Sequence[str]) -> Callable[[Callable[...
     def decorate(test: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(test)
         def run(*arguments: object, **keywords: object) -> Any:
-            if not npu.get_device_name().startswith(tuple(supported_devices)):
+            if not get_device_name().startswith(tuple(supported_devices)):
                 raise unittest.SkipTest(f"only for {', '.join(supported_devices)}")
             return test(*arguments, **keywords)
 
