@@ -42,7 +42,8 @@ endif()
 # In the build folder, python/ is the package with links to its sources, and bin/ has its commands.
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/python/cubesim")
 file(GLOB_RECURSE modules RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS
-     cubesim/*.py cubesim/*.[ch]pp cubesim/*.txt cubesim/METADATA cubesim/npu-smi)
+     cubesim/*.py cubesim/*.[ch]pp cubesim/*.txt cubesim/PKG-INFO cubesim/npu-smi)
+file(REMOVE_RECURSE "${PROJECT_BINARY_DIR}/python/cubesim/torch_npu/site")  # where even a stale link has an effect
 foreach(path IN LISTS modules)
   cmake_path(GET path PARENT_PATH folder)
   file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/python/${folder}")

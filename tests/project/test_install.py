@@ -123,13 +123,15 @@ print(len(libraries), sum(library.aclInit(None) == 0 for library in libraries))
 def test_the_pytorch_workflow_runs_on_an_install(venv):
     Path("tests").mkdir()
     Path("tests/test_layer.py").write_text(
-        "import torch, torch_npu\n"
+        "import subprocess, sys, torch, torch_npu\n"
         "def test_layer():\n"
         "    x, scale = torch_npu.npu_dynamic_quant(torch.full((4, 64), 127.0).half().npu())\n"
         "    weight = torch_npu.npu_format_cast(torch.ones(64, 32, dtype=torch.int8).npu(), 29)\n"
         "    ones = torch.ones(32).npu()\n"
         "    y = torch_npu.npu_quant_matmul(x, weight, ones, pertoken_scale=scale, output_dtype=torch.half)\n"
         "    assert (y == 64 * 127).all()\n"
+        "    subprocess.run(['npu-smi', 'info'], check=True)\n"
+        "    subprocess.run([sys.executable, '-c', 'import torch; torch.ones(1).npu()'], check=True)\n"
     )
     # torch is a long download, so it is borrowed from the environment that runs this test.
     script = "pytest() { python -m pytest $@; }; " + workflow_steps("pytorch.yml")

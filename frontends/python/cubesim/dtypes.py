@@ -30,6 +30,9 @@ NPU_TYPES = {
     "uint64": 266,
     "bfloat16": 283,
     "int4": 285,
+    "hifloat8": 290,
+    "float8_e8m0fnu": 293,
+    "float4_e2m1fn_x2": 296,
 }
 
 ALIASES: dict[object, str] = {"bf16": "bfloat16", "fp16": "float16", "fp32": "float32"}

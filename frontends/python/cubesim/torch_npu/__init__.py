@@ -19,7 +19,8 @@ from cubesim.torch_npu import chip
 
 __all__ = ["install"]
 
-# The package torch_npu, its entry point for `import torch`, and bin/npu-smi.
+# The package torch_npu, its entry point for `import torch`, and bin/npu-smi. The entry point is in an .egg-info,
+# since a wheel cannot hold a second .dist-info.
 SITE = os.path.join(os.path.dirname(__file__), "site")
 LOWEST_TORCH = (2, 10)
 

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from cubesim.torch_npu import backend, graphs
+from cubesim.torch_npu import backend, graphs, library
 
 LOOPBACK = "127.0.0.1"
 # Otherwise vLLM listens on the machine's outer address, and reports a simulated chip to its makers as a real one.
@@ -97,6 +97,8 @@ class Finder(importlib.abc.MetaPathFinder):
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
         if name in EMPTY_MODULES:
             return importlib.machinery.ModuleSpec(name, Loader(name, ""))
+        if name == "vllm.cumem_allocator":  # vLLM tries it, and survives only its absence
+            raise ModuleNotFoundError(f"{name} is compiled against CUDA", name=name)
         if name not in AFTER_IMPORT:
             return None
         found = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)
@@ -106,4 +108,9 @@ class Finder(importlib.abc.MetaPathFinder):
 
 
 def enable() -> None:
+    printing = library.declare("_C_ascend::device_print(str msg) -> ()", lambda msg: None)
+    library.library_of(printing).impl(printing, lambda msg: print(msg), "CompositeExplicitAutograd")
+    library.define(
+        "_C_ascend::device_print_tensor(Tensor tensor) -> ()", lambda tensor: print(tensor), lambda tensor: None
+    )
     sys.meta_path.insert(0, Finder())

@@ -18,7 +18,7 @@ from cubesim.torch_npu.graphs import (
     is_current_stream_capturing,
 )
 
-from . import amp, memory, random
+from . import amp, devices, memory, random
 from .devices import (
     current_device,
     device,
@@ -31,7 +31,6 @@ from .devices import (
     set_device,
     synchronize,
 )
-from .devices import device_of as _device_of
 from .memory import (
     empty_cache,
     max_memory_allocated,

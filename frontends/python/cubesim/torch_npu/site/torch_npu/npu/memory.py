@@ -31,7 +31,7 @@ def reset_peak_memory_stats(device: Any = None) -> None:
 
 def mem_get_info(device: Any = None) -> tuple[int, int]:
     """The bytes that are free, and all of them. Other processes' tensors do not count."""
-    free, total = get_memory_info(index_of(device))  # type: ignore[misc]
+    free, total = get_memory_info(index_of(device))
     return free, total
 
 

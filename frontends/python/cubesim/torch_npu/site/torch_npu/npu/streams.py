@@ -8,7 +8,7 @@ from torch import Event as PlainEvent  # vllm-ascend replaces torch.Event with t
 
 from . import devices
 
-DEVICE_TYPE = int(torch._C._autograd.DeviceType.PrivateUse1)
+DEVICE_TYPE = torch._C._autograd.DeviceType.PrivateUse1.value
 
 
 class Event(torch.Event):
