@@ -1,6 +1,7 @@
 """What vLLM and vllm-ascend need beside torch_npu. Nothing here takes effect in a process that imports neither."""
 
 import errno
+import functools
 import importlib.abc
 import importlib.machinery
 import os
@@ -54,6 +55,9 @@ def interpret_triton(importing: ModuleType) -> None:
         run(*given, **named)
 
     interpreted.run = lambda *given, **named: graphs.run_or_record(run_on_device, *given, **named)
+    # If torch has imported Triton already, its library's own functions were made for the compiler.
+    interpreted_as = functools.cache(interpreted)
+    triton.JITFunction.__call__ = lambda self, *given, **named: interpreted_as(self.fn)(*given, **named)
     vars(importing).update(
         HAS_TRITON=False, TritonPlaceholder=lambda: triton, TritonLanguagePlaceholder=lambda: triton.language
     )
