@@ -14,8 +14,9 @@ std::string older_layout_in(const StoredJson& description) {
     if (member_of(description, "version") != "1.0.0") return "from before version 1.0.0";
     const StoredJson& group_size = member_of(description, "group_size");
     if (group_size == 0) return "";
-    return group_size.is_number() ? fmt::format("with a scale for each group of {}", group_size.dump())
-                                  : "with no group_size, which means groups of 256";
+    if (group_size.is_null()) return "with no group_size, which means groups of 256";
+    if (!group_size.is_number()) return "with a group_size that is no number";
+    return fmt::format("with a scale for each group of {}", group_size.dump());
 }
 
 CheckpointDescription msmodelslim_description(const std::filesystem::path& file) {

@@ -13,9 +13,6 @@ namespace {
 /// The grouped operators share these fields.
 namespace sizes = quant_matmul;
 
-inline constexpr TypedField<DType> x1_dtype{"x1_dtype"};
-inline constexpr TypedField<DType> x2_dtype{"x2_dtype"};
-
 /// A call that a device would refuse counts as modelled, so that its refusal is reported.
 bool is_modelled(const LaunchCall& call, const Platform& platform) {
     try {
@@ -79,7 +76,7 @@ void set_dynamic_types(Values& values, const ServedProjection& served, const Ser
 
 /// The output is float16 in any model, and a bias is added afterwards.
 void set_w4a4_types(Values& values) {
-    values.set(x1_dtype, DType::int4).set(x2_dtype, DType::int4);
+    values.set(sizes::x1_dtype, DType::int4).set(sizes::x2_dtype, DType::int4);
     values.set(sizes::transpose_x2, true).set(sizes::x2_format, Format::nd);
     values.set(sizes::x2_scale_dtype, DType::float32).set(sizes::per_token, true).set(sizes::out_dtype, DType::float16);
 }
@@ -89,7 +86,7 @@ LaunchCall grouped_call(std::string_view op, const ServedProjection& served, con
     LaunchCall call = product_call(op, served.projection, routed.capacity);
     call.values.set(grouped_matmul::group_sizes, routed.group_sizes);
     if (serving.eplb) call.values.set(grouped_matmul::tensor_lists, true);
-    if (served.scheme.is_int4()) call.values.set(x2_dtype, DType::int4);
+    if (served.scheme.is_int4()) call.values.set(sizes::x2_dtype, DType::int4);
     return call;
 }
 
@@ -123,7 +120,7 @@ ServedCall quantizer_call(const ServedProjection& served, bool after_add_norm, E
     const Projection& projection = served.projection;
     const bool is_static = serving.runs_static(served);
     LaunchCall plain = call_on_rows(is_static ? "static_quant" : "dynamic_quant", rows, projection.k, serving.dtype);
-    if (served.scheme.is_int4()) plain.values.set(sizes::out_dtype, DType::int4);
+    if (served.scheme.is_int4()) plain.values.set(quantizer::out_dtype, DType::int4);
 
     if (served.in_fused_expert && !projection.is_gate_up()) {
         const LaunchCall fused = shared_swiglu_call(projection, rows, serving);

@@ -1,10 +1,11 @@
 """Which kernels `model` lists for each way of serving, and what fits in a rank's memory."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
 import pytest
-from checkpoints import DENSE, MOE, Checkpoint
+from checkpoints import DENSE, MOE, Checkpoint, findings
 from listings import HYBRID, LATENT, described, kernels, launch, listed, products, saved_config
 from product import answer, cubesim, reference, refusal
 
@@ -116,6 +117,16 @@ def test_experts_without_their_fusion():
 def test_fused_mc2_is_named_where_it_would_apply(options, can_fuse):
     found = deployment(LATENT, options)
     assert found["can_fuse_mc2"] == any("enable_fused_mc2" in note for note in found["notes"]) == can_fuse
+
+
+def test_the_audit_refuses_a_static_shared_expert_too():
+    checkpoint = Checkpoint(config=MOE, n_shared_experts=1)
+    shapes = {"gate": (64, 128), "up": (64, 128), "down": (128, 64)}
+    for layer, (part, shape) in itertools.product(range(2), shapes.items()):
+        checkpoint.put(f"model.layers.{layer}.mlp.shared_experts.{part}_proj", shape, "W8A8" if layer else "W8A8_MIX")
+    found = findings(checkpoint.save())
+    assert set(found) == {f"model.layers.1.mlp.shared_experts.{part}_proj.weight" for part in shapes}
+    assert all("must be W8A8_DYNAMIC or float" in each for each in found.values())
 
 
 def test_a_speculative_layer_runs_once_for_each_token_with_its_own_schemes():

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 import transformers
+from checkpoints import MOE, Checkpoint
 from quantize import QUANTIZED, dynamic_tensors, int4_tensors, save_as_msmodelslim
 from safetensors.torch import load_file, save_file
 
@@ -175,3 +176,59 @@ def test_deepseek_v4_and_its_swiglu_limit(assert_launches_as_listed):
     description = folder / "quant_model_description.json"
     description.write_text(json.dumps({k: v for k, v in json.loads(description.read_text()).items() if k not in gone}))
     assert {each.tensor for each in cubesim.audit(folder).findings if each.check == "missing"} == gone
+
+
+def with_int4_weights(model, ending):
+    """Its weights need no further rounding, so only the activations' rounding is left."""
+    for name, tensor in model.state_dict().items():
+        if re.search(ending, name):
+            scale = tensor.float().abs().amax(-1, keepdim=True).log2().round().exp2() / 8
+            tensor.copy_((tensor / scale).round().clamp(-7, 7).index_fill(-1, torch.tensor(0), 7) * scale)
+    return model
+
+
+def test_w4a8_experts(assert_launches_as_listed):
+    model = with_int4_weights(float_model("deepseek_v4"), r"\.experts\.")
+    folder = saved_with_own_names(model, is_quantized_in_deepseek_v4, as_deepseek_names_it, int4=True)
+    assert cubesim.audit(folder, read_weights=True).findings == []
+    loaded = cubesim.load_model(folder)
+    assert_launches_as_listed(folder, loaded, largest_graph=0)
+    rows, chosen, weights = torch.randn(8, 128).bfloat16(), torch.tensor([[1, 0]] * 8), torch.rand(8, 2)
+    ours, theirs = (each.model.layers[1].mlp.experts(rows, chosen, weights).float() for each in (loaded, model))
+    assert (ours - theirs).norm() < 0.03 * theirs.norm()
+    assert error(loaded, model) < 0.05
+    assert torch.equal(logits(copy.deepcopy(loaded)), logits(loaded))
+
+
+def test_w4a8_from_compressed_tensors_is_packed_as_msmodelslim_packs_it():
+    packed, plain = (Checkpoint("W8A8_DYNAMIC", each, MOE, "W4A8_DYNAMIC") for each in (False, True))
+    for name, scale in packed.tensors.items():
+        if name.endswith("weight_scale"):
+            rounded = plain.tensors[name].astype("float32")
+            if (assist := name.replace("weight_scale", "scale_bias")) in packed.tensors:
+                packed.tensors[assist] *= rounded / scale
+            scale[:] = rounded
+    rows, chosen, weights = torch.randn(8, 128).bfloat16(), torch.tensor([[3, 0]] * 8), torch.rand(8, 2)
+    first, second = (
+        cubesim.load_model(each.save(name)).model.layers[0].mlp.experts(rows, chosen, weights).float()
+        for name, each in (("packed", packed), ("plain", plain))
+    )
+    assert (first - second).norm() < 0.005 * first.norm()
+
+
+def test_w4a4_layers(assert_launches_as_listed):
+    checkpoint, layer = Checkpoint(mlp_bias=True, vocab_size=96), "model.layers.0.mlp.down_proj"
+    checkpoint.put(layer, (128, 192), "W4A4_DYNAMIC")
+    checkpoint.add(f"{layer}.bias", checkpoint.tensors["model.norm.weight"])
+    folder = checkpoint.save()
+    loaded = cubesim.load_model(folder)
+    assert assert_launches_as_listed(folder, loaded)["AddRmsNormQuant"] == 0
+
+    values = torch.randint(-7, 8, (5, 192)).index_fill(1, torch.tensor(0), 7).float()
+    weight, scale, bias = (
+        torch.from_numpy(checkpoint.tensors[f"{layer}.{role}"].astype("float32"))
+        for role in ("weight", "weight_scale", "bias")
+    )
+    expected = (values @ weight.T * scale.T).half().bfloat16() + bias.bfloat16()
+    for model in (loaded, copy.deepcopy(loaded)):
+        assert torch.equal(model.get_submodule(layer)(values.bfloat16()), expected)
