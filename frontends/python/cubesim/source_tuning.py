@@ -1,4 +1,4 @@
-"""`cubesim tune --source`: builds and runs an Ascend C program for each combination of macros, and ranks its launches."""
+"""`cubesim tune --source`: builds and runs an Ascend C program for each combination of macros, and ranks them."""
 
 import argparse
 import csv
