@@ -70,3 +70,23 @@ def test_python_tunes_a_range_and_other_operators():
     assert api.tune(64, 512, op="dynamic_quant", effort=0.05).best.gain_pct >= 0
     with pytest.raises(api.InputError, match="tune_range"):
         api.tune([8, 64], 512, 512)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "--op grouped_matmul --m 96 --experts 4 --k 512 --n 768 --per-token",
+        "--op grouped_swiglu --m 96 --experts 4 --k 512 --n 768",
+        "--op grouped_swiglu --m 96 --experts 4 --k 512 --n 768 --x2-dtype int4",
+        "--op dynamic_quant --m 100 --k 1024",
+        "--op static_quant --m 100 --k 1024",
+        "--op dequant_swiglu --m 100 --k 1024",
+        "--op add_rms_norm_quant --m 30 --k 1024",
+    ],
+)
+def test_every_operator_gets_tilings_that_replay_and_pass_the_check(call):
+    found = answer(f"tune {call} --effort 0.15")
+    assert found["best"]["duration_us"] <= found["vendor"]["duration_us"] == replayed_us(call, "")
+    others = [each for each in found["candidates"] if each["tile"]]
+    for candidate in (others[0], others[-1]):
+        assert replayed_us(call, f"--check --tile {candidate['tile']}") == candidate["duration_us"]

@@ -108,6 +108,7 @@ def test_the_manual_has_every_command_and_names_only_options_that_exist():
     assert len(commands) >= 13
     assert all(f"`{command}`" in PAGES["commands.md"].read_text() for command in commands)
     options = {command: set(re.findall(r"--[\w-]+", cubesim(f"{command} --help").stdout)) for command in commands}
+    options["tune"] |= set(re.findall(r"--[\w-]+", cubesim("tune --source x --help").stdout))
     for page, path in PAGES.items():
         for command, rest in re.findall(rf"\bcubesim ({'|'.join(commands)}) ([^`\n]*)", path.read_text()):
             assert set(re.findall(r"--[\w-]+", rest)) <= options[command], f"{page}: cubesim {command} {rest}"

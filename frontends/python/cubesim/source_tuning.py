@@ -69,7 +69,7 @@ class Build:
         if done.returncode < 0:
             raise PointFailedError(f"it dies of {signal.Signals(-done.returncode).name}")
         if done.returncode > 0:
-            raise PointFailedError(f"it does not {stage}: {reason_of(done)}")
+            raise PointFailedError(reason_of(done))
 
     def measure(self, macros: Macros) -> Document:
         with tempfile.TemporaryDirectory(prefix="cubesim-tune-") as folder:
@@ -77,7 +77,7 @@ class Build:
             defines = [f"-D{name}={value}" for name, value in macros.items()]
             try:
                 self.run("build", [CUBESIM, "cc", *self.compiler_arguments, *defines, "-o", program])
-                self.run("pass", [program, *self.program_arguments], CUBESIM_PROFILE=str(profile))
+                self.run("run", [program, *self.program_arguments], CUBESIM_PROFILE=str(profile))
                 return {"macros": macros, **times_in(profile)}
             except PointFailedError as error:
                 return {"macros": macros, "reason": str(error)}
@@ -87,7 +87,11 @@ def reason_of(failed: "subprocess.CompletedProcess[str]") -> str:
     """The first error, or else the program's last words, which tell of its own check."""
     lines = [line.strip() for line in (failed.stdout + failed.stderr).splitlines() if line.strip()]
     errors = [line.removeprefix("cubesim: error: ") for line in lines if "error:" in line]
-    return errors[0] if errors else f"status {failed.returncode}" + "".join(f", {line}" for line in lines[-1:])
+    return (
+        errors[0]
+        if errors
+        else f"it ends with status {failed.returncode}" + "".join(f", {line}" for line in lines[-1:])
+    )
 
 
 def times_in(profile: Path) -> Document:
@@ -122,7 +126,7 @@ def vendors_run(options: Mapping[str, object]) -> Document | None:
     """Nothing unless the options describe a call."""
     fields = given_fields(options)
     if all(name in (*SHARED_OPTIONS, "threads") for name, _ in fields):
-        _core.input_files(fields)  # refuses a wrong option before any build
+        _core.chip_properties(fields)  # refuses a wrong chip before any build
         return None
     run = document_of(_core.simulate(fields, ""))
     return {key: run[key] for key in ("soc", "title", "duration_us", "interval_us", "caveats")}
