@@ -119,7 +119,7 @@ private:
     }
 
     void require_shape(const TensorSlot& slot, const Shape& wanted, std::string_view rule) const {
-        const Shape& shape = call_.tensors[slot]->shape;
+        const Shape& shape = slot.name == gm::x2.name ? weight_.shape : call_.tensors[slot]->shape;
         require_valid(shape == wanted, rule, "{} has shape {}, but must be {}", slot.api_name, shape_text(shape),
                       shape_text(wanted));
     }
