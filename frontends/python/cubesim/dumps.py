@@ -22,7 +22,7 @@ from cubesim.results import Result, Verification
 from cubesim.verification import best_of, output_dtypes_of, verify
 
 MATMUL_WEIGHT = ("input.1", "kwargs.x2")
-GROUPED_WEIGHT = ("input.1.0", "kwargs.weight.0")
+
 
 
 def verify_quant_matmul(call: Arguments, options: Mapping[str, Any]) -> Verification:
@@ -57,16 +57,14 @@ def verify_grouped_matmul(call: Arguments, options: Mapping[str, Any]) -> Verifi
     expected = call.required("output.0", "output.0.0")
     tensors = {
         "x1": call.required("input.0.0", "kwargs.x.0"),
-        "x2_scale": call.tensor("kwargs.scale.0"),
+        "x2_scale": call.stacked("kwargs.scale"),
         "x1_scale": call.tensor("kwargs.per_token_scale.0"),
-        "bias": call.tensor("kwargs.bias.0"),
+        "bias": call.stacked("kwargs.bias"),
         "group_list": call.required("kwargs.group_list"),
     }
-    if call.has("input.1.1", "kwargs.weight.1"):
-        raise InputError("its weight is a list of several tensors, which cubesim does not model")
     weights: Iterable[Any]
-    if call.has(*GROUPED_WEIGHT):
-        weights = [call.tensor(*GROUPED_WEIGHT)]
+    if (dumped := call.stacked("input.1", "kwargs.weight")) is not None:
+        weights = [dumped]
     elif tensors["x2_scale"] is None:
         raise InputError("msprobe 26.1 and later saves no NZ weight, and without scales none is found in a checkpoint")
     else:
