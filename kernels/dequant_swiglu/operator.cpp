@@ -15,6 +15,7 @@ namespace {
 /// Empty if there are no groups.
 Shape stated_sizes(const Values& values) {
     const std::optional<Count> groups = values.find(experts);
+    if (groups == 0) throw InputError("--experts is 0: leave it out for a call without groups");
     require_countable_groups(groups.value_or(0));
     const std::optional<Shape> sizes = values.find(group_sizes);
     if (!sizes) return groups ? even_sizes(values.at(m), *groups) : Shape{};

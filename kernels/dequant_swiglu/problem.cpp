@@ -19,7 +19,7 @@ void require_tileable(bool holds, std::string_view rule, fmt::format_string<Args
 void check_swiglu_dtypes(const Call& call, const Soc& soc) {
     const auto require = [&](const TensorSlot& slot, std::vector<DType> dtypes) {
         if (const auto& tensor = call.tensors[slot])
-            quantizer::require_dtype(*tensor, slot.api_name, std::move(dtypes), soc, "rule W2");
+            quantizer::require_dtype(*tensor, slot.api_name, std::move(dtypes), soc, "rule U2");
     };
     require(x, {DType::int32, DType::float16, DType::bfloat16});
     require(weight_scale, {DType::float32});
@@ -32,19 +32,19 @@ void check_swiglu_dtypes(const Call& call, const Soc& soc) {
 /// The clamping, in mode 1.
 std::optional<Clamping> checked_attributes(const Values& attributes, std::int64_t rank) {
     const std::string mode = attributes.find(quant_mode).value_or("dynamic");
-    require_tileable(mode == "dynamic" || mode == "static", "rule W3",
+    require_tileable(mode == "dynamic" || mode == "static", "rule U3",
                      "quantMode is '{:.20}', but must be static or dynamic", mode);
     const std::string type = attributes.find(dst_type).value_or("int8");
-    require_tileable(type == "int8", "rule W3", "dstType is {}, but y is int8", type);
+    require_tileable(type == "int8", "rule U3", "dstType is {}, but y is int8", type);
     const std::string rounding = attributes.find(round_mode).value_or("rint");
-    require_tileable(rounding == "rint", "rule W3", "roundMode is '{:.20}', but int8 takes only rint", rounding);
+    require_tileable(rounding == "rint", "rule U3", "roundMode is '{:.20}', but int8 takes only rint", rounding);
     const std::int64_t variant = attributes.find(swiglu_mode).value_or(0);
-    require_tileable(variant == 0 || variant == 1, "rule W3", "swigluMode is {}, but must be 0 or 1", variant);
+    require_tileable(variant == 0 || variant == 1, "rule U3", "swigluMode is {}, but must be 0 or 1", variant);
     const Clamping clamping{attributes.find(swiglu_limit).value_or(0), attributes.find(glu_alpha).value_or(1),
                             attributes.find(glu_bias).value_or(0)};
     require_tileable(variant == 0 || (clamping.limit >= 0 && std::isfinite(clamping.limit) &&
                                       std::isfinite(clamping.alpha) && std::isfinite(clamping.up_bias)),
-                     "rule W3",
+                     "rule U3",
                      "clampLimit, gluAlpha and gluBias are {}, {} and {}: all must be finite, and the first "
                      "not negative",
                      clamping.limit, clamping.alpha, clamping.up_bias);
@@ -59,7 +59,7 @@ std::optional<Clamping> checked_attributes(const Values& attributes, std::int64_
 
 /// One row for each group. A single row may have any shape.
 void require_rows_of(const TensorDescription& tensor, std::string_view name, Count groups, Elements columns) {
-    require_tileable(groups > 1 ? tensor.shape == Shape{groups, columns} : tensor.elements() == columns, "rule W5",
+    require_tileable(groups > 1 ? tensor.shape == Shape{groups, columns} : tensor.elements() == columns, "rule U5",
                      "{} has shape {}, but must be {}", name, shape_text(tensor.shape),
                      shape_text(groups > 1 ? Shape{groups, columns} : Shape{columns}));
 }
@@ -69,7 +69,7 @@ void check_swiglu_scales(const Call& call, const Problem& problem) {
         require_rows_of(*call.tensors[weight_scale], weight_scale.api_name, problem.groups, problem.x.columns());
         const std::optional<TensorDescription>& tokens = call.tensors[x_scale];
         require_modelled(tokens.has_value(), "an int32 x without activationScale");
-        require_tileable(tokens->elements() == problem.x.rows(), "rule W5",
+        require_tileable(tokens->elements() == problem.x.rows(), "rule U5",
                          "activationScale has shape {}, but x has {} rows", shape_text(tokens->shape),
                          problem.x.rows());
     }
@@ -82,7 +82,7 @@ void check_swiglu_scales(const Call& call, const Problem& problem) {
 }
 
 Count checked_groups(const TensorDescription& list, const quantizer::Activations& input) {
-    require_tileable(list.dtype == DType::int64, "rule W5", "groupIndex is {}, but must be int64", list.dtype_name());
+    require_tileable(list.dtype == DType::int64, "rule U5", "groupIndex is {}, but must be int64", list.dtype_name());
     require_modelled(list.shape.size() == 1 && list.elements() > 0, "a groupIndex of shape {}", shape_text(list.shape));
     require_modelled(input.dtype == DType::int32 && input.shape.size() == 2,
                      "a groupIndex with an x that is not a matrix of int32");
@@ -132,11 +132,11 @@ Values Problem::fields() const {
 }
 
 Problem validate(const Call& call, const Soc& soc) {
-    const TensorDescription& input = call.required(x, "rule W1");
-    const TensorDescription& values = call.required(out, "rule W1");
-    const TensorDescription& scales = call.required(out_scale, "rule W1");
-    if (input.dtype == DType::int32) call.required(weight_scale, "rule W1");
-    if (soc.is_310p()) throw Refusal(Status::runtime_error, "rule W1", "the 310P has no DequantSwigluQuant");
+    const TensorDescription& input = call.required(x, "rule U1");
+    const TensorDescription& values = call.required(out, "rule U1");
+    const TensorDescription& scales = call.required(out_scale, "rule U1");
+    if (input.dtype == DType::int32) call.required(weight_scale, "rule U1");
+    if (soc.is_310p()) throw Refusal(Status::runtime_error, "rule U1", "the 310P has no DequantSwigluQuant");
     quantizer::require_plain_tensors(call, dequant_swiglu_operator().slots());
     check_swiglu_dtypes(call, soc);
 
@@ -146,15 +146,15 @@ Problem validate(const Call& call, const Soc& soc) {
     require_modelled(!call.tensors[bias] && !call.tensors[offset], "a bias or a quantOffset");
     const Elements columns = problem.x.columns();
     require_tileable(input.shape.size() >= 2 && input.shape.size() <= quantizer::max_dimensions && columns % 2 == 0,
-                     "rule W4", "x has shape {}, but must have 2 to {} dimensions, of which the last is even",
+                     "rule U4", "x has shape {}, but must have 2 to {} dimensions, of which the last is even",
                      shape_text(input.shape), quantizer::max_dimensions);
-    quantizer::require_shape(values, "y", problem.output_shape(), input.shape, "rule W4", Status::refused_late);
-    quantizer::require_shape(scales, "scale", problem.x.leading(), input.shape, "rule W4", Status::refused_late);
+    quantizer::require_shape(values, "y", problem.output_shape(), input.shape, "rule U4", Status::refused_late);
+    quantizer::require_shape(scales, "scale", problem.x.leading(), input.shape, "rule U4", Status::refused_late);
     if (const auto& list = call.tensors[group_list]) problem.groups = checked_groups(*list, problem.x);
     check_swiglu_scales(call, problem);
 
     const Elements max_columns = problem.clamping ? max_clamped_columns : max_batched_columns;
-    require_tileable(!problem.is_batched() || (columns % batched_column_step == 0 && columns <= max_columns), "rule W6",
+    require_tileable(!problem.is_batched() || (columns % batched_column_step == 0 && columns <= max_columns), "rule U6",
                      "x has rows of {}, but with a groupIndex or in mode 1 they must be a multiple of 64, up to {}",
                      columns, max_columns);
     if (problem.groups > 0) problem.group_sizes = call.attributes.find(list_entries).value_or(Shape{});

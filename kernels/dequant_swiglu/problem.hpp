@@ -33,7 +33,7 @@ struct Problem {
     Values fields() const;
 };
 
-/// Checks the rules W1 to W6 of docs/reference/fused.md. Throws Refusal or NotModelled.
+/// Checks the rules U1 to U6 of docs/reference/fused.md. Throws Refusal or NotModelled.
 Problem validate(const Call& call, const Soc& soc);
 
 /// Throws BeyondLimit.

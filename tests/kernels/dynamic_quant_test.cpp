@@ -242,7 +242,7 @@ TEST(DynamicQuant, RefusesWhatTheApiRefuses) {
     EXPECT_THAT(refusal(smooth, {{{64}, bf16}}), invalid("smoothScales is bfloat16"));
     EXPECT_THAT(refusal(smooth, {{{1, 64}, fp16}}), invalid("smoothScales has shape"));
     EXPECT_THAT(refusal(out, {{{4, 32}, DType::int8}}), invalid("y has shape"));
-    EXPECT_THAT(refusal(out, {{{4, 8}, DType::int32}}), testing::StartsWith("not modelled"));
+    EXPECT_THAT(refusal(out, {{{4, 64}, DType::int32}}), invalid("y has shape (4, 512)"));
     EXPECT_THAT(refusal(out_scale, {{{4, 1}, DType::float32}}), invalid("scale has shape"));
     EXPECT_THAT(refusal(group_index, {{{1}, DType::int32}}), testing::StartsWith("not modelled"));
     EXPECT_THAT(refusal(out_offset, {{{4}, DType::float32}}), testing::StartsWith("not modelled"));

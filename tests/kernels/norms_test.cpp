@@ -163,11 +163,11 @@ TEST(DequantSwiglu, RefusesWhatTheApiDoesAndSaysWhatIsNotModelled) {
     EXPECT_THAT(refusal(grouped, with(ds::weight_scale, {{{3, 128}, fp32}})), HasSubstr("561103"));
     EXPECT_THAT(refusal(grouped, with(ds::x_scale, {{{7}, fp32}})), HasSubstr("561103"));
     EXPECT_THAT(refusal(grouped, with(ds::group_list, {{{2}, DType::int32}})), HasSubstr("561103"));
-    EXPECT_THAT(refusal(grouped, with(ds::out, {{{8, 128}, DType::int8}})), HasSubstr("rule W4"));
+    EXPECT_THAT(refusal(grouped, with(ds::out, {{{8, 128}, DType::int8}})), HasSubstr("rule U4"));
     EXPECT_THAT(refusal(grouped, [](Call& call) { call.attributes.set(ds::list_entries, Shape{4, 8}); }),
                 AllOf(HasSubstr("groupIndex[1] is 8"), HasSubstr("not running totals")));
     for (const char* options : {"m=8,k=160,experts=2", "m=8,k=10560,experts=2", "m=8,k=9344,swiglu_mode=1"})
-        EXPECT_THAT(refusal(options, as_it_is), HasSubstr("rule W6")) << options;
+        EXPECT_THAT(refusal(options, as_it_is), HasSubstr("rule U6")) << options;
     for (const char* options : {"m=8,k=64", "m=8,k=15682", "m=8,k=8706,x_dtype=int32", "m=8,k=1024,x_dtype=int32",
                                 "m=8,k=128,experts=2,x_dtype=float16"})
         EXPECT_THAT(refusal(options, as_it_is), HasSubstr("not modelled")) << options;

@@ -94,7 +94,9 @@ def test_the_fused_matmul_is_checked_in_each_of_its_spellings():
     index |= dump_call(f"{name}_tensor_list", [], lists | {"swiglu_limit": 1.5}, outputs(0.0))
     index |= dump_call("NPU.npu_grouped_matmul_swiglu_quant", [x, weight, totals, scales, tokens], {}, outputs(0.0))
     down = {"scale": list(scales), "group_list": totals, "group_type": 0, "split_item": 2, "output_dtype": torch.half}
-    index |= dump_call("NPU.npu_grouped_matmul", [[x], list(weight)], down, package.npu_grouped_matmul([x], list(weight), **down))
+    index |= dump_call(
+        "NPU.npu_grouped_matmul", [[x], list(weight)], down, package.npu_grouped_matmul([x], list(weight), **down)
+    )
     Path("dump/dump.json").write_text(json.dumps({"data": index}))
     found = package.verify_dump("dump")
     assert [row["match"] for row in found.calls] == [True, False, True, True]

@@ -24,7 +24,6 @@ from cubesim.verification import best_of, output_dtypes_of, verify
 MATMUL_WEIGHT = ("input.1", "kwargs.x2")
 
 
-
 def verify_quant_matmul(call: Arguments, options: Mapping[str, Any]) -> Verification:
     x1 = call.required("input.0", "kwargs.x1")
     recorded = call.call.scalar(None, "output_dtype")  # such as "torch.bfloat16"
