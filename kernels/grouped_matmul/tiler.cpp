@@ -230,7 +230,9 @@ std::vector<BufferUse> cube_buffers(const GroupedTiling& tiling, const GroupedPr
     const Bytes a = tiling.base_m * step_bytes(tiling, problem);
     const Bytes b = tiling.base_n * step_bytes(tiling, problem);
     const Bytes l1 = tiling.a_buffers * tiling.step_ka * a + GroupedTiling::b_buffers * tiling.step_kb * b;
-    return {{"L1", l1 + (problem.has_int32_bias() ? tiling.base_n * sum_bytes : 0), soc.l1_bytes},
+    const Bytes by_column =
+        (problem.has_int32_bias() ? sum_bytes : 0) + (problem.has_int4_weight() ? scale_word_bytes : 0);
+    return {{"L1", l1 + tiling.base_n * by_column, soc.l1_bytes},
             {"L0A", 2 * a, soc.l0a_bytes},
             {"L0B", 2 * b, soc.l0b_bytes},
             {"L0C", tiling.slot_bytes(), soc.l0c_bytes}};

@@ -24,6 +24,8 @@ def matmul():
         "--m 300 --k 512 --n 700 --per-token --out-dtype bfloat16",
         "--m 70 --k 256 --n 96 --soc 310P3 --transpose-x2",
         "--op grouped_matmul --group-sizes 5,0,40 --k 256 --n 96 --per-token --out-dtype bfloat16",
+        "--op grouped_swiglu --group-sizes 5,0,4 --k 64 --n 96 --swiglu-limit 7",
+        "--op grouped_swiglu --group-sizes 5,0,4 --k 64 --n 128 --x2-dtype int4",
     ],
 )
 def test_an_emitted_program_has_the_time_of_its_call(call):

@@ -39,6 +39,13 @@ def test_a_list_of_sizes_and_an_impossible_tiling_are_refused_with_the_reason():
     assert "takes running totals" in refusal(f"run {FUSED} {saved(**swiglu_layer(SIZES), group_list=np.int64(SIZES))}")
     assert "bytes of L0C" in refusal(f"run {CALL} --k 64 --n 64 --tile base_m=256")
     assert "rows_per_pass must be from 1 to" in refusal(f"run {CALL} --k 64 --n 4096 --tile rows_per_pass=99")
+    assert "bytes of L1" in refusal(f"run {CALL} --k 64 --n 64 --x2-dtype int4 --tile step_ka=8")  # with its scales
+
+
+def test_tune_finds_that_a_small_call_needs_fewer_cores():
+    for dtype in ("int8", "int4"):
+        found = package.tune(op="grouped_swiglu", m=4, k=64, n=256, experts=2, x2_dtype=dtype)
+        assert "used_cores" in found.best.tile
 
 
 def test_verify_allows_for_the_devices_exp_and_names_the_usual_mistakes():
