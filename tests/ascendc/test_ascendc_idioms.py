@@ -107,6 +107,12 @@ def test_launches_and_aclnn_calls_share_a_stream_its_clock_and_its_records(idiom
     assert any(event.get("args", {}).get("source", "").startswith(idioms.place("copy out")) for event in events)
 
 
+def test_what_a_launch_has_written_starts_in_l2(idioms):
+    idioms("with_aclnn", CUBESIM_EMIT_PROGRAM="p.txt")
+    assert "tensor x: weight" in Path("p.txt").read_text()
+    assert "tensor x: activation" in Path("p.2.txt").read_text()
+
+
 def test_the_host_still_faults_on_memory_that_a_kernel_has_read_by_pointer(idioms):
     assert "the host touched device memory" in idioms("host_reads", status=-signal.SIGSEGV).stderr
 

@@ -57,7 +57,7 @@ def test_a_kernel_and_its_saved_program_give_the_hosts_bits_in_one_time(kernels,
     again = answer(f"exec p.txt --out {output}=again.bin", *(f"--in={name}={name}.bin" for name in inputs))
     assert Path("again.bin").read_bytes() == expected.tobytes()
     (row,) = csv.DictReader(Path("p.csv").read_text().splitlines())
-    assert float(row["Task Duration(us)"]) == pytest.approx(again["timing"]["total_us"], abs=1e-3)
+    assert float(row["Task Duration(us)"]) == pytest.approx(again["total_us"], abs=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["int4", "float16", "bfloat16"])
@@ -78,6 +78,12 @@ def test_ragged_sizes_give_the_hosts_bits(kernels, sizes):
 def test_a_kernel_that_states_no_type_gets_the_cores_that_it_has_work_for(kernels, case, launch):
     kernels(case()[0], CUBESIM_EMIT_PROGRAM="p.txt")
     assert f"({launch})\n" in Path("p.txt").read_text()
+
+
+def test_the_left_operand_starts_in_l2_and_the_right_one_in_dram(kernels):
+    kernels(product()[0], CUBESIM_EMIT_PROGRAM="p.txt")
+    roles = re.findall(r"^tensor (\w+): (\w+)", Path("p.txt").read_text(), re.MULTILINE)
+    assert roles == [("a", "activation"), ("b", "weight"), ("c", "output")]
 
 
 @pytest.mark.parametrize(

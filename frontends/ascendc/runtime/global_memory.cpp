@@ -210,8 +210,11 @@ void GlobalMemory::collect_ranges(const Recording& recording) {
 void GlobalMemory::settle(const Recording& recording) {
     regions_.resize(touched_.size());
     collect_ranges(recording);
+    const std::set<std::size_t> left_operands = recording.left_operands();
     for (std::size_t index = 0; Touched & touched : touched_) {
         if (touched.is_exposed) hide(touched);
+        // As for an aclnn call, a product's left operand stands for what the operator before has just written.
+        const bool in_l2 = touched.allocation->is_from_launch || left_operands.contains(index);
         Region& region = regions_[index++];
         const Bytes bytes = touched.reached == 0 ? 0 : std::max(touched.reached, touched.allocation->requested);
         region.shape.row_bytes = bytes;
@@ -221,7 +224,6 @@ void GlobalMemory::settle(const Recording& recording) {
         region.dtype = is_typed ? dtype : DType::int8;
         region.dimensions = {elements_in(bytes, *region.dtype)};
 
-        const bool in_l2 = touched.allocation->is_from_launch;
         const Ranges junk = device::runtime().contents.unwritten_in(touched.range) & touched.read;
         region.role = !touched.written.empty() || !junk.empty() ? Role::allocation
                       : in_l2                                   ? Role::activation
@@ -260,7 +262,8 @@ std::vector<Region> GlobalMemory::declarations(const std::vector<PoisonRun>& poi
         const Touched& touched = touched_[index];
         const Ranges unwritten = device::runtime().contents.unwritten_in(touched.range) - touched.written_by_pointer;
         if (touched.written.empty() || region.in_l2 || !(touched.read - unwritten).empty()) continue;
-        const bool is_whole = boost::icl::contains(touched.written, device::range_at(touched.range.lower(), region.bytes()));
+        const bool is_whole =
+            boost::icl::contains(touched.written, device::range_at(touched.range.lower(), region.bytes()));
         if (is_whole && std::ranges::count(poison, index, &PoisonRun::region) == 0) {
             region.role = Role::output;
         } else if (!touched.read.empty()) {

@@ -1,5 +1,7 @@
 #include "frontends/ascendc/runtime/recording.hpp"
 
+#include <map>
+
 #include "base/error.hpp"
 #include "model/isa/code_block.hpp"
 
@@ -62,6 +64,28 @@ void Recording::for_each_global_access(const std::function<void(const Access&)>&
             });
         }
     }
+}
+
+std::set<std::size_t> Recording::left_operands() const {
+    std::set<std::size_t> regions;
+    for (const std::vector<Entry>& entries : cores_) {
+        std::map<Bytes, std::size_t, std::greater<>> loaded;  // by where they start in L1
+        for (const Entry& entry : entries) {
+            Address src;
+            for_each_access(*entry.instruction, [&](const Access& access) {
+                if (access.use == Use::read) {
+                    src = access.start;
+                } else if (access.start.space == Space::l1 && entry.global_offset != not_global) {
+                    loaded.erase(loaded.upper_bound(access.end()), loaded.lower_bound(access.start.offset));
+                    loaded[access.start.offset] = src.region;
+                } else if (access.start.space == Space::l0a) {
+                    if (const auto load = loaded.lower_bound(src.offset); load != loaded.end())
+                        regions.insert(load->second);
+                }
+            });
+        }
+    }
+    return regions;
 }
 
 /// The start-up stands for all the scalar work up to the first transfer.

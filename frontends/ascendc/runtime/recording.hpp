@@ -3,7 +3,9 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "model/isa/program.hpp"
@@ -23,6 +25,9 @@ public:
 
     /// Calls visit(Access) for each access to global memory.
     void for_each_global_access(const std::function<void(const Access&)>& visit) const;
+
+    /// The regions from which a cube has taken its left operand.
+    std::set<std::size_t> left_operands() const;
 
     /// With the scalar work that is charged for the C++ between the calls.
     static Stream stream(std::shared_ptr<const Recording> recording, std::size_t core, CoreKind kind);
