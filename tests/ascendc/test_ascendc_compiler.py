@@ -17,7 +17,9 @@ const char* text = "f<<<1>>>() __global__ [aicore] caf"""
     b"\xe9"
     rb"""" R"x(")<<<)x";
 template <class T> struct Box { template <class U> friend void operator<<(Box, U); };
-constexpr int aicore = 0, large = 1'000;
+using namespace AscendC;
+__forceinline__ inline constexpr long AlignUp(int, long) { return 0; }
+constexpr int aicore = AlignUp(1U, 2), large = 1'000;
 __forceinline__ [host, aicore] int Twice(const int* values) { return 2 * values[aicore] + ('"' - 34); }
 
 namespace outer {
@@ -70,6 +72,7 @@ def test_a_kernel_from_another_file_is_refused_on_the_cube():
         ("AscendC::Matmul<int, int, int> product;", "not modelled: the Matmul object (Matmul)"),
         ("using namespace matmul; Matmul<int, int, int> product;", "not modelled: the Matmul object (Matmul)"),
         ("using namespace AscendC; Sort32(1, 2);", "not modelled: sorting (Sort32)"),
+        ('#include "lib/sort/topk.h"', "not modelled: the header lib/sort/topk.h"),
         ("AscendC::Conv2D();", "not modelled, or misspelt: AscendC::Conv2D"),
     ],
 )
@@ -84,6 +87,8 @@ def test_other_errors_are_the_compilers_or_name_their_cause():
     assert "k.asc:2:" in cubesim("cc k.asc", status=1).stderr
     Path("k.asc").write_text("\nint main() { kernel<<<1>>>; }\n")
     assert "k.asc:2: a launch is written as" in refusal("cc k.asc")
+    Path("k.asc").write_text(START + "void Copy(AscendC::GlobalTensor<int> x) { AscendC::DataCopy(x, x, 8); }")
+    assert cubesim("cc k.asc", status=1).stderr.endswith("this form of it is not modelled\n")
     assert "not modelled: the architecture 'dav-3510'" in cubesim("cc --npu-arch=dav-3510 k.asc", status=4).stderr
     assert "cannot run no-such-compiler" in refusal("cc k.asc", env=os.environ | {"CUBESIM_CXX": "no-such-compiler"})
 

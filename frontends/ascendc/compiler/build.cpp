@@ -26,7 +26,7 @@ constexpr Bytes max_preprocessed_bytes = 1024 * mib;
 std::string finish(ChildProcess& tool) {
     ChildProcess::Result result = tool.wait();
     if (result.status != 0) refuse_if_not_modelled(result.errors);
-    fmt::print(stderr, "{}", result.errors);
+    fmt::print(stderr, "{}{}", result.errors, result.status != 0 ? hint_for(result.errors) : "");
     if (result.status != 0) throw ToolFailure(result.status);
     return std::move(result.out);
 }

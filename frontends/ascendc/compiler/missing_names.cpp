@@ -1,6 +1,5 @@
 #include "frontends/ascendc/compiler/missing_names.hpp"
 
-#include <algorithm>
 #include <array>
 #include <regex>
 
@@ -37,20 +36,14 @@ constexpr std::array missing_parts{
         "SetAtomic(Max|Min|Type)|IB(Set|Wait)|InitGlobalMemory|TBufPool|ListTensorDesc|GetSystemCycle|MicroAPI"},
 };
 
-}  // namespace
-
-void refuse_if_not_modelled(const std::string& diagnostics) {
-    // Without colours, and with plain quotes.
-    const std::string plain = std::regex_replace(std::regex_replace(diagnostics, std::regex("\x1b\\[[0-9;]*[mK]"), ""),
-                                                 std::regex("\u2018|\u2019"), "'");
-    const std::vector<std::string_view> lines = split(plain, '\n');
-    const auto first = std::ranges::find_if(lines, [](auto line) { return line.find(" error: ") != line.npos; });
-    if (first == lines.end()) return;
-    const std::string error(first->substr(0, 1000));
+void refuse_if_about_missing_part(const std::string& error) {
+    std::smatch found;
+    const std::regex header(R"(^(.*?:\d+):.*error: '?((lib|adv_api|tiling|register|hccl|graph)/[\w/]+\.h))");
+    if (std::regex_search(error, found, header))
+        throw NotModelled("{}: not modelled: the header {}", found.str(1), found.str(2));
     const std::regex unknown(
         "no (member|template|type) named|undeclared identifier|unknown type name|is not a member of|not declared|"
         "has not been declared|does not name a|no arguments to");
-    std::smatch found;
     if (!std::regex_search(error, unknown) ||
         !std::regex_search(error, found, std::regex(R"(^(.*?:\d+):.*?'(?:\w+::)*(\w+)')")))
         return;
@@ -61,6 +54,32 @@ void refuse_if_not_modelled(const std::string& diagnostics) {
             throw NotModelled("{}: not modelled: {} ({})", found.str(1), what, found.str(2));
     }
     if (is_qualified) throw NotModelled("{}: not modelled, or misspelt: AscendC::{}", found.str(1), found.str(2));
+}
+
+}  // namespace
+
+void refuse_if_not_modelled(const std::string& diagnostics) {
+    // Without colours, and with plain quotes.
+    const std::string plain = std::regex_replace(std::regex_replace(diagnostics, std::regex("\x1b\\[[0-9;]*[mK]"), ""),
+                                                 std::regex("\u2018|\u2019"), "'");
+    std::string_view first_place;
+    for (const std::string_view line : split(plain, '\n')) {
+        if (line.find(" error: ") == std::string_view::npos) continue;
+        // An unknown template may first be reported as a fault in the syntax that follows it.
+        const std::string_view place = line.substr(0, line.find(':', line.find(':') + 1));
+        if (first_place.empty()) first_place = place;
+        if (place != first_place) return;
+        refuse_if_about_missing_part(std::string(line.substr(0, 1000)));
+    }
+}
+
+std::string hint_for(const std::string& diagnostics) {
+    const bool concerns_api =
+        diagnostics.find("AscendC::") != std::string::npos &&
+        (diagnostics.find("no matching") != std::string::npos || diagnostics.find("no member") != std::string::npos);
+    return concerns_api
+               ? "cubesim: note: if the vendor's compiler accepts this call, then this form of it is not modelled\n"
+               : "";
 }
 
 }  // namespace cubesim::ascendc

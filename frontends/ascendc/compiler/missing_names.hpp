@@ -5,7 +5,10 @@
 
 namespace cubesim::ascendc {
 
-/// Throws NotModelled if the compiler's first error is about a name or a header of the vendor's.
+/// Throws NotModelled if the compiler's first faulty line has a name or a header of the vendor's.
 void refuse_if_not_modelled(const std::string& diagnostics);
+
+/// A line to follow errors that a missing overload or member of ours may have caused, and otherwise nothing.
+std::string hint_for(const std::string& diagnostics);
 
 }  // namespace cubesim::ascendc

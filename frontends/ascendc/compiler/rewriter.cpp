@@ -98,7 +98,10 @@ private:
         if (text == "[") return take_targets(at);
         if (text == ";" || text == "{") return end_declaration(at);
         if (!text.starts_with("__")) return;
-        if (text == "__forceinline__") edits_[at] = "__inline__ __attribute__((always_inline))";
+        if (text == "__forceinline__") {
+            const bool is_inline = word(at - 1) == "inline" || word(at + 1) == "inline";
+            edits_[at] = fmt::format("{}__attribute__((always_inline))", is_inline ? "" : "__inline__ ");
+        }
         if (text == "__global__") erase(global_.emplace(at), at);
         if (is_any(at, {"__cube__", "__aic__", "__vector__", "__aiv__"})) {
             type_ = is_any(at, {"__cube__", "__aic__"}) ? "KERNEL_TYPE_AIC_ONLY" : "KERNEL_TYPE_AIV_ONLY";

@@ -1,21 +1,19 @@
 // What host code asks of the vendor's libraries beside AscendCL.
+#include <array>
 #include <cstdint>
 
 #include "device/runtime.hpp"
 #include "device/runtime_lock.hpp"
 #include "frontends/ascendc/include/tiling/platform/platform_ascendc.h"
 #include "frontends/ascendc/runtime/messages.hpp"
-#include "studies/run/planning.hpp"
-#include "studies/study_options.hpp"
 
 namespace cubesim::ascendc {
 namespace {
 
-/// A program may ask before it has called aclInit.
 Soc chosen_soc() {
     const device::RuntimeLock lock("PlatformAscendC");
     try {
-        return device::runtime().session ? device::runtime().session->soc() : soc_of(request_for_study("device", {}));
+        return session().soc();
     } catch (const std::exception& error) {
         stop(error);
     }

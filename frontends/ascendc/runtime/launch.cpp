@@ -127,9 +127,9 @@ void take_time(RunningLaunch& launch, device::Stream& stream) {
 
 void run_on_stream(const Kernel& kernel, void* handle) {
     device::Runtime& state = device::runtime();
+    const Soc& soc = session().soc();
     state.context();
     device::Stream& stream = state.stream(handle);
-    const Soc& soc = state.session->soc();
     if (!capabilities_of(soc).has_vector_cores) throw NotModelled("Ascend C on {}; it runs on A2 and A3", soc.name);
     check_arguments(kernel);
 

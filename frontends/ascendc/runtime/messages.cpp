@@ -13,6 +13,8 @@
 #include "base/text.hpp"
 #include "device/runtime.hpp"
 #include "frontends/ascendc/runtime/call_sites.hpp"
+#include "studies/device_settings.hpp"
+#include "studies/study_options.hpp"
 
 namespace cubesim::ascendc {
 namespace {
@@ -58,6 +60,13 @@ void print_first(std::string_view severity, Count line, std::string_view message
 
 }  // namespace
 
+device::Session& session() {
+    std::optional<device::Session>& known = device::runtime().session;
+    if (known) return *known;
+    return known.emplace(read_device_settings(request_for_study("device", {})),
+                         [](const std::string& message) { warn_at(0, message); });
+}
+
 void set_current_launch(std::string_view kernel, Count line) {
     auto& state = device::immortal<MessageState>();
     state.kernel = kernel;
@@ -87,8 +96,7 @@ void warn_at(Count line, std::string_view message) { print_first("warning", line
 void note_at(Count line, std::string_view message) { print_first("note", line, message); }
 
 void complain_at(Count line, std::string_view message) {
-    if (device::runtime().session->settings.strict)
-        throw error_at(line, "{} (CUBESIM_STRICT makes this an error)", message);
+    if (session().settings.strict) throw error_at(line, "{} (CUBESIM_STRICT makes this an error)", message);
     warn_at(line, message);
 }
 

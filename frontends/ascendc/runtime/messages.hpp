@@ -6,8 +6,12 @@
 #include <string_view>
 
 #include "base/quantities.hpp"
+#include "device/session.hpp"
 
 namespace cubesim::ascendc {
+
+/// The device's. A program that has not called aclInit may have none yet, and then it is made from the environment.
+device::Session& session();
 
 /// Names the launch that errors are about from now on.
 void set_current_launch(std::string_view kernel, Count line);

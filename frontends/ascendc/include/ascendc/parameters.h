@@ -208,11 +208,16 @@ enum class FmatrixMode : uint8_t { FMATRIX_LEFT, FMATRIX_RIGHT };
 struct MmadParams {
     MmadParams() = default;
     constexpr MmadParams(uint16_t rows, uint16_t columns, uint16_t depth, uint8_t unit_flag, bool from_table,
-                         bool from_zero)
-        : m(rows), n(columns), k(depth), unitFlag(unit_flag), cmatrixSource(from_table), cmatrixInitVal(from_zero) {}
-    constexpr MmadParams(uint16_t rows, uint16_t columns, uint16_t depth, bool has_bias, int32_t /*offset*/,
-                         bool /*sparse*/, bool /*winograd_a*/, bool /*winograd_b*/)
-        : m(rows), n(columns), k(depth), isBias(has_bias) {}
+                         bool from_zero, bool aligns_k = false, bool has_bias = false, bool no_gemv = false)
+        : m(rows),
+          n(columns),
+          k(depth),
+          unitFlag(unit_flag),
+          cmatrixSource(from_table),
+          cmatrixInitVal(from_zero),
+          kDirectionAlign(aligns_k),
+          isBias(has_bias),
+          disableGemv(no_gemv) {}
 
     uint16_t m = 0, n = 0, k = 0;
     uint8_t unitFlag = 0;

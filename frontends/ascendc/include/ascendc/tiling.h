@@ -14,9 +14,8 @@
 
 namespace AscendC {
 
-constexpr uint64_t RESERVED_WORKSPACE = 16 << 20;
-
-inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) { return workspace + RESERVED_WORKSPACE; }
+/// The vendor's libraries keep the first 16 MiB.
+inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) { return workspace + (16 << 20); }
 inline void SetSysWorkspace(GM_ADDR /*workspace*/) {}
 
 }  // namespace AscendC

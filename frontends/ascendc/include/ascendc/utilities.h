@@ -2,6 +2,10 @@
 #pragma once
 
 #include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <limits>
+#include <utility>
 
 #include "detail.h"
 
@@ -33,6 +37,14 @@ CUBESIM_MIN_AND_MAX(float)
 
 namespace cubesim::ascendc::detail {
 
+/// A parameter by which a function gives way to the program's own of the same name.
+template <class T>
+struct Yielding {
+    constexpr Yielding(T number) : value(number) {}
+
+    T value;
+};
+
 template <class T>
 T printable(T value) {
     return value;
@@ -60,9 +72,15 @@ template <class A, class B>
 struct IsSameType : std::is_same<A, B> {};
 
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
-constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b == 0 ? 0 : (a + b - 1) / b; }
-constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
-constexpr uint32_t AlignUp(uint32_t a, uint32_t b) { return DivCeil(a, b) * b; }
+constexpr int32_t CeilDivision(cubesim_detail::Yielding<int32_t> a, cubesim_detail::Yielding<int32_t> b) {
+    return b.value == 0 ? 0 : (a.value + b.value - 1) / b.value;
+}
+constexpr uint32_t DivCeil(cubesim_detail::Yielding<uint32_t> a, cubesim_detail::Yielding<uint32_t> b) {
+    return (a.value + b.value - 1) / b.value;
+}
+constexpr uint32_t AlignUp(cubesim_detail::Yielding<uint32_t> a, cubesim_detail::Yielding<uint32_t> b) {
+    return DivCeil(a, b) * b.value;
+}
 
 namespace Std {
 
