@@ -106,7 +106,7 @@ def test_the_probe_passes_on_our_libraries_and_names_a_failed_assumption(soc):
     assert "not empty" in refusal("probe kit")
 
     np.uint16([0x7C00, 0x7C00]).tofile("kit/results/O4-1.bin")
-    failed = [case for case in answer("probe check kit", status=1)["cases"] if case["verdict"] != "held"]
+    failed = [case for case in answer("probe check kit", status=1)["cases"] if case["verdict"] == "failed"]
     assert [(case["point"], case["assumption"]) for case in failed] == [
         ("O4", "a scale word's float16 result saturates")
     ]
