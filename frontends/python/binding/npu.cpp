@@ -52,6 +52,7 @@ void bind_npu(nb::module_& module) {
         WithoutGil());
     module.def("npu_count", [] { return npu::driver().device_count(); });
     module.def("set_capturing", npu::set_capturing);
+    module.def("trust_uploads", npu::trust_uploads);
     module.def("is_capturing", [] { return npu::driver().is_capturing(); });
     module.def("format_at", [](std::uintptr_t block) { return npu::format_at(std::bit_cast<const void*>(block)); });
     module.def("set_format", [](std::uintptr_t block, npu::BlockFormat format) {

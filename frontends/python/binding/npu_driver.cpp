@@ -34,6 +34,7 @@ constexpr std::string_view changed_source =
 
 std::atomic<bool> attached = false;
 std::atomic<bool> is_capturing_graph = false;
+std::atomic<bool> are_uploads_trusted = false;
 thread_local int threads_device = 0;
 thread_local std::array<int, max_devices> threads_streams{};
 
@@ -203,6 +204,7 @@ public:
         if (is_capturing_graph) return;
         const Locked locked;
         locked->settle(pinned.data(), std::ssize(pinned));
+        if (are_uploads_trusted) return;
         runtime().pinned_copies.expect_unchanged(range_at(number_of(pinned.data()), std::ssize(pinned)),
                                                  runtime().order.end_of(locked->current_stream(device).id));
     }
@@ -285,6 +287,8 @@ void choose_chip(const Soc& soc) {
 }
 
 void set_capturing(bool capturing) { is_capturing_graph = capturing; }
+
+void trust_uploads() { are_uploads_trusted = true; }
 
 std::optional<BlockFormat> format_at(const void* block) {
     if (!attached) return std::nullopt;

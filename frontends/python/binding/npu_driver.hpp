@@ -23,6 +23,8 @@ bool is_attached();
 void choose_chip(const Soc& soc);
 /// While a graph is captured, the host may not wait, and tasks are not ordered.
 void set_capturing(bool capturing);
+/// From now on the host may change the pinned source of an upload that it has not waited for.
+void trust_uploads();
 
 /// As Placement in tensors.py: an ACL format, and the sizes of the stored matrices.
 using BlockFormat = std::pair<int, Shape>;

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
+from cubesim import _core
 from cubesim.torch_npu import backend, graphs, library
 
 LOOPBACK = "127.0.0.1"
@@ -58,6 +59,7 @@ def interpret_triton(importing: ModuleType) -> None:
     # If torch has imported Triton already, its library's own functions were made for the compiler.
     interpreted_as = functools.cache(interpreted)
     triton.JITFunction.__call__ = lambda self, *given, **named: interpreted_as(self.fn)(*given, **named)
+    triton.JITFunction.__get__ = lambda self, tensor, _: self if tensor is None else functools.partial(self, tensor)
     vars(importing).update(
         HAS_TRITON=False, TritonPlaceholder=lambda: triton, TritonLanguagePlaceholder=lambda: triton.language
     )
@@ -81,9 +83,15 @@ def multiply_and_add_in_torch(muls_add: ModuleType) -> None:
     vars(muls_add)["muls_add_triton"] = multiply_and_add
 
 
+def trust_uploads(_: ModuleType) -> None:
+    """As it starts, vLLM's second model runner changes pinned buffers before it has waited for their uploads."""
+    _core.trust_uploads()
+
+
 AFTER_IMPORT: dict[str, Callable[[ModuleType], None]] = {
     "vllm": stay_on_this_machine,
     "vllm.triton_utils.importing": interpret_triton,
+    "vllm.v1.worker.gpu.model_runner": trust_uploads,
     "vllm_ascend": add_cann_packages,
     "vllm_ascend._build_info": match_build_to_chip,
     "vllm_ascend.ops.triton.muls_add": multiply_and_add_in_torch,
