@@ -354,15 +354,22 @@ void execute(const Gather& op, CoreState& core) {
 
 void execute(const GatherAt& op, CoreState& core) {
     const Bytes size = size_of(op.dtype);
-    for (Elements lane = 0; lane < op.lanes; ++lane) {
-        const Bytes offset = load<std::uint32_t>(core.at(Space::ub, op.offsets), lane);
-        const Bytes address = op.base + offset;
-        if (address < op.first || address + size > op.first + op.bytes || address % size != 0) {
-            throw ProgramError(
-                "GATHER_AT UB:{}: offset {} of lane {} gives UB:{}, which is no {} within {} B from UB:{}", op.dst,
-                offset, lane, address, name_of(op.dtype), op.bytes, op.first);
+    std::array<std::byte, repeat_bytes> results;
+    for (Bytes done = 0; done < op.lanes * size; done += repeat_bytes) {
+        const Bytes bytes = std::min(repeat_bytes, op.lanes * size - done);
+        for (Bytes at = 0; at < bytes; at += size) {
+            const Elements lane = (done + at) / size;
+            const Bytes address = op.base + load<std::uint32_t>(core.at(Space::ub, op.offsets), lane);
+            if (address < op.first || address + size > op.first + op.bytes || address % size != 0) {
+                throw ProgramError("GATHER_AT UB:{}: lane {} reads UB:{}, which is no {} within {} B from UB:{}",
+                                   op.dst, lane, address, name_of(op.dtype), op.bytes, op.first);
+            }
+            if (address >= op.dst && address < op.dst + done)
+                throw ProgramError("GATHER_AT UB:{}: lane {} reads UB:{}, which an earlier repeat overwrites", op.dst,
+                                   lane, address);
+            std::memcpy(&results[at], core.at(Space::ub, address), size);
         }
-        store_bits(op.dtype, core.at(Space::ub, op.dst), lane, load_bits(op.dtype, core.at(Space::ub, address), 0));
+        std::memcpy(core.at(Space::ub, op.dst + done), results.data(), bytes);
     }
 }
 

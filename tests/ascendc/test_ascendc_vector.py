@@ -145,6 +145,9 @@ def test_a_gather_takes_byte_offsets(program):
     case = Case(np.float32)
     case.put(0, case.x[8:108][::-1])
     case.check(program, "reverse 4")
+    case = Case(np.float32)
+    case.put(0, case.x[:60][::-1])
+    case.check(program, "in_place 60")
 
 
 @pytest.mark.parametrize("line", ["masks", "casts", "whole 5000 4", "reverse 4"])
@@ -158,6 +161,7 @@ def test_the_saved_program_reads_back_and_passes(program, line):
     ("line", "label", "words"),
     [
         ("reverse 1", "gather", "offsets count bytes"),
+        ("in_place 65", "in place", "an earlier repeat overwrites"),
         ("misaligned 4", "misaligned", "dst must be a multiple of 32"),
         ("bfloat16", "bfloat16", "not modelled"),
     ],

@@ -211,7 +211,7 @@ struct Gather {
 };
 
 /// dst[i] is the element that lies offsets[i] bytes after `base`. What it reads depends on values, so it states the
-/// bytes within which all of those elements lie.
+/// bytes within which all of those elements lie. It may work in place, if no repeat reads an earlier one's results.
 struct GatherAt {
     Bytes dst = 0;
     Bytes base = 0;
@@ -238,7 +238,6 @@ struct GatherAt {
         rules.local("lanes", lanes, 1);
         rules.local("bytes", bytes, size_of(dtype));
         for (const Bytes address : {dst, base, offsets, first}) rules.local("addresses", address);
-        rules.apart(results(), source());
     }
 
     void syntax(Syntax& text) {
