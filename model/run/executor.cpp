@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "model/run/deferring_core.hpp"
+#include "model/run/launch_execution.hpp"
 #include "model/run/launch_scheduler.hpp"
 
 namespace cubesim {
@@ -70,6 +71,12 @@ int threads_for(const CheckedProgram& program, const ValueOptions& options) {
 
 }  // namespace
 
+void execute_launch(const CheckedProgram& program, const Launch& launch, ChipState& chip, InputLayouts& inputs,
+                    int threads) {
+    follow_launch(program, launch, threads,
+                  [&](Count /*group*/) { return std::make_unique<RunningGroup>(chip, inputs, launch); });
+}
+
 void execute_program(const CheckedProgram& program, std::vector<std::byte*> tensors, const ValueOptions& options,
                      std::span<const std::size_t> plain, const ListedInputs& lists) {
     tensors.resize(program.regions().size());
@@ -77,10 +84,8 @@ void execute_program(const CheckedProgram& program, std::vector<std::byte*> tens
     ChipState chip{program.soc(), std::move(tensors), options.overflow, options.host_isa};
     InputLayouts inputs(chip, program.regions(), plain);
     for (const auto& [region, parts] : lists) inputs.hold_in_parts(region, parts);
-    for (const Launch& launch : program.launches()) {
-        follow_launch(program, launch, threads_for(program, options),
-                      [&](Count /*group*/) { return std::make_unique<RunningGroup>(chip, inputs, launch); });
-    }
+    for (const Launch& launch : program.launches())
+        execute_launch(program, launch, chip, inputs, threads_for(program, options));
 }
 
 }  // namespace cubesim

@@ -46,6 +46,8 @@ SQUARES = np.concatenate([[36], (np.delete(X, 1) + 1) ** 2])
         ("by_pointer", partly(X[16:48], last=77)),
         ("project", partly(X[16:48])),
         ("rotate 8", np.roll(X, -128)),
+        ("late_look 0", X),
+        ("late_look 1", X),
         ("accumulate", 3 * X - 1),
         ("padded", partly([-5, -5, 5, 6, 7, -5, -5, -5, -5, -5, 9, 10, 11, -5, -5, -5])),
     ],

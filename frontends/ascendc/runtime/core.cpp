@@ -50,6 +50,7 @@ Core::Core(RunningLaunch& launch, Count group, std::size_t member)
     : launch(launch),
       group(group),
       member(member),
+      index(group * launch.shape().members.size() + member),
       kind(launch.shape().members[member]),
       units_(launch.chip, launch.inputs, kind),
       rules_(launch.checked.open(launch.shape(), group, member)),
@@ -131,13 +132,17 @@ void Core::emit(Instruction instruction) {
     });
     rules_.check(instruction);
     for_each_access(instruction, [this](const Access& access) { check_bounds(access); });
-    const std::size_t index = group * launch.shape().members.size() + member;
     if (auto_sync_) {
         for (const Instruction& inserted : auto_sync_->before(instruction)) launch.recording->add(index, inserted);
     }
     launch.recording->add(index, instruction);
-    units_.run(instruction);
+    if (launch.is_computing()) units_.run(instruction);
     if (const std::string_view caveat = why_inexact(instruction); !caveat.empty()) launch.caveats.insert(caveat);
+}
+
+const std::byte* Core::bytes_at(const Address& address) {
+    if (address.space != Space::gm || !launch.program.regions[address.region].is_input()) launch.start_computing();
+    return units_.state().at(address);
 }
 
 void Core::set_flag(const Flag& flag) {

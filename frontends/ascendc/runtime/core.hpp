@@ -1,5 +1,5 @@
-// One core of a running launch, as the API's calls see it. Each instruction is validated, executed and recorded at
-// once, so a kernel may branch on what it reads.
+// One core of a running launch, as the API's calls see it. Each instruction is validated and recorded at once, and
+// executed before the kernel can see its effect, so a kernel may branch on what it reads.
 #pragma once
 
 #include <array>
@@ -53,8 +53,8 @@ public:
     void barrier(Pipe drained);
 
     /// What the last instruction has left there.
-    const std::byte* bytes_at(const Address& address) { return units_.state().at(address); }
-    void make_loads() { units_.make_all_loads(); }
+    const std::byte* bytes_at(const Address& address);
+    DeferringCore& units() { return units_; }
 
     /// Once for this call's line.
     void warn(std::string_view message) const { warn_at(line, message); }
@@ -66,6 +66,7 @@ public:
     RunningLaunch& launch;
     const Count group;
     const std::size_t member;
+    const std::size_t index;  ///< among the launch's cores
     const CoreKind kind;
     Count line = 0;  ///< of the current call
 

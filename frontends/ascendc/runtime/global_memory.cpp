@@ -63,12 +63,12 @@ std::string_view lasting(std::string_view name) {
 }
 
 GlobalMemory::GlobalMemory(device::DeviceId device, std::vector<NamedPointer> arguments, std::vector<Region>& regions,
-                           ChipState& chip, std::function<void()> make_loads)
+                           ChipState& chip, CatchUp catch_up)
     : device_(device),
       arguments_(std::move(arguments)),
       regions_(regions),
       chip_(chip),
-      make_loads_(std::move(make_loads)) {
+      catch_up_(std::move(catch_up)) {
     regions_.resize(std::min(device::runtime().heap.allocations_on(device).size(), max_regions));
     chip_.regions.resize(regions_.size());
 }
@@ -93,8 +93,6 @@ std::size_t GlobalMemory::add_region(device::Allocation& allocation) {
     const std::string name = name_for(allocation);
     regions_[touched_.size()] = {.name = name, .shape = {1, 1, device::bytes_in(range)}};
     chip_.regions[touched_.size()] = allocation.device_bytes.data();
-    device::runtime().contents.prepare_read(allocation,
-                                            Ranges(range & device::range_at(allocation.start, max_poisoned_bytes)));
     touched_.push_back({&allocation, range, lasting(name)});
     return touched_.size() - 1;
 }
@@ -131,14 +129,22 @@ Address GlobalMemory::locate(Pointer address, Pointer base, DType dtype, Count l
     return in_gm(region, static_cast<Bytes>(address - touched_[region].range.lower()));
 }
 
+/// Memory that a launch writes first is spared the junk. What it then reads of the rest, the check follows.
+void GlobalMemory::begin_use(Touched& touched, Use use) {
+    if (std::exchange(touched.is_in_use, true) || use == Use::write) return;
+    const Range start = device::range_at(touched.range.lower(), max_poisoned_bytes);
+    device::runtime().contents.prepare_read(*touched.allocation, Ranges(touched.range & start));
+}
+
 void GlobalMemory::allow_writes(std::size_t region) {
     if (!regions_[region].is_input()) return;
-    make_loads_();
+    catch_up_.on_loads();
     regions_[region].role = Role::allocation;
 }
 
 void GlobalMemory::prepare(const Access& access, Count line) {
     Touched& touched = touched_[access.start.region];
+    begin_use(touched, access.use);
     if (access.use != Use::read) allow_writes(access.start.region);
     if (access.end() <= touched.reached) return;
     touched.reached = access.end();
@@ -155,6 +161,8 @@ void GlobalMemory::read(void* to, Pointer from, Bytes bytes, Count line) {
     const std::size_t region = region_of(from);
     Touched& touched = touched_[region];
     touched.allocation->require_room(from, bytes, touched.name);
+    begin_use(touched, Use::read);
+    if (!regions_[region].is_input()) catch_up_.on_values();
     touched.read.add(device::range_at(from, bytes));
     std::memcpy(to, chip_.regions[region] + (from - touched.range.lower()), bytes);
 }
@@ -165,6 +173,8 @@ bool GlobalMemory::expose(Pointer address) {
     const std::size_t region = region_of(address);
     Touched& touched = touched_[region];
     if (std::exchange(touched.is_exposed, true)) return false;
+    begin_use(touched, Use::read);
+    catch_up_.on_values();
     allow_writes(region);
     std::byte* own_address = device::pointer_to(allocation->start);
     const Bytes bytes = device::bytes_in(touched.range);

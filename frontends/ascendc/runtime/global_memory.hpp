@@ -19,10 +19,16 @@ struct NamedPointer {
 
 class GlobalMemory {
 public:
+    /// How the cores are made to catch up on work that they have put off.
+    struct CatchUp {
+        std::function<void()> on_loads;   ///< from a region that is to stop being an input
+        std::function<void()> on_values;  ///< which the kernel's own code is about to see
+    };
+
     /// While the kernel runs, `regions` has room for all that it may touch, and each is an input until it is written.
-    /// That lets cores put off their loads, which `make_loads` has them catch up on. `arguments` give the names.
+    /// `arguments` give the names.
     GlobalMemory(device::DeviceId device, std::vector<NamedPointer> arguments, std::vector<Region>& regions,
-                 ChipState& chip, std::function<void()> make_loads);
+                 ChipState& chip, CatchUp catch_up);
 
     // For a running kernel. They throw ProgramError or InputError.
     /// `base` is the pointer from which the kernel has counted.
@@ -53,6 +59,7 @@ private:
         std::string_view name;  ///< which outlives the launch
         Bytes reached = 0;      ///< by instructions
         bool has_one_type = true;
+        bool is_in_use = false;
         bool is_exposed = false;
         device::Ranges read;
         device::Ranges written;
@@ -62,6 +69,7 @@ private:
     std::size_t region_of(device::Pointer address);
     std::size_t add_region(device::Allocation& allocation);
     std::string name_for(const device::Allocation& allocation) const;
+    static void begin_use(Touched& touched, Use use);
     void allow_writes(std::size_t region);
     void hide(Touched& touched);
     void collect_ranges(const Recording& recording);
@@ -70,7 +78,7 @@ private:
     std::vector<NamedPointer> arguments_;
     std::vector<Region>& regions_;
     ChipState& chip_;
-    std::function<void()> make_loads_;
+    CatchUp catch_up_;
     std::vector<Touched> touched_;  ///< by region
 };
 

@@ -19,6 +19,7 @@ namespace cubesim::ascendc {
 namespace {
 
 constexpr Count max_emitted_programs = 16;
+constexpr Count min_instructions_for_threads = 10'000;
 
 struct KernelCopies {
     KernelEntry cube{};
@@ -138,9 +139,9 @@ void run_on_stream(const Kernel& kernel, void* handle) {
     const std::vector<device::MemoryUse> uses = launch.memory.uses();
     state.order.require_no_race(stream.id, uses);
     std::vector<PoisonRun> poison = launch.memory.poison();
+    std::vector<std::string> assumptions;
     try {
-        for (const std::string& assumption : check_program(soc, launch.program, &poison))
-            note_at(0, fmt::format("{} passes the check if this holds: {}", kernel.launch.name, assumption));
+        assumptions = check_program(soc, launch.program, &poison);
     } catch (const ProgramError&) {
         emit_program(soc, [&] { return launch.program; });
         throw;
@@ -150,6 +151,11 @@ void run_on_stream(const Kernel& kernel, void* handle) {
         program.regions = launch.memory.declarations(poison);
         return program;
     });
+    // What the check has assumed may be an order of atomic adds, which one thread keeps the same from run to run.
+    const bool takes_threads = assumptions.empty() && launch.recording->instructions() >= min_instructions_for_threads;
+    launch.finish_computing(takes_threads ? session().settings.values.threads : 1);
+    for (const std::string& assumption : assumptions)
+        note_at(0, fmt::format("{} passes the check if this holds: {}", kernel.launch.name, assumption));
     for (const std::string_view caveat : launch.caveats) note_at(0, caveat);
     if (launch.chip.cube_met_nan)
         warn_at(kernel.launch.line, "an Mmad has a NaN among its operands, at which a device may fault");

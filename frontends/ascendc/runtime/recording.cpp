@@ -49,6 +49,13 @@ void Recording::add(std::size_t core, Instruction instruction) {
     ++instructions_;
 }
 
+Instruction Recording::at(std::size_t core, std::size_t position) const {
+    const Entry& entry = cores_[core][position];
+    Instruction instruction = *entry.instruction;
+    if (entry.global_offset != not_global) global_address(instruction)->offset = entry.global_offset;
+    return instruction;
+}
+
 Bytes Recording::bytes() const {
     return static_cast<Bytes>(instructions_ * sizeof(Entry) + distinct_.size() * sizeof(Instruction) +
                               recent_slots * sizeof(void*));

@@ -20,6 +20,8 @@ public:
     void add(std::size_t core, Instruction instruction);
 
     Count instructions() const { return instructions_; }
+    std::size_t size_of_core(std::size_t core) const { return cores_[core].size(); }
+    Instruction at(std::size_t core, std::size_t position) const;
     /// Roughly the memory that it takes.
     Bytes bytes() const;
 

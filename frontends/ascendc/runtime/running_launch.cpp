@@ -7,6 +7,7 @@
 
 #include "frontends/ascendc/runtime/call_sites.hpp"
 #include "frontends/ascendc/runtime/traps.hpp"
+#include "model/run/launch_execution.hpp"
 #include "model/text/listing.hpp"
 
 namespace cubesim::ascendc {
@@ -29,9 +30,11 @@ RunningLaunch::RunningLaunch(const Kernel& kernel, const Soc& soc, const device:
       checked(soc, program),
       chip{soc, {}, stream.overflow},
       memory(stream.device, kernel.arguments, program.regions, chip,
-             [this] {
-                 for (Group& group : groups_) group.cores.front().make_loads();
-             }),
+             {.on_loads =
+                  [this] {
+                      for (Group& group : groups_) group.cores.front().units().make_all_loads();
+                  },
+              .on_values = [this] { start_computing(); }}),
       inputs(chip, program.regions, {}),
       barriers_(shape()) {}
 
@@ -41,7 +44,9 @@ bool RunningLaunch::run_group(Group& group) {
     do {
         sets_before = cross_sets_;
         for (Core& core : group.cores) {
-            if (!core.fiber().has_ended()) core.resume();
+            if (core.fiber().has_ended()) continue;
+            core.resume();
+            end_turn(core);
         }
     } while (cross_sets_ != sets_before);
     return std::ranges::all_of(group.cores, [](Core& core) { return core.fiber().has_ended(); });
@@ -67,6 +72,34 @@ void RunningLaunch::run() {
             refuse_deadlock();
     }
     memory.settle(*recording);
+}
+
+void RunningLaunch::end_turn(const Core& core) {
+    if (!is_computing_) turns_.push_back({core.index, recording->size_of_core(core.index)});
+}
+
+void RunningLaunch::start_computing() {
+    if (is_computing_) return;
+    end_turn(*Core::running());
+    is_computing_ = true;
+    std::map<std::size_t, DeferringCore*> live;
+    for (Group& group : groups_) {
+        for (Core& core : group.cores) live[core.index] = &core.units();
+    }
+    const std::vector<CoreKind>& members = shape().members;
+    std::map<std::size_t, DeferringCore> ended;
+    std::map<std::size_t, std::size_t> executed;
+    for (const auto [core, end] : std::exchange(turns_, {})) {
+        DeferringCore& units =
+            live.contains(core) ? *live[core]
+                                : ended.try_emplace(core, chip, inputs, members[core % members.size()]).first->second;
+        for (std::size_t& next = executed[core]; next < end; ++next) units.run(recording->at(core, next));
+        if (end == recording->size_of_core(core)) ended.erase(core);
+    }
+}
+
+void RunningLaunch::finish_computing(int threads) {
+    if (!is_computing_) execute_launch(checked, shape(), chip, inputs, threads);
 }
 
 RunningLaunch::Group& RunningLaunch::group_of(const Core& core) {

@@ -30,6 +30,14 @@ public:
     /// Throws ProgramError for a deadlock. Any other fault ends the process where it arises.
     void run();
 
+    /// Most kernels never look at what they compute. Their instructions are only recorded, and finish_computing() then
+    /// spreads them over the host's threads. Once a kernel does look, each is executed as it is issued.
+    bool is_computing() const { return is_computing_; }
+    /// From within a core. Executes all that has been recorded, in the order of its issue.
+    void start_computing();
+    /// For a launch that has passed the hazard check.
+    void finish_computing(int threads);
+
     const Launch& shape() const { return program.launches.front(); }
 
     void cross_set(Core& core, const CrossSet& set);
@@ -55,6 +63,13 @@ private:
         std::deque<Core> cores;
     };
 
+    /// A core has run until its recording had so many instructions.
+    struct Turn {
+        std::size_t core;
+        std::size_t end;
+    };
+
+    void end_turn(const Core& core);
     Group& group_of(const Core& core);
     bool run_group(Group& group);
     [[noreturn]] void refuse_deadlock();
@@ -62,6 +77,8 @@ private:
     ChipBarriers<Nothing> barriers_;
     std::list<Group> groups_;  ///< that have started and not ended
     Count cross_sets_ = 0;
+    bool is_computing_ = false;
+    std::vector<Turn> turns_;  ///< until then
 };
 
 }  // namespace cubesim::ascendc
