@@ -32,6 +32,11 @@ void check_description_file(const AuditSubject& subject, AuditFindings& findings
         findings.warn("description", file,
                       "a group is given by a preset's name, which the library reads but vllm-ascend 0.23 does not: "
                       "write out its `weights` and `input_activations`");
+    if (description.format == CheckpointFormat::msmodelslim && subject.model &&
+        subject.model->model_type == "qwen2_moe")
+        findings.warn(
+            "description", file,
+            "vllm-ascend 0.23 does not find the experts of a qwen2_moe model in it, and stops with a KeyError");
     for (const std::string& scheme : description.other_schemes)
         findings.warn("not_modelled", scheme, "{} in {} is not modelled, so it is not checked", scheme, file);
 

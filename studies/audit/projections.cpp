@@ -71,8 +71,8 @@ private:
             !model->experts->shared_gate)
             return;
         findings_.warn("shared_gate", stored.parts.front()->tensor_name("weight"),
-                       "by its source, vllm-ascend 0.23 does not apply shared_expert_gate to a quantized shared "
-                       "expert. Leave the shared expert float, or check the served model's accuracy");
+                       "vllm-ascend 0.23 does not apply shared_expert_gate to a quantized shared "
+                       "expert, so that release gives wrong outputs. Leave the shared expert float");
     }
 
     std::optional<float> single_value(const StoredLinear& linear, std::string_view suffix) const {

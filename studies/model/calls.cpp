@@ -127,7 +127,8 @@ ServedCall quantizer_call(const ServedProjection& served, bool after_add_norm, E
         return is_modelled(fused, platform) ? ServedCall{fused} : ServedCall{plain, dequant_swiglu::profiler_type};
     }
     if (!after_add_norm || !serving.norms) return {plain};
-    if (!is_static) return {plain, "AddRmsNormDynamicQuant"};
+    // The compiler's only pattern for vllm-ascend's norm and a dynamic quantizer has a bias.
+    if (!is_static) return {plain, serving.norms->have_bias ? "AddRmsNormDynamicQuant" : ""};
     const LaunchCall fused = add_norm_call(projection, rows, serving);
     if (serving.dtype == DType::bfloat16 && is_modelled(fused, platform)) return {fused};
     return {plain, add_rms_norm_quant::profiler_type};

@@ -12,6 +12,8 @@ namespace cubesim {
 struct ServedCall {
     LaunchCall call;
     std::string_view stands_in_for;  ///< the kernel that does this work on a device, if that is not modelled
+
+    bool operator==(const ServedCall&) const = default;
 };
 
 /// What quantizes the input of a projection outside the routed experts.

@@ -19,9 +19,11 @@ public:
         // In decode, DeepSeek-V4 quantizes its query inside the norm, once for both projections that read it.
         const bool joins_query_norm = rows_.is_decode && each.served.scheme.kind == Scheme::Kind::w8a8_dynamic;
         if (joins_query_norm && each.served.projection.name == "wq_b") alone.stands_in_for = "RmsNormDynamicQuant";
-        const Count fused = serving_.norms ? each.after_add_norm : 0;
+        const ServedCall with_norm =
+            quantizer_call(each.served, each.after_add_norm > 0, rows_.tokens, serving_, platform_);
+        const Count fused = with_norm == alone ? 0 : each.after_add_norm;
         if (each.runs > fused && !(joins_query_norm && each.shares_quantizer)) add(each, alone, each.runs - fused);
-        if (fused > 0) add(each, quantizer_call(each.served, true, rows_.tokens, serving_, platform_), fused);
+        if (fused > 0) add(each, with_norm, fused);
         add(each, matmul, each.runs).n = each.served.projection.n;
     }
 

@@ -75,7 +75,6 @@ def test_the_calls_of_each_scheme():
     assert "--x2-scale-dtype bfloat16 --per-token" in options(step, "down_proj")
     assert "--out-dtype int32" in options(step, "shared_experts.gate_up_proj")
     assert launch(step, "o_proj", "static_quant")["stands_in_for"] is None
-    assert launch(step, "gate_up_proj", "dynamic_quant")["stands_in_for"] == "AddRmsNormDynamicQuant"
     assert launch(listed("model.json", "--decode-only"), "q_b_proj", "quant_matmul")["stands_in_for"] == "MlaPreprocess"
     assert (
         launch(listed("model.json", "--scheme w8a8"), "experts.down_proj", "grouped_matmul")["scheme"] == "W8A8_DYNAMIC"

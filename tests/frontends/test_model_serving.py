@@ -46,8 +46,7 @@ def test_a_compiled_model_fuses_each_norm_that_follows_a_residual_add():
     assert kernels(step, "gate_up_proj") == {"add_rms_norm_quant": 5, "quant_matmul": 5}
     assert kernels(step, "o_proj") == kernels(step, "down_proj") == {"static_quant": 5, "quant_matmul": 5}
     assert "--epsilon 1e-05" in launch(step, "qkv_proj", "add_rms_norm_quant")["options"]
-    dynamic = {"dynamic_quant": 1, "AddRmsNormDynamicQuant": 4, "quant_matmul": 5}
-    assert kernels(listed("model.json"), "qkv_proj") == dynamic
+    assert launch(listed("model.json"), "qkv_proj", "dynamic_quant")["count"] == 5
     assert kernels(listed(saved_config(LATENT)), "fused_qkv_a_proj") == {"static_quant": 5, "quant_matmul": 5}
 
 
@@ -62,6 +61,8 @@ def test_a_norms_bias_is_the_fused_kernels_beta():
     assert "--has-beta" not in launch(listed(checkpoint.save()), "qkv_proj", "add_rms_norm_quant")["options"]
     checkpoint.add("model.norm.bias", np.zeros(128, np.float32))
     assert "--has-beta" in launch(listed(checkpoint.save("biased")), "qkv_proj", "add_rms_norm_quant")["options"]
+    dynamic = kernels(listed("biased", "--scheme W8A8_DYNAMIC"), "qkv_proj")
+    assert dynamic == {"dynamic_quant": 1, "AddRmsNormDynamicQuant": 1, "quant_matmul": 2}
 
 
 @pytest.mark.parametrize(("changes", "tokens"), [({"hidden_size": 16384}, 512), ({"torch_dtype": "float16"}, 1)])

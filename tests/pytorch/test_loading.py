@@ -77,8 +77,11 @@ def error(model, reference):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_family_needs_exactly_the_tensors_that_transformers_has(family):
     model, folder = quantized(family)
-    has_shared_gate = "shared_expert_intermediate_size" in FAMILIES[family]
-    assert {each.check for each in cubesim.audit(folder).findings} == ({"shared_gate"} if has_shared_gate else set())
+    warned = {
+        "shared_gate": "shared_expert_intermediate_size" in FAMILIES[family],
+        "description": family == "qwen2_moe",
+    }
+    assert {each.check for each in cubesim.audit(folder).findings} == {check for check in warned if warned[check]}
     with warnings.catch_warnings():
         warnings.simplefilter("error", cubesim.CubesimWarning)
         warnings.filterwarnings("ignore", "shared_expert_gate is applied")
