@@ -82,6 +82,19 @@ def test_a_programs_own_operator_is_frozen_too():
     assert (y.tolist(), len(calls)) == ([5, 5], 1)
 
 
+def test_compiled_code_that_writes_its_argument_is_captured(torch_npu):
+    @torch.compile(backend="aot_eager", fullgraph=True)
+    def accumulate(x, total):
+        torch_npu._npu_matmul_add_fp32(x, x, total)
+
+    x, total = torch.ones(3, 1, device="npu"), torch.zeros(1, 1, device="npu")
+    accumulate(x, total)
+    graph, _ = captured(lambda: accumulate(x, total))
+    x.fill_(2)
+    graph.replay()
+    assert total.item() == 3 + 12
+
+
 def test_copies_that_do_not_block_are_replayed():
     source = torch.zeros(3).pin_memory()
     graph, result = captured(lambda: (source.to("npu", non_blocking=True) + 1).to("cpu", non_blocking=True))

@@ -79,6 +79,8 @@ def is_on_device(value: object) -> bool:
 class Capture(TorchDispatchMode):
     """Records the calls that reach the device, and gives them outputs without values."""
 
+    supports_higher_order_operators = True
+
     def __init__(self, steps: list[Step]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.open_spans = [steps]
@@ -148,6 +150,9 @@ class Capture(TorchDispatchMode):
 
     def __torch_dispatch__(self, op: Any, types: Any, given: Any = (), named: Any = None) -> Any:
         named = named or {}
+        if isinstance(op, torch._ops.HigherOrderOperator):  # as compiled code wraps a call that writes its arguments
+            with self:
+                return op.py_kernels[DispatchKey.CompositeExplicitAutograd](*given, **named)
         on_device = [value for value in tree_leaves((named.get("device"), given, named)) if is_on_device(value)]
         if not on_device or (op.overloadpacket in ALLOCATORS and not is_on_device(named.get("device") or given[0])):
             return op(*given, **named)
