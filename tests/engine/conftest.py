@@ -14,10 +14,9 @@ collect_ignore_glob = [] if importlib.util.find_spec("vllm") else ["test_*.py"]
 @pytest.fixture(autouse=True)
 def users_shell(monkeypatch, tmp_path_factory):
     """vLLM's logs and caches stay out of the real home folder, and programs find this build as if it were installed."""
-    home = tmp_path_factory.getbasetemp()
     monkeypatch.setenv("XDG_CACHE_HOME", os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"))
-    monkeypatch.setenv("VLLM_CACHE_ROOT", str(home / "vllm"))
-    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("VLLM_CACHE_ROOT", str(BUILD / "engine/cache"))
+    monkeypatch.setenv("HOME", str(tmp_path_factory.getbasetemp()))
     monkeypatch.setenv("PATH", f"{BUILD}/bin:{Path(sys.executable).parent}", prepend=":")
     monkeypatch.setenv("PYTHONPATH", f"{BUILD}/python")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")

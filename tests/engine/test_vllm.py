@@ -37,7 +37,7 @@ CAPTURE_SIZES = [1, 4, 16]
 def checkpoint(config, dtype=torch.bfloat16, **options):
     torch.manual_seed(0)
     model = transformers.AutoModelForCausalLM.from_config(config, dtype=dtype).eval()
-    model.config.architectures = [type(model).__name__]
+    model.config.update({"architectures": [type(model).__name__], "dtype": dtype})
     return str(save_as_msmodelslim(model, "checkpoint", torch.tensor([TEXT]), **options))
 
 
