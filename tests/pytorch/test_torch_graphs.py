@@ -146,8 +146,10 @@ def test_a_replay_waits_for_the_update_of_a_task_group():
 
 
 def test_calls_out_of_turn_are_refused():
+    with pytest.raises(KeyError), torch.npu.graph(failed := torch.npu.NPUGraph()):
+        raise KeyError
     with pytest.raises(RuntimeError, match="not been captured"):
-        torch.npu.NPUGraph().replay()
+        failed.replay()
     with pytest.raises(RuntimeError, match="being captured"):
         torch.npu.graph_task_group_begin(torch.npu.current_stream())
     with pytest.raises(RuntimeError, match="already"):

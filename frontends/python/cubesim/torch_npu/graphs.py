@@ -330,6 +330,9 @@ def graph(
         npu_graph.capture_begin(pool, capture_error_mode)
         try:
             yield
+        except BaseException:
+            npu_graph.reset()  # or half of it could be replayed
+            raise
         finally:
             npu_graph.capture_end()
 

@@ -84,14 +84,14 @@ def multiply_and_add_in_torch(muls_add: ModuleType) -> None:
 
 
 def trust_uploads(_: ModuleType) -> None:
-    """As it starts, vLLM's second model runner changes pinned buffers before it has waited for their uploads."""
+    """vLLM changes some pinned buffers without waiting for their uploads, such as the requests' lengths on the 310P."""
     _core.trust_uploads()
 
 
 AFTER_IMPORT: dict[str, Callable[[ModuleType], None]] = {
     "vllm": stay_on_this_machine,
     "vllm.triton_utils.importing": interpret_triton,
-    "vllm.v1.worker.gpu.model_runner": trust_uploads,
+    "vllm_ascend.platform": trust_uploads,
     "vllm_ascend": add_cann_packages,
     "vllm_ascend._build_info": match_build_to_chip,
     "vllm_ascend.ops.triton.muls_add": multiply_and_add_in_torch,
@@ -126,3 +126,5 @@ def enable() -> None:
         "_C_ascend::device_print_tensor(Tensor tensor) -> ()", lambda tensor: print(tensor), lambda tensor: None
     )
     sys.meta_path.insert(0, Finder())
+    if vllm := sys.modules.get("vllm"):  # in a spawned worker it is vLLM that imports torch, and torch that loads us
+        stay_on_this_machine(vllm)
