@@ -73,6 +73,11 @@ def test_a_kernel_from_another_file_is_refused_on_the_cube():
         ("using namespace matmul; Matmul<int, int, int> product;", "not modelled: the Matmul object (Matmul)"),
         ("using namespace AscendC; Sort32(1, 2);", "not modelled: sorting (Sort32)"),
         ('#include "lib/sort/topk.h"', "not modelled: the header lib/sort/topk.h"),
+        ("using namespace AscendC; Trap();", "not modelled: a part of the API (Trap)"),
+        (
+            '#include "aclrtlaunch_add.h"',
+            "not modelled: the generated header aclrtlaunch_add.h; launch the kernel with <<<>>>, in its own file",
+        ),
         ("AscendC::Conv2D();", "not modelled, or misspelt: AscendC::Conv2D"),
     ],
 )
@@ -91,6 +96,28 @@ def test_other_errors_are_the_compilers_or_name_their_cause():
     assert cubesim("cc k.asc", status=1).stderr.endswith("this form of it is not modelled\n")
     assert "not modelled: the architecture 'dav-3510'" in cubesim("cc --npu-arch=dav-3510 k.asc", status=4).stderr
     assert "cannot run no-such-compiler" in refusal("cc k.asc", env=os.environ | {"CUBESIM_CXX": "no-such-compiler"})
+
+
+@pytest.mark.parametrize("options", ["-o k.asc", "-c -o ./k.asc", "-o link"])
+def test_the_output_never_replaces_a_source(options):
+    Path("k.asc").write_text("int main() {}")
+    Path("link").symlink_to("k.asc")
+    assert "would overwrite a source" in refusal(f"cc k.asc {options}")
+    assert Path("k.asc").read_text() == "int main() {}"
+
+
+def test_older_spellings_keep_their_meaning():
+    Path("k.asc").write_text(
+        """#include "kernel_operator.h"
+        using namespace AscendC;
+        static_assert(MmadParams{16, 16, 16, false, 0, false, false, false}.cmatrixInitVal);
+        static_assert(MmadParams{16, 16, 16, true, 0, false, false, false}.isBias);
+        static_assert(!MmadParams{16, 16, 16, 0, false, false, false, false}.cmatrixInitVal);
+        static_assert(Ceil(33, 32) == 2);
+        constexpr int Ceil(long, long) { return 7; }
+        static_assert(Ceil(33, 32) == 7);"""
+    )
+    cubesim("cc -fsyntax-only k.asc")
 
 
 @pytest.mark.slow

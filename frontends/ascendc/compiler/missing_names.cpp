@@ -33,7 +33,9 @@ constexpr std::array missing_parts{
         "Sigmoid|Tanh|Erf|Sin|Cos|Power|Log|Floor|Ceil|Round|Clamp.*|Sum|Mean|CumSum|Compares?|CompareScalar|"
         "Select|Transpose|TransDataTo5HD.*|GatherMask.*|Gatherb|Scatter|Axpy|Rsqrt|"
         "Reciprocal|Xor|.*MulAdd.*|(Add|Sub)Relu.*|CastDeq|DumpTensor|DumpAccChkPoint|"
-        "SetAtomic(Max|Min|Type)|IB(Set|Wait)|InitGlobalMemory|TBufPool|ListTensorDesc|GetSystemCycle|MicroAPI"},
+        "SetAtomic(Max|Min|Type)|IB(Set|Wait)|InitGlobalMemory|TBufPool|ListTensorDesc|GetSystemCycle|MicroAPI|"
+        "InitOutput|TQueSync|ScalarCast|ScalarGet.*|ShapeInfo|Trap|DataSyncBarrier|DataCopyEnhancedParams|"
+        "Nz2NdParamsFull|SetFixpipe.*|SetLoadData.*|(Wait|Notify)Event"},
 };
 
 void refuse_if_about_missing_part(const std::string& error) {
@@ -41,6 +43,9 @@ void refuse_if_about_missing_part(const std::string& error) {
     const std::regex header(R"(^(.*?:\d+):.*error: '?((lib|adv_api|tiling|register|hccl|graph)/[\w/]+\.h))");
     if (std::regex_search(error, found, header))
         throw NotModelled("{}: not modelled: the header {}", found.str(1), found.str(2));
+    if (std::regex_search(error, found, std::regex(R"(^(.*?:\d+):.*error: '?(aclrtlaunch_\w+\.h))")))
+        throw NotModelled("{}: not modelled: the generated header {}; launch the kernel with <<<>>>, in its own file",
+                          found.str(1), found.str(2));
     const std::regex unknown(
         "no (member|template|type) named|undeclared identifier|unknown type name|is not a member of|not declared|"
         "has not been declared|does not name a|no arguments to");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 #include <regex>
+#include <system_error>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -94,6 +95,11 @@ CompilerOptions parse_options(std::span<char*> words) {
     }
     if (options.sources.size() > 1 && !options.stop_after.empty() && !options.output.empty())
         throw InputError("with {}, -o names the output of a single source file", options.stop_after);
+    // The compiler underneath sees only rewritten copies, so it cannot notice this.
+    for (const SourceFile& source : options.sources) {
+        if (std::error_code missing; std::filesystem::equivalent(source.path, options.output, missing))
+            throw InputError("-o {} would overwrite a source file", options.output.string());
+    }
     return options;
 }
 

@@ -218,6 +218,10 @@ struct MmadParams {
           kDirectionAlign(aligns_k),
           isBias(has_bias),
           disableGemv(no_gemv) {}
+    /// The form of the older samples. Taken for the one above, its zeros would turn cmatrixInitVal off.
+    constexpr MmadParams(uint16_t rows, uint16_t columns, uint16_t depth, bool has_bias, int32_t /*fmOffset*/,
+                         bool /*enSsparse*/, bool /*enWinogradA*/, bool /*enWinogradB*/)
+        : m(rows), n(columns), k(depth), isBias(has_bias) {}
 
     uint16_t m = 0, n = 0, k = 0;
     uint8_t unitFlag = 0;

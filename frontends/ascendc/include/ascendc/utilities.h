@@ -78,6 +78,9 @@ constexpr int32_t CeilDivision(cubesim_detail::Yielding<int32_t> a, cubesim_deta
 constexpr uint32_t DivCeil(cubesim_detail::Yielding<uint32_t> a, cubesim_detail::Yielding<uint32_t> b) {
     return (a.value + b.value - 1) / b.value;
 }
+constexpr uint32_t Ceil(cubesim_detail::Yielding<uint32_t> a, cubesim_detail::Yielding<uint32_t> b) {
+    return DivCeil(a, b);
+}
 constexpr uint32_t AlignUp(cubesim_detail::Yielding<uint32_t> a, cubesim_detail::Yielding<uint32_t> b) {
     return DivCeil(a, b) * b.value;
 }
