@@ -15,6 +15,7 @@ bool compiler_orders(const Touch& earlier, Pipe later) {
 
 std::span<const Instruction> AutoSync::before(const Instruction& next) {
     inserted_.clear();
+    awaited_store_.reset();
     const PerPipe<bool> unordered = unordered_before(next);
     for (const Pipe pipe : all_pipes) {
         if (unordered[pipe]) insert(pipe, pipe_of(next), next.line);
@@ -29,12 +30,13 @@ PerPipe<bool> AutoSync::unordered_before(const Instruction& next) {
     learn(pipe, known_[Pipe::scalar]);
     PerPipe<bool> unordered{};
     for_each_access(next, [&](const Access& access) {
-        const Touch touch{.serial = issued_[pipe] + 1, .pipe = pipe, .use = access.use};
+        const Touch touch{.line = next.line, .serial = issued_[pipe] + 1, .pipe = pipe, .use = access.use};
         AccessHistory& history = access.start.space == Space::gm ? regions_[access.start.region] : ub_;
         history.record(access, touch, [&](const Touch& earlier, Bytes /*first*/, Bytes /*end*/) {
             const bool is_itself = earlier.pipe == pipe && earlier.serial == touch.serial;
-            if (earlier.serial > known_[pipe][earlier.pipe] && !is_itself && compiler_orders(earlier, pipe))
-                unordered[earlier.pipe] = true;
+            if (earlier.serial <= known_[pipe][earlier.pipe] || is_itself || !compiler_orders(earlier, pipe)) return;
+            unordered[earlier.pipe] = true;
+            if (earlier.pipe == Pipe::scalar && access.start.space == Space::ub) awaited_store_ = earlier.line;
         });
     });
     return unordered;

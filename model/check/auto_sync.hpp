@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -17,6 +18,8 @@ public:
     /// Takes each legal instruction in turn, and returns what has to go before it: only what nothing orders yet. The
     /// result lasts until the next call.
     std::span<const Instruction> before(const Instruction& next);
+    /// The line of a scalar store to UB for which that result has a flag.
+    std::optional<Count> awaited_store() const { return awaited_store_; }
 
 private:
     /// How many instructions of each pipe are known to have finished.
@@ -38,6 +41,7 @@ private:
     AccessHistory ub_;
     std::map<std::size_t, AccessHistory> regions_;
     std::vector<Instruction> inserted_;
+    std::optional<Count> awaited_store_;
 };
 
 }  // namespace cubesim

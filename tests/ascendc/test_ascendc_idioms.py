@@ -42,6 +42,7 @@ SQUARES = np.concatenate([[36], (np.delete(X, 1) + 1) ** 2])
         ("copy 128", X),  # more groups than cores
         ("square 1", SQUARES),
         ("in_place", SQUARES),
+        ("stores 1", partly([40, 41, 2, 2, 2, 2, 2, 2])),
         ("counted", partly(X[:40])),
         ("by_pointer", partly(X[16:48], last=77)),
         ("project", partly(X[16:48])),
@@ -88,12 +89,19 @@ def test_the_compilers_own_barriers_are_marked_and_stop_short_of_transfers(idiom
 
 @pytest.mark.slow
 @pytest.mark.parametrize("compiler", COMPILERS)
-def test_without_those_barriers_the_vector_pipe_races_with_itself(compiler):
+def test_without_those_barriers_the_source_needs_its_own(compiler):
     bare = build("idioms.asc", ".", compiler, "--cce-auto-sync=off", "-O0")
     message = bare("square 1", status=2).stderr
     assert message.startswith(f"cubesim: error: {bare.place('mul')}: ")
     assert f"({bare.place('adds')})" in message
     assert f"({bare.place('load for square')})" in bare("square 0", status=2).stderr
+
+    bare("stores 0")
+    assert list(result()[:3]) == [40, 41, 2]
+    for missing, pipe in enumerate(["V", "MTE3"], 1):
+        message = bare(f"stores {missing}", status=2).stderr
+        assert message.startswith(f"cubesim: error: {bare.place(f'use by {pipe}')}: ")
+        assert f"STORE ({bare.place(f'store for {pipe}')})" in message
 
 
 def test_launches_and_aclnn_calls_share_a_stream_its_clock_and_its_records(idioms):

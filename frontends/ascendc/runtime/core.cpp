@@ -124,6 +124,21 @@ void Core::check_bounds(const Access& access) const {
                                   access.end() - owner->end, name_of(access.start.space), owner->end));
 }
 
+/// Without the compiler's flags, the source needs its own wherever the compiler would have put one after a store.
+void Core::check_stores_are_flagged(const Instruction& instruction) {
+    if (kind == CoreKind::vector && !auto_sync_ && std::holds_alternative<ScalarStore>(instruction))
+        auto_sync_.emplace();
+    if (!auto_sync_ || launch.unflagged_store) return;
+    auto_sync_->before(instruction);
+    const std::optional<Count> store = auto_sync_->awaited_store();
+    if (!store) return;
+    launch.unflagged_store = rules_.fault(
+        instruction,
+        fmt::format("race on UB: no flag orders {} after the write by STORE{} on {}; --cce-auto-sync=off adds none",
+                    rules_.text_of(instruction), line_note(*store), name_of(Pipe::scalar)),
+        *store);
+}
+
 void Core::emit(Instruction instruction) {
     if (!has_pipe(kind, pipe_of(instruction))) return;
     instruction.line = line;
@@ -132,7 +147,9 @@ void Core::emit(Instruction instruction) {
     });
     rules_.check(instruction);
     for_each_access(instruction, [this](const Access& access) { check_bounds(access); });
-    if (auto_sync_) {
+    if (!launch.kernel.auto_sync) {
+        check_stores_are_flagged(instruction);
+    } else if (auto_sync_) {
         for (const Instruction& inserted : auto_sync_->before(instruction)) launch.recording->add(index, inserted);
     }
     launch.recording->add(index, instruction);

@@ -86,6 +86,7 @@ private:
     };
 
     void check_bounds(const Access& access) const;
+    void check_stores_are_flagged(const Instruction& instruction);
 
     DeferringCore units_;
     CheckedStream rules_;

@@ -142,6 +142,7 @@ void run_on_stream(const Kernel& kernel, void* handle) {
     std::vector<std::string> assumptions;
     try {
         assumptions = check_program(soc, launch.program, &poison);
+        if (launch.unflagged_store) throw ProgramError(*launch.unflagged_store);
     } catch (const ProgramError&) {
         emit_program(soc, [&] { return launch.program; });
         throw;

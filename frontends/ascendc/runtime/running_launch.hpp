@@ -52,6 +52,8 @@ public:
     GlobalMemory memory;
     InputLayouts inputs;
     std::set<std::string_view> caveats;  ///< why a device's values may differ
+    /// The first use of a scalar store without a flag. The hazard check takes such a store to be finished at once.
+    std::optional<ProgramError> unflagged_store;
 
 private:
     struct Nothing {
