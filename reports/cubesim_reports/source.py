@@ -1,5 +1,6 @@
 """The report of a trace: a kernel's source, with the time and the stalls of each line."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -17,16 +18,21 @@ SourceReader = Callable[[str], Sequence[str]]  # a file's lines, or none if they
 
 @dataclass
 class LineCost:
-    """In µs, by pipe."""
+    """By pipe. Times are in µs."""
 
     busy: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     stalled: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
-    instructions: float = 0
+    issued: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
 
     def add(self, entry: Document) -> None:
         self.busy[entry["pipe"]] += entry["busy_us"]
         self.stalled[entry["pipe"]] += entry["stalled_us"]
-        self.instructions += entry["instructions"]
+        self.issued[entry["pipe"]] += entry["instructions"]
+
+    @property
+    def instructions(self) -> float:
+        """A sum would count each twice, since the scalar code before it is an instruction too."""
+        return max(self.issued.values(), default=0)
 
     @property
     def longest_us(self) -> float:
@@ -43,7 +49,9 @@ def costs_by_place(entries: list[Document]) -> tuple[dict[Place, LineCost], dict
     own: defaultdict[Place, LineCost] = defaultdict(LineCost)
     inclusive: defaultdict[Place, LineCost] = defaultdict(LineCost)
     for entry in entries:
-        chain = [(file, int(line)) for file, _, line in (each.rpartition(":") for each in entry["source"].split(" < "))]
+        chain = [(file, int(line)) for file, line in re.findall(r"(.+?):(\d+)(?: < |$)", entry["source"])]
+        if not chain:  # a bare address, in code without debug information
+            continue
         own[chain[0]].add(entry)
         for place in set(chain):
             inclusive[place].add(entry)
@@ -65,7 +73,8 @@ def longest_lines(own: dict[Place, LineCost], read: SourceReader) -> Picture:
     labels = [f"{label_of(place)} {pipe}" for place, pipe in zip(places, pipes, strict=True)]
     axes.barh(labels, busy, color=BLUE, label="busy")
     bars = axes.barh(labels, stalled, left=busy, color=ORANGE, label="stalled")
-    texts = ["".join(read(file)[line - 1 : line]).strip()[:48] for file, line in places]
+    # The pictures' font has no Chinese, so comments are left to the listing.
+    texts = [re.split(r"//|/\*", "".join(read(file)[line - 1 : line]))[0].strip()[:48] for file, line in places]
     axes.bar_label(bars, texts, padding=4, fontsize=8, family="monospace")
     axes.margins(x=1.1)
     axes.invert_yaxis()
@@ -86,9 +95,9 @@ def listing(file: str, costs: dict[int, LineCost], text: Sequence[str]) -> Table
 
 
 def source_report(trace: Document, read: SourceReader) -> Report:
-    if not trace.get("sourceLines"):
-        raise ValueError("this trace has no lines of Ascend C source; open it in Perfetto")
-    own, inclusive = costs_by_place(trace["sourceLines"])
+    own, inclusive = costs_by_place(trace.get("sourceLines") or [])
+    if not own:
+        raise ValueError("this trace has no lines of Ascend C source, or its program was stripped; open it in Perfetto")
     files = list(dict.fromkeys(file for file, _ in inclusive))
     tables = [
         listing(file, {line: cost for (its, line), cost in inclusive.items() if its == file}, read(file))
@@ -100,5 +109,5 @@ def source_report(trace: Document, read: SourceReader) -> Report:
     if cell := pipes_cell(own[stalled].stalled):
         finding += f" The longest stalls are at {label_of(stalled)} ({cell} µs)."
     notes = ["times are means over the cores of a kind, and a line includes the functions that it calls"]
-    notes += [f"{file} is not shown: it is gone, or has changed since the trace" for file in files if not read(file)]
+    notes += [f"not shown, as it is gone or has changed since the trace: {file}" for file in files if not read(file)]
     return Report(trace["otherData"]["title"], finding, [longest_lines(own, read)], tables, notes)

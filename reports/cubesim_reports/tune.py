@@ -123,7 +123,10 @@ def tune_source_report(tune: Document) -> Report:
         return " ".join(f"{name}={value}" for name, value in point["macros"].items())
 
     points, vendor = tune["points"], tune["vendor"]
-    times = Table("Points", ["µs", "Macros"], [[f"{each['duration_us']:.1f}", macros_of(each)] for each in points])
+    rows: list[list[object]] = [
+        [f"{each['duration_us']:.1f}", macros_of(each), each["warning"] or ""] for each in points
+    ]
+    times = Table("Points", ["µs", "Macros", "Warning"], rows)
     skipped = Table("Skipped", ["Macros", "Why"], [[macros_of(each), each["reason"]] for each in tune["skipped"]])
     if not points:
         return Report(tune["title"], "Every point was skipped.", [], [skipped])

@@ -82,6 +82,37 @@ def test_the_report_shows_only_sources_that_are_as_they_were_traced():
     assert "no lines" in refusal("report trace.json")
 
 
+def test_the_report_reads_chinese_comments_and_passes_over_code_without_lines():
+    Path("a < b.h").write_bytes("Copy(); // 搬入数据\r\n".encode("gbk"))
+    entry = {"core": "cube", "pipe": "MTE2", "instructions": 4, "busy_us": 1, "stalled_us": 0, "source": "a < b.h:1"}
+    lines = [entry, entry | {"pipe": "SCALAR"}, entry | {"source": "address 0x1234"}]
+    trace = {"otherData": {"title": "a kernel"}, "traceEvents": [], "sourceLines": lines}
+    Path("trace.json").write_text(json.dumps(trace))
+    assert cubesim("report trace.json").stderr == "Wrote trace.html\n"
+    assert re.search("<tr><td>4</td>.*搬入数据</td>", Path("trace.html").read_text())
+
+
+@pytest.mark.slow
+def test_tuning_shows_the_warning_of_a_point_that_is_fast_because_it_drops_bytes():
+    Path("k.asc").write_text("""#include "kernel_operator.h"
+        #include "acl/acl.h"
+        using namespace AscendC;
+        __global__ __vector__ void load(void* x) {
+            GlobalTensor<float> from;
+            from.SetGlobalBuffer((float*)x);
+            DataCopy(LocalTensor<float>(TPosition::VECIN, 0, 8), from, TILE);
+        }
+        int main() {
+            void* x;
+            aclrtSetDevice(0);
+            aclrtMalloc(&x, 32, ACL_MEM_MALLOC_HUGE_FIRST);
+            load<<<1, nullptr, nullptr>>>(x);
+        }""")
+    printed = cubesim("tune --source k.asc -D TILE=4,8").stdout
+    assert re.findall(r"Warning +(\S+): .*k.asc:7: .* drops", printed) == ["-DTILE=4"]
+    assert printed.count("Warning") == 1
+
+
 @pytest.mark.slow
 def test_tuning_beats_the_vendor_and_says_why_it_skips_a_point(tmp_path):
     for source in EXAMPLE.iterdir():

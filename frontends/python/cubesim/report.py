@@ -44,7 +44,10 @@ def sources_of(trace: str) -> SourceReader:
         path = Path(name).resolve()
         if path.suffix not in SOURCE_SUFFIXES or not path.is_file() or path.stat().st_mtime > traced_at:
             return []
-        return path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+        try:
+            return path.read_text(encoding="utf-8-sig").split("\n")
+        except UnicodeDecodeError:  # as Chinese editions of Windows save it
+            return path.read_text(encoding="gb18030", errors="replace").split("\n")
 
     return read
 

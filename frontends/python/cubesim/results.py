@@ -129,6 +129,7 @@ class SourcePoint(Record):
     duration_us: float  # of all the launches of the program's own kernels
     first_us: float  # of the first launch of each
     gain_pct: float | None  # of `first_us` on the vendor's call
+    warning: str | None  # the first that its run gave
     reason: str | None
 
 

@@ -53,7 +53,8 @@ class Build:
     environment: dict[str, str]
     timeout_s: float
 
-    def run(self, stage: str, line: Sequence[str | Path], **variables: str) -> None:
+    def run(self, stage: str, line: Sequence[str | Path], **variables: str) -> str:
+        """Returns what the command has written to stderr."""
         try:
             done = subprocess.run(
                 line,
@@ -70,6 +71,7 @@ class Build:
             raise PointFailedError(f"it dies of {signal.Signals(-done.returncode).name}")
         if done.returncode > 0:
             raise PointFailedError(reason_of(done))
+        return done.stderr
 
     def measure(self, macros: Macros) -> Document:
         with tempfile.TemporaryDirectory(prefix="cubesim-tune-") as folder:
@@ -77,8 +79,9 @@ class Build:
             defines = [f"-D{name}={value}" for name, value in macros.items()]
             try:
                 self.run("build", [CUBESIM, "cc", *self.compiler_arguments, *defines, "-o", program])
-                self.run("run", [program, *self.program_arguments], CUBESIM_PROFILE=str(profile))
-                return {"macros": macros, **times_in(profile)}
+                errors = self.run("run", [program, *self.program_arguments], CUBESIM_PROFILE=str(profile))
+                warning = re.search("cubesim: warning: (.*)", errors)
+                return {"macros": macros, **times_in(profile), "warning": warning and warning[1]}
             except PointFailedError as error:
                 return {"macros": macros, "reason": str(error)}
 
@@ -206,6 +209,9 @@ def print_tuning(tuning: SourceTuning) -> None:
             f"Vendor     {vendor['duration_us']:.1f} us ({low:.1f} to {high:.1f}): {vendor['soc']}, {vendor['title']}"
         )
     print(f"Points     {len(tuning.points)} timed, {len(tuning.skipped)} skipped")
+    for point in shown:
+        if point.warning:
+            print(f"Warning    {defines_of(point)}: {point.warning}")
     for point in tuning.skipped:
         print(f"Skipped    {defines_of(point)}: {point.reason}")
 
