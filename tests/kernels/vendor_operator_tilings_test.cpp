@@ -120,7 +120,12 @@ TEST(VendorTilings, TheGroupedMatmulWithAnInt4WeightMatchesInEveryRow) {
     for (Row row : test::reference_table("data/tilings/grouped_a8w4.csv")) {
         row["soc"] = row.at("cube_cores") == "20" ? "910B3" : "910B2";
         row["x2_dtype"] = "int4";
-        expect_vendors_fields(summary_for(operator_named("grouped_matmul"), row), row, ++line);
+        ++line;
+        if (row.at("kernel") == "refused") {
+            EXPECT_THROW(summary_for(operator_named("grouped_matmul"), row), Refusal) << "line " << line;
+        } else {
+            expect_vendors_fields(summary_for(operator_named("grouped_matmul"), row), row, line);
+        }
     }
     EXPECT_GT(line, 100);
 }
