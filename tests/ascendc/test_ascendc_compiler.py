@@ -73,6 +73,7 @@ def test_a_kernel_from_another_file_is_refused_on_the_cube():
         ("using namespace matmul; Matmul<int, int, int> product;", "not modelled: the Matmul object (Matmul)"),
         ("using namespace AscendC; Sort32(1, 2);", "not modelled: sorting (Sort32)"),
         ('#include "lib/sort/topk.h"', "not modelled: the header lib/sort/topk.h"),
+        ('#include "kernel_tensor_impl.h"', "not modelled: the header kernel_tensor_impl.h"),
         ("using namespace AscendC; Trap();", "not modelled: a part of the API (Trap)"),
         (
             '#include "aclrtlaunch_add.h"',

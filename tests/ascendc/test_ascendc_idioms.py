@@ -141,6 +141,7 @@ def test_the_host_still_faults_on_memory_that_a_kernel_has_read_by_pointer(idiom
         ("mistaken 9", None, "overflowed its stack"),
         ("mistaken 14", "no memory", "a LocalTensor has no memory"),
         ("mistaken 15", "second free", "already been freed"),
+        ("mistaken 17", "assert", "core0.veccore0: assert(which != 17) has failed: case 17 of 2.5\n  in mistaken"),
         ("polling", None, "race on y+0"),
         ("two_streams", "other stream", "may still be writing as its y on another stream"),
         ("on_host", None, "launch it with <<<"),

@@ -40,7 +40,8 @@ constexpr std::array missing_parts{
 
 void refuse_if_about_missing_part(const std::string& error) {
     std::smatch found;
-    const std::regex header(R"(^(.*?:\d+):.*error: '?((lib|adv_api|tiling|register|hccl|graph)/[\w/]+\.h))");
+    const std::regex header(R"(^(.*?:\d+):.*error: '?(((lib|adv_api|tiling|register|hccl|graph)/[\w/]+|)"
+                            R"(kernel_(tensor|tensor_impl|type|utils|operator_\w+))\.h))");
     if (std::regex_search(error, found, header))
         throw NotModelled("{}: not modelled: the header {}", found.str(1), found.str(2));
     if (std::regex_search(error, found, std::regex(R"(^(.*?:\d+):.*error: '?(aclrtlaunch_\w+\.h))")))

@@ -196,6 +196,14 @@ std::uint64_t tiling_key() {
     return chosen_tiling_key.value_or(0);
 }
 
+void fail_assertion(const char* condition, const char* message) {
+    const Core* core = Core::running();
+    if (core == nullptr) return;
+    const std::string_view words = trimmed(message);
+    stop(ProgramError("assert({}) has failed{}{}", condition, words.empty() ? "" : ": ", words),
+         line_of(__builtin_return_address(0)), core->name());
+}
+
 void launch_kernel(const LaunchRequest& request) {
     const void* site = __builtin_return_address(0);
     if (const Core* core = Core::running())

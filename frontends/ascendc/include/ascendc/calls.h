@@ -189,6 +189,8 @@ struct Declaration {
 /// Every kernel starts with this call, and returns at once if the runtime wanted only to hear it.
 bool declare(int32_t side, const Declaration& declaration);
 uint64_t tiling_key();
+/// Ends the process if a kernel calls it, and returns to the host.
+void fail_assertion(const char* condition, const char* message);
 
 /// One copy of the code behind a launch. `site` and `name` are the same in both copies.
 struct KernelEntry {

@@ -46,3 +46,15 @@ using half = cubesim::ascendc::Half;
 using bfloat16_t = cubesim::ascendc::BFloat16;
 
 #include "launch.h"
+
+namespace cubesim::ascendc::detail {
+
+template <class... Values>
+inline __attribute__((always_inline)) void stop_kernel(const char* condition, const char* format = "",
+                                                       Values... values) {
+    char message[256];
+    __builtin_snprintf(message, sizeof(message), format, printable(values)...);
+    fail_assertion(condition, message);
+}
+
+}  // namespace cubesim::ascendc::detail

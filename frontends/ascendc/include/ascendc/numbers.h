@@ -52,4 +52,16 @@ private:
 using Half = ShortFloat<10>;
 using BFloat16 = ShortFloat<7>;
 
+namespace detail {
+
+template <class T>
+T printable(T value) {
+    return value;
+}
+template <int fraction_bits>
+double printable(ShortFloat<fraction_bits> value) {
+    return value;
+}
+
+}  // namespace detail
 }  // namespace cubesim::ascendc

@@ -45,15 +45,6 @@ struct Yielding {
     T value;
 };
 
-template <class T>
-T printable(T value) {
-    return value;
-}
-template <int fraction_bits>
-double printable(ShortFloat<fraction_bits> value) {
-    return value;
-}
-
 }  // namespace cubesim::ascendc::detail
 
 namespace AscendC {

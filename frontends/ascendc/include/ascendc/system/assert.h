@@ -5,6 +5,8 @@
 #ifdef NDEBUG
 #define assert(...) static_cast<void>(0)
 #else
-#define assert(condition, ...) \
-    ((condition) ? static_cast<void>(0) : __assert_fail(#condition, __FILE__, __LINE__, __PRETTY_FUNCTION__))
+#define assert(condition, ...)                                                          \
+    ((condition) ? static_cast<void>(0)                                                 \
+                 : (::cubesim::ascendc::detail::stop_kernel(#condition, ##__VA_ARGS__), \
+                    __assert_fail(#condition, __FILE__, __LINE__, __PRETTY_FUNCTION__)))
 #endif
