@@ -121,6 +121,7 @@ Executor plan_call(const Operator& op, const std::vector<GivenTensor>& given, Va
     };
     for (const auto& [slot, handle, members] : given) {
         std::vector<TensorDescription> listed;
+        listed.reserve(members.size());
         for (const In member : members) listed.push_back(add(slot, member, listed.size()));
         if (!listed.empty()) {
             executor.call.tensors.set(slot, stack_of(listed, slot.api_name));

@@ -226,7 +226,7 @@ Program Int4GroupedPlan::program() const {
     Program program;
     if (problem.is_empty()) return program;
     Launch launch{std::string(grouped_profiler_type), tiling.used_cores, {CoreKind::cube}};
-    launch.members.resize(1 + tiling.variant.vector_cores, CoreKind::vector);
+    for (Count i = 0; i < tiling.variant.vector_cores; ++i) launch.members.push_back(CoreKind::vector);
     launch.stream = [setup = place_int4_tensors(*this, program.regions)](Count group, Count member) {
         const Family family = setup->soc.family;
         if (member == 0) return kernel_stream<Int4CubeKernel>(family, setup->work.start_up, *setup, group, member);

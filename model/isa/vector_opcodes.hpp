@@ -152,7 +152,7 @@ constexpr bool can_cast(DType from, DType to) {
     switch (from) {
         case float32: return DTypeSet{float32, float16, bfloat16, int16, int32, int64}.contains(to);
         case float16: return DTypeSet{float32, int4, int8, uint8, int16, int32}.contains(to);
-        case bfloat16: return to == float32 || to == int32;
+        case bfloat16:
         case int64: return to == float32 || to == int32;
         case int32: return DTypeSet{float32, float16, int16, int64}.contains(to);
         case int16: return to == float32 || to == float16;

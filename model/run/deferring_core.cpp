@@ -81,7 +81,7 @@ void InputLayouts::block(std::size_t region) {
         for (std::size_t part = 0; part < parts.size(); ++part) {
             const std::span<std::byte> place = layout.blocked.span().subspan(part * part_bytes, part_bytes);
             if (layout.plain == nullptr) {
-                std::copy_n(parts[part], part_bytes, place.begin());
+                std::memcpy(place.data(), parts[part], place.size());
             } else {
                 nd_to_nz(shape, {parts[part], static_cast<std::size_t>(shape.bytes(Format::nd))}, place);
             }

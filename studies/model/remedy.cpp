@@ -25,7 +25,7 @@ Remedies find_remedies(const Platform& platform, const std::vector<LaunchCall>& 
     }
     for (const RemedyJudge& layer : judges) {
         std::optional<Remedy> best;
-        if (const std::optional<Padding> padding = best_padding(platform, layer.baseline(), alone))
+        if (const std::optional<PaddedCall> padding = best_padding(platform, layer.baseline(), alone))
             keep_if_better(best, layer.padding(padding->m));
         keep_if_better(best, layer.best_split().value_or(Remedy{}));
         if (!remedies.bank_entry.empty()) keep_if_better(best, layer.bank_entry(remedies.bank_entry));

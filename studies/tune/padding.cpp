@@ -43,9 +43,10 @@ std::vector<PaddedPlan> distinct_paddings(const Platform& platform, const Matmul
 
 }  // namespace
 
-std::optional<Padding> best_padding(const Platform& platform, const Baseline& baseline, const SearchOptions& options) {
+std::optional<PaddedCall> best_padding(const Platform& platform, const Baseline& baseline,
+                                       const SearchOptions& options) {
     const std::vector<PaddedPlan> padded = distinct_paddings(platform, matmul_of(baseline.plan()), baseline.options());
-    std::optional<Padding> best;
+    std::optional<PaddedCall> best;
     double to_beat = min_padding_gain * baseline.own_trial().duration_us;
     double spent = 0;
     for (std::size_t first = 0;

@@ -57,11 +57,12 @@ std::optional<TilerPlan> bank_plan_for(const TilerCase& problem, const Tiling& t
 // The vendor's tiler is sometimes faster for more rows. Padding x1 is a gain that needs no change to CANN.
 
 /// The vendor's plan for `m` rows.
-struct Padding : Trial {
+struct PaddedCall : Trial {
     Elements m = 0;
 };
 
 /// The fastest m that is at most 10% larger, if that beats the baseline by at least 1%.
-std::optional<Padding> best_padding(const Platform& platform, const Baseline& baseline, const SearchOptions& options);
+std::optional<PaddedCall> best_padding(const Platform& platform, const Baseline& baseline,
+                                       const SearchOptions& options);
 
 }  // namespace cubesim

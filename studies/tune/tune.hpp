@@ -24,7 +24,7 @@ struct Tuning {
     std::optional<SearchResult> search;
     std::vector<Trial> leaders;         ///< the fastest of each kernel and block, of which the candidates are the first
     std::optional<BankCandidate> bank;  ///< the best that a bank can give, unless that is slower than the vendor's
-    std::optional<Padding> padding;
+    std::optional<PaddedCall> padding;
 
     const Plan& plan() const { return *vendor.plan; }
     const Candidate& best() const { return candidates.front(); }

@@ -226,7 +226,7 @@ TEST(GroupedApi, V4TakesATensorForEachExpert) {
 }
 
 TEST(GroupedApi, TheFirstThreeVersionsTakeRunningTotalsAndNoTokenScale) {
-    const Session session({{"STRICT", "1"}});
+    const Session session({{"STRICT", "1"}, {"CHECK", "1"}});
     const std::vector<ExpertRows> all_rows{{0, 5}, {1, 0}, {2, 7}};
     for (int version = 1; version <= 3; ++version) {
         ExpertsOnDevice call(Format::nd, false, 0);

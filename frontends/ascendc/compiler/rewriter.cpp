@@ -25,12 +25,12 @@ public:
                             kernel.parameters, kernel.keyed_types, type, auto_sync);
         }
         std::string result;
-        const char* rest = text_.data();
+        const char* rest = text_.begin();
         for (const auto& [at, replacement] : edits_) {
-            result.append(rest, word(at).data()).append(replacement);
-            rest = word(at).data() + word(at).size();
+            result.append(rest, word(at).begin()).append(replacement);
+            rest = word(at).end();
         }
-        return result.append(rest, text_.data() + text_.size());
+        return result.append(rest, text_.end());
     }
 
 private:
@@ -163,7 +163,8 @@ private:
     std::size_t start_of_name(std::size_t at) const {
         if (word(at - 1) == ")") return partner_of(at - 1);
         if (word(at - 1) == ">") at = partner_of(at - 1);
-        if (at == 0 || at >= tokens_.size() || !tokens_[--at].is_word()) return tokens_.size();
+        if (at == 0 || at >= tokens_.size() || !tokens_[at - 1].is_word()) return tokens_.size();
+        --at;
         if (word(at - 1) == "template") --at;
         if (at < 3 || !is_run(at - 2, ":", 2)) return at;
         const bool has_scope =

@@ -235,6 +235,7 @@ public:
         const Locked locked;
         return runtime().events.add({.keeps_time = keeps_time, .resets_itself = true, .device = device});
     }
+    // NOLINTNEXTLINE(bugprone-exception-escape): torch passes only an event that create_event() gave it
     void destroy_event(void* event) noexcept override {
         const Locked locked;
         runtime().events.remove(event, "event");
