@@ -1,9 +1,11 @@
 // The usual reasons why a dump of a W4A8 grouped matmul differs from ours.
 #include <cmath>
+#include <vector>
 
 #include "base/numbers/elements.hpp"
 #include "kernels/grouped_matmul/int4_formula.hpp"
 #include "kernels/grouped_matmul/int4_plan.hpp"
+#include "kernels/grouped_matmul/operator.hpp"
 
 namespace cubesim {
 namespace {
@@ -11,7 +13,10 @@ namespace {
 class Int4Explainer final : public Explainer {
 public:
     Int4Explainer(const Int4GroupedPlan& plan, const Tensors& inputs)
-        : plan_(plan), problem_(plan.problem), product_(plan.problem, plan.list, inputs) {}
+        : plan_(plan),
+          problem_(plan.problem),
+          product_(plan.problem, plan.list, inputs),
+          token_scales_(inputs[grouped_matmul::x1_scale]) {}
 
     Leeway leeway(const std::vector<OutputComparison>& outputs) const override {
         return plan_.leeway_after_groups(outputs.front());
@@ -28,7 +33,8 @@ public:
         for (const auto& [arithmetic, name, text] : assisted_suspects) consider(arithmetic, name, text);
         consider({.splits_twice = true}, "x_overwritten",
                  "the dump is of a second call on the same x, which the first has overwritten: give each call a copy");
-        if (!best.found() && !product_.doubts_about_assist().empty()) consider_right_assist(best, output);
+        if (!best.found() && !product_.has_right_assist()) consider_right_assist(best, output);
+        if (!best.found()) consider_other_assist(best, output, mismatches);
         return best.found();
     }
 
@@ -59,9 +65,43 @@ private:
             });
     }
 
+    /// Any other assist moves a column by the same amount in each row of an expert, before the token's scale. An
+    /// expert's first row gives that amount, so the evidence is in its other rows, and in shifts beyond rounding.
+    void consider_other_assist(BestExplanation& best, const OutputComparison& output, Count mismatches) const {
+        struct Shift {
+            float size;
+            float room;
+        };
+        const float rounding = problem_.out_dtype == DType::float16 ? 0x1p-10F : 0x1p-7F;
+        const auto shift_at = [&](Elements index) {
+            const float dump = output.dump.as_float(index);
+            const float ours = output.ours.as_float(index);
+            const float scale = token_scales_.as_float(index / problem_.n);
+            return Shift{(dump - ours) / scale, rounding * (std::abs(dump) + std::abs(ours)) / std::abs(scale)};
+        };
+        std::vector<bool> fits(output.dump.size(), true);
+        Count evidence = 0;
+        for (Elements row = 0, first_row = 0; row < plan_.list.rows(); ++row) {
+            if (plan_.list.expert_of(row) != plan_.list.expert_of(first_row)) first_row = row;
+            for (Elements column = 0; row != first_row && column < problem_.n; ++column) {
+                const Shift first = shift_at(first_row * problem_.n + column);
+                const Shift own = shift_at(row * problem_.n + column);
+                const float room = first.room + own.room;
+                fits[row * problem_.n + column] = std::abs(own.size - first.size) <= room;
+                evidence += std::abs(own.size) > 2 * room ? 1 : 0;
+            }
+        }
+        if (4 * evidence < mismatches) return;
+        best.consider("assist_differs",
+                      "the dump has another assist bias than the given one: each column is off by the same amount in "
+                      "all rows of an expert. It must be 8 x scale x the sum of the weight's column",
+                      [&](Elements index) -> bool { return fits[index]; });
+    }
+
     const Int4GroupedPlan& plan_;
     const GroupedProblem& problem_;
     AssistedProduct product_;
+    Tensor token_scales_;
 };
 
 }  // namespace

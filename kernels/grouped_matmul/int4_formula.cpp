@@ -120,6 +120,23 @@ Tensor AssistedProduct::right_assist() const {
     return assist;
 }
 
+/// With room for scales that were rounded to 16 bits, and for a float32 sum in any order.
+bool AssistedProduct::is_given_assist(float right, Elements channel) const {
+    const float room = std::abs(right) / 128 + std::abs(assist_from(problem_.k, channel)) / 4096;
+    return std::abs(inputs_[gm::bias].as_float(channel) - right) <= room;
+}
+
+bool AssistedProduct::has_right_assist() const {
+    if (!right_assist_) right_assist_ = right_assist();
+    for (const auto& [expert, rows] : list_.groups) {
+        if (rows.size == 0) continue;
+        for (Elements channel = expert * problem_.n; channel < (expert + 1) * problem_.n; ++channel) {
+            if (!is_given_assist(right_assist_.as_float(channel), channel)) return false;
+        }
+    }
+    return true;
+}
+
 std::vector<std::string> AssistedProduct::doubts_about_assist() const {
     Count experts_left = 2;
     for (const Group& group : list_.groups) {
@@ -127,12 +144,9 @@ std::vector<std::string> AssistedProduct::doubts_about_assist() const {
         if (experts_left-- == 0) break;
         const Elements first = group.expert * problem_.n;
         const Sums sums = times_weight(Sums(problem_.k, 1), group.expert, int4_strip);
-        // Room for scales that were rounded to 16 bits, and for a float32 sum in any order.
         const auto first_misfit = [&](Elements flip) -> std::optional<Elements> {
             for (Elements column = 0; column < int4_strip; ++column) {
-                const float right = assist_from(sums[column ^ flip], first + column);
-                const float room = std::abs(right) / 128 + std::abs(assist_from(problem_.k, first + column)) / 4096;
-                if (std::abs(inputs_[gm::bias].as_float(first + column) - right) > room) return column;
+                if (!is_given_assist(assist_from(sums[column ^ flip], first + column), first + column)) return column;
             }
             return std::nullopt;
         };

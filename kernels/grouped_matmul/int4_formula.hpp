@@ -62,12 +62,16 @@ public:
     /// A warning if some of the given assist is far from that. It looks at the first columns of a few experts.
     std::vector<std::string> doubts_about_assist() const;
 
+    /// Looks at all of it, for the experts in use.
+    bool has_right_assist() const;
+
 private:
     using Sums = std::vector<std::int32_t>;
 
     /// The first `columns` of a row of k factors times an expert's weight.
     Sums times_weight(const Sums& factors, Count expert, Elements columns) const;
     float assist_from(std::int32_t column_sum, Elements channel) const;
+    bool is_given_assist(float right, Elements channel) const;
     void take_row(Elements row, bool splits_twice) const;
 
     GroupedProblem problem_;

@@ -48,9 +48,10 @@ Values with_grouped_sizes_from(const Tensors& inputs, Values values) {
 
 /// A weight of int32 holds int4, and one of int8 does if the field says so.
 void take_int4_weight(Values& values, Tensors& inputs) {
-    if (!inputs[gm::x2]) return;
-    if (inputs[gm::x2].dtype == DType::int32) values.set_default(gm::x2_dtype, DType::int4);
-    if (values.find(gm::x2_dtype) == DType::int4) inputs.set(gm::x2, as_int4(inputs[gm::x2], gm::x2.name));
+    if (inputs[gm::x2].dtype == DType::int32 || inputs[gm::x2_nz].dtype == DType::int32)
+        values.set_default(gm::x2_dtype, DType::int4);
+    if (inputs[gm::x2] && values.find(gm::x2_dtype) == DType::int4)
+        inputs.set(gm::x2, as_int4(inputs[gm::x2], gm::x2.name));
 }
 
 /// As frameworks do when they load a W4A8 layer: the bits of each float32, with zeros above them.
@@ -218,10 +219,11 @@ void ExpertsOperator::add_raw(const Values& stated, const ByName<RawTensor>& raw
         const Shape shape = group_list_shape(std::ssize(list.bytes.bytes) / entry_bytes, list_type_of(values));
         inputs.set(gm::group_list, list.as(DType::int64, {shape}));
     }
-    take_int4_weight(values, inputs);
+    Tensors shaped = inputs;  // complete_inputs() must still see the weight's own type
+    take_int4_weight(values, shaped);
     const bool is_int4 = values.find(gm::x2_dtype) == DType::int4;
     values.set(gm::per_token, true).set_default(gm::bias_dtype, is_int4 ? DType::float32 : DType::int32);
-    const Call call = call_from_fields(with_grouped_sizes_from(inputs, values));
+    const Call call = call_from_fields(with_grouped_sizes_from(shaped, values));
     for (const auto& [slot, tensor] : raw) {
         const bool is_blocked = slot == gm::x2_nz.name;
         const std::optional<TensorDescription>& wanted = call.tensors[is_blocked ? gm::x2.name : slot];
@@ -232,8 +234,11 @@ void ExpertsOperator::add_raw(const Values& stated, const ByName<RawTensor>& raw
             shape.back() = bytes_for(shape.back(), std::exchange(dtype, DType::int8));
             shape = nz_storage_shape(shape);
         }
-        if (is_int4 && slot == gm::x2_scale.name && values.find(gm::x2_scale_dtype) == DType::float32)
-            dtype = DType::float32;
+        if (is_int4 && slot == gm::x2_scale.name) {
+            const bool has_floats =
+                std::ssize(tensor.bytes.bytes) == approximate_count(shape) * size_of(DType::float32);
+            dtype = values.find(gm::x2_scale_dtype).value_or(has_floats ? DType::float32 : dtype);
+        }
         inputs.set(slot, tensor.as(dtype, {shape}));
     }
 }

@@ -157,7 +157,9 @@ private:
         problem_.has_bias = bias.has_value();
         if (!bias) return;
         require_modelled(bias->dtype != DType::bfloat16, "a bfloat16 bias");
-        require_valid(bias->dtype == DType::int32, "rule G5", "bias is {}, but must be int32", bias->dtype_name());
+        require_valid(
+            bias->dtype == DType::int32, "rule G5", "bias is {}, but must be int32{}", bias->dtype_name(),
+            bias->dtype == DType::float32 ? " with an int8 weight; int4 comes as int32, or with --x2-dtype int4" : "");
     }
 
     void describe_matrices() {

@@ -79,7 +79,7 @@ void describe_int4_product(SwigluFormula& formula, const std::shared_ptr<Assiste
     };
     formula.value = value_if({});
     for (const auto& [how, name, text] : assisted_suspects) formula.suspects.push_back({name, text, value_if(how)});
-    if (product->doubts_about_assist().empty()) return;
+    if (product->has_right_assist()) return;
     formula.suspects.push_back(
         {"assist_wrong",
          "the dump has the assist bias 8 x scale x the sum of the weight's column, and the given one is not that",

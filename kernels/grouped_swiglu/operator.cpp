@@ -17,11 +17,11 @@ Values with_list_type(Values values) {
 }
 
 /// (experts, n / strip, k / 16, 16, 32 bytes), of int8 or of int32 that hold int4.
-Tensor weight_from_blocks(Tensor blocks) {
+Tensor weight_from_blocks(const Tensor& blocks) {
     const DType dtype = blocks.dtype == DType::int32 ? DType::int4 : DType::int8;
-    Shape& shape = blocks.shape;
-    if (dtype == DType::int4) shape.back() *= size_of(std::exchange(blocks.dtype, DType::int8));
-    return weight_in_blocks(blocks, {shape[0], shape[2] * shape[3], elements_in(shape[1] * shape[4], dtype)}, dtype);
+    const Shape& shape = blocks.shape;
+    const Bytes row_bytes = shape[1] * shape[4] * size_of(blocks.dtype);
+    return weight_in_blocks(blocks, {shape[0], shape[2] * shape[3], elements_in(row_bytes, dtype)}, dtype);
 }
 
 void add_outputs(Call& call, Elements rows, Elements columns) {
@@ -80,7 +80,8 @@ public:
     }
 
     void complete_inputs(Values& values, Tensors& inputs) const override {
-        if (inputs[x2].dtype != DType::int32) values = with_list_type(values);
+        if (inputs[x2].dtype != DType::int32 && inputs[grouped_matmul::x2_nz].dtype != DType::int32)
+            values = with_list_type(values);
         ExpertsOperator::complete_inputs(values, inputs);
     }
 

@@ -50,7 +50,8 @@ private:
         require_modelled(is_v2 || !is_int4, "an int4 weight in {}; call {}", profiler_type, v2_profiler_type);
         require_modelled(!is_v2 || tensor(x2).dtype != DType::int8, "an int8 weight in {}; call {}", v2_profiler_type,
                          profiler_type);
-        require_valid(is_v2 || !call_.tensors[assist], "rule S4", "only an int4 weight has an assist bias");
+        require_valid(is_v2 || !call_.tensors[assist], "rule S4",
+                      "only an int4 weight has an assist bias; it comes as int32, or with --x2-dtype int4");
         if (!is_v2) return;
         require_valid(is_int4, "rule S4", "weight is {}, but must be int4, or int32 that hold it",
                       tensor(x2).dtype_name());

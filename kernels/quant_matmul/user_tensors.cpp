@@ -1,4 +1,5 @@
 // From a matmul's tensors as a user has them to the call that torch_npu would make.
+#include "base/numbers/elements.hpp"
 #include "kernels/quant_matmul/operator.hpp"
 #include "kernels/quant_matmul/validation.hpp"
 #include "kernels/scale_pack/operator.hpp"
@@ -34,6 +35,22 @@ void take_int4_tensors(Values& values, Tensors& inputs) {
     }
 }
 
+/// vllm-ascend's A4W4 weight is a transposed view of (n, k/8), and a file of that view has the shape (k/8, n). Only a
+/// square one could as well be the matrix that is viewed.
+void take_saved_view(Values& values, Tensors& inputs) {
+    const Tensor x1 = inputs[qm::x1];
+    const Tensor view = inputs[qm::x2];
+    if (x1.dtype != DType::int32 || view.dtype != DType::int32 || x1.shape.empty() || view.shape.size() != 2) return;
+    const Elements words = rows_of(view.shape);
+    const Elements n = columns_of(view.shape);
+    if (values.is_on(qm::transpose_x2) || words != x1.shape.back() || words == n) return;
+    const Tensor stored = Tensor::allocate({n, words}, DType::int32);
+    for (Elements index = 0; index < words * n; ++index)
+        store(stored.bytes.data(), index % n * words + index / n, load<std::int32_t>(view.bytes.data(), index));
+    inputs.set(qm::x2, stored);
+    values.set(qm::transpose_x2, true);
+}
+
 DType out_dtype_in(const Values& values) { return values.find(qm::out_dtype).value_or(DType::float16); }
 
 /// Where the API wants scale words, torch_npu packs a float32 scale with its offset. Returns whether that is so here.
@@ -62,6 +79,11 @@ DType raw_bias_dtype(const RawTensor& bias, const Problem& problem) {
 }  // namespace
 
 Tensor weight_in_blocks(const Tensor& blocks, const Shape& shape, DType dtype) {
+    if (dtype == DType::int4 && blocks.dtype == DType::int32 && !blocks.shape.empty()) {
+        Tensor bytes{blocks.shape, DType::int8, blocks.bytes, blocks.owner};
+        bytes.shape.back() *= size_of(DType::int32);
+        return weight_in_blocks(bytes, shape, dtype);
+    }
     const Shape storage =
         nz_storage_shape(matrix_shape(batch_of(shape), rows_of(shape), bytes_for(columns_of(shape), dtype)));
     // Only a flat array may differ in shape: any other would be a plain matrix, or one blocked the other way round.
@@ -111,6 +133,7 @@ void QuantMatmul::complete_inputs(Values& stated, Tensors& inputs) const {
         throw InputError("--bias-dtype disagrees with the tensors, where it is absent: give --bias");
     if (stated.is_on(qm::per_token) && !inputs[qm::x1_scale])
         throw InputError("--per-token disagrees with the tensors, where it is absent: give --x1-scale");
+    take_saved_view(stated, inputs);
     take_int4_tensors(stated, inputs);
     if (inputs.contains(qm::x2_nz)) {
         const TensorDescription weight = *call_from_fields(with_sizes_from(inputs, stated)).tensors[qm::x2];
@@ -135,9 +158,11 @@ bool QuantMatmul::is_equivalent(std::string_view field, const Values& stated, co
 
 void QuantMatmul::add_raw(const Values& stated, const ByName<RawTensor>& raw, Tensors& inputs) const {
     Values values = stated;
-    take_int4_tensors(values, inputs);
+    Tensors shaped = inputs;  // complete_inputs() must still see the operands as they came
+    take_saved_view(values, shaped);
+    take_int4_tensors(values, shaped);
     values.set(qm::per_token, raw.contains(qm::x1_scale) || inputs.contains(qm::x1_scale));
-    const Problem problem = problem_of(with_sizes_from(inputs, values));
+    const Problem problem = problem_of(with_sizes_from(shaped, values));
     const Call call = call_from_problem(problem);
     const auto add = [&](const TensorSlot& slot, DType dtype, const std::vector<Shape>& shapes) {
         if (raw.contains(slot)) inputs.set(slot, raw[slot].as(dtype, shapes));

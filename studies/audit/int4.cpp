@@ -66,16 +66,23 @@ void check_assist(const AuditSubject& subject, const StoredLinear& linear, std::
     constexpr double tolerance = 1e-5;  // of the sum of magnitudes, for a float32 sum in any order
     const std::vector<float> stored = subject.weights.map(*subject.find(linear, "scale_bias")).floats();
     const Count parts = linear.assist_columns();
-    Count wrong = 0;
-    for (Count index = 0; index < std::ssize(sums); ++index) {
-        const double unit = assist_factor * scales[index / parts];
-        wrong += std::abs(stored[index] - unit * sums[index].sum) > tolerance * unit * sums[index].magnitudes ? 1 : 0;
-    }
+    const auto count_wrong = [&](Count channel_flip) {
+        Count count = 0;
+        for (Count index = 0; index < std::ssize(sums); ++index) {
+            const double unit = assist_factor * scales[index / parts];
+            const Int4Sums& part = sums[((index / parts) ^ channel_flip) * parts + index % parts];
+            count += std::abs(stored[index] - unit * part.sum) > tolerance * unit * part.magnitudes ? 1 : 0;
+        }
+        return count;
+    };
+    const Count wrong = count_wrong(0);
     if (wrong == 0) return;
-    findings.report(subject.severity_for(linear.name), "scale_bias", linear.tensor_name("scale_bias"),
-                    "{} of the {} values that were checked are not 8 x weight_scale x the sum of the weights{}. "
-                    "Nothing on a device checks it, and every output of those channels is wrong",
-                    wrong, sums.size(), parts > 1 ? " in that sixteenth of the row" : "");
+    findings.report(
+        subject.severity_for(linear.name), "scale_bias", linear.tensor_name("scale_bias"),
+        "{} of the {} values that were checked are not 8 x weight_scale x the sum of the weights{}. "
+        "Nothing on a device checks it, and every output of those channels is wrong{}",
+        wrong, sums.size(), parts > 1 ? " in that sixteenth of the row" : "",
+        count_wrong(1) == 0 ? ". They fit if the halves of each byte are swapped: row 2i belongs in the low half" : "");
 }
 
 /// W4A8 rounds the sums of both halves of its activations to float16. W4A4's outputs are float16 in any model, and are

@@ -36,6 +36,7 @@ public:
                 check_agreement(stored.fused.name, *stored.parts.front(), *part);
             check_launch(stored);
             check_shared_gate(stored);
+            if (stored.fused.place == Place::routed_experts) check_one_scheme(*stored.parts.front());
         }
         for (const auto& [finding, layers] : in_encoder_) {
             const auto& [severity, check, message] = finding;
@@ -63,6 +64,13 @@ private:
                             "it is {}, but {} is {}, and the first expert decides for all", linear.scheme.name,
                             first->name, first->scheme.name);
         }
+    }
+
+    void check_one_scheme(const StoredLinear& part) {
+        const LayerName name = parse_layer_name(part.name);
+        const StoredLinear* first = first_of_experts_.try_emplace({name.prefix, name.number}, &part).first->second;
+        if (const std::string refusal = refusal_of_experts(first->scheme, part.scheme); !refusal.empty())
+            findings_.error("fused", part.tensor_name("weight"), "{}", refusal);
     }
 
     void check_shared_gate(const StoredProjection& stored) {
@@ -180,6 +188,7 @@ private:
     const AuditSubject& subject_;
     AuditFindings& findings_;
     std::map<LaunchCall, CallVerdict> verdicts_;
+    std::map<std::pair<std::string_view, std::optional<Count>>, const StoredLinear*> first_of_experts_;  ///< by layer
     std::map<std::tuple<Severity, std::string_view, std::string>, std::vector<const StoredLinear*>> in_encoder_;
 };
 

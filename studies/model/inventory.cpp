@@ -151,6 +151,10 @@ std::vector<ServedProjection> projections_in(const ModelConfig& config, const La
              chooser.scheme_of(fused, layer.prefix)});
         schemes[fused.name] = projections.back().scheme;
     }
+    if (schemes.contains("experts.down_proj")) {
+        const std::string refusal = refusal_of_experts(schemes["experts.gate_up_proj"], schemes["experts.down_proj"]);
+        if (!refusal.empty()) chooser.warnings.insert(refusal);
+    }
     for (ServedProjection& served : projections)
         served.in_fused_expert = served.projection.place == Place::shared_expert && fuses_shared_expert(schemes, soc);
     return projections;

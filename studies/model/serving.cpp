@@ -89,6 +89,9 @@ std::string refusal_of_projection(const ServedProjection& served, const Parallel
     if (served.in_fused_expert && !scheme.is_dynamic_int8())
         return fmt::format("beside quantized routed experts, a shared expert must be W8A8_DYNAMIC or float, not {}",
                            scheme.name);
+    if (scheme.kind == Scheme::Kind::w4a4_dynamic && served.projection.k % 8 != 0)
+        return fmt::format("W4A4_DYNAMIC packs eight inputs into each int32, so k must be a multiple of 8, not {}",
+                           served.projection.k);
     if (served.projection.place != Place::routed_experts || !scheme.is_quantized()) return "";
     if (!scheme.is_dynamic_int8() && scheme.kind != Scheme::Kind::w4a8_dynamic)
         return fmt::format("routed experts must be W8A8_DYNAMIC or W4A8_DYNAMIC, not {}", scheme.name);
@@ -98,6 +101,13 @@ std::string refusal_of_projection(const ServedProjection& served, const Parallel
         return fmt::format("tp must divide the {} columns of W4A8's scale_bias, unless experts are parallel",
                            assist_parts);
     return "";
+}
+
+std::string refusal_of_experts(const Scheme& one, const Scheme& other) {
+    if (one.name == other.name) return "";
+    return fmt::format(
+        "the projections of a layer's routed experts are {} and {}, but must have one scheme, or loading fails",
+        one.name, other.name);
 }
 
 bool LaunchCall::has_float16_scale() const { return values.find(quant_matmul::x2_scale_dtype) == DType::float16; }

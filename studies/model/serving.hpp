@@ -79,6 +79,9 @@ std::string refusal_of_scheme(const Scheme& scheme, std::string_view layer, Chec
 /// Why it cannot run a projection that it has loaded; empty if it can.
 std::string refusal_of_projection(const ServedProjection& served, const Parallelism& parallel, const Serving& serving);
 
+/// Likewise for two projections of the same routed experts, which vllm-ascend loads as one module.
+std::string refusal_of_experts(const Scheme& one, const Scheme& other);
+
 /// A call in the terms of its operator's own fields.
 struct LaunchCall {
     std::string_view op;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace cubesim {
 namespace {
@@ -146,6 +147,21 @@ MismatchMap MismatchMap::over(const Tensor& output) {
     MismatchMap map{rows, columns, ceil_div(rows, max_cells_along), ceil_div(columns, max_cells_along)};
     map.counts.assign(ceil_div(rows, map.cell_rows), std::vector<Count>(ceil_div(columns, map.cell_columns)));
     return map;
+}
+
+std::optional<Explanation> explain_as_repacked(const OutputComparison& comparison, Count mismatches) {
+    if (comparison.ours.dtype != DType::int4 || mismatches < min_evidence) return std::nullopt;
+    BestExplanation best(comparison, mismatches);
+    for (const auto& [mask, unit] : {std::pair{1, "byte"}, {7, "int32"}}) {
+        if ((row_length(comparison.ours) & mask) != 0) continue;
+        best.consider(
+            "nibble_order",
+            fmt::format("the dump has the first value in the highest four bits of each {}, but the device writes "
+                        "it into the lowest",
+                        unit),
+            [&, flip = mask](Elements index) { return comparison.agrees(index, comparison.ours.bits(index ^ flip)); });
+    }
+    return best.found();
 }
 
 std::optional<Explanation> explain_by_columns(const OutputComparison& comparison) {

@@ -56,6 +56,9 @@ inline Elements row_length(const Tensor& output) { return output.shape.size() < 
 /// The differences lie in one rectangle, in which the dump has one value throughout.
 std::optional<Explanation> explain_as_unwritten(const OutputComparison& comparison);
 
+/// An int4 dump has our values, in another order within each byte or int32.
+std::optional<Explanation> explain_as_repacked(const OutputComparison& comparison, Count mismatches);
+
 /// Each column of the dump is ours times, or plus, a number of its own.
 std::optional<Explanation> explain_by_columns(const OutputComparison& comparison);
 

@@ -28,6 +28,7 @@ Shape place_of(Elements index, const Shape& shape) {
 /// The operator's own causes come first, since they say more than a pattern can.
 std::optional<Explanation> cause_of(const OutputComparison& output, Count mismatches, const Explainer& explainer) {
     if (auto cause = explainer.explain(output, mismatches)) return cause;
+    if (auto cause = explain_as_repacked(output, mismatches)) return cause;
     if (auto cause = explain_as_unwritten(output)) return cause;
     return explain_by_columns(output);
 }

@@ -1,5 +1,6 @@
 """A4W4 and the quantizers to int4, against NumPy."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from product import answer, blocked, by_scale_word, cubesim, per_token, refusal, saved
@@ -152,3 +153,33 @@ def test_static_quant_saturates_and_rows_that_fill_no_word_are_written_as_values
     assert answer(f"verify {call} --expected y.bin")["match"] and answer(f"verify {call} --expected y.npy")["match"]
     assert "must be even" in refusal("run --op static_quant --m 4 --k 33 --out-dtype int4")
     assert "has no int4" in refusal("run --op dynamic_quant --m 4 --k 32 --x-dtype fp16 --out-dtype int4 --soc 310P3")
+
+
+@pytest.mark.parametrize(("k", "n"), [(8, 24), (64, 1), (8, 1)])
+def test_a_transposed_weight_may_have_one_row_or_column(k, n):
+    x1, x2, scale, tokens = (tensors := layer(k=k, n=n)).values()
+    out = package.npu_quant_matmul(packed(x1), packed(x2.T).T, scale, pertoken_scale=tokens, output_dtype=np.float16)
+    assert np.array_equal(out, expected_of(tensors))
+
+
+def test_verify_takes_a_saved_view_and_fortran_order_but_no_unpacked_int4():
+    tensors = layer()
+    expected, x1 = expected_of(tensors), packed(tensors["x1"])
+    view = tensors | {"x1": x1, "x2": packed(tensors["x2"].T).T}
+    assert answer(f"verify {saved(**view, expected=expected)}")["match"]
+    assert package.verify(**view, expected=expected).match
+    fortran = {name: np.asfortranarray(packed(tensors[name])) for name in ("x1", "x2")}
+    assert package.verify(**tensors | fortran, expected=expected).match
+    unpacked = {name: tensors[name].astype(ml_dtypes.int4) for name in ("x1", "x2")}
+    with pytest.raises(package.InputError, match="a byte for each value"):
+        package.verify(**tensors | unpacked, expected=expected)
+
+
+@pytest.mark.parametrize(("order", "unit"), [((1, 0, 3, 2, 5, 4, 7, 6), "byte"), (range(7, -1, -1), "int32")])
+def test_verify_explains_the_order_of_a_quantizers_nibbles(order, unit):
+    values = layer()["x1"]
+    values[:, 0] = 7
+    x = values.clip(-7, 7)
+    call = f"--op dynamic_quant --out-dtype int4 {saved(x=x.astype(np.float16), expected=packed(x, order))}"
+    cause = answer(f"verify {call}", status=1)["cause"]
+    assert cause["name"] == "nibble_order" and f"each {unit}" in cause["text"]

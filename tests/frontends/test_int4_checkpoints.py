@@ -163,3 +163,29 @@ def test_so_are_groups_in_compressed_tensors_and_dense_layers():
     dense = Checkpoint("W4A8_DYNAMIC").save("dense")
     assert "only for routed experts" in findings(dense)[f"{DENSE_UP}.weight"]
     assert "only for routed experts" in refusal(f"model {dense}")
+
+
+def test_w4a4_needs_whole_words_on_each_rank():
+    folder = Checkpoint("W4A4_DYNAMIC", intermediate_size=200).save()
+    assert findings(folder, status=0) == {}
+    assert "multiple of 8, not 100" in findings(folder, "--tp 2")["model.layers.0.mlp.down_proj.weight"]
+    assert "multiple of 8, not 100" in refusal(f"model {folder} --tp 2")
+
+
+def test_the_projections_of_routed_experts_have_one_scheme():
+    checkpoint = w4a8()
+    for expert in range(4):
+        checkpoint.put(f"model.layers.1.mlp.experts.{expert}.down_proj", (128, 128), "W8A8_DYNAMIC")
+    folder = checkpoint.save()
+    ((tensor, found),) = findings(folder).items()
+    assert tensor.startswith("model.layers.1.") and "must have one scheme" in found
+    assert "must have one scheme" in cubesim(f"model {folder} --tokens 1").stderr
+
+
+def test_swapped_halves_are_named_as_the_cause_of_a_wrong_scale_bias():
+    checkpoint = w4a8()
+    weight = checkpoint.tensors[f"{DOWN}.weight"]
+    weight[:] = weight << 4 | weight >> 4 & 15
+    checkpoint.tensors[f"{GATE}.scale_bias"] *= 2
+    found = findings(checkpoint.save())
+    assert "are swapped" in found[f"{DOWN}.scale_bias"] and "are swapped" not in found[f"{GATE}.scale_bias"]

@@ -173,3 +173,41 @@ def test_published_times_are_met_within_a_tenth():
     cases = answer(f"correlate {ROOT}/traces/int4_runs.csv")["rows"]
     assert len(cases) >= 9
     assert np.mean([abs(case["error_pct"]) for case in cases]) <= 10
+
+
+@pytest.mark.parametrize("op", ["grouped_matmul", "grouped_swiglu"])
+def test_raw_files_mix_with_others_and_blocks_may_be_int32(op):
+    layer = int4_layer(SIZES, 128, 128)
+    weight = packed(layer.pop("x2"))
+    layer["x2_scale"] = layer["x2_scale"][:, 0].astype(np.uint32).view(np.float32)
+    call = f"run --op {op} --group-sizes 3,0,41,1"
+    cubesim(f"{call} {saved(**layer, x2=weight.view(np.int32))} --out y.bin")
+    for name in ("x1", "x2_scale"):
+        layer[name].tofile("raw.bin")
+        others = saved(**{each: layer[each] for each in layer if each != name})
+        cubesim(f"{call} {others} --x2 x2.npy --{name.replace('_', '-')} raw.bin --out {name}.bin")
+        assert Path(f"{name}.bin").read_bytes() == Path("y.bin").read_bytes()
+    np.save("blocks.npy", np.stack([blocked(matrix) for matrix in weight]).view(np.int32))
+    cubesim(f"{call} {saved(**layer)} --x2-nz blocks.npy --out blocks.bin")
+    assert Path("blocks.bin").read_bytes() == Path("y.bin").read_bytes()
+    assert "--x2-dtype int4" in refusal(f"{call} {saved(**layer, x2=weight)}")
+
+
+def test_a_numpy_weight_is_cast_to_nz_and_then_viewed_as_int32():
+    layer = int4_layer(SIZES, 64, 64)
+    expected, weight = int4_product(layer, SIZES), package.npu_format_cast(packed(layer["x2"]), 29).view(np.int32)
+    assert through_python(layer, SIZES, weight=[weight]).tobytes() == expected.tobytes()
+
+
+def test_any_wrong_assist_is_explained_on_either_side_and_noise_is_not():
+    layer = int4_layer(SIZES, 128, 128)
+    call = {"op": "grouped_matmul", "x2_dtype": "int4", "group_sizes": SIZES, "out_dtype": "bfloat16"}
+    right, late = int4_product(layer, SIZES), layer["bias"].copy()
+    late[2, 64:] = 0
+    assert package.verify(tensors=layer | {"bias": late}, expected=right, **call).cause == "assist_wrong"
+    without_8 = int4_product(layer | {"bias": layer["bias"] / 8}, SIZES)
+    assert package.verify(tensors=layer, expected=without_8, **call).cause == "assist_differs"
+    for other in ((right.view(np.uint16) ^ 1).view(right.dtype), right[::-1]):
+        assert package.verify(tensors=layer, expected=other, **call).cause != "assist_differs"
+    with pytest.warns(package.CubesimWarning, match="assist bias.*nan"):
+        through_python(layer | {"bias": layer["bias"] * np.nan}, SIZES)

@@ -9,6 +9,11 @@ namespace cubesim::python {
 namespace {
 
 DType dtype_of_argument(std::string_view tensor, std::string_view name) {
+    if (name == "int4")
+        throw InputError(
+            "{} is int4 with a byte for each value: pack eight into each int32, as "
+            "npu_convert_weight_to_int4pack does",
+            tensor);
     try {
         return parse_dtype(name);
     } catch (const InputError&) {

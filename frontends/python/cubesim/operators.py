@@ -27,6 +27,7 @@ from cubesim.tensors import (
     TensorList,
     as_stored,
     as_weight,
+    as_weight_for,
     element_name,
     is_torch,
     note_weight,
@@ -81,7 +82,7 @@ def require_own_dtypes(declared: Mapping[str, tuple[Any, object]]) -> None:
         first = tensor[0] if isinstance(tensor, TensorList) else tensor
         if dtype is not None and tensor is not None and dtype_name(dtype) != passed_by_name({name: first})[name][3]:
             if dtype_name(dtype) in INT4_DTYPES:
-                raise not_modelled(f"the int4 modes; {name} is declared as {dtype_name(dtype)}")
+                raise not_modelled(f"{name} declared as {dtype_name(dtype)}; pass int4 as int32, and declare no type")
             raise refusal(f"{name} is declared as {dtype_name(dtype)}, which is not its own type")
 
 
@@ -131,7 +132,7 @@ def npu_quant_matmul(
             raise refusal("torch_npu refuses x1_dtype with a float32 scale and bfloat16 output: leave x1_dtype out")
 
     left, transpose_x1 = as_stored(x1)
-    weight = as_weight(x2)
+    weight = as_weight_for(left, x2)
     tensors = {
         "x1": left,
         "x2": weight.stored,

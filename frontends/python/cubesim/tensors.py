@@ -49,6 +49,10 @@ class NzWeight:
             raise AclnnError("only the last two axes of an NZ weight can be swapped")
         return self.T
 
+    def view(self, dtype: Any) -> "NzWeight":
+        """The same blocks as another type, such as packed int4 as int32."""
+        return NzWeight(self.converted.view(dtype), self.transposed)
+
     def logical(self) -> Array:
         return self.converted.swapaxes(-1, -2) if self.transposed else self.converted
 
@@ -254,3 +258,16 @@ def as_weight(weight: Any) -> Weight:
         return Weight(stored.transpose(-1, -2), not transposed, is_nz=True)
     is_packed_view = stored.itemsize == 4 and (matrix[0], 4 * matrix[-1]) == placement.matrix  # int4, as int32
     return Weight(stored, transposed, matrix == placement.matrix or is_packed_view)
+
+
+def is_packed_along_k(x1: Any, x2: Any) -> bool:
+    """Whether A4W4's x2 has the shape (k/8, n), and not (k, n/8)."""
+    return element_name(x1.dtype) == "int32" and len(x2.shape) == 2 and tuple(x1.shape[-1:]) == tuple(x2.shape[:1])
+
+
+def as_weight_for(x1: Any, x2: Any) -> Weight:
+    """A transposed view of one row or column counts as contiguous, but for int4 it matters which axis is packed."""
+    weight = as_weight(x2)
+    if not weight.transposed and 1 in weight.stored.shape and is_packed_along_k(x1, weight.stored):
+        return weight._replace(stored=weight.stored.T, transposed=True)
+    return weight

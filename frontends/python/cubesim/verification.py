@@ -14,7 +14,7 @@ from cubesim.errors import InputError
 from cubesim.keywords import Unpack, with_keywords
 from cubesim.options import given_fields, warn_of
 from cubesim.results import Verification
-from cubesim.tensors import Array, as_stored, as_weight, passed_by_name, to_numpy
+from cubesim.tensors import Array, as_stored, as_weight, element_name, is_packed_along_k, passed_by_name, to_numpy
 
 MATMUL_OUTPUT_DTYPES = ("int8", "int32", "float16", "bfloat16")
 
@@ -65,8 +65,13 @@ def output_dtypes_of(dump_dtype: object) -> list[object]:
 def compare_matmul(tensors: dict[str, Any], options: dict[str, object], ulp: int | None) -> Verification:
     """A plain array does not say how the device held the weight, so it is tried both as ND and as NZ."""
     dtypes = [options["out_dtype"]] if options.get("out_dtype") else output_dtypes_of(tensors["expected"].dtype)
-    tensors["x1"], x1_is_transposed = as_stored(tensors["x1"])
-    tensors["x2"], x2_is_transposed, is_nz = as_weight(tensors["x2"])
+    x1, x2 = tensors["x1"], tensors["x2"]
+    tensors["x1"], x1_is_transposed = as_stored(x1)
+    tensors["x2"], x2_is_transposed, is_nz = as_weight(x2)
+    if element_name(tensors["x1"].dtype) == "int32":  # the shapes show how int4 is packed, whatever the memory order
+        tensors["x1"], x1_is_transposed = x1, False
+        if options.get("transpose_x2") or not is_packed_along_k(x1, x2):
+            tensors["x2"], x2_is_transposed = x2, False
     options["transpose_x1"] = bool(options.get("transpose_x1")) != x1_is_transposed
     options["transpose_x2"] = bool(options.get("transpose_x2")) != x2_is_transposed
 
