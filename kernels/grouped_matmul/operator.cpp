@@ -157,7 +157,7 @@ Call GroupedMatmul::call_from_fields(const Values& values) const {
     }
     if (values.is_on(gm::per_token)) call.tensors.set(gm::x1_scale, TensorDescription{{problem.m}, DType::float32});
     if (const std::optional<DType> bias = values.find(gm::bias_dtype))
-        call.tensors.set(gm::bias, TensorDescription{by_expert, *bias});
+        call.tensors.set(gm::bias, TensorDescription{by_expert, bias});
     return call;
 }
 

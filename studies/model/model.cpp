@@ -31,7 +31,7 @@ void require_valid_options(const ModelOptions& options, const ModelConfig& confi
     if (options.largest_graph < 0)
         throw InputError("the largest graph must hold 0 or more tokens, not {}", options.largest_graph);
     if (options.context < 1) throw InputError("the context must be 1 or more tokens, not {}", options.context);
-    if (!(options.memory_utilization > 0 && options.memory_utilization <= 1))
+    if (options.memory_utilization <= 0 || options.memory_utilization > 1)
         throw InputError("the memory utilization must be above 0 and at most 1, not {}", options.memory_utilization);
     if (options.redundant_experts < 0 || options.redundant_experts > max_redundant_experts)
         throw InputError("there must be from 0 to {} redundant experts, not {}", max_redundant_experts,

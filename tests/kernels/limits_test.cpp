@@ -8,7 +8,8 @@ namespace {
 using Sizes = std::map<std::string_view, std::string_view>;
 
 void plan_with_sizes(const Operator& op, Sizes sizes) {
-    sizes.merge(Sizes{{"m", "16"}, {"k", "32"}, {"n", "32"}, {"experts", "1"}});
+    sizes.merge(Sizes{{"m", "16"}, {"k", "128"}, {"n", "128"}, {"swiglu_mode", "1"}});
+    if (op.name().starts_with("grouped")) sizes.emplace("experts", "1");
     Values values;
     for (const Field& field : op.fields()) {
         if (sizes.contains(field.name)) values.set(field.name, field.parse(sizes.at(field.name)));

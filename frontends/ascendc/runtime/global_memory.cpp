@@ -39,8 +39,11 @@ Ranges ranges_of(std::vector<Access> accesses, Pointer start) {
     std::vector<std::pair<Bytes, Bytes>> runs;
     for (std::size_t index = 0; index < accesses.size();) {
         Access tiles = accesses[index];
-        while (++index < accesses.size() && accesses[index].start.offset == tiles.start.offset + tiles.bytes &&
-               accesses[index].rows == tiles.rows && accesses[index].pitch == tiles.pitch)
+        const auto adjoins = [&](const Access& next) {
+            return next.start.offset == tiles.start.offset + tiles.bytes && next.rows == tiles.rows &&
+                   next.pitch == tiles.pitch;
+        };
+        for (++index; index < accesses.size() && adjoins(accesses[index]); ++index)
             tiles.bytes += accesses[index].bytes;
         tiles.for_each_run([&](Bytes first, Bytes end) { runs.emplace_back(first, end); });
     }
@@ -48,7 +51,7 @@ Ranges ranges_of(std::vector<Access> accesses, Pointer start) {
     Ranges ranges;
     for (std::size_t index = 0; index < runs.size();) {
         auto [first, end] = runs[index];
-        while (++index < runs.size() && runs[index].first <= end) end = std::max(end, runs[index].second);
+        for (++index; index < runs.size() && runs[index].first <= end; ++index) end = std::max(end, runs[index].second);
         ranges.add(ranges.end(), Range(start + first, start + end));
     }
     return ranges;

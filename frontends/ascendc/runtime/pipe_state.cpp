@@ -63,7 +63,8 @@ void PipeState::destroy() {
 }
 
 Bytes PipeState::reserve(Space space, Bytes bytes, Count buffers) {
-    if ((reserved_buffers_ += buffers) > max_pipe_buffers)
+    reserved_buffers_ += buffers;
+    if (reserved_buffers_ > max_pipe_buffers)
         throw ProgramError("InitBuffer: a TPipe has at most {} buffers", max_pipe_buffers);
     Bytes& used = used_[static_cast<std::size_t>(space)];
     const Bytes capacity = capacity_of(space, core_.soc());

@@ -73,8 +73,9 @@ std::int64_t padding_pattern(std::uint64_t value, DType dtype) {
         case 2: return static_cast<std::int64_t>((value & 0xFFFF) * 0x00010001);
         case 8:
             if (value != 0) throw ProgramError("DataCopyPad pads elements of 8 bytes only with 0");
+            return 0;
+        default: return static_cast<std::int64_t>(value & UINT32_MAX);
     }
-    return static_cast<std::int64_t>(value & UINT32_MAX);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // The calls of which the vendor's library makes several instructions: reductions of a whole tensor, and Broadcast.
 #include <algorithm>
+#include <ranges>
 #include <vector>
 
 #include "base/numbers/elements.hpp"
@@ -84,10 +85,10 @@ void find_with_index(Core& core, VectorOp op, Bytes work, Bytes dst) {
     const Bytes size = size_of(op.to);
     const DType bits = size == 2 ? DType::uint16 : DType::uint32;
     Elements index = 0;
-    for (auto pass = passes.rbegin(); pass != passes.rend(); ++pass) {
+    for (const auto& pass : std::views::reverse(passes)) {
         const Count repeat = index / 2;
         index =
-            elements_in(repeat * pass->a.pitch, op.to) + read_element(core, lane_offset(pass->dst, repeat, size), bits);
+            elements_in(repeat * pass.a.pitch, op.to) + read_element(core, lane_offset(pass.dst, repeat, size), bits);
     }
     read_element(core, passes.back().dst.start, bits);
     core.emit(ScalarStore{in_ub(dst), library_register, bits});

@@ -51,8 +51,13 @@ def verify_add_rms_norm_quant(call: Arguments, options: Mapping[str, Any]) -> Ve
     if call.has("input.6", "kwargs.scales2") or call.call.scalar(None, "div_mode") is False:
         raise not_modelled("AddRmsNormQuant with scales2, or without div_mode")
     epsilons = [call.call.scalar(None, "epsilon")] if call.call.record else [1e-6, 1e-5]
-    stated = {"op": "add_rms_norm_quant", "tensors": tensors, "expected": call.required("output.0"), **options}
-    return best_of(epsilons, lambda epsilon: verify(**{"epsilon": epsilon} | stated))
+    stated: dict[str, Any] = {
+        "op": "add_rms_norm_quant",
+        "tensors": tensors,
+        "expected": call.required("output.0"),
+        **options,
+    }
+    return best_of(epsilons, lambda epsilon: verify(**{"epsilon": epsilon, **stated}))
 
 
 def verify_grouped_swiglu(call: Arguments, options: Mapping[str, Any], names: Sequence[str]) -> Verification:

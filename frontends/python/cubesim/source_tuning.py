@@ -172,7 +172,7 @@ def tune_source(
     ranked = sorted((each for each in measured if "reason" not in each), key=lambda each: each["duration_us"])
     for point in ranked:
         point["gain_pct"] = vendor and 100 * (1 - point["first_us"] / vendor["duration_us"])
-    document = {
+    document: Document = {
         "format_version": _core.result_format_version,
         "command": "tune_source",
         "title": shlex.join([sources[0].name, *build.program_arguments]),

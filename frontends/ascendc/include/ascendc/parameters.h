@@ -50,7 +50,7 @@ constexpr Hardware GetPhyType(TPosition position) {
 }
 
 /// The high digit is the pipe that sets the flag, and the low one the pipe that waits.
-#define CUBESIM_EVENT(from, to) from##_##to = PIPE_##from << 4 | PIPE_##to
+#define CUBESIM_EVENT(from, to) from##_##to = (PIPE_##from << 4 | PIPE_##to)  // NOLINT(bugprone-macro-parentheses)
 #define CUBESIM_EVENTS(from)                                                                           \
     CUBESIM_EVENT(from, S), CUBESIM_EVENT(from, V), CUBESIM_EVENT(from, M), CUBESIM_EVENT(from, MTE1), \
         CUBESIM_EVENT(from, MTE2), CUBESIM_EVENT(from, MTE3), CUBESIM_EVENT(from, FIX)

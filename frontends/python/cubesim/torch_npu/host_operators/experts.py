@@ -161,7 +161,7 @@ def token_unpermute(permuted_tokens: Tensor, sorted_indices: Tensor, probs: Tens
         return rows
     require(probs.ndim == 2 and probs.numel() == len(rows), "probs must be (tokens, k), with a weight for each index")
     weights = probs.float().unsqueeze(-1)
-    return (rows.unflatten(0, probs.shape) * weights).masked_fill_(weights == 0, 0).sum(1).to(rows.dtype)
+    return (torch.unflatten(rows, 0, probs.shape) * weights).masked_fill_(weights == 0, 0).sum(1).to(rows.dtype)
 
 
 @host_operator(
