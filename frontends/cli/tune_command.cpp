@@ -66,23 +66,28 @@ void print_tuning(const Tuning& tuning, bool wrote_bank) {
 
 void print_range(const Tunings& tunings) {
     const Plan& first = tunings.by_size.front().plan();
-    fmt::print("{}: {}, and {} more sizes\n\n", text_of(first.soc.name), first.summary().title,
-               tunings.by_size.size() - 1);
+    fmt::print("{}: {}, and other values of m\n\n", text_of(first.soc.name), first.summary().title);
     Table rows{{"m", "Vendor's us", "Best tiling", "With the bank", "Best remedy", "Saves", "Beyond error", ""}};
+    constexpr int bank_column = 3;
     std::vector<std::string> notes;
     for (const Tuning& tuning : tunings.by_size) {
         const auto us = [](double time) { return fmt::format("{:.1f}", time); };
         const Remedy* best = tuning.best_single_step();
+        if (best == nullptr && !tuning.remedies.empty()) best = &tuning.remedies.front();
         rows.push_back({to_text(tuning.plan().fields()["m"]), us(tuning.vendor.duration_us),
                         us(tuning.best().duration_us), us((tuning.bank ? *tuning.bank : tuning.vendor).duration_us)});
         if (best != nullptr) {
             rows.back().insert(rows.back().end(), {us(best->duration_us), fmt::format("{:.1f}%", best->gain_pct),
                                                    verdict(best->gain_pct, best->beyond_error), remedy_name(*best)});
+            if (best->kind == Remedy::Kind::tiling) rows.back().back() += ": " + best->replay;
         }
         rows.back().resize(rows.front().size());
         for (const std::string& caveat : tuning.caveats(!tunings.bank_file.empty())) {
-            if (!caveat.starts_with("the gain of")) add_once(notes, caveat);  // the table has those
+            if (!caveat.starts_with("the gain of") && !caveat.starts_with("that applies")) add_once(notes, caveat);
         }
+    }
+    if (tunings.bank_entries.empty()) {
+        for (std::vector<std::string>& row : rows) row.erase(row.begin() + bank_column);
     }
     print_table(rows);
     fmt::print("\n");

@@ -64,11 +64,15 @@ def heat_map(tune: Document) -> Picture:
     return Picture("blocks", "Time by block size", finding, figure)
 
 
+def action_of(remedy: Document) -> str:
+    return str(remedy.get("action", "")) + (" (changes bits)" if remedy["changes_bits"] else "")
+
+
 def remedy_bars(tune: Document) -> Picture:
     bars = [*tune["remedies"], {**tune["vendor"], "action": "the call as it is"}]
     figure, axes = new_axes("Remedies", "time (µs); grey: no gain beyond our error", "", 1.4 + 0.4 * len(bars))
     colours = [BLUE if each["beyond_error"] else GREY for each in bars]
-    drawn = axes.barh([each["action"] for each in bars], [each["duration_us"] for each in bars], color=colours)
+    drawn = axes.barh([*map(action_of, bars)], [each["duration_us"] for each in bars], color=colours)
     axes.bar_label(drawn, fmt="%.1f", padding=3)
     axes.invert_yaxis()
     finding = f"The fastest is to {bars[0]['action']}, which saves {bars[0]['gain_pct']:.1f}%."
@@ -109,7 +113,7 @@ def tune_range_report(document: Document) -> Report:
     gains = [remedy["gain_pct"] for remedy in chosen["the best remedy"]]
     finding = f"The best remedy saves {min(gains):.1f}% to {max(gains):.1f}%."
     rows: list[list[object]] = [
-        [m, *(f"{trial['duration_us']:.1f}" for trial in trials), trials[-1].get("action", "")]
+        [m, *(f"{trial['duration_us']:.1f}" for trial in trials), action_of(trials[-1])]
         for m, *trials in zip(sizes, *chosen.values(), strict=True)
     ]
     table = Table("Each size, in µs", ["m", *chosen, "which is to"], rows)

@@ -143,15 +143,17 @@ std::optional<Remedy> RemedyJudge::best_capacity() const {
         return plan ? tiling_key(*plan) : TilingKey{};
     };
     std::optional<Remedy> best;
+    const Shape sizes = fields_.at(grouped_matmul::group_sizes);
     const Elements largest = max_capacity_growth * fields_.at(quant_matmul::m);
-    for (Elements m = fields_.at(quant_matmul::m); key_at(m) != key_at(largest);) {
+    for (Elements m = std::max<Elements>(1, std::reduce(sizes.begin(), sizes.end()));;) {
+        try_fields(best, {Remedy::Kind::capacity, fmt::format("give x a capacity of {} rows", m)},
+                   with_rows(m).set(grouped_matmul::group_sizes, sizes));
         const TilingKey present = key_at(m);
+        if (present == key_at(largest)) break;
         for (Elements same = std::exchange(m, largest); m - same > 1;) {
             const Elements middle = std::midpoint(same, m);
             (key_at(middle) == present ? same : m) = middle;
         }
-        try_fields(best, {Remedy::Kind::capacity, fmt::format("give x a capacity of {} rows", m)},
-                   with_rows(m).set(grouped_matmul::group_sizes, fields_.at(grouped_matmul::group_sizes)));
     }
     return best;
 }
@@ -216,7 +218,7 @@ std::vector<Remedy> RemedyJudge::callers_remedies() const {
     const auto add = [&](std::optional<Remedy> remedy) {
         if (remedy) found.push_back(std::move(*remedy));
     };
-    const bool is_grouped = fields_.find(grouped_matmul::group_sizes) && baseline_.plan().summary().macs > 0;
+    const bool is_grouped = !fields_.find(grouped_matmul::group_sizes).value_or(Shape{}).empty();
     if (is_grouped) add(best_capacity());
     if (is_grouped && has_field(grouped_matmul::tuning_config)) add(best_tuning_config());
     if (has_field(quant_matmul::x2_format) && has_field(quant_matmul::transpose_x2)) add(best_weight_layout());

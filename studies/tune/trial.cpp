@@ -37,9 +37,10 @@ bool differ_in_bits(const Plan& one, const Plan& other) {
                matmul->choice.tiling.variant().scale_order !=
                    dynamic_cast<const MatmulPlan&>(other).choice.tiling.variant().scale_order;
     }
-    // A grouped kernel's variants share one arithmetic. A vector kernel's need not, and are cheap to run.
+    // The variants that a capacity chooses between share one arithmetic, as do a grouped matmul's. The others are
+    // cheap to run.
     const Summary summary = one.summary();
-    if (summary.macs > 0 || summary.kernel == other.summary().kernel) return false;
+    if (summary.macs > 0 || summary.kernel == other.summary().kernel || one.fields() != other.fields()) return false;
     const Tensors inputs = one.random_inputs(0);
     const auto outputs_of = [&](const Plan& plan) { return LoadedPlan{{SharedPlan(), &plan}, inputs}.compute({}); };
     return !std::ranges::equal(outputs_of(one), outputs_of(other), [](const auto& its, const auto& others) {

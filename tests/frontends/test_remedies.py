@@ -45,6 +45,13 @@ def test_the_advised_capacity_is_the_least_of_the_fastest():
     assert replayed_us(call, remedies["capacity"]["replay"]) == times[257]
 
 
+@pytest.mark.parametrize(("m", "sizes"), [(512, [400, *[0] * 31]), (4096, [1] * 32)])
+def test_a_vector_kernel_with_groups_is_given_a_larger_or_a_smaller_capacity(m, sizes):
+    call = f"--op dequant_swiglu --k 1024 --m {m} --group-sizes {','.join(map(str, sizes))}"
+    [capacity] = [each for each in answer(f"tune {call} --effort 0.01")["remedies"] if each["kind"] == "capacity"]
+    assert replayed_us(call, capacity["replay"]) == capacity["duration_us"] < 0.5 * replayed_us(call, "")
+
+
 def test_the_advised_hint_replays():
     call = "--op grouped_matmul --m 4096 --experts 8 --k 512 --n 4096 --per-token"
     [hint] = [each for each in answer(f"tune {call} --effort 0.01")["remedies"] if each["kind"] == "tuning_config"]

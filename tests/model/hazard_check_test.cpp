@@ -90,11 +90,13 @@ TEST(ScalarStores, GoThroughACacheLineThatIsWrittenBackWhole) {
     EXPECT_EQ(on_two(store + "LOAD r3 <- w+0, int8", "STORE w+64 <- 1, int8"), "passes");
     EXPECT_EQ(on_two(store, "COPY UB:0 <- w+32, 32 B"), "passes");
     EXPECT_THAT(on_two(store, "STORE w+63 <- 1, int8"), HasSubstr("cache line of 64 bytes"));
+    const std::string flushed_elsewhere = store + "FLUSH w+64;" + meet;
+    const std::string flushed = store + "FLUSH w+8;" + meet;
     for (const std::string other : {"STORE w+63 <- 1, int8", "COPY w+32 <- UB:0, 32 B", "COPY UB:0 <- w+0, 32 B"}) {
         EXPECT_THAT(on_two(store + meet, meet + other), HasSubstr("cache line of 64 bytes")) << other;
         EXPECT_THAT(on_two(meet + other, store + meet), HasSubstr("cache line of 64 bytes")) << other;
-        EXPECT_THAT(on_two(store + "FLUSH w+64;" + meet, meet + other), HasSubstr("cache line")) << other;
-        EXPECT_EQ(on_two(store + "FLUSH w+8;" + meet, meet + other), "passes") << other;
+        EXPECT_THAT(on_two(flushed_elsewhere, meet + other), HasSubstr("cache line")) << other;
+        EXPECT_EQ(on_two(flushed, meet + other), "passes") << other;
     }
     EXPECT_THAT(on_vector_core(store + "BAR all;COPY UB:0 <- w+0, 32 B;BAR all"), HasSubstr("cache line"));
     EXPECT_EQ(on_vector_core("LOAD r3 <- w+0, int8;COPY w+0 <- UB:0, 32 B;BAR all;FLUSH all;LOAD r3 <- w+0, int8"),
