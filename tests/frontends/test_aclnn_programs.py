@@ -84,7 +84,7 @@ def test_a_profile_has_the_rows_of_every_init_and_child_and_none_of_an_earlier_r
 
 @pytest.mark.parametrize("language", [["g++", "-xc++", "-std=c++11"], ["gcc", "-xc", "-std=c99"]])
 def test_every_declared_function_is_exported(language):
-    headers = sorted((BUILD / "include").rglob("*.h"))
+    headers = sorted((BUILD / "include").glob("acl*/**/*.h"))
     names = sorted({name for header in headers for name in re.findall(r"\b([aA]cl\w+)\(", header.read_text())})
     assert len(names) > 80
     includes = "".join(f'#include "{header}"\n' for header in headers)

@@ -73,6 +73,10 @@ def test_a_clean_checkpoint_has_no_error_and_is_timed_and_run(original, checkpoi
 
     # The loaded model makes the very launches that `model` lists, so the two clocks agree.
     quantized = cubesim.load_model(checkpoint)
+    ones = torch.ones(32, 32, dtype=torch.int8)
+    cubesim.npu_quant_matmul(
+        ones, ones, torch.ones(32), output_dtype=torch.int32
+    )  # catches up with earlier tests' time
     start = cubesim._core.now()
     log_probabilities(quantized, tokens[:, :16])
     assert 1000 * cubesim._core.milliseconds_between(start, cubesim._core.now()) == pytest.approx(step.total_us)

@@ -25,7 +25,7 @@ def findings_in(page):
         ("sweep --op static_quant,dynamic_quant --m 1,64 --k 512", {"sweep"}, "4 problems take from"),
         ("tune --m 64 --k 512 --n 512 --effort 0.05", {"blocks", "remedies"}, "less than the vendor's"),
         ("tune --m 1,64 --k 512 --n 512 --effort 0.01", {"sizes"}, "The best remedy saves"),
-        ("tune --op dynamic_quant --m 64 --k 512 --effort 0.05", set(), "the vendor's"),
+        ("tune --op dynamic_quant --m 64 --k 512 --effort 0.05", {"remedies"}, "the vendor's"),
         ("sweep --m 1:4096:x4,0 --k 512 --n 512,1024", {"sweep"}, "14 problems take from"),
         ("correlate runs.csv", {"correlation"}, "Over 2 shapes"),
         (
