@@ -15,8 +15,8 @@ AUTOCAST_UP = """acos asin binary_cross_entropy_with_logits cdist cosh cosine_si
     nll_loss2d pow.Scalar pow.Tensor_Scalar pow.Tensor_Tensor prod prod.dim_int reciprocal rsqrt sinh smooth_l1_loss
     softmax.int softplus sum sum.dim_IntList tan"""
 
-ATEN: Any = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
-EVERYTHING: Any = torch.library.Library("_", "IMPL")  # type: ignore[no-untyped-call]
+ATEN: Any = torch.library.Library("aten", "IMPL")
+EVERYTHING: Any = torch.library.Library("_", "IMPL")
 
 
 def may_swap_data(tensor: Tensor, other: Tensor) -> bool:

@@ -64,7 +64,7 @@ def load_from(folder: Path) -> None:
             if not library.exists():
                 compile_to(library)
     try:
-        torch.ops.load_library(library)  # type: ignore[no-untyped-call]
+        torch.ops.load_library(library)
     except OSError as error:
         raise ImportError(f"cannot load {library}: {error.__cause__}. Delete it, and it is built again") from None
 
