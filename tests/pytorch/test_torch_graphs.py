@@ -154,3 +154,20 @@ def test_calls_out_of_turn_are_refused():
         torch.npu.graph_task_group_begin(torch.npu.current_stream())
     with pytest.raises(RuntimeError, match="already"):
         captured(torch.npu.NPUGraph().capture_begin)
+
+
+def test_a_replay_keeps_lazy_views_and_ignores_the_callers_types():
+    def step():
+        z = torch.complex(x, x + 1)
+        return z @ z.mH, (x + 1)._neg_view() * 2, x @ x, torch.arange(4, device="npu") / 3
+
+    x = torch.randn(8, 8).npu()
+    expected = step()
+    graph, results = captured(step)
+    torch.set_default_dtype(torch.bfloat16)
+    try:
+        with torch.autocast("npu", torch.bfloat16):
+            graph.replay()
+    finally:
+        torch.set_default_dtype(torch.float32)
+    torch.testing.assert_close(results, expected, rtol=0, atol=0)

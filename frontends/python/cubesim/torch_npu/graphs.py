@@ -39,6 +39,8 @@ class View:
     buffer: Buffer
     dtype: torch.dtype
     layout: tuple[Any, ...]  # the arguments of as_strided
+    is_conj: bool
+    is_neg: bool
 
 
 def layout_of(tensor: Tensor) -> tuple[Any, ...]:
@@ -51,6 +53,17 @@ class Call:
     arguments: tuple[Any, ...] = ((), {})  # positional and named, with a View for each tensor in a Buffer
     results: list[View | None] = field(default_factory=list)
     buffers: set[Buffer] = field(default_factory=set)
+    default_dtype: torch.dtype = field(default_factory=torch.get_default_dtype)
+
+    def run(self, given: Any, named: Any) -> Any:
+        callers = torch.get_default_dtype()
+        if callers == self.default_dtype:
+            return self.function(*given, **named)
+        torch.set_default_dtype(self.default_dtype)
+        try:
+            return self.function(*given, **named)
+        finally:
+            torch.set_default_dtype(callers)
 
 
 class Wait(NamedTuple):
@@ -109,7 +122,7 @@ class Capture(TorchDispatchMode):
             return None
         buffer.last_use, buffer.size = call, tensor.untyped_storage().nbytes()
         call.buffers.add(buffer)
-        return View(buffer, tensor.dtype, layout_of(tensor))
+        return View(buffer, tensor.dtype, layout_of(tensor), tensor.is_conj(), tensor.is_neg())
 
     def record(self, function: Callable[..., Any], given: Any, named: Any, results: Any = ()) -> None:
         """Only a copy reads or writes the host's memory at each replay."""
@@ -221,11 +234,13 @@ class Replay:
             base = self.memory[buffer] = torch.empty(0, dtype=view.dtype, device=buffer.device).set_(
                 storage, 0, (0,), (1,)
             )
-        return base.as_strided(*view.layout)
+        tensor = base.as_strided(*view.layout)
+        tensor = tensor.conj() if view.is_conj else tensor
+        return torch._neg_view(tensor) if view.is_neg else tensor
 
     def carry_out(self, call: Call) -> None:
         given, named = tree_map_only(View, self.tensor_of, call.arguments)
-        for view, result in zip(call.results, tree_leaves(call.function(*given, **named)), strict=False):
+        for view, result in zip(call.results, tree_leaves(call.run(given, named)), strict=False):
             if view is None or view.buffer in self.memory:  # it was written in place
                 continue
             if view.buffer.held() is None and layout_of(result) == view.layout:
@@ -249,6 +264,7 @@ class Replay:
         with (
             torch.get_device_module("npu").stream(self.stream),
             torch.inference_mode(),
+            torch.autocast("npu", enabled=False),
             torch._C.DisableTorchFunction(),
         ):
             if awaited := next(self.remaining, None):

@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 import torch
 
-from cubesim.torch_npu import backend, chip
+from cubesim.torch_npu import backend, chip, derivatives
 
 Function = Callable[..., Any]
 
@@ -27,7 +27,10 @@ def declare(schema: str, fake: Function | None) -> str:
     """Returns the operator's name."""
     name = schema.partition("(")[0].strip()
     library_of(name).define(schema.partition("::")[2])
-    library_of(name).impl(name, torch.library.fallthrough_kernel, "Autograd")
+    if name in derivatives.FORMULAS:
+        derivatives.register(name, library_of(name))
+    else:
+        library_of(name).impl(name, torch.library.fallthrough_kernel, "Autograd")
     if fake is not None:
         torch.library.register_fake(name, fake, lib=library_of(name))
     DEFINED.append(name)
