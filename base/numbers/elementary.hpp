@@ -53,7 +53,7 @@ constexpr double exp_in_double(float x) {
 constexpr double ln_in_double(float x) {
     using namespace elementary;
     // x = 2^n m, where m lies within a factor of sqrt 2 of 1. Then ln m = 2 atanh s.
-    const auto bits = std::bit_cast<std::int64_t>(double{x});
+    const std::int64_t bits = std::bit_cast<std::int64_t>(double{x}) & std::numeric_limits<std::int64_t>::max();
     const std::int64_t exponent = (bits - std::bit_cast<std::int64_t>(0x1.6a09e667f3bcdp-1)) >> 52;
     const auto m = std::bit_cast<double>(bits - (exponent << 52));
     const double n = static_cast<std::int32_t>(exponent);

@@ -20,7 +20,7 @@ DEFINED: list[str] = []  # as "npu::npu_quantize", with any overload after a dot
 
 @functools.cache
 def library_of(name: str) -> Any:
-    return torch.library.Library(name.partition("::")[0], "FRAGMENT")  # type: ignore[no-untyped-call]
+    return torch.library.Library(name.partition("::")[0], "FRAGMENT")
 
 
 def declare(schema: str, fake: Function | None) -> str:

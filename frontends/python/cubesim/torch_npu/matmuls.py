@@ -22,7 +22,7 @@ def schema_of_method(operator: Function) -> str:
 def fake_quant_matmul(
     x1: Tensor, x2: Tensor, scale: Tensor, *, output_dtype: int | None = None, **rest: object
 ) -> Tensor:
-    batch = torch.broadcast_shapes(x1.shape[:-2], x2.shape[:-2])  # type: ignore[no-untyped-call]
+    batch = torch.broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
     dtype = getattr(torch, operators.output_dtype_name(output_dtype))
     is_packed_along_n = x1.dtype == torch.int32 and x2.shape[-2] != x1.shape[-1]
     n = x2.shape[-1] * (operators.INT4_PER_INT32 if is_packed_along_n else 1)

@@ -35,7 +35,7 @@ def reduce_tensor(tensor: torch.Tensor) -> Any:
         return reduce_other_tensor(tensor)  # type: ignore[no-untyped-call]
     torch.accelerator.current_stream(tensor.device).synchronize()
     placement = placement_of(tensor)
-    shared = backend.host_view(tensor).share_memory_()  # type: ignore[no-untyped-call]
+    shared = backend.host_view(tensor).share_memory_()
     backend.OPS.follow_view(tensor.detach(), shared)
     if placement is not None:
         place(tensor, placement)
