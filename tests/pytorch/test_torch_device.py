@@ -199,10 +199,12 @@ def test_memory_counts_against_the_chip_and_huge_blocks_cost_the_host_nothing():
 
 def test_a_hundred_thousand_calls_leave_nothing_behind():
     x = torch.zeros(4, device="npu")
-    allocated, resident = torch.npu.memory_allocated(), resident_bytes()
-    for _ in range(100_000):
-        x = x + 1
-    assert x[0] == 100_000
+    for _ in ("the host's heap settles", "measured"):
+        allocated, resident = torch.npu.memory_allocated(), resident_bytes()
+        for _ in range(100_000):
+            x = x + 1
+        x[0].item()
+    assert x[0] == 200_000
     assert torch.npu.memory_allocated() <= allocated
     assert resident_bytes() - resident < 10e6
 
