@@ -165,7 +165,7 @@ private:
 template <Hardware memory = Hardware::UB>
 class LocalMemAllocator {
     static constexpr TPosition positions[8] = {TPosition::GM, TPosition::VECCALC, TPosition::A1, TPosition::A2,
-                                              TPosition::B2, TPosition::CO1,     TPosition::C2, TPosition::C2PIPE2GM};
+                                               TPosition::B2, TPosition::CO1,     TPosition::C2, TPosition::C2PIPE2GM};
 
 public:
     template <TPosition position, class T>
