@@ -6,19 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-
-def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> Tensor:
-    return torch.rms_norm(x.float(), gamma.shape, gamma.float(), epsilon).to(x.dtype)
-
-
-def swiglu(x: Tensor, dim: int = -1) -> Tensor:
-    gate, up = x.float().chunk(2, dim)
-    return (torch.nn.functional.silu(gate) * up).to(x.dtype)
-
+from cubesim.torch_npu.host_operators.norms import rms_norm, swiglu
 
 # The first output of each, in operators that torch can differentiate.
 FORMULAS: dict[str, Callable[..., Tensor]] = {
-    "npu::npu_rms_norm": rms_norm,
+    "npu::npu_rms_norm": lambda *arguments: rms_norm(*arguments)[0],
     "npu::npu_swiglu": swiglu,
     "npu::npu_format_cast": lambda x, *_: x * 1,
 }

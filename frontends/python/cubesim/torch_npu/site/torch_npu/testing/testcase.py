@@ -30,7 +30,9 @@ class TestCase(unittest.TestCase):
         np.random.seed(666)
         torch.manual_seed(666)
 
-    def assertEqual(self, first: Any, second: Any, prec: Any = None, message: Any = None, **named: Any) -> None:  # type: ignore[override]  # noqa: N802
+    def assertEqual(  # type: ignore[override]  # noqa: N802
+        self, first: Any, second: Any, prec: Any = None, message: Any = None, **named: Any
+    ) -> None:
         """Arrays may differ by `prec`."""
         if isinstance(prec, str):
             prec, message = None, prec
