@@ -7,23 +7,20 @@ import os
 import sys
 from ctypes import byref, c_int64, c_uint64, c_void_p
 from functools import cache, partial
+from pathlib import Path
 
 import torch
-from speed_table import TESTS, compare, torch_matmul
+from contest import compare, int8, machine_text, torch_matmul
 
 import cubesim
 import cubesim.torch_npu
 
-sys.path.append(str(TESTS / "support"))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
 import c_api
 
 SHAPES = ((4, 96, 160), (8, 5120, 2560), (200, 1536, 896), (1800, 3584, 2304))
 EXPERTS = 8
 open_device = cache(c_api.Device)
-
-
-def int8(*shape):
-    return torch.randint(-128, 128, shape, dtype=torch.int8)
 
 
 def matmul(m, k, n, *, operators=cubesim, device="cpu", nz=True, transposed="", batch=1, per_token=True, **options):
@@ -122,6 +119,7 @@ ROWS = {
 def main(wanted):
     os.environ["CUBESIM_THREADS"] = "1"
     torch.set_num_threads(1)
+    print(machine_text(), end="\n\n")
     print(
         "| Call | "
         + " | ".join(" x ".join(map(str, shape)) for shape in SHAPES)
@@ -131,7 +129,7 @@ def main(wanted):
     )
     for name, sides in ROWS.items():
         if not wanted or any(part in name for part in wanted):
-            times = [compare(*sides(*shape), rounds=5) for shape in SHAPES]
+            times = [compare(*sides(*shape), max_rounds=5) for shape in SHAPES]
             print(f"| {name} | " + " | ".join(f"{ratio:.2f} ({1e3 * own:.3g} ms)" for own, _, ratio in times) + " |")
 
 

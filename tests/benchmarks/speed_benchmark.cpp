@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 #include <fstream>
 
 #include "base/files/npy.hpp"
@@ -27,23 +28,37 @@ Request layer(Elements m, Elements k, Elements n, bool per_token = false) {
     return request;
 }
 
-void compare(benchmark::State& state, const Work& ours, const Work& theirs) {
-    const auto seconds_for = [](const Work& work) {
-        const auto start = std::chrono::steady_clock::now();
+double wall_seconds() {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+double processor_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+/// Work in a child process or on two threads needs the wall clock.
+void compare(benchmark::State& state, const Work& ours, const Work& theirs, double (*now)() = processor_seconds) {
+    constexpr std::size_t min_rounds = 3;
+    constexpr std::size_t max_rounds = 101;
+    constexpr double enough_seconds = 5;
+    const auto seconds_for = [&](const Work& work) {
+        const double start = now();
         work();
-        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+        return now() - start;
     };
     const auto median = [](std::vector<double> values) {
         std::ranges::sort(values);
         return values[values.size() / 2];
     };
-    std::vector<double> ratios;
+    std::vector<double> own;
     std::vector<double> peers;
-    for ([[maybe_unused]] auto round : state) {
-        peers.push_back(seconds_for(theirs));
-        const double own = seconds_for(ours);
-        ratios.push_back(own / peers.back());
-        state.SetIterationTime(own);
+    std::vector<double> ratios;
+    for ([[maybe_unused]] auto once : state) {
+        const double end = now() + enough_seconds;
+        while (own.size() < min_rounds || (own.size() < max_rounds && now() < end)) {
+            peers.push_back(seconds_for(theirs));
+            own.push_back(seconds_for(ours));
+            ratios.push_back(own.back() / peers.back());
+        }
+        state.SetIterationTime(median(own));
     }
     state.counters["ratio"] = median(ratios);
     state.counters["peer_ms"] = 1e3 * median(peers);
@@ -109,12 +124,12 @@ void whole_process(benchmark::State& state, const Request& request) {
         [&] {
             if (std::system(command.c_str()) != 0) state.SkipWithError("the command failed");
         },
-        contest.one_dnn());
+        contest.one_dnn(), wall_seconds);
 }
 
 void two_threads(benchmark::State& state, const Request& request) {
     Contest contest(request);
-    compare(state, contest.values(2), contest.values(1));
+    compare(state, contest.values(2), contest.values(1), wall_seconds);
 }
 
 void ten_times_the_work(benchmark::State& state, bool timed) {
@@ -123,18 +138,18 @@ void ten_times_the_work(benchmark::State& state, bool timed) {
     timed ? compare(state, large.timing(), small.timing()) : compare(state, large.values(1), small.values(1));
 }
 
-#define CONTEST(function, name, rounds, argument) \
-    BENCHMARK_CAPTURE(function, name, argument)->Iterations(rounds)->UseManualTime()->Unit(benchmark::kMillisecond)
+#define CONTEST(function, name, argument) \
+    BENCHMARK_CAPTURE(function, name, argument)->Iterations(1)->UseManualTime()->Unit(benchmark::kMillisecond)
 
-CONTEST(values, 4096_fp16, 7, layer(4096, 4096, 4096));
-CONTEST(values, 4096_per_token_bf16, 7, layer(4096, 4096, 4096, true));
-CONTEST(values, m1, 101, layer(1, 4096, 4096));
-CONTEST(values, m16, 101, layer(16, 4096, 4096));
-CONTEST(timing_alone, 4096_per_token_bf16, 7, layer(4096, 4096, 4096, true));
-CONTEST(whole_process, 4096x8192x4096, 5, layer(4096, 8192, 4096));
-CONTEST(two_threads, 4096_per_token_bf16, 7, layer(4096, 4096, 4096, true));
-CONTEST(ten_times_the_work, values, 3, false);
-CONTEST(ten_times_the_work, timing, 11, true);
+CONTEST(values, 4096_fp16, layer(4096, 4096, 4096));
+CONTEST(values, 4096_per_token_bf16, layer(4096, 4096, 4096, true));
+CONTEST(values, m1, layer(1, 4096, 4096));
+CONTEST(values, m16, layer(16, 4096, 4096));
+CONTEST(timing_alone, 4096_per_token_bf16, layer(4096, 4096, 4096, true));
+CONTEST(whole_process, 4096x8192x4096, layer(4096, 8192, 4096));
+CONTEST(two_threads, 4096_per_token_bf16, layer(4096, 4096, 4096, true));
+CONTEST(ten_times_the_work, values, false);
+CONTEST(ten_times_the_work, timing, true);
 
 }  // namespace
 }  // namespace cubesim
