@@ -14,6 +14,7 @@ namespace {
 /// The cube adds this many products to a sum between two roundings.
 constexpr Elements float_depth = fractal_depth(DType::float16);
 constexpr Elements floats_per_fractal = fractal_rows * float_depth;
+constexpr int float_tile_rows = 4;
 
 /// One of the host's registers of binary64, and the same lanes as binary32.
 struct FourLanes {
@@ -94,7 +95,7 @@ template <class Lanes>
                                                         OverflowMode mode) {
     using WideSums = typename Lanes::Wide;
     using NarrowSums = typename Lanes::Narrow;
-    constexpr int rows = product_rows;
+    constexpr int rows = float_tile_rows;
     constexpr int width = 2;
     constexpr int lanes = sizeof(WideSums) / sizeof(double);
     const Elements pitch = fractals.depth * float_depth;
@@ -149,7 +150,7 @@ bool multiply_floats(HostIsa isa, const Int8Product& fractals, DType operands, E
             widen_strip_of_b(isa, fractals, strip, operands, wide);
             wide.has_nan |=
                 any_nan(wide.b.data(), k, std::min(fractal_rows, columns - strip * fractal_rows), fractal_rows);
-            for (Elements top = 0; top < fractals.rows; top += product_rows) {
+            for (Elements top = 0; top < fractals.rows; top += float_tile_rows) {
                 if (isa == HostIsa::avx512_vnni) {
                     multiply_float_panel<EightLanes>(fractals, wide, top, strip, 0, k, mode);
                     continue;

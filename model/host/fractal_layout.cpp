@@ -1,45 +1,35 @@
 #include "model/host/fractal_layout.hpp"
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
-
 #include <algorithm>
 
-#include "model/host/lookahead.hpp"
+#include "model/host/avx2.hpp"
 
 namespace cubesim {
 namespace {
 
-using WeightTile = std::array<std::uint8_t, 2 * fractal_bytes>;
-
-void prefetch_beyond(const std::byte* line, Bytes distance) {
-    prefetch_line(reinterpret_cast<std::uintptr_t>(line) + distance);
+template <class Value, std::size_t Rows>
+std::array<Value, Rows * data_block_bytes / sizeof(Value)> gathered(const Tiles& tiles, Count index) {
+    std::array<Value, Rows * data_block_bytes / sizeof(Value)> tile;
+    for (std::size_t row = 0; row < Rows; ++row) {
+        std::memcpy(&tile[row * data_block_bytes / sizeof(Value)], tiles.start + index * tiles.step + row * tiles.pitch,
+                    data_block_bytes);
+    }
+    return tile;
 }
 
-/// Interleaves each four depths of each tile. It goes along the rows, since those of
-/// a plain weight often share a set of the host's cache, and asks for the rows that the next loads are likely to want.
+/// Interleaves each four depths of each tile. It goes along the rows, since those of a plain weight often share a set
+/// of the host's cache.
 template <auto Interleave>
-void for_each_dot_row(const L0bPairs pairs, const WeightTiles tiles) {
-    const Bytes ahead = 2 * int8_depth * tiles.pitch;
+void for_each_dot_row(const FractalPairs pairs, const Tiles tiles) {
     for (Count dot = 0; dot < int8_depth / dot_depth; ++dot) {
         std::byte* first = pairs.start + dot * dot_row_bytes;
-        const std::byte* depths = tiles.start + dot * dot_depth * tiles.pitch;
-        for (Count i = 0; i < pairs.count; ++i) {
-            const std::byte* src = depths + i * tiles.step;
-            if (tiles.fetch_ahead && (tiles.step != data_block_bytes || i % 2 == 0 || i + 1 == pairs.count)) {
-                for (int depth = 0; depth < dot_depth; ++depth) prefetch_beyond(src, ahead + depth * tiles.pitch);
-            }
-            Interleave(first + i * pairs.step, first + i * pairs.step + pairs.second, src, tiles.pitch);
-        }
+        const std::byte* src = tiles.start + dot * dot_depth * tiles.pitch;
+        for (Count i = 0; i < tiles.count; ++i, first += pairs.step)
+            Interleave(first, first + pairs.second, src + i * tiles.step, tiles.pitch);
     }
 }
 
 #ifdef __x86_64__
-[[CUBESIM_AVX2]] __m256i load_block(const std::byte* block) {
-    return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(block));
-}
-
 /// One permutation of words and one of bytes for each half.
 [[CUBESIM_AVX512]] void interleave_avx512(std::byte* first, std::byte* second, const std::byte* src, Bytes pitch) {
     const __m512i left = _mm512_setr_epi32(0, 8, 16, 24, 1, 9, 17, 25, 2, 10, 18, 26, 3, 11, 19, 27);
@@ -50,7 +40,7 @@ void for_each_dot_row(const L0bPairs pairs, const WeightTiles tiles) {
     for (int half = 0; half < 2; ++half) {
         const std::byte* depths = src + half * pitch * 2;
         halves[half] = _mm512_xor_si512(
-            _mm512_inserti32x8(_mm512_castsi256_si512(load_block(depths)), load_block(depths + pitch), 1), bias);
+            _mm512_inserti32x8(_mm512_castsi256_si512(load_256(depths)), load_256(depths + pitch), 1), bias);
     }
     _mm512_storeu_si512(first, _mm512_shuffle_epi8(_mm512_permutex2var_epi32(halves[0], left, halves[1]), by_column));
     _mm512_storeu_si512(second, _mm512_shuffle_epi8(_mm512_permutex2var_epi32(halves[0], right, halves[1]), by_column));
@@ -60,14 +50,44 @@ void for_each_dot_row(const L0bPairs pairs, const WeightTiles tiles) {
 [[CUBESIM_AVX2]] void interleave_avx2(std::byte* first, std::byte* second, const std::byte* src, Bytes pitch) {
     const __m256i bias = _mm256_set1_epi8(static_cast<char>(l0b_bias));
     __m256i depths[dot_depth];
-    for (int i = 0; i < dot_depth; ++i) depths[i] = _mm256_xor_si256(load_block(src + i * pitch), bias);
+    for (int i = 0; i < dot_depth; ++i) depths[i] = _mm256_xor_si256(load_256(src + i * pitch), bias);
     const __m256i upper[2] = {_mm256_unpacklo_epi8(depths[0], depths[1]), _mm256_unpackhi_epi8(depths[0], depths[1])};
     const __m256i lower[2] = {_mm256_unpacklo_epi8(depths[2], depths[3]), _mm256_unpackhi_epi8(depths[2], depths[3])};
     for (int half = 0; half < 2; ++half) {
         const __m256i left = _mm256_unpacklo_epi16(upper[half], lower[half]);
         const __m256i right = _mm256_unpackhi_epi16(upper[half], lower[half]);
-        _mm256_storeu_si256(reinterpret_cast<__m256i*>(first) + half, _mm256_permute2x128_si256(left, right, 0x20));
-        _mm256_storeu_si256(reinterpret_cast<__m256i*>(second) + half, _mm256_permute2x128_si256(left, right, 0x31));
+        store_256(first + half * sizeof(__m256i), _mm256_permute2x128_si256(left, right, 0x20));
+        store_256(second + half * sizeof(__m256i), _mm256_permute2x128_si256(left, right, 0x31));
+    }
+}
+
+/// Four dots of eight columns. Each half of a register transposes those of four columns.
+[[CUBESIM_AVX2]] void transpose_dots_avx2(std::byte* dst, const std::byte* src, Bytes pitch) {
+    __m256i columns[4];
+    for (int i = 0; i < 4; ++i) {
+        const __m256i both = _mm256_loadu2_m128i(reinterpret_cast<const __m128i*>(src + (i + 4) * pitch),
+                                                 reinterpret_cast<const __m128i*>(src + i * pitch));
+        columns[i] = _mm256_xor_si256(both, _mm256_set1_epi8(static_cast<char>(l0b_bias)));
+    }
+    const __m256i left[2] = {_mm256_unpacklo_epi32(columns[0], columns[1]),
+                             _mm256_unpackhi_epi32(columns[0], columns[1])};
+    const __m256i right[2] = {_mm256_unpacklo_epi32(columns[2], columns[3]),
+                              _mm256_unpackhi_epi32(columns[2], columns[3])};
+    for (int half = 0; half < 2; ++half, dst += 2 * dot_row_bytes) {
+        store_256(dst, _mm256_unpacklo_epi64(left[half], right[half]));
+        store_256(dst + dot_row_bytes, _mm256_unpackhi_epi64(left[half], right[half]));
+    }
+}
+
+[[CUBESIM_AVX2]] void store_l0b_fractals_avx2(std::byte* dst, const Tiles tiles) {
+    constexpr Elements half = fractal_rows / 2;
+    for (Count i = 0; i < tiles.count; ++i, dst += fractal_bytes) {
+        for (Elements depth = 0; depth < int8_depth; depth += int8_depth / 2) {
+            for (Elements column = 0; column < fractal_rows; column += half) {
+                transpose_dots_avx2(dst + l0b_offset(depth, column),
+                                    tiles.start + i * tiles.step + column * tiles.pitch + depth, tiles.pitch);
+            }
+        }
     }
 }
 #endif
@@ -92,7 +112,7 @@ void copy_rows_to_strips(std::byte* strips, Bytes strip_pitch, const std::byte* 
         for (Count strip = 0; strip < whole; ++strip) {
             for (Count row = top; row < bottom; ++row) {
                 const std::byte* src = matrix + row * pitch + strip * data_block_bytes;
-                prefetch_beyond(src, ahead);
+                __builtin_prefetch(src + ahead, 0, 2);
                 std::memcpy(strips + strip * strip_pitch + row * data_block_bytes, src, data_block_bytes);
             }
         }
@@ -106,16 +126,39 @@ void copy_rows_to_strips(std::byte* strips, Bytes strip_pitch, const std::byte* 
 
 }  // namespace
 
-void store_l0b_fractal(HostIsa isa, std::byte* dst, const std::byte* src) {
+void store_l0a_fractals(HostIsa isa, std::byte* dst, const Tiles& tiles) {
     vectorised(isa, [=] {
-        auto dots =
-            transposed<std::uint32_t, fractal_rows>(load<std::array<std::uint32_t, fractal_bytes / dot_depth>>(src));
-        for (std::uint32_t& dot : dots) dot ^= 0x01010101U * l0b_bias;
-        store(dst, 0, dots);
+        for (Count i = 0; i < tiles.count; ++i) {
+            for (Count row = 0; row < fractal_rows; ++row) {
+                std::memcpy(dst + i * fractal_bytes + row * data_block_bytes,
+                            tiles.start + i * tiles.step + row * tiles.pitch, data_block_bytes);
+            }
+        }
     });
 }
 
-void store_l0b_pairs([[maybe_unused]] HostIsa isa, const L0bPairs& pairs, const WeightTiles& tiles) {
+void store_l0b_fractals([[maybe_unused]] HostIsa isa, std::byte* dst, const Tiles& tiles) {
+#ifdef __x86_64__
+    if (isa != HostIsa::portable) return detail::with_avx2([&] { store_l0b_fractals_avx2(dst, tiles); });
+#endif
+    for (Count i = 0; i < tiles.count; ++i) {
+        auto dots = transposed<std::uint32_t, fractal_rows>(gathered<std::uint32_t, fractal_rows>(tiles, i));
+        for (std::uint32_t& dot : dots) dot ^= 0x01010101U * l0b_bias;
+        store(dst, i, dots);
+    }
+}
+
+void store_l0a_pairs(HostIsa isa, const FractalPairs& pairs, const Tiles& tiles) {
+    vectorised(isa, [=] {
+        for (Count i = 0; i < tiles.count; ++i) {
+            const auto rows = transposed<std::uint8_t, int8_depth>(gathered<std::uint8_t, int8_depth>(tiles, i));
+            std::memcpy(pairs.start + i * pairs.step, rows.data(), fractal_bytes);
+            std::memcpy(pairs.start + i * pairs.step + pairs.second, rows.data() + fractal_bytes, fractal_bytes);
+        }
+    });
+}
+
+void store_l0b_pairs([[maybe_unused]] HostIsa isa, const FractalPairs& pairs, const Tiles& tiles) {
 #ifdef __x86_64__
     if (isa == HostIsa::avx512_vnni)
         return detail::with_avx512([&] { for_each_dot_row<interleave_avx512>(pairs, tiles); });
@@ -138,8 +181,8 @@ void store_l0b_int4_tile(HostIsa isa, std::byte* dst, Bytes step, const std::byt
             }
         }
     });
-    store_l0b_pairs(isa, {dst, step, 2 * step, 2},
-                    {reinterpret_cast<const std::byte*>(paired.data()), 2 * data_block_bytes, data_block_bytes});
+    store_l0b_pairs(isa, {dst, step, 2 * step},
+                    {reinterpret_cast<const std::byte*>(paired.data()), 2 * data_block_bytes, data_block_bytes, 2});
 }
 
 HalfFractal transposed_fractal(HostIsa isa, const std::byte* src) {
@@ -151,14 +194,6 @@ HalfFractal transposed_fractal(HostIsa isa, const std::byte* src) {
 void store_strips(HostIsa isa, std::byte* strips, Bytes strip_pitch, const std::byte* matrix, Bytes pitch, Count rows,
                   Bytes row_bytes) {
     vectorised(isa, [=] { copy_rows_to_strips(strips, strip_pitch, matrix, pitch, rows, row_bytes); });
-}
-
-void store_l0a_pair(HostIsa isa, std::byte* first, std::byte* second, const std::byte* src) {
-    vectorised(isa, [=] {
-        const WeightTile rows = transposed<std::uint8_t, int8_depth>(load<WeightTile>(src));
-        std::memcpy(first, rows.data(), fractal_bytes);
-        std::memcpy(second, rows.data() + fractal_bytes, fractal_bytes);
-    });
 }
 
 }  // namespace cubesim

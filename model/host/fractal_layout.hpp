@@ -34,26 +34,28 @@ std::array<Value, Size> transposed(const std::array<Value, Size>& matrix) {
     }
 }
 
-/// A fractal of 16 columns x 32 depths into L0B.
-void store_l0b_fractal(HostIsa isa, std::byte* dst, const std::byte* src);
-
-/// Tiles of 32 depths x 32 columns in the host's memory.
-struct WeightTiles {
+/// Tiles in the host's memory, whose rows are 32 bytes long.
+struct Tiles {
     const std::byte* start = nullptr;
-    Bytes pitch = 0;           ///< between two depths
-    Bytes step = 0;            ///< between two tiles
-    bool fetch_ahead = false;  ///< the depths after these are wanted next, and not yet in the host's cache
+    Bytes pitch = data_block_bytes;  ///< between two rows
+    Bytes step = 0;                  ///< between two tiles
+    Count count = 1;
 };
 
-/// Where in L0B each tile goes, as two fractals.
-struct L0bPairs {
+/// Tiles of 16 lines x 32 depths into fractals that follow one another.
+void store_l0a_fractals(HostIsa isa, std::byte* dst, const Tiles& tiles);
+void store_l0b_fractals(HostIsa isa, std::byte* dst, const Tiles& tiles);
+
+/// Where each tile goes, as two fractals.
+struct FractalPairs {
     std::byte* start = nullptr;
     Bytes second = 0;  ///< from the first fractal of a pair
     Bytes step = 0;    ///< between two pairs
-    Count count = 0;
 };
 
-void store_l0b_pairs(HostIsa isa, const L0bPairs& pairs, const WeightTiles& tiles);
+/// Tiles of 32 depths x 32 lines, which are transposed.
+void store_l0a_pairs(HostIsa isa, const FractalPairs& pairs, const Tiles& tiles);
+void store_l0b_pairs(HostIsa isa, const FractalPairs& pairs, const Tiles& tiles);
 
 /// 64 depths x 64 columns of int4 into four fractals of L0B, `step` apart.
 void store_l0b_int4_tile(HostIsa isa, std::byte* dst, Bytes step, const std::byte* src);
@@ -65,8 +67,5 @@ HalfFractal transposed_fractal(HostIsa isa, const std::byte* src);
 /// Plain rows into NZ strips. A ragged row is filled up with zeros.
 void store_strips(HostIsa isa, std::byte* strips, Bytes strip_pitch, const std::byte* matrix, Bytes pitch, Count rows,
                   Bytes row_bytes);
-
-/// 32 depths x 32 rows into two fractals of L0A.
-void store_l0a_pair(HostIsa isa, std::byte* first, std::byte* second, const std::byte* src);
 
 }  // namespace cubesim

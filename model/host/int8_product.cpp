@@ -1,7 +1,5 @@
 #include "model/host/int8_product.hpp"
 
-#include <utility>
-
 #include "base/host/byte_buffer.hpp"
 
 namespace cubesim {
@@ -12,32 +10,20 @@ void multiply_portable(const Int8Product& product) {
         for (Elements row = 0; row < product.rows; ++row) {
             std::array<std::uint32_t, fractal_rows> sums{};
             if (product.accumulate) sums = load<decltype(sums)>(product.c_row(row, column));
+            for (std::uint32_t& sum : sums) sum += product.row_start(row);
             for (Elements depth = 0; depth < product.depth * int8_depth; depth += dot_depth) {
                 const Fractals step = depth / int8_depth;
                 const std::byte* a = product.a_row(row) + step * fractal_bytes + depth % int8_depth;
                 const std::byte* b = product.b_fractal(step, column) + l0b_offset(depth % int8_depth, 0);
                 for (Elements j = 0; j < fractal_rows; ++j) {
                     for (Elements i = 0; i < dot_depth; ++i)
-                        sums[j] += load<std::int8_t>(a, i) * (load<std::uint8_t>(b, j * dot_depth + i) - l0b_bias);
+                        sums[j] += load<std::int8_t>(a, i) * load<std::uint8_t>(b, j * dot_depth + i);
                 }
             }
 
             store(product.c_row(row, column), 0, sums);
         }
     }
-}
-
-/// A decode step has a row or a few in its one row of fractals. This many come before those that are all zero.
-Elements rows_before_zeros(const Int8Product product) {
-    for (Elements rows = product.rows; rows > 1; --rows) {
-        std::uint64_t any = 0;
-        for (Fractals step = 0; step < product.depth; ++step) {
-            for (int word = 0; word < 4; ++word)
-                any |= load<std::uint64_t>(product.a_row(rows - 1) + step * fractal_bytes, word);
-        }
-        if (any != 0) return rows;
-    }
-    return 1;
 }
 
 /// Sign-extends the two halves of each byte. Both sides hold their bytes XORed with `Bias`.
@@ -74,15 +60,24 @@ Int8Product unpacked_from_int4(HostIsa isa, Int8Product product) {
     return product;
 }
 
-void multiply([[maybe_unused]] HostIsa isa, Int8Product product) {
-    if (product.rows <= fractal_rows) {
-        const Elements all = std::exchange(product.rows, rows_before_zeros(product));
-        for (Fractals column = 0; column < product.columns && !product.accumulate; ++column)
-            std::memset(product.c_row(product.rows, column), 0, (all - product.rows) * fractal_rows * sum_bytes);
-    }
+void cancel_l0b_bias([[maybe_unused]] HostIsa isa, const Int8Product& product, std::byte* row_starts) {
 #ifdef __x86_64__
-    if (isa == HostIsa::avx512_vnni) return detail::multiply_avx512(product);
-    if (isa == HostIsa::avx2) return detail::multiply_avx2(product);
+    if (isa != HostIsa::portable) return detail::cancel_l0b_bias_avx2(product, row_starts);
+#endif
+    for (Elements row = 0; row < round_up(product.rows, fractal_rows); ++row) {
+        std::int32_t sum = 0;
+        for (Fractals step = 0; step < product.depth; ++step) {
+            for (Elements i = 0; i < int8_depth; ++i)
+                sum += load<std::int8_t>(product.a_row(row) + step * fractal_bytes, i);
+        }
+        store(row_starts, row, -l0b_bias * sum);
+    }
+}
+
+void multiply([[maybe_unused]] HostIsa isa, const Int8Product& product, [[maybe_unused]] Prefetcher& next) {
+#ifdef __x86_64__
+    if (isa == HostIsa::avx512_vnni) return detail::multiply_avx512(product, next);
+    if (isa == HostIsa::avx2) return detail::multiply_avx2(product, next);
 #endif
     multiply_portable(product);
 }

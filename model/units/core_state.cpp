@@ -26,7 +26,7 @@ CoreState::CoreState(ChipState& chip, CoreKind kind) : chip(chip) {
         const auto space = static_cast<Space>(index);
         if (has_buffer(kind, space)) buffers_[index] = spare_or_new(spare_buffers[index], capacity_of(space, chip.soc));
     }
-    overflow.bound.resize(chip.soc.l0c_bytes / sum_fractal_bytes);
+    if (has_buffer(kind, Space::l0c)) overflow.bound.resize(chip.soc.l0c_bytes / sum_fractal_bytes);
 }
 
 CoreState::~CoreState() {

@@ -12,7 +12,6 @@
 #include "base/numbers/floats.hpp"
 #include "model/chip/capabilities.hpp"
 #include "model/chip/soc.hpp"
-#include "model/host/lookahead.hpp"
 #include "model/isa/program.hpp"
 
 namespace cubesim {
@@ -60,7 +59,6 @@ public:
 
     ChipState& chip;
     SumOverflow overflow;
-    Lookaheads ahead;
     ByteBuffer vector_scratch;  ///< the host's room for widened lanes; no instruction can see it
 
 private:

@@ -11,7 +11,6 @@
 namespace cubesim {
 namespace {
 
-constexpr std::int64_t largest_product = 128 * 128;
 constexpr Elements sums_per_fractal = fractal_rows * fractal_rows;
 
 void start_from_bias(CoreState& core, Bytes fractal, const std::byte* biases) {
@@ -28,15 +27,12 @@ std::span<std::int64_t> bounds_of(const Mmad& op, CoreState& core) {
     return std::span(core.overflow.bound).subspan(op.c / sum_fractal_bytes, sums_bytes(op.m, op.n) / sum_fractal_bytes);
 }
 
-/// Sums that start from zero are left for the product to overwrite.
-void start_sums(const Mmad& op, CoreState& core) {
-    if (op.start == SumsFrom::zero) std::ranges::fill(bounds_of(op, core), 0);
-    if (op.start != SumsFrom::bias_table) return;
-    for (Elements column = 0; column < op.n; column += fractal_rows) {
-        for (Elements row = 0; row < op.m; row += fractal_rows)
-            start_from_bias(core, op.c + sum_row_offset(op.m, row, column),
-                            core.at(Space::bias_table, op.bias + column * sum_bytes));
-    }
+void multiply_fractals(HostIsa isa, Int8Product product) {
+    std::array<std::byte, round_up(largest_mmad_side, fractal_rows) * sum_bytes> row_starts;
+    cancel_l0b_bias(isa, product, row_starts.data());
+    product.row_starts = row_starts.data();
+    Prefetcher nothing;
+    multiply(isa, product, nothing);
 }
 
 /// One MMAD's products cannot leave int32, so only their addition to the sums takes 64 bits.
@@ -44,7 +40,7 @@ void accumulate_saturating(const Mmad& op, Int8Product product, CoreState& core)
     const ByteBuffer products(sums_bytes(op.m, op.n));
     std::ranges::fill(products.span(), std::byte{});
     product.c = products.data();
-    multiply(core.chip.host_isa, product);
+    multiply_fractals(core.chip.host_isa, product);
 
     auto& [bound, excess] = core.overflow;
     excess.resize(core.chip.soc.l0c_bytes / sum_bytes);
@@ -80,34 +76,44 @@ ByteBuffer a_cut_at_k(const Mmad& op, const Int8Product& product) {
 
 }  // namespace
 
+std::int64_t start_sums(const Mmad& op, CoreState& core) {
+    if (op.start == SumsFrom::zero) return 0;
+    for (Elements column = 0; op.start == SumsFrom::bias_table && column < op.n; column += fractal_rows) {
+        for (Elements row = 0; row < op.m; row += fractal_rows)
+            start_from_bias(core, op.c + sum_row_offset(op.m, row, column),
+                            core.at(Space::bias_table, op.bias + column * sum_bytes));
+    }
+    const std::span bounds = bounds_of(op, core);
+    std::int64_t bound = 0;
+    vectorised(core.chip.host_isa,
+               [&] { bound = std::accumulate(bounds.begin(), bounds.end(), bound, std::ranges::max); });
+    return bound;
+}
+
+void bound_sums(const Mmad& op, CoreState& core, std::int64_t bound) { std::ranges::fill(bounds_of(op, core), bound); }
+
 void execute(const Mmad& op, CoreState& core) {
-    start_sums(op, core);
+    const std::int64_t bound = start_sums(op, core) + largest_product * op.k;
     Int8Product product{core.at(Space::l0a, op.a),    core.at(Space::l0b, op.b),
                         core.at(Space::l0c, op.c),    op.m,
                         ceil_div(op.n, fractal_rows), op.depth(),
-                        op.start != SumsFrom::zero,   &core.ahead};
+                        op.start != SumsFrom::zero};
     const bool is_whole = op.k == product.depth * fractal_depth(op.operands) && !op.is_vector_mode();
     const ByteBuffer cut = is_whole ? ByteBuffer() : a_cut_at_k(op, product);
     if (!is_whole) product.a = cut.data();
     if (is_float(op.operands)) {
         if (multiply_floats(core.chip.host_isa, product, op.operands, op.n, op.k, core.cast_overflow()))
             core.chip.cube_met_nan = true;
-        std::ranges::fill(bounds_of(op, core), INT32_MAX);
-        return;
+        return bound_sums(op, core, INT32_MAX);
     }
     if (op.operands == DType::int4) product = unpacked_from_int4(core.chip.host_isa, product);
-
-    const std::span bounds = bounds_of(op, core);
-    std::int64_t bound = 0;
-    vectorised(core.chip.host_isa,
-               [&] { bound = std::accumulate(bounds.begin(), bounds.end(), bound, std::ranges::max); });
-    bound += largest_product * op.k;
     if (bound > INT32_MAX) {
         accumulate_saturating(op, product, core);
     } else {
-        multiply(core.chip.host_isa, product);  // the usual case: no sum can saturate, so they are added in place
+        multiply_fractals(core.chip.host_isa,
+                          product);  // the usual case: no sum can saturate, so they are added in place
     }
-    std::ranges::fill(bounds, bound);
+    bound_sums(op, core, bound);
 }
 
 void execute(const BiasToL0c& op, CoreState& core) {

@@ -1,6 +1,8 @@
 // What each instruction does to the bits. The caller has checked that it is legal.
 #pragma once
 
+#include <optional>
+
 #include "model/host/fractal_layout.hpp"
 #include "model/units/core_state.hpp"
 
@@ -10,15 +12,24 @@ namespace cubesim {
 void execute(const Copy& op, CoreState& core);
 void execute(const Nd2Nz& op, CoreState& core);
 void execute(const Fill& op, CoreState& core);
+/// An atomic add. Integers wrap. The last element may be cut short, and then only the bytes that are there change.
+void add_elements(DType dtype, std::byte* dst, const std::byte* src, Bytes bytes, OverflowMode mode);
+
+// l1_loads.cpp
 void execute(const Load2d& op, CoreState& core);
 void execute(const Load3d& op, CoreState& core);
 void execute(const LoadTable& op, CoreState& core);
-/// An atomic add. Integers wrap. The last element may be cut short, and then only the bytes that are there change.
-void add_elements(DType dtype, std::byte* dst, const std::byte* src, Bytes bytes, OverflowMode mode);
+/// One repeat of a LOAD2D. The fractals of a transposed tile go to `dst` at `pitch`.
+void load_tile(HostIsa isa, Space space, std::optional<DType> transposed, std::byte* dst, Bytes pitch,
+               const std::byte* src);
 
 // cube.cpp
 void execute(const Mmad& op, CoreState& core);
 void execute(const BiasToL0c& op, CoreState& core);
+constexpr std::int64_t largest_product = 128 * 128;
+/// Returns a bound on their magnitude. Sums that start from zero are left for the product to overwrite.
+std::int64_t start_sums(const Mmad& op, CoreState& core);
+void bound_sums(const Mmad& op, CoreState& core, std::int64_t bound);
 
 // fixpipe.cpp
 void execute(const Fixpipe& op, CoreState& core);
@@ -41,11 +52,6 @@ inline void execute(const ScalarWork& /*op*/, CoreState& /*core*/) {}
 
 /// Within a core, the order of the stream satisfies every flag and barrier.
 void execute(const OnlyOrders auto& /*op*/, CoreState& /*core*/) {}
-
-/// Where LOAD2DT puts its tiles in L0B.
-inline L0bPairs l0b_pairs_of(const Load2d& op, CoreState& core) {
-    return {core.at(op.dst), (op.pair_gap + 1) * fractal_bytes, (op.gap + 1) * fractal_bytes, op.repeat};
-}
 
 /// The bytes of 16 sums: one row of a strip of L0C.
 constexpr Bytes sum_row_bytes = fractal_rows * sum_bytes;

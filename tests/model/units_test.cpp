@@ -107,7 +107,7 @@ TEST(Vnni, EachRowStartsFromWhatCancelsTheBiasOfL0b) {
         a[i] = static_cast<std::byte>(i % fractal_bytes < data_block_bytes ? 0x80 : random());
     const Int8Product product{.a = a.data(), .rows = 30, .depth = 128};
     std::array<std::int32_t, 32> starts{};
-    detail::cancel_l0b_bias(product, starts.data());
+    cancel_l0b_bias(best_host_isa(), product, reinterpret_cast<std::byte*>(starts.data()));
     for (Elements row = 0; row < product.rows; ++row) {
         std::int32_t sum = 0;
         for (Elements i = 0; i < 4096; ++i)

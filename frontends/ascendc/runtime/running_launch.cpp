@@ -32,7 +32,7 @@ RunningLaunch::RunningLaunch(const Kernel& kernel, const Soc& soc, const device:
       memory(stream.device, kernel.arguments, program.regions, chip,
              {.on_loads =
                   [this] {
-                      for (Group& group : groups_) group.cores.front().units().make_all_loads();
+                      for (Group& group : groups_) group.cores.front().units().settle();
                   },
               .on_values = [this] { start_computing(); }}),
       inputs(chip, program.regions, {}),

@@ -1,0 +1,47 @@
+// The MMADs that add to one block of L0C, put off until something reads it. Integer sums do not depend on their order,
+// so these become one deep product, which is cut into panels that suit the host's caches and not the device's buffers.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "model/host/panel.hpp"
+#include "model/run/panel_cache.hpp"
+#include "model/units/core_state.hpp"
+
+namespace cubesim {
+
+class DeferredProduct {
+public:
+    explicit DeferredProduct(PanelCache& panels) : panels_(panels) {}
+
+    /// Without `a`, that operand is copied from L0A. Returns false if a sum could saturate, and leaves the MMAD undone.
+    bool defer(const Mmad& op, const std::optional<OperandView>& a, const OperandView& b, CoreState& core);
+
+    /// Brings up to date the sums that an instruction is about to touch.
+    void prepare(const Access& access, CoreState& core);
+    void settle(CoreState& core);
+
+private:
+    /// One run of depths.
+    struct Term {
+        OperandView a;
+        OperandView b;
+        bool a_is_input = true;
+
+        bool take(const Term& next);
+    };
+
+    bool is_continued_by(const Mmad& op) const;
+    OperandView copy_of_a(const Mmad& op, CoreState& core);
+    void multiply_terms(CoreState& core);
+
+    PanelCache& panels_;
+    Mmad first_;  ///< counts only while there are terms
+    std::vector<Term> terms_;
+    std::int64_t bound_ = 0;  ///< on the sums' magnitude
+    ByteBuffer copies_;       ///< of A
+    Bytes copied_ = 0;
+};
+
+}  // namespace cubesim
