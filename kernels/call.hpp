@@ -33,7 +33,7 @@ private:
     Status status_;
 };
 
-/// Refuses the call as invalid, under the name of a rule in docs/validation.md, unless the condition holds.
+/// Refuses the call as invalid, under the name of a rule in docs/reference/validation.md, unless the condition holds.
 template <class... Args>
 void require_valid(bool holds, std::string_view rule, fmt::format_string<Args...> format, Args&&... args) {
     if (!holds) throw Refusal(Status::invalid_parameter, rule, fmt::format(format, std::forward<Args>(args)...));

@@ -55,7 +55,7 @@ struct Summary {
     double macs = 0;
 };
 
-/// Calls whose simulated times are about equally good. docs/accuracy.md has the measurements.
+/// Calls whose simulated times are about equally good. docs/reference/accuracy.md has the measurements.
 struct AccuracyClass {
     std::string_view name;
     double error_pct = 25;     ///< the mean error on sources that the fit has not seen, rounded up

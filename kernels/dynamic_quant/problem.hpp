@@ -18,7 +18,7 @@ struct Problem {
     DType out_dtype = DType::int8;
 };
 
-/// Checks the rules D1 to D4 of docs/quantizers.md, in the API's order. Throws Refusal.
+/// Checks the rules D1 to D4 of docs/reference/quantizers.md, in the API's order. Throws Refusal.
 Problem validate(const Call& call, const Soc& soc);
 
 }  // namespace cubesim::dynamic_quant

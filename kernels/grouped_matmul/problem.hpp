@@ -43,7 +43,7 @@ struct GroupedProblem {
     MatrixShape x2_shape() const { return {experts, transpose_x2 ? n : k, bytes_for(transpose_x2 ? k : n, x2_dtype)}; }
 };
 
-// The rules by which the API refuses a grouped matmul. docs/grouped.md lists them under the same names.
+// The rules by which the API refuses a grouped matmul. docs/reference/grouped.md lists them under the same names.
 
 /// Throws Refusal.
 GroupedProblem validate_grouped(const Call& call, const Soc& soc);

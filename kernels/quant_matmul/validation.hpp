@@ -1,4 +1,4 @@
-// The API's checks on a call, with its status codes. Rules are numbered as in docs/validation.md.
+// The API's checks on a call, with its status codes. Rules are numbered as in docs/reference/validation.md.
 #pragma once
 
 #include <string>

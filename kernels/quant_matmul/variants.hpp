@@ -1,4 +1,4 @@
-// The variants of the vendor's kernel, a row each. docs/schedule.md explains the columns.
+// The variants of the vendor's kernel, a row each. docs/reference/schedule.md explains the columns.
 #pragma once
 
 #include <algorithm>

@@ -19,7 +19,7 @@ struct Problem {
     bool has_one_scale() const { return element_count(scale_shape) == 1; }
 };
 
-/// Checks the rules S1 to S5 of docs/quantizers.md, in the API's order. Throws Refusal.
+/// Checks the rules S1 to S5 of docs/reference/quantizers.md, in the API's order. Throws Refusal.
 Problem validate(const Call& call, const Soc& soc);
 
 Values fields_from_problem(const Problem& problem);

@@ -24,7 +24,8 @@ constexpr Fractals min_self_ordering_fractals = 10;
 /// Stands for the instruction in the touches of a cache line that goes back to global memory.
 constexpr std::string_view write_back_mnemonic = "write-back";
 
-// Which barriers a pipe needs is taken from what the vendor's kernels leave out. docs/programs.md lists the cases.
+// Which barriers a pipe needs is taken from what the vendor's kernels leave out. docs/reference/programs.md lists the
+// cases.
 
 bool lands_in_order(const Instruction& instruction, Pipe pipe) {
     const auto* mmad = std::get_if<Mmad>(&instruction);

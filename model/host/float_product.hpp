@@ -1,4 +1,4 @@
-// The host kernel behind an MMAD of 16-bit floats. docs/numerics.md states the order of its sums.
+// The host kernel behind an MMAD of 16-bit floats. docs/reference/numerics.md states the order of its sums.
 #pragma once
 
 #include "base/numbers/floats.hpp"

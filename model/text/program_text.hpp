@@ -1,4 +1,4 @@
-// Whole programs as text. docs/programs.md describes the format.
+// Whole programs as text. docs/reference/programs.md describes the format.
 #pragma once
 
 #include <string>

@@ -18,7 +18,7 @@ constexpr std::string_view name_of(Severity severity) { return severity == Sever
 
 struct AuditFinding {
     Severity severity = Severity::error;
-    std::string_view check;  ///< one of the names in docs/audit.md
+    std::string_view check;  ///< one of the names in docs/reference/audit.md
     std::string tensor;      ///< or the file that is at fault
     std::string message;
 };

@@ -30,13 +30,13 @@ struct ProbeCase {
     Tensors inputs;          ///< by the names in their files; a weight is NZ
 };
 
-/// Tiny matmuls, each of whose answers settles one of the open points in docs/numerics.md.
+/// Tiny matmuls, each of whose answers settles one of the open points in docs/reference/numerics.md.
 std::vector<ProbeCase> open_point_cases(const Soc& soc);
 
 /// Ragged random matmuls over the chip's table of types.
 std::vector<ProbeCase> random_cases(const Soc& soc);
 
-/// The open questions of docs/quantizers.md, and on A2/A3 the table of divisions.
+/// The open questions of docs/reference/quantizers.md, and on A2/A3 the table of divisions.
 std::vector<ProbeCase> quantizer_cases(const Soc& soc);
 
 /// On A2/A3: EXP, SQRT and the order of sums on the vector unit, and sums of 16-bit floats on the cube.

@@ -1,4 +1,4 @@
-// How far a simulated time can be trusted. docs/accuracy.md has the measurements behind this.
+// How far a simulated time can be trusted. docs/reference/accuracy.md has the measurements behind this.
 #pragma once
 
 #include "base/json.hpp"

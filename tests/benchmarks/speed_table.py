@@ -1,4 +1,4 @@
-"""Prints the table of docs/performance.md: cubesim beside what users would write without it, one thread each.
+"""Prints the table of docs/reference/performance.md: cubesim beside what users would write without it, one thread each.
 
 Arguments pick rows by a part of their names. The exit status is 1 if a row misses its target.
 """

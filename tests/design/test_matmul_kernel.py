@@ -184,7 +184,9 @@ def test_the_tutorial_runs_and_ends_near_the_vendor():
     assert len(times) >= 4 and times == sorted(times, reverse=True)
     assert times[-1] < 1.1 * tutorial["vendor"].duration_us
     shown = str(tutorial["race"]).replace(f"{Path.cwd()}/", "")
-    assert "race on UB" in shown and textwrap.indent(shown, "    ") in (ROOT / "docs/own-kernels.md").read_text()
+    assert (
+        "race on UB" in shown and textwrap.indent(shown, "    ") in (ROOT / "docs/reference/own-kernels.md").read_text()
+    )
 
 
 def test_times_agree_with_catlass_on_a_device():

@@ -1,4 +1,4 @@
-"""Runs scripts/accuracy, and holds the model and docs/accuracy.md to what it finds on unseen sources."""
+"""Runs scripts/accuracy, and holds the model and docs/reference/accuracy.md to what it finds on unseen sources."""
 
 import csv
 import re
@@ -49,7 +49,7 @@ def test_the_error_has_not_grown_and_is_the_one_in_the_docs(found, name):
     mean, _, p90 = found[name][2]
     assert mean <= LIMITS[name][0]
     assert p90 <= LIMITS[name][1]
-    documented = rows_of((ROOT / "docs/accuracy.md").read_text())[name]
+    documented = rows_of((ROOT / "docs/reference/accuracy.md").read_text())[name]
     assert documented[:2] == found[name][:2]
     assert documented[2][0] == pytest.approx(mean, abs=0.3), "run scripts/accuracy --update"
 
@@ -74,7 +74,7 @@ def test_the_other_operators_and_the_benchmarks(found, name, limit):
 
     (runs,), (mean,), _ = row_in(found)
     assert mean <= limit
-    documented = row_in(rows_of((ROOT / "docs/accuracy.md").read_text()))
+    documented = row_in(rows_of((ROOT / "docs/reference/accuracy.md").read_text()))
     assert documented[:2] == [[runs], [pytest.approx(mean, abs=0.3)]], "run scripts/accuracy --update"
 
 

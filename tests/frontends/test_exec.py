@@ -105,7 +105,7 @@ def test_mistakes_in_the_options_are_explained(matmul):
 
 
 def test_the_example_in_the_docs_runs_and_its_race_is_caught():
-    page = (ROOT / "docs/programs.md").read_text()
+    page = (ROOT / "docs/reference/programs.md").read_text()
     program = re.search(r"```\n(cubesim program 1\n.*?)```", page, re.DOTALL)[1]
     Path("scale.txt").write_text(program)
     np.save("x.npy", np.arange(128, dtype=np.float16))

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 
 from product import cubesim, reference
 
-# The vendor's source is at fault in these, and docs/schedule.md says how.
+# The vendor's source is at fault in these, and docs/reference/schedule.md says how.
 NOT_COPIED = {"pertoken_general_x1_nz": {"MTE2"}, "pertoken_opt_two_rows": {"FIX", "MTE2"}}
 
 SHORT_NAMES = {"x2Scale": "scale", "x1Scale": "token", "workspace": "ws", "'": "", " by ": "/", " to ": ">"}

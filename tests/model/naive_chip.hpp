@@ -1,5 +1,5 @@
-// A chip that runs a program in one random order, a step at a time. It is written from docs/programs.md, and shares no
-// code with the hazard check: it has no clocks, only queues, flags and counters.
+// A chip that runs a program in one random order, a step at a time. It is written from docs/reference/programs.md, and
+// shares no code with the hazard check: it has no clocks, only queues, flags and counters.
 #pragma once
 
 #include <algorithm>

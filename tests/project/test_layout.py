@@ -52,7 +52,7 @@ def test_the_toolkit_and_the_general_studies_name_no_operator():
 
 
 def test_the_architecture_page_states_these_dependencies():
-    page = (ROOT / "docs/architecture.md").read_text()
+    page = (ROOT / "docs/reference/architecture.md").read_text()
     stated = dict(re.findall(r"^\| `(\w+)/` \|.*\| ([^|]+) \|$", page, re.MULTILINE))
     for index, folder in enumerate(ENGINE):
         in_words = {"nothing": [], "all of the above": ENGINE[: index + 1]}

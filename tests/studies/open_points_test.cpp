@@ -1,4 +1,4 @@
-// What cubesim assumes where only a device can tell, through the whole modelled chip. See docs/numerics.md.
+// What cubesim assumes where only a device can tell, through the whole modelled chip. See docs/reference/numerics.md.
 #include <gtest/gtest.h>
 
 #include "model/chip/soc_parameters.hpp"

@@ -1,4 +1,4 @@
-"""Your own kernel, written as in Ascend C, with its bits, its hazards and its time. See docs/own-kernels.md."""
+"""Your own kernel in the style of Ascend C, with its bits, hazards and time. See docs/reference/own-kernels.md."""
 
 from cubesim.design.cores import Core, Queue, Tensor
 from cubesim.design.errors import ProgramError, SourceLine

@@ -151,7 +151,7 @@ class Core:
     def scalar(self, instructions: int) -> None:
         """Takes the time of so much loop control and address arithmetic."""
     def emit(self, text: str) -> None:
-        """Any instruction, in the syntax of docs/programs.md."""
+        """Any instruction, in the syntax of docs/reference/programs.md."""
     def address(self, tensor: Tensor) -> str:
         """As `emit` takes it."""
     def set_flag(self, source: Pipe, target: Pipe, id: int | None = None) -> int:

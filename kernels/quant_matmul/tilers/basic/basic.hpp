@@ -15,7 +15,7 @@ inline Bytes basic_l2_bytes(const TilerCase& problem) {
 
 struct Eligibility {
     bool eligible = false;
-    int rule = 0;  ///< numbered as in docs/tiling.md
+    int rule = 0;  ///< numbered as in docs/reference/tiling.md
     std::string_view because;
 };
 
