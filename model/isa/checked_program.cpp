@@ -253,7 +253,7 @@ const Instruction* CheckedStream::peek_at_stop() {
     while (block_ == nullptr || position_ == block_->instructions.size()) {
         if (!open_next_block()) return nullptr;
     }
-    if (position_ > stop_) stop_ = block_->global[++stops_passed_].position;
+    while (position_ > stop_) stop_ = block_->global[++stops_passed_].position;
     return position_ < stop_ ? instructions_ + position_ : &placed(instructions_[position_], offsets_[stops_passed_]);
 }
 

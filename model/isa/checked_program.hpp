@@ -57,11 +57,14 @@ class CheckedStream {
 public:
     /// Null at the end of the stream. Throws a ProgramError that names an illegal instruction and its field.
     const Instruction* peek() { return position_ < stop_ ? instructions_ + position_ : peek_at_stop(); }
-    void advance() { ++position_; }
+    /// No further than to the end of the block.
+    void advance(std::size_t instructions = 1) { position_ += instructions; }
 
     /// Where the instruction is that peek() gave.
     const CodeBlock& block() const { return *block_; }
     std::size_t position() const { return position_; }
+    /// Of the block's instructions that reach global memory, in their order.
+    std::span<const Bytes> offsets() const { return {offsets_, block_->global.size() - 1}; }
 
     /// As peek() does, for an instruction that is executed before it is in any stream.
     void check(const Instruction& instruction) const;

@@ -17,6 +17,12 @@ bool Batch::recall() {
     return recalled != nullptr;
 }
 
+std::size_t BlockCache::NameHash::operator()(const std::vector<Count>& name) const {
+    std::size_t hash = 0;
+    for (const Count part : name) hash = hash * 33 + static_cast<std::size_t>(part);
+    return hash;
+}
+
 std::shared_ptr<const CodeBlock> BlockCache::find(const std::vector<Instruction>& code) {
     const std::scoped_lock lock(mutex_);
     const auto found = std::ranges::find(latest_, code, &CodeBlock::instructions);

@@ -4,9 +4,9 @@
 
 #include <any>
 #include <list>
-#include <map>
 #include <memory>
 #include <mutex>
+#include <unordered_map>
 #include <vector>
 
 #include "model/isa/program.hpp"
@@ -65,9 +65,13 @@ public:
     void add(const std::vector<Count>& name, NamedBlock named);
 
 private:
+    struct NameHash {
+        std::size_t operator()(const std::vector<Count>& name) const;
+    };
+
     std::mutex mutex_;
     std::list<std::shared_ptr<const CodeBlock>> latest_;
-    std::map<std::vector<Count>, NamedBlock> named_;
+    std::unordered_map<std::vector<Count>, NamedBlock, NameHash> named_;
     std::size_t latest_instructions_ = 0;
     std::size_t named_instructions_ = 0;
 };
