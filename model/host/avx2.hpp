@@ -15,6 +15,9 @@ namespace cubesim {
     _mm256_storeu_si256(static_cast<__m256i*>(bytes), value);
 }
 
+/// Without it, GCC 12 regroups a chain of additions until it runs out of registers.
+[[CUBESIM_AVX2]] inline void keep_in_order(__m256i& sums) { asm("" : "+x"(sums)); }
+
 /// Every other int8, as words.
 [[CUBESIM_AVX2]] inline __m256i even_bytes(__m256i bytes) { return _mm256_srai_epi16(_mm256_slli_epi16(bytes, 8), 8); }
 [[CUBESIM_AVX2]] inline __m256i odd_bytes(__m256i bytes) { return _mm256_srai_epi16(bytes, 8); }

@@ -57,6 +57,7 @@ Int8Product unpacked_from_int4(HostIsa isa, Int8Product product) {
     product.a = a;
     product.b = b;
     product.depth *= 2;
+    product.holds_int4 = true;
     return product;
 }
 
@@ -77,6 +78,7 @@ void cancel_l0b_bias([[maybe_unused]] HostIsa isa, const Int8Product& product, s
 void multiply([[maybe_unused]] HostIsa isa, const Int8Product& product, [[maybe_unused]] Prefetcher& next) {
 #ifdef __x86_64__
     if (isa == HostIsa::avx512_vnni) return detail::multiply_avx512(product, next);
+    if (isa == HostIsa::avx2 && product.holds_int4) return detail::multiply_int4_avx2(product, next);
     if (isa == HostIsa::avx2) return detail::multiply_avx2(product, next);
 #endif
     multiply_portable(product);

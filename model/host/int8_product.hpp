@@ -20,6 +20,7 @@ struct Int8Product {
     Bytes b_step_pitch = columns * fractal_bytes;
     Bytes b_column_pitch = fractal_bytes;
     const std::byte* row_starts = nullptr;  ///< from cancel_l0b_bias()
+    bool holds_int4 = false;                ///< every byte of both operands has a value of that type
 
     const std::byte* a_row(Elements row) const {
         return a + row / fractal_rows * depth * fractal_bytes + row % fractal_rows * data_block_bytes;
@@ -47,6 +48,7 @@ namespace detail {
 
 void cancel_l0b_bias_avx2(const Int8Product& product, std::byte* row_starts);
 void multiply_avx2(const Int8Product& product, Prefetcher& next);
+void multiply_int4_avx2(const Int8Product& product, Prefetcher& next);
 void multiply_avx512(const Int8Product& product, Prefetcher& next);
 
 }  // namespace detail

@@ -27,13 +27,13 @@ struct PanelLayout {
     Bytes line_pitch;  ///< from one 16 lines to the next
 };
 
-/// Sign-extends the two halves of each byte, the low one first.
-void unpack_int4(std::byte* dst, const std::byte* packed, Bytes bytes) {
+/// Sign-extends the two halves of each byte of a block, the low one first.
+void unpack_int4_block(std::byte* dst, const std::byte* block) {
 #pragma omp simd
-    for (Bytes i = 0; i < bytes; ++i) {
-        const std::uint16_t both = load<std::uint8_t>(packed, i);
-        const std::uint16_t nibbles = (both | both << 4) & 0x0F0F;
-        store(dst, i, static_cast<std::uint16_t>(nibbles | (nibbles & 0x0808) * 0x1E));
+    for (Bytes i = 0; i < data_block_bytes; ++i) {
+        const std::uint8_t raised = load<std::uint8_t>(block, i) ^ 0x88;
+        store(dst, 2 * i, static_cast<std::uint8_t>((raised & 15) - 8));
+        store(dst, 2 * i + 1, static_cast<std::uint8_t>((raised >> 4) - 8));
     }
 }
 
@@ -43,39 +43,39 @@ public:
     Packer(HostIsa isa, Side side, const OperandView& view, std::byte* panel)
         : isa_(isa), side_(side), view_(view), layout_(side, view), panel_(panel) {}
 
-    void pack_band(Count top) const {
-        const HostRows band = view_.stored.window(top, 0, band_rows(), view_.stored.bytes);
-        const bool is_direct = view_.dtype == DType::int8 && band.rows == band_rows();
-        const Count direct = is_direct ? band.bytes / data_block_bytes : 0;
-        pack_tiles(top, 0, {band.start, band.pitch, band.strip_pitch, direct});
-        for (Bytes left = direct * data_block_bytes; left < band.bytes; left += data_block_bytes)
-            pack_through_copy(top, left, band.window(0, left, band.rows, data_block_bytes));
-    }
-
     Count band_rows() const { return view_.transposed ? int8_depth : fractal_rows; }
 
-private:
-    /// For a tile that is ragged or holds int4.
-    void pack_through_copy(Count top, Bytes left, const HostRows& tile) const {
-        constexpr Bytes pitch = 2 * data_block_bytes;
-        const Count per_byte = view_.dtype == DType::int4 ? 2 : 1;
-        alignas(pitch) std::array<std::byte, int8_depth * pitch> copy;
-        vectorised(isa_, [&copy, tile, per_byte, rows = band_rows()] {
-            const auto copy_rows = [&](Bytes bytes) {
-                for (Count row = 0; row < tile.rows; ++row) {
-                    const std::byte* src = tile.start + row * tile.pitch;
-                    per_byte == 2 ? unpack_int4(&copy[row * pitch], src, bytes)
-                                  : static_cast<void>(std::memcpy(&copy[row * pitch], src, bytes));
-                }
-            };
-            if (tile.rows < rows || tile.bytes < data_block_bytes) std::memset(copy.data(), 0, rows * pitch);
-            tile.bytes == data_block_bytes ? copy_rows(data_block_bytes) : copy_rows(tile.bytes);
-        });
-        pack_tiles(top, left * per_byte,
-                   {copy.data(), pitch, data_block_bytes, ceil_div(tile.bytes * per_byte, data_block_bytes)});
+    /// A ragged tile is first filled up with zeros.
+    void pack_band(Count top) const {
+        const HostRows band = view_.stored.window(top, 0, band_rows(), view_.stored.bytes);
+        const Count whole = band.rows == band_rows() ? band.bytes / data_block_bytes : 0;
+        pack_tiles(top, 0, {band.start, band.pitch, band.strip_pitch, whole});
+        for (Bytes left = whole * data_block_bytes; left < band.bytes; left += data_block_bytes) {
+            const HostRows ragged = band.window(0, left, band.rows, data_block_bytes);
+            std::array<std::byte, int8_depth * data_block_bytes> tile;
+            std::memset(tile.data(), 0, band_rows() * data_block_bytes);
+            store_strips(isa_, tile.data(), 0, ragged.start, ragged.pitch, ragged.rows, ragged.bytes);
+            pack_tiles(top, left, {tile.data()});
+        }
     }
 
-    void pack_tiles(Count top, Elements left, const Tiles& tiles) const {
+private:
+    /// A tile of int4 makes two of int8.
+    void pack_tiles(Count top, Bytes left, const Tiles& tiles) const {
+        if (view_.dtype == DType::int8) return pack_int8_tiles(top, left, tiles);
+        constexpr Bytes pitch = 2 * data_block_bytes;
+        alignas(pitch) std::array<std::byte, int8_depth * pitch> unpacked;
+        for (Count i = 0; i < tiles.count; ++i, left += data_block_bytes) {
+            vectorised(isa_, [&unpacked, tiles, i, rows = band_rows()] {
+                for (Count row = 0; row < rows; ++row)
+                    unpack_int4_block(&unpacked[row * pitch], tiles.start + i * tiles.step + row * tiles.pitch);
+            });
+            const Count used = view_.stored.bytes - left > data_block_bytes / 2 ? 2 : 1;
+            pack_int8_tiles(top, 2 * left, {unpacked.data(), pitch, data_block_bytes, used});
+        }
+    }
+
+    void pack_int8_tiles(Count top, Elements left, const Tiles& tiles) const {
         if (view_.transposed) {
             const FractalPairs pairs{panel_ + layout_.offset_of(left, top), layout_.line_pitch, 2 * layout_.line_pitch};
             return side_ == Side::a ? store_l0a_pairs(isa_, pairs, tiles) : store_l0b_pairs(isa_, pairs, tiles);
@@ -101,7 +101,11 @@ bool OperandView::is_continued_by(const OperandView& next) const {
 }
 
 void OperandView::append(const OperandView& next) {
-    transposed ? stored.rows += next.stored.rows : stored.bytes += next.stored.bytes;
+    if (transposed) {
+        stored.rows += next.stored.rows;
+    } else {
+        stored.bytes += next.stored.bytes;
+    }
 }
 
 Bytes panel_bytes(Side side, const OperandView& view) {
@@ -127,7 +131,8 @@ Int8Product product_of_panels(const OperandView& a, const std::byte* a_panel, co
             .depth = rows.steps,
             .b_step_pitch = fractal_bytes,
             .b_column_pitch = PanelLayout(Side::b, b).line_pitch,
-            .row_starts = a_panel + rows.end()};
+            .row_starts = a_panel + rows.end(),
+            .holds_int4 = a.dtype == DType::int4};
 }
 
 }  // namespace cubesim

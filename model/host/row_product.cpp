@@ -9,10 +9,9 @@ namespace cubesim {
 #ifdef __x86_64__
 namespace {
 
-/// The empty statement keeps GCC 12 from regrouping the additions until it runs out of registers.
 [[CUBESIM_AVX2]] void add_word_products(__m256i& sums, __m256i a, __m256i b) {
     sums = _mm256_add_epi32(sums, _mm256_madd_epi16(a, b));
-    asm("" : "+x"(sums));
+    keep_in_order(sums);
 }
 
 [[CUBESIM_AVX2]] void add_four_sums(const Int8Product& sums, Elements column, __m128i four) {

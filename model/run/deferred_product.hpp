@@ -1,12 +1,11 @@
 // The MMADs that add to one block of L0C, put off until something reads it. Integer sums do not depend on their order,
-// so these become one deep product, which is cut into panels that suit the host's caches and not the device's buffers.
+// so these become one deep product.
 #pragma once
 
 #include <optional>
 #include <vector>
 
-#include "model/host/panel.hpp"
-#include "model/run/panel_cache.hpp"
+#include "model/host/panel_product.hpp"
 #include "model/units/core_state.hpp"
 
 namespace cubesim {
@@ -23,22 +22,12 @@ public:
     void settle(CoreState& core);
 
 private:
-    /// One run of depths.
-    struct Term {
-        OperandView a;
-        OperandView b;
-        bool a_is_input = true;
-
-        bool take(const Term& next);
-    };
-
     bool is_continued_by(const Mmad& op) const;
     OperandView copy_of_a(const Mmad& op, CoreState& core);
-    void multiply_terms(CoreState& core);
 
     PanelCache& panels_;
     Mmad first_;  ///< counts only while there are terms
-    std::vector<Term> terms_;
+    std::vector<ProductTerm> terms_;
     std::int64_t bound_ = 0;  ///< on the sums' magnitude
     ByteBuffer copies_;       ///< of A
     Bytes copied_ = 0;

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "model/host/host_rows.hpp"
-#include "model/run/panel_cache.hpp"
+#include "model/host/panel_cache.hpp"
 #include "model/units/core_state.hpp"
 
 namespace cubesim {

@@ -1,4 +1,4 @@
-#include "model/run/panel_cache.hpp"
+#include "model/host/panel_cache.hpp"
 
 #include <utility>
 
