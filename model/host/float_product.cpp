@@ -27,7 +27,7 @@ struct EightLanes {
 };
 
 /// In binary64 each product is exact. Depths from k on are left out.
-struct WideOperands {
+struct FloatOperands {
     std::vector<double> a;  ///< rows of k, in whole fractals
     std::vector<double> b;  ///< one strip: 16 columns for each depth
     bool has_nan = false;
@@ -41,7 +41,7 @@ std::array<float, floats_per_fractal> widened(HostIsa isa, const std::byte* frac
     return floats;
 }
 
-[[gnu::always_inline]] inline void widen_a(HostIsa isa, const Int8Product& fractals, DType dtype, WideOperands& wide) {
+[[gnu::always_inline]] inline void widen_a(HostIsa isa, const Int8Product& fractals, DType dtype, FloatOperands& wide) {
     const Elements pitch = fractals.depth * float_depth;
     wide.a.resize(round_up(fractals.rows, fractal_rows) * pitch);
     for (Elements top = 0; top < fractals.rows; top += fractal_rows) {
@@ -58,7 +58,7 @@ std::array<float, floats_per_fractal> widened(HostIsa isa, const std::byte* frac
 
 /// The host's L0B has two depths of a column side by side.
 [[gnu::always_inline]] inline void widen_strip_of_b(HostIsa isa, const Int8Product& fractals, Fractals strip,
-                                                    DType dtype, WideOperands& wide) {
+                                                    DType dtype, FloatOperands& wide) {
     wide.b.resize(fractals.depth * floats_per_fractal);
     for (Fractals step = 0; step < fractals.depth; ++step) {
         auto bytes = load<std::array<std::uint8_t, fractal_bytes>>(fractals.b_fractal(step, strip));
@@ -90,7 +90,7 @@ float saturated(float sum) {
 
 /// Four rows of two registers each stay in registers for 16 products.
 template <class Lanes>
-[[gnu::always_inline]] inline void multiply_float_panel(const Int8Product& fractals, const WideOperands& wide,
+[[gnu::always_inline]] inline void multiply_float_panel(const Int8Product& fractals, const FloatOperands& wide,
                                                         Elements top, Fractals strip, Elements left, Elements k,
                                                         OverflowMode mode) {
     using WideSums = typename Lanes::Wide;
@@ -141,8 +141,8 @@ template <class Lanes>
 
 bool multiply_floats(HostIsa isa, const Int8Product& fractals, DType operands, Elements columns, Elements k,
                      OverflowMode mode) {
-    thread_local WideOperands room;
-    WideOperands& wide = room;
+    thread_local FloatOperands room;
+    FloatOperands& wide = room;
     vectorised(isa, [&] {
         widen_a(isa, fractals, operands, wide);
         wide.has_nan = any_nan(wide.a.data(), fractals.rows, k, fractals.depth * float_depth);
