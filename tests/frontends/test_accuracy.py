@@ -21,6 +21,7 @@ LIMITS = {
 }
 OTHER_LIMITS = {
     "Quantizers": 16.5,
+    "Quantizers, unseen": 21,
     "Grouped matmul in decode": 8,
     "Grouped matmul in prefill": 7,
     "Fused matmul, from three rows": 8,

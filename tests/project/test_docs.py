@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from checkpoints import Checkpoint
-from manual import FENCE, PAGES, assert_commands_print, blocks_of, commands_of, output_of
+from manual import FENCE, PAGES, REFERENCE_PAGES, TASK_PAGES, assert_commands_print, blocks_of, commands_of, output_of
 from product import BUILD, ROOT, cubesim, layer
 
 import cubesim as package
 
 # These pages' commands install and benchmark. tests/design runs the Python of own-kernels.md, and checks its results.
 # tests/engine follows serving.md.
-NOT_RUN = {"install.md", "performance.md", "own-kernels.md", "serving.md"}
+NOT_RUN = {"building.md", "performance.md", "own-kernels.md", "serving.md"}
 WITH_EXAMPLES = [page for page in PAGES if page not in NOT_RUN and blocks_of(page, "python", "sh", "console")]
 
 
@@ -97,10 +97,36 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
         assert not anchor or anchor in anchors_of(target), f"{name}#{anchor}"
 
 
-def test_the_readme_leads_to_every_page_and_every_picture_is_shown():
-    assert {Path(name).name for name, _ in links_of(PAGES["README.md"])} >= PAGES.keys() - {"README.md"}
-    linked = {(path.parent / name).resolve() for path in PAGES.values() for name, _ in links_of(path)}
-    assert linked >= set(ROOT.glob("docs/images/*"))
+def files_linked_from(*paths):
+    return {(path.parent / name).resolve() for path in paths for name, _ in links_of(path)}
+
+
+def test_every_page_is_listed_and_every_picture_is_shown():
+    index = PAGES["index.md"]
+    assert files_linked_from(PAGES["README.md"]) >= {*TASK_PAGES, index, PAGES["CHANGELOG.md"]}
+    assert files_linked_from(index) >= set(REFERENCE_PAGES) - {index}
+    assert files_linked_from(*PAGES.values()) >= set(ROOT.glob("docs/images/*"))
+
+
+def test_no_two_pages_share_a_name():
+    """These tests know a page by its name, and would leave one of the two out."""
+    assert set(PAGES.values()) >= {*TASK_PAGES, *REFERENCE_PAGES}
+
+
+def test_a_newcomer_reads_at_most_eight_pages_and_ten_thousand_words():
+    assert len(TASK_PAGES) <= 8
+    assert sum(len(path.read_text().split()) for path in TASK_PAGES) <= 10_000
+
+
+def test_every_page_that_the_source_names_exists():
+    folders = ("base", "model", "traces", "sim", "kernels", "device", "studies", "frontends", "reports", "scripts")
+    files = [path for folder in (*folders, "examples", "packaging") for path in (ROOT / folder).rglob("*")]
+    sources = [
+        path.read_text(errors="ignore") for path in files if path.is_file() and path.suffix not in (".csv", ".pyc")
+    ]
+    named = set(re.findall(r"\bdocs/[\w/-]+\.md", "\n".join(sources)))
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
 
 
 def test_the_manual_has_every_command_and_names_only_options_that_exist():

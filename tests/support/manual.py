@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from product import ROOT
 
-PAGES = {path.name: path for path in (ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md")))}
-FENCE = re.compile(r"^(<!-- not run: .+ -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+TASK_PAGES = sorted(ROOT.glob("docs/*.md"))
+REFERENCE_PAGES = sorted(ROOT.glob("docs/*/**/*.md"))
+PAGES = {path.name: path for path in (ROOT / "README.md", ROOT / "CHANGELOG.md", *TASK_PAGES, *REFERENCE_PAGES)}
+FENCE = re.compile(r"^(<!-- not run: [^\n]+ -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 NEXT_COMMAND = "== the next command =="
 
 
