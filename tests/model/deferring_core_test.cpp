@@ -226,6 +226,7 @@ void expect_the_bits_of_plain_execution(unsigned seeds) {
         Code made(seed);
         std::vector<std::byte> plain = made.random_bytes(made.shape.bytes(Format::nd));
         std::vector<std::byte> other = made.random_bytes(made.shape.bytes(Format::nd));
+        store(other.data(), 0, std::array{INT32_MAX - 999, INT32_MIN + 999});  // as biases, these make sums saturate
         std::vector<std::byte> blocks(made.shape.bytes(Format::nz));
         nd_to_nz(made.shape, plain, blocks);
 
