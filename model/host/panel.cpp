@@ -38,9 +38,9 @@ void unpack_int4_block(std::byte* dst, const std::byte* block) {
 }
 
 /// Packs a band of stored rows at a time. A tile is one block of each row of a band.
-class Packer {
+class PanelPacker {
 public:
-    Packer(HostIsa isa, Side side, const OperandView& view, std::byte* panel)
+    PanelPacker(HostIsa isa, Side side, const OperandView& view, std::byte* panel)
         : isa_(isa), side_(side), view_(view), layout_(side, view), panel_(panel) {}
 
     Count band_rows() const { return view_.transposed ? int8_depth : fractal_rows; }
@@ -114,7 +114,7 @@ Bytes panel_bytes(Side side, const OperandView& view) {
 }
 
 void pack_panel(HostIsa isa, Side side, const OperandView& view, std::byte* panel) {
-    const Packer packer(isa, side, view, panel);
+    const PanelPacker packer(isa, side, view, panel);
     for (Count top = 0; top < view.stored.rows; top += packer.band_rows()) packer.pack_band(top);
     if (side == Side::b) return;
     const PanelLayout layout(side, view);
