@@ -18,6 +18,12 @@ protected:
           rows_(Span{0, setup_->x.rows()}.piece(core, setup_->rows_per_core)) {}
 
     Count passes() const override { return rows_.size; }
+    Pattern pattern(Count index) const override {
+        const Span row = rows_.piece(index, 1);
+        return {{row.size},
+                {setup_->x.rows(row).start(), setup_->residual.rows(row).start(), setup_->sum.rows(row).start(),
+                 setup_->y.rows(row).start()}};
+    }
     TensorView vector_of(DType dtype) { return ub(dtype, columns_); }
 
     /// Leaves the reciprocal of the root mean square of `values_` in Register::scale. `sums` has a group of lanes.

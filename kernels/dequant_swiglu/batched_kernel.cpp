@@ -39,9 +39,27 @@ private:
 
     Count passes() const override { return std::ssize(passes_); }
 
-    void run(Count index) override {
+    /// How many entries of the list the core has read before this pass.
+    Count entries_before(Count index) const {
+        return index == 0 ? 0 : std::min(passes_[index - 1].group + 1, problem_.groups);
+    }
+    bool starts_group(Count index) const { return index == 0 || passes_[index - 1].group != passes_[index].group; }
+
+    Pattern pattern(Count index) const override {
         const auto [group, rows] = passes_[index];
-        if (index == 0 || passes_[index - 1].group != group) begin_group(group, index == 0);
+        Pattern pattern{
+            {rows.size, index > 0, starts_group(index) ? group + 1 - entries_before(index) : 0,
+             index + 1 == passes() ? problem_.groups - group : -1},
+            {setup_->x.rows(rows).start(), setup_->x_scale.columns(rows).start(), setup_->y.rows(rows).start(),
+             setup_->scale.columns(rows).start(), setup_->weight_scale.row(group).start()}};
+        if (problem_.smoothed) pattern.origins.push_back(setup_->smooth.row(group).start());
+        if (problem_.groups > 0) pattern.origins.push_back(setup_->group_list.element(group).start());
+        return pattern;
+    }
+
+    void run(Count index) override {
+        const Span rows = passes_[index].rows;
+        if (starts_group(index)) begin_group(index);
         const TensorView input = inputs_.alloc();
         const TensorView sums = input.as({DType::int32, {rows.size, 2 * width_}});
         const TensorView tokens = input.columns({2 * pass_elements_, rows.size});
@@ -60,22 +78,23 @@ private:
     }
 
     void finish() override {
-        read_list_up_to(problem_.groups);
+        read_list(entries_before(passes()), problem_.groups);
         inputs_.drain();
         outputs_.drain();
     }
 
     /// Every core reads every entry, as it comes to it.
-    void read_list_up_to(Count end) {
-        for (; entries_read_ < std::min(end, problem_.groups); ++entries_read_) {
-            get_value(Register::token, setup_->group_list.element(entries_read_));
+    void read_list(Count first, Count end) {
+        for (Count entry = first; entry < end; ++entry) {
+            get_value(Register::token, setup_->group_list.element(entry));
             work(list_entry_instructions);
         }
     }
 
-    void begin_group(Count group, bool is_first) {
-        read_list_up_to(group + 1);
-        if (!is_first) sync(Pipe::vector, Pipe::mte2, "scales free");
+    void begin_group(Count index) {
+        const Count group = passes_[index].group;
+        read_list(entries_before(index), entries_before(index + 1));
+        if (index > 0) sync(Pipe::vector, Pipe::mte2, "scales free");
         copy(weight_scales_, setup_->weight_scale.row(group));
         if (problem_.smoothed) copy(smooth_, setup_->smooth.row(group));
         sync(Pipe::mte2, Pipe::vector, "scales ready");
@@ -140,7 +159,6 @@ private:
     const Elements rows_per_pass_ = setup_->tiling.rows_per_pass;
     const Elements pass_elements_ = rows_per_pass_ * width_;
     std::vector<Pass> passes_;
-    Count entries_read_ = 0;
 
     // A queue's buffer holds the rows, and then their scales.
     Queue inputs_{*this,

@@ -25,6 +25,13 @@ private:
         if (problem_.smoothed || problem_.dequantizes()) sync(Pipe::mte2, Pipe::vector, "scales ready");
     }
 
+    /// Each pass has places of its own among the core's scales, so only different cores share a pattern.
+    Pattern pattern(Count index) const override {
+        const Span rows = rows_.piece(index, pass_.rows);
+        return {{index, rows_.size},
+                {setup_->x.rows(rows).start(), setup_->y.rows(rows).start(), setup_->scale.columns(rows_).start()}};
+    }
+
     /// Instructions also cover the padding of the rows.
     void run(Count index) override {
         const Span rows = rows_.piece(index, pass_.rows);

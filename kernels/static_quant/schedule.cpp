@@ -30,10 +30,27 @@ private:
     Count passes_per_strip() const { return rows_.pieces(tiling_.rows_per_pass); }
     Count passes() const override { return columns_.pieces(width_) * passes_per_strip(); }
 
+    Span strip_of(Count index) const { return columns_.piece(index / passes_per_strip(), width_); }
+    Span rows_of(Count index) const { return rows_.piece(index % passes_per_strip(), tiling_.rows_per_pass); }
+    bool loads_parameters(Count index) const {
+        return index == 0 || (index % passes_per_strip() == 0 && !problem_.has_one_scale());
+    }
+
+    Pattern pattern(Count index) const override {
+        const Span strip = strip_of(index);
+        const Span rows = rows_of(index);
+        Pattern pattern{{rows.size, strip.size, index > 0, loads_parameters(index)},
+                        {setup_->x.slice(rows, strip).start(), setup_->y.slice(rows, strip).start()}};
+        if (problem_.has_one_scale()) return pattern;
+        pattern.origins.push_back(scale_.source.columns(strip).start());
+        if (offset_) pattern.origins.push_back(offset_->source.columns(strip).start());
+        return pattern;
+    }
+
     void run(Count index) override {
-        const Span strip = columns_.piece(index / passes_per_strip(), width_);
-        const Span rows = rows_.piece(index % passes_per_strip(), tiling_.rows_per_pass);
-        if (index == 0 || (rows.first == rows_.first && !problem_.has_one_scale())) {
+        const Span strip = strip_of(index);
+        const Span rows = rows_of(index);
+        if (loads_parameters(index)) {
             if (index > 0) sync(Pipe::vector, Pipe::mte2, "scales free");
             load_parameter(scale_, strip);
             if (offset_) load_parameter(*offset_, strip);

@@ -1,8 +1,10 @@
 // A checked reader lets kernels skip the blocks that it knows. An unchecked one has them write every instruction.
 #include <set>
 
+#include "kernels/dequant_swiglu/operator.hpp"
 #include "kernels/grouped_matmul/operator.hpp"
 #include "kernels/quant_matmul/generate.hpp"
+#include "kernels/static_quant/operator.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/programs.hpp"
 
@@ -98,6 +100,51 @@ TEST(Replay, GivesWhatTheFusedKernelsWouldWrite) {
         const SharedPlan plan = op.plan({load_soc("910B3")}, op.call_from_fields(values), parse_settings(tile, "tile"));
         EXPECT_GT(expect_replay_as_written(plan->soc, plan->program()).replayed, 0);
     }
+}
+
+BlockCounts expect_replay_as_written(std::string_view name, std::string_view soc, const Values& values) {
+    const Operator& op = operator_named(name);
+    const SharedPlan plan = op.plan({load_soc(soc)}, op.call_from_fields(values), {});
+    return expect_replay_as_written(plan->soc, plan->program());
+}
+
+TEST(Replay, GivesWhatTheQuantizersWouldWrite) {
+    using quantizer::k, quantizer::m, quantizer::smoothed, quantizer::x_dtype;
+    std::mt19937_64 random(5);
+    for (const Elements columns : {32, 96, 1024, 1120, 4096, 9216, 12320}) {
+        const Elements rows = 100 + random() % (20'000 / (1 + columns / 256));
+        SCOPED_TRACE(fmt::format("{} x {}", rows, columns));
+        const auto sizes = [&] { return Values().set(m, rows).set(k, columns); };
+        for (const char* soc : {"910B3", "310P3"}) {
+            const Values values = sizes().set(x_dtype, DType::float16);
+            expect_replay_as_written("dynamic_quant", soc, values);
+            EXPECT_GT(expect_replay_as_written("static_quant", soc, values).replayed, 0);
+        }
+        EXPECT_GT(expect_replay_as_written("dynamic_quant", "910B3", sizes().set(smoothed, true)).replayed, 0);
+        expect_replay_as_written("static_quant", "910B3", sizes().set(static_quant::per_tensor, true));
+        if (columns > 4096) continue;
+        EXPECT_GT(expect_replay_as_written("add_rms_norm_quant", "910B3", sizes().set(m, rows / 8)).replayed, 0);
+    }
+}
+
+TEST(Replay, GivesWhatDequantSwigluWouldWrite) {
+    using quantizer::k, quantizer::m, quantizer::smoothed, quantizer::x_dtype;
+    std::mt19937_64 random(6);
+    Count replayed = 0;
+    for (int run = 0; run < 18; ++run) {
+        const Elements shortest = run % 3 == 1 ? 4096 : 128;  // short int32 rows are modelled only in groups
+        Values values = Values().set(k, shortest + 128 * (random() % 32)).set(smoothed, run % 2 == 0);
+        if (run % 3 > 0) values.set(x_dtype, DType::int32);
+        if (run % 3 == 2) {
+            Shape sizes(run < 9 ? 7 : 70);
+            for (Elements& size : sizes) size = random() % 3 == 0 ? 0 : static_cast<Elements>(random() % 90);
+            values.set(dequant_swiglu::group_sizes, sizes);
+        } else {
+            values.set(m, 1 + random() % 500);
+        }
+        replayed += expect_replay_as_written("dequant_swiglu", "910B3", values).replayed;
+    }
+    EXPECT_GT(replayed, 1000);
 }
 
 TEST(Replay, TenTimesTheWorkWritesNoMoreBlocks) {

@@ -33,6 +33,9 @@ private:
         if (setup_.smoothed) copy(buffer.row(1), setup_.smooth.columns(chunk.columns));
     }
 
+    /// Its passes are short beside the work that they do.
+    Pattern pattern(Count /*index*/) const override { return {}; }
+
     void run(Count index) override {
         const Chunk chunk = chunk_of(index);
         const TensorView values = values_.first(chunk.columns.size);

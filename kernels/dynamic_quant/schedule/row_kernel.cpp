@@ -12,6 +12,12 @@ Span Setup::blind_columns() const {
     return {(groups - 1) * vector_lanes, vector_lanes};
 }
 
+Pattern RowKernel::pattern(Count index) const {
+    const Span rows = rows_of_pass(index);
+    return {{rows.size, index > 0, index + 1 < passes() ? rows_of_pass(index + 1).size : 0},
+            {setup_.x.rows(rows).start(), setup_.y.rows(rows).start(), setup_.scale.columns(rows).start()}};
+}
+
 void RowKernel::load_smooth_scales(View smooth, View staging) {
     if (!setup_.smoothed) return;
     const TensorView given = staging.as({setup_.dtype, setup_.columns});

@@ -38,6 +38,8 @@ protected:
 
     Count passes() const override { return rows_.pieces(setup_.tiling.rows_per_pass); }
     Span rows_of_pass(Count index) const { return rows_.piece(index, setup_.tiling.rows_per_pass); }
+    /// For a kernel whose pass is rows_of_pass(), and which may load the next.
+    Pattern pattern(Count index) const override;
     Span all_columns() const { return {0, setup_.columns}; }
 
     TensorView floats(Elements count) { return ub(DType::float32, count); }

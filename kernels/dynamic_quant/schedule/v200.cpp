@@ -33,6 +33,13 @@ private:
                 true};
     }
 
+    Pattern pattern(Count index) const override {
+        if (chunks_ > 1) return {};
+        Pattern pattern = RowKernel::pattern(index);
+        pattern.key.push_back(rows_of_pass(index).first % floats_per_block);  // which chooses the registers
+        return pattern;
+    }
+
     void run(Count index) override {
         const Tile tile = tile_of(index);
         const bool ends_rows = tile.finds_peaks && tile.columns.end() == setup_.columns;

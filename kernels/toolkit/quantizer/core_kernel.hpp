@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "kernels/toolkit/api/queue.hpp"
+#include "kernels/toolkit/kernel_stream.hpp"
 
 namespace cubesim::quantizer {
 
@@ -23,6 +24,7 @@ public:
         if (passes() > 0) prepare();
         return std::views::iota(Count{0}, passes());
     }
+    virtual Pattern pattern(Count /*pass*/) const { return {}; }
     virtual void run(Count pass) = 0;
     virtual void finish() {}
 
