@@ -1,10 +1,13 @@
 #include "sim/core.hpp"
 
+#include <algorithm>
+#include <stdexcept>
+
 namespace cubesim {
 namespace {
 
 /// Some hundredths of a second of the host's time.
-constexpr Count instructions_between_breaks = 1 << 19;
+constexpr std::size_t instructions_between_breaks = 1 << 19;
 
 /// Longer cold code is fetched several lines at a time, which bounds the host's work.
 constexpr double max_code_fetches = 64;
@@ -17,7 +20,8 @@ constexpr SignalId unsent_signal = -1;
 Core::Core(const sc_core::sc_module_name& name, Chip& chip, const Place& place, CheckedStream stream)
     : sc_module(name), chip_(chip), soc_(chip.soc), place_(place), stream_(std::move(stream)), scalar_(place.start) {
     for (const Pipe pipe : all_pipes) {
-        if (pipe != Pipe::scalar && has_pipe(stream_.core_kind(), pipe)) pipes_[pipe] = Pipeline(soc_.queue_depth);
+        if (pipe == Pipe::scalar || !has_pipe(stream_.core_kind(), pipe)) continue;
+        pipes_[pipe] = Pipeline(soc_.queue_depth, pipe == Pipe::vector ? soc_.vector_issue_cycles : soc_.issue_cycles);
     }
     SC_METHOD(run);
     sensitive << alarm_;
@@ -42,12 +46,16 @@ bool Core::sleeps_until(Cycles cycle) {
     return true;
 }
 
+[[gnu::noinline]] Issued Core::issued_on(Pipe pipe) {
+    return {place_.index, pipe, resumed_ != nullptr ? *resumed_ : *stream_.peek()};
+}
+
 // ---- Work on a pipe
 
 /// A full queue holds up the scalar unit, and with it every other pipe.
 Pipeline& Core::enqueue(Pipe pipe) {
     Pipeline& pipeline = pipes_[pipe];
-    const Cycles cycles = pipe == Pipe::vector ? soc_.vector_issue_cycles : soc_.issue_cycles;
+    const Cycles cycles = pipeline.issue_cycles();
     scalar_.spend(cycles, Cause::scalar);
     scalar_busy_ += cycles;
     pipeline.wait_for_room(scalar_);
@@ -55,53 +63,57 @@ Pipeline& Core::enqueue(Pipe pipe) {
     return pipeline;
 }
 
-void Core::start(Pipe pipe, const Cost& cost) {
-    const Cycles begins = pipes_[pipe].run(cost);
-    if (chip_.observer != nullptr)
-        chip_.observer->work(issued_on(pipe), begins, std::max(begins, pipes_[pipe].done_at()), cost.cause);
+void Core::start(Pipe pipe, const Cost& cost, Cycles issued) {
+    const Cycles begins = pipes_[pipe].run(cost, issued);
+    if (observer_ != nullptr) [[unlikely]]
+        observer_->work(issued_on(pipe), begins, std::max(begins, pipes_[pipe].done_at()), cost.cause);
 }
 
-template <class Op>
-bool Core::issue(const Op& op) {
-    enqueue(pipe_of(op));
-    start(pipe_of(op), known_cost());
-    return true;
+const Transfer& Core::transfer_at_offset(const KnownLoad& known) {
+    Bytes& last_offset = known.last.access.start.offset;
+    const Bytes offset = stream_.offsets()[known.global_use];
+    if ((offset - last_offset) % cost_period_ == 0) {
+        last_offset = offset;
+        return known.last;
+    }
+    const Instruction& instruction = *stream_.peek();
+    const auto* copy = std::get_if<Copy>(&instruction);
+    return known.last = copy != nullptr ? transfer_of(*copy, soc_) : transfer_of(std::get<Nd2Nz>(instruction), soc_);
 }
 
 /// The process sleeps until the load starts, so that L2 and DRAM see the transfers of all cores in the order of time.
-bool Core::load(const auto& op) {
+[[gnu::noinline, gnu::flatten]] bool Core::load(const KnownLoad& known) {
     if (!std::exchange(load_is_due_, true)) enqueue(Pipe::mte2);
     const Cycles starts = pipes_[Pipe::mte2].free().cycle;
     if (sleeps_until(std::min(starts, run_due_stores()))) return false;
     load_is_due_ = false;
-    start(Pipe::mte2, chip_.memory.load(transfer_of(op, soc_), place_.index, starts));
+    start(Pipe::mte2, chip_.memory.load(transfer_at_offset(known), place_.index, starts));
     return true;
 }
 
-bool Core::issue(const Nd2Nz& op) { return load(op); }
-
+/// A store, or another copy on MTE3.
 bool Core::issue(const Copy& op) {
-    if (op.src.space == Space::gm) return load(op);
     if (op.dst.space == Space::gm) return defer();
-    if (pipe_of(op) == Pipe::mte3 && !finish_stores()) return false;
-    return issue<Copy>(op);
+    if (!finish_stores()) return false;
+    enqueue(Pipe::mte3);
+    start(Pipe::mte3, block_->decoded[stream_.position()].cost);
+    return true;
 }
 
 /// With the unit flag, an MMAD follows the fixpipe through L0C and cannot finish before it.
-bool Core::issue(const Mmad& op) {
-    const Cost& cost = known_cost();
+void Core::multiply(const Decoded& mmad) {
+    const Cost& cost = mmad.cost;
     Pipeline& cube = enqueue(Pipe::cube);
-    if (op.unit_flag != UnitFlag::off && pipes_[Pipe::fixpipe].free().cycle > cube.free().cycle + cost.busy) {
+    if (mmad.unit_flag != UnitFlag::off && pipes_[Pipe::fixpipe].free().cycle > cube.free().cycle + cost.busy) {
         Moment trailing = pipes_[Pipe::fixpipe].free();
         trailing.spend(-cost.busy, Cause::fixpipe);
         hold(Pipe::cube, trailing);
     }
-    if (op.unit_flag == UnitFlag::hand_over) {
+    if (mmad.unit_flag == UnitFlag::hand_over) {
         sums_appear_ = cube.free();
         sums_appear_.spend(cost.latency, Cause::cube);
     }
     start(Pipe::cube, cost);
-    return true;
 }
 
 /// With the unit flag, the fixpipe in turn follows the block's last MMAD. The profiler counts its wait as busy.
@@ -123,7 +135,7 @@ bool Core::issue(const Fixpipe& op) {
 
 /// A store often starts after loads that follow it in the stream, so the process cannot sleep until then. The store
 /// stays in its pipe's queue, with the flags behind it, and is timed once the clock has reached it.
-[[gnu::noinline]] bool Core::defer(const Signal& awaited) {
+[[gnu::noinline]] bool Core::defer(Signal* sent, const Signal* awaited) {
     if (std::ssize(pending_) == soc_.queue_depth) {
         const Cycles next = run_due_stores();
         if (std::ssize(pending_) == soc_.queue_depth) return !sleeps_until(next);
@@ -134,7 +146,7 @@ bool Core::issue(const Fixpipe& op) {
         scalar_busy_ += soc_.issue_cycles;
     }
     pipes_[Pipe::mte3].wait_for_room(scalar_, pending_.size());
-    pending_.push_back({instruction, scalar_, awaited});
+    pending_.emplace_back(instruction, scalar_, sent, awaited);
     return true;
 }
 
@@ -143,17 +155,17 @@ bool Core::issue(const Fixpipe& op) {
     Pipeline& pipe = pipes_[Pipe::mte3];
     auto next = pending_.begin();
     for (; next != pending_.end(); ++next) {
-        auto& [instruction, issued, awaited] = *next;
+        auto& [instruction, issued, sent, awaited] = *next;
         resumed_ = &instruction;
         if (const auto* store = std::get_if<Copy>(&instruction)) {
             pipe.wait_for(issued);
             if (is_ahead(pipe.free().cycle)) break;
-            start(Pipe::mte3, chip_.memory.store(transfer_of(*store, soc_), pipe.free().cycle));
-        } else if (const auto* set = std::get_if<SetFlag>(&instruction)) {
+            start(Pipe::mte3, chip_.memory.store(transfer_of(*store, soc_), pipe.free().cycle), issued.cycle);
+        } else if (sent != nullptr) {
             queue_flag(Pipe::mte3, issued);
-            send(*flags_.of(*set), Pipe::mte3, issued, soc_.flag_latency, Cause::scalar);
-        } else {
-            hold(Pipe::mte3, issued, awaited.moment, awaited.serial);
+            send(*sent, Pipe::mte3, issued, soc_.flag_latency, Cause::scalar);
+        } else if (awaited) {
+            hold(Pipe::mte3, issued, awaited->moment, awaited->serial);
             queue_flag(Pipe::mte3, issued);
         }
     }
@@ -171,23 +183,20 @@ bool Core::finish_stores() {
 // ---- The scalar unit
 
 void Core::spend_scalar(Cycles cycles, Cause cause) {
-    if (chip_.observer != nullptr)
-        chip_.observer->work(issued_on(Pipe::scalar), scalar_.cycle, scalar_.cycle + cycles, cause);
+    if (observer_ != nullptr) [[unlikely]]
+        observer_->work(issued_on(Pipe::scalar), scalar_.cycle, scalar_.cycle + cycles, cause);
     scalar_.spend(cycles, cause);
     scalar_busy_ += cycles;
 }
 
 bool Core::issue(const ScalarLoad& op) {
-    Cycles cycles = soc_.vector_latency;
-    if (op.src.space == Space::gm) cycles = scalar_cache_.hits(op.src) ? soc_.issue_cycles : chip_.memory.hit_latency();
-    spend_scalar(cycles, Cause::scalar);
+    spend_scalar(scalar_cache_.hits(op.src) ? soc_.issue_cycles : chip_.memory.hit_latency(), Cause::scalar);
     return true;
 }
 
 /// A store to global memory first fetches its line.
 bool Core::issue(const ScalarStore& op) {
-    const bool misses = op.dst.space == Space::gm && !scalar_cache_.hits(op.dst);
-    spend_scalar(misses ? chip_.memory.hit_latency() : soc_.issue_cycles, Cause::scalar);
+    spend_scalar(scalar_cache_.hits(op.dst) ? soc_.issue_cycles : chip_.memory.hit_latency(), Cause::scalar);
     return true;
 }
 
@@ -197,23 +206,10 @@ bool Core::issue(const ScalarFlush& op) {
     return true;
 }
 
-bool Core::issue(const ScalarOp& /*op*/) {
-    spend_scalar(soc_.issue_cycles, Cause::scalar);
-    return true;
-}
-
-/// A kernel that was compiled for its shape has less scalar code, above all at its start.
+/// A start-up, or the mailbox.
 bool Core::issue(const ScalarWork& work) {
-    const auto instructions = [&](double static_share) {
-        return work.instructions * (chip_.options.static_graph ? static_share : 1);
-    };
-    switch (work.kind) {
-        case ScalarWork::Kind::start_up: return start_up(instructions(soc_.static_start_share));
-        case ScalarWork::Kind::mailbox: spend_scalar(soc_.cycles_in_us(soc_.mailbox_us), Cause::hand_off); break;
-        case ScalarWork::Kind::loop:
-            spend_scalar(instructions(soc_.static_scalar_share) * soc_.scalar_cycles, Cause::scalar);
-            break;
-    }
+    if (work.kind == ScalarWork::Kind::start_up) return start_up(work.instructions * start_up_share_);
+    spend_scalar(soc_.cycles_in_us(soc_.mailbox_us), Cause::hand_off);
     return true;
 }
 
@@ -237,8 +233,7 @@ bool Core::start_up(double instructions) {
     if (instructions > 0 && !std::exchange(has_arguments_, true))
         scalar_.spend(soc_.first_access_latency, Cause::launch);
     scalar_busy_ += scalar_.cycle - start_up_began_;
-    if (chip_.observer != nullptr)
-        chip_.observer->work(issued_on(Pipe::scalar), start_up_began_, scalar_.cycle, Cause::launch);
+    if (observer_ != nullptr) observer_->work(issued_on(Pipe::scalar), start_up_began_, scalar_.cycle, Cause::launch);
     return true;
 }
 
@@ -248,15 +243,16 @@ bool Core::start_up(double instructions) {
 void Core::send(Signal& signal, Pipe pipe, const Moment& issued, Cycles latency, Cause cause) {
     pipes_[pipe].when_idle(signal.moment).join(issued);
     signal.serial = ++chip_.signals_sent;
-    if (chip_.observer != nullptr) chip_.observer->set(issued_on(pipe), signal.moment.cycle, signal.serial);
+    if (observer_ != nullptr) [[unlikely]]
+        observer_->set(issued_on(pipe), signal.moment.cycle, signal.serial);
     signal.moment.spend(latency, cause);
 }
 
 /// Keeps the pipe's later work from starting before `until`. The observer hears of it if the pipe runs dry meanwhile.
 void Core::hold(Pipe pipe, const Moment& issued, const Moment& until, SignalId signal) {
-    if (chip_.observer != nullptr) {
+    if (observer_ != nullptr) [[unlikely]] {
         const Cycles idle_from = std::max({issued.cycle, pipes_[pipe].free().cycle, pipes_[pipe].done_at()});
-        if (until.cycle > idle_from) chip_.observer->wait(issued_on(pipe), idle_from, until.cycle, signal);
+        if (until.cycle > idle_from) observer_->wait(issued_on(pipe), idle_from, until.cycle, signal);
     }
     if (pipe == Pipe::scalar)
         scalar_.join(until);
@@ -269,24 +265,24 @@ void Core::queue_flag(Pipe pipe, Moment& issued) {
     if (pipe == Pipe::scalar) return;
     pipes_[pipe].wait_for_room(issued);
     pipes_[pipe].wait_for(issued);
-    pipes_[pipe].leave_queue();
+    pipes_[pipe].leave_queue(issued.cycle);
 }
 
-bool Core::issue(const SetFlag& flag) {
-    std::unique_ptr<Signal>& signal = flags_.of(flag);
+bool Core::set(const Decoded& flag) {
+    std::unique_ptr<Signal>& signal = flags_[flag.index];
     if (!signal) signal = std::make_unique<Signal>();
-    if (flag.from == Pipe::mte3 && !pending_.empty()) {
-        if (!defer()) return false;
+    if (flag.pipe == Pipe::mte3 && !pending_.empty()) {
+        if (!defer(signal.get())) return false;
         signal->serial = unsent_signal;
         return true;
     }
-    queue_flag(flag.from, scalar_);
-    send(*signal, flag.from, scalar_, soc_.flag_latency, Cause::scalar);
+    queue_flag(flag.pipe, scalar_);
+    send(*signal, flag.pipe, scalar_, soc_.flag_latency, Cause::scalar);
     return true;
 }
 
-bool Core::issue(const WaitFlag& flag) {
-    Signal* signal = flags_.of(flag).get();
+bool Core::wait(const Decoded& flag) {
+    Signal* signal = flags_[flag.index].get();
     // A SET comes before its WAIT in the stream, so nothing will wake a core that finds none.
     if (signal == nullptr || signal->serial == no_signal) return false;
     if (signal->serial == unsent_signal) {
@@ -294,7 +290,7 @@ bool Core::issue(const WaitFlag& flag) {
         if (signal->serial == unsent_signal) return !sleeps_until(next);
     }
     if (flag.to == Pipe::mte3 && !pending_.empty()) {
-        if (!defer(*signal)) return false;
+        if (!defer(nullptr, signal)) return false;
     } else {
         hold(flag.to, scalar_, signal->moment, signal->serial);
         queue_flag(flag.to, scalar_);
@@ -303,10 +299,10 @@ bool Core::issue(const WaitFlag& flag) {
     return true;
 }
 
-bool Core::issue(const Barrier& barrier) {
-    if (barrier.pipe.value_or(Pipe::mte3) == Pipe::mte3 && !finish_stores()) return false;
-    if (barrier.pipe) pipes_[*barrier.pipe].drain();
-    if (!barrier.pipe) hold(Pipe::scalar, end());
+/// Of all pipes.
+bool Core::issue(const Barrier& /*barrier*/) {
+    if (!finish_stores()) return false;
+    hold(Pipe::scalar, end());
     return true;
 }
 
@@ -340,48 +336,83 @@ bool Core::issue(const CrossWait& flag) {
     return true;
 }
 
-/// Issues up to `limit` instructions that need not be read. It stops at any other, and at a WAIT without a SET.
-[[gnu::flatten]] Count Core::issue_decoded(const Decoded* next, Count limit) {
-    for (Count issued = 0; issued < limit; ++issued, ++next, stream_.advance()) {
-        const Pipe pipe = next->pipe;
-        switch (next->kind) {
-            case Decoded::Kind::work:
-                enqueue(pipe);
-                start(pipe, next->cost);
-                break;
-            case Decoded::Kind::mmad: issue(Mmad{.unit_flag = next->unit_flag}); break;
-            case Decoded::Kind::loop: issue(ScalarWork{static_cast<Count>(next->cost.busy)}); break;
-            case Decoded::Kind::set:
-                if (!issue(SetFlag{{pipe, next->to, next->id}})) return issued;
-                break;
-            case Decoded::Kind::wait:
-                if (!issue(WaitFlag{{pipe, next->to, next->id}})) return issued;
-                break;
-            case Decoded::Kind::barrier:
-                if (!issue(Barrier{pipe})) return issued;
-                break;
-            case Decoded::Kind::other: return issued;
-        }
+// ---- The stream
+
+template <class Op>
+bool Core::issue(const Op& /*op*/) {
+    throw std::logic_error("an instruction has no cost");
+}
+
+[[gnu::noinline]] bool Core::read_and_issue() {
+    return std::visit([this](const auto& op) __attribute__((flatten)) { return issue(op); }, *stream_.peek());
+}
+
+bool Core::issue(const Decoded& decoded) {
+    switch (decoded.kind) {
+        case Decoded::Kind::work:
+            enqueue(decoded.pipe);
+            start(decoded.pipe, decoded.cost);
+            break;
+        case Decoded::Kind::mmad: multiply(decoded); break;
+        case Decoded::Kind::scalar: spend_scalar(decoded.cost.busy, Cause::scalar); break;
+        case Decoded::Kind::loop:
+            spend_scalar(decoded.cost.busy * loop_share_ * soc_.scalar_cycles, Cause::scalar);
+            break;
+        case Decoded::Kind::barrier:
+            if (decoded.pipe == Pipe::mte3 && !finish_stores()) return false;
+            pipes_[decoded.pipe].drain();
+            break;
+        case Decoded::Kind::load: return load(block_->loads[decoded.index]);
+        case Decoded::Kind::set: return set(decoded);
+        case Decoded::Kind::wait: return wait(decoded);
+        case Decoded::Kind::other: return read_and_issue();
+        default: __builtin_unreachable();
     }
-    return limit;
+    return true;
+}
+
+/// Returns false if the process has to yield before it gets there.
+[[gnu::flatten]] bool Core::issue_up_to(const Decoded* end) {
+    const Decoded* const first = block_->decoded.data() + stream_.position();
+    for (const Decoded* next = first; next != end; ++next, stream_.advance()) {
+        if (issue(*next)) continue;
+        if (next != first) repeat_request();
+        return false;
+    }
+    return true;
+}
+
+/// SystemC wakes the cores that are due in one cycle in an order that depends on every request in its heap, even a
+/// cancelled one. The golden times have a flag or a barrier of MTE3 that stops a running core ask twice.
+[[gnu::noinline]] void Core::repeat_request() {
+    const Decoded& stopped = block_->decoded[stream_.position()];
+    if (stopped.kind == Decoded::Kind::set || stopped.kind == Decoded::Kind::wait ||
+        stopped.kind == Decoded::Kind::barrier)
+        issue(stopped);
+}
+
+/// Returns false at the end of the stream.
+bool Core::open_block() {
+    if (stream_.peek() == nullptr) return false;
+    block_ = &std::any_cast<const BlockCosts&>(stream_.block().analysis);
+    block_->add_traffic_to(chip_.traffic);
+    return true;
 }
 
 void Core::run() {
     if (chip_.failure) return;
     now_ = static_cast<Count>(sc_core::sc_time_stamp().value());
     try {
-        while (unissued_ != nullptr || (unissued_ = stream_.peek()) != nullptr) {
-            const bool starts_block = stream_.position() == 0;
-            if (starts_block) block_ = &std::any_cast<const BlockCosts&>(stream_.block().analysis);
-            if (!std::visit([this](const auto& op) __attribute__((flatten)) { return issue(op); }, *unissued_)) return;
-            unissued_ = nullptr;
-            if (starts_block) block_->add_traffic_to(chip_.traffic);
-            stream_.advance();
-            const auto rest = std::span(block_->decoded).subspan(stream_.position());
-            const Count until_break =
-                instructions_between_breaks - 1 - chip_.instructions_issued++ % instructions_between_breaks;
-            chip_.instructions_issued += issue_decoded(rest.data(), std::min<Count>(std::ssize(rest), until_break));
-            if (chip_.instructions_issued % instructions_between_breaks == 0) {
+        while (block_ != nullptr || open_block()) {
+            const std::size_t first = stream_.position();
+            const std::size_t size = block_->decoded.size();
+            const std::size_t until_break = instructions_between_breaks - chip_.issued_since_break;
+            const bool goes_on = issue_up_to(block_->decoded.data() + std::min(size, first + until_break));
+            chip_.issued_since_break += stream_.position() - first;
+            if (!goes_on) return;
+            if (stream_.position() == size) block_ = nullptr;
+            if (chip_.issued_since_break == instructions_between_breaks) {
+                chip_.issued_since_break = 0;
                 if (!std::exchange(chip_.wants_break, true)) sc_core::sc_pause();
                 alarm_.notify(sc_core::SC_ZERO_TIME);
                 return;

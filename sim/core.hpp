@@ -3,9 +3,11 @@
 // cross-core waits.
 #pragma once
 
+#include <array>
 #include <exception>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <systemc>
 #include <vector>
 
@@ -29,7 +31,7 @@ struct Chip {
     ChipFlags flags;
     Observer* observer = nullptr;
     Count signals_sent = 0;
-    Count instructions_issued = 0;
+    std::size_t issued_since_break = 0;
     bool wants_break = false;  ///< a core has paused the kernel, and goes on when it is started again
     std::exception_ptr failure = nullptr;
 };
@@ -58,36 +60,46 @@ private:
 
     /// A store, or a flag behind one, that has been issued and whose time has not come yet.
     struct Pending {
+        Pending(const Instruction& instruction, const Moment& issued, Signal* sent, const Signal* awaited)
+            : instruction(instruction), issued(issued), sent(sent) {
+            if (awaited != nullptr) this->awaited = *awaited;
+        }
+
         Instruction instruction;
         Moment issued;
-        Signal awaited;  ///< by a WAIT
+        Signal* sent;                   ///< by a SET
+        std::optional<Signal> awaited;  ///< by a WAIT
     };
 
     void run();
-    Count issue_decoded(const Decoded* next, Count limit);
+    bool open_block();
+    bool issue_up_to(const Decoded* end);
+    void repeat_request();
 
     // Each returns false if the process has to yield; it is then called again with the same instruction.
+    bool issue(const Decoded& decoded);
+    bool load(const KnownLoad& known);
+    bool set(const Decoded& flag);
+    bool wait(const Decoded& flag);
+    bool read_and_issue();
     template <class Op>
     bool issue(const Op& op);
     bool issue(const Copy& op);
-    bool issue(const Nd2Nz& op);
-    bool issue(const Mmad& op);
     bool issue(const Fixpipe& op);
     bool issue(const ScalarLoad& op);
     bool issue(const ScalarStore& op);
     bool issue(const ScalarFlush& op);
-    bool issue(const ScalarOp& op);
     bool issue(const ScalarWork& work);
-    bool issue(const SetFlag& flag);
-    bool issue(const WaitFlag& flag);
     bool issue(const Barrier& barrier);
     bool issue(const CrossSet& flag);
     bool issue(const CrossWait& flag);
 
+    void multiply(const Decoded& mmad);
     Pipeline& enqueue(Pipe pipe);
-    void start(Pipe pipe, const Cost& cost);
-    bool load(const auto& op);
-    bool defer(const Signal& awaited = {});
+    void start(Pipe pipe, const Cost& cost) { start(pipe, cost, scalar_.cycle); }
+    void start(Pipe pipe, const Cost& cost, Cycles issued);
+    const Transfer& transfer_at_offset(const KnownLoad& known);
+    bool defer(Signal* sent = nullptr, const Signal* awaited = nullptr);
     Cycles run_due_stores() { return pending_.empty() ? never : run_pending(); }
     Cycles run_pending();
     bool finish_stores();
@@ -100,24 +112,28 @@ private:
     void send(Signal& signal, Pipe pipe, const Moment& issued, Cycles latency, Cause cause);
     void hold(Pipe pipe, const Moment& until) { hold(pipe, scalar_, until, no_signal); }
     void hold(Pipe pipe, const Moment& issued, const Moment& until, SignalId signal);
-    const Cost& known_cost() const { return block_->decoded[stream_.position()].cost; }
-    Issued issued_on(Pipe pipe) { return {place_.index, pipe, resumed_ != nullptr ? *resumed_ : *stream_.peek()}; }
+    Issued issued_on(Pipe pipe);
 
     Chip& chip_;
     const Soc& soc_;
+    Observer* const observer_ = chip_.observer;
+    const Bytes cost_period_ = cost_period(soc_);
+    /// A kernel that was compiled for its shape has less scalar code, above all at its start.
+    const double loop_share_ = chip_.options.static_graph ? soc_.static_scalar_share : 1;
+    const double start_up_share_ = chip_.options.static_graph ? soc_.static_start_share : 1;
     Place place_;
     CheckedStream stream_;
-    const BlockCosts* block_ = nullptr;      ///< of the block that is being issued
-    const Instruction* resumed_ = nullptr;   ///< the pending one that is being timed, if any
-    const Instruction* unissued_ = nullptr;  ///< the one at which the process has yielded, if any
-    Moment scalar_;                          ///< when the next instruction can be issued
+    const BlockCosts* block_ = nullptr;     ///< of the block that is being issued; null between two
+    const Instruction* resumed_ = nullptr;  ///< the pending one that is being timed, if any
+    Moment scalar_;                         ///< when the next instruction can be issued
     Cycles scalar_busy_ = 0;
     sc_core::sc_event alarm_;
     Count now_ = 0;  ///< the SystemC clock
     PerPipe<Pipeline> pipes_;
-    PerFlag<std::unique_ptr<Signal>> flags_{};  ///< made on first use; no_signal while the flag is clear
-    Moment sums_appear_;                        ///< with the unit flag: the first finished sums of a block
-    std::vector<Pending> pending_;              ///< on MTE3, oldest first
+    std::array<std::unique_ptr<Signal>, flags_per_core>
+        flags_;                     ///< made on first use; no_signal while the flag is clear
+    Moment sums_appear_;            ///< with the unit flag: the first finished sums of a block
+    std::vector<Pending> pending_;  ///< on MTE3, oldest first
     ScalarCache scalar_cache_{soc_.scalar_cache_bytes};
     bool load_is_due_ = false;
     bool has_arguments_ = false;

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <optional>
 
+#include "model/isa/code_block.hpp"
 #include "sim/ub_banks.hpp"
 
 namespace cubesim {
@@ -43,10 +44,8 @@ Transfer transfer_taking(auto busy, const Access& access, Cost cost, const Soc& 
             .miss_work = requests.lines * soc.cycles_in_ns(soc.miss_line_ns)};
 }
 
-Cost cost_of(const Nd2Nz& op, const Soc& soc) { return transfer_of(op, soc).cost; }
-
+/// Between two buffers of a core.
 Cost cost_of(const Copy& op, const Soc& soc) {
-    if (op.src.space == Space::gm || op.dst.space == Space::gm) return transfer_of(op, soc).cost;
     const Bytes bytes = source_of(op).total();
     if (op.dst.space == Space::ub) return {Cause::vector, bytes / soc.shuffle_bytes_per_cycle, soc.vector_latency};
     return {Cause::store, bytes / soc.store_bytes_per_cycle, soc.l0_latency};
@@ -109,6 +108,11 @@ Cost cost_of(const GatherAt& op, const Soc& soc) {
             soc.vector_latency};
 }
 
+std::uint32_t number_of(const Flag& flag) {
+    const std::size_t pair = static_cast<std::size_t>(flag.from) * all_pipes.size() + static_cast<std::size_t>(flag.to);
+    return static_cast<std::uint32_t>(pair * flags_per_pipe_pair + flag.id);
+}
+
 /// An instruction moves the bytes of the first operand that it reads to the place that it writes.
 void count_traffic(const Instruction& instruction, Traffic& traffic) {
     std::optional<Access> source;
@@ -145,6 +149,8 @@ Requests requests_of(const Access& access, const Soc& soc) {
     return {touched(request) / request, touched(line) / line,
             is_aligned ? access.rows * round_up(access.bytes, shortest_request) : touched(line)};
 }
+
+Bytes cost_period(const Soc& soc) { return std::lcm(soc.l2_line_bytes, shortest_request); }
 
 Transfer transfer_of(const Copy& op, const Soc& soc) {
     if (op.dst.space == Space::gm) {
@@ -192,29 +198,46 @@ Cost cost_of(const Fixpipe& op, const Soc& soc) {
 
 BlockCosts costs_of(std::span<const Instruction> code, const Soc& soc) {
     using enum Decoded::Kind;
+    BlockCosts block;
+    std::size_t global_uses = 0;
+    const auto decode_load = [&](const auto& op) -> Decoded {
+        block.loads.push_back({global_uses, transfer_of(op, soc)});
+        return {.kind = load, .index = static_cast<std::uint32_t>(block.loads.size() - 1)};
+    };
     const auto decode = [&]<class Op>(const Op& op) -> Decoded {
         if constexpr (std::is_base_of_v<Flag, Op>) {
-            return {{}, std::is_same_v<Op, SetFlag> ? set : wait, op.from, op.to, static_cast<std::uint8_t>(op.id)};
+            return {
+                .kind = std::is_same_v<Op, SetFlag> ? set : wait, .pipe = op.from, .to = op.to, .index = number_of(op)};
         } else if constexpr (std::is_same_v<Op, Barrier>) {
             return {{}, op.pipe ? barrier : other, op.runs_on()};
         } else if constexpr (std::is_same_v<Op, ScalarWork>) {
             return {{.busy = static_cast<Cycles>(op.instructions)}, op.kind == ScalarWork::Kind::loop ? loop : other};
+        } else if constexpr (std::is_same_v<Op, ScalarOp>) {
+            return {{.busy = soc.issue_cycles}, scalar};
+        } else if constexpr (std::is_same_v<Op, ScalarLoad>) {
+            return {{.busy = soc.vector_latency}, op.src.space == Space::gm ? other : scalar};
+        } else if constexpr (std::is_same_v<Op, ScalarStore>) {
+            return {{.busy = soc.issue_cycles}, op.dst.space == Space::gm ? other : scalar};
         } else if constexpr (std::is_same_v<Op, Mmad>) {
             return {.cost = cost_of(op, soc), .kind = mmad, .unit_flag = op.unit_flag};
-        } else if constexpr (OnlyOrders<Op> || requires { requires Op::runs_on() == Pipe::scalar; }) {
+        } else if constexpr (std::is_same_v<Op, Nd2Nz>) {
+            return decode_load(op);
+        } else if constexpr (std::is_same_v<Op, Copy>) {
+            if (op.src.space == Space::gm) return decode_load(op);
+            if (op.dst.space == Space::gm) return {};
+            // MTE3 may still have stores to run first.
+            return {cost_of(op, soc), op.runs_on() == Pipe::mte3 ? other : work, op.runs_on()};
+        } else if constexpr (OnlyOrders<Op> || std::is_same_v<Op, Fixpipe> || std::is_same_v<Op, ScalarFlush>) {
             return {};
         } else {
-            // These may depend on other pipes, or on the memory system.
-            const bool depends =
-                op.runs_on() == Pipe::mte2 || op.runs_on() == Pipe::mte3 || op.runs_on() == Pipe::fixpipe;
-            return {cost_of(op, soc), depends ? other : work, op.runs_on()};
+            return {cost_of(op, soc), work, op.runs_on()};
         }
     };
-    BlockCosts block;
     block.decoded.reserve(code.size());
     for (const Instruction& instruction : code) {
         block.decoded.push_back(std::visit(decode, instruction));
         count_traffic(instruction, block.traffic);
+        if (Instruction copy = instruction; global_address(copy) != nullptr) ++global_uses;
     }
     return block;
 }

@@ -40,6 +40,9 @@ struct Transfer {
     Cycles miss_work = 0;  ///< what that asking takes, if all lines are missing
 };
 
+/// Transfers whose offsets differ by a multiple of this cost the same.
+Bytes cost_period(const Soc& soc);
+
 /// For a copy from or to global memory.
 Transfer transfer_of(const Copy& op, const Soc& soc);
 Transfer transfer_of(const Nd2Nz& op, const Soc& soc);
@@ -48,20 +51,28 @@ Cost cost_of(const Fixpipe& op, const Soc& soc);
 
 /// All that a core needs to know of the commonest instructions, without their operands. It has to read any `other`.
 struct Decoded {
-    enum class Kind : std::uint8_t { other, work, mmad, loop, set, wait, barrier };
+    enum class Kind : std::uint8_t { other, work, mmad, load, scalar, loop, set, wait, barrier };
 
-    Cost cost{};  ///< of work for a pipe; `busy` is the length of a loop
+    Cost cost{};  ///< of work for a pipe or the scalar unit; `busy` is the length of a loop
     Kind kind = Kind::other;
     Pipe pipe = Pipe::scalar;  ///< of a flag, the one that sets it
     Pipe to = Pipe::scalar;
-    std::uint8_t id = 0;
     UnitFlag unit_flag = UnitFlag::off;
+    std::uint32_t index = 0;  ///< a flag's number in its core, or a load's in BlockCosts::loads
 };
 
-/// What is worked out once for a block of code. The cost of reaching global memory depends on the offset, so a core
-/// works that out as it issues the instruction.
+constexpr std::size_t flags_per_core = all_pipes.size() * all_pipes.size() * flags_per_pipe_pair;
+
+/// A load from global memory. What it costs depends on its offset only through the place where it starts in a line.
+struct KnownLoad {
+    std::size_t global_use;  ///< which of the block's offsets is its own
+    mutable Transfer last;   ///< at the offset where a core last issued it
+};
+
+/// What is worked out once for a block of code.
 struct BlockCosts {
     std::vector<Decoded> decoded;
+    std::vector<KnownLoad> loads;
     Traffic traffic;  ///< into and out of the core's buffers
 
     void add_traffic_to(Traffic& total) const {

@@ -13,8 +13,9 @@ void L2Cache::preload(std::size_t region, Bytes bytes) {
 
 /// Data that was there from the start stays, even for a load that would not have brought it in.
 L2Cache::Lookup L2Cache::read(const Access& source, bool keep) {
-    map_region(source.start.region);
-    return touch(source, keep || state_of(source.start.region).preloaded > 0);
+    const RegionState& region = state_of(source.start.region);
+    if (!region.is_mapped) map_region(source.start.region);
+    return touch(source, keep || region.preloaded > 0);
 }
 
 /// Most of what is written is never read again, so it only takes up space until something reads its region, or
@@ -91,6 +92,7 @@ void L2Cache::map_region(std::size_t region) {
 
 L2Cache::Lookup L2Cache::touch(const Access& access, bool keep) {
     Lookup found;
+    if (pieces_.size() == pieces_.capacity()) pieces_.reserve(2 * pieces_.size());  // so that add() moves none
 
     // Kernels mostly repeat an earlier transfer, or a part of it, and then its sectors need not be looked at.
     if (const Owner owner = sectors_.owner_of(access.start); owner != SectorMap::nobody) {
@@ -120,7 +122,7 @@ L2Cache::Lookup L2Cache::touch(const Access& access, bool keep) {
     return found;
 }
 
-L2Cache::Piece& L2Cache::renew(Owner owner, const Access& access, Lookup& found) {
+inline L2Cache::Piece& L2Cache::renew(Owner owner, const Access& access, Lookup& found) {
     Piece& piece = pieces_[owner];
     piece.last_used = ++uses_;
     piece.dirty = piece.dirty || access.use != Use::read;

@@ -1,7 +1,6 @@
 // What L2 holds, sector by sector. The sectors that one transfer brought in form a piece, and age and leave together.
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <queue>
 #include <utility>
@@ -38,7 +37,7 @@ public:
     /// are the first that are asked for.
     void preload(std::size_t region, Bytes bytes);
 
-    /// Both make what they find the most recently used. Pointers to pieces last until evict().
+    /// Both make what they find the most recently used. Pointers to pieces last until the next call.
     Lookup read(const Access& source, bool keep);
     Bytes write(const Access& target);  ///< returns how many bytes it had to find a place for
 
@@ -68,7 +67,7 @@ private:
     std::vector<RegionState> regions_;
     std::vector<std::size_t> preloaded_regions_;  ///< oldest last
     SectorMap sectors_;
-    std::deque<Piece> pieces_ = std::deque<Piece>(1);  ///< by owner
+    std::vector<Piece> pieces_ = std::vector<Piece>(1);  ///< by owner
     Count uses_ = 0;
     std::priority_queue<Age, std::vector<Age>, std::greater<>> by_age_;  ///< only evict() brings it up to date
     std::vector<Owner> unused_owners_;

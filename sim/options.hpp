@@ -8,7 +8,6 @@ struct TimingOptions {
     bool cold_activations = false;
     bool static_graph = false;  ///< the tiling was compiled into the kernel, which then starts sooner
     bool warm_code = false;     ///< the same kernel has just run, and the cores still have its code
-    bool with_causes = true;    ///< without Timing::cause_us, the same times are found sooner
 
     /// Whether L2 starts full of earlier results that are still to be written back. It does not in a loop over one
     /// layer, nor where even the activations have left it.

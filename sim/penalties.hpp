@@ -5,10 +5,13 @@
 namespace cubesim {
 
 /// Cycles for each Penalty. They only explain a time, so floats will do, and then all are added in one step.
+/// Only `Penalties{}` starts at zero.
 class Penalties {
 public:
     Penalties() = default;
-    Penalties(Penalty penalty, Cycles cycles) { cycles_[static_cast<int>(penalty)] = static_cast<float>(cycles); }
+    Penalties(Penalty penalty, Cycles cycles) : cycles_{} {
+        cycles_[static_cast<int>(penalty)] = static_cast<float>(cycles);
+    }
 
     Cycles operator[](Penalty penalty) const { return cycles_[static_cast<int>(penalty)]; }
     void operator+=(const Penalties& other) { cycles_ += other.cycles_; }
@@ -17,7 +20,7 @@ private:
     using Lanes [[gnu::vector_size(4 * sizeof(float))]] = float;
     static_assert(all_penalties.size() <= 4);
 
-    Lanes cycles_{};
+    Lanes cycles_;
 };
 
 }  // namespace cubesim

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <utility>
-#include <vector>
 
 #include "sim/costs.hpp"
+#include "sim/issue_queue.hpp"
 #include "sim/moment.hpp"
 
 namespace cubesim {
@@ -12,13 +12,12 @@ namespace cubesim {
 /// One pipe of a core. It takes its instructions in order, and starts the next while results are still on their way.
 class Pipeline {
 public:
-    explicit Pipeline(Count queue_depth = 0) : left_at_(queue_depth), left_(queue_depth) {}
+    Pipeline() = default;
+    Pipeline(std::size_t queue_depth, Cycles issue_cycles) : queue_(queue_depth), issue_cycles_(issue_cycles) {}
 
-    /// Delays `issued` until the queue has room, behind `pending` instructions that have not been run yet.
-    void wait_for_room(Moment& issued, std::size_t pending = 0) const {
-        const std::size_t place = pending == 0 ? oldest_ : (oldest_ + pending) % left_at_.size();
-        if (left_at_[place] > issued.cycle) issued = left_[place];
-    }
+    /// What the scalar unit takes to issue work to it.
+    Cycles issue_cycles() const { return issue_cycles_; }
+    void wait_for_room(Moment& issued, std::size_t pending = 0) const { queue_.wait_for_room(issued, pending); }
     /// When the pipe can start an instruction.
     const Moment& free() const { return free_; }
     /// When everything that it has started is complete.
@@ -48,21 +47,14 @@ public:
 
     void count_as_busy(Cycles cycles) { busy_cycles_ += cycles; }
 
-    /// The oldest instruction gives up its place in the queue, at free(). That can hold up another only if it is later
-    /// than the one before it left, so no other time is noted.
-    void leave_queue() {
-        if (free_.cycle > newest_left_at_) {
-            left_at_[oldest_] = newest_left_at_ = free_.cycle;
-            left_[oldest_] = free_;
-        }
-        if (++oldest_ == left_at_.size()) oldest_ = 0;
-    }
+    /// The oldest instruction gives up its place in the queue, at free().
+    void leave_queue(Cycles issued) { queue_.leave(free_, issued); }
 
     /// Starts an instruction at free(). Returns when its share of busy_cycles() begins.
-    Cycles run(const Cost& cost) {
+    Cycles run(const Cost& cost, Cycles issued) {
         const Cycles begins = std::max(free_.cycle, done_at_);
         const Cycles ends = free_.cycle + cost.busy + cost.latency;
-        leave_queue();
+        leave_queue(issued);
         if (ends > done_at_) {
             busy_cycles_ += ends - begins;
             done_at_ = ends;
@@ -73,7 +65,7 @@ public:
             keep_last();
         }
         free_.spend(cost.busy, cost.cause);
-        free_.penalties += cost.penalties;
+        free_.spent.penalties += cost.penalties;
         return begins;
     }
 
@@ -82,10 +74,8 @@ private:
         if (std::exchange(free_is_last_, false)) last_ = free_;
     }
 
-    std::vector<Cycles> left_at_;  ///< when each of the last instructions left the queue
-    std::vector<Moment> left_;     ///< the same with its causes, which are seldom read
-    std::size_t oldest_ = 0;
-    Cycles newest_left_at_ = 0;
+    IssueQueue queue_;
+    Cycles issue_cycles_ = 0;
     Cycles busy_cycles_ = 0;
     Cycles done_at_ = 0;
 

@@ -21,9 +21,12 @@ public:
     using Owner = std::uint32_t;
     static constexpr Owner nobody = 0;
 
-    Owner owner_of(const Address& address) {
-        const std::unique_ptr<Page>& page = pages_up_to(address.region, address.offset).back();
-        return page ? page->owners[address.offset / sector_bytes % page_sectors] : nobody;
+    Owner owner_of(const Address& address) const {
+        const std::size_t sector = static_cast<std::size_t>(address.offset) / sector_bytes;
+        const std::size_t index = sector / page_sectors;
+        if (address.region >= pages_.size() || index >= pages_[address.region].size()) return nobody;
+        const std::unique_ptr<Page>& page = pages_[address.region][index];
+        return page ? page->owners[sector % page_sectors] : nobody;
     }
 
     /// Calls visit(owner, sectors) for each run of sectors with one owner, and gives the run to the owner that it
@@ -33,12 +36,12 @@ public:
         const bool is_dense = access.pitch <= access.bytes;
         const Bytes row_bytes = is_dense ? access.end() - access.start.offset : access.bytes;
         const std::span pages = pages_up_to(access.start.region, access.end());
-        Count sector = 0;
-        for (Count row = 0; row < (is_dense ? 1 : access.rows); ++row) {
-            const Bytes start = access.start.offset + row * access.pitch;
-            const Count end = ceil_div(start + row_bytes, sector_bytes);
+        std::size_t sector = 0;
+        auto start = static_cast<std::size_t>(access.start.offset);
+        for (Count rows = is_dense ? 1 : access.rows; rows > 0; --rows, start += access.pitch) {
+            const std::size_t end = (start + row_bytes + sector_bytes - 1) / sector_bytes;
             for (sector = std::max(sector, start / sector_bytes); sector < end;) {
-                const Count on_page = std::min(end - sector, page_sectors - sector % page_sectors);
+                const std::size_t on_page = std::min(end - sector, page_sectors - sector % page_sectors);
                 update_page(pages[sector / page_sectors], sector % page_sectors, on_page, visit);
                 sector += on_page;
             }
@@ -46,7 +49,7 @@ public:
     }
 
 private:
-    static constexpr Count page_sectors = 1024;
+    static constexpr std::size_t page_sectors = 1024;
 
     struct Page {
         std::array<Owner, page_sectors> owners{};
@@ -54,19 +57,22 @@ private:
     };
 
     std::span<std::unique_ptr<Page>> pages_up_to(std::size_t region, Bytes offset) {
-        const auto index = static_cast<std::size_t>(offset / sector_bytes / page_sectors);
+        const auto index = static_cast<std::size_t>(offset / sector_bytes) / page_sectors;
         if (region >= pages_.size()) pages_.resize(region + 1);
         if (index >= pages_[region].size()) pages_[region].resize(index + 1);
         return std::span(pages_[region]).first(index + 1);
     }
 
     template <class Visit>
-    void update_page(std::unique_ptr<Page>& page, Count first, Count sectors, Visit& visit) {
+    void update_page(std::unique_ptr<Page>& page, std::size_t first, std::size_t sectors, Visit& visit) {
         if (!page) page = spare_ ? std::move(spare_) : std::make_unique<Page>();
         const std::span owners = std::span(page->owners).subspan(first, sectors);
         for (auto run = owners.begin(); run != owners.end();) {
             const Owner before = *run;
             auto end = run + 1;
+            // Most stretches are one run, which the host sees quickest by comparing them with themselves.
+            if (end != owners.end() && owners.back() == before && std::equal(end, owners.end(), run))
+                end = owners.end();
             while (end != owners.end() && *end == before) ++end;
             const Owner after = visit(before, end - run);
             if (after != before) {

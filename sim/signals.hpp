@@ -8,8 +8,8 @@
 
 namespace cubesim {
 
-/// A SET on its way to a WAIT. `serial` links the two in a trace.
-struct Signal {
+/// A SET on its way to a WAIT. `serial` links the two in a trace. It fills two lines of the host's cache.
+struct alignas(64) Signal {
     Moment moment;
     Count serial = 0;
 

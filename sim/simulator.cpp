@@ -13,11 +13,11 @@ namespace cubesim {
 namespace {
 
 /// Groups are started one after another. Lone vector cores go as many at a time as belong to one cube core.
-Moment start_of(Count group, const Launch& launch, const Soc& soc, const TimingOptions& options) {
+Moment start_of(Count group, const Launch& launch, const Soc& soc) {
     const bool is_lone_vector_core = launch.members == std::vector{CoreKind::vector};
     const Count together = is_lone_vector_core ? std::max<Count>(soc.vector_cores / soc.cube_cores, 1) : 1;
     const Count turn = group / together + 1;
-    Moment start(options.with_causes);
+    Moment start;
     start.spend(soc.cycles_in_us(soc.launch_us + turn * soc.core_launch_us), Cause::launch);
     return start;
 }
@@ -32,7 +32,7 @@ public:
         memory.begin_launch(launch.groups * std::ssize(launch.members), timing_.traffic);
         for (Count group = 0; group < launch.groups; ++group) {
             GroupFlags& flags = groups_.emplace_back(launch.members.size());
-            const Moment start = start_of(group, launch, soc, options);
+            const Moment start = start_of(group, launch, soc);
             for (std::size_t member = 0; member < launch.members.size(); ++member) {
                 const Core::Place place{cores_.size(), group, member, flags, start};
                 cores_.emplace_back(fmt::format("core{}", place.index).c_str(), chip_, place,
@@ -55,13 +55,13 @@ public:
         Moment end = last->end();
         const Cost draining = chip_.memory.end_launch(end.cycle);
         end.spend(draining.busy, draining.cause);
-        end.penalties += draining.penalties;
+        end.spent.penalties += draining.penalties;
         timing_.critical_core = core_name(last - cores_.begin());
         timing_.duration_us = end.cycle / chip_.soc.clock_mhz;
         std::ranges::transform(all_causes, timing_.cause_us.begin(),
-                               [&](Cause cause) { return end.spent_on(cause) / chip_.soc.clock_mhz; });
+                               [&](Cause cause) { return end.spent[cause] / chip_.soc.clock_mhz; });
         std::ranges::transform(all_penalties, timing_.penalty_us.begin(),
-                               [&](Penalty penalty) { return end.penalties[penalty] / chip_.soc.clock_mhz; });
+                               [&](Penalty penalty) { return end.spent.penalties[penalty] / chip_.soc.clock_mhz; });
         timing_.counters = counters();
         if (chip_.observer != nullptr) chip_.observer->launch_ends(end.cycle, last - cores_.begin());
         return std::move(timing_);
@@ -133,8 +133,8 @@ Timing simulate_program(const Soc& soc, const Program& program, const TimingOpti
         timing.counters.block_dim = groups;
         return timing;
     }
-    const TimingOptions conversion_options{
-        .warm_weights = options.warm_weights, .cold_activations = options.cold_activations, .with_causes = false};
+    const TimingOptions conversion_options{.warm_weights = options.warm_weights,
+                                           .cold_activations = options.cold_activations};
     MemorySystem memory(soc, program.regions, options);
     Timing timing;
     std::vector<ConversionTime> conversions;

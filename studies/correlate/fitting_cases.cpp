@@ -92,9 +92,7 @@ std::vector<std::vector<double>> FittingCases::simulate(const std::vector<std::s
     return map_packed(workers_, cases, [&](std::size_t index) {
         const ProfileCase& one = profile_.cases.at(index);
         const SharedPlan plan = profile_.plan_of(one, chips[one.platform]);
-        TimingOptions options = one.request.timing;
-        options.with_causes = false;
-        const Timing timing = simulate_timing(*plan, options);
+        const Timing timing = simulate_timing(*plan, one.request.timing);
         const Interval interval = interval_of(*plan, timing);
         std::vector<double> quantities{timing.duration_us, interval.low_us, interval.high_us};
         for (const CounterColumn& column : counter_columns()) quantities.push_back(timing.counters.*column.member);
