@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
+#include <type_traits>
 
 #include "base/error.hpp"
 #include "base/host/byte_buffer.hpp"
@@ -11,44 +13,51 @@
 namespace cubesim {
 namespace {
 
-/// Calls move(dense index, view index) for each element. The last two axes go in tiles, so that a transposition stays
-/// in cache.
+/// Calls move(dense index, view index, count, step) for runs of elements along the last axis. Where an earlier axis is
+/// finer, the last two go in tiles, so that a transposition stays in cache.
 template <class Move>
-void for_each_element(std::span<const Elements> shape, std::span<const Elements> strides, Elements dense, Elements view,
-                      const Move& move) {
-    constexpr Elements tile = 32;
-    if (shape.empty()) return move(dense, view);
-    if (shape.size() != 2) {
+void for_each_run(std::span<const Elements> shape, std::span<const Elements> strides, Elements dense, Elements view,
+                  const Move& move) {
+    constexpr Elements tile = 64;
+    if (shape.empty()) return move(dense, view, 1, 1);
+    if (shape.size() == 1) return move(dense * shape[0], view, shape[0], strides[0]);
+    if (shape.size() > 2 || strides[1] <= std::max<Elements>(strides[0], 1)) {
         for (Elements i = 0; i < shape[0]; ++i)
-            for_each_element(shape.subspan(1), strides.subspan(1), dense * shape[0] + i, view + i * strides[0], move);
+            for_each_run(shape.subspan(1), strides.subspan(1), dense * shape[0] + i, view + i * strides[0], move);
         return;
     }
     const Elements rows = shape[0];
     const Elements columns = shape[1];
-    const Elements row_stride = strides[0];
-    const Elements column_stride = strides[1];
     for (Elements top = 0; top < rows; top += tile) {
         for (Elements left = 0; left < columns; left += tile) {
             for (Elements row = top; row < std::min(top + tile, rows); ++row) {
-                for (Elements column = left; column < std::min(left + tile, columns); ++column) {
-                    move((dense * rows + row) * columns + column, view + row * row_stride + column * column_stride);
-                }
+                move((dense * rows + row) * columns + left, view + row * strides[0] + left * strides[1],
+                     std::min(tile, columns - left), strides[1]);
             }
         }
     }
 }
 
-void move_element(std::byte* to, const std::byte* from, Bytes element) {
-    if (element == 1) {
-        *to = *from;
-    } else {
-        std::memcpy(to, from, element);
+/// The steps are in elements.
+void copy_run(std::byte* to, Elements to_step, const std::byte* from, Elements from_step, Elements count,
+              Bytes element) {
+    const auto copy_each = [=](auto size) {
+        for (Elements i = 0; i < count; ++i) std::memcpy(to + i * to_step * size, from + i * from_step * size, size);
+    };
+    if (to_step == 1 && from_step == 1) return void(std::memcpy(to, from, count * element));
+    switch (element) {
+        case 1: return copy_each(std::integral_constant<Bytes, 1>());
+        case 2: return copy_each(std::integral_constant<Bytes, 2>());
+        case 4: return copy_each(std::integral_constant<Bytes, 4>());
+        default: return copy_each(element);
     }
 }
 
 }  // namespace
 
 void require_host_memory(Bytes bytes) {
+    constexpr Bytes surely_there = 16 * mib;  // and asking takes two system calls
+    if (bytes <= surely_there) return;
     rlimit address_space{};
     getrlimit(RLIMIT_AS, &address_space);
     const auto maximum = std::min<rlim_t>(address_space.rlim_cur, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE));
@@ -97,14 +106,14 @@ std::vector<float> Tensor::floats() const {
 }
 
 void gather_strided(std::byte* dense, const std::byte* view, const Shape& shape, const Shape& strides, Bytes element) {
-    for_each_element(shape, strides, 0, 0, [=](Elements to, Elements from) {
-        move_element(dense + to * element, view + from * element, element);
+    for_each_run(shape, strides, 0, 0, [=](Elements to, Elements from, Elements count, Elements step) {
+        copy_run(dense + to * element, 1, view + from * element, step, count, element);
     });
 }
 
 void scatter_strided(std::byte* view, const std::byte* dense, const Shape& shape, const Shape& strides, Bytes element) {
-    for_each_element(shape, strides, 0, 0, [=](Elements from, Elements to) {
-        move_element(view + to * element, dense + from * element, element);
+    for_each_run(shape, strides, 0, 0, [=](Elements from, Elements to, Elements count, Elements step) {
+        copy_run(view + to * element, step, dense + from * element, 1, count, element);
     });
 }
 

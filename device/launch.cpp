@@ -79,9 +79,15 @@ public:
         first_ = allocation->bytes_at(start);
         if (strided_ && use.used_rows) strided_->shape.front() = *use.used_rows;
         if (use.used_bytes() == 0) return;
-        ranges = strided_ ? ranges_of_view(start, strided_->shape, strided_->strides, view.element_bytes())
-                          : Ranges(range_at(start, use.used_bytes()));
-        if (use.slot.is_output() && static_cast<Bytes>(boost::icl::length(ranges)) < use.used_bytes()) {
+        if (strided_) {
+            const ViewPieces pieces = ViewPieces::of(start, strided_->shape, strided_->strides, view.element_bytes());
+            scattered = ScatteredBytes::of(pieces);
+            if (!scattered) ranges = pieces.listed();
+        } else {
+            ranges = Ranges(range_at(start, use.used_bytes()));
+        }
+        const Bytes distinct = scattered ? scattered->size() : static_cast<Bytes>(boost::icl::length(ranges));
+        if (use.slot.is_output() && distinct < use.used_bytes()) {
             throw InputError("{} has strides {}, which put several elements in one place: give each its own", name,
                              shape_text(view.strides));
         }
@@ -100,8 +106,33 @@ public:
     /// The API gives the kernel a copy of a strided input, which leaves the caller's as it was.
     bool is_written() const { return use.slot.is_output() || (use.is_overwritten && !strided_); }
 
-    /// Puts such a copy in its place.
+    void add_to(MemoryUse& memory) const {
+        memory.ranges += ranges;
+        if (scattered) memory.scattered.push_back(*scattered);
+        memory.writes = is_written();
+    }
+
+    /// Puts poison into the bytes that were never written, and returns how many they are.
+    Bytes prepare_read() const {
+        const Contents& contents = runtime().contents;
+        if (!scattered) return contents.prepare_read(*allocation, ranges);
+        Bytes unwritten = 0;
+        for (const Range& gap : contents.unwritten_in(scattered->hull())) {
+            for (auto piece = scattered->piece_from(gap.lower()); piece && piece->lower() < gap.upper();
+                 piece = scattered->piece_from(piece->upper()))
+                unwritten += contents.prepare_read(*allocation, Ranges(*piece & gap));
+        }
+        return unwritten;
+    }
+
+    /// Puts an output in its place, if it is a copy, and notes that it was written. So do the gaps between scattered
+    /// bytes count from now on, and those that were not get their poison first.
     void write_back() const {
+        Contents& contents = runtime().contents;
+        const Ranges written = scattered ? Ranges(scattered->hull()) : ranges;
+        if (scattered) contents.prepare_read(*allocation, written);
+        contents.set(written, use.format == Format::nz ? Content::nz : Content::plain);
+        allocation->is_from_launch = true;
         if (strided_)
             scatter_strided(first_, copy_.data(), strided_->shape, strided_->strides, strided_->element_bytes());
     }
@@ -115,6 +146,7 @@ public:
     const TensorUse use;
     Allocation* allocation = nullptr;
     Ranges ranges;
+    std::optional<ScatteredBytes> scattered;  ///< in place of `ranges`
 
 private:
     std::byte* first_ = nullptr;
@@ -148,7 +180,7 @@ MemoryUse workspace_use(void* workspace, std::uint64_t size, Bytes asked, Device
 void require_apart(const std::vector<MemoryUse>& uses) {
     for (const MemoryUse& written : uses) {
         for (const MemoryUse& other : uses) {
-            if (written.writes && written.name != other.name && boost::icl::intersects(written.ranges, other.ranges)) {
+            if (written.writes && written.name != other.name && written.meets(other)) {
                 throw InputError("{} overlaps {}, which leaves the result undefined: give it memory of its own",
                                  written.name, other.name);
             }
@@ -177,7 +209,7 @@ void check_nz_origin(const PlacedTensor& input) {
 /// A device reads whatever is there, and so do we.
 void check_origin(const PlacedTensor& input) {
     if (input.use.format == Format::nz) check_nz_origin(input);
-    if (const Bytes unwritten = runtime().contents.prepare_read(*input.allocation, input.ranges); unwritten > 0) {
+    if (const Bytes unwritten = input.prepare_read(); unwritten > 0) {
         runtime().session->complain(
             fmt::format("{} of the bytes of {} were never written, and hold junk: copy its data to the device first",
                         unwritten, input.use.slot.api_name));
@@ -191,7 +223,9 @@ std::shared_ptr<PlannedCall> plan_to_launch(const PreparedCall& prepared, const 
     const auto use = std::ranges::find_if(uses, &TensorUse::steers_program);
     if (use == uses.end()) return prepared.planned;
     PlacedTensor placed(tensors[use->slot.api_name], *use, stream.device);
-    runtime().order.require_no_race(stream.id, std::array{MemoryUse{use->slot.api_name, placed.ranges}});
+    std::array memory{MemoryUse{use->slot.api_name}};
+    placed.add_to(memory.front());
+    runtime().order.require_no_race(stream.id, memory);
     check_origin(placed);
     Call call = prepared.call;
     call.attributes.set(use->slot.name, placed.dense().integers());
@@ -212,10 +246,9 @@ void launch(const PreparedCall& prepared, const ByName<DeviceTensor>& tensors, v
         if (use.bytes() == 0) continue;
         const DeviceTensor& argument = tensors[use.slot.api_name];
         MemoryUse& memory = uses.emplace_back(MemoryUse{use.slot.api_name});
-        if (argument.members.empty()) memory.ranges = placed.emplace_back(argument, use, stream.device).ranges;
+        if (argument.members.empty()) placed.emplace_back(argument, use, stream.device).add_to(memory);
         for (const DeviceTensor& member : argument.members)
-            memory.ranges += placed.emplace_back(member, member_use(use), stream.device).ranges;
-        memory.writes = placed.back().is_written();
+            placed.emplace_back(member, member_use(use), stream.device).add_to(memory);
     }
     require_apart(uses);
     state.order.require_no_race(stream.id, uses);
@@ -233,10 +266,7 @@ void launch(const PreparedCall& prepared, const ByName<DeviceTensor>& tensors, v
     state.session->compute(plan, dense, stream.overflow);
     state.contents.set(uses.front().ranges, Content::unwritten);
     for (const PlacedTensor& tensor : placed) {
-        if (!tensor.use.slot.is_output()) continue;
-        tensor.write_back();
-        tensor.allocation->is_from_launch = true;
-        state.contents.set(tensor.ranges, tensor.use.format == Format::nz ? Content::nz : Content::plain);
+        if (tensor.use.slot.is_output()) tensor.write_back();
     }
     state.enqueue(stream, uses);
     History& history = state.histories[stream.device];

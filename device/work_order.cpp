@@ -6,6 +6,33 @@
 
 namespace cubesim::device {
 
+bool MemoryUse::meets(const ScatteredBytes& bytes) const {
+    return bytes.meets(ranges) || std::ranges::any_of(scattered, [&](const auto& own) { return own.meets(bytes); });
+}
+
+bool MemoryUse::meets(const MemoryUse& other) const {
+    return boost::icl::intersects(ranges, other.ranges) ||
+           std::ranges::any_of(scattered, [&](const auto& own) { return own.meets(other.ranges); }) ||
+           std::ranges::any_of(other.scattered, [&](const auto& others) { return meets(others); });
+}
+
+const WorkOrder::Touch* WorkOrder::Touches::find_after(Count finished, const MemoryUse& use) const {
+    for (const Range& range : use.ranges) {
+        for (const auto& [touched, touch] : entries_in(by_range, range)) {
+            if (touch.task > finished) return &touch;
+        }
+    }
+    for (const ScatteredBytes& bytes : use.scattered) {
+        for (const auto& [touched, touch] : entries_in(by_range, bytes.hull())) {
+            if (touch.task > finished && bytes.meets(touched)) return &touch;
+        }
+    }
+    for (const auto& [touched, touch] : scattered) {
+        if (touch.task > finished && use.meets(touched)) return &touch;
+    }
+    return nullptr;
+}
+
 StreamId WorkOrder::open_stream() {
     queues_.try_emplace(next_id_);
     return next_id_++;
@@ -17,16 +44,8 @@ std::optional<StreamRace> WorkOrder::find_race(std::optional<StreamId> stream, c
     for (const auto& [other, queue] : queues_) {
         const Count finished = std::max(queue.awaited, after.contains(other) ? after.at(other) : 0);
         if (other == stream || finished == queue.tasks) continue;
-        const auto unfinished = [&](const RangeMap<Touch>& touches) -> const Touch* {
-            for (const Range& range : use.ranges) {
-                for (const auto& entry : entries_in(touches, range)) {
-                    if (entry.second.task > finished) return &entry.second;
-                }
-            }
-            return nullptr;
-        };
-        const Touch* const write = unfinished(queue.last_write);
-        const Touch* const touch = write == nullptr && use.writes ? unfinished(queue.last_read) : write;
+        const Touch* const write = queue.last_write.find_after(finished, use);
+        const Touch* const touch = write == nullptr && use.writes ? queue.last_read.find_after(finished, use) : write;
         if (touch == nullptr) continue;
         const std::string conflict =
             fmt::format("{} is memory that {} may still be {} as its {} on {} stream", use.name, touch->call,
@@ -49,8 +68,10 @@ void WorkOrder::enqueue(StreamId stream, std::string_view call, std::span<const 
     Queue& queue = queues_.at(stream);
     ++queue.tasks;
     for (const MemoryUse& use : uses) {
-        RangeMap<Touch>& touches = use.writes ? queue.last_write : queue.last_read;
-        for (const Range& range : use.ranges) touches.set({range, Touch{queue.tasks, call, use.name}});
+        Touches& touches = use.writes ? queue.last_write : queue.last_read;
+        const Touch touch{queue.tasks, call, use.name};
+        for (const Range& range : use.ranges) touches.by_range.set({range, touch});
+        for (const ScatteredBytes& bytes : use.scattered) touches.scattered[bytes] = touch;
     }
 }
 
@@ -73,8 +94,8 @@ void WorkOrder::host_waits(const Frontier& frontier) {
         Queue& queue = queues_.at(stream);
         queue.awaited = tasks;
         if (queue.awaited < queue.tasks) continue;
-        queue.last_read.clear();
-        queue.last_write.clear();
+        queue.last_read = {};
+        queue.last_write = {};
     }
 }
 
@@ -88,8 +109,10 @@ bool WorkOrder::is_idle() const {
 
 void WorkOrder::forget(const Range& range) {
     for (auto& [stream, queue] : queues_) {
-        queue.last_read.erase(range);
-        queue.last_write.erase(range);
+        for (Touches* touches : {&queue.last_read, &queue.last_write}) {
+            touches->by_range.erase(range);
+            std::erase_if(touches->scattered, [&](const auto& entry) { return entry.first.meets(range); });
+        }
     }
 }
 

@@ -9,8 +9,11 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "device/memory/ranges.hpp"
+#include "device/memory/scattered_bytes.hpp"
 
 namespace cubesim::device {
 
@@ -23,6 +26,10 @@ struct MemoryUse {
     std::string_view name;  ///< of the call's argument
     Ranges ranges;
     bool writes = false;
+    std::vector<ScatteredBytes> scattered;  ///< more of its bytes
+
+    bool meets(const ScatteredBytes& bytes) const;
+    bool meets(const MemoryUse& other) const;
 };
 
 struct StreamRace {
@@ -67,12 +74,21 @@ private:
         bool operator==(const Touch&) const = default;
     };
 
+    /// The last task that touched each byte.
+    struct Touches {
+        RangeMap<Touch> by_range;
+        std::map<ScatteredBytes, Touch> scattered;
+
+        /// One of the tasks after `finished` that touched the bytes of `use`.
+        const Touch* find_after(Count finished, const MemoryUse& use) const;
+    };
+
     struct Queue {
         Count tasks = 0;
         Count awaited = 0;  ///< by the host
         Frontier after;     ///< what its next task waits for on other streams
-        RangeMap<Touch> last_read;
-        RangeMap<Touch> last_write;
+        Touches last_read;
+        Touches last_write;
     };
 
     bool is_awaited(StreamId stream, Count tasks) const;

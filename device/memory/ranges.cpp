@@ -8,38 +8,41 @@ namespace {
 
 constexpr Count max_view_pieces = 1 << 20;
 
-struct ViewAxis {
-    Bytes stride;
-    Elements size;
-};
+void join_finest_axis(ViewPieces& view) {
+    view.piece += (view.axes.front().size - 1) * view.axes.front().stride;
+    view.axes.erase(view.axes.begin());
+}
 
 }  // namespace
 
-Ranges ranges_of_view(Pointer start, const Shape& shape, const Shape& strides, Bytes element) {
-    std::vector<ViewAxis> axes;
+ViewPieces ViewPieces::of(Pointer start, const Shape& shape, const Shape& strides, Bytes element) {
+    ViewPieces view{start, element};
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-        if (shape[axis] > 1) axes.push_back({strides[axis] * element, shape[axis]});
+        if (shape[axis] > 1) view.axes.push_back({strides[axis] * element, shape[axis]});
     }
-    std::ranges::sort(axes, {}, &ViewAxis::stride);
+    std::ranges::sort(view.axes, {}, &Axis::stride);
+    while (!view.axes.empty() && view.axes.front().stride <= view.piece) join_finest_axis(view);
+    return view;
+}
 
-    // From the finest axis on, those that leave no gap lengthen one piece, and the others repeat it.
-    Bytes piece = element;
+Count ViewPieces::count() const {
     Count pieces = 1;
-    for (const ViewAxis& axis : axes) pieces *= axis.size;
-    auto axis = axes.begin();
-    for (; axis != axes.end() && (axis->stride <= piece || pieces > max_view_pieces); ++axis) {
-        piece += (axis->size - 1) * axis->stride;
-        pieces /= axis->size;
-    }
+    for (const Axis& axis : axes) pieces *= axis.size;
+    return pieces;
+}
+
+Ranges ViewPieces::listed() const {
+    ViewPieces view = *this;
+    while (view.count() > max_view_pieces) join_finest_axis(view);
     Ranges ranges;
-    for (Count index = 0; index < pieces; ++index) {
+    for (Count index = 0, pieces = view.count(); index < pieces; ++index) {
         Pointer first = start;
         Count rest = index;
-        for (auto outer = axis; outer != axes.end(); ++outer) {
-            first += rest % outer->size * outer->stride;
-            rest /= outer->size;
+        for (const Axis& axis : view.axes) {
+            first += rest % axis.size * axis.stride;
+            rest /= axis.size;
         }
-        ranges.add(range_at(first, piece));
+        ranges.add(range_at(first, view.piece));
     }
     return ranges;
 }

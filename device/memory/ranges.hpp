@@ -6,6 +6,7 @@
 #include <boost/icl/right_open_interval.hpp>
 #include <boost/range/iterator_range_core.hpp>
 #include <cstdint>
+#include <vector>
 
 #include "base/shape.hpp"
 
@@ -36,8 +37,27 @@ auto entries_in(const RangeMap<Value>& map, const Range& range) {
     return boost::make_iterator_range(map.equal_range(range));
 }
 
-/// The bytes of a view that is not empty, whose strides are in elements and not negative. A view in over a million
-/// pieces is taken to cover the gaps between them.
-Ranges ranges_of_view(Pointer start, const Shape& shape, const Shape& strides, Bytes element);
+/// The bytes of a view, as one piece without gaps that is repeated along some axes.
+struct ViewPieces {
+    struct Axis {
+        Bytes stride;
+        Elements size;
+
+        auto operator<=>(const Axis&) const = default;
+    };
+
+    /// The view is not empty, and its strides are in elements and not negative.
+    static ViewPieces of(Pointer start, const Shape& shape, const Shape& strides, Bytes element);
+
+    Count count() const;
+    /// Over a million pieces are taken to cover the gaps between them.
+    Ranges listed() const;
+
+    auto operator<=>(const ViewPieces&) const = default;
+
+    Pointer start = 0;
+    Bytes piece = 0;
+    std::vector<Axis> axes;  ///< from the finest on
+};
 
 }  // namespace cubesim::device

@@ -30,9 +30,10 @@ class Device:
     def copy(self, target, source, size, kind):
         assert self.acl.aclrtMemcpy(target, c_size_t(size), source, c_size_t(size), kind) == 0
 
-    def describe(self, memory, view, storage, dtype, layout=ND):
+    def describe(self, memory, view, storage, dtype, layout=ND, strides=None, offset=0):
         view, storage = [((c_int64 * len(shape))(*shape), c_uint64(len(shape))) for shape in (view, storage)]
-        return c_void_p(self.acl.aclCreateTensor(*view, ACL_TYPES[dtype], None, c_int64(0), layout, *storage, memory))
+        steps = strides and (c_int64 * len(strides))(*strides), c_int64(offset)
+        return c_void_p(self.acl.aclCreateTensor(*view, ACL_TYPES[dtype], *steps, layout, *storage, memory))
 
     def upload(self, array, layout=ND):
         if array is None:
