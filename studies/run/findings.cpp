@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 
 #include "kernels/toolkit/int4.hpp"
 
@@ -12,9 +13,13 @@ template <class Value, class Test>
 Count count_elements(const Tensor& tensor, Test test) {
     Count count = 0;
     vectorised(best_host_isa(), [&, size = tensor.size(), elements = tensor.bytes.data()] {
-        Count total = 0;
-        for (Elements i = 0; i < size; ++i) total += test(load<Value>(elements, i)) ? 1 : 0;
-        count = total;
+        constexpr Elements run = 32 * kib;  // few enough to be counted in narrow lanes
+        for (Elements first = 0; first < size; first += run) {
+            std::uint16_t in_run = 0;
+            for (Elements i = first, end = std::min(first + run, size); i < end; ++i)
+                in_run += test(load<Value>(elements, i)) ? 1 : 0;
+            count += in_run;
+        }
     });
     return count;
 }
