@@ -39,9 +39,11 @@ void print_pipes(const Counters& counters) {
     if (has_vector_cores) {
         const PipeTimes pipes{
             {"vector", counters.vec_us}, {"MTE2", counters.aiv_mte2_us}, {"MTE3", counters.aiv_mte3_us}};
-        parts.push_back("on the vector cores: " + pipe_shares(counters.aiv_time_us, pipes));
+        if (const std::string shares = pipe_shares(counters.aiv_time_us, pipes); !shares.empty())
+            parts.push_back("on the vector cores: " + shares);
     }
-    print_line("Pipes", "{}", fmt::join(parts, "; "));
+    std::erase(parts, "");
+    if (!parts.empty()) print_line("Pipes", "{}", fmt::join(parts, "; "));
 }
 
 void print_traffic(const Traffic& traffic) {

@@ -222,3 +222,19 @@ def test_narrow_rows_as_release_0_2_wrote_them_keep_their_bits(dtype):
     cubesim("exec --in x1=x1.npy --in x2=x2.npy --in x2Scale=words.npy --out out=y.npy", program)
     expected = (x1.astype(np.int32) @ x2.T.astype(np.int32)).astype(np.float32) * scales
     assert np.load("y.npy").tobytes() == expected.astype(dtype).tobytes()
+
+
+@pytest.mark.parametrize("core", ["vector", "cube"])
+def test_a_program_that_uses_no_pipe_has_no_line_of_pipes(core):
+    name = {"vector": "veccore0", "cube": "cubecore0"}[core]
+    lines = [
+        "cubesim program 1",
+        "soc Ascend910B3",
+        f"launch Idle (1 x {core})",
+        f"core0.{name}:",
+        "SCALAR 400 instructions",
+    ]
+    Path("p.txt").write_text("\n".join(lines) + "\n")
+    printed = cubesim("exec p.txt").stdout
+    assert "Time" in printed
+    assert "Pipes" not in printed
