@@ -30,26 +30,36 @@ GivenTensor by_expert(const TensorSlot& slot, List handle, bool has_lists) {
     return has_lists && !is_absent ? GivenTensor{slot, nullptr, members} : optional_tensor(slot, handle);
 }
 
-/// The parameters of the newest entry points. The older ones leave some of them out.
-struct GroupedArguments {
+/// The lists that every entry point starts with.
+struct GroupedOperands {
     List x, weight, bias, scale, offset, antiquant_scale, antiquant_offset;
-    List token_scale = nullptr;
-    In group_list = nullptr;
-    List activation_input = nullptr, activation_scale = nullptr, activation_offset = nullptr;
+};
+
+struct GroupedModes {
     int64_t split_item = 0, group_type = 0, list_type = 0, act_type = 0;
     const aclIntArray* tuning = nullptr;
-    List out = nullptr, activation_out = nullptr, scale_out = nullptr;
     bool weight_nz = false;
-    bool is_before_v4 = false;
-    const aclIntArray* host_list = nullptr;
+};
+
+struct SinceV4 {
+    List token_scale, activation_input, activation_scale, activation_offset, activation_out, scale_out;
+};
+
+struct GroupedArguments : GroupedOperands {
+    In group_list = nullptr;
+    GroupedModes modes;
+    List out = nullptr;
+    std::optional<SinceV4> since_v4;
+    const aclIntArray* host_list = nullptr;  ///< in place of `group_list`, before V3
 };
 
 Values attributes_of(const GroupedArguments& given, bool has_lists) {
     Values attributes;
-    attributes.set(gm::weight_nz_api, given.weight_nz).set(gm::split_item, given.split_item);
-    attributes.set(gm::group_type, given.group_type).set(gm::group_list_type, given.list_type);
-    attributes.set(gm::act_type, given.act_type).set(gm::tensor_lists, has_lists);
-    if (given.tuning != nullptr) attributes.set(gm::tuning_config, *int_arrays().at(given.tuning, "tuningConfig"));
+    attributes.set(gm::weight_nz_api, given.modes.weight_nz).set(gm::split_item, given.modes.split_item);
+    attributes.set(gm::group_type, given.modes.group_type).set(gm::group_list_type, given.modes.list_type);
+    attributes.set(gm::act_type, given.modes.act_type).set(gm::tensor_lists, has_lists);
+    if (given.modes.tuning != nullptr)
+        attributes.set(gm::tuning_config, *int_arrays().at(given.modes.tuning, "tuningConfig"));
     if (given.host_list != nullptr)
         attributes.set(gm::list_on_host, true).set(gm::list_entries, *int_arrays().at(given.host_list, "groupList"));
     return attributes;
@@ -66,32 +76,20 @@ Executor plan_grouped(const GroupedArguments& given) {
         optional_tensor(gm::offset, given.offset),
         optional_tensor(gm::antiquant_scale, given.antiquant_scale),
         optional_tensor(gm::antiquant_offset, given.antiquant_offset)};
-    if (given.is_before_v4) {
+    if (!given.since_v4) {
         if (given.host_list == nullptr) tensors.push_back({gm::group_list, given.group_list});
         tensors.push_back(sole_tensor(gm::out, given.out));
     } else {
-        tensors.insert(tensors.end(), {optional_tensor(gm::x1_scale, given.token_scale),
+        tensors.insert(tensors.end(), {optional_tensor(gm::x1_scale, given.since_v4->token_scale),
                                        {gm::group_list, given.group_list},
-                                       optional_tensor(gm::activation_input, given.activation_input),
-                                       optional_tensor(gm::activation_quant_scale, given.activation_scale),
-                                       optional_tensor(gm::activation_quant_offset, given.activation_offset),
+                                       optional_tensor(gm::activation_input, given.since_v4->activation_input),
+                                       optional_tensor(gm::activation_quant_scale, given.since_v4->activation_scale),
+                                       optional_tensor(gm::activation_quant_offset, given.since_v4->activation_offset),
                                        sole_tensor(gm::out, given.out),
-                                       optional_tensor(gm::activation_out, given.activation_out),
-                                       optional_tensor(gm::quant_scale_out, given.scale_out)});
+                                       optional_tensor(gm::activation_out, given.since_v4->activation_out),
+                                       optional_tensor(gm::quant_scale_out, given.since_v4->scale_out)});
     }
     return plan_call(grouped_matmul_operator(), tensors, attributes_of(given, has_lists));
-}
-
-/// V3 has its running totals on the device, and the two before it on the host.
-Executor plan_before_v4(GroupedArguments given, In group_list, const aclIntArray* host_list, int64_t split_item,
-                        int64_t group_type, List out) {
-    given.group_list = group_list;
-    given.host_list = host_list;
-    given.split_item = split_item;
-    given.group_type = group_type;
-    given.out = out;
-    given.is_before_v4 = true;
-    return plan_grouped(given);
 }
 
 }  // namespace
@@ -102,8 +100,12 @@ aclnnStatus aclnnGroupedMatmulGetWorkspaceSize(List x, List weight, List bias, L
                                                uint64_t* size, aclOpExecutor** executor) {
     return first_phase(__func__, size, executor, [&] {
         const int64_t group_type = tensors_in(gm::x2, weight).size() > 1 ? 0 : -1;  // one weight means no groups
-        return plan_before_v4({x, weight, bias, scale, offset, antiquant_scale, antiquant_offset}, nullptr, group_list,
-                              split_item, group_type, out);
+        return plan_grouped({{x, weight, bias, scale, offset, antiquant_scale, antiquant_offset},
+                             nullptr,
+                             {split_item, group_type},
+                             out,
+                             {},
+                             group_list});
     });
 }
 
@@ -112,8 +114,12 @@ aclnnStatus aclnnGroupedMatmulV2GetWorkspaceSize(List x, List weight, List bias,
                                                  const aclIntArray* group_list, int64_t split_item, int64_t group_type,
                                                  List out, uint64_t* size, aclOpExecutor** executor) {
     return first_phase(__func__, size, executor, [&] {
-        return plan_before_v4({x, weight, bias, scale, offset, antiquant_scale, antiquant_offset}, nullptr, group_list,
-                              split_item, group_type, out);
+        return plan_grouped({{x, weight, bias, scale, offset, antiquant_scale, antiquant_offset},
+                             nullptr,
+                             {split_item, group_type},
+                             out,
+                             {},
+                             group_list});
     });
 }
 
@@ -122,8 +128,10 @@ aclnnStatus aclnnGroupedMatmulV3GetWorkspaceSize(List x, List weight, List bias,
                                                  int64_t split_item, int64_t group_type, List out, uint64_t* size,
                                                  aclOpExecutor** executor) {
     return first_phase(__func__, size, executor, [&] {
-        return plan_before_v4({x, weight, bias, scale, offset, antiquant_scale, antiquant_offset}, group_list, nullptr,
-                              split_item, group_type, out);
+        return plan_grouped({{x, weight, bias, scale, offset, antiquant_scale, antiquant_offset},
+                             group_list,
+                             {split_item, group_type},
+                             out});
     });
 }
 
@@ -135,26 +143,12 @@ aclnnStatus aclnnGroupedMatmulV4GetWorkspaceSize(List x, List weight, List bias,
                                                  aclTensorList* activation_out, aclTensorList* scale_out,
                                                  uint64_t* size, aclOpExecutor** executor) {
     return first_phase(__func__, size, executor, [&] {
-        return plan_grouped({x,
-                             weight,
-                             bias,
-                             scale,
-                             offset,
-                             antiquant_scale,
-                             antiquant_offset,
-                             token_scale,
-                             group_list,
-                             activation_input,
-                             activation_scale,
-                             activation_offset,
-                             split_item,
-                             group_type,
-                             list_type,
-                             act_type,
-                             nullptr,
-                             out,
-                             activation_out,
-                             scale_out});
+        return plan_grouped(
+            {{x, weight, bias, scale, offset, antiquant_scale, antiquant_offset},
+             group_list,
+             {split_item, group_type, list_type, act_type, nullptr},
+             out,
+             SinceV4{token_scale, activation_input, activation_scale, activation_offset, activation_out, scale_out}});
     });
 }
 
@@ -166,26 +160,12 @@ aclnnStatus aclnnGroupedMatmulV5GetWorkspaceSize(List x, List weight, List bias,
                                                  aclTensorList* out, aclTensorList* activation_out,
                                                  aclTensorList* scale_out, uint64_t* size, aclOpExecutor** executor) {
     return first_phase(__func__, size, executor, [&] {
-        return plan_grouped({x,
-                             weight,
-                             bias,
-                             scale,
-                             offset,
-                             antiquant_scale,
-                             antiquant_offset,
-                             token_scale,
-                             group_list,
-                             activation_input,
-                             activation_scale,
-                             activation_offset,
-                             split_item,
-                             group_type,
-                             list_type,
-                             act_type,
-                             tuning,
-                             out,
-                             activation_out,
-                             scale_out});
+        return plan_grouped(
+            {{x, weight, bias, scale, offset, antiquant_scale, antiquant_offset},
+             group_list,
+             {split_item, group_type, list_type, act_type, tuning},
+             out,
+             SinceV4{token_scale, activation_input, activation_scale, activation_offset, activation_out, scale_out}});
     });
 }
 
@@ -198,27 +178,12 @@ aclnnStatus aclnnGroupedMatmulWeightNzGetWorkspaceSize(List x, List weight, List
                                                        aclTensorList* activation_out, aclTensorList* scale_out,
                                                        uint64_t* size, aclOpExecutor** executor) {
     return first_phase(__func__, size, executor, [&] {
-        return plan_grouped({x,
-                             weight,
-                             bias,
-                             scale,
-                             offset,
-                             antiquant_scale,
-                             antiquant_offset,
-                             token_scale,
-                             group_list,
-                             activation_input,
-                             activation_scale,
-                             activation_offset,
-                             split_item,
-                             group_type,
-                             list_type,
-                             act_type,
-                             tuning,
-                             out,
-                             activation_out,
-                             scale_out,
-                             true});
+        return plan_grouped(
+            {{x, weight, bias, scale, offset, antiquant_scale, antiquant_offset},
+             group_list,
+             {split_item, group_type, list_type, act_type, tuning, true},
+             out,
+             SinceV4{token_scale, activation_input, activation_scale, activation_offset, activation_out, scale_out}});
     });
 }
 
