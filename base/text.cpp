@@ -38,7 +38,9 @@ Number parse_whole_text(std::string_view text, std::string_view what, std::strin
 
 std::string lower_case(std::string_view text) {
     std::string lower(text);
-    for (char& letter : lower) letter = std::tolower(letter, std::locale::classic());
+    for (char& letter : lower) {
+        if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+    }
     return lower;
 }
 

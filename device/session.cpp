@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <functional>
 #include <locale>
 #include <map>
 #include <tuple>
@@ -24,7 +25,7 @@ constexpr Count max_traces = 16;
 
 /// Of all sessions together.
 struct KeptPlans {
-    std::map<std::tuple<Handle, const Operator*, Call>, std::shared_ptr<PlannedCall>> by_call;
+    std::map<std::tuple<Handle, const Operator*, Call>, std::shared_ptr<PlannedCall>, std::less<>> by_call;
     Bytes bytes = 0;
 };
 
@@ -110,15 +111,14 @@ OverflowMode Session::overflow_mode(std::optional<OverflowMode> chosen) const {
 
 std::shared_ptr<PlannedCall> Session::plan(const Operator& op, const Call& call) {
     auto& kept = immortal<KeptPlans>();
-    std::tuple key{id_, &op, call};
-    auto known = kept.by_call.find(key);
+    auto known = kept.by_call.find(std::make_tuple(id_, &op, std::cref(call)));
     if (known == kept.by_call.end()) {
         const SharedPlan plan = op.plan(settings.platform, call, &op == settings.retiled ? settings.tile : Overrides{});
         const bool takes_time = !op.fields().empty() && !plan->uses.empty() && plan->uses.front().bytes() > 0;
         const PlannedCall fresh{plan, settings.timing, takes_time, bytes_to_keep(call)};
         if (kept.bytes > max_plan_bytes) kept = {};
         kept.bytes += fresh.bytes;
-        known = kept.by_call.emplace(std::move(key), std::make_shared<PlannedCall>(fresh)).first;
+        known = kept.by_call.emplace(std::tuple(id_, &op, call), std::make_shared<PlannedCall>(fresh)).first;
     }
     const std::shared_ptr<PlannedCall>& planned = known->second;
     for (const std::string& mistake : planned->plan->mistakes) complain(mistake);

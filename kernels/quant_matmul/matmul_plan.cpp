@@ -118,13 +118,16 @@ std::vector<std::string> MatmulPlan::input_warnings(const Tensors& inputs) const
     Count not_finite = 0;
     Count offsets = 0;
     Count unsigned_words = 0;
-    for (Elements i = 0; i < words.size(); ++i) {
-        const ScaleWord word{words.bits(i)};
-        by_value += word.looks_converted_by_value() ? 1 : 0;
-        not_finite += std::isfinite(word.multiplier()) ? 0 : 1;
-        offsets += word.offset() != 0 ? 1 : 0;
-        unsigned_words += word.signed_output() ? 0 : 1;
-    }
+    vectorised(best_host_isa(), [&, size = words.size(), bytes = words.bytes.data()] {
+#pragma omp simd reduction(+ : by_value, not_finite, offsets, unsigned_words)
+        for (Elements i = 0; i < size; ++i) {
+            const ScaleWord word{load<std::uint64_t>(bytes, i)};
+            by_value += word.looks_converted_by_value() ? 1 : 0;
+            not_finite += std::isfinite(word.multiplier()) ? 0 : 1;
+            offsets += word.offset() != 0 ? 1 : 0;
+            unsigned_words += word.signed_output() ? 0 : 1;
+        }
+    });
     std::vector<std::string> found;
     if (by_value > 0) {
         found.push_back(

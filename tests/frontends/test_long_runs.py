@@ -163,3 +163,52 @@ def test_python_is_told_of_a_trace_that_is_not_written(monkeypatch):
     monkeypatch.setenv("CUBESIM_TRACE_WINDOW", "1000:2000")
     with pytest.warns(cubesim.CubesimWarning, match="was not written"):
         cubesim.npu_dynamic_quant(np.ones((4, 64), "f2"))
+
+
+def test_rows_after_the_last_group_cost_no_memory_and_each_output_has_its_own():
+    done = python("""
+import resource, numpy as np, cubesim
+x, weight = np.ones((8192, 32), "i1"), np.ones((2, 32, 2048), "i1")
+def call():
+    modes = dict(group_type=0, split_item=2, output_dtype="int32")
+    return cubesim.npu_grouped_matmul([x], [weight], group_list=np.int64([1, 3]), **modes)[0]
+def peak_mb():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+before = peak_mb()
+outputs = [call() for _ in range(4)]
+print(peak_mb() - before)
+outputs[0][:] = 0
+os.closerange(3, 1000)
+other_files = [open(sys.executable, "rb") for _ in range(20)]
+for out in (outputs[1], call()):
+    assert (out[:3] == 32).all() and out[3:].view(np.uint8).all()
+""")
+    assert int(done.stdout) < 30  # each output has 64 MB
+
+
+def test_views_of_every_other_element_cost_no_more_memory_than_their_copies():
+    done = python(f"""
+sys.path.append({str(Path(__file__).parents[1] / "support")!r})
+import resource, numpy as np
+from ctypes import byref, c_int64, c_uint64, c_void_p
+from c_api import TO_DEVICE, TO_HOST, Device
+device, side = Device("910B3"), 1024
+def every_other(memory, dtype, offset):
+    return device.describe(memory, (side, side), (2 * side * side,), dtype, strides=(2 * side, 2), offset=offset)
+def quantize(x, y):
+    size, executor, scale = c_uint64(), c_void_p(), device.upload(np.ones(side, "f2"))
+    modes = False, b"round", 2, byref(size), byref(executor)
+    assert device.acl.aclnnAscendQuantGetWorkspaceSize(x, scale, None, *modes[:3], y, *modes[3:]) == 0
+    assert device.acl.aclnnAscendQuant(device.allocate(size.value + 1), size, executor, None) == 0
+x = (np.arange(2 * side * side) % 101).astype("f2")
+source, target, y = device.allocate(x.nbytes), device.allocate(x.size), np.zeros(x.size, "i1")
+device.copy(source, c_void_p(x.ctypes.data), x.nbytes - 8, TO_DEVICE)
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+quantize(every_other(source, "float16", 1), every_other(target, "int8", 0))
+print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) // 1024)
+assert device.acl.aclrtSynchronizeDevice() == 0
+device.copy(c_void_p(y.ctypes.data), target, y.size, TO_HOST)
+assert np.array_equal(y[:-4:2], x[1:-4:2]) and y[1::2].all()
+""")
+    assert int(done.stdout) < 30
+    assert "4 of the bytes of x were never written" in done.stderr

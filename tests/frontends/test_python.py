@@ -90,6 +90,23 @@ def test_a_refusal_carries_its_status():
         cubesim.simulate(1, 64, 64, colour="red")
 
 
+def test_a_missing_first_tensor_is_a_null_pointer():
+    x = np.ones((2, 64), ml_dtypes.bfloat16)
+    for call in (
+        lambda: cubesim.npu_add_rms_norm_quant(None, x, x[0], x[0], x[0]),
+        lambda: cubesim.ascend_dequant_swiglu_quant(None, quant_mode=1),
+    ):
+        with pytest.raises(cubesim.AclnnError, match="161001"):
+            call()
+
+
+def test_tune_takes_one_m_of_any_kind():
+    for several in ([16, 32], np.array([16, 32]), torch.tensor([16, 32])):
+        with pytest.raises(cubesim.InputError, match="tune_range"):
+            cubesim.tune(several, 64, 64, effort=0.01)
+    assert cubesim.tune(np.array(1), 32, 32, effort=0.01).best
+
+
 def test_studies_return_what_the_command_prints():
     options = {"per_token": True, "out_dtype": ml_dtypes.bfloat16, "x2_batch": (2, 3), "soc": "910b2"}
     line = "--m 16 --k 512 --n 512 --per-token --out-dtype bfloat16 --x2-batch 2,3 --soc 910b2"

@@ -31,10 +31,34 @@ private:
 
 using WithoutGil = nb::call_guard<Unlocked>;
 
-/// From a dictionary of what tensors.py calls Passed. The bytes stay the caller's.
-Tensors borrowed_tensors(const nb::dict& passed);
+/// A dictionary of NumPy arrays, torch tensors and TensorLists, without its Nones. The bytes stay the caller's, unless
+/// they had to be copied. It needs the GIL to be made and to end.
+class BorrowedTensors {
+public:
+    explicit BorrowedTensors(const nb::dict& given);
 
-/// A torch tensor or a NumPy array over the same bytes. NumPy has no bfloat16, and gets uint16 for it.
+    /// The device that they are all on, or nothing for the host. Raises torch's RuntimeError if they are on several.
+    std::optional<int> npu_index() const;
+
+    /// What owns the memory of a tensor, or of the first of a list.
+    nb::handle owner_of(std::string_view name) const;
+
+    Tensors tensors;
+
+private:
+    struct Loan {
+        std::string_view name;
+        nb::object owner;
+        int device = -1;
+    };
+
+    Tensor borrow(std::string_view name, nb::handle given, bool is_activation);
+    Tensor borrow_list(std::string_view name, nb::handle given);
+
+    std::vector<Loan> loans_;
+};
+
+/// A torch tensor or a NumPy array over the same bytes.
 nb::object exported(const Tensor& tensor, bool as_torch);
 
 /// Flags, integers and sequences of integers keep their types, and a name is read by the operator's field.

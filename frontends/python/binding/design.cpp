@@ -57,15 +57,14 @@ public:
         });
     }
 
-    /// Each output by its name, with the name of its type.
+    /// Each output by its name.
     nb::dict compute(const nb::dict& passed, const Fields& fields, bool as_torch) {
-        const Tensors inputs = borrowed_tensors(passed);
+        const BorrowedTensors inputs(passed);
         const ValueOptions options = request_from(fields, {Topic::threads, Topic::values}).values;
         const Tensors outputs =
-            with_plan([&](const SharedPlan& plan) { return with_inputs(plan, inputs).compute(options); });
+            with_plan([&](const SharedPlan& plan) { return with_inputs(plan, inputs.tensors).compute(options); });
         nb::dict named;
-        for (const auto& [name, tensor] : outputs)
-            named[nb::cast(name)] = nb::make_tuple(exported(tensor, as_torch), name_of(tensor.dtype));
+        for (const auto& [name, tensor] : outputs) named[nb::cast(name)] = exported(tensor, as_torch);
         return named;
     }
 

@@ -1,12 +1,15 @@
 // Operator calls from Python. They are launches on a simulated device, with the drop-in libraries' settings and logs.
 #include <nanobind/stl/tuple.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <bit>
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <tuple>
 
-#include "base/host/poison.hpp"
+#include "base/host/lazy_poison.hpp"
 #include "device/runtime.hpp"
 #include "device/runtime_lock.hpp"
 #include "frontends/python/binding/binding.hpp"
@@ -65,11 +68,12 @@ std::string relevant_environment() {
 
 std::shared_ptr<ConfiguredSession> session_for(const Fields& options, const std::string& environment) {
     const RuntimeLock lock("cubesim");
-    auto& sessions = device::immortal<std::map<std::pair<Fields, std::string>, std::shared_ptr<ConfiguredSession>>>();
+    auto& sessions =
+        device::immortal<std::map<std::tuple<Fields, std::string>, std::shared_ptr<ConfiguredSession>, std::less<>>>();
+    const auto kept = sessions.find(std::tie(options, environment));
+    if (kept != sessions.end() && kept->second->file_times == file_times_of(kept->second->request)) return kept->second;
     if (sessions.size() >= max_kept_sessions) sessions.clear();
-    std::shared_ptr<ConfiguredSession>& kept = sessions[{options, environment}];
-    if (!kept || kept->file_times != file_times_of(kept->request)) kept = std::make_shared<ConfiguredSession>(options);
-    return kept;
+    return sessions[{options, environment}] = std::make_shared<ConfiguredSession>(options);
 }
 
 /// By the chip's name: a launch on one chip leaves nothing in another's L2. Needs the RuntimeLock.
@@ -90,11 +94,12 @@ Tensors outputs_of(device::Session& session, const Operator& op, const Values& a
         return session.plan(op, call);
     }();
     const SharedPlan& plan = planned->plan;
-    Tensors outputs = plan->allocate_outputs();
-    for (const auto& [slot, output] : outputs) {
-        const Bytes written = plan->use_of(slot)->used_bytes();
-        poison(output.bytes.subspan(written), written);
-        tensors.set(slot, output);
+    Tensors outputs;
+    for (const TensorUse& use : plan->uses) {
+        if (!use.slot.is_output()) continue;
+        Tensor memory = bytes_poisoned_after(use.used_bytes(), use.bytes());
+        outputs.set(use.slot, {use.shape, use.dtype, memory.bytes, std::move(memory.owner), use.format});
+        tensors.set(use.slot, outputs[use.slot]);
     }
     session.compute(*plan, tensors, session.overflow_mode());
     const RuntimeLock lock("cubesim");
@@ -121,33 +126,43 @@ double milliseconds_between(const TimeStamp& from, const TimeStamp& to) {
     return runtime().clock.microseconds_between(from.instant, to.instant) / 1e3;
 }
 
-/// The outputs in the order of their slots, the names of their types, and the warnings.
-std::tuple<nb::list, nb::list, std::vector<std::string>> launch_operator(std::string_view name, const nb::dict& tensors,
-                                                                         const nb::dict& given, const Fields& options,
-                                                                         bool as_torch, std::optional<int> npu_index) {
+/// The outputs in the order of their slots, the device that they belong on, and the warnings. `note_weight` is told the
+/// address of a weight on the host, and what owns it.
+std::tuple<nb::list, std::optional<int>, std::vector<std::string>> launch_operator(std::string_view name,
+                                                                                   const nb::dict& tensors,
+                                                                                   const nb::dict& given,
+                                                                                   const Fields& options, bool as_torch,
+                                                                                   const nb::callable& note_weight) {
     const Operator& op = operator_named(name);
-    Tensors inputs = borrowed_tensors(tensors);
+    BorrowedTensors inputs(tensors);
+    const std::optional<int> npu_index = inputs.npu_index();
+    if (const Tensor& weight = inputs.tensors["x2"]; weight && !npu_index)
+        note_weight(std::bit_cast<std::uintptr_t>(weight.bytes.data()), inputs.owner_of("x2"));
     const Values values = values_from(given, op);
     const std::string environment = relevant_environment();
     call_warnings.clear();
     const Tensors launched = [&] {
         const Unlocked unlocked;
-        return outputs_of(session_for(options, environment)->session, op, values, std::move(inputs), npu_index);
+        return outputs_of(session_for(options, environment)->session, op, values, std::move(inputs.tensors), npu_index);
     }();
     nb::list outputs;
-    nb::list dtypes;
-    for (const auto& [slot, tensor] : launched) {
-        outputs.append(exported(tensor, as_torch));
-        dtypes.append(name_of(tensor.dtype));
-    }
-    return {outputs, dtypes, call_warnings};
+    for (const auto& [slot, tensor] : launched) outputs.append(exported(tensor, as_torch));
+    return {outputs, npu_index, call_warnings};
+}
+
+/// For memory that has not been touched yet.
+void prefer_huge_pages(std::uintptr_t address, Bytes bytes) {
+    constexpr Bytes huge_page = 2 * mib;
+    const auto before = static_cast<Bytes>(-address % huge_page);
+    if (bytes - before >= huge_page)
+        madvise(std::bit_cast<void*>(address + before), round_down(bytes - before, huge_page), MADV_HUGEPAGE);
 }
 
 }  // namespace
 
 void bind_operators(nb::module_& module) {
-    module.def("launch", launch_operator, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-               nb::arg("npu_index").none());
+    module.def("launch", launch_operator);
+    module.def("prefer_huge_pages", prefer_huge_pages);
     module.def("forget_tensor_at", forget_tensor_at, WithoutGil());
     const nb::class_<TimeStamp> instant(module, "Instant");
     module.def("now", time_stamp_now, WithoutGil());

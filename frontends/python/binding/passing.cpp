@@ -1,5 +1,9 @@
 #include <nanobind/ndarray.h>
 
+#include <algorithm>
+#include <memory>
+#include <stdexcept>
+
 #include "device/runtime_lock.hpp"
 #include "frontends/python/binding/binding.hpp"
 #include "frontends/python/binding/npu_driver.hpp"
@@ -19,7 +23,7 @@ DType dtype_of_argument(std::string_view tensor, std::string_view name) {
     } catch (const InputError&) {
         throw Refusal(Status::invalid_parameter, "its type",
                       fmt::format("{} is {}, which the operator never takes{}", tensor, name,
-                                  name == "float64" ? ": cast it to float32" : ""));
+                                  name == "float64" ? ": it is NumPy's default, so state the type that you want" : ""));
     }
 }
 
@@ -32,23 +36,88 @@ void* address_of_buffer(nb::handle array) {
     return address;
 }
 
-Tensor borrowed_tensor(std::string_view name, nb::handle passed) {
-    const auto parts = nb::cast<nb::tuple>(passed);
-    Tensor tensor{nb::cast<Shape>(parts[2]), dtype_of_argument(name, nb::cast<std::string_view>(parts[3]))};
-    void* start = parts[1].is_none() ? address_of_buffer(parts[0]) : PyLong_AsVoidPtr(parts[1].ptr());
-    tensor.bytes = std::span(static_cast<std::byte*>(start), element_count(tensor.shape) * size_of(tensor.dtype));
-    return tensor;
+Tensor tensor_at(void* start, Shape shape, DType dtype) {
+    const Bytes bytes = element_count(shape) * size_of(dtype);
+    return {std::move(shape), dtype, std::span(static_cast<std::byte*>(start), bytes)};
 }
 
-Tensor borrowed_list(std::string_view name, nb::handle passed) {
-    std::vector<Tensor> members;
-    std::vector<TensorDescription> descriptions;
-    for (const nb::handle member : passed) {
-        members.push_back(borrowed_tensor(name, member));
-        descriptions.push_back({members.back().shape, members.back().dtype});
+/// Looks a name up once. The initialiser of a static could give up the GIL, and deadlock with another thread.
+nb::handle imported(PyObject*& kept, const char* module, const char* name) {
+    if (kept == nullptr) kept = nb::getattr(nb::module_::import_(module), name).release().ptr();
+    return kept;
+}
+
+nb::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
+
+/// What is asked of torch at every call. None of it is ever released, since it may not be after Python has ended.
+struct Torch {
+    /// Null until the program has imported torch.
+    static const Torch* find() {
+        static const Torch* found = nullptr;
+        if (found != nullptr) return found;
+        const nb::handle module = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+        if (module.is_valid() && nb::hasattr(module, "from_dlpack")) found = new Torch(module);
+        return found;
     }
-    stack_of(descriptions, name);  // which refuses tensors that are not alike
-    return Tensor::list_of(members);
+
+    explicit Torch(nb::handle module)
+        : tensor(nb::getattr(module, "Tensor").release()),
+          parameter(nb::getattr(module.attr("nn"), "Parameter").release()),
+          from_dlpack(nb::getattr(module, "from_dlpack").release()) {
+        for (const DType each :
+             {DType::int8, DType::bfloat16, DType::float32, DType::float16, DType::int32, DType::int64})
+            dtypes.emplace_back(nb::getattr(module, std::string(name_of(each)).c_str()).release().ptr(), each);
+    }
+
+    nb::handle tensor, parameter, from_dlpack;
+    std::vector<std::pair<PyObject*, DType>> dtypes;
+    nb::handle data_ptr = interned("data_ptr"), dtype = interned("dtype"), get_device = interned("get_device"),
+               is_contiguous = interned("is_contiguous"), is_cpu = interned("is_cpu"), is_neg = interned("is_neg"),
+               is_nested = interned("is_nested"), nbytes = interned("nbytes"), shape = interned("shape"),
+               placement = interned("cubesim_placement"), untyped_storage = interned("untyped_storage");
+};
+
+struct PlainTensor {
+    Tensor tensor;
+    nb::object storage;
+    int device;
+};
+
+/// A dense torch tensor of no subclass, whose values lie whole in host memory. Nearly all are such, and this is three
+/// times as fast as `passed`, which takes or refuses the others.
+std::optional<PlainTensor> as_plain(nb::handle given, bool is_activation) try {
+    static PyObject* has_host_memory = nullptr;
+    const Torch* torch = Torch::find();
+    if (torch == nullptr || !(given.type().is(torch->tensor) || given.type().is(torch->parameter))) return std::nullopt;
+    const auto is_true = [](const nb::object& flag) { return flag.is(Py_True); };
+    if (is_true(given.attr(torch->is_nested)) || !is_true(given.attr(torch->is_contiguous)()) ||
+        is_true(given.attr(torch->is_neg)()))
+        return std::nullopt;
+    const nb::object dtype = given.attr(torch->dtype);
+    const auto known = std::ranges::find(torch->dtypes, dtype.ptr(), &std::pair<PyObject*, DType>::first);
+    const bool is_cpu = is_true(given.attr(torch->is_cpu));
+    if (known == torch->dtypes.end() ||
+        !(is_cpu || is_true(imported(has_host_memory, "cubesim.tensors", "has_host_memory")(given.attr("device")))))
+        return std::nullopt;
+
+    const auto address_of = [&](nb::handle owner) {
+        return static_cast<std::byte*>(PyLong_AsVoidPtr(owner.attr(torch->data_ptr)().ptr()));
+    };
+    const nb::tuple sizes = nb::borrow<nb::tuple>(given.attr(torch->shape));
+    Shape shape(sizes.size());
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = nb::cast<Elements>(sizes[axis]);
+    nb::object storage = given.attr(torch->untyped_storage)();
+    const std::byte* const block = address_of(storage);
+    if (block == nullptr) return std::nullopt;
+    Tensor tensor = tensor_at(address_of(given), std::move(shape), known->second);
+    if (!tensor || std::to_address(tensor.bytes.end()) - block > nb::cast<Bytes>(storage.attr(torch->nbytes)()))
+        return std::nullopt;
+    if (is_activation && (nb::hasattr(storage, torch->placement) || npu::format_at(block))) return std::nullopt;
+    return PlainTensor{std::move(tensor), std::move(storage),
+                       is_cpu ? -1 : nb::cast<int>(given.attr(torch->get_device)())};
+} catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_RuntimeError)) throw;  // which is how torch says that there is no storage
+    return std::nullopt;
 }
 
 nb::dlpack::dtype dlpack_dtype(DType dtype, bool has_bfloat16) {
@@ -59,11 +128,11 @@ nb::dlpack::dtype dlpack_dtype(DType dtype, bool has_bfloat16) {
     return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
-template <class Framework>
+template <class... Framework>
 nb::object array_over(const Tensor& tensor, nb::dlpack::dtype dtype) {
     const std::vector<std::size_t> shape(tensor.shape.begin(), tensor.shape.end());
     const nb::capsule owner(new Tensor(tensor), [](void* kept) noexcept { delete static_cast<Tensor*>(kept); });
-    return nb::ndarray<Framework>(tensor.bytes.data(), shape.size(), shape.data(), owner, nullptr, dtype).cast();
+    return nb::ndarray<Framework...>(tensor.bytes.data(), shape.size(), shape.data(), owner, nullptr, dtype).cast();
 }
 
 }  // namespace
@@ -76,19 +145,69 @@ Unlocked::Unlocked()
           if (PyErr_CheckSignals() != 0) throw nb::python_error();
       }) {}
 
-Tensors borrowed_tensors(const nb::dict& passed) {
-    Tensors tensors;
-    for (const auto& [key, item] : passed) {
+BorrowedTensors::BorrowedTensors(const nb::dict& given) {
+    static PyObject* tensor_list = nullptr;
+    const nb::handle list_type = imported(tensor_list, "cubesim.tensors", "TensorList");
+    loans_.reserve(given.size());
+    for (const auto& [key, item] : given) {
+        if (item.is_none()) continue;
         const auto name = nb::cast<std::string_view>(key);
-        tensors.set(name, nb::isinstance<nb::list>(item) ? borrowed_list(name, item) : borrowed_tensor(name, item));
+        tensors.set(name, item.type().is(list_type) ? borrow_list(name, item)
+                                                    : borrow(name, item, name == "x" || name == "x1"));
     }
-    return tensors;
+}
+
+Tensor BorrowedTensors::borrow(std::string_view name, nb::handle given, bool is_activation) {
+    if (std::optional<PlainTensor> plain = as_plain(given, is_activation)) {
+        loans_.push_back({name, std::move(plain->storage), plain->device});
+        return std::move(plain->tensor);
+    }
+    static PyObject* passed = nullptr;
+    const auto parts = nb::cast<nb::tuple>(imported(passed, "cubesim.tensors", "passed")(given, is_activation));
+    const nb::object dense = parts[0];
+    const bool is_array = parts[1].is_none();
+    const DType dtype = dtype_of_argument(name, nb::cast<std::string_view>(parts[3]));
+    loans_.push_back({name, dense, is_array ? -1 : nb::cast<int>(dense.attr("get_device")())});
+    return tensor_at(is_array ? address_of_buffer(dense) : PyLong_AsVoidPtr(parts[1].ptr()), nb::cast<Shape>(parts[2]),
+                     dtype);
+}
+
+Tensor BorrowedTensors::borrow_list(std::string_view name, nb::handle given) {
+    std::vector<Tensor> members;
+    std::vector<TensorDescription> descriptions;
+    for (const nb::handle member : given) {
+        members.push_back(borrow(name, member, false));
+        descriptions.push_back({members.back().shape, members.back().dtype});
+    }
+    stack_of(descriptions, name);  // which refuses tensors that are not alike
+    return Tensor::list_of(members);
+}
+
+std::optional<int> BorrowedTensors::npu_index() const {
+    int index = -1;
+    for (const Loan& loan : loans_) index = std::max(index, loan.device);
+    for (const Loan& loan : loans_) {
+        if (loan.device == index) continue;
+        throw std::runtime_error(fmt::format(
+            "Expected all tensors to be on the same device, but found at least two devices, npu:{} and {}! (for "
+            "argument {})",
+            index, loan.device < 0 ? "cpu" : fmt::format("npu:{}", loan.device), loan.name));
+    }
+    return index < 0 ? std::nullopt : std::optional(index);
+}
+
+nb::handle BorrowedTensors::owner_of(std::string_view name) const {
+    return std::ranges::find(loans_, name, &Loan::name)->owner;
 }
 
 nb::object exported(const Tensor& result, bool as_torch) {
     const Tensor tensor = without_int4(result);
     const nb::dlpack::dtype dtype = dlpack_dtype(tensor.dtype, as_torch);
-    return as_torch ? array_over<nb::pytorch>(tensor, dtype) : array_over<nb::numpy>(tensor, dtype);
+    if (as_torch) return Torch::find()->from_dlpack(array_over<>(tensor, dtype));  // a bare capsule is quickest
+    nb::object array = array_over<nb::numpy>(tensor, dtype);
+    if (tensor.dtype != DType::bfloat16) return array;
+    static PyObject* bfloat16 = nullptr;
+    return array.attr("view")(imported(bfloat16, "ml_dtypes", "bfloat16"));
 }
 
 Values values_from(const nb::dict& given, const Operator& op) {

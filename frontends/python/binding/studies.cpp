@@ -25,7 +25,8 @@ std::string tile_call(const Fields& fields) {
 
 /// `passed` has the inputs and the dumps.
 std::string verify_call(const Fields& fields, const nb::dict& passed, std::optional<std::int64_t> ulp) {
-    Tensors tensors = borrowed_tensors(passed);
+    BorrowedTensors borrowed(passed);
+    Tensors& tensors = borrowed.tensors;
     const Unlocked unlocked;
     const Request request = request_for_study("call", fields);
     Tensors inputs;

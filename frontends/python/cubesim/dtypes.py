@@ -1,5 +1,8 @@
 """The many ways in which callers name a type."""
 
+import functools
+from collections.abc import Hashable
+
 import numpy as np
 
 # torch passes a dtype to an operator as its ScalarType.
@@ -42,6 +45,11 @@ ALIASES.update((code, name) for name, code in NPU_TYPES.items())
 
 def dtype_name(dtype: object) -> str:
     """Of a NumPy, torch or torch_npu type, or of a name."""
+    return name_of_hashable(dtype if isinstance(dtype, Hashable) else str(dtype))
+
+
+@functools.lru_cache(typed=True)
+def name_of_hashable(dtype: object) -> str:
     if isinstance(dtype, type | np.dtype):
         return str(np.dtype(dtype).name)
     key = dtype if isinstance(dtype, int) else str(dtype).lower().removeprefix("torch.")

@@ -1,5 +1,6 @@
 """What cubesim raises and warns."""
 
+PARAM_NULLPTR = 161001
 PARAM_INVALID = 161002
 RUNTIME_ERROR = 361001
 INNER_ERROR = 561000

@@ -13,12 +13,12 @@ from cubesim.tensors import TensorList, as_weight, is_torch
 
 
 def launch_swiglu(tensors: dict[str, Any], arguments: dict[str, object], options: Mapping[str, object]) -> list[Any]:
-    weight = as_weight(tensors["x2"])
-    if weight.transposed:
+    weight, transposed, is_nz = as_weight(tensors["x2"])
+    if transposed:
         raise not_modelled("a transposed view as the weight of GroupedMatmulSwigluQuant")
-    arguments["x2_format"] = options.get("x2_format") or ("nz" if weight.is_nz else "nd")
-    arguments["tensor_lists"] = isinstance(weight.stored, TensorList)
-    return launch("grouped_swiglu", tensors | {"x2": weight.stored}, arguments, options)
+    arguments["x2_format"] = options.get("x2_format") or ("nz" if is_nz else "nd")
+    arguments["tensor_lists"] = isinstance(weight, TensorList)
+    return launch("grouped_swiglu", tensors | {"x2": weight}, arguments, options)
 
 
 def unwritten_like(scale: Any, shape: tuple[int, ...]) -> Any:

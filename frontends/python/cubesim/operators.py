@@ -9,13 +9,12 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-import ml_dtypes
 import numpy as np
 
 from cubesim import _core
 from cubesim._core import DeviceOptions
 from cubesim.dtypes import dtype_name
-from cubesim.errors import INNER_ERROR, RUNTIME_ERROR, CubesimWarning, InputError, not_modelled, refusal
+from cubesim.errors import INNER_ERROR, PARAM_NULLPTR, RUNTIME_ERROR, CubesimWarning, InputError, not_modelled, refusal
 from cubesim.keywords import Unpack
 from cubesim.options import given_fields
 from cubesim.tensors import (
@@ -29,13 +28,14 @@ from cubesim.tensors import (
     as_weight,
     as_weight_for,
     element_name,
+    empty_weight,
     is_torch,
     note_weight,
-    npu_index_of,
-    passed_by_name,
+    passed,
     place,
     placement_of,
     to_numpy,
+    with_plain_values,
 )
 
 # An operator's annotations also give its schema in `torch.ops.npu`, where a type or a format is an integer.
@@ -48,25 +48,18 @@ INT4_PER_INT32 = 8
 CONVOLUTION_FORMATS = (1, 3, 4, 30, 32, 33)  # NHWC, NC1HWC0, FRACTAL_Z and their like in three dimensions
 
 
-def launch(
-    op: str, tensors: Mapping[str, object], arguments: dict[str, object], options: Mapping[str, object]
-) -> list[Any]:
+def launch(op: str, tensors: dict[str, Any], arguments: dict[str, object], options: Mapping[str, object]) -> list[Any]:
     """The operator's outputs, of the same kind as its first tensor."""
-    as_torch = is_torch(next(iter(tensors.values())))
-    inputs = passed_by_name(tensors)
-    npu_index = npu_index_of(inputs)
-    if npu_index is None and "x2" in inputs:
-        note_weight(inputs["x2"])
-    outputs, dtypes, said = _core.launch(op, inputs, arguments, given_fields(options), as_torch, npu_index)
+    first = next(iter(tensors.values()))
+    if first is None:
+        raise refusal("the first tensor is required, but is None", PARAM_NULLPTR)
+    outputs, npu_index, said = _core.launch(op, tensors, arguments, given_fields(options), is_torch(first), note_weight)
     for warning in said:
         warnings.warn(warning, CubesimWarning, stacklevel=3)
-    if npu_index is not None:
-        return [sys.modules["torch"].ops.cubesim.on_device.default(out, npu_index) for out in outputs]
-    if as_torch:
+    if npu_index is None:
         return outputs
-    return [
-        out.view(ml_dtypes.bfloat16) if dtype == "bfloat16" else out for out, dtype in zip(outputs, dtypes, strict=True)
-    ]
+    on_device = sys.modules["torch"].ops.cubesim.on_device.default
+    return [on_device(out, npu_index) for out in outputs]
 
 
 def output_dtype_name(dtype: object) -> str:
@@ -80,7 +73,7 @@ def require_own_dtypes(declared: Mapping[str, tuple[Any, object]]) -> None:
     """Arguments such as `x1_dtype` reinterpret a tensor as a type that torch lacks."""
     for name, (tensor, dtype) in declared.items():
         first = tensor[0] if isinstance(tensor, TensorList) else tensor
-        if dtype is not None and tensor is not None and dtype_name(dtype) != passed_by_name({name: first})[name][3]:
+        if dtype is not None and tensor is not None and dtype_name(dtype) != passed(first)[3]:
             if dtype_name(dtype) in INT4_DTYPES:
                 raise not_modelled(f"{name} declared as {dtype_name(dtype)}; pass int4 as int32, and declare no type")
             raise refusal(f"{name} is declared as {dtype_name(dtype)}, which is not its own type")
@@ -132,10 +125,10 @@ def npu_quant_matmul(
             raise refusal("torch_npu refuses x1_dtype with a float32 scale and bfloat16 output: leave x1_dtype out")
 
     left, transpose_x1 = as_stored(x1)
-    weight = as_weight_for(left, x2)
+    weight, transpose_x2, is_nz = as_weight_for(left, x2)
     tensors = {
         "x1": left,
-        "x2": weight.stored,
+        "x2": weight,
         "x2_scale": scale,
         "x1_scale": pertoken_scale,
         "x2_offset": offset,
@@ -144,8 +137,8 @@ def npu_quant_matmul(
     }
     arguments: dict[str, object] = {
         "transpose_x1": transpose_x1,
-        "transpose_x2": weight.transposed,
-        "x2_format": options.get("x2_format") or ("nz" if weight.is_nz else "nd"),
+        "transpose_x2": transpose_x2,
+        "x2_format": options.get("x2_format") or ("nz" if is_nz else "nd"),
         "out_dtype": out_dtype,
     }
     if pertoken_scale is not None and element_name(left.dtype) == "int32":
@@ -345,14 +338,16 @@ def npu_format_cast(
         raise not_modelled(f"a cast with format {wanted}; only ND (2) and FRACTAL_NZ (29) are")
     if wanted not in (FORMAT_NCHW, FORMAT_ND, FORMAT_FRACTAL_NZ):
         raise refusal(f"there is no cast to format {wanted}: ND is 2, and FRACTAL_NZ is 29", RUNTIME_ERROR)
-    if customize_dtype is not None and dtype_name(customize_dtype) != passed_by_name({"input": input})["input"][3]:
+    if customize_dtype is not None and dtype_name(customize_dtype) != passed(input)[3]:
         raise not_modelled("blocks for another type; leave customize_dtype out")
     require_own_dtypes({"input": (input, input_dtype)})
     stored, transposed = as_stored(input)
     if is_torch(input):
+        if not input.is_meta:
+            with_plain_values(input)  # which refuses freed memory, before torch copies it
         if wanted == get_npu_format(input) or (wanted == FORMAT_FRACTAL_NZ and input.ndim < 2):
             return input
-        copy = stored.detach().clone(memory_format=sys.modules["torch"].contiguous_format)
+        copy = empty_weight(stored, stored.shape).copy_(stored.detach())
         place(copy, Placement(wanted, tuple(copy.shape)[-2:]))
         return copy.transpose(-1, -2) if transposed else copy
     if wanted == FORMAT_FRACTAL_NZ:

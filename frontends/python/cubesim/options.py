@@ -16,6 +16,8 @@ Document = dict[str, Any]
 
 
 def text_of(name: str, value: object, separator: str = ",") -> str:
+    if type(value) is str or (type(value) is int and not name.endswith("dtype")):
+        return str(value)
     if isinstance(value, bool | np.bool_):
         return str(int(value))
     if isinstance(value, str | os.PathLike):
@@ -35,7 +37,7 @@ def text_of(name: str, value: object, separator: str = ",") -> str:
 
 
 def given_fields(options: Mapping[str, object]) -> Fields:
-    return [(name, text_of(name, value)) for name, value in options.items() if value is not None]
+    return [(name, text_of(name, value)) for name, value in options.items() if value is not None] if options else []
 
 
 def path_text(path: str | os.PathLike[str] | None) -> str:

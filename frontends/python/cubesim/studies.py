@@ -51,7 +51,7 @@ def tuning_of(found: Document) -> Tuning:
 @with_keywords
 def tune(m: int | None = None, k: int | None = None, n: int | None = None, **options: Unpack[TuneOptions]) -> Tuning:
     """Ranks tilings and other remedies. `simulate(..., tile=result.best.tile)` replays the best tiling."""
-    if isinstance(m, Iterable) and not hasattr(m, "__index__") and not str(m).isdigit():
+    if isinstance(m, Iterable) and getattr(m, "ndim", 1) > 0 and not str(m).isdigit():
         raise InputError("tune takes one m, and tune_range several")
     return tuning_of(document_of(_core.tune(given_fields({"m": m, "k": k, "n": n, **options}))))
 

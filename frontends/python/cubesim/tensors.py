@@ -4,7 +4,7 @@ import functools
 import math
 import sys
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -71,8 +71,10 @@ class Placement(NamedTuple):
 def placement_of(tensor: Any) -> Placement | None:
     """Like torch_npu, we keep the format with the storage, so that views and assignments to `.data` keep it too."""
     storage = tensor.untyped_storage()
-    of_device = _core.format_at(storage.data_ptr()) if has_host_memory(storage.device) else None  # or of a host view
-    return Placement(of_device[0], tuple(of_device[1])) if of_device else getattr(storage, "cubesim_placement", None)
+    may_be_on_npu = "cubesim.torch_npu.backend" in sys.modules and has_host_memory(storage.device)  # or a host view
+    if may_be_on_npu and (of_device := _core.format_at(storage.data_ptr())):
+        return Placement(of_device[0], tuple(of_device[1]))
+    return getattr(storage, "cubesim_placement", None)
 
 
 def place(tensor: Any, placement: Placement) -> Any:
@@ -88,27 +90,18 @@ def is_torch(tensor: object) -> bool:
     return torch is not None and isinstance(tensor, torch.Tensor)
 
 
+def is_ordinary(tensor: Any) -> bool:
+    """Of a torch tensor: it has strides, and is of no subclass that could stand for anything else."""
+    torch = sys.modules["torch"]
+    return (
+        type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout is torch.strided and not tensor.is_nested
+    )
+
+
 @functools.cache
 def has_host_memory(device: Any) -> bool:
     """The stand-in's npu keeps its tensors there too."""
     return bool(device.type == "cpu" or (device.type == "npu" and "cubesim.torch_npu.backend" in sys.modules))
-
-
-def npu_index_of(tensors: Mapping[str, Passed | list[Passed]]) -> int | None:
-    """The device that they are all on, or None for the host."""
-    indices = [
-        (name, -1 if address is None else owner.get_device())
-        for name, given in tensors.items()
-        for owner, address, _, _ in (given if isinstance(given, list) else [given])
-    ]
-    index = max(other for _, other in indices)
-    for name, other in indices:
-        if other != index:
-            raise RuntimeError(
-                "Expected all tensors to be on the same device, but found at least two devices, "
-                f"npu:{index} and {'cpu' if other < 0 else f'npu:{other}'}! (for argument {name})"
-            )
-    return None if index < 0 else index
 
 
 @functools.cache
@@ -163,7 +156,7 @@ def to_numpy(tensor: Any) -> Array:
 
 
 def passed(tensor: Any, is_activation: bool = False) -> Passed:
-    """A strided tensor is copied, as the API does."""
+    """The core asks this for every tensor that is not plainly dense. A strided one is copied, as the API does."""
     if is_torch(tensor):
         dense = with_plain_values(tensor)
         if is_activation and (placement := placement_of(dense)) and placement.acl_format == FORMAT_FRACTAL_NZ:
@@ -186,15 +179,6 @@ def require_within_limits(shape: Sequence[int]) -> None:
     _core.require_within_limits(math.prod(shape[:-1]), shape[-1] if shape else 1)
 
 
-def passed_by_name(tensors: Mapping[str, object]) -> dict[str, Any]:
-    """Each is Passed, or a list of those."""
-    return {
-        name: list(map(passed, tensor)) if isinstance(tensor, TensorList) else passed(tensor, name in ("x", "x1"))
-        for name, tensor in tensors.items()
-        if tensor is not None
-    }
-
-
 def memory_owner(dense: Any) -> object:
     """What lives as long as a tensor's memory, whichever view of it is passed."""
     while isinstance(dense, np.ndarray) and (isinstance(dense.base, np.ndarray) or is_torch(dense.base)):
@@ -205,14 +189,9 @@ def memory_owner(dense: Any) -> object:
 weight_owners: weakref.WeakValueDictionary[int, object] = weakref.WeakValueDictionary()  # by the weight's address
 
 
-def note_weight(weight: Passed | list[Passed]) -> None:
+def note_weight(address: int, dense: object) -> None:
     """The device knows a weight by its address, but does not see Python free one and put another in its place."""
-    if isinstance(weight, list):
-        weight = weight[0]
-    dense: Any = weight[0]
-    address = dense.ctypes.data if weight[1] is None else weight[1]
-    owner = memory_owner(dense)
-    if weight_owners.get(address) is not owner:
+    if (known := weight_owners.get(address)) is not dense and known is not (owner := memory_owner(dense)):
         weight_owners[address] = owner
         _core.forget_tensor_at(address)
 
@@ -222,7 +201,7 @@ def as_stored(matrix: Any) -> tuple[Any, bool]:
     if isinstance(matrix, NzWeight):
         return matrix.converted, matrix.transposed
     if is_torch(matrix):
-        if not matrix.is_meta:
+        if not (is_ordinary(matrix) or matrix.is_meta):
             with_plain_values(matrix)  # which refuses a tensor that has no strides to ask for
         if matrix.is_contiguous() or matrix.ndim < 2:
             return matrix, False
@@ -234,10 +213,7 @@ def as_stored(matrix: Any) -> tuple[Any, bool]:
     return array, False
 
 
-class Weight(NamedTuple):
-    stored: Any
-    transposed: bool
-    is_nz: bool
+Weight = tuple[Any, bool, bool]  # the matrix as it is stored, whether the view transposes it, and whether it is NZ
 
 
 def as_weight(weight: Any) -> Weight:
@@ -246,18 +222,20 @@ def as_weight(weight: Any) -> Weight:
         members = list(map(as_weight, weight))
         if odd := [index for index, member in enumerate(members) if member[1:] != members[0][1:]]:
             raise refusal(f"weight[{odd[0]}] differs from weight[0] in its format or its transposition")
-        return members[0]._replace(stored=TensorList(member.stored for member in members))
+        return TensorList(stored for stored, _, _ in members), *members[0][1:]
     stored, transposed = as_stored(weight)
     if not is_torch(weight):
-        return Weight(stored, transposed, isinstance(weight, NzWeight))
+        return stored, transposed, isinstance(weight, NzWeight)
     placement = placement_of(weight)
     if placement is None or placement.acl_format != FORMAT_FRACTAL_NZ or not stored.is_contiguous():
-        return Weight(stored, transposed, is_nz=False)
+        return stored, transposed, False
     matrix = tuple(stored.shape)[-2:]
-    if 1 in matrix and matrix[::-1] == placement.matrix != matrix:  # torch takes a transposed vector for contiguous
-        return Weight(stored.transpose(-1, -2), not transposed, is_nz=True)
+    if matrix == placement.matrix:
+        return stored, transposed, True
+    if 1 in matrix and matrix[::-1] == placement.matrix:  # torch takes a transposed vector for contiguous
+        return stored.transpose(-1, -2), not transposed, True
     is_packed_view = stored.itemsize == 4 and (matrix[0], 4 * matrix[-1]) == placement.matrix  # int4, as int32
-    return Weight(stored, transposed, matrix == placement.matrix or is_packed_view)
+    return stored, transposed, is_packed_view
 
 
 def is_packed_along_k(x1: Any, x2: Any) -> bool:
@@ -267,7 +245,15 @@ def is_packed_along_k(x1: Any, x2: Any) -> bool:
 
 def as_weight_for(x1: Any, x2: Any) -> Weight:
     """A transposed view of one row or column counts as contiguous, but for int4 it matters which axis is packed."""
-    weight = as_weight(x2)
-    if not weight.transposed and 1 in weight.stored.shape and is_packed_along_k(x1, weight.stored):
-        return weight._replace(stored=weight.stored.T, transposed=True)
-    return weight
+    stored, transposed, is_nz = as_weight(x2)
+    if not transposed and 1 in stored.shape and is_packed_along_k(x1, stored):
+        return stored.T, True, is_nz
+    return stored, transposed, is_nz
+
+
+def empty_weight(like: Any, shape: Sequence[int]) -> Any:
+    """A new torch tensor on huge pages. A product strides across its weight's rows, each on a small page of its own."""
+    tensor = like.new_empty(shape)
+    if has_its_memory(tensor):
+        _core.prefer_huge_pages(tensor.data_ptr(), tensor.nbytes)
+    return tensor

@@ -14,7 +14,7 @@ from cubesim.errors import InputError
 from cubesim.keywords import Unpack, with_keywords
 from cubesim.options import given_fields, warn_of
 from cubesim.results import Verification
-from cubesim.tensors import Array, as_stored, as_weight, element_name, is_packed_along_k, passed_by_name, to_numpy
+from cubesim.tensors import Array, as_stored, as_weight, element_name, is_packed_along_k, to_numpy
 
 MATMUL_OUTPUT_DTYPES = ("int8", "int32", "float16", "bfloat16")
 
@@ -30,7 +30,7 @@ def as_dump(tensor: object, out_dtype: object) -> Array:
 
 
 def compare(tensors: Mapping[str, object], options: Mapping[str, object], ulp: int | None) -> Verification:
-    found = json.loads(_core.verify(given_fields(options), passed_by_name(tensors), ulp))
+    found = json.loads(_core.verify(given_fields(options), dict(tensors), ulp))
     cause = found["cause"] or {}
     histogram = {each["ulp"]: each["count"] for each in found["ulp_histogram"]}
     return Verification.of(found, cause=cause.get("name"), explanation=cause.get("text"), ulp_histogram=histogram)

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-import ml_dtypes
-
 from cubesim import _core
 from cubesim._core import ProgramOptions
 from cubesim.design.cores import Core, Draft, Tensor
@@ -13,7 +11,7 @@ from cubesim.keywords import DType, Path, Unpack
 from cubesim.options import document_of, given_fields, path_text
 from cubesim.results import Simulation
 from cubesim.studies import simulation_of
-from cubesim.tensors import is_torch, passed_by_name
+from cubesim.tensors import is_torch
 
 Role = Literal["activation", "weight", "workspace", "staged", "output", "allocation"]
 
@@ -106,11 +104,7 @@ class Program:
         tensors = {**(inputs or {}), **named_inputs}
         as_torch = any(map(is_torch, tensors.values()))
         options = given_fields({"saturate": saturate, "threads": threads})
-        outputs = self._draft.compute(passed_by_name(tensors), options, as_torch)
-        return {
-            name: array.view(ml_dtypes.bfloat16) if dtype == "bfloat16" and not as_torch else array
-            for name, (array, dtype) in outputs.items()
-        }
+        return self._draft.compute(tensors, options, as_torch)
 
     def text(self) -> str:
         """Every instruction, in the format that `cubesim exec` reads."""
