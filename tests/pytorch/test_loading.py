@@ -1,9 +1,12 @@
 """load_model uses or names every tensor, in each family as Transformers builds it, and its models survive copying."""
 
 import copy
+import ctypes
 import io
 import json
+import re
 import warnings
+from pathlib import Path
 
 import pytest
 import torch
@@ -225,3 +228,23 @@ def test_saving_as_a_checkpoint_is_refused_and_loses_nothing():
         with pytest.raises(cubesim.InputError, match="cannot be saved"):
             each.save_pretrained(folder)
     assert {file: file.read_bytes() for file in folder.iterdir()} == before
+
+
+def memory_mb(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def test_loading_takes_little_more_memory_than_the_model():
+    cubesim.load_model(quantized("qwen3_moe")[1])  # imports all that is needed
+    sizes = SIZES | {"num_hidden_layers": 4, "hidden_size": 512, "moe_intermediate_size": 512, "num_experts": 16}
+    config = transformers.AutoConfig.for_model("qwen3_moe", **(HEADS | ROUTING | sizes))
+    with torch.device("meta"):
+        model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
+    for parameter in model.to_empty(device="cpu").parameters():
+        parameter.data.fill_(0.01)
+    folder = save_as_msmodelslim(model, "larger", TOKENS, static=())
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # which resets the peak
+    before = memory_mb("VmRSS")
+    cubesim.load_model(folder)
+    assert memory_mb("VmHWM") - before < 1.6 * (folder / "quant_model_weights.safetensors").stat().st_size / 2**20

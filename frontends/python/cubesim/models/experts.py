@@ -7,13 +7,9 @@ import torch
 from torch import Tensor, nn
 
 import cubesim
-from cubesim.models.layers import DynamicLinear, Int8Module, Part, Serving, joined
+from cubesim.models.layers import DynamicLinear, Int8Module, Part, Serving, joined, nz_weight
 
 SIZES = 1  # the group_list_type of a list of row counts
-
-
-def stacked_weights(experts: Sequence[Sequence[Part]]) -> Tensor:
-    return torch.stack([torch.cat([part["weight"] for part in parts]) for parts in experts])
 
 
 def stacked_scales(experts: Sequence[Sequence[Part]]) -> Tensor:
@@ -24,7 +20,7 @@ class GroupedLinear(Int8Module):
     """The same projection of every expert, for quantized rows that are sorted by expert."""
 
     def __init__(self, experts: Sequence[Sequence[Part]], serving: Serving) -> None:
-        super().__init__(stacked_weights(experts), serving)
+        super().__init__(nz_weight(experts, serving.transposed), serving)
         self.scale = stacked_scales(experts).to(serving.scale_dtype)
 
     def operands(self) -> dict[str, Any]:
@@ -71,7 +67,7 @@ class Int4GroupedLinear(GroupedLinear):
 
     def __init__(self, experts: Sequence[Sequence[Part]], serving: Serving) -> None:
         experts = [[in_packed_layout(part) for part in parts] for parts in experts]
-        Int8Module.__init__(self, stacked_weights(experts), serving)
+        Int8Module.__init__(self, nz_weight(experts, serving.transposed), serving)
         self.scale = stacked_scales(experts).float().view(torch.int32).long()
         self.assist = torch.stack([assist_of(parts) for parts in experts])
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 import cubesim
-from cubesim.tensors import FORMAT_FRACTAL_NZ
+from cubesim.tensors import FORMAT_FRACTAL_NZ, Placement, empty_weight, place
 
 # One projection's tensors in a checkpoint, by the last part of their names.
 Part = Mapping[str, Tensor]
@@ -29,20 +29,35 @@ def joined(parts: Sequence[Part], name: str) -> Tensor:
     return torch.cat([part[name].flatten() if name in part else torch.zeros(len(part["weight"])) for part in parts])
 
 
+def empty_nz(like: Tensor, shape: Sequence[int], transposed: bool) -> Any:
+    """A (k, n) weight, or a stack of them, whose NZ blocks are made from (n, k) if it is `transposed`."""
+    stored = (*shape[:-2], shape[-1], shape[-2]) if transposed else tuple(shape)
+    weight = place(empty_weight(like, stored), Placement(FORMAT_FRACTAL_NZ, stored[-2:]))
+    return weight.mT if transposed else weight
+
+
+def nz_weight(experts: Sequence[Sequence[Part]], transposed: bool) -> Any:
+    """The (k, n) weight of each expert's fused projection. Each part is copied once, straight into its place."""
+    first, widths = experts[0][0]["weight"], [len(part["weight"]) for part in experts[0]]
+    stack = empty_nz(first, (len(experts), first.shape[1], sum(widths)), transposed)
+    for matrix, parts in zip(stack, experts, strict=True):
+        for columns, part in zip(matrix.split(widths, dim=1), parts, strict=True):
+            # torch transposes quickly only into a dense matrix.
+            columns.copy_(part["weight"].T if transposed else part["weight"].T.contiguous())
+    return stack
+
+
 class Int8Module(nn.Module):
     """Its tensors are no parameters or buffers, which `Module.to` would convert to another type."""
 
     def __init__(self, weight: Tensor, serving: Serving) -> None:
         super().__init__()
         self.serving = serving
-        self.set_weight(weight.mT)
+        self.weight = weight
 
     def set_weight(self, weight: Tensor) -> None:
         """Keeps a (k, n) weight as NZ."""
-        if self.serving.transposed:
-            self.weight = cubesim.npu_format_cast(weight.mT.contiguous(), FORMAT_FRACTAL_NZ).mT
-        else:
-            self.weight = cubesim.npu_format_cast(weight.contiguous(), FORMAT_FRACTAL_NZ)
+        self.weight = empty_nz(weight, weight.shape, self.serving.transposed).copy_(weight)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copied or unpickled tensor has lost its format."""
@@ -91,9 +106,13 @@ class QuantizedLinear(Int8Module):
     """A quantize and then one matmul, for one projection or for several that share their input."""
 
     def __init__(self, parts: Sequence[Part], serving: Serving) -> None:
-        super().__init__(torch.cat([part["weight"] for part in parts]), serving)
+        super().__init__(self.weight_of(parts, serving), serving)
         self.in_features, self.out_features = parts[0]["weight"].shape[1], sum(len(part["weight"]) for part in parts)
         self.bias = joined(parts, "bias").to(serving.dtype) if any("bias" in part for part in parts) else None
+
+    @staticmethod
+    def weight_of(parts: Sequence[Part], serving: Serving) -> Any:
+        return nz_weight([parts], serving.transposed)[0]
 
     def project(self, rows: Tensor) -> Any:
         raise NotImplementedError
@@ -157,9 +176,12 @@ class W4A4Linear(QuantizedLinear):
         super().__init__(parts, serving)
         self.scale = joined(parts, "weight_scale").float()
 
+    @staticmethod
+    def weight_of(parts: Sequence[Part], serving: Serving) -> Any:
+        return torch.cat([cubesim.npu_convert_weight_to_int4pack(part["weight"].int()) for part in parts])
+
     def set_weight(self, weight: Tensor) -> None:
-        is_packed = weight.dtype == torch.int32
-        self.weight = weight if is_packed else cubesim.npu_convert_weight_to_int4pack(weight.mT.int().contiguous())
+        self.weight = weight
 
     def project(self, rows: Tensor) -> Any:
         options = self.serving.options

@@ -12,14 +12,14 @@ from typing import Any, NoReturn
 
 import torch
 import transformers
-from safetensors.torch import load_file
 from torch import Tensor
 
 from cubesim import _core
 from cubesim.errors import CubesimWarning, InputError
 from cubesim.keywords import Path as PathName
+from cubesim.models.checkpoint import Checkpoint, Placeholder, name_in_decoder
 from cubesim.models.norms import add_norm_bias
-from cubesim.models.replacing import Replacer, layer_of, name_in_decoder
+from cubesim.models.replacing import Replacer, layer_of
 from cubesim.options import Document, document_of, given_fields
 
 MAX_NAMES_SHOWN = 3
@@ -28,16 +28,6 @@ MAX_NAMES_SHOWN = 3
 def some_of(names: Sequence[str]) -> str:
     more = f" and {len(names) - MAX_NAMES_SHOWN} more" if len(names) > MAX_NAMES_SHOWN else ""
     return ", ".join(sorted(names)[:MAX_NAMES_SHOWN]) + more
-
-
-def read_tensors(folder: Path, plan: Document) -> dict[str, Tensor]:
-    left_out = set(plan["left_out"])
-    return {
-        name_in_decoder(name, plan): tensor
-        for file in plan["files"]
-        for name, tensor in load_file(folder / file).items()
-        if name not in left_out
-    }
 
 
 def take_int8_layers(
@@ -55,7 +45,7 @@ def take_int8_layers(
             tensor = layers[layer][role] = tensors[name] if name in unchecked else tensors.pop(name)
             if role == "weight":
                 rows = len(tensor) * (2 if layer in packed else 1)
-                tensors[name] = torch.zeros((), dtype=dtype).expand(rows, *tensor.shape[1:])
+                tensors[name] = Placeholder.of((rows, *tensor.shape[1:]), dtype)
     return layers
 
 
@@ -110,7 +100,8 @@ def load(path: PathName, dtype: Any, eager: bool, options: Mapping[str, Any]) ->
     plan = document_of(_core.loading_plan(folder, given_fields({**options, "dtype": dtype}), eager))
     config = read_config(folder, plan)
     served_as = getattr(torch, plan["dtype"])
-    tensors = read_tensors(folder, plan)
+    checkpoint = Checkpoint(folder, plan)
+    tensors = checkpoint.tensors
     unchecked = {name_in_decoder(name, plan) for name in plan["unchecked"]}
     packed_parts = [parts for each in plan["projections"] if each["packs_rows"] for parts in each["parts"]]
     packed = {name_in_decoder(name, plan) for parts in packed_parts for name in parts}
@@ -133,7 +124,8 @@ def load(path: PathName, dtype: Any, eager: bool, options: Mapping[str, Any]) ->
     for name, layer in layers.items():
         if f"{name}.bias" in unused:
             del layer["bias"]
-    Replacer(model, layers, plan, {name: value for name, value in options.items() if value is not None}).run()
+    given = {name: value for name, value in options.items() if value is not None}
+    Replacer(model, layers, plan, given).run(checkpoint)
     if unused:
         warnings.warn(f"{type(model).__name__} has no place for {some_of(list(unused))}", CubesimWarning, stacklevel=3)
 

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from cubesim.errors import InputError
+from cubesim.models.checkpoint import Checkpoint, name_in_decoder
 from cubesim.models.experts import GroupedLinear, Int4GroupedLinear, RoutedExperts, SharedExpert
 from cubesim.models.layers import DynamicLinear, Part, Serving, StaticLinear, W4A4Linear, fused_parts
 from cubesim.models.norms import NormFusion, fuse_norms
@@ -29,14 +30,6 @@ def layer_of(tensor: str) -> str:
     return tensor.rpartition(".")[0]
 
 
-def name_in_decoder(name: str, plan: Document) -> str:
-    """A multimodal checkpoint keeps its decoder under a longer prefix than the decoder's own class has."""
-    if name.startswith(plan["head"]):
-        return "lm_head" + name.removeprefix(plan["head"])
-    is_nested = "language_model." in plan["prefix"] and name.startswith(plan["prefix"])
-    return "model." + name.removeprefix(plan["prefix"]) if is_nested else name
-
-
 class Replacer:
     def __init__(self, model: Any, layers: Mapping[str, Part], plan: Document, options: Mapping[str, Any]) -> None:
         self.model, self.layers, self.plan, self.options = model, layers, plan, options
@@ -45,9 +38,9 @@ class Replacer:
         self.after_norms: dict[tuple[int, bool], StaticLinear] = {}
         self.unfused: set[str] = set()
 
-    def run(self) -> None:
+    def run(self, checkpoint: Checkpoint) -> None:
         for projection in self.plan["projections"]:
-            parts = [[self.layers[name_in_decoder(name, self.plan)] for name in each] for each in projection["parts"]]
+            parts = self.parts_of(projection, checkpoint)
             dtypes = getattr(torch, self.plan["dtype"]), getattr(torch, projection["scale_dtype"])
             serving = Serving(*dtypes, projection["transposed"], self.options)
             if grouped := GROUPED_LINEARS.get(projection["kind"]):
@@ -59,6 +52,12 @@ class Replacer:
             raise InputError(f"{stacks[0]}: only some of these experts' projections are int8")
         if self.after_norms:
             fuse_norms(self.model.model.layers, self.after_norms, NormFusion(**self.plan["fused_norms"]))
+
+    def parts_of(self, projection: Document, checkpoint: Checkpoint) -> list[list[Part]]:
+        """Those of each expert, or of the one projection."""
+        names = [[name_in_decoder(name, self.plan) for name in each] for each in projection["parts"]]
+        weights = checkpoint.weights_of(name for each in names for name in each)
+        return [[{**self.layers[name], "weight": weights[name]} for name in each] for each in names]
 
     def modules_of(self, projection: Document) -> list[str]:
         """Most families have the checkpoint's names. All routed experts are in one module."""
