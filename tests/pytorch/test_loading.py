@@ -16,6 +16,7 @@ from quantize import save_as_msmodelslim
 from safetensors.torch import load_file, save_file
 
 import cubesim
+from cubesim.models.layers import DynamicLinear, Serving
 
 TOKENS = torch.arange(3, 35).unsqueeze(0)
 SIZES = {"num_hidden_layers": 2, "hidden_size": 128, "intermediate_size": 192, "vocab_size": 96, "pad_token_id": 0}
@@ -209,6 +210,21 @@ def test_a_model_gives_the_same_bits_on_the_npu_and_back_on_the_host(torch_npu, 
     with torch.no_grad():
         assert torch.equal(model(TOKENS.npu()).logits.cpu().float(), expected)
     assert torch.equal(logits(model.cpu()), expected)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(("k", "n"), [(32, 32), (70, 45)])
+def test_a_layer_gives_the_bits_of_its_plain_weight_and_takes_another(k, n, transposed):
+    first, second = torch.randint(-128, 128, (2, n, k), dtype=torch.int8)
+    scale, x = torch.rand(n) / 100, torch.randn(3, k).half()
+    serving = Serving(torch.float16, torch.float32, transposed, {})
+    layer = DynamicLinear([{"weight": first, "weight_scale": scale}], serving)
+    values, token_scale = cubesim.npu_dynamic_quant(x)
+    for weight in (first.T, second.T):
+        assert torch.equal(layer.weight, weight)
+        plain = cubesim.npu_quant_matmul(values, layer.weight, scale, pertoken_scale=token_scale, output_dtype=x.dtype)
+        assert torch.equal(layer(x), plain)
+        layer.weight = second.T
 
 
 def test_a_state_that_does_not_fit_is_refused():

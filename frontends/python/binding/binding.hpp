@@ -31,8 +31,8 @@ private:
 
 using WithoutGil = nb::call_guard<Unlocked>;
 
-/// A dictionary of NumPy arrays, torch tensors and TensorLists, without its Nones. The bytes stay the caller's, unless
-/// they had to be copied. It needs the GIL to be made and to end.
+/// A dictionary of NumPy arrays, torch tensors, TensorLists and Blocks, without its Nones. The bytes stay the caller's,
+/// unless they had to be copied. It needs the GIL to be made and to end.
 class BorrowedTensors {
 public:
     explicit BorrowedTensors(const nb::dict& given);
@@ -53,6 +53,7 @@ private:
     };
 
     Tensor borrow(std::string_view name, nb::handle given, bool is_activation);
+    Tensor borrow_blocks(std::string_view name, nb::handle given);
     Tensor borrow_list(std::string_view name, nb::handle given);
 
     std::vector<Loan> loans_;

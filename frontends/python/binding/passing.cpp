@@ -147,13 +147,18 @@ Unlocked::Unlocked()
 
 BorrowedTensors::BorrowedTensors(const nb::dict& given) {
     static PyObject* tensor_list = nullptr;
-    const nb::handle list_type = imported(tensor_list, "cubesim.tensors", "TensorList");
+    static PyObject* blocks = nullptr;
     loans_.reserve(given.size());
     for (const auto& [key, item] : given) {
         if (item.is_none()) continue;
         const auto name = nb::cast<std::string_view>(key);
-        tensors.set(name, item.type().is(list_type) ? borrow_list(name, item)
-                                                    : borrow(name, item, name == "x" || name == "x1"));
+        if (item.type().is(imported(tensor_list, "cubesim.tensors", "TensorList"))) {
+            tensors.set(name, borrow_list(name, item));
+        } else if (item.type().is(imported(blocks, "cubesim.tensors", "Blocks"))) {
+            tensors.set(name, borrow_blocks(name, item));
+        } else {
+            tensors.set(name, borrow(name, item, name == "x" || name == "x1"));
+        }
     }
 }
 
@@ -170,6 +175,15 @@ Tensor BorrowedTensors::borrow(std::string_view name, nb::handle given, bool is_
     loans_.push_back({name, dense, is_array ? -1 : nb::cast<int>(dense.attr("get_device")())});
     return tensor_at(is_array ? address_of_buffer(dense) : PyLong_AsVoidPtr(parts[1].ptr()), nb::cast<Shape>(parts[2]),
                      dtype);
+}
+
+Tensor BorrowedTensors::borrow_blocks(std::string_view name, nb::handle given) {
+    const auto parts = nb::borrow<nb::tuple>(given);
+    Tensor tensor = borrow(name, parts[0], false);
+    tensor.shape = nb::cast<Shape>(parts[1]);
+    tensor.format = Format::nz;
+    if (nb::cast<bool>(parts[3])) tensor.dtype = DType::int4;
+    return tensor;
 }
 
 Tensor BorrowedTensors::borrow_list(std::string_view name, nb::handle given) {

@@ -61,6 +61,15 @@ class TensorList(list[Any]):
     """A tensor for each expert. The core takes them for their stack, and copies nothing."""
 
 
+class Blocks(NamedTuple):
+    """An NZ weight whose bytes lie as on the device, which a product reads fastest."""
+
+    tensor: Any  # of int8: (..., strips, rows padded to 16, 32)
+    shape: tuple[int, ...]  # of the matrices that were blocked
+    transposed: bool  # the operator gets a transposed view of those
+    is_int4: bool = False
+
+
 class Placement(NamedTuple):
     """How the device holds a torch tensor's storage. Its bytes stay in plain rows, so torch can read and write them."""
 
@@ -218,6 +227,8 @@ Weight = tuple[Any, bool, bool]  # the matrix as it is stored, whether the view 
 
 def as_weight(weight: Any) -> Weight:
     """A view that cuts into the matrices of an NZ storage is copied by torch_npu, and so becomes ND."""
+    if isinstance(weight, Blocks):
+        return weight, weight.transposed, True
     if isinstance(weight, TensorList):
         members = list(map(as_weight, weight))
         if odd := [index for index, member in enumerate(members) if member[1:] != members[0][1:]]:

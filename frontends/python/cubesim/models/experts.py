@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 import cubesim
-from cubesim.models.layers import DynamicLinear, Int8Module, Part, Serving, joined, nz_weight
+from cubesim.models.layers import DynamicLinear, Int8Module, Part, Serving, joined
+from cubesim.tensors import Blocks
 
 SIZES = 1  # the group_list_type of a list of row counts
 
@@ -20,11 +21,11 @@ class GroupedLinear(Int8Module):
     """The same projection of every expert, for quantized rows that are sorted by expert."""
 
     def __init__(self, experts: Sequence[Sequence[Part]], serving: Serving) -> None:
-        super().__init__(nz_weight(experts, serving.transposed), serving)
+        super().__init__(experts, serving, is_stack=True)
         self.scale = stacked_scales(experts).to(serving.scale_dtype)
 
     def operands(self) -> dict[str, Any]:
-        return {"weight": [self.weight], "scale": [self.scale], "output_dtype": self.serving.dtype}
+        return {"weight": [self.blocks()], "scale": [self.scale], "output_dtype": self.serving.dtype}
 
     def forward(self, values: Tensor, token_scale: Tensor, rows_per_expert: Tensor) -> Any:
         return cubesim.npu_grouped_matmul(
@@ -42,7 +43,7 @@ class GroupedLinear(Int8Module):
         """The quantized activations and their scales, in one launch."""
         totals = rows_per_expert.cumsum(0)
         return cubesim.ascend_grouped_matmul_swiglu_quant_weight_nz(
-            values, self.weight, self.scale.float(), token_scale, totals, swiglu_limit=limit, **self.serving.options
+            values, self.blocks(), self.scale.float(), token_scale, totals, swiglu_limit=limit, **self.serving.options
         )[:2]
 
 
@@ -67,13 +68,17 @@ class Int4GroupedLinear(GroupedLinear):
 
     def __init__(self, experts: Sequence[Sequence[Part]], serving: Serving) -> None:
         experts = [[in_packed_layout(part) for part in parts] for parts in experts]
-        Int8Module.__init__(self, nz_weight(experts, serving.transposed), serving)
+        Int8Module.__init__(self, experts, serving, is_stack=True)
         self.scale = stacked_scales(experts).float().view(torch.int32).long()
         self.assist = torch.stack([assist_of(parts) for parts in experts])
 
+    def blocks(self) -> Blocks:
+        experts, k, row_bytes = self.stored_shape
+        return Blocks(self.held, (experts, k, 2 * row_bytes), transposed=False, is_int4=True)
+
     def operands(self) -> dict[str, Any]:
         return {
-            "weight": [self.weight.view(torch.int32)],
+            "weight": [self.blocks()],
             "scale": [self.scale.unsqueeze(1)],
             "bias": [self.assist],
             "output_dtype": torch.bfloat16,
@@ -82,7 +87,7 @@ class Int4GroupedLinear(GroupedLinear):
     def swiglu(self, values: Tensor, token_scale: Tensor, rows_per_expert: Tensor, limit: float) -> Any:
         return cubesim.ascend_grouped_matmul_swiglu_quant_v2(
             values,
-            [self.weight.view(torch.int32)],
+            [self.blocks()],
             [self.scale],
             token_scale,
             rows_per_expert,
@@ -121,7 +126,7 @@ class RoutedExperts(nn.Module):
     def forward(self, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor) -> Tensor:
         experts = top_k_index.flatten()
         by_expert = experts.argsort(stable=True)
-        rows_per_expert = torch.bincount(experts, minlength=len(self.gate_up.weight))
+        rows_per_expert = torch.bincount(experts, minlength=self.gate_up.stored_shape[0])
         rows = hidden_states[by_expert // top_k_index.shape[-1]]
         outputs: Tensor = self.down(*self.activations(rows, rows_per_expert), rows_per_expert)
         by_token = outputs[by_expert.argsort()].view(*top_k_index.shape, -1)
@@ -141,7 +146,7 @@ class SharedExpert(nn.Module):
         gate_up, options = self.gate_up, self.gate_up.serving.options
         values, token_scale = cubesim.npu_dynamic_quant(x.reshape(-1, gate_up.in_features), **options)
         activations = cubesim.ascend_dequant_swiglu_quant(
-            cubesim.npu_quant_matmul(values, gate_up.weight, gate_up.scale, output_dtype=torch.int32, **options),
+            cubesim.npu_quant_matmul(values, gate_up.blocks(), gate_up.scale, output_dtype=torch.int32, **options),
             weight_scale=gate_up.scale.float(),
             activation_scale=token_scale,
             group_index=None if self.limit > 0 else torch.tensor([len(values)], device=values.device),

@@ -1,6 +1,6 @@
 """Quantized linear layers that make the launches which vllm-ascend makes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 import cubesim
-from cubesim.tensors import FORMAT_FRACTAL_NZ, Placement, empty_weight, place
+from cubesim.models.blocks import blocked, unblocked
+from cubesim.tensors import FORMAT_FRACTAL_NZ, Blocks, Placement, place
 
 # One projection's tensors in a checkpoint, by the last part of their names.
 Part = Mapping[str, Tensor]
@@ -29,51 +30,43 @@ def joined(parts: Sequence[Part], name: str) -> Tensor:
     return torch.cat([part[name].flatten() if name in part else torch.zeros(len(part["weight"])) for part in parts])
 
 
-def empty_nz(like: Tensor, shape: Sequence[int], transposed: bool) -> Any:
-    """A (k, n) weight, or a stack of them, whose NZ blocks are made from (n, k) if it is `transposed`."""
-    stored = (*shape[:-2], shape[-1], shape[-2]) if transposed else tuple(shape)
-    weight = place(empty_weight(like, stored), Placement(FORMAT_FRACTAL_NZ, stored[-2:]))
-    return weight.mT if transposed else weight
-
-
-def nz_weight(experts: Sequence[Sequence[Part]], transposed: bool) -> Any:
-    """The (k, n) weight of each expert's fused projection. Each part is copied once, straight into its place."""
-    first, widths = experts[0][0]["weight"], [len(part["weight"]) for part in experts[0]]
-    stack = empty_nz(first, (len(experts), first.shape[1], sum(widths)), transposed)
-    for matrix, parts in zip(stack, experts, strict=True):
-        for columns, part in zip(matrix.split(widths, dim=1), parts, strict=True):
-            # torch transposes quickly only into a dense matrix.
-            columns.copy_(part["weight"].T if transposed else part["weight"].T.contiguous())
-    return stack
-
-
 class Int8Module(nn.Module):
     """Its tensors are no parameters or buffers, which `Module.to` would convert to another type."""
 
-    def __init__(self, weight: Tensor, serving: Serving) -> None:
+    def __init__(self, experts: Sequence[Sequence[Part]], serving: Serving, is_stack: bool) -> None:
+        """Each expert, or the one projection, has the parts that are fused."""
         super().__init__()
         self.serving = serving
-        self.weight = weight
+        k, n = experts[0][0]["weight"].shape[1], sum(len(part["weight"]) for part in experts[0])
+        self.stored_shape = (len(experts),) * is_stack + ((n, k) if serving.transposed else (k, n))
+        self.hold((torch.cat([part["weight"] for part in parts]).T for parts in experts), len(experts))
 
-    def set_weight(self, weight: Tensor) -> None:
-        """Keeps a (k, n) weight as NZ."""
-        self.weight = empty_nz(weight, weight.shape, self.serving.transposed).copy_(weight)
+    def hold(self, weights: Iterable[Tensor], count: int) -> None:
+        """Keeps (k, n) weights as NZ."""
+        self.held = blocked((weight.T if self.serving.transposed else weight for weight in weights), count)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A copied or unpickled tensor has lost its format."""
-        super().__setstate__(state)  # type: ignore[no-untyped-call]
-        self.set_weight(self.weight)
+    def blocks(self) -> Blocks:
+        return Blocks(self.held, self.stored_shape, self.serving.transposed)
+
+    @property
+    def weight(self) -> Any:
+        """A copy, as torch_npu would show it. Assign to it to change the layer."""
+        stored = place(unblocked(self.held, self.stored_shape), Placement(FORMAT_FRACTAL_NZ, self.stored_shape[-2:]))
+        return stored.mT if self.serving.transposed else stored
+
+    @weight.setter
+    def weight(self, weight: Tensor) -> None:
+        self.hold(weight if weight.ndim == 3 else [weight], len(self.held))
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "Int8Module":
         """`Module.to` does move them to another device."""
-        device = fn(self.weight.new_empty(0)).device
-        if device != self.weight.device:
-            vars(self).update({name: tensor.to(device) for name, tensor in self.tensors().items()})
-            self.set_weight(self.weight)
+        device = fn(self.held.new_empty(0)).device
+        vars(self).update({name: each.to(device) for name, each in vars(self).items() if isinstance(each, Tensor)})
         return self
 
     def tensors(self) -> dict[str, Tensor]:
-        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+        others = {name: value for name, value in vars(self).items() if isinstance(value, Tensor) and name != "held"}
+        return {"weight": self.weight, **others}
 
     def _save_to_state_dict(self, destination: dict[str, Tensor], prefix: str, keep_vars: bool) -> None:
         destination.update({prefix + name: tensor.contiguous() for name, tensor in self.tensors().items()})
@@ -99,20 +92,15 @@ class Int8Module(nn.Module):
                 error_msgs.append(f"{key} is {given.dtype} {given.shape}, but must be {tensor.dtype} {tensor.shape}")
             else:
                 setattr(self, name, given.clone())
-        self.set_weight(self.weight)
 
 
 class QuantizedLinear(Int8Module):
     """A quantize and then one matmul, for one projection or for several that share their input."""
 
     def __init__(self, parts: Sequence[Part], serving: Serving) -> None:
-        super().__init__(self.weight_of(parts, serving), serving)
+        super().__init__([parts], serving, is_stack=False)
         self.in_features, self.out_features = parts[0]["weight"].shape[1], sum(len(part["weight"]) for part in parts)
         self.bias = joined(parts, "bias").to(serving.dtype) if any("bias" in part for part in parts) else None
-
-    @staticmethod
-    def weight_of(parts: Sequence[Part], serving: Serving) -> Any:
-        return nz_weight([parts], serving.transposed)[0]
 
     def project(self, rows: Tensor) -> Any:
         raise NotImplementedError
@@ -135,7 +123,7 @@ class DynamicLinear(QuantizedLinear):
     def multiply(self, values: Tensor, token_scale: Tensor) -> Any:
         return cubesim.npu_quant_matmul(
             values,
-            self.weight,
+            self.blocks(),
             self.scale,
             pertoken_scale=token_scale,
             bias=self.bias,
@@ -165,7 +153,7 @@ class StaticLinear(QuantizedLinear):
         if rows.dtype != torch.int8:  # otherwise a fused norm has quantized them
             rows = cubesim.npu_quantize(rows, self.reciprocal, self.offset, torch.qint8, -1, False, **options)
         return cubesim.npu_quant_matmul(
-            rows, self.weight, self.scale, bias=self.bias, output_dtype=self.serving.dtype, **options
+            rows, self.blocks(), self.scale, bias=self.bias, output_dtype=self.serving.dtype, **options
         )
 
 
@@ -176,12 +164,17 @@ class W4A4Linear(QuantizedLinear):
         super().__init__(parts, serving)
         self.scale = joined(parts, "weight_scale").float()
 
-    @staticmethod
-    def weight_of(parts: Sequence[Part], serving: Serving) -> Any:
-        return torch.cat([cubesim.npu_convert_weight_to_int4pack(part["weight"].int()) for part in parts])
+    def hold(self, weights: Iterable[Tensor], count: int) -> None:
+        (weight,) = weights
+        self.held = cubesim.npu_convert_weight_to_int4pack(weight.T.int().contiguous())
 
-    def set_weight(self, weight: Tensor) -> None:
-        self.weight = weight
+    @property
+    def weight(self) -> Any:
+        return self.held
+
+    @weight.setter
+    def weight(self, weight: Tensor) -> None:
+        self.held = weight
 
     def project(self, rows: Tensor) -> Any:
         options = self.serving.options
