@@ -9,6 +9,11 @@ install(EXPORT cubesim NAMESPACE cubesim:: FILE cubesimConfig.cmake DESTINATION 
 write_basic_package_version_file("${PROJECT_BINARY_DIR}/cubesimConfigVersion.cmake" COMPATIBILITY SameMajorVersion)
 install(FILES "${PROJECT_BINARY_DIR}/cubesimConfigVersion.cmake" DESTINATION share/cmake/cubesim)
 
+# For `cubesim examples`.
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/cubesim")
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/examples" "${PROJECT_BINARY_DIR}/share/cubesim/examples" SYMBOLIC)
+install(DIRECTORY examples DESTINATION share/cubesim PATTERN __pycache__ EXCLUDE)
+
 # They stay out of lib64, which goes on users' LD_LIBRARY_PATH.
 cmake_dependent_option(CUBESIM_BUNDLE "Put the libraries that a bare system lacks into the wheel" ON SKBUILD OFF)
 if(CUBESIM_BUNDLE)

@@ -32,6 +32,7 @@ extern const Command audit_command;
 extern const Command correlate_command;
 extern const Command probe_command;
 extern const Command env_command;
+extern const Command examples_command;
 
 inline std::filesystem::path this_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 

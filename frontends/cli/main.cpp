@@ -11,9 +11,9 @@
 namespace cubesim::cli {
 namespace {
 
-const std::array commands{&run_command,   &tiling_command, &exec_command,  &verify_command, &scale_command,
-                          &tune_command,  &sweep_command,  &model_command, &audit_command,  &correlate_command,
-                          &probe_command, &socs_command,   &env_command};
+const std::array commands{&run_command,   &tiling_command, &exec_command,  &verify_command,  &scale_command,
+                          &tune_command,  &sweep_command,  &model_command, &audit_command,   &correlate_command,
+                          &probe_command, &socs_command,   &env_command,   &examples_command};
 
 constexpr std::array<std::pair<std::string_view, std::string_view>, 2> python_commands{{
     {"calibrate", "fit an SoC description to your own profile"},
