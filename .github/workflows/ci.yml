@@ -28,7 +28,7 @@ jobs:
     timeout-minutes: 30
     container: debian:12
     steps:
-      - run: apt-get update -qq && apt-get install -qq --no-install-recommends git ca-certificates bzip2 g++
+      - run: apt-get update -qq && apt-get install -qq --no-install-recommends git ca-certificates bzip2 g++ cmake ninja-build
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
         with:

@@ -17,6 +17,8 @@ def users_shell(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("XDG_CACHE_HOME", os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"))
     monkeypatch.setenv("VLLM_CACHE_ROOT", str(BUILD / "engine/cache"))
     monkeypatch.setenv("HOME", str(tmp_path_factory.getbasetemp()))
-    monkeypatch.setenv("PATH", f"{BUILD}/bin:{Path(sys.executable).parent}", prepend=":")
-    monkeypatch.setenv("PYTHONPATH", f"{BUILD}/python")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    if (BUILD / "python").exists():  # packaging/try_wheel runs these tests on a real install
+        monkeypatch.setenv("PATH", f"{BUILD}/bin", prepend=":")
+        monkeypatch.setenv("PYTHONPATH", f"{BUILD}/python")

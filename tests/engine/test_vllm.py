@@ -70,7 +70,6 @@ def assert_profiles_list(folder, soc, ranks, **options):
 
 
 CASES = {
-    "dense": (DENSE, {"static": (*QKV, "down_proj")}, "910B3", {"enforce_eager": True}),
     "dense graphs": (DENSE, {}, "910_9382", {}),
     "dense on two ranks": (DENSE, {}, "910B3", {"enforce_eager": True, "tensor_parallel_size": 2}),
     "experts": (MOE, {}, "910B3", {"enforce_eager": True}),
@@ -95,30 +94,44 @@ def test_a_model_runs_offline(config, quantizing, soc, options):
     assert_profiles_list(folder, soc, options.get("tensor_parallel_size", 1), eager=eager)
 
 
-def test_experts_are_served_in_parallel_and_only_on_the_loopback():
-    folder, port = checkpoint(MOE), free_port()
-    options = f"""{folder} --host 127.0.0.1 --port {port} --tensor-parallel-size 2 --enable-expert-parallel
+def served_answers(folder, options):
+    """As `generate`, but from `vllm serve`, which must listen only on the loopback."""
+    port = free_port()
+    options += f""" --host 127.0.0.1 --port {port}
         --skip-tokenizer-init --return-tokens-as-token-ids --max-num-seqs 4 --max-num-batched-tokens 128
         --profiler-config.profiler torch --profiler-config.torch_profiler_dir {Path("profile").resolve()}
-        --profiler-config.ignore_frontend true --cudagraph-capture-sizes 1 4 16"""
-    with serving(*LAUNCHER, "-m", "vllm.entrypoints.cli.main", "serve", *options.split(), port=port) as server:
+        --profiler-config.ignore_frontend true"""
+    command = [*LAUNCHER, "-m", "vllm.entrypoints.cli.main", "serve", folder, *options.split()]
+    with serving(*command, port=port) as server:
         choices = post(port, "/v1/completions", prompt=PROMPTS, max_tokens=8, temperature=0, logprobs=20)["choices"]
         post(port, "/start_profile")
         post(port, "/v1/completions", prompt=PROFILED, max_tokens=2, temperature=0)
         post(port, "/stop_profile")
         addresses = listening_addresses(server)
     assert {address.ip for address in addresses} == {"127.0.0.1"}
-    assert len(addresses) > 2  # the ranks' own, beside that of the API
+    assert len(addresses) > 1  # the ranks' own, beside that of the API
 
     def number(token):
         return int(token.removeprefix("token_id:"))
 
-    answers = [
+    return [
         (
             list(map(number, each["tokens"])),
             [{number(t): value for t, value in step.items()} for step in each["top_logprobs"]],
         )
         for each in (choice["logprobs"] for choice in choices)
     ]
-    assert_agree(cubesim.load_model(folder), answers)
+
+
+def test_a_dense_model_is_served():
+    """packaging/try_wheel runs this one on a wheel."""
+    folder = checkpoint(DENSE, static=(*QKV, "down_proj"))
+    assert_agree(cubesim.load_model(folder, eager=True), served_answers(folder, "--enforce-eager"))
+    assert_profiles_list(folder, "910B3", 1, eager=True)
+
+
+def test_experts_are_served_in_parallel():
+    folder = checkpoint(MOE)
+    options = "--tensor-parallel-size 2 --enable-expert-parallel --cudagraph-capture-sizes 1 4 16"
+    assert_agree(cubesim.load_model(folder), served_answers(folder, options))
     assert_profiles_list(folder, "910B3", 2, expert_parallel=True)

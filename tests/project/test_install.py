@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from product import BUILD, ROOT, by_scale_word, layer, run_program, saved
+from product import BUILD, ROOT, by_scale_word, cubesim, layer, refusal, run_program, saved
+
+PIP = [sys.executable, "-m", "pip"]
 
 
 def runs_the_main_job(command):
@@ -23,7 +25,7 @@ def test_cmake_install_gives_a_command_and_a_package():
     run_program("cmake", "--install", BUILD, "--prefix", Path("installed").resolve())
     root = Path("installed").rename("moved").resolve()
     assert runs_the_main_job(root / "bin/cubesim")
-    shutil.copytree(ROOT / "examples", "project")
+    run_program(root / "bin/cubesim", "examples", "project")
     run_program("cmake", "-S", "project", "-B", "project/build", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={root}")
     run_program("cmake", "--build", "project/build")
     assert " 0 of 5217 outputs wrong" in run_program("project/build/quant_matmul").stdout
@@ -40,6 +42,14 @@ def test_env_prints_exports_that_survive_any_folder_name():
     assert not Path("ran").exists()
 
 
+def test_the_examples_are_copied_whole_and_replace_nothing():
+    cubesim("examples")
+    run_program("diff", "--recursive", "--exclude=__pycache__", ROOT / "examples", "examples")
+    Path("examples/quantize.py").write_text("mine")
+    assert "examples exists already" in refusal("examples")
+    assert Path("examples/quantize.py").read_text() == "mine"
+
+
 def test_setup_names_what_is_missing_where_there_is_no_apt():
     Path("bin").mkdir()
     for program in ("dirname", "python3", "c++"):
@@ -50,15 +60,21 @@ def test_setup_names_what_is_missing_where_there_is_no_apt():
 
 
 @pytest.fixture(scope="module")
-def venv(tmp_path_factory):
-    """An environment with the last commit, as `pip install git+file://...` installs it."""
+def wheel(tmp_path_factory):
+    """The last commit, as `pip install git+file://...` builds it."""
     if not (ROOT / ".git").exists():
         pytest.skip("this is no git checkout")
+    folder = tmp_path_factory.mktemp("wheel")
+    unoptimised = "--config-settings=cmake.build-type=None"  # which builds in half the time
+    run_program(*PIP, "wheel", "--quiet", "--no-deps", "--wheel-dir", folder, unoptimised, f"git+{ROOT.as_uri()}")
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def venv(wheel, tmp_path_factory):
     folder = tmp_path_factory.mktemp("venv")
     run_program(sys.executable, "-m", "venv", "--without-pip", folder)
-    unoptimised = "--config-settings=cmake.build-type=None"  # which builds in half the time
-    pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python"]
-    run_program(*pip, "install", "--quiet", "--no-compile", unoptimised, f"git+{ROOT.as_uri()}")
+    run_program(*PIP, "--python", folder / "bin/python", "install", "--quiet", "--no-compile", wheel)
     return folder
 
 
@@ -83,6 +99,15 @@ def test_an_install_from_git_has_the_command_the_package_and_their_libraries(ven
     libraries = [line for line in run_program("ldd", core).stdout.splitlines() if "systemc" in line or "fmt" in line]
     assert libraries
     assert all(str(venv) in line for line in libraries)
+
+
+@pytest.mark.slow
+def test_the_wheel_runs_the_examples_and_serves_a_model_if_there_is_an_engine(wheel):
+    engine = BUILD / "engine/bin/python"
+    python = engine if engine.exists() else sys.executable
+    done = subprocess.run([ROOT / "packaging/try_wheel", python, wheel], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-20_000:] + done.stderr
+    assert ("1 passed" in done.stdout) == engine.exists()
 
 
 @pytest.mark.slow

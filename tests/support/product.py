@@ -1,5 +1,6 @@
 """The built product, as the Python tests reach it."""
 
+import importlib.util
 import json
 import os
 import re
@@ -11,7 +12,8 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / "build"
+# The root that the package belongs to: build/, or that of an installed wheel.
+BUILD = Path(importlib.util.find_spec("cubesim").origin).with_name("root").joinpath("bin").resolve().parent
 COMMAND = BUILD / "bin/cubesim"
 
 
