@@ -172,6 +172,7 @@ def test_a_search_takes_points_threads_and_its_usual_space():
         design.search(16, 512, 256, transpose_x2=[False, True])
 
 
+@pytest.mark.slow
 def test_a_search_runs_on_dask():
     with Client(n_workers=1, threads_per_worker=1, dashboard_address=None, host="127.0.0.1") as client:
         found = design.search(16, 2048, 512, **SPACE, executor=client.get_executor())

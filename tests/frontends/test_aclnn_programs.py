@@ -112,6 +112,7 @@ def test_the_probe_passes_on_our_libraries_and_names_a_failed_assumption(soc):
     ]
 
 
+@pytest.mark.slow
 def test_the_probe_settles_the_fixpipe_question_from_a_profile(monkeypatch):
     cubesim("probe kit")
     cases = Path("kit/cases.txt")

@@ -243,6 +243,7 @@ def test_python_gives_the_commands_answer_and_the_report_keeps_names_as_text():
     assert "&lt;b&gt;.weight" in Path("audit.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_checkpoint_of_700_gb_takes_little_memory():
     """Its files are sparse but for their headers, so every scale is zero."""
     config = MOE | {"num_hidden_layers": 61, "hidden_size": 7168, "num_experts": 256, "moe_intermediate_size": 2048}

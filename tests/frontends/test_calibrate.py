@@ -25,6 +25,7 @@ def test_calibration_recovers_a_slower_chip():
 
 
 @pytest.mark.parametrize(("chips", "option"), [("910_9363", ""), ("910_9363,910B4,910B1", "--soc 910_9363")])
+@pytest.mark.slow
 def test_the_written_chip_gives_the_error_that_was_reported(chips, option):
     measure(f"--soc {chips} --set dram_gb_s=700")
     found = answer(f"calibrate measured.csv -o mine.toml --folds 2 --fit dram_gb_s {option}")
@@ -32,6 +33,7 @@ def test_the_written_chip_gives_the_error_that_was_reported(chips, option):
     assert answer("correlate measured.csv --soc mine.toml")["error"] == pytest.approx(found["error"]["fitted"])
 
 
+@pytest.mark.slow
 def test_calibration_refuses_a_wrong_or_unclear_chip():
     runs = table("m,k,n,duration_us,soc\n8,64,64,9,910B4\n")
     assert "ran on Ascend910B4, but --soc is Ascend910B3" in refusal("calibrate -o mine.toml --soc 910B3", runs)
@@ -42,6 +44,7 @@ def test_calibration_refuses_a_wrong_or_unclear_chip():
     assert not Path("mine.toml").exists()
 
 
+@pytest.mark.slow
 def test_only_a_good_fit_removes_the_chips_caveat():
     line = "calibrate -o mine.toml --soc 910_9363 --fit launch_us"
     assert has_chip_caveat("910_9363")
@@ -54,6 +57,7 @@ def test_only_a_good_fit_removes_the_chips_caveat():
     assert not has_chip_caveat("mine.toml")
 
 
+@pytest.mark.slow
 def test_calibration_stores_the_spread_of_the_users_own_errors():
     def calibrated_width(noise):
         rows = answer("sweep --m 4,32 --k 1024,2048,4096 --n 512,2048")["rows"]

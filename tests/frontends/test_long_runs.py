@@ -35,6 +35,7 @@ def task_ids():
         ("for each in [child(LAUNCH + f'; exec({LAUNCH!r})' * 49) for _ in range(2)]: each.wait()", 100),
     ],
 )
+@pytest.mark.slow
 def test_a_profile_has_the_rows_of_every_process_of_a_run_and_of_no_other_run(script, rows):
     python("exec(LAUNCH)", CUBESIM_PROFILE="p.csv")
     python(script, CUBESIM_PROFILE="p.csv")
@@ -67,6 +68,7 @@ for _ in range(2):
     ],
     ids=["children", "an idle child", "workers"],
 )
+@pytest.mark.slow
 def test_a_script_that_sets_the_variable_keeps_the_rows_of_children_that_run_in_turn(script):
     Path("p.csv").write_text("of an earlier run")
     python(f'os.environ["CUBESIM_PROFILE"] = "p.csv"\n{script}')
@@ -74,6 +76,7 @@ def test_a_script_that_sets_the_variable_keeps_the_rows_of_children_that_run_in_
 
 
 @pytest.mark.parametrize("folder", [".", "absent"])
+@pytest.mark.slow
 def test_a_child_with_its_own_temporary_folder_adds_to_the_profile(folder):
     python(f"exec(LAUNCH); os.environ['TMPDIR'] = {folder!r}; child().wait()", CUBESIM_PROFILE="p.csv")
     assert task_ids() == [0, 1]

@@ -31,6 +31,7 @@ def test_our_own_profile_correlates_with_itself():
     cubesim("correlate p.csv --max-error 1 --set launch_us=9", status=1)
 
 
+@pytest.mark.slow
 def test_a_long_profile_streams():
     def limit():
         resource.setrlimit(resource.RLIMIT_DATA, (40_000_000, 40_000_000))

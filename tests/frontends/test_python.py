@@ -161,6 +161,7 @@ def test_a_signal_stops_long_work_and_the_next_call_is_right(work, threads):
     assert cubesim.simulate(16, 256, 256).duration_us == before
 
 
+@pytest.mark.slow
 def test_a_sweep_gives_the_same_rows_on_any_executor():
     axes = {"m": range(16, 65, 16), "k": [256, 1], "n": "64:256:x2"}
     alone = cubesim.sweep(**axes)

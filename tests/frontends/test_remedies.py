@@ -69,6 +69,7 @@ def test_a_range_gets_a_bank_that_slows_no_size_down():
     assert "With the bank" in cubesim(f"tune --m 8:16:8 {layer} --effort 0.01").stdout
 
 
+@pytest.mark.slow
 def test_python_tunes_a_range_and_other_operators():
     found = api.tune_range([8, 64], 512, 512, effort=0.01)
     assert found.tunings[64].vendor.duration_us == api.simulate(64, 512, 512).duration_us

@@ -5,11 +5,13 @@ import pty
 import subprocess
 from pathlib import Path
 
+import pytest
 from product import COMMAND, answer, cubesim
 
 CLIFF_LAYER = "--soc 910_9382 --k 3072 --n 5120 --per-token --out-dtype bfloat16"
 
 
+@pytest.mark.slow
 def test_tune_finds_a_way_off_the_cliff():
     found = answer(f"tune --m 14852 {CLIFF_LAYER} --effort 0.25 --emit-bank bank.json")
     vendor, best, padding = found["vendor"], found["best"], found["padding"]

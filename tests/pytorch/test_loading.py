@@ -78,7 +78,12 @@ def error(model, reference):
     return (logits(model) - logits(reference)).norm() / logits(reference).norm()
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+QUICK_FAMILIES = ("llama", "qwen3", "qwen3_moe", "deepseek_v3")
+
+
+@pytest.mark.parametrize(
+    "family", [pytest.param(each, marks=() if each in QUICK_FAMILIES else pytest.mark.slow) for each in FAMILIES]
+)
 def test_a_family_needs_exactly_the_tensors_that_transformers_has(family):
     model, folder = quantized(family)
     warned = {
@@ -153,6 +158,7 @@ def test_settings_may_have_a_byte_order_mark_and_bad_ones_are_named():
         cubesim.load_model(folder)
 
 
+@pytest.mark.slow
 def test_the_decoder_of_a_multimodal_checkpoint_is_loaded_and_the_rest_is_named():
     model, folder = quantized("qwen3_5_text")
     expected = logits(cubesim.load_model(folder))

@@ -32,6 +32,7 @@ def dump_matmul(folder, number, nz=True, lost_bias=False):
     dump(folder, f"npu_quant_matmul.{number}", **inputs, **bias, output__0=out)
 
 
+@pytest.mark.slow
 def test_a_folder_is_checked_in_both_weight_formats_and_the_first_difference_is_named():
     folder = "dump/step0/rank0/dump_tensor_data"
     x = torch.randn(5, 256, dtype=torch.bfloat16)

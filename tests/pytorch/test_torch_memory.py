@@ -65,6 +65,7 @@ with FakeTensorMode(allow_non_fake_inputs=True), pytest.raises(cubesim.InputErro
 """
 
 
+@pytest.mark.slow
 def test_a_tensor_without_plain_memory_is_an_error_and_no_crash():
     subprocess.run([sys.executable, "-c", WITHOUT_MEMORY], check=True, cwd=BUILD / "python")
 

@@ -12,6 +12,10 @@ from product import ROOT, cubesim, layer, refusal, saved
 HOSTILE = "<img src=x onerror=alert(1)>$\\frac$"
 
 
+def slow(*case):
+    return pytest.param(*case, marks=pytest.mark.slow)
+
+
 def findings_in(page):
     return [html.unescape(text) for text in re.findall('class="finding">(.*)</p>', Path(page).read_text())]
 
@@ -20,12 +24,12 @@ def findings_in(page):
     ("line", "pictures", "finding"),
     [
         ("run --m 512 --k 1024 --n 1024 --per-token", {"timeline", "causes", "roofline", "buffers"}, "is bound by"),
-        ("run --m 8 --k 64 --n 64 --no-timing", {"buffers"}, "kernel runs on"),
-        ("run --op dynamic_quant --m 64 --k 512", {"timeline", "causes", "buffers"}, "A device should take"),
-        ("sweep --op static_quant,dynamic_quant --m 1,64 --k 512", {"sweep"}, "4 problems take from"),
+        slow("run --m 8 --k 64 --n 64 --no-timing", {"buffers"}, "kernel runs on"),
+        slow("run --op dynamic_quant --m 64 --k 512", {"timeline", "causes", "buffers"}, "A device should take"),
+        slow("sweep --op static_quant,dynamic_quant --m 1,64 --k 512", {"sweep"}, "4 problems take from"),
         ("tune --m 64 --k 512 --n 512 --effort 0.05", {"blocks", "remedies"}, "less than the vendor's"),
-        ("tune --m 1,64 --k 512 --n 512 --effort 0.01", {"sizes"}, "The best remedy saves"),
-        ("tune --op dynamic_quant --m 64 --k 512 --effort 0.05", {"remedies"}, "the vendor's"),
+        slow("tune --m 1,64 --k 512 --n 512 --effort 0.01", {"sizes"}, "The best remedy saves"),
+        slow("tune --op dynamic_quant --m 64 --k 512 --effort 0.05", {"remedies"}, "the vendor's"),
         ("sweep --m 1:4096:x4,0 --k 512 --n 512,1024", {"sweep"}, "14 problems take from"),
         ("correlate runs.csv", {"correlation"}, "Over 2 shapes"),
         (
@@ -86,6 +90,7 @@ def test_runs_are_compared_by_the_causes_of_their_difference():
     }
 
 
+@pytest.mark.slow
 def test_a_comparison_counts_conversions_and_carries_every_runs_caveats():
     shape = "--soc 310P1 --m 16 --k 2048 --n 2048"
     blocked = stored_run(HOSTILE, f"{shape} --transpose-x2")
@@ -97,6 +102,7 @@ def test_a_comparison_counts_conversions_and_carries_every_runs_caveats():
     assert "<img src=x" not in page
 
 
+@pytest.mark.slow
 def test_a_comparison_of_stored_runs_names_the_large_causes_on_both_sides():
     run = json.loads((ROOT / "tests/frontends/stored/run-1.json").read_text())
     changes = {"a": {}, "b": {"l2": 5, "cube": 3, "vector": 0.2, "launch": -2}, "c": {}}
@@ -120,6 +126,7 @@ def test_a_damaged_result_is_named_and_costs_no_page():
     assert (Path("page.html").read_text(), json.loads(Path("good.json").read_text())) == ("old", run)
 
 
+@pytest.mark.slow
 def test_a_program_given_as_text_is_drawn_and_compared_with_its_kernel():
     stored_run("run.json", "--m 64 --k 256 --n 256")
     cubesim("tiling --m 64 --k 256 --n 256 --emit-program program.txt")

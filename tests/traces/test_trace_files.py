@@ -189,6 +189,7 @@ def test_the_waveform_is_high_for_as_long_as_the_counters_say():
     assert high_us[True, "VECTOR"] == pytest.approx(counters["vec_us"], rel=1e-4)
 
 
+@pytest.mark.slow
 def test_tracing_a_huge_run_fits_300_mb_and_reaches_its_end():
     def limit():
         resource.setrlimit(resource.RLIMIT_DATA, (300_000_000, 300_000_000))
