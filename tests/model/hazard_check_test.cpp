@@ -1,47 +1,18 @@
-// The rules of order, on programs as a user would write them.
-#include "model/check/hazard_check.hpp"
-
-#include "base/error.hpp"
+// The rules of order within one core, and bytes that nothing has written.
 #include "base/interrupt.hpp"
 #include "model/run/executor.hpp"
-#include "model/text/program_text.hpp"
-#include "tests/support/programs.hpp"
+#include "tests/model/hazard_verdicts.hpp"
 
 namespace cubesim {
 namespace {
 
+using test::fault_in;
+using test::on_cube_core;
+using test::on_vector_core;
+using test::parsed;
+using test::verdict;
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-/// `code` starts on line 6, and semicolons separate its lines.
-ParsedProgram parsed(std::string_view group, std::string code, const char* output) {
-    std::ranges::replace(code, ';', '\n');
-    return parse_program(
-        fmt::format("cubesim program 1\ntensor x: weight, int8 (65536)\ntensor w: workspace, int8 "
-                    "(65536)\ntensor y: {}, int8 (64)\n"
-                    "launch L ({})\n{}",
-                    output, group, code));
-}
-
-/// Nothing if the program passes.
-std::optional<ProgramError> fault_in(std::string_view group, const std::string& code,
-                                     const char* output = "workspace") {
-    const Program program = parsed(group, code, output).program;
-    try {
-        check_program(load_soc(group.ends_with("unified") ? "310P3" : "910B3"), program);
-        return std::nullopt;
-    } catch (const ProgramError& error) {
-        return error;
-    }
-}
-
-std::string verdict(std::string_view group, const std::string& code, const char* output = "workspace") {
-    const std::optional<ProgramError> fault = fault_in(group, code, output);
-    return fault ? fault->what() : "passes";
-}
-
-std::string on_vector_core(const std::string& code) { return verdict("1 x vector", "core0.veccore0:;" + code); }
-std::string on_cube_core(const std::string& code) { return verdict("1 x cube", "core0.cubecore0:;" + code); }
 
 const std::string produce = "DUP UB:0 <- 1, 1 x 64 lanes;";
 const std::string consume = "ABS UB:256 <- UB:0, 1 x 64 lanes;";
@@ -136,83 +107,15 @@ TEST(Footprints, BlocksThatInterleaveDoNotRace) {
     EXPECT_EQ(both(1536), "passes");
 }
 
-TEST(UnitFlag, ItOrdersOnlyTheUnitsThatItPasses) {
-    const auto with = [](const char* last) {
-        return on_cube_core(
-            fmt::format("MMAD L0C:0 <- L0A:0, L0B:0, m16 n16 k32, init zero, unit flag 3;"
-                        "MMAD L0C:1024 <- L0A:512, L0B:0, m16 n16 k32, init zero, unit flag 3;"
-                        "FIXPIPE w+0 <- L0C:0, 16 x 16, pitch 64 B, raw, unit flag 3;"
-                        "FIXPIPE w+1024 <- L0C:1024, 16 x 16, pitch 64 B, raw{}",
-                        last));
-    };
-    EXPECT_EQ(with(", unit flag 3"), "passes");
-    EXPECT_THAT(with(""), HasSubstr("race on L0C:1024"));
-}
-
-std::string mmad_with(int unit_flag, int n = 16, int at = 0) {
-    return fmt::format("MMAD L0C:{} <- L0A:0, L0B:0, m16 n{} k32, init zero, unit flag {};", at, n, unit_flag);
-}
-std::string fixpipe_to(int offset, int n = 16, int at = 0) {
-    return fmt::format("FIXPIPE w+{} <- L0C:{}, 16 x {}, pitch {} B, raw, unit flag 3;", offset, at, n, 4 * n);
-}
-
-TEST(UnitFlag, ItDoesNotSayThatAStoreHasLanded) {
-    const std::string block = mmad_with(3) + fixpipe_to(0);
-    const std::string load = "COPY L1:0 <- w+0, 32 B";
-    EXPECT_THAT(on_cube_core(block + mmad_with(2) + "SYNC M>MTE2 0;" + load), HasSubstr("race on w+0"));
-    EXPECT_EQ(on_cube_core(block + mmad_with(2) + "SYNC FIX>MTE2 0;" + load), "passes");
-    EXPECT_THAT(on_cube_core(block + block), HasSubstr("race on w+0: no barrier"));
-    EXPECT_EQ(on_cube_core(block + "BAR FIX;" + block), "passes");
-
-    // Only a barrier puts one store before the next FIXPIPE's reads.
-    const std::string next = mmad_with(3) + fixpipe_to(1024) + mmad_with(2) + "SYNC M>MTE2 0;" + load;
-    EXPECT_THAT(on_cube_core(block + next), HasSubstr("race on w+0"));
-    EXPECT_EQ(on_cube_core(block + "BAR FIX;" + next), "passes");
-
-    const auto told_by = [&](const char* pipe) {
-        return verdict("1 x cube + 1 vector", fmt::format("core0.cubecore0:;{}{}XSET {} 0;core0.veccore0:;XWAIT 0;"
-                                                          "COPY UB:0 <- w+0, 32 B",
-                                                          block, mmad_with(2), pipe));
-    };
-    EXPECT_THAT(told_by("M"), HasSubstr("race on w+0"));
-    EXPECT_EQ(told_by("FIX"), "passes");
-}
-
-TEST(UnitFlag, SomeUnitsDoNotStandForTheWholeInstruction) {
-    const std::string reload = "SYNC FIX>MTE1 0;LOAD2D L0B:512 <- L1:0, repeat 1, stride 1, gap 0;";
-    const std::string second_half = fixpipe_to(1024, 16, 1024);
-    EXPECT_THAT(on_cube_core(mmad_with(3, 32) + fixpipe_to(0) + reload + second_half), HasSubstr("race on L0B:512"));
-    EXPECT_EQ(on_cube_core(mmad_with(3, 32) + fixpipe_to(0) + second_half + reload), "passes");
-
-    const std::string wide = mmad_with(3, 32) + fixpipe_to(0, 32);
-    const std::string unflagged = "MMAD L0C:1024 <- L0A:0, L0B:0, m16 n16 k32, init zero";
-    EXPECT_THAT(on_cube_core(wide + mmad_with(2) + unflagged), HasSubstr("race on L0C:1024"));
-    EXPECT_EQ(on_cube_core(wide + mmad_with(2) + mmad_with(2, 16, 1024)), "passes");
-}
-
-TEST(UnitFlag, AFixpipeThatHoldsLeavesItsUnitsFull) {
-    const std::string hold = "FIXPIPE w+8192 <- L0C:0, 16 x 16, pitch 64 B, raw, unit flag 2;";
-    EXPECT_EQ(on_cube_core(mmad_with(3) + hold + fixpipe_to(0) + mmad_with(2)), "passes");
-    EXPECT_THAT(on_cube_core(mmad_with(3) + hold + mmad_with(2)), HasSubstr("would wait for ever"));
-    EXPECT_THAT(on_cube_core(hold), HasSubstr("would wait for ever"));
-}
-
-TEST(UnitFlag, AFixpipeOfSomeRowsTakesOnlyTheirUnits) {
-    const std::string tall = "MMAD L0C:0 <- L0A:0, L0B:0, m32 n32 k32, init zero, unit flag 3;";
-    const std::string top = "FIXPIPE w+0 <- L0C:0, 16 x 32, height 32, pitch 128 B, raw, unit flag 3;";
-    const std::string bottom = "FIXPIPE w+8192 <- L0C:1024, 16 x 32, height 32, pitch 128 B, raw, unit flag 3;";
-    EXPECT_EQ(on_cube_core(tall + top + bottom + tall), "passes");
-    EXPECT_THAT(on_cube_core(tall + top + tall), HasSubstr("would wait for ever"));
-}
-
 std::vector<std::string> assumed_in(std::string_view group, const std::string& code,
                                     std::vector<PoisonRun>* poison = nullptr) {
     return check_program(load_soc("910B3"), parsed(group, code, "allocation").program, poison);
 }
 
 TEST(LeftSet, CountersAndUnitFlagsPassAsAssumptionsButNotFlagsBetweenPipes) {
-    EXPECT_THAT(assumed_in("1 x cube", "core0.cubecore0:;" + mmad_with(3)),
-                ElementsAre(HasSubstr("line 7: the unit flags that this MMAD leaves set are cleared")));
+    EXPECT_THAT(
+        assumed_in("1 x cube", "core0.cubecore0:;MMAD L0C:0 <- L0A:0, L0B:0, m16 n16 k32, init zero, unit flag 3;"),
+        ElementsAre(HasSubstr("line 7: the unit flags that this MMAD leaves set are cleared")));
     EXPECT_THAT(assumed_in("1 x cube + 1 vector", "core0.cubecore0:;XSET FIX 2;XSET FIX 2;core0.veccore0:;XWAIT 2"),
                 ElementsAre(HasSubstr("line 8: counter 2, which is left set")));
     EXPECT_THAT(assumed_in("2 x vector", "core1.veccore0:;XSET V 2 (chip)"), ElementsAre(HasSubstr("left set")));
@@ -240,129 +143,6 @@ TEST(Allocation, ItMayBeReadAndPartlyWrittenAndItsPoisonIsReported) {
                 HasSubstr("race on y"));
 }
 
-TEST(Rounds, GroupsOfDifferentRoundsAreNotOrdered) {
-    const std::string store = "COPY w+0 <- UB:0, 32 B;";
-    EXPECT_EQ(verdict("100 x vector", "core99.veccore0:;" + store), "passes");
-    EXPECT_THAT(verdict("100 x vector", "core0.veccore0:;" + store + "core40.veccore0:;" + store),
-                HasSubstr("race on w"));
-}
-
-std::string times(int count, std::string_view code) {
-    std::string all;
-    while (count-- > 0) all += code;
-    return all;
-}
-std::string on_pair(const std::string& cube, const std::string& vector, int groups = 1) {
-    std::string code;
-    for (int group = 0; group < groups; ++group)
-        code += fmt::format("core{0}.cubecore0:;{1};core{0}.veccore0:;{2};", group, cube, vector);
-    return verdict(fmt::format("{} x cube + 1 vector", groups), code);
-}
-
-TEST(Counters, TheyStayWithin15WhicheverCoreIsSlow) {
-    const auto twice = [](int sets, bool answers_late) {
-        const std::string burst = times(sets, "XSET MTE3 2;");
-        const std::string waits = times(sets, "XWAIT 2;");
-        const std::string answer = "XSET FIX 4;";
-        return on_pair("XWAIT 3;" + (answers_late ? waits + answer : answer + waits) + waits,
-                       burst + "XSET MTE3 3;XWAIT 4;" + burst);
-    };
-    EXPECT_EQ(twice(7, false), "passes");
-    EXPECT_THAT(twice(8, false), HasSubstr("core0.veccore0: XSET MTE3 2 can overflow"));
-    EXPECT_EQ(twice(15, true), "passes");
-
-    const auto barriers = [](int ahead) { return times(ahead, "XSET V 1 (chip);") + times(ahead, "XWAIT 1 (chip);"); };
-    EXPECT_EQ(on_pair("", times(3, barriers(15)), 2), "passes");
-    EXPECT_THAT(on_pair("", barriers(16), 2), HasSubstr("can overflow"));
-
-    const auto both_scopes = [&](int sets) {
-        return on_pair(times(sets, "XSET FIX 1;"), barriers(8) + times(sets, "XWAIT 1;"));
-    };
-    EXPECT_EQ(both_scopes(7), "passes");
-    EXPECT_THAT(both_scopes(8), HasSubstr("can overflow"));
-}
-
-const std::string store_sums = "FIXPIPE w+0 <- L0C:0, 16 x 16, pitch 64 B, raw;";
-const std::string load_sums = "COPY UB:0 <- w+0, 32 B;";
-
-TEST(Counters, AnyXsetOfItsIdCanReleaseAnXwait) {
-    const std::string cube = store_sums + "XSET FIX 6;";
-    EXPECT_THAT(on_pair(cube, "XSET V 6 (chip);XWAIT 6;" + load_sums + "XWAIT 6 (chip)"), HasSubstr("race on w"));
-    EXPECT_EQ(on_pair(cube, "XSET V 6 (chip);XWAIT 6;XWAIT 6 (chip);" + load_sums), "passes");
-    EXPECT_EQ(on_pair(cube, "XWAIT 6;XSET V 6 (chip);" + load_sums + "XWAIT 6 (chip)"), "passes");
-
-    const std::string between = "XWAIT 6;" + load_sums + "XWAIT 6";
-    EXPECT_THAT(on_pair(cube + "XSET MTE2 6", between), HasSubstr("race on w"));
-    EXPECT_EQ(on_pair(cube + "XSET MTE2 6", "XWAIT 6;XWAIT 6;" + load_sums), "passes");
-    EXPECT_EQ(on_pair(store_sums + "BAR all;XSET FIX 6;XSET MTE2 6", between), "passes");
-}
-
-TEST(Counters, SoCanOneThatTheCheckMeetsOnlyLater) {
-    const std::string cube = store_sums + "XSET FIX 6;XWAIT 0;XSET MTE2 6";
-    EXPECT_THAT(on_pair(cube, "XSET V 0;XWAIT 6;" + load_sums + "XWAIT 6"), HasSubstr("race on w"));
-    EXPECT_EQ(on_pair(cube, "XSET V 0;XWAIT 6;XWAIT 6;" + load_sums), "passes");
-    EXPECT_EQ(on_pair(cube, "XWAIT 6;XSET V 0;" + load_sums + "XWAIT 6"), "passes");
-    EXPECT_EQ(on_pair(times(9, "XWAIT 0;XSET FIX 6;"), times(9, "XSET V 0;XSET V 6 (chip);XWAIT 6;XWAIT 6 (chip);"), 3),
-              "passes");
-}
-
-TEST(Counters, ThoseThatAreLeftSetCanStillOverflow) {
-    EXPECT_EQ(on_pair("", times(15, "XSET V 2;")), "passes");
-    EXPECT_THAT(on_pair("", times(16, "XSET V 2;")), HasSubstr("overflow"));
-    EXPECT_THAT(on_pair(times(8, "XSET FIX 2;"), times(8, "XSET V 2 (chip);")), HasSubstr("overflow"));
-}
-
-TEST(Counters, ABarrierBetweenVectorCoresJoinsOnlyTheTwoOfAGroup) {
-    const std::string barrier = "XSET MTE3 1, between vector cores;XWAIT 1, between vector cores;";
-    const std::string writer = "core0.veccore0:;COPY w+0 <- UB:0, 32 B;" + barrier;
-    const std::string reader = barrier + "COPY UB:0 <- w+0, 32 B;";
-    EXPECT_EQ(verdict("2 x cube + 2 vector", writer + "core0.veccore1:;" + reader), "passes");
-    EXPECT_THAT(verdict("2 x cube + 2 vector", writer + "core0.veccore1:;" + barrier + "core1.veccore0:;" + barrier +
-                                                   "core1.veccore1:;" + reader),
-                HasSubstr("race on w"));
-    EXPECT_THAT(verdict("1 x cube + 2 vector", writer), HasSubstr("deadlock"));
-    EXPECT_THAT(verdict("1 x cube + 1 vector", writer), HasSubstr("is for the two of one group"));
-}
-
-TEST(Atomics, OnlyAddsOfTheSameElementsMayComeInAnyOrder) {
-    const auto add = [](int offset, const char* size, const char* type) {
-        return fmt::format("COPY w+{} <- UB:0, {}, atomic{};", offset, size, type);
-    };
-    const auto both = [](const std::string& one, const std::string& other) {
-        return verdict("2 x vector", "core0.veccore0:;" + one + "core1.veccore0:;" + other);
-    };
-    const std::string pairs = add(0, "8 B", " as int16");
-    for (const std::string& other : {pairs, add(2, "4 B", " as int16"), add(9, "3 B", " as int16")})
-        EXPECT_EQ(both(pairs, other), "passes") << other;
-    for (const std::string& other :
-         {add(1, "4 B", " as int16"), add(0, "3 B", " as int16"), add(0, "2 x 2 B, pitch 3 <- 32", " as int16"),
-          add(0, "8 B", " as int32"), add(0, "8 B", " as float16"), add(0, "8 B", "")}) {
-        EXPECT_THAT(both(pairs, other), HasSubstr("their elements coincide")) << other;
-        EXPECT_THAT(on_vector_core(pairs + other), HasSubstr("no barrier")) << other;
-        EXPECT_EQ(on_vector_core(std::string(pairs).append("BAR MTE3;").append(other)), "passes") << other;
-    }
-    EXPECT_THAT(both(pairs + "BAR MTE3;" + add(0, "8 B", " as int32"), add(0, "8 B", " as int32")), HasSubstr("race"));
-    EXPECT_THAT(both(add(0, "8 B", ""), add(3, "8 B", "")), HasSubstr("'atomic as int8'"));
-    EXPECT_EQ(both(add(0, "8 B", " as int8"), add(3, "8 B", " as int8")), "passes");
-    EXPECT_EQ(on_pair("FIXPIPE w+0 <- L0C:0, 1 x 2, pitch 8 B, raw, atomic", add(4, "8 B", " as int32")), "passes");
-}
-
-TEST(ScalarCache, ALineKeepsWhatItHeldAtItsFirstLoad) {
-    const auto around_store = [](int first, int second) {
-        return on_vector_core(fmt::format(
-            "LOAD r3 <- w+{}, float32;COPY w+32 <- UB:0, 64 B;SYNC MTE3>S 0;LOAD r4 <- w+{}, float32", first, second));
-    };
-    EXPECT_THAT(around_store(32, 32), HasSubstr("an earlier LOAD (line 7) has put that line of 64 bytes"));
-    EXPECT_THAT(around_store(0, 60), HasSubstr("cache"));
-    EXPECT_EQ(around_store(0, 64), "passes");
-    EXPECT_EQ(around_store(0, 28), "passes");
-    const std::string load = "LOAD r3 <- w+0, float32;";
-    EXPECT_EQ(on_vector_core("COPY w+0 <- UB:0, 64 B;SYNC MTE3>S 0;" + load + load), "passes");
-    EXPECT_THAT(
-        on_pair("FIXPIPE w+4 <- L0C:0, 1 x 1, pitch 4 B, raw;XSET FIX 0", load + "XWAIT 0;LOAD r3 <- w+4, float32"),
-        HasSubstr("cache"));
-}
-
 TEST(AssumedOrder, ItCountsOnlyWhereTheVendors310pKernelsNeedIt) {
     const std::string gather = "GATHER UB:0 <- UB:64, 1 x 32 B, strides 32 and 1, pitch 32;";
     const std::string store = "COPY w+0 <- UB:0, 32 B (assumed after V)";
@@ -384,49 +164,6 @@ TEST(AssumedOrder, ALoadMayOverwriteJustTheLastOneOfItsPipe) {
     EXPECT_THAT(on_vector_core(first + "COPY UB:32 <- x+64, 64 B (assumed after MTE2)"), HasSubstr("race on UB:32"));
 }
 
-TEST(Legality, WhatTheVendorsApiCannotExpressIsRefused) {
-    for (const char* code : {"XSET S 0 (chip)", "BAR S"}) EXPECT_THAT(on_cube_core(code), HasSubstr("cannot be S"));
-    for (const std::string pair : {"S>M", "S>MTE1", "MTE1>S", "M>MTE3", "MTE3>M", "S>FIX"})
-        EXPECT_THAT(on_cube_core("SYNC " + pair + " 0"), HasSubstr("have no flag")) << pair;
-    EXPECT_EQ(on_cube_core("SYNC M>S 0;SYNC FIX>S 0;SYNC S>MTE2 0;SYNC MTE3>MTE1 0"), "passes");
-
-    for (const char* code : {"ABS UB:0 <- UB:256, 2 x 8 lanes, pitch {} <- 32", "DUP UB:0 <- 1, 2 x 8 lanes, pitch {}",
-                             "ADD UB:0 <- UB:64, UB:256, 2 x 8 lanes, pitch 32 <- 32, {}",
-                             "ADD UB:0 <- UB:64, UB:256, 1 x 16 lanes, block pitch 32 <- {}, 32"}) {
-        EXPECT_EQ(on_vector_core(fmt::format(fmt::runtime(code), 255 * 32)), "passes") << code;
-        EXPECT_THAT(on_vector_core(fmt::format(fmt::runtime(code), 256 * 32)), HasSubstr("from 0 to 8160")) << code;
-    }
-    EXPECT_EQ(on_vector_core("VCOPY UB:0 <- UB:256, 2 x 8 lanes, pitch 8192 <- 32"), "passes");
-
-    for (const std::string types : {"float32 to int16", "int16 to float32"}) {
-        const std::string cast = "CAST UB:0 <- UB:256, " + types + ", 1 x 8 lanes";
-        EXPECT_EQ(on_vector_core(cast), "passes");
-        EXPECT_THAT(verdict("1 x unified", "core0:;" + cast), HasSubstr("only on A2/A3"));
-    }
-}
-
-/// Each vector core of two mixed groups stores a block, does `between`, and loads the next core's block.
-std::string exchange(const std::string& between, const std::string& on_cubes = "") {
-    std::string code;
-    for (int core = 0; core < 4; ++core) {
-        if (core % 2 == 0) code += fmt::format("core{}.cubecore0:;{};", core / 2, on_cubes);
-        code += fmt::format("core{}.veccore{}:;COPY w+{} <- UB:0, 32 B;{};COPY UB:32 <- w+{}, 32 B;", core / 2,
-                            core % 2, 32 * core, between, 32 * ((core + 1) % 4));
-    }
-    return verdict("2 x cube + 2 vector", code);
-}
-
-TEST(ChipBarrier, ItGathersTheCoresOfOneKind) {
-    EXPECT_EQ(exchange("XSET MTE3 1 (chip);XWAIT 1 (chip)"), "passes");
-    EXPECT_EQ(exchange("XSET MTE3 1 (chip);XWAIT 1 (chip)", "XSET FIX 1 (chip);XWAIT 1 (chip)"), "passes");
-    EXPECT_EQ(exchange("XSET MTE3 1;XWAIT 2", "XWAIT 1;XSET MTE3 0 (chip);XWAIT 0 (chip);XSET MTE3 2"), "passes");
-    EXPECT_THAT(exchange("XSET MTE3 1;XWAIT 2", "XWAIT 1;XSET MTE3 2"), HasSubstr("race on w"));
-    EXPECT_THAT(exchange("XSET V 1 (chip);XWAIT 1 (chip)"), HasSubstr("race on w"));
-    EXPECT_THAT(exchange("XSET MTE3 1 (chip);XWAIT 2 (chip)"), HasSubstr("deadlock"));
-    EXPECT_THAT(exchange("XWAIT 1 (chip)", "XSET FIX 1 (chip)"),
-                HasSubstr("core1.veccore1 waits at XWAIT 1 (chip) (line"));
-}
-
 TEST(UnwrittenBytes, TheLineThatFirstReadsThemIsNamed) {
     const auto with = [](const char* first, const char* scalar) {
         return verdict("1 x vector",
@@ -440,20 +177,6 @@ TEST(UnwrittenBytes, TheLineThatFirstReadsThemIsNamed) {
     EXPECT_THAT(with("COPY UB:0 <- w+0, 64 B", "2"), HasSubstr("line 7: y+0 depends"));
     EXPECT_THAT(with("COPY UB:0 <- x+0, 64 B", "r5"), HasSubstr("line 9: y+0 depends"));
     EXPECT_THAT(verdict("1 x vector", "", "output"), HasSubstr("line 4: y+0 is never written"));
-}
-
-TEST(Legality, ResultsMayNotLandOnLanesThatAreStillToBeRead) {
-    for (const char* legal :
-         {"ADD UB:0 <- UB:0, UB:512, 1 x 128 lanes", "MAX UB:0 <- UB:256, UB:0, 9 x 64 lanes, pitch 0 <- 256, 0",
-          "CAST UB:0 <- UB:0, float32 to int16, 4 x 64 lanes", "REDUCE_MAX UB:0 <- UB:0, 4 x 64 lanes"})
-        EXPECT_EQ(on_vector_core(legal), "passes") << legal;
-    for (const char* illegal :
-         {"ADD UB:32 <- UB:0, UB:1024, 1 x 128 lanes", "CAST UB:0 <- UB:0, float16 to float32, 1 x 64 lanes",
-          "ADD UB:0 <- UB:1024, UB:0, 2 x 64 lanes, pitch 256 <- 256, 0", "BRCB UB:0 <- UB:0, 1 x 64 lanes",
-          "COPY UB:32 <- UB:0, 64 B", "GATHER UB:0 <- UB:3, 1 x 4 B, strides 0 and 1, pitch 0"})
-        EXPECT_THAT(on_vector_core(illegal), HasSubstr("overlaps")) << illegal;
-    EXPECT_THAT(on_vector_core("ABS UB:0 <- UB:256, 2 x 64 lanes, pitch 0 <- 256"), HasSubstr("must advance"));
-    EXPECT_THAT(on_vector_core("COPY w+0 <- UB:0, 2 x 32 B, pitch 31 <- 32"), HasSubstr("pitch must be from 32"));
 }
 
 TEST(Interrupt, AnEndlessExecutionOrCheckCanBeStopped) {
