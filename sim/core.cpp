@@ -71,9 +71,8 @@ void Core::start(Pipe pipe, const Cost& cost, Cycles issued) {
 
 const Transfer& Core::transfer_at_offset(const KnownLoad& known) {
     Bytes& last_offset = known.last.access.start.offset;
-    const Bytes offset = stream_.offsets()[known.global_use];
-    if ((offset - last_offset) % cost_period_ == 0) {
-        last_offset = offset;
+    if ((load_offset_ - last_offset) % cost_period_ == 0) {
+        last_offset = load_offset_;
         return known.last;
     }
     const Instruction& instruction = *stream_.peek();
@@ -83,7 +82,11 @@ const Transfer& Core::transfer_at_offset(const KnownLoad& known) {
 
 /// The process sleeps until the load starts, so that L2 and DRAM see the transfers of all cores in the order of time.
 [[gnu::noinline, gnu::flatten]] bool Core::load(const KnownLoad& known) {
-    if (!std::exchange(load_is_due_, true)) enqueue(Pipe::mte2);
+    if (!std::exchange(load_is_due_, true)) {
+        enqueue(Pipe::mte2);
+        load_offset_ = stream_.offsets()[known.global_use];
+        chip_.memory.prefetch(in_gm(known.last.access.start.region, load_offset_));
+    }
     const Cycles starts = pipes_[Pipe::mte2].free().cycle;
     if (sleeps_until(std::min(starts, run_due_stores()))) return false;
     load_is_due_ = false;
@@ -96,20 +99,19 @@ bool Core::issue(const Copy& op) {
     if (op.dst.space == Space::gm) return defer();
     if (!finish_stores()) return false;
     enqueue(Pipe::mte3);
-    start(Pipe::mte3, block_->decoded[stream_.position()].cost);
+    start(Pipe::mte3, block_->costs[block_->decoded[stream_.position()].index]);
     return true;
 }
 
 /// With the unit flag, an MMAD follows the fixpipe through L0C and cannot finish before it.
-void Core::multiply(const Decoded& mmad) {
-    const Cost& cost = mmad.cost;
+void Core::multiply(const Cost& cost, UnitFlag unit_flag) {
     Pipeline& cube = enqueue(Pipe::cube);
-    if (mmad.unit_flag != UnitFlag::off && pipes_[Pipe::fixpipe].free().cycle > cube.free().cycle + cost.busy) {
+    if (unit_flag != UnitFlag::off && pipes_[Pipe::fixpipe].free().cycle > cube.free().cycle + cost.busy) {
         Moment trailing = pipes_[Pipe::fixpipe].free();
         trailing.spend(-cost.busy, Cause::fixpipe);
         hold(Pipe::cube, trailing);
     }
-    if (mmad.unit_flag == UnitFlag::hand_over) {
+    if (unit_flag == UnitFlag::hand_over) {
         sums_appear_ = cube.free();
         sums_appear_.spend(cost.latency, Cause::cube);
     }
@@ -268,7 +270,7 @@ void Core::queue_flag(Pipe pipe, Moment& issued) {
     pipes_[pipe].leave_queue(issued.cycle);
 }
 
-bool Core::set(const Decoded& flag) {
+bool Core::set_flag(const Decoded& flag) {
     std::unique_ptr<Signal>& signal = flags_[flag.index];
     if (!signal) signal = std::make_unique<Signal>();
     if (flag.pipe == Pipe::mte3 && !pending_.empty()) {
@@ -281,7 +283,7 @@ bool Core::set(const Decoded& flag) {
     return true;
 }
 
-bool Core::wait(const Decoded& flag) {
+bool Core::wait_flag(const Decoded& flag) {
     Signal* signal = flags_[flag.index].get();
     // A SET comes before its WAIT in the stream, so nothing will wake a core that finds none.
     if (signal == nullptr || signal->serial == no_signal) return false;
@@ -296,6 +298,30 @@ bool Core::wait(const Decoded& flag) {
         queue_flag(flag.to, scalar_);
     }
     signal->serial = no_signal;
+    return true;
+}
+
+/// A SET and its WAIT in one step, unless an observer or an earlier SET needs the flag's signal. Returns whether it
+/// did.
+bool Core::synchronise(const Decoded& flag) {
+    const Signal* signal = flags_[flag.index].get();
+    if (observer_ != nullptr || (signal != nullptr && signal->serial != no_signal)) return false;
+    queue_flag(flag.pipe, scalar_);
+    // Mostly the pipe that waits is busy for longer, and then the signal's breakdown is not needed.
+    const Cycles sent = std::max(pipes_[flag.pipe].idle_at(), scalar_.cycle);
+    if (flag.to == Pipe::scalar || sent + soc_.flag_latency > pipes_[flag.to].free().cycle) {
+        Moment arrives = scalar_;  // a copy is quicker than zeros
+        pipes_[flag.pipe].when_idle(arrives).join(scalar_);
+        arrives.spend(soc_.flag_latency, Cause::scalar);
+        hold(flag.to, arrives);
+    }
+    queue_flag(flag.to, scalar_);
+    return true;
+}
+
+bool Core::drain(Pipe pipe) {
+    if (pipe == Pipe::mte3 && !finish_stores()) return false;
+    pipes_[pipe].drain();
     return true;
 }
 
@@ -347,37 +373,50 @@ bool Core::issue(const Op& /*op*/) {
     return std::visit([this](const auto& op) __attribute__((flatten)) { return issue(op); }, *stream_.peek());
 }
 
-bool Core::issue(const Decoded& decoded) {
-    switch (decoded.kind) {
-        case Decoded::Kind::work:
-            enqueue(decoded.pipe);
-            start(decoded.pipe, decoded.cost);
-            break;
-        case Decoded::Kind::mmad: multiply(decoded); break;
-        case Decoded::Kind::scalar: spend_scalar(decoded.cost.busy, Cause::scalar); break;
-        case Decoded::Kind::loop:
-            spend_scalar(decoded.cost.busy * loop_share_ * soc_.scalar_cycles, Cause::scalar);
-            break;
-        case Decoded::Kind::barrier:
-            if (decoded.pipe == Pipe::mte3 && !finish_stores()) return false;
-            pipes_[decoded.pipe].drain();
-            break;
-        case Decoded::Kind::load: return load(block_->loads[decoded.index]);
-        case Decoded::Kind::set: return set(decoded);
-        case Decoded::Kind::wait: return wait(decoded);
-        case Decoded::Kind::other: return read_and_issue();
-        default: __builtin_unreachable();
-    }
-    return true;
-}
-
 /// Returns false if the process has to yield before it gets there.
 [[gnu::flatten]] bool Core::issue_up_to(const Decoded* end) {
+    using Kind = Decoded::Kind;
+    const Cost* const costs = block_->costs.data();
     const Decoded* const first = block_->decoded.data() + stream_.position();
     for (const Decoded* next = first; next != end; ++next, stream_.advance()) {
-        if (issue(*next)) continue;
-        if (next != first) repeat_request();
-        return false;
+        const auto stop = [&] {
+            if (next != first) repeat_request();
+            return false;
+        };
+        switch (const Decoded decoded = *next; decoded.kind) {
+            case Kind::work:
+                enqueue(decoded.pipe);
+                start(decoded.pipe, costs[decoded.index]);
+                break;
+            case Kind::mmad: multiply(costs[decoded.index], decoded.unit_flag); break;
+            case Kind::scalar: spend_scalar(costs[decoded.index].busy, Cause::scalar); break;
+            case Kind::loop:
+                spend_scalar(costs[decoded.index].busy * loop_share_ * soc_.scalar_cycles, Cause::scalar);
+                break;
+            case Kind::barrier:
+                if (!drain(decoded.pipe)) return stop();
+                break;
+            case Kind::sync:
+                if (next + 1 != end && synchronise(decoded)) {
+                    ++next;
+                    stream_.advance();
+                    break;
+                }
+                [[fallthrough]];
+            case Kind::set:
+                if (!set_flag(decoded)) return stop();
+                break;
+            case Kind::wait:
+                if (!wait_flag(decoded)) return stop();
+                break;
+            case Kind::load:
+                if (!load(block_->loads[decoded.index])) return false;
+                break;
+            case Kind::other:
+                if (!read_and_issue()) return false;
+                break;
+            default: __builtin_unreachable();
+        }
     }
     return true;
 }
@@ -386,9 +425,9 @@ bool Core::issue(const Decoded& decoded) {
 /// cancelled one. The golden times have a flag or a barrier of MTE3 that stops a running core ask twice.
 [[gnu::noinline]] void Core::repeat_request() {
     const Decoded& stopped = block_->decoded[stream_.position()];
-    if (stopped.kind == Decoded::Kind::set || stopped.kind == Decoded::Kind::wait ||
-        stopped.kind == Decoded::Kind::barrier)
-        issue(stopped);
+    if (stopped.kind == Decoded::Kind::set) set_flag(stopped);
+    if (stopped.kind == Decoded::Kind::wait) wait_flag(stopped);
+    if (stopped.kind == Decoded::Kind::barrier) drain(stopped.pipe);
 }
 
 /// Returns false at the end of the stream.

@@ -77,10 +77,10 @@ private:
     void repeat_request();
 
     // Each returns false if the process has to yield; it is then called again with the same instruction.
-    bool issue(const Decoded& decoded);
     bool load(const KnownLoad& known);
-    bool set(const Decoded& flag);
-    bool wait(const Decoded& flag);
+    bool set_flag(const Decoded& flag);
+    bool wait_flag(const Decoded& flag);
+    bool drain(Pipe pipe);
     bool read_and_issue();
     template <class Op>
     bool issue(const Op& op);
@@ -94,7 +94,8 @@ private:
     bool issue(const CrossSet& flag);
     bool issue(const CrossWait& flag);
 
-    void multiply(const Decoded& mmad);
+    bool synchronise(const Decoded& flag);
+    void multiply(const Cost& cost, UnitFlag unit_flag);
     Pipeline& enqueue(Pipe pipe);
     void start(Pipe pipe, const Cost& cost) { start(pipe, cost, scalar_.cycle); }
     void start(Pipe pipe, const Cost& cost, Cycles issued);
@@ -136,6 +137,7 @@ private:
     std::vector<Pending> pending_;  ///< on MTE3, oldest first
     ScalarCache scalar_cache_{soc_.scalar_cache_bytes};
     bool load_is_due_ = false;
+    Bytes load_offset_ = 0;  ///< of the one that is due
     bool has_arguments_ = false;
     double cold_instructions_run_ = 0;  ///< of the start-up that is under way
     Cycles start_up_began_ = 0;

@@ -108,9 +108,23 @@ Cost cost_of(const GatherAt& op, const Soc& soc) {
             soc.vector_latency};
 }
 
+/// Adds the cost unless it is among the latest.
+std::uint32_t index_of(const Cost& cost, std::vector<Cost>& costs) {
+    constexpr std::ptrdiff_t max_searched = 32;
+    const auto found = std::find(costs.end() - std::min(std::ssize(costs), max_searched), costs.end(), cost);
+    const auto index = static_cast<std::uint32_t>(found - costs.begin());
+    if (found == costs.end()) costs.push_back(cost);
+    return index;
+}
+
 std::uint32_t number_of(const Flag& flag) {
     const std::size_t pair = static_cast<std::size_t>(flag.from) * all_pipes.size() + static_cast<std::size_t>(flag.to);
     return static_cast<std::uint32_t>(pair * flags_per_pipe_pair + flag.id);
+}
+
+bool form_a_sync(const Decoded& first, const Decoded& second) {
+    return first.kind == Decoded::Kind::set && second.kind == Decoded::Kind::wait && first.index == second.index &&
+           first.pipe != Pipe::mte3 && first.to != Pipe::mte3;
 }
 
 /// An instruction moves the bytes of the first operand that it reads to the place that it writes.
@@ -204,38 +218,45 @@ BlockCosts costs_of(std::span<const Instruction> code, const Soc& soc) {
         block.loads.push_back({global_uses, transfer_of(op, soc)});
         return {.kind = load, .index = static_cast<std::uint32_t>(block.loads.size() - 1)};
     };
+    const auto costing = [&](const Cost& cost, Decoded decoded) {
+        decoded.index = index_of(cost, block.costs);
+        return decoded;
+    };
     const auto decode = [&]<class Op>(const Op& op) -> Decoded {
         if constexpr (std::is_base_of_v<Flag, Op>) {
             return {
                 .kind = std::is_same_v<Op, SetFlag> ? set : wait, .pipe = op.from, .to = op.to, .index = number_of(op)};
         } else if constexpr (std::is_same_v<Op, Barrier>) {
-            return {{}, op.pipe ? barrier : other, op.runs_on()};
+            return {op.pipe ? barrier : other, op.runs_on()};
         } else if constexpr (std::is_same_v<Op, ScalarWork>) {
-            return {{.busy = static_cast<Cycles>(op.instructions)}, op.kind == ScalarWork::Kind::loop ? loop : other};
+            return costing({.busy = static_cast<Cycles>(op.instructions)},
+                           {op.kind == ScalarWork::Kind::loop ? loop : other});
         } else if constexpr (std::is_same_v<Op, ScalarOp>) {
-            return {{.busy = soc.issue_cycles}, scalar};
+            return costing({.busy = soc.issue_cycles}, {scalar});
         } else if constexpr (std::is_same_v<Op, ScalarLoad>) {
-            return {{.busy = soc.vector_latency}, op.src.space == Space::gm ? other : scalar};
+            return costing({.busy = soc.vector_latency}, {op.src.space == Space::gm ? other : scalar});
         } else if constexpr (std::is_same_v<Op, ScalarStore>) {
-            return {{.busy = soc.issue_cycles}, op.dst.space == Space::gm ? other : scalar};
+            return costing({.busy = soc.issue_cycles}, {op.dst.space == Space::gm ? other : scalar});
         } else if constexpr (std::is_same_v<Op, Mmad>) {
-            return {.cost = cost_of(op, soc), .kind = mmad, .unit_flag = op.unit_flag};
+            return costing(cost_of(op, soc), {.kind = mmad, .unit_flag = op.unit_flag});
         } else if constexpr (std::is_same_v<Op, Nd2Nz>) {
             return decode_load(op);
         } else if constexpr (std::is_same_v<Op, Copy>) {
             if (op.src.space == Space::gm) return decode_load(op);
             if (op.dst.space == Space::gm) return {};
             // MTE3 may still have stores to run first.
-            return {cost_of(op, soc), op.runs_on() == Pipe::mte3 ? other : work, op.runs_on()};
+            return costing(cost_of(op, soc), {op.runs_on() == Pipe::mte3 ? other : work, op.runs_on()});
         } else if constexpr (OnlyOrders<Op> || std::is_same_v<Op, Fixpipe> || std::is_same_v<Op, ScalarFlush>) {
             return {};
         } else {
-            return {cost_of(op, soc), work, op.runs_on()};
+            return costing(cost_of(op, soc), {work, op.runs_on()});
         }
     };
     block.decoded.reserve(code.size());
     for (const Instruction& instruction : code) {
-        block.decoded.push_back(std::visit(decode, instruction));
+        const Decoded decoded = std::visit(decode, instruction);
+        if (!block.decoded.empty() && form_a_sync(block.decoded.back(), decoded)) block.decoded.back().kind = sync;
+        block.decoded.push_back(decoded);
         count_traffic(instruction, block.traffic);
         if (Instruction copy = instruction; global_address(copy) != nullptr) ++global_uses;
     }

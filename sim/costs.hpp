@@ -18,6 +18,8 @@ struct Cost {
     Cycles busy;
     Cycles latency;
     Penalties penalties{};  ///< parts of `busy`
+
+    bool operator==(const Cost&) const = default;
 };
 
 /// How an access to global memory is cut up. Rows start at each place in a line equally often, so these are means.
@@ -51,14 +53,15 @@ Cost cost_of(const Fixpipe& op, const Soc& soc);
 
 /// All that a core needs to know of the commonest instructions, without their operands. It has to read any `other`.
 struct Decoded {
-    enum class Kind : std::uint8_t { other, work, mmad, load, scalar, loop, set, wait, barrier };
+    /// A `sync` is a SET that its WAIT follows at once, and neither can be behind a store.
+    enum class Kind : std::uint8_t { other, work, mmad, load, scalar, loop, set, sync, wait, barrier };
 
-    Cost cost{};  ///< of work for a pipe or the scalar unit; `busy` is the length of a loop
     Kind kind = Kind::other;
     Pipe pipe = Pipe::scalar;  ///< of a flag, the one that sets it
     Pipe to = Pipe::scalar;
     UnitFlag unit_flag = UnitFlag::off;
-    std::uint32_t index = 0;  ///< a flag's number in its core, or a load's in BlockCosts::loads
+    /// A flag's number in its core, a load's in BlockCosts::loads, or else that of its cost in BlockCosts::costs.
+    std::uint32_t index = 0;
 };
 
 constexpr std::size_t flags_per_core = all_pipes.size() * all_pipes.size() * flags_per_pipe_pair;
@@ -72,6 +75,7 @@ struct KnownLoad {
 /// What is worked out once for a block of code.
 struct BlockCosts {
     std::vector<Decoded> decoded;
+    std::vector<Cost> costs;  ///< few, since instructions share them; `busy` is also the length of a loop
     std::vector<KnownLoad> loads;
     Traffic traffic;  ///< into and out of the core's buffers
 

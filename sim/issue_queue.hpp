@@ -13,7 +13,7 @@ class IssueQueue {
 public:
     IssueQueue() = default;
     explicit IssueQueue(std::size_t depth)
-        : places_(depth), depth_(depth), storage_(std::make_unique_for_overwrite<Departures>(depth + 1)) {
+        : places_(depth), oldest_(places_.data()), storage_(std::make_unique_for_overwrite<Departures>(depth + 1)) {
         unused_ = storage_.get();
         newest_ = unused_++;
         newest_->cycle = 0;
@@ -22,7 +22,7 @@ public:
 
     /// Delays `issued` until there is room, behind `pending` instructions that have not been run yet.
     void wait_for_room(Moment& issued, std::size_t pending = 0) const {
-        const Place& place = places_[pending == 0 ? oldest_ : (oldest_ + pending) % depth_];
+        const Place& place = pending == 0 ? *oldest_ : places_[(oldest_ - places_.data() + pending) % places_.size()];
         if (place.free_at <= issued.cycle) return;
         issued.cycle = place.free_at;
         issued.spent = *place.spent;
@@ -39,9 +39,9 @@ public:
             newest_ = newest_->next;
             newest_->cycle = when.cycle;
             newest_->spent = when.spent;
-            places_[oldest_] = {when.cycle, &newest_->spent};
+            *oldest_ = {when.cycle, &newest_->spent};
         }
-        oldest_ = oldest_ + 1 == depth_ ? 0 : oldest_ + 1;
+        oldest_ = oldest_ == &places_.back() ? places_.data() : oldest_ + 1;
     }
 
 private:
@@ -60,8 +60,7 @@ private:
     using Departures = Departure[];  // NOLINT(*-avoid-c-arrays): unlike a vector, it can be left untouched
 
     std::vector<Place> places_;
-    std::size_t depth_ = 0;
-    std::size_t oldest_ = 0;
+    Place* oldest_ = nullptr;
     Departure* newest_ = nullptr;
     Departure* unused_ = nullptr;
     std::unique_ptr<Departures> storage_;

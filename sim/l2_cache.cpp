@@ -125,7 +125,7 @@ L2Cache::Lookup L2Cache::touch(const Access& access, bool keep) {
 inline L2Cache::Piece& L2Cache::renew(Owner owner, const Access& access, Lookup& found) {
     Piece& piece = pieces_[owner];
     piece.last_used = ++uses_;
-    piece.dirty = piece.dirty || access.use != Use::read;
+    if (access.use != Use::read) piece.dirty = true;
     found.arrives = std::max(found.arrives, piece.arrives);
     return piece;
 }

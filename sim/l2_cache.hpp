@@ -41,6 +41,8 @@ public:
     Lookup read(const Access& source, bool keep);
     Bytes write(const Access& target);  ///< returns how many bytes it had to find a place for
 
+    void prefetch(const Address& start) const { __builtin_prefetch(sectors_.entry_of(start)); }
+
     /// Drops the least recently used until the rest fits. Returns how many bytes have to be written back.
     Bytes evict();
 

@@ -30,6 +30,9 @@ public:
     Cost load(const Transfer& load, std::size_t core, Cycles now);
     Cost store(const Transfer& store, Cycles now);
 
+    /// Has the host fetch what a load from there will look at first. It changes nothing.
+    void prefetch(const Address& start) const { cache_.prefetch(start); }
+
     /// The fixpipe announces its writes early, and they take bandwidth and space when their time comes. It does not
     /// wait for that, but the launch does.
     void post_write(const Access& target, Cycles when);

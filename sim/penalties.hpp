@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "traces/timing.hpp"
 
 namespace cubesim {
@@ -14,6 +16,9 @@ public:
     }
 
     Cycles operator[](Penalty penalty) const { return cycles_[static_cast<int>(penalty)]; }
+    bool operator==(const Penalties& other) const {
+        return std::ranges::all_of(all_penalties, [&](Penalty penalty) { return (*this)[penalty] == other[penalty]; });
+    }
     void operator+=(const Penalties& other) { cycles_ += other.cycles_; }
 
 private:

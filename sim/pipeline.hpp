@@ -22,7 +22,11 @@ public:
     const Moment& free() const { return free_; }
     /// When everything that it has started is complete.
     Cycles done_at() const { return done_at_; }
-    /// Sets `moment` to the later of free() and done_at(), and returns it.
+    /// The later of free() and done_at().
+    Cycles idle_at() const {
+        return free_.cycle > done_at_ ? free_.cycle : (free_is_last_ ? free_ : last_).cycle + latency_;
+    }
+    /// Sets `moment` to idle_at(), and returns it.
     Moment& when_idle(Moment& moment) const {
         if (free_.cycle > done_at_) return moment = free_;
         moment = free_is_last_ ? free_ : last_;

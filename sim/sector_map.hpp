@@ -21,12 +21,17 @@ public:
     using Owner = std::uint32_t;
     static constexpr Owner nobody = 0;
 
-    Owner owner_of(const Address& address) const {
+    /// Null where no sector of its page has an owner.
+    const Owner* entry_of(const Address& address) const {
         const std::size_t sector = static_cast<std::size_t>(address.offset) / sector_bytes;
         const std::size_t index = sector / page_sectors;
-        if (address.region >= pages_.size() || index >= pages_[address.region].size()) return nobody;
+        if (address.region >= pages_.size() || index >= pages_[address.region].size()) return nullptr;
         const std::unique_ptr<Page>& page = pages_[address.region][index];
-        return page ? page->owners[sector % page_sectors] : nobody;
+        return page ? &page->owners[sector % page_sectors] : nullptr;
+    }
+    Owner owner_of(const Address& address) const {
+        const Owner* entry = entry_of(address);
+        return entry != nullptr ? *entry : nobody;
     }
 
     /// Calls visit(owner, sectors) for each run of sectors with one owner, and gives the run to the owner that it
