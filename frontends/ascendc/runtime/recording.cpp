@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "kernels/toolkit/lean_start_up.hpp"
 #include "model/isa/code_block.hpp"
 
 namespace cubesim::ascendc {
@@ -13,10 +14,8 @@ constexpr Count max_core_instructions = 4'000'000;
 constexpr Count max_launch_instructions = 32'000'000;
 constexpr Count max_distinct_instructions = 8'000'000;
 
-// The scalar instructions that are charged. docs/reference/ascendc.md has their evidence.
+// The scalar instructions that are charged for a call. docs/reference/ascendc.md has their evidence.
 constexpr Count scalar_work_per_call = 20;
-constexpr Count cube_start_up = 1450;
-constexpr Count vector_start_up = 1070;
 
 constexpr std::size_t batch_instructions = 256;
 constexpr Bytes not_global = -1;
@@ -99,7 +98,7 @@ std::set<std::size_t> Recording::left_operands() const {
 Stream Recording::stream(std::shared_ptr<const Recording> recording, std::size_t core, CoreKind kind) {
     Batch batch;
     batch.instructions.emplace_back(
-        ScalarWork{kind == CoreKind::cube ? cube_start_up : vector_start_up, ScalarWork::Kind::start_up});
+        ScalarWork{kind == CoreKind::cube ? lean_cube_start_up : lean_vector_start_up, ScalarWork::Kind::start_up});
     bool has_started = false;
     for (const Entry& entry : recording->cores_[core]) {
         batch.instructions.reserve(batch_instructions + 2);

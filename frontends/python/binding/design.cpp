@@ -1,6 +1,7 @@
 // cubesim._core.design: a program's declarations, and what can be done with the finished one.
 #include "frontends/python/binding/design.hpp"
 
+#include "kernels/toolkit/lean_start_up.hpp"
 #include "model/chip/capabilities.hpp"
 #include "studies/exec/program_plan.hpp"
 #include "studies/run/run_document.hpp"
@@ -127,6 +128,7 @@ DType dtype_from(nb::handle dtype) {
 
 void bind_design(nb::module_& parent) {
     nb::module_ module = parent.def_submodule("design");
+    module.attr("LEAN_START_UP") = nb::make_tuple(lean_cube_start_up, lean_vector_start_up);
     bind_design_tensors(module);
     bind_design_cores(module);
     nb::class_<Draft>(module, "Draft")

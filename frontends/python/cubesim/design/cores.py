@@ -1,5 +1,5 @@
 """The classes that a kernel calls for each instruction. They are compiled, and cores.pyi describes them."""
 
-from cubesim._core.design import Core, Draft, Queue, Tensor
+from cubesim._core.design import LEAN_START_UP, Core, Draft, Queue, Tensor
 
-__all__ = ["Core", "Draft", "Queue", "Tensor"]
+__all__ = ["LEAN_START_UP", "Core", "Draft", "Queue", "Tensor"]

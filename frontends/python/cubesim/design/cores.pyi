@@ -12,6 +12,8 @@ Place: TypeAlias = Literal[
 Rounding: TypeAlias = Literal["even", "away", "floor", "ceil", "trunc", "odd"]
 Scalar: TypeAlias = float | str  # a number, or a register
 
+LEAN_START_UP: tuple[int, int]  # the scalar instructions with which a cube core and a vector core start
+
 class Tensor:
     """A tensor in global memory or in a core's buffer, or a slice of one."""
 

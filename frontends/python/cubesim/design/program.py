@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from cubesim import _core
 from cubesim._core import ProgramOptions
-from cubesim.design.cores import Core, Draft, Tensor
+from cubesim.design.cores import LEAN_START_UP, Core, Draft, Tensor
 from cubesim.errors import InputError
 from cubesim.keywords import DType, Path, Unpack
 from cubesim.options import document_of, given_fields, path_text
@@ -14,11 +14,6 @@ from cubesim.studies import simulation_of
 from cubesim.tensors import is_torch
 
 Role = Literal["activation", "weight", "workspace", "staged", "output", "allocation"]
-
-# A cube core and a vector core of CATLASS's example 12 run 725 and 535 scalar instructions before their first load.
-# The factor is the one figure that is fitted to CATLASS's times on a device.
-START_UP_FACTOR = 2.0
-LEAN_START_UP = (round(725 * START_UP_FACTOR), round(535 * START_UP_FACTOR))
 
 
 class Group(NamedTuple):
