@@ -16,6 +16,8 @@ PRELUDE = f"""
 import os, subprocess, sys
 LAUNCH = {LAUNCH!r}
 def child(code=LAUNCH): return subprocess.Popen([sys.executable, "-c", code], env=dict(os.environ))
+def peak_mb():  # getrusage would start from the parent's peak
+    return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) // 1024
 """
 
 
@@ -136,7 +138,7 @@ os._exit(0)
 @pytest.mark.parametrize("event", ["", "start = now()"])
 def test_memory_levels_off_when_the_routing_changes_at_every_call(event):
     done = python(f"""
-import cubesim, numpy as np, resource
+import cubesim, numpy as np
 from cubesim._core import now
 {event}
 random, x, weight = np.random.default_rng(0), np.ones((2, 32), "i1"), np.ones((1024, 32, 32), "i1")
@@ -146,7 +148,7 @@ for _ in range(2):
         cubesim.npu_grouped_matmul(
             [x], [weight], group_list=sizes, group_list_type=1, group_type=0, split_item=2, output_dtype="int32"
         )
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+    print(peak_mb())
 """)
     first_mb, second_mb = map(int, done.stdout.split())
     assert second_mb - first_mb < 20
@@ -170,13 +172,11 @@ def test_python_is_told_of_a_trace_that_is_not_written(monkeypatch):
 
 def test_rows_after_the_last_group_cost_no_memory_and_each_output_has_its_own():
     done = python("""
-import resource, numpy as np, cubesim
+import numpy as np, cubesim
 x, weight = np.ones((8192, 32), "i1"), np.ones((2, 32, 2048), "i1")
 def call():
     modes = dict(group_type=0, split_item=2, output_dtype="int32")
     return cubesim.npu_grouped_matmul([x], [weight], group_list=np.int64([1, 3]), **modes)[0]
-def peak_mb():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
 before = peak_mb()
 outputs = [call() for _ in range(4)]
 print(peak_mb() - before)
@@ -192,7 +192,7 @@ for out in (outputs[1], call()):
 def test_views_of_every_other_element_cost_no_more_memory_than_their_copies():
     done = python(f"""
 sys.path.append({str(Path(__file__).parents[1] / "support")!r})
-import resource, numpy as np
+import numpy as np
 from ctypes import byref, c_int64, c_uint64, c_void_p
 from c_api import TO_DEVICE, TO_HOST, Device
 device, side = Device("910B3"), 1024
@@ -206,9 +206,9 @@ def quantize(x, y):
 x = (np.arange(2 * side * side) % 101).astype("f2")
 source, target, y = device.allocate(x.nbytes), device.allocate(x.size), np.zeros(x.size, "i1")
 device.copy(source, c_void_p(x.ctypes.data), x.nbytes - 8, TO_DEVICE)
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+before = peak_mb()
 quantize(every_other(source, "float16", 1), every_other(target, "int8", 0))
-print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) // 1024)
+print(peak_mb() - before)
 assert device.acl.aclrtSynchronizeDevice() == 0
 device.copy(c_void_p(y.ctypes.data), target, y.size, TO_HOST)
 assert np.array_equal(y[:-4:2], x[1:-4:2]) and y[1::2].all()

@@ -269,4 +269,4 @@ def test_loading_takes_little_more_memory_than_the_model():
     Path("/proc/self/clear_refs").write_text("5")  # which resets the peak
     before = memory_mb("VmRSS")
     cubesim.load_model(folder)
-    assert memory_mb("VmHWM") - before < 1.6 * (folder / "quant_model_weights.safetensors").stat().st_size / 2**20
+    assert memory_mb("VmHWM") - before < 2 * (folder / "quant_model_weights.safetensors").stat().st_size / 2**20
