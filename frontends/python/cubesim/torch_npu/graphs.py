@@ -23,6 +23,7 @@ from cubesim.torch_npu import hccl, library
 
 aten = torch.ops.aten
 ALLOCATORS = (aten.empty, aten.empty_strided, aten.empty_like, aten.new_empty, aten.new_empty_strided)
+LEAVES = (int, float, str, type(None), Tensor, torch.dtype, torch.device)
 
 
 class Buffer:
@@ -234,13 +235,25 @@ class Replay:
             base = self.memory[buffer] = torch.empty(0, dtype=view.dtype, device=buffer.device).set_(
                 storage, 0, (0,), (1,)
             )
-        tensor = base.as_strided(*view.layout)
+        tensor = base if layout_of(base) == view.layout else base.as_strided(*view.layout)
         tensor = tensor.conj() if view.is_conj else tensor
         return torch._neg_view(tensor) if view.is_neg else tensor
 
+    def with_tensors(self, value: Any) -> Any:
+        """torch's own walk of a tree takes longer than most calls, so it gets only the rare containers."""
+        kind = type(value)
+        if kind is View:
+            return self.tensor_of(value)
+        if kind is tuple or kind is list:
+            return kind(map(self.with_tensors, value))
+        if kind is dict:
+            return {name: self.with_tensors(each) for name, each in value.items()}
+        return value if isinstance(value, LEAVES) else tree_map_only(View, self.tensor_of, value)
+
     def carry_out(self, call: Call) -> None:
-        given, named = tree_map_only(View, self.tensor_of, call.arguments)
-        for view, result in zip(call.results, tree_leaves(call.run(given, named)), strict=False):
+        returned = call.run(*self.with_tensors(call.arguments))
+        results = [returned] if isinstance(returned, Tensor) else tree_leaves(returned)
+        for view, result in zip(call.results, results, strict=False):
             if view is None or view.buffer in self.memory:  # it was written in place
                 continue
             if view.buffer.held() is None and layout_of(result) == view.layout:
@@ -264,7 +277,7 @@ class Replay:
         with (
             torch.get_device_module("npu").stream(self.stream),
             torch.inference_mode(),
-            torch.autocast("npu", enabled=False),
+            torch._C._DisableAutocast(),
             torch._C.DisableTorchFunction(),
         ):
             if awaited := next(self.remaining, None):
