@@ -75,7 +75,7 @@ public:
         for (const CoreKind kind : shared.launch.members) cores_.emplace_back(shared.memory, kind);
     }
 
-    void follow(std::size_t member, const Instruction& instruction, const CheckedStream& stream) override {
+    std::size_t follow(std::size_t member, const Instruction& instruction, const CheckedStream& stream) override {
         const Pipe pipe = pipe_of(instruction);
         const auto gap = cores_[member].gaps.follow(instruction, pipe);
         const auto overwrite = cores_[member].overwrites.follow(instruction, pipe);
@@ -106,6 +106,7 @@ public:
         });
         if (const auto* flush = std::get_if<ScalarFlush>(&instruction)) drop_lines(member, *flush, serial, stream);
         cores_[member].poison.follow(instruction);
+        return 1;
     }
 
     void finish(std::size_t member, const CheckedStream& stream) override {

@@ -1,16 +1,14 @@
 #include "model/host/lane_casts.hpp"
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
-
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <type_traits>
 
 #include "base/numbers/elements.hpp"
+#include "model/host/avx2.hpp"
 
 namespace cubesim {
 namespace {
@@ -40,7 +38,29 @@ namespace {
     }
     return done;
 }
+
+/// To the nearest signed integer, with ties to even. Returns how many it has rounded: a multiple of eight.
+template <class Integer>
+[[CUBESIM_AVX2]] Elements round_to_integers_by_eights(std::byte* dst, const std::byte* src, Elements count) {
+    Elements done = 0;
+    for (; done + 8 <= count; done += 8) {
+        const __m256 values = _mm256_loadu_ps(reinterpret_cast<const float*>(src) + done);
+        const __m256 numbers = _mm256_and_ps(values, _mm256_cmp_ps(values, values, _CMP_ORD_Q));
+        // The host gives INT32_MIN for whatever is out of range.
+        const __m256 too_large = _mm256_cmp_ps(numbers, _mm256_set1_ps(0x1p31F), _CMP_GE_OQ);
+        const __m256i whole = _mm256_xor_si256(_mm256_cvtps_epi32(numbers), _mm256_castps_si256(too_large));
+        const __m128i words = _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1));
+        if constexpr (sizeof(Integer) == 4) store_256(dst + done * sizeof(Integer), whole);
+        if constexpr (sizeof(Integer) == 2) store(dst, done / 8, words);
+        if constexpr (sizeof(Integer) == 1) store(dst, done / 8, _mm_cvtsi128_si64(_mm_packs_epi16(words, words)));
+    }
+    return done;
+}
 #else
+template <class Integer>
+Elements round_to_integers_by_eights(std::byte*, const std::byte*, Elements) {
+    return 0;
+}
 Elements round_by_eights(std::byte*, const std::byte*, Elements, OverflowMode) { return 0; }
 Elements widen_by_eights(std::byte*, const std::byte*, Elements) { return 0; }
 #endif
@@ -99,8 +119,12 @@ Integer round_to_integer(float value) {
 
 template <class Integer>
 void round_lanes(HostIsa isa, std::byte* dst, const std::byte* src, Elements count, Rounding rounding) {
+    const bool has_instruction = isa != HostIsa::portable && rounding == Rounding::even && std::is_signed_v<Integer>;
+    const Elements done = has_instruction ? round_to_integers_by_eights<Integer>(dst, src, count) : 0;
+    if (done == count) return;
     const auto with = [&]<Rounding Mode>() {
-        convert_lanes<float>(isa, dst, src, count, [](float x) { return round_to_integer<Integer, Mode>(x); });
+        convert_lanes<float>(isa, dst + done * sizeof(Integer), src + done * float_bytes, count - done,
+                             [](float x) { return round_to_integer<Integer, Mode>(x); });
     };
     switch (rounding) {
         case Rounding::odd:
@@ -134,18 +158,21 @@ void widen_int4(HostIsa isa, std::byte* dst, const std::byte* src, Elements coun
     });
 }
 
-/// BFloat16::round() without its branches.
+/// BFloat16::round() in fewer steps. A carry out of the fraction raises the exponent, up to that of infinity.
 void round_to_bfloat16(HostIsa isa, std::byte* dst, const std::byte* src, Elements count, OverflowMode mode) {
-    const bool saturate = mode == OverflowMode::saturate;
-    const std::int32_t highest = saturate ? BFloat16::largest : BFloat16::infinity;
-    const std::int32_t for_nan = saturate ? 0 : BFloat16::device_nan;
-    convert_lanes<std::uint32_t>(isa, dst, src, count, [=](std::uint32_t bits) {
-        const auto magnitude = static_cast<std::int32_t>(bits & ~binary32::sign_bit);
-        const auto rounded = static_cast<std::int32_t>(shift_right_to_even(magnitude, 16));
-        const auto sign = static_cast<std::int32_t>((bits >> 16) & BFloat16::sign_bit);
-        const std::int32_t is_nan = mask_if(magnitude > std::int32_t{binary32::infinity});
-        const std::int32_t number = sign | (rounded < highest ? rounded : highest);
-        return static_cast<std::uint16_t>((number & ~is_nan) | (for_nan & is_nan));
+    if (mode == OverflowMode::saturate) {
+        return convert_lanes<float>(isa, dst, src, count, [](float value) {
+            constexpr float largest = BFloat16::widen(BFloat16::largest);
+            const float number = std::isnan(value)  ? 0
+                                 : value > largest  ? largest
+                                 : value < -largest ? -largest
+                                                    : value;
+            return static_cast<std::uint16_t>(shift_right_to_even(std::bit_cast<std::uint32_t>(number), 16));
+        });
+    }
+    convert_lanes<float>(isa, dst, src, count, [](float value) {
+        const std::uint32_t rounded = shift_right_to_even(std::bit_cast<std::uint32_t>(value), 16);
+        return static_cast<std::uint16_t>(std::isnan(value) ? BFloat16::device_nan : rounded);
     });
 }
 

@@ -74,9 +74,10 @@ public:
         }
         waiting_ = step;
     }
-    void drain() {
-        Prefetcher nothing;
-        if (waiting_) run(*waiting_, nothing);
+    void drain(const HostRows& wanted_next) {
+        Prefetcher next;
+        if (!wanted_next.is_empty()) next.add(wanted_next);
+        if (waiting_) run(*waiting_, next);
     }
 
 private:
@@ -135,7 +136,7 @@ void multiply_terms(HostIsa isa, std::span<const ProductTerm> terms, PanelCache&
             }
         }
     }
-    pipeline.drain();
+    pipeline.drain(sums.bound_for);
 }
 
 }  // namespace cubesim

@@ -23,6 +23,7 @@ struct ProductSums {
     Elements rows = 0;
     Elements columns = 0;
     bool accumulate = false;
+    HostRows bound_for;  ///< where they will be stored next, if that is known
 };
 
 /// No sum may leave int32.

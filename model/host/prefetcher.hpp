@@ -8,6 +8,11 @@
 
 namespace cubesim {
 
+/// The address may lie beyond the end of its array, where no pointer may point.
+[[gnu::always_inline]] inline void prefetch_line(std::intptr_t address) {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+}
+
 class Prefetcher {
 public:
     /// Up to four of these are fetched in turn.
@@ -39,8 +44,7 @@ public:
                 line = range.run += range.pitch;
                 run_end_ = line + range.bytes;
             }
-            // The last line may lie beyond the end of its array, where no pointer may point.
-            __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+            prefetch_line(line);
         }
         line_ = line;
     }

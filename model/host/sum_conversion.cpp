@@ -6,15 +6,21 @@
 
 namespace cubesim {
 
+/// A few rows at a time, so that L0C is read in longer runs than a line of the host's cache.
 void copy_sums(HostIsa isa, const SumBlock& block) {
     vectorised(isa, [block] {
+        constexpr Elements together = 4;
         const Elements whole = round_down(block.columns, fractal_rows);
-        for (Elements row = 0; row < block.rows; ++row) {
-            std::byte* dst = block.row_start(row);
-            for (Elements column = 0; column < whole; column += fractal_rows)
-                std::memcpy(dst + column * sum_bytes, block.strip_row(row, column), fractal_rows * sum_bytes);
-            if (whole < block.columns)
-                std::memcpy(dst + whole * sum_bytes, block.strip_row(row, whole), (block.columns - whole) * sum_bytes);
+        for (Elements top = 0; top < block.rows; top += together) {
+            const Elements end = std::min(top + together, block.rows);
+            for (Elements column = 0; column < whole; column += fractal_rows) {
+                for (Elements row = top; row < end; ++row)
+                    std::memcpy(block.row_start(row) + column * sum_bytes, block.strip_row(row, column),
+                                fractal_rows * sum_bytes);
+            }
+            for (Elements row = top; row < end && whole < block.columns; ++row)
+                std::memcpy(block.row_start(row) + whole * sum_bytes, block.strip_row(row, whole),
+                            (block.columns - whole) * sum_bytes);
         }
     });
 }

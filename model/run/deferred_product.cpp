@@ -69,16 +69,16 @@ OperandView DeferredProduct::copy_of_a(const Mmad& op, CoreState& core) {
     return {{copy, rows, bytes_for(op.k, op.operands), data_block_bytes, strip_bytes}, false, op.operands};
 }
 
-void DeferredProduct::prepare(const Access& access, CoreState& core) {
-    if (spans_meet(access, sums_access("c", Use::write, first_.c, first_.m, first_.n))) settle(core);
+void DeferredProduct::prepare(const Access& access, CoreState& core, const HostRows& bound_for) {
+    if (spans_meet(access, sums_access("c", Use::write, first_.c, first_.m, first_.n))) settle(core, bound_for);
 }
 
-void DeferredProduct::settle(CoreState& core) {
+void DeferredProduct::settle(CoreState& core, const HostRows& bound_for) {
     if (terms_.empty()) return;
     // Cores start at different depths and wrap around. In one piece, all of them ask for the same panels.
     if (terms_.size() > 1 && terms_.back().take(terms_.front())) terms_.erase(terms_.begin());
     multiply_terms(core.chip.host_isa, terms_, panels_,
-                   {core.at(Space::l0c, first_.c), first_.m, first_.n, first_.start != SumsFrom::zero});
+                   {core.at(Space::l0c, first_.c), first_.m, first_.n, first_.start != SumsFrom::zero, bound_for});
     bound_sums(first_, core, bound_);
     terms_.clear();
     copied_ = 0;

@@ -17,9 +17,9 @@ public:
     /// Without `a`, that operand is copied from L0A. Returns false if a sum could saturate, and leaves the MMAD undone.
     bool defer(const Mmad& op, const std::optional<OperandView>& a, const OperandView& b, CoreState& core);
 
-    /// Brings up to date the sums that an instruction is about to touch.
-    void prepare(const Access& access, CoreState& core);
-    void settle(CoreState& core);
+    /// Brings up to date the sums that an instruction is about to touch. `bound_for` is where it will store them.
+    void prepare(const Access& access, CoreState& core, const HostRows& bound_for = {});
+    void settle(CoreState& core, const HostRows& bound_for = {});
 
 private:
     bool is_continued_by(const Mmad& op) const;

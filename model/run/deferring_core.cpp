@@ -25,6 +25,8 @@ void DeferringCore::run(const Instruction& instruction) {
     std::visit(
         [this]<class Op>(const Op& op) {
             if (this->defer(op)) return;
+            if constexpr (std::is_same_v<Op, Fixpipe>)
+                product_.prepare(source_of(op), core_, {core_.at(op.dst), op.m, target_of(op).bytes, op.pitch});
             constexpr bool stays_in_ub = std::is_same_v<Op, VectorOp>;
             if constexpr (!stays_in_ub) for_each_access(op, [this](const Access& access) { prepare(access); });
             execute(op, core_);

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "model/run/deferring_core.hpp"
+#include "model/run/fusion/fused_block.hpp"
 #include "model/run/launch_execution.hpp"
 #include "model/run/launch_scheduler.hpp"
 
@@ -15,17 +16,40 @@ constexpr Bytes min_bytes_for_threads = 512 * kib;
 /// One host task: a cube core and its vector cores.
 class RunningGroup final : public GroupFollower {
 public:
-    RunningGroup(ChipState& chip, InputLayouts& inputs, const Launch& launch) {
+    RunningGroup(ChipState& chip, InputLayouts& inputs, const Launch& launch) : inputs_(inputs) {
         cores_.reserve(launch.members.size());
-        for (const CoreKind kind : launch.members) cores_.emplace_back(chip, inputs, kind);
+        for (const CoreKind kind : launch.members) cores_.push_back({DeferringCore(chip, inputs, kind)});
     }
 
-    void follow(std::size_t member, const Instruction& instruction, const CheckedStream& /*stream*/) override {
-        cores_[member].run(instruction);
+    std::size_t follow(std::size_t member, const Instruction& instruction, const CheckedStream& stream) override {
+        auto& [core, steps] = cores_[member];
+        if (stream.position() == 0) steps = FusedBlock::steps_of(stream.block());
+        if (steps.empty() || (steps.front().joins_cores && steps.front().position == stream.position())) {
+            core.run(instruction);
+            if (!steps.empty()) steps = steps.subspan(1);
+            return 1;
+        }
+        for (; !steps.empty() && !steps.front().joins_cores; steps = steps.subspan(1)) run(steps.front(), core, stream);
+        return (steps.empty() ? stream.block().instructions.size() : steps.front().position) - stream.position();
     }
 
 private:
-    std::vector<DeferringCore> cores_;
+    struct RunningCore {
+        DeferringCore core;
+        std::span<const FusedStep> steps;  ///< what is left of its block, if that is fused
+    };
+
+    void run(const FusedStep& step, DeferringCore& core, const CheckedStream& stream) {
+        if (step.chain) return step.chain->run(core.state(), inputs_, stream.offsets());
+        const CodeBlock& block = stream.block();
+        if (block.global[step.global].position != step.position) return core.run(block.instructions[step.position]);
+        Instruction placed = block.instructions[step.position];
+        global_address(placed)->offset = stream.offsets()[step.global];
+        core.run(placed);
+    }
+
+    InputLayouts& inputs_;
+    std::vector<RunningCore> cores_;
 };
 
 /// The regions that only the program sees. A thread keeps a small block for its next run, since fresh pages take

@@ -49,14 +49,15 @@ public:
 
 private:
     void run_core(std::size_t member) {
-        for (CheckedStream& stream = streams_[member]; const Instruction* instruction = stream.peek();
-             stream.advance()) {
+        CheckedStream& stream = streams_[member];
+        while (const Instruction* instruction = stream.peek()) {
             if (const auto* wait = std::get_if<CrossWait>(instruction); wait != nullptr && !may_pass(member, *wait))
                 return;
-            follower_->follow(member, *instruction, stream);
+            const std::size_t count = follower_->follow(member, *instruction, stream);
             if (const auto* set = std::get_if<CrossSet>(instruction); set != nullptr && !count_set(member, *set))
                 throw stream.fault(*instruction, stream.text_of(*instruction) + " can overflow its counter");
-            if (++followed_ % instructions_between_polls == 0) check_interrupt();
+            if (++followed_ % instructions_between_polls == 0 || count > 1) check_interrupt();
+            stream.advance(count);
         }
     }
 

@@ -14,8 +14,9 @@ class GroupFollower {
 public:
     virtual ~GroupFollower() = default;
 
-    /// The instruction is the one at which `stream` stands.
-    virtual void follow(std::size_t member, const Instruction& instruction, const CheckedStream& stream) = 0;
+    /// The instruction is the one at which `stream` stands. Returns how many it has dealt with: 1, or more, up to
+    /// the next cross-core flag or the end of the block.
+    virtual std::size_t follow(std::size_t member, const Instruction& instruction, const CheckedStream& stream) = 0;
     /// Called for each core once all streams of the group have ended.
     virtual void finish(std::size_t /*member*/, const CheckedStream& /*stream*/) {}
 };

@@ -1,14 +1,17 @@
 #include "model/run/repeated_program.hpp"
 
+#include "model/run/fusion/fused_block.hpp"
+
 namespace cubesim {
 namespace {
 
-/// For all programs of the process. Each may take a sixteenth of what is left, so short ones, which gain most, fit
+/// For all programs of the process. Each may take a tenth of what is left, so short ones, which gain most, fit
 /// last.
 std::atomic<Bytes> room_for_blocks = 64 * mib;
 
 struct OwnedProgram {
-    OwnedProgram(const Soc& soc, Program generated) : program(std::move(generated)), checked(soc, program) {}
+    OwnedProgram(const Soc& soc, Program generated)
+        : program(std::move(generated)), checked(soc, program, FusedBlock::analyse) {}
     ~OwnedProgram() { room_for_blocks += bytes; }
 
     Program program;
@@ -31,8 +34,10 @@ void RepeatedProgram::run(const Soc& soc, const std::function<Program()>& genera
     const auto owned = std::make_shared<OwnedProgram>(soc, generate());
     execute(owned->checked);
     if (++runs_ != 2) return;
-    owned->bytes = owned->checked.keep_for_values(room_for_blocks / 16);
+    // A block's fused steps take up to twice as much again.
+    owned->bytes = 3 * owned->checked.keep_for_values(room_for_blocks / 32);
     if (owned->bytes == 0) return;
+    FusedBlock::fuse_all(owned->checked);
     room_for_blocks -= owned->bytes;
     kept_ = {owned, &owned->checked};
     is_kept_ = true;

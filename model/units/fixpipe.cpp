@@ -78,6 +78,7 @@ void store_sums(const Fixpipe& op, CoreState& core, std::byte* dst, Bytes pitch)
     ByteBuffer room;
     if (op.relu) block = rectified(block, op.conversion.from_floats, room);
     if (op.conversion.from_floats) return round_float_sums(block, op.conversion.to, core);
+    if (op.conversion.to == DType::int32) return copy_sums(core.chip.host_isa, block);
     const std::vector<ScaleWord> words =
         words_of_columns(op.n, op.conversion, core, {Space::fixpipe_buffer, op.table}, {core.scalar(Register::scale)});
     convert_sums(core.chip.host_isa, block, words, op.conversion.to);

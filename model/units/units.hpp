@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "model/host/fractal_layout.hpp"
+#include "model/host/lane_arithmetic.hpp"
 #include "model/units/core_state.hpp"
 
 namespace cubesim {
@@ -37,6 +38,8 @@ void execute(const L0cToUb& op, CoreState& core);
 
 // vector_unit.cpp
 void execute(const VectorOp& op, CoreState& core);
+/// What a VectorOp with no mask, index or total does to its repeats, done to these runs.
+void compute_lanes(const VectorOp& op, const LaneRuns& runs, CoreState& core);
 void execute(const Gather& op, CoreState& core);
 /// Throws ProgramError if an offset leads outside the bytes that the instruction states.
 void execute(const GatherAt& op, CoreState& core);

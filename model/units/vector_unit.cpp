@@ -1,6 +1,4 @@
 // The vector unit. It applies the rows of vector_opcodes.hpp, and knows forms and types but no single opcode.
-#include <utility>
-
 #include "base/error.hpp"
 #include "base/numbers/elements.hpp"
 #include "model/host/lane_casts.hpp"
@@ -9,41 +7,9 @@
 namespace cubesim {
 namespace {
 
-/// Lanes that follow one another in the host's memory. No result lands on a later lane of a source.
-struct LaneRun {
-    std::byte* dst;
-    const std::byte* a;
-    const std::byte* b;
-    Elements lanes;
-};
-
-/// The repeats of an instruction, where each is such a run.
-struct LaneRuns {
-    LaneRun first;
-    Count repeats = 1;
-    Bytes dst_pitch = 0;
-    Bytes a_pitch = 0;
-    Bytes b_pitch = 0;
-    std::uint32_t scalar = 0;  ///< the bits of an integer lane, or of a float32
-};
-
-constexpr bool is_arithmetic(VectorForm form) {
-    return form == VectorForm::unary || form == VectorForm::binary || form == VectorForm::with_scalar ||
-           form == VectorForm::reduce;
-}
-
-/// Applies the opcode's row of the table. Lanes of float16 come widened, and their results are still to be rounded.
-/// The host's loops for it follow the unit.
-void apply_opcode(VectorOpcode opcode, HostIsa isa, DType dtype, const LaneRuns& runs);
-
 template <class Value>
 void store_repeatedly(std::byte* dst, Value value, Count count) {
     for (Count i = 0; i < count; ++i) store(dst, i, value);
-}
-
-/// The vendor's manual says that each partial sum of float16 saturates.
-float as_partial_sum(float exact) {
-    return std::isfinite(exact) ? Float16::widen(Float16::round(exact, OverflowMode::saturate)) : exact;
 }
 
 /// Takes one instruction through its repeats. Operands whose blocks lie apart, and float16 lanes, go through scratch.
@@ -73,16 +39,29 @@ public:
         }
     }
 
-    /// The same results sooner, for dense arithmetic and for copies of one block. Returns false for anything else.
+    /// The same for lanes that lie together, in runs of any length.
+    void run(LaneRuns runs) {
+        runs.scalar = scalar_;
+        if (is_arithmetic(form_) && op_.to != DType::float16 && row_of(op_.opcode).over == ReduceOver::repeat)
+            return apply_opcode(op_.opcode, isa_, op_.to, runs);
+        const auto [dst, a, b, lanes] = runs.first;
+        lanes_ = lanes;
+        for (Count i = 0; i < runs.repeats; ++i)
+            compute({dst + i * runs.dst_pitch, a + i * runs.a_pitch, b + i * runs.b_pitch, lanes});
+    }
+
+    /// Returns false unless the instruction's repeats are such runs, or copies of one block.
     bool run_fast() {
-        if (op_.dst.block_pitch != data_block_bytes || !op_.is_regular() || op_.reduce_to != ReduceTo::value ||
-            row_of(op_.opcode).over != ReduceOver::repeat)
+        if (op_.dst.block_pitch != data_block_bytes || !op_.is_regular() || op_.reduce_to != ReduceTo::value)
             return false;
-        const VectorOperand& b = reads_b(op_.opcode) ? op_.b : op_.a;
-        if (is_arithmetic(form_) && op_.to != DType::float16 && op_.a.block_pitch == data_block_bytes &&
-            b.block_pitch == data_block_bytes) {
-            const LaneRun first{block_of(op_.dst, 0, 0), block_of(op_.a, 0, 0), block_of(b, 0, 0), op_.lanes};
-            apply_opcode(op_.opcode, isa_, op_.to, {first, op_.repeats, op_.dst.pitch, op_.a.pitch, b.pitch, scalar_});
+        const VectorOperand& a = reads_a(op_.opcode) ? op_.a : op_.dst;
+        const VectorOperand& b = reads_b(op_.opcode) ? op_.b : a;
+        if (a.block_pitch == data_block_bytes && b.block_pitch == data_block_bytes) {
+            run({{block_of(op_.dst, 0, 0), block_of(a, 0, 0), block_of(b, 0, 0), op_.lanes},
+                 op_.repeats,
+                 op_.dst.pitch,
+                 a.pitch,
+                 b.pitch});
             return true;
         }
         if (form_ != VectorForm::copy || op_.a.block_pitch != 0 || op_.result_bytes() % data_block_bytes != 0)
@@ -102,7 +81,7 @@ private:
     }
 
     std::byte* scratch(Slot slot) {
-        const Bytes each = round_up(bytes_for(op_.lanes, DType::int64), repeat_bytes);
+        const Bytes each = round_up(bytes_for(std::max(op_.lanes, lanes_), DType::int64), repeat_bytes);
         const Bytes needed = each * static_cast<Count>(Slot::count);
         if (core_.vector_scratch.size() < needed) core_.vector_scratch = ByteBuffer(needed);
         return core_.vector_scratch.data() + each * static_cast<Count>(slot);
@@ -145,10 +124,7 @@ private:
             case VectorForm::reduce: return reduce(run);
             case VectorForm::fill: return fill(run.dst, reinterpret_cast<const std::byte*>(&scalar_lane_), run.lanes);
             case VectorForm::copy: std::memmove(run.dst, run.a, run.lanes * size); return;
-            case VectorForm::spread:
-                for (Count block = 0; block < blocks_per_repeat; ++block)
-                    fill(run.dst + block * data_block_bytes, run.a + block * size, data_block_bytes / size);
-                return;
+            case VectorForm::spread: return size == 2 ? spread<std::uint16_t>(run) : spread<std::uint32_t>(run);
             default: return calculate(run);
         }
     }
@@ -178,6 +154,13 @@ private:
     void fill(std::byte* dst, const std::byte* lane, Elements lanes) const {
         if (size_of(op_.to) == 2) return fill_with(dst, load<std::uint16_t>(lane), lanes);
         fill_with(dst, load<std::uint32_t>(lane), lanes);
+    }
+
+    template <class Lane>
+    static void spread(const LaneRun& run) {
+        for (Count block = 0; block < blocks_per_repeat; ++block)
+            store_repeatedly(run.dst + block * data_block_bytes, load<Lane>(run.a, block),
+                             data_block_bytes / sizeof(Lane));
     }
 
     void calculate(const LaneRun& run) {
@@ -237,112 +220,14 @@ private:
     std::uint32_t scalar_ = 0;  ///< as apply_opcode() takes it
 };
 
-// ---- Arithmetic on the host
-
-template <class Work>
-void for_each_run(HostIsa isa, const LaneRuns& given, const Work& work) {
-    vectorised(isa, [&] {
-        const auto [first, repeats, dst_pitch, a_pitch, b_pitch, scalar] = given;
-        for (Count i = 0; i < repeats; ++i)
-            work(LaneRun{first.dst + i * dst_pitch, first.a + i * a_pitch, first.b + i * b_pitch, first.lanes});
-    });
-}
-
-template <class Lane, class Function>
-void combine_lanes(const LaneRun run, Function function) {
-#pragma omp simd
-    for (Elements lane = 0; lane < run.lanes; ++lane)
-        store(run.dst, lane, static_cast<Lane>(function(load<Lane>(run.a, lane), load<Lane>(run.b, lane))));
-}
-
-/// Folds the upper half onto the lower until one lane is left, so that the order is the same on every host.
-template <class Function>
-void reduce_lanes(const LaneRun& run, Function function) {
-    std::array<std::byte, 2 * repeat_bytes> left;
-    std::memcpy(left.data(), run.a, run.lanes * float_bytes);
-    for (Elements lanes = run.lanes; lanes > 1; lanes -= lanes / 2)
-        combine_lanes<float>({left.data(), left.data(), &left[(lanes - lanes / 2) * float_bytes], lanes / 2}, function);
-    std::memcpy(run.dst, left.data(), float_bytes);
-}
-
-/// Neighbours first, then neighbouring results. A lane without a neighbour goes up as it is.
-template <class Function>
-void reduce_as_tree(const LaneRun& run, Function function) {
-    std::array<float, 2 * vector_lanes> level;
-    std::memcpy(level.data(), run.a, run.lanes * float_bytes);
-    for (Elements lanes = run.lanes; lanes > 1; lanes -= lanes / 2) {
-        for (Elements i = 0; i < lanes / 2; ++i) level[i] = function(level[2 * i], level[2 * i + 1]);
-        if (lanes % 2 == 1) level[lanes / 2] = level[lanes - 1];
-    }
-    store(run.dst, 0, level[0]);
-}
-
-template <std::size_t Row, DType Type, class Lane>
-void apply_to_integers(HostIsa isa, DType dtype, const LaneRuns& runs) {
-    if constexpr (vector_opcodes[Row].types.contains(Type)) {
-        const auto function = [scalar = static_cast<Lane>(runs.scalar)](Lane a, Lane b) {
-            constexpr auto on_integers = vector_opcodes[Row].on_integers;
-            return on_integers(a, vector_opcodes[Row].form == VectorForm::with_scalar ? scalar : b);
-        };
-        if (dtype == Type) for_each_run(isa, runs, [=](LaneRun run) { combine_lanes<Lane>(run, function); });
-    }
-}
-
-template <std::size_t Row>
-void apply_to_floats(HostIsa isa, DType dtype, const LaneRuns& runs) {
-    constexpr VectorOpcodeRow row = vector_opcodes[Row];
-    const auto on_each_lane = [&](auto function) {
-        for_each_run(isa, runs, [=](LaneRun run) { combine_lanes<float>(run, function); });
-    };
-    if constexpr (row.in_double != nullptr) {
-        static constexpr auto in_double = row.in_double;
-        if (dtype == DType::float16) return on_each_lane([](float a, float) { return round_to_odd(in_double(a)); });
-        on_each_lane([](float a, float) { return with_device_nan(static_cast<float>(in_double(a))); });
-    } else {
-        const auto function = [scalar = std::bit_cast<float>(runs.scalar)](float a, float b) {
-            constexpr auto on_floats = vector_opcodes[Row].on_floats;
-            return with_device_nan(on_floats(a, vector_opcodes[Row].form == VectorForm::with_scalar ? scalar : b));
-        };
-        if constexpr (row.as_tree) {
-            const auto in_float16 = [=](float a, float b) { return as_partial_sum(function(a, b)); };
-            if (dtype == DType::float16)
-                return for_each_run(isa, runs, [=](LaneRun run) { reduce_as_tree(run, in_float16); });
-            for_each_run(isa, runs, [=](LaneRun run) { reduce_as_tree(run, function); });
-        } else if constexpr (row.form == VectorForm::reduce) {
-            for_each_run(isa, runs, [=](LaneRun run) { reduce_lanes(run, function); });
-        } else {
-            on_each_lane(function);
-        }
-    }
-}
-
-/// The arithmetic of one row of the table.
-template <std::size_t Row>
-void apply_row([[maybe_unused]] HostIsa isa, [[maybe_unused]] DType dtype, [[maybe_unused]] const LaneRuns& runs) {
-    if constexpr (is_arithmetic(vector_opcodes[Row].form)) {
-        if constexpr (vector_opcodes[Row].types.contains(DType::float32)) {
-            if (is_float(dtype)) return apply_to_floats<Row>(isa, dtype, runs);
-        }
-        apply_to_integers<Row, DType::int16, std::int16_t>(isa, dtype, runs);
-        apply_to_integers<Row, DType::uint16, std::uint16_t>(isa, dtype, runs);
-        apply_to_integers<Row, DType::int32, std::int32_t>(isa, dtype, runs);
-        apply_to_integers<Row, DType::uint32, std::uint32_t>(isa, dtype, runs);
-    }
-}
-
-void apply_opcode(VectorOpcode opcode, HostIsa isa, DType dtype, const LaneRuns& runs) {
-    static constexpr auto row_effects = []<std::size_t... Rows>(std::index_sequence<Rows...>) {
-        return std::array{&apply_row<Rows>...};
-    }(std::make_index_sequence<vector_opcodes.size()>());
-    row_effects[static_cast<std::size_t>(opcode)](isa, dtype, runs);
-}
-
 }  // namespace
 
 void execute(const VectorOp& op, CoreState& core) {
     VectorUnit unit(op, core);
     if (!unit.run_fast()) unit.run_repeats();
 }
+
+void compute_lanes(const VectorOp& op, const LaneRuns& runs, CoreState& core) { VectorUnit(op, core).run(runs); }
 
 void execute(const Gather& op, CoreState& core) {
     for (Count row = 0; row < op.rows; ++row) {

@@ -7,6 +7,7 @@
 
 #include "frontends/ascendc/runtime/call_sites.hpp"
 #include "frontends/ascendc/runtime/traps.hpp"
+#include "model/run/fusion/fused_block.hpp"
 #include "model/run/launch_execution.hpp"
 #include "model/text/listing.hpp"
 
@@ -27,7 +28,7 @@ RunningLaunch::RunningLaunch(const Kernel& kernel, const Soc& soc, const device:
       recording(std::make_shared<Recording>(std::min(kernel.launch.groups, max_launch_groups) *
                                             kernel.launch.members.size())),
       program(program_of(kernel.launch, recording)),
-      checked(soc, program),
+      checked(soc, program, FusedBlock::analyse),
       chip{soc, {}, stream.overflow},
       memory(stream.device, kernel.arguments, program.regions, chip,
              {.on_loads =

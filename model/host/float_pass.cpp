@@ -1,0 +1,167 @@
+#include "model/host/float_pass.hpp"
+
+#include <array>
+
+#include "model/host/prefetcher.hpp"
+
+namespace cubesim {
+namespace {
+
+// One register of each of the host's instruction sets. A template argument would lose the size of such a type.
+struct Register128 {
+    using Floats [[gnu::vector_size(16)]] = float;
+    using Integers [[gnu::vector_size(16)]] = std::int32_t;
+    using Bits [[gnu::vector_size(16)]] = std::uint32_t;
+    using Halves [[gnu::vector_size(8)]] = std::uint16_t;
+};
+struct Register256 {
+    using Floats [[gnu::vector_size(32)]] = float;
+    using Integers [[gnu::vector_size(32)]] = std::int32_t;
+    using Bits [[gnu::vector_size(32)]] = std::uint32_t;
+    using Halves [[gnu::vector_size(16)]] = std::uint16_t;
+};
+struct Register512 {
+    using Floats [[gnu::vector_size(64)]] = float;
+    using Integers [[gnu::vector_size(64)]] = std::int32_t;
+    using Bits [[gnu::vector_size(64)]] = std::uint32_t;
+    using Halves [[gnu::vector_size(32)]] = std::uint16_t;
+};
+
+/// Where a row of an operand starts. A repeated block is written out as far as a group of lanes reads.
+struct PassRow {
+    [[gnu::always_inline]] void open(const PassRows& rows, Count row) {
+        start = rows.start + row * rows.pitch;
+        lane_mask = rows.is_repeated ? 0 : -1;
+        if (!rows.is_repeated) return;
+        const auto block = load<std::array<float, floats_per_block>>(start);
+        for (Count i = 0; i < blocks_per_repeat; ++i) store(repeated.data(), i, block);
+        start = repeated.data();
+    }
+    const std::byte* at(Elements lane, Bytes size) const { return start + (lane & lane_mask) * size; }
+
+    alignas(64) std::array<std::byte, repeat_bytes> repeated;
+    const std::byte* start;
+    Elements lane_mask;
+};
+
+/// `Lanes` lanes in registers. Clang compiles a function for the host's instruction set only if it is forced inline.
+template <class Register, Elements Lanes>
+class LaneGroup {
+public:
+    [[gnu::always_inline]] void widen(const std::byte* src, DType from) {
+        if (from == DType::float32) with_each<Floats>(src, [](Floats& value, const Floats& given) { value = given; });
+        if (from == DType::int32) {
+            with_each<Integers>(
+                src, [](Floats& value, const Integers& given) { value = __builtin_convertvector(given, Floats); });
+        }
+        if (from == DType::bfloat16) {
+            with_each<Halves>(src, [](Floats& value, const Halves& given) {
+                value = reinterpret_cast<Floats>(__builtin_convertvector(given, Bits) << 16);
+            });
+        }
+    }
+
+    [[gnu::always_inline]] void apply(FloatOperation operation, const std::byte* operand) {
+        using enum FloatOperation;
+        if (operation == multiply) return with_each<Floats>(operand, [](Floats& a, const Floats& b) { a *= b; });
+        if (operation == add) return with_each<Floats>(operand, [](Floats& a, const Floats& b) { a += b; });
+        if (operation == divide) return with_each<Floats>(operand, [](Floats& a, const Floats& b) { a /= b; });
+        with_each<Floats>(operand, [](Floats& a, const Floats& b) { a -= b; });
+    }
+
+    /// NaN stays NaN in every step, so its bits can wait until here.
+    [[gnu::always_inline]] void store_floats(std::byte* dst, bool was_computed) {
+#pragma GCC unroll 16
+        for (int i = 0; i < count; ++i) {
+            auto bits = reinterpret_cast<Bits>(values_[i]);
+            if (was_computed) bits = values_[i] == values_[i] ? bits : ~binary32::sign_bit;
+            std::memcpy(dst + i * sizeof bits, &bits, sizeof bits);
+        }
+    }
+
+    [[gnu::always_inline]] void store_bfloat16(std::byte* dst, OverflowMode mode) {
+        constexpr float largest = BFloat16::widen(BFloat16::largest);
+#pragma GCC unroll 16
+        for (int i = 0; i < count; ++i) {
+            Floats value = values_[i];
+            if (mode == OverflowMode::saturate)
+                value = value == value ? value > largest ? largest : value < -largest ? -largest : value : 0;
+            const auto bits = reinterpret_cast<Bits>(value);
+            const Bits rounded = value == value ? (bits + 0x7FFF + (bits >> 16 & 1)) >> 16 : BFloat16::device_nan;
+            const auto halves = __builtin_convertvector(rounded, Halves);
+            std::memcpy(dst + i * sizeof halves, &halves, sizeof halves);
+        }
+    }
+
+private:
+    using Floats = typename Register::Floats;
+    using Integers = typename Register::Integers;
+    using Bits = typename Register::Bits;
+    using Halves = typename Register::Halves;
+    static constexpr int count = Lanes * float_bytes / sizeof(Floats);
+
+    template <class Operand>
+    [[gnu::always_inline]] void with_each(const std::byte* operands, auto combine) {
+#pragma GCC unroll 16
+        for (int i = 0; i < count; ++i) {
+            Operand operand;
+            std::memcpy(&operand, operands + i * sizeof operand, sizeof operand);
+            combine(values_[i], operand);
+        }
+    }
+
+    Floats values_[count] = {};  // NOLINT(*-avoid-c-arrays)
+};
+
+using PassOperands = std::array<PassRow, max_float_pass_terms + 1>;
+
+template <class Register, Elements Lanes>
+[[gnu::always_inline]] inline void run_group(const FloatPass& pass, const PassOperands& operands, std::byte* dst,
+                                             Elements lane, OverflowMode mode) {
+    // The rows of an output lie too far apart for the host to foresee.
+    const Bytes size = pass.to == DType::bfloat16 ? 2 : float_bytes;
+    for (Elements ahead = 0; ahead < Lanes; ahead += Lanes / 2)
+        prefetch_line(reinterpret_cast<std::intptr_t>(dst + (lane + ahead) * size) + 3 * pass.dst.pitch);
+    LaneGroup<Register, Lanes> group;
+    group.widen(operands[0].at(lane, pass.from == DType::bfloat16 ? 2 : float_bytes), pass.from);
+    for (const PassRow* operand = &operands[1]; const FloatTerm& term : pass.terms)
+        group.apply(term.operation, operand++->at(lane, float_bytes));
+    pass.to == DType::bfloat16 ? group.store_bfloat16(dst + lane * 2, mode)
+                               : group.store_floats(dst + lane * float_bytes, !pass.terms.empty());
+}
+
+template <class Register, OverflowMode Mode>
+[[gnu::always_inline]] inline void run_rows(const FloatPass pass) {
+    PassOperands operands;
+    for (Count row = 0; row < pass.rows; ++row) {
+        operands[0].open(pass.source, row);
+        for (PassRow* operand = &operands[1]; const FloatTerm& term : pass.terms) {
+            if (row == 0 || term.operand.pitch != 0) operand->open(term.operand, row);
+            ++operand;
+        }
+        std::byte* dst = pass.dst.start + row * pass.dst.pitch;
+        Elements lane = 0;
+        for (; lane + vector_lanes <= pass.lanes; lane += vector_lanes)
+            run_group<Register, vector_lanes>(pass, operands, dst, lane, Mode);
+        for (; lane < pass.lanes; lane += float_pass_lanes)
+            run_group<Register, float_pass_lanes>(pass, operands, dst, lane, Mode);
+    }
+}
+
+template <OverflowMode Mode>
+void run_in_mode([[maybe_unused]] HostIsa isa, const FloatPass& pass) {
+#ifdef __x86_64__
+    if (isa == HostIsa::avx512_vnni) return detail::with_avx512([&] { run_rows<Register512, Mode>(pass); });
+    if (isa == HostIsa::avx2) return detail::with_avx2([&] { run_rows<Register256, Mode>(pass); });
+#endif
+    run_rows<Register128, Mode>(pass);
+}
+
+}  // namespace
+
+void run_float_pass(HostIsa isa, const FloatPass& pass, OverflowMode mode) {
+    mode == OverflowMode::saturate ? run_in_mode<OverflowMode::saturate>(isa, pass)
+                                   : run_in_mode<OverflowMode::inf_nan>(isa, pass);
+}
+
+}  // namespace cubesim

@@ -1,0 +1,213 @@
+#include "model/run/fusion/row_chain.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace cubesim {
+namespace {
+
+/// It should stay in the host's first cache.
+constexpr Bytes scratch_bytes = 24 * kib;
+
+/// The host's casts take rows one by one, so rows up to this long are first put side by side.
+constexpr Elements max_gathered_lanes = 64;
+
+/// The link that last wrote any of this source, if one did.
+const ChainLink* producer_of(const Access& source, std::span<const ChainLink> earlier) {
+    const auto found = std::find_if(earlier.rbegin(), earlier.rend(), [&](const ChainLink& link) {
+        return may_overlap(source, link.op.access_of(link.op.dst));
+    });
+    return found == earlier.rend() ? nullptr : &*found;
+}
+
+/// Whether what the chain writes to UB could reach another row of this access. Results that every row writes to the
+/// same place would, even if they are not kept.
+bool crosses_rows(const Access& access, std::span<const ChainLink> links) {
+    return std::ranges::any_of(links, [&](const ChainLink& link) {
+        const Access written = link.op.access_of(link.op.dst);
+        return link.op.rows > 1 && (link.is_kept || written.pitch == 0) && written.start.space == Space::ub &&
+               may_overlap(access, written) && !meet_row_by_row(access, written);
+    });
+}
+
+std::optional<FloatOperation> float_operation_of(const VectorOp& op) {
+    using enum VectorOpcode;
+    if (op.to != DType::float32) return std::nullopt;
+    if (op.opcode == add || op.opcode == adds) return FloatOperation::add;
+    if (op.opcode == mul || op.opcode == muls) return FloatOperation::multiply;
+    if (op.opcode == sub) return FloatOperation::subtract;
+    return op.opcode == div ? std::optional(FloatOperation::divide) : std::nullopt;
+}
+
+bool casts(const VectorOp& op, DType from, DType to) {
+    return op.opcode == VectorOpcode::cast && op.from == from && op.to == to && op.rounding == Rounding::even;
+}
+
+/// Turns the links of a chain into steps, one after another.
+class ChainBuilder {
+public:
+    ChainBuilder(std::span<const ChainLink> links, std::span<const Count> readers) : links_(links), readers_(readers) {
+        chain.rows = links.front().op.rows;
+    }
+
+    /// Returns where the results of this link are.
+    Place add(std::size_t index, const Place& a, const Place& b) {
+        const auto& [op, is_kept] = links_[index];
+        if (op.vector == nullptr && !is_kept && stays_unchanged(a)) return a;
+        if (op.dst.is_global() && is_last_result(a) && op.lanes > max_gathered_lanes) {
+            take_back_last_result();
+            return chain.steps.back().dst = {op.dst};
+        }
+        if (!add_to_pass(links_[index], a, b)) add_plain(links_[index], a, b);
+        last_has_one_reader_ = readers_[index] == 1;
+        return chain.steps.back().dst;
+    }
+
+    RowChain chain;
+
+private:
+    /// Then what would read a copy of it can read the place itself.
+    bool stays_unchanged(const Place& place) const {
+        const Access access = access_of(place);
+        return place.is_global() || (place.is_in_ub() && std::ranges::none_of(links_, [&](const ChainLink& link) {
+                                         return link.is_kept && may_overlap(access, link.op.access_of(link.op.dst));
+                                     }));
+    }
+
+    Access access_of(const Place& place) const { return links_.front().op.access_of(place); }
+
+    /// Whether this is all that the last step gives, and nothing else will read that.
+    bool is_last_result(const Place& place) const {
+        return last_has_one_reader_ && place.is_scratch && place.is_dense() && chain.steps.back().dst.is_scratch &&
+               chain.steps.back().dst.start == place.start;
+    }
+    void take_back_last_result() { chain.scratch_row_bytes = chain.steps.back().dst.start.offset; }
+
+    /// The pass that has this value in its registers, if it may go on with `link`.
+    PassStep* pass_holding(const Place& value, const ChainLink& link) {
+        auto* pass = is_last_result(value) ? std::get_if<PassStep>(&chain.steps.back().work) : nullptr;
+        if (pass == nullptr || pass->to != DType::float32 || pass->terms.size() == max_float_pass_terms) return nullptr;
+        const auto is_overwritten = [&](const Place& read) {
+            const bool is_in_place = takes_rows_of(read, link.op) && read.bytes == link.op.dst.bytes;
+            return link.is_kept && read.is_in_ub() && !is_in_place &&
+                   may_overlap(access_of(read), link.op.access_of(link.op.dst));
+        };
+        const bool overwrites =
+            is_overwritten(pass->source) || std::ranges::any_of(pass->terms, is_overwritten, &PassStep::Term::operand);
+        return overwrites ? nullptr : pass;
+    }
+
+    bool add_to_pass(const ChainLink& link, Place a, Place b) {
+        const RowOp& op = link.op;
+        const auto is_odd_repeat = [](const Place& place) {
+            return place.is_repeated && place.bytes != data_block_bytes;
+        };
+        if (op.vector == nullptr || op.lanes % float_pass_lanes != 0 || is_odd_repeat(a) || is_odd_repeat(b))
+            return false;
+        const VectorOp& vector = *op.vector;
+        const std::optional<FloatOperation> operation = float_operation_of(vector);
+        const bool widens = !a.is_repeated && (casts(vector, DType::int32, DType::float32) ||
+                                               casts(vector, DType::bfloat16, DType::float32));
+        if (!operation && !widens && !casts(vector, DType::float32, DType::bfloat16)) return false;
+
+        if ((operation == FloatOperation::add || operation == FloatOperation::multiply) && is_last_result(b))
+            std::swap(a, b);
+        PassStep* pass = widens ? nullptr : pass_holding(a, link);
+        if (pass != nullptr) {
+            take_back_last_result();
+        } else {
+            pass =
+                &std::get<PassStep>(chain.steps.emplace_back(ChainStep{op.lanes, {}, PassStep{vector.from, a}}).work);
+        }
+        if (operation) pass->terms.push_back({*operation, b, vector.takes_scalar() ? &vector : nullptr});
+        pass->to = vector.to;
+        chain.steps.back().dst = place_of_results(link);
+        return true;
+    }
+
+    void add_plain(const ChainLink& link, Place a, Place b) {
+        const RowOp& op = link.op;
+        const bool gathers = op.vector != nullptr && op.vector->form() == VectorForm::convert && chain.rows > 1 &&
+                             op.lanes <= max_gathered_lanes;
+        for (Place* source : {&a, &b}) {
+            if (op.vector != nullptr && (source->is_repeated || (gathers && !source->is_dense()))) {
+                const Place rows = new_scratch(
+                    bytes_for(op.vector->form() == VectorForm::spread ? blocks_per_repeat : op.lanes, op.vector->from));
+                chain.steps.push_back({rows.bytes, rows, PlainStep{nullptr, std::exchange(*source, rows)}});
+            }
+        }
+        const bool scatters = gathers && link.is_kept && !op.dst.is_dense();
+        const Place results = scatters ? new_scratch(op.dst.bytes) : place_of_results(link);
+        chain.steps.push_back({op.lanes, results, PlainStep{op.vector, a, b}});
+        if (scatters) chain.steps.push_back({results.bytes, {op.dst}, PlainStep{nullptr, results}});
+    }
+
+    Place place_of_results(const ChainLink& link) {
+        return link.is_kept ? Place{link.op.dst} : new_scratch(link.op.dst.bytes);
+    }
+
+    Place new_scratch(Bytes bytes) {
+        constexpr Bytes cache_line = 64;
+        const Bytes start =
+            std::exchange(chain.scratch_row_bytes, chain.scratch_row_bytes + round_up(bytes, cache_line));
+        return {{in_ub(start), bytes, bytes}, true};
+    }
+
+    std::span<const ChainLink> links_;
+    std::span<const Count> readers_;  ///< of each link's results
+    bool last_has_one_reader_ = false;
+};
+
+}  // namespace
+
+bool takes_rows_of(const RowOperand& source, const RowOp& producer) {
+    const RowOperand& results = producer.dst;
+    return source.start == results.start && source.pitch == results.pitch && source.bytes <= results.bytes;
+}
+
+std::optional<RowChain> RowChain::of(std::span<const ChainLink> links) {
+    std::vector<std::array<const ChainLink*, 2>> producers(links.size());
+    std::vector<Count> readers(links.size());
+    for (std::size_t index = 0; index < links.size(); ++index) {
+        const auto& [op, is_kept] = links[index];
+        if (is_kept && crosses_rows(op.access_of(op.dst), links)) return std::nullopt;
+        for (std::size_t which = 0; const RowOperand* source : op.sources()) {
+            const ChainLink* producer = producers[index][which++] =
+                producer_of(op.access_of(*source), links.first(index));
+            if (producer == nullptr ? crosses_rows(op.access_of(*source), links)
+                                    : !takes_rows_of(*source, producer->op))
+                return std::nullopt;
+            if (producer != nullptr) ++readers[producer - links.data()];
+        }
+    }
+
+    ChainBuilder builder(links, readers);
+    std::vector<Place> results;
+    const auto place_of = [&](const RowOperand& source, const ChainLink* producer) {
+        Place place = producer != nullptr ? results[producer - links.data()] : Place{source};
+        if (!place.is_repeated) {
+            place.bytes = source.bytes;
+            place.is_repeated = source.is_repeated;
+        }
+        return place;
+    };
+    for (std::size_t index = 0; const ChainLink& link : links) {
+        results.push_back(
+            builder.add(index, place_of(link.op.a, producers[index][0]), place_of(link.op.b, producers[index][1])));
+        ++index;
+    }
+    return std::move(builder.chain);
+}
+
+void RowChain::run(CoreState& core, InputLayouts& inputs, std::span<const Bytes> offsets) const {
+    thread_local ByteBuffer scratch;
+    if (scratch.size() < scratch_row_bytes || scratch.size() == 0)
+        scratch = ByteBuffer(std::max(scratch_bytes, scratch_row_bytes));
+    const Count max_rows = scratch_row_bytes == 0 ? rows : std::max<Count>(scratch_bytes / scratch_row_bytes, 1);
+    for (Strip strip{core, inputs, offsets, scratch.data(), max_rows}; strip.top < rows; strip.top += max_rows) {
+        strip.rows = std::min(max_rows, rows - strip.top);
+        for (const ChainStep& step : steps) strip.run(step);
+    }
+}
+
+}  // namespace cubesim
