@@ -63,10 +63,12 @@ public:
     void synchronizeDevice(c10::DeviceIndex device) const override {
         driver->wait_for_device(index_of(device_at(device)));
     }
+    // NOLINTBEGIN(modernize-use-override): torch 2.10 has neither
     bool isStreamCapturing(const c10::Stream& /*stream*/) const { return driver->is_capturing(); }
     void waitStream(const c10::Stream& waiting, const c10::Stream& awaited) const {
         driver->stream_waits_for_stream(name_of(waiting), name_of(awaited));
     }
+    // NOLINTEND(modernize-use-override)
 
     void record(void** event, const c10::Stream& stream, c10::DeviceIndex device, c10::EventFlag flag) const override {
         TORCH_CHECK(device == -1 || device == stream.device_index(), "the event belongs to npu:", int{device},

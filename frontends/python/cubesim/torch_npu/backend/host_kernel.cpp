@@ -26,7 +26,7 @@ void change_tensors(c10::IValue& value, const Change& change) {
             change_tensors(element, change);
             list.set(place, std::move(element));
         }
-        value = std::move(list);
+        value = list;
     }
 }
 

@@ -212,7 +212,7 @@ void register_aten_kernels() {
 
 void attach(std::int64_t address) {
     TORCH_CHECK(driver == nullptr, "the backend is attached already");
-    driver = reinterpret_cast<Driver*>(address);
+    driver = reinterpret_cast<Driver*>(address);  // NOLINT(performance-no-int-to-ptr)
     register_allocators();
     register_hooks();
     register_aten_kernels();
