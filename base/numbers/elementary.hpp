@@ -43,10 +43,13 @@ constexpr double exp_in_double(float x) {
     const double shifted = clamped * (1 / ln2_high) + shift;
     const double n = shifted - shift;
     const double r = (clamped - n * ln2_high) - n * ln2_low;
-    constexpr std::array taylor{
-        1.0,        1.0,         1.0 / 2,      1.0 / 6,       1.0 / 24,       1.0 / 120,      1.0 / 720,
-        1.0 / 5040, 1.0 / 40320, 1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600};
-    return polynomial(taylor, r) * std::bit_cast<double>(std::bit_cast<std::uint64_t>(shifted) << 52);
+    // Taylor's series, in three parts that the host can work on at the same time.
+    const double r4 = (r * r) * (r * r);
+    const double low = polynomial(std::array{1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24}, r);
+    const double middle = polynomial(std::array{1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320}, r);
+    const double high = polynomial(std::array{1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600}, r);
+    return (1 + r * (low + r4 * (middle + r4 * high))) *
+           std::bit_cast<double>(std::bit_cast<std::uint64_t>(shifted) << 52);
 }
 
 /// Within a few units of a double's last place.

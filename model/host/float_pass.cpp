@@ -2,30 +2,54 @@
 
 #include <array>
 
+#include "model/host/avx2.hpp"
 #include "model/host/prefetcher.hpp"
 
 namespace cubesim {
 namespace {
 
-// One register of each of the host's instruction sets. A template argument would lose the size of such a type.
+// One register of each of the host's instruction sets. A template argument would lose the size of such a type, and
+// GCC 12 takes many steps to change the width of its lanes.
 struct Register128 {
     using Floats [[gnu::vector_size(16)]] = float;
     using Integers [[gnu::vector_size(16)]] = std::int32_t;
     using Bits [[gnu::vector_size(16)]] = std::uint32_t;
     using Halves [[gnu::vector_size(8)]] = std::uint16_t;
+
+    static void extend(Bits& bits, const Halves& halves) { bits = __builtin_convertvector(halves, Bits); }
+    static void shorten(Halves& halves, const Bits& bits) { halves = __builtin_convertvector(bits, Halves); }
 };
+
+#ifdef __x86_64__
 struct Register256 {
     using Floats [[gnu::vector_size(32)]] = float;
     using Integers [[gnu::vector_size(32)]] = std::int32_t;
     using Bits [[gnu::vector_size(32)]] = std::uint32_t;
-    using Halves [[gnu::vector_size(16)]] = std::uint16_t;
+    using Halves [[gnu::vector_size(16)]] = long long;
+
+    [[CUBESIM_AVX2]] static void extend(Bits& bits, const Halves& halves) {
+        bits = reinterpret_cast<Bits>(_mm256_cvtepu16_epi32(halves));
+    }
+    [[CUBESIM_AVX2]] static void shorten(Halves& halves, const Bits& bits) {
+        const auto both = reinterpret_cast<__m256i>(bits);
+        halves = _mm_packus_epi32(_mm256_castsi256_si128(both), _mm256_extracti128_si256(both, 1));
+    }
 };
+
 struct Register512 {
     using Floats [[gnu::vector_size(64)]] = float;
     using Integers [[gnu::vector_size(64)]] = std::int32_t;
     using Bits [[gnu::vector_size(64)]] = std::uint32_t;
     using Halves [[gnu::vector_size(32)]] = std::uint16_t;
+
+    [[CUBESIM_AVX512]] static void extend(Bits& bits, const Halves& halves) {
+        bits = reinterpret_cast<Bits>(_mm512_maskz_cvtepu16_epi32(UINT16_MAX, reinterpret_cast<__m256i>(halves)));
+    }
+    [[CUBESIM_AVX512]] static void shorten(Halves& halves, const Bits& bits) {
+        halves = __builtin_convertvector(bits, Halves);
+    }
 };
+#endif
 
 /// Where a row of an operand starts. A repeated block is written out as far as a group of lanes reads.
 struct PassRow {
@@ -56,7 +80,9 @@ public:
         }
         if (from == DType::bfloat16) {
             with_each<Halves>(src, [](Floats& value, const Halves& given) {
-                value = reinterpret_cast<Floats>(__builtin_convertvector(given, Bits) << 16);
+                Bits bits;
+                Register::extend(bits, given);
+                value = reinterpret_cast<Floats>(bits << 16);
             });
         }
     }
@@ -88,7 +114,8 @@ public:
                 value = value == value ? value > largest ? largest : value < -largest ? -largest : value : 0;
             const auto bits = reinterpret_cast<Bits>(value);
             const Bits rounded = value == value ? (bits + 0x7FFF + (bits >> 16 & 1)) >> 16 : BFloat16::device_nan;
-            const auto halves = __builtin_convertvector(rounded, Halves);
+            Halves halves;
+            Register::shorten(halves, rounded);
             std::memcpy(dst + i * sizeof halves, &halves, sizeof halves);
         }
     }

@@ -34,6 +34,16 @@ std::array<Value, Size> transposed(const std::array<Value, Size>& matrix) {
     }
 }
 
+/// Sign-extends the two halves of each byte of a block, the low one first.
+inline void unpack_int4_block(std::byte* dst, const std::byte* block) {
+#pragma omp simd
+    for (Bytes i = 0; i < data_block_bytes; ++i) {
+        const std::uint8_t raised = load<std::uint8_t>(block, i) ^ 0x88;
+        store(dst, 2 * i, static_cast<std::uint8_t>((raised & 15) - 8));
+        store(dst, 2 * i + 1, static_cast<std::uint8_t>((raised >> 4) - 8));
+    }
+}
+
 /// Tiles in the host's memory, whose rows are 32 bytes long.
 struct Tiles {
     const std::byte* start = nullptr;

@@ -27,16 +27,6 @@ struct PanelLayout {
     Bytes line_pitch;  ///< from one 16 lines to the next
 };
 
-/// Sign-extends the two halves of each byte of a block, the low one first.
-void unpack_int4_block(std::byte* dst, const std::byte* block) {
-#pragma omp simd
-    for (Bytes i = 0; i < data_block_bytes; ++i) {
-        const std::uint8_t raised = load<std::uint8_t>(block, i) ^ 0x88;
-        store(dst, 2 * i, static_cast<std::uint8_t>((raised & 15) - 8));
-        store(dst, 2 * i + 1, static_cast<std::uint8_t>((raised >> 4) - 8));
-    }
-}
-
 /// Packs a band of stored rows at a time. A tile is one block of each row of a band.
 class PanelPacker {
 public:

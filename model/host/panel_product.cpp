@@ -24,7 +24,7 @@ PanelShape panel_shape(const OperandView& a, const OperandView& b) {
         return round_up(ceil_div(b.depth(), ceil_div(b.depth(), depth)), unit);
     };
     if (a.lines() > max_streaming_rows) return {b.lines(), at_most(384)};
-    return b.is_contiguous_in_depth() ? PanelShape{unit, at_most(a.lines() == 1 ? 1024 : 512)}
+    return b.is_contiguous_in_depth() ? PanelShape{unit, at_most(a.lines() <= max_rows_in_place ? 1024 : 512)}
                                       : PanelShape{b.lines(), at_most(128)};
 }
 
@@ -114,7 +114,8 @@ bool ProductTerm::take(const ProductTerm& next) {
 void multiply_terms(HostIsa isa, std::span<const ProductTerm> terms, PanelCache& panels, ProductSums sums) {
     const Int8Product block{.c = sums.start, .rows = sums.rows};
     const auto& first = terms.front();
-    const bool first_writes_all = first.a.lines() == sums.rows && first.b.lines() >= sums.columns && sums.rows > 1;
+    const bool first_writes_all =
+        first.a.lines() == sums.rows && first.b.lines() >= sums.columns && sums.rows > max_rows_in_place;
     if (!first_writes_all && !std::exchange(sums.accumulate, true))
         std::fill(sums.start, block.c_row(0, ceil_div(sums.columns, fractal_rows)), std::byte{});
 
@@ -125,7 +126,8 @@ void multiply_terms(HostIsa isa, std::span<const ProductTerm> terms, PanelCache&
     for (const auto& [a, b, a_is_input] : terms) {
         const PanelShape shape = panel_shape(a, b);
         for (Elements depth = 0; depth < b.depth(); depth += shape.depth, sums.accumulate = true) {
-            std::optional rows = source(Side::a, a.part(0, a.lines(), depth, shape.depth), a_is_input && a.lines() > 1);
+            std::optional rows =
+                source(Side::a, a.part(0, a.lines(), depth, shape.depth), a_is_input && a.lines() > max_rows_in_place);
             for (Elements column = 0; column < b.lines(); column += shape.columns) {
                 pipeline.push(
                     {std::exchange(rows, std::nullopt),

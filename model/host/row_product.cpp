@@ -1,5 +1,7 @@
 #include "model/host/row_product.hpp"
 
+#include <array>
+#include <numeric>
 #include <vector>
 
 #include "model/host/avx2.hpp"
@@ -93,14 +95,72 @@ template <int Blocks>
     }
 }
 
+/// So many products of a nibble and an int4 fit in a word.
+constexpr Count max_int4_depth = 256;
+
+/// Two rows of int4 times 64 columns of a B that is stored as (k, n). B's nibbles are raised by 8, to be unsigned.
+[[CUBESIM_AVX2]] void multiply_int4_columns(const std::array<std::array<std::int8_t, max_int4_depth>, 2>& a,
+                                            const std::array<std::int32_t, 2>& starts, const HostRows b, Elements left,
+                                            const Int8Product& sums, Prefetcher& next) {
+    __m256i words[2][2][2] = {};  // by row, by half of the bytes, and by nibble
+    const std::byte* row = b.start;
+    for (Count depth = 0; depth < b.rows; depth += 2, row += 2 * b.pitch) {
+        if (depth % fractal_rows == 0) next.step();
+        const __m256i upper = _mm256_xor_si256(load_256(row), _mm256_set1_epi8(static_cast<char>(0x88)));
+        const __m256i lower = _mm256_xor_si256(load_256(row + b.pitch), _mm256_set1_epi8(static_cast<char>(0x88)));
+#pragma GCC unroll 8
+        for (int i = 0; i < 8; ++i) {
+            const int half = i / 4, nibble = i / 2 % 2, r = i % 2;
+            const __m256i both = half == 0 ? _mm256_unpacklo_epi8(upper, lower) : _mm256_unpackhi_epi8(upper, lower);
+            const __m256i values = _mm256_and_si256(_mm256_srli_epi16(both, 4 * nibble), _mm256_set1_epi8(15));
+            const __m256i pair =
+                _mm256_set1_epi16(load<std::int16_t>(reinterpret_cast<const std::byte*>(&a[r][depth])));
+            words[r][half][nibble] = _mm256_add_epi16(words[r][half][nibble], _mm256_maddubs_epi16(values, pair));
+        }
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < 16; ++i) {
+        const int r = i / 8, half = i / 4 % 2, eight = i / 2 % 2, lane = i % 2;
+        const __m256i(&nibbles)[2] = words[r][half];
+        const __m256i columns =
+            eight == 0 ? _mm256_unpacklo_epi16(nibbles[0], nibbles[1]) : _mm256_unpackhi_epi16(nibbles[0], nibbles[1]);
+        const __m256i products =
+            _mm256_cvtepi16_epi32(lane == 0 ? _mm256_castsi256_si128(columns) : _mm256_extracti128_si256(columns, 1));
+        std::byte* c = sums.c_row(r, left / fractal_rows + 2 * lane + half) + eight * sizeof(__m256i);
+        store_256(c, _mm256_add_epi32(load_256(c), _mm256_add_epi32(products, _mm256_set1_epi32(starts[r]))));
+    }
+}
+
+[[CUBESIM_AVX2]] void multiply_int4(const OperandView& a, const OperandView& b, const Int8Product& sums,
+                                    Prefetcher& next) {
+    constexpr Elements block_values = fractal_depth(DType::int4);
+    next.spread_over(b.lines() / block_values * b.depth() / fractal_rows);
+    for (Elements first = 0; first < b.depth(); first += max_int4_depth) {
+        std::array<std::array<std::int8_t, max_int4_depth>, 2> rows{};
+        std::array<std::int32_t, 2> starts{};
+        for (Count r = 0; r < a.lines(); ++r) {
+            for (Elements depth = first; depth < std::min(first + max_int4_depth, a.depth()); depth += block_values)
+                unpack_int4_block(reinterpret_cast<std::byte*>(&rows[r][depth - first]),
+                                  a.part(r, 1, depth, block_values).stored.start);
+            starts[r] = -8 * std::accumulate(rows[r].begin(), rows[r].end(), 0);
+        }
+        for (Elements left = 0; left < b.lines(); left += block_values)
+            multiply_int4_columns(rows, starts, b.part(left, block_values, first, max_int4_depth).stored, left, sums,
+                                  next);
+    }
+}
+
 }  // namespace
 
 bool can_multiply_in_place(HostIsa isa, const OperandView& a, const OperandView& b) {
-    return isa != HostIsa::portable && a.lines() == 1 && a.dtype == DType::int8 && !a.transposed &&
-           !a.stored.is_blocked() && b.stored.rows % fractal_rows == 0 && b.stored.bytes % data_block_bytes == 0;
+    if (isa == HostIsa::portable || a.transposed || b.stored.bytes % data_block_bytes != 0) return false;
+    if (a.dtype == DType::int4)
+        return a.lines() <= max_rows_in_place && b.transposed && b.depth() % fractal_depth(DType::int4) == 0;
+    return a.lines() == 1 && !a.stored.is_blocked() && b.stored.rows % fractal_rows == 0;
 }
 
 void multiply_in_place(const OperandView& a, const OperandView& b, const Int8Product& sums, Prefetcher& next) {
+    if (a.dtype == DType::int4) return multiply_int4(a, b, sums, next);
     next.spread_over(b.lines() * b.depth() / (b.transposed ? fractal_bytes : fractal_bytes / 2));
     (b.transposed ? multiply_transposed : multiply_stored_rows)(a.stored.start, b.stored, sums, next);
 }

@@ -120,7 +120,7 @@ public:
         for (const Space space : {Space::l0a, Space::l0b}) code.emplace_back(Load2d{{space, 0}, spare, 128, 0});
         a_ = {Space::l0a, 0, random_region(), dtype_ == DType::int8 && below(3) == 0};
         b_ = {Space::l0b, operand_bytes, random_region(), below(2) == 0};
-        m_ = pick({1, 2, 7, 16, 16, 20, 48, 64});
+        m_ = pick({1, 2, 2, 7, 16, 16, 20, 48, 64});
         n_ = pick({16, 32, 40, 64, 112});
         for (int block = 0; block < 4; ++block) add_block(block % 2 * 32 * kib);
     }

@@ -42,7 +42,7 @@ public:
     std::vector<std::uint16_t> values(Count count) {
         std::vector<std::uint16_t> all(count);
         for (std::uint16_t& value : all)
-            value = below(50) == 0 ? below(0x10000) : 0x3E00 + below(0x400) + 0x8000 * below(2);
+            value = below(50) == 0 ? below(0x10000) : 0x3E00 + below(0x600) + 0x8000 * below(2);
         return all;
     }
 
@@ -92,10 +92,13 @@ private:
         using enum DType;
         using enum VectorOpcode;
         VectorOp op{.opcode = cast, .to = dtype, .from = dtype};
-        if (dtype == float32 && below(3) == 0) {
+        if (dtype == int32 && below(2) == 0) {
+            op.to = float16;
+        } else if (dtype == float32 && below(3) == 0) {
             op.to = one_of({float16, bfloat16, int16, int32});
-        } else if (dtype == float16 && below(2) == 0) {
-            op.to = one_of({float32, int8, int4});
+            op.rounding = one_of({Rounding::even, Rounding::even, Rounding::floor});
+        } else if (dtype == float16 && below(3) > 0) {
+            op.to = one_of({float32, int8, uint8, int4});
         } else if (dtype == float32 || dtype == float16) {
             op.opcode = one_of({mul, mul, add, sub, div, max, muls, adds, abs, vcopy});
         } else {

@@ -1,6 +1,8 @@
 #include "model/run/fusion/chain_step.hpp"
 
+#include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "model/units/units.hpp"
 
@@ -52,10 +54,14 @@ void run_step(const ChainStep& step, const PassStep& work, const Strip& strip) {
         terms[i] = {operation, with_scalar != nullptr ? PassRows{reinterpret_cast<std::byte*>(&scalars[i]), 0, true}
                                                       : rows_at(operand)};
     }
-    run_float_pass(strip.core.chip.host_isa,
-                   {strip.rows, step.lanes, work.from, rows_at(work.source), std::span(terms).first(work.terms.size()),
-                    work.to, rows_at(step.dst)},
-                   strip.core.cast_overflow());
+    FloatPass pass{
+        strip.rows, step.lanes,       work.from, rows_at(work.source), std::span(terms).first(work.terms.size()),
+        work.to,    rows_at(step.dst)};
+    const auto is_dense = [](const Place& place) { return place.is_dense(); };
+    if (step.dst.is_dense() && work.source.is_dense() &&
+        std::ranges::all_of(work.terms, is_dense, &PassStep::Term::operand))
+        pass.lanes *= std::exchange(pass.rows, 1);
+    run_float_pass(strip.core.chip.host_isa, pass, strip.core.cast_overflow());
 }
 
 }  // namespace

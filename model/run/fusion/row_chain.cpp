@@ -1,6 +1,7 @@
 #include "model/run/fusion/row_chain.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace cubesim {
@@ -43,23 +44,51 @@ bool casts(const VectorOp& op, DType from, DType to) {
     return op.opcode == VectorOpcode::cast && op.from == from && op.to == to && op.rounding == Rounding::even;
 }
 
+/// The chip has no cast from float32 to a byte or less, so kernels go through a wider integer and float16. Each step
+/// saturates, and holds every value of the last. The host takes one step. Null unless the links start with these three.
+const VectorOp* direct_rounding(std::span<const ChainLink> links) {
+    using enum DType;
+    static constexpr std::array targets{int8, uint8, int4};
+    static constexpr auto direct = [] {
+        std::array<std::array<VectorOp, rounding_names.size()>, targets.size()> all;
+        for (std::size_t i = 0; i < all.size() * rounding_names.size(); ++i)
+            all[i % all.size()][i / all.size()] = {.to = targets[i % all.size()],
+                                                   .rounding = static_cast<Rounding>(i / all.size())};
+        return all;
+    }();
+    const auto is_cast = [&](const ChainLink& link) {
+        const VectorOp* op = link.op.vector;
+        return op != nullptr && op->opcode == VectorOpcode::cast && !op->scales && link.op.lanes == links[0].op.lanes &&
+               !link.op.a.is_repeated;
+    };
+    if (links.size() < 3 || !std::ranges::all_of(links.first(3), is_cast)) return nullptr;
+    const auto& [first, second, third] = std::tie(links[0].op, links[1].op, links[2].op);
+    const auto* target = std::ranges::find(targets, third.vector->to);
+    const DType whole = first.vector->to;
+    const bool is_direct = first.vector->from == float32 && (whole == int16 || whole == int32) &&
+                           second.vector->from == whole && second.vector->to == float16 && target != targets.end() &&
+                           takes_rows_of(second.a, first) && takes_rows_of(third.a, second);
+    const bool is_unseen = !links[0].is_kept && !links[1].is_kept &&
+                           !(links[2].is_kept && may_overlap(first.access_of(first.a), third.access_of(third.dst)));
+    return is_direct && is_unseen ? &direct[target - targets.begin()][static_cast<std::size_t>(first.vector->rounding)]
+                                  : nullptr;
+}
+
 /// Turns the links of a chain into steps, one after another.
 class ChainBuilder {
 public:
-    ChainBuilder(std::span<const ChainLink> links, std::span<const Count> readers) : links_(links), readers_(readers) {
-        chain.rows = links.front().op.rows;
-    }
+    explicit ChainBuilder(std::span<const ChainLink> links) : links_(links) { chain.rows = links.front().op.rows; }
 
     /// Returns where the results of this link are.
-    Place add(std::size_t index, const Place& a, const Place& b) {
-        const auto& [op, is_kept] = links_[index];
+    Place add(const ChainLink& link, Count readers, const Place& a, const Place& b) {
+        const auto& [op, is_kept] = link;
         if (op.vector == nullptr && !is_kept && stays_unchanged(a)) return a;
         if (op.dst.is_global() && is_last_result(a) && op.lanes > max_gathered_lanes) {
             take_back_last_result();
             return chain.steps.back().dst = {op.dst};
         }
-        if (!add_to_pass(links_[index], a, b)) add_plain(links_[index], a, b);
-        last_has_one_reader_ = readers_[index] == 1;
+        if (!add_to_pass(link, a, b)) add_plain(link, a, b);
+        last_has_one_reader_ = readers == 1;
         return chain.steps.back().dst;
     }
 
@@ -154,7 +183,6 @@ private:
     }
 
     std::span<const ChainLink> links_;
-    std::span<const Count> readers_;  ///< of each link's results
     bool last_has_one_reader_ = false;
 };
 
@@ -181,8 +209,8 @@ std::optional<RowChain> RowChain::of(std::span<const ChainLink> links) {
         }
     }
 
-    ChainBuilder builder(links, readers);
-    std::vector<Place> results;
+    ChainBuilder builder(links);
+    std::vector<Place> results(links.size());
     const auto place_of = [&](const RowOperand& source, const ChainLink* producer) {
         Place place = producer != nullptr ? results[producer - links.data()] : Place{source};
         if (!place.is_repeated) {
@@ -191,10 +219,16 @@ std::optional<RowChain> RowChain::of(std::span<const ChainLink> links) {
         }
         return place;
     };
-    for (std::size_t index = 0; const ChainLink& link : links) {
-        results.push_back(
-            builder.add(index, place_of(link.op.a, producers[index][0]), place_of(link.op.b, producers[index][1])));
-        ++index;
+    for (std::size_t index = 0; index < links.size(); ++index) {
+        ChainLink link = links[index];
+        const Place a = place_of(link.op.a, producers[index][0]);
+        const Place b = place_of(link.op.b, producers[index][1]);
+        if (const VectorOp* direct = direct_rounding(links.subspan(index));
+            direct != nullptr && readers[index] == 1 && readers[index + 1] == 1) {
+            link = links[index += 2];
+            link.op.vector = direct;
+        }
+        results[index] = builder.add(link, readers[index], a, b);
     }
     return std::move(builder.chain);
 }
