@@ -81,16 +81,6 @@ void write_pieces(const OutputFile& output, std::FILE* file) {
     if (error != 0) refuse_output(output.path, error);
 }
 
-/// Where a file's blocks are not allocated yet, ext4 writes it all out before it may replace another, which for a large
-/// tensor takes longer than writing it did. Any failure here shows again in the writing.
-std::FILE* with_room_for(const OutputFile& output, std::FILE* file) {
-    constexpr Bytes min_reserved_bytes = mib;
-    Bytes bytes = 0;
-    for (const std::string_view piece : output.pieces) bytes += std::ssize(piece);
-    if (file != nullptr && bytes >= min_reserved_bytes) fallocate(fileno(file), FALLOC_FL_KEEP_SIZE, 0, bytes);
-    return file;
-}
-
 class Draft {
 public:
     explicit Draft(const OutputFile& output) : output_(output), target_(final_path(output.path)) {
@@ -100,7 +90,7 @@ public:
     ~Draft() { unlink(path_.c_str()); }
 
     void write() const {
-        write_pieces(output_, with_room_for(output_, std::fopen(path_.c_str(), "wx")));
+        write_pieces(output_, std::fopen(path_.c_str(), "wx"));
         std::error_code absent;
         if (const fs::file_status old = fs::status(target_, absent); !absent) fs::permissions(path_, old.permissions());
     }

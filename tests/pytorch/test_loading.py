@@ -230,6 +230,8 @@ def test_a_layer_gives_the_bits_of_its_plain_weight_and_takes_another(k, n, tran
         assert torch.equal(layer.weight, weight)
         plain = cubesim.npu_quant_matmul(values, layer.weight, scale, pertoken_scale=token_scale, output_dtype=x.dtype)
         assert torch.equal(layer(x), plain)
+        with torch.inference_mode(False), pytest.raises(RuntimeError, match="Inplace update"):
+            layer.weight.zero_()
         layer.weight = second.T
 
 

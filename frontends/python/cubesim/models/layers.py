@@ -48,11 +48,15 @@ class Int8Module(nn.Module):
     def blocks(self) -> Blocks:
         return Blocks(self.held, self.stored_shape, self.serving.transposed)
 
-    @property
-    def weight(self) -> Any:
-        """A copy, as torch_npu would show it. Assign to it to change the layer."""
+    def plain_weight(self) -> Any:
         stored = place(unblocked(self.held, self.stored_shape), Placement(FORMAT_FRACTAL_NZ, self.stored_shape[-2:]))
         return stored.mT if self.serving.transposed else stored
+
+    @property
+    @torch.inference_mode()
+    def weight(self) -> Any:
+        """Assign to it to change the layer. It is a copy, which torch refuses to edit outside inference mode."""
+        return self.plain_weight()
 
     @weight.setter
     def weight(self, weight: Tensor) -> None:
@@ -66,7 +70,7 @@ class Int8Module(nn.Module):
 
     def tensors(self) -> dict[str, Tensor]:
         others = {name: value for name, value in vars(self).items() if isinstance(value, Tensor) and name != "held"}
-        return {"weight": self.weight, **others}
+        return {"weight": self.plain_weight(), **others}
 
     def _save_to_state_dict(self, destination: dict[str, Tensor], prefix: str, keep_vars: bool) -> None:
         destination.update({prefix + name: tensor.contiguous() for name, tensor in self.tensors().items()})
@@ -167,6 +171,9 @@ class W4A4Linear(QuantizedLinear):
     def hold(self, weights: Iterable[Tensor], count: int) -> None:
         (weight,) = weights
         self.held = cubesim.npu_convert_weight_to_int4pack(weight.T.int().contiguous())
+
+    def plain_weight(self) -> Any:
+        return self.held
 
     @property
     def weight(self) -> Any:
