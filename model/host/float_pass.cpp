@@ -147,7 +147,7 @@ template <class Register, Elements Lanes>
                                              Elements lane, OverflowMode mode) {
     // The rows of an output lie too far apart for the host to foresee.
     const Bytes size = pass.to == DType::bfloat16 ? 2 : float_bytes;
-    for (Elements ahead = 0; ahead < Lanes; ahead += Lanes / 2)
+    for (Elements ahead = 0; pass.rows > 1 && ahead < Lanes; ahead += Lanes / 2)
         prefetch_line(reinterpret_cast<std::intptr_t>(dst + (lane + ahead) * size) + 3 * pass.dst.pitch);
     LaneGroup<Register, Lanes> group;
     group.widen(operands[0].at(lane, pass.from == DType::bfloat16 ? 2 : float_bytes), pass.from);

@@ -27,12 +27,18 @@ struct alignas(32) WideDots {
 using WideRows = std::array<WideDots, tile_rows>;
 using WideColumns = std::array<WideDots, 2>;
 
-struct WideOperands {
-    std::vector<WideRows> a;
-    std::vector<std::int32_t> row_starts;
-    std::vector<WideColumns> b;  ///< one column of fractals
-    std::array<std::int32_t, fractal_rows> column_terms;
+/// One column of B's fractals.
+struct WideStrip {
+    std::vector<WideColumns> dots;
+    std::array<std::int32_t, fractal_rows> terms;
 };
+
+using TileStarts = std::array<std::int32_t, tile_rows>;
+
+template <class Value>
+void make_room(std::vector<Value>& values, std::size_t count) {
+    values.resize(std::max(values.size(), count));
+}
 
 /// Adds the products of even and odd to `terms`.
 [[CUBESIM_AVX2]] void keep_wide(__m256i even, __m256i odd, WideDots& wide, __m256i& terms) {
@@ -41,23 +47,24 @@ struct WideOperands {
     terms = _mm256_add_epi32(terms, _mm256_madd_epi16(even, odd));
 }
 
-[[CUBESIM_AVX2]] void widen_rows(const Int8Product product, WideRows* wide, std::int32_t* row_starts) {
-    for (Elements top = 0; top < product.rows; top += tile_rows) {
-        const std::byte* rows = product.a_row(top);
-        __m256i terms[tile_rows] = {};
-        for (Fractals step = 0; step < product.depth; ++step, ++wide, rows += fractal_bytes) {
-            for (int r = 0; r < tile_rows; ++r) {
-                const __m256i dots = load_256(rows + r * data_block_bytes);
-                keep_wide(even_bytes(dots), odd_bytes(dots), (*wide)[r], terms[r]);
-            }
+[[CUBESIM_AVX2]] TileStarts widen_rows(const Int8Product& product, Elements top, WideRows* wide) {
+    const std::byte* rows = product.a_row(top);
+    __m256i terms[tile_rows] = {};
+    for (const WideRows* end = wide + product.depth; wide != end; ++wide, rows += fractal_bytes) {
+        for (int r = 0; r < tile_rows; ++r) {
+            const __m256i dots = load_256(rows + r * data_block_bytes);
+            keep_wide(even_bytes(dots), odd_bytes(dots), (*wide)[r], terms[r]);
         }
-        const __m128i starts = _mm_loadu_si128(reinterpret_cast<const __m128i*>(product.row_starts + top * sum_bytes));
-        _mm_storeu_si128(reinterpret_cast<__m128i*>(row_starts + top), _mm_sub_epi32(starts, sum_each(terms)));
     }
+    const __m128i starts = _mm_loadu_si128(reinterpret_cast<const __m128i*>(product.row_starts + top * sum_bytes));
+    TileStarts less_terms;
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(&less_terms), _mm_sub_epi32(starts, sum_each(terms)));
+    return less_terms;
 }
 
-[[CUBESIM_AVX2]] void widen_columns(const Int8Product product, Fractals column, WideOperands& operands) {
-    WideColumns* wide = operands.b.data();
+[[CUBESIM_AVX2]] void widen_columns(const Int8Product product, Fractals column, WideStrip& strip) {
+    make_room(strip.dots, product.depth * dots_per_block);
+    WideColumns* wide = strip.dots.data();
     __m256i terms[2] = {};
     for (Fractals step = 0; step < product.depth; ++step) {
         for (int i = 0; i < 2 * dots_per_block; ++i) {
@@ -66,7 +73,7 @@ struct WideOperands {
                       wide[step * dots_per_block + i / 2][i % 2], terms[i % 2]);
         }
     }
-    std::memcpy(operands.column_terms.data(), terms, sizeof terms);
+    std::memcpy(strip.terms.data(), terms, sizeof terms);
 }
 
 /// With intrinsics, GCC 12 regroups the additions and runs out of registers.
@@ -81,20 +88,18 @@ struct WideOperands {
 
 /// `Rows` rows of one fractal stay in registers for the whole depth.
 template <int Rows>
-[[CUBESIM_AVX2]] void multiply_tile(const Int8Product& product, const WideOperands& wide, Elements top, Fractals column,
-                                    Prefetcher& next) {
-    std::byte* c = product.c_row(top, column);
-    const WideRows* a = &wide.a[top / tile_rows * product.depth];
-    const WideColumns* b = wide.b.data();
+[[CUBESIM_AVX2]] void multiply_tile(const Int8Product& product, const WideRows* a, const TileStarts& starts,
+                                    const WideStrip& strip, std::byte* c, Prefetcher& next) {
+    const WideColumns* b = strip.dots.data();
     __m256i sums[Rows][2];
 #pragma GCC unroll 8
     for (int i = 0; i < 2 * Rows; ++i) {
-        sums[i / 2][i % 2] = _mm256_sub_epi32(_mm256_set1_epi32(wide.row_starts[top + i / 2]),
-                                              load_256(&wide.column_terms[i % 2 * dots_per_block]));
+        sums[i / 2][i % 2] =
+            _mm256_sub_epi32(_mm256_set1_epi32(starts[i / 2]), load_256(&strip.terms[i % 2 * dots_per_block]));
     }
     for (const WideRows* end = a + product.depth; a != end; ++a, b += dots_per_block) {
         next.step();
-#pragma GCC unroll 8
+#pragma GCC unroll 1
         for (int dot = 0; dot < dots_per_block; ++dot) {
             const __m256i even[2] = {load_256(&b[dot][0].even), load_256(&b[dot][1].even)};
             const __m256i odd[2] = {load_256(&b[dot][0].odd), load_256(&b[dot][1].odd)};
@@ -127,30 +132,35 @@ template <int Rows>
     }
 }
 
-template <class Value>
-void make_room(std::vector<Value>& values, std::size_t count) {
-    values.resize(std::max(values.size(), count));
-}
-
 }  // namespace
 
 void detail::cancel_l0b_bias_avx2(const Int8Product& product, std::byte* row_starts) { sum_rows(product, row_starts); }
 
+/// Two strips of B at a time stay in the host's first cache. A tile of A is widened when it is first needed.
 void detail::multiply_avx2(const Int8Product& product, Prefetcher& next) {
-    thread_local WideOperands room;
-    WideOperands& wide = room;
+    struct Room {
+        std::vector<WideRows> a;
+        std::vector<TileStarts> starts;
+        std::array<WideStrip, 2> strips;
+    };
+    thread_local Room room;
+    auto& [a, starts, strips] = room;
     const Count tiles = ceil_div(product.rows, tile_rows);
-    make_room(wide.a, tiles * product.depth);
-    make_room(wide.row_starts, tiles * tile_rows);
-    make_room(wide.b, product.depth * dots_per_block);
-    widen_rows(product, wide.a.data(), wide.row_starts.data());
+    const Count kept_tiles = product.columns > std::ssize(strips) ? tiles : 1;
+    make_room(a, kept_tiles * product.depth);
+    make_room(starts, tiles);
 
     next.spread_over(product.columns * tiles * product.depth);
-    for (Fractals column = 0; column < product.columns; ++column) {
-        widen_columns(product, column, wide);
-        Elements top = 0;
-        for (; product.rows - top > 2; top += tile_rows) multiply_tile<tile_rows>(product, wide, top, column, next);
-        if (top < product.rows) multiply_tile<2>(product, wide, top, column, next);
+    for (Fractals first = 0; first < product.columns; first += std::ssize(strips)) {
+        const Fractals width = std::min(std::ssize(strips), product.columns - first);
+        for (Fractals i = 0; i < width; ++i) widen_columns(product, first + i, strips[i]);
+        for (Count tile = 0, top = 0; tile < tiles; ++tile, top += tile_rows) {
+            WideRows* rows = &a[kept_tiles > 1 ? tile * product.depth : 0];
+            if (first == 0) starts[tile] = widen_rows(product, top, rows);
+            const auto multiply = product.rows - top > 2 ? multiply_tile<tile_rows> : multiply_tile<2>;
+            for (Fractals i = 0; i < width; ++i)
+                multiply(product, rows, starts[tile], strips[i], product.c_row(top, first + i), next);
+        }
     }
 }
 
