@@ -1,7 +1,7 @@
 #include "model/run/fusion/fuser.hpp"
 
 #include <algorithm>
-#include <deque>
+#include <boost/range/iterator_range_core.hpp>
 
 #include "model/run/fusion/rolling.hpp"
 
@@ -126,7 +126,7 @@ private:
     bool has_open_sources() const { return std::ranges::any_of(sources_, &Source::is_open); }
 
     void take(Item& item, const RowOp& op) {
-        links_.push_front({op});
+        links_.insert(links_.begin(), {op});
         taken_.push_back(&item);
         for (const RowOperand* source : op.sources()) {
             if (source->bytes > 0 && !source->is_global()) sources_.push_back({*source, op.access_of(*source)});
@@ -161,7 +161,7 @@ private:
     }
 
     Count rows_;
-    std::deque<ChainLink> links_;
+    std::vector<ChainLink> links_;
     std::vector<Item*> taken_;
     std::vector<const Item*> passed_;
     std::vector<Source> sources_;
@@ -173,19 +173,19 @@ void for_each_interval(const Access& access, auto&& visit) {
 }
 
 std::optional<RowChain> ChainSearch::link(UbBytes& live) {
-    UbBytes left = live;
-    std::vector<ChainLink> links(links_.begin(), links_.end());
-    for (auto link = links.rbegin(); link != links.rend(); ++link) {
+    UbBytes written;
+    for (auto link = links_.rbegin(); link != links_.rend(); ++link) {
         link->is_kept = link->op.dst.is_global();
         for_each_interval(link->op.access_of(link->op.dst), [&](auto bytes) {
-            link->is_kept |= boost::icl::intersects(left, bytes);
-            left -= bytes;
+            for (const auto& read : boost::make_iterator_range(live.equal_range(bytes)))
+                link->is_kept |= !boost::icl::contains(written, read & bytes);
+            written += bytes;
         });
     }
-    std::optional<RowChain> chain = RowChain::of(links);
+    std::optional<RowChain> chain = RowChain::of(links_);
     if (!chain) return chain;
-    for (const Source& source : sources_) for_each_interval(source.access, [&](auto bytes) { left += bytes; });
-    live = std::move(left);
+    live -= written;
+    for (const Source& source : sources_) for_each_interval(source.access, [&](auto bytes) { live += bytes; });
     for (Item* item : taken_) item->is_taken = true;
     return chain;
 }
