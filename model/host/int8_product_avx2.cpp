@@ -35,6 +35,12 @@ struct WideStrip {
 
 using TileStarts = std::array<std::int32_t, tile_rows>;
 
+struct WideRoom {
+    std::vector<WideRows> a;
+    std::vector<TileStarts> starts;
+    std::array<WideStrip, 2> strips;
+};
+
 template <class Value>
 void make_room(std::vector<Value>& values, std::size_t count) {
     values.resize(std::max(values.size(), count));
@@ -118,32 +124,8 @@ template <int Rows>
         store_256(c, accumulate ? _mm256_add_epi32(sums[i / 2][i % 2], load_256(c)) : sums[i / 2][i % 2]);
 }
 
-[[CUBESIM_AVX2]] void sum_rows(const Int8Product product, std::byte* row_starts) {
-    for (Elements top = 0; top < round_up(product.rows, fractal_rows); top += tile_rows) {
-        const std::byte* rows = product.a_row(top);
-        __m256i pairs[tile_rows] = {};  // at most 128 fractals deep, so these words cannot overflow
-        for (Fractals step = 0; step < product.depth; ++step, rows += fractal_bytes) {
-            for (int r = 0; r < tile_rows; ++r)
-                pairs[r] = _mm256_add_epi16(
-                    pairs[r], _mm256_maddubs_epi16(_mm256_set1_epi8(1), load_256(rows + r * data_block_bytes)));
-        }
-        for (__m256i& row : pairs) row = _mm256_madd_epi16(row, _mm256_set1_epi16(-l0b_bias));
-        _mm_storeu_si128(reinterpret_cast<__m128i*>(row_starts + top * sum_bytes), sum_each(pairs));
-    }
-}
-
-}  // namespace
-
-void detail::cancel_l0b_bias_avx2(const Int8Product& product, std::byte* row_starts) { sum_rows(product, row_starts); }
-
 /// Two strips of B at a time stay in the host's first cache. A tile of A is widened when it is first needed.
-void detail::multiply_avx2(const Int8Product& product, Prefetcher& next) {
-    struct Room {
-        std::vector<WideRows> a;
-        std::vector<TileStarts> starts;
-        std::array<WideStrip, 2> strips;
-    };
-    thread_local Room room;
+[[CUBESIM_AVX2]] void multiply_in_room(const Int8Product& product, WideRoom& room, Prefetcher& next) {
     auto& [a, starts, strips] = room;
     const Count tiles = ceil_div(product.rows, tile_rows);
     const Count kept_tiles = product.columns > std::ssize(strips) ? tiles : 1;
@@ -162,6 +144,29 @@ void detail::multiply_avx2(const Int8Product& product, Prefetcher& next) {
                 multiply(product, rows, starts[tile], strips[i], product.c_row(top, first + i), next);
         }
     }
+}
+
+[[CUBESIM_AVX2]] void sum_rows(const Int8Product product, std::byte* row_starts) {
+    for (Elements top = 0; top < round_up(product.rows, fractal_rows); top += tile_rows) {
+        const std::byte* rows = product.a_row(top);
+        __m256i pairs[tile_rows] = {};  // at most 128 fractals deep, so these words cannot overflow
+        for (Fractals step = 0; step < product.depth; ++step, rows += fractal_bytes) {
+            for (int r = 0; r < tile_rows; ++r)
+                pairs[r] = _mm256_add_epi16(
+                    pairs[r], _mm256_maddubs_epi16(_mm256_set1_epi8(1), load_256(rows + r * data_block_bytes)));
+        }
+        for (__m256i& row : pairs) row = _mm256_madd_epi16(row, _mm256_set1_epi16(-l0b_bias));
+        _mm_storeu_si128(reinterpret_cast<__m128i*>(row_starts + top * sum_bytes), sum_each(pairs));
+    }
+}
+
+}  // namespace
+
+void detail::cancel_l0b_bias_avx2(const Int8Product& product, std::byte* row_starts) { sum_rows(product, row_starts); }
+
+void detail::multiply_avx2(const Int8Product& product, Prefetcher& next) {
+    thread_local WideRoom room;
+    multiply_in_room(product, room, next);
 }
 
 }  // namespace cubesim

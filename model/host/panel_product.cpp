@@ -8,7 +8,7 @@
 namespace cubesim {
 namespace {
 
-/// With so few rows a product waits for B to arrive from memory, and no other block will want the same B.
+/// With so few rows a product waits for B to arrive from memory, and few other blocks want the same B.
 constexpr Elements max_streaming_rows = 32;
 
 struct PanelShape {
@@ -123,18 +123,18 @@ void multiply_terms(HostIsa isa, std::span<const ProductTerm> terms, PanelCache&
         return PanelSource{side, view, may_keep ? panels.find(side, view) : nullptr};
     };
     PanelPipeline pipeline(isa);
-    for (const auto& [a, b, a_is_input] : terms) {
+    for (const auto& [a, b, a_is_input, b_recurs] : terms) {
         const PanelShape shape = panel_shape(a, b);
         for (Elements depth = 0; depth < b.depth(); depth += shape.depth, sums.accumulate = true) {
             std::optional rows =
                 source(Side::a, a.part(0, a.lines(), depth, shape.depth), a_is_input && a.lines() > max_rows_in_place);
             for (Elements column = 0; column < b.lines(); column += shape.columns) {
-                pipeline.push(
-                    {std::exchange(rows, std::nullopt),
-                     source(Side::b, b.part(column, shape.columns, depth, shape.depth), a.lines() > max_streaming_rows),
-                     {.c = block.c_row(0, column / fractal_rows),
-                      .accumulate = sums.accumulate,
-                      .c_height = block.c_height}});
+                pipeline.push({std::exchange(rows, std::nullopt),
+                               source(Side::b, b.part(column, shape.columns, depth, shape.depth),
+                                      a.lines() > max_streaming_rows || (b_recurs && a.lines() > max_rows_in_place)),
+                               {.c = block.c_row(0, column / fractal_rows),
+                                .accumulate = sums.accumulate,
+                                .c_height = block.c_height}});
             }
         }
     }

@@ -12,6 +12,7 @@ struct ProductTerm {
     OperandView a;
     OperandView b;
     bool a_is_input = true;
+    bool b_recurs = false;  ///< the block before had the same
 
     /// Appends `next` if it continues both operands, and returns whether it did.
     bool take(const ProductTerm& next);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "model/units/units.hpp"
 
@@ -77,6 +78,7 @@ void DeferredProduct::settle(CoreState& core, const HostRows& bound_for) {
     if (terms_.empty()) return;
     // Cores start at different depths and wrap around. In one piece, all of them ask for the same panels.
     if (terms_.size() > 1 && terms_.back().take(terms_.front())) terms_.erase(terms_.begin());
+    terms_.front().b_recurs = std::exchange(last_b_, terms_.front().b) == terms_.front().b;
     multiply_terms(core.chip.host_isa, terms_, panels_,
                    {core.at(Space::l0c, first_.c), first_.m, first_.n, first_.start != SumsFrom::zero, bound_for});
     bound_sums(first_, core, bound_);

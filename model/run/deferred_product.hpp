@@ -28,6 +28,7 @@ private:
     PanelCache& panels_;
     Mmad first_;  ///< counts only while there are terms
     std::vector<ProductTerm> terms_;
+    OperandView last_b_;
     std::int64_t bound_ = 0;  ///< on the sums' magnitude
     ByteBuffer copies_;       ///< of A
     Bytes copied_ = 0;

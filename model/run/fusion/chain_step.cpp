@@ -25,7 +25,7 @@ void move_rows(HostIsa isa, const LaneRuns& runs, const RowOperand& source) {
     vectorised(isa, [&] {
         if (source.is_repeated && source.bytes == 2) return repeat_rows<2>(runs);
         if (source.is_repeated && source.bytes == 4) return repeat_rows<4>(runs);
-        if (source.is_repeated) return repeat_rows<data_block_bytes>(runs);
+        if (source.is_repeated || runs.first.lanes == data_block_bytes) return repeat_rows<data_block_bytes>(runs);
         for (Count row = 0; row < runs.repeats; ++row)
             std::memmove(runs.first.dst + row * runs.dst_pitch, runs.first.a + row * runs.a_pitch, runs.first.lanes);
     });
