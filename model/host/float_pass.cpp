@@ -95,6 +95,8 @@ public:
         with_each<Floats>(operand, [](Floats& a, const Floats& b) { a -= b; });
     }
 
+    // NOLINTBEGIN(misc-redundant-expression): only NaN differs from itself
+
     /// NaN stays NaN in every step, so its bits can wait until here.
     [[gnu::always_inline]] void store_floats(std::byte* dst, bool was_computed) {
 #pragma GCC unroll 16
@@ -105,13 +107,17 @@ public:
         }
     }
 
+    /// As BFloat16::round().
     [[gnu::always_inline]] void store_bfloat16(std::byte* dst, OverflowMode mode) {
         constexpr float largest = BFloat16::widen(BFloat16::largest);
 #pragma GCC unroll 16
         for (int i = 0; i < count; ++i) {
             Floats value = values_[i];
-            if (mode == OverflowMode::saturate)
-                value = value == value ? value > largest ? largest : value < -largest ? -largest : value : 0;
+            if (mode == OverflowMode::saturate) {
+                value = value == value ? value : 0;
+                value = value > largest ? largest : value;
+                value = value < -largest ? -largest : value;
+            }
             const auto bits = reinterpret_cast<Bits>(value);
             const Bits rounded = value == value ? (bits + 0x7FFF + (bits >> 16 & 1)) >> 16 : BFloat16::device_nan;
             Halves halves;
@@ -119,6 +125,8 @@ public:
             std::memcpy(dst + i * sizeof halves, &halves, sizeof halves);
         }
     }
+
+    // NOLINTEND(misc-redundant-expression)
 
 private:
     using Floats = typename Register::Floats;

@@ -35,7 +35,8 @@ public:
         std::intptr_t line = line_;
         for (Count left = lines_per_step_; left > 0; --left, line += line_bytes) {
             if (line == run_end_) {
-                if (ranges_[current_].runs == 0 && ++current_ >= count_) {
+                if (ranges_[current_].runs == 0) ++current_;
+                if (current_ == count_) {
                     lines_per_step_ = 0;
                     return;
                 }

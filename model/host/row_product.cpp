@@ -64,7 +64,7 @@ template <int Blocks>
     words.resize(b.rows);
     std::int16_t* wide = words.data();
 #pragma omp simd
-    for (Count depth = 0; depth < b.rows; ++depth) wide[depth] = load<std::int8_t>(a, depth);
+    for (Count depth = 0; depth < b.rows; ++depth) wide[depth] = std::int16_t{load<std::int8_t>(a, depth)};
     const auto* pairs = reinterpret_cast<const std::byte*>(wide);
     Elements left = 0;
     for (; left + 2 * int8_depth <= b.bytes; left += 2 * int8_depth)

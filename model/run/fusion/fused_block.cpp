@@ -36,7 +36,11 @@ std::any FusedBlock::analyse(std::span<const Instruction> instructions) {
 
 std::span<const FusedStep> FusedBlock::steps_of(const CodeBlock& block) {
     FusedBlock* fused = fusion_of(block);
-    if (fused == nullptr || (fused->uses_ < uses_before_fusing && fused->uses_++ < uses_before_fusing)) return {};
+    if (fused == nullptr) return {};
+    if (fused->uses_ < uses_before_fusing) {
+        ++fused->uses_;
+        return {};
+    }
     std::call_once(fused->fusing_, [&] {
         UbBytes live({0, largest_local_size});
         fused->steps_ = fuse(block.instructions, live);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/range/iterator_range_core.hpp>
+#include <ranges>
 
 #include "model/run/fusion/rolling.hpp"
 
@@ -174,11 +175,11 @@ void for_each_interval(const Access& access, auto&& visit) {
 
 std::optional<RowChain> ChainSearch::link(UbBytes& live) {
     UbBytes written;
-    for (auto link = links_.rbegin(); link != links_.rend(); ++link) {
-        link->is_kept = link->op.dst.is_global();
-        for_each_interval(link->op.access_of(link->op.dst), [&](auto bytes) {
+    for (ChainLink& link : std::views::reverse(links_)) {
+        link.is_kept = link.op.dst.is_global();
+        for_each_interval(link.op.access_of(link.op.dst), [&](auto bytes) {
             for (const auto& read : boost::make_iterator_range(live.equal_range(bytes)))
-                link->is_kept |= !boost::icl::contains(written, read & bytes);
+                link.is_kept |= !boost::icl::contains(written, read & bytes);
             written += bytes;
         });
     }
