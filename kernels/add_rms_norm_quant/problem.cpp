@@ -56,7 +56,7 @@ Problem validate(const Call& call, const Soc& soc) {
     require_modelled(!soc.is_310p(), "AddRmsNormQuant on the 310P");
     require_modelled(call.tensors[offset].has_value(), "AddRmsNormQuant without zero points");
     for (const TensorSlot& slot : {x, scale, offset}) {
-        require_modelled(call.tensors[slot]->dtype == DType::bfloat16, "{} as {}; only bfloat16 throughout is",
+        require_modelled(call.tensors[slot]->dtype == DType::bfloat16, "{} as {}; use bfloat16 for every input",
                          slot.api_name, call.tensors[slot]->dtype_name());
     }
     require_modelled(!call.tensors[second_scale] && !call.tensors[second_offset], "a second output, with scales2");

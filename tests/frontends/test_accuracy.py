@@ -27,7 +27,7 @@ OTHER_LIMITS = {
     "Fused matmul, from three rows": 8,
     "W4A8 experts": 7,
     "DequantSwigluQuant": 8,
-    "Kernels of your own": 6,
+    "Matmuls sketched in Python": 6,
     "Memory benchmarks": 8,
 }
 

@@ -57,6 +57,15 @@ def test_the_other_per_token_order():
     assert cause_of(per_token(**tensors, scales_first=False, dtype=np.float16), **tensors) == "other_token_order"
 
 
+def test_a_dump_that_fits_both_the_formula_and_the_other_order_is_put_down_to_the_formula():
+    random = np.random.default_rng(1)
+    x1, x2 = (random.integers(-127, 128, shape, dtype=np.int8) for shape in ((24, 384), (384, 384)))
+    x2_scale, x1_scale = (random.uniform(*each).astype(np.float32) for each in ((1e-3, 3e-3, 384), (0.01, 0.05, 24)))
+    bias = random.integers(-5000, 5000, 384, dtype=np.int32)
+    dump = ((x1.astype(np.int32) @ x2 + bias) * x2_scale * x1_scale[:, None]).astype(np.float16)
+    assert cause_of(dump, x1=x1, x2=x2, x2_scale=x2_scale, x1_scale=x1_scale, bias=bias) == "documented_formula"
+
+
 def test_offsets_that_one_side_ignores():
     tensors = layer() | {"x2_scale": np.float32([2**-11])}
     levels = sums_of(**tensors) * tensors["x2_scale"]

@@ -37,11 +37,6 @@ std::vector<Suspect> arithmetic_suspects(const Problem& problem) {
          "the dump uses the whole float32 scale, but the device keeps only its top 19 bits",
          words,
          {.truncates_scale = false}},
-        {"other_token_order",
-         "the dump multiplies by the two scales in the other order; the kernel decides that, so check --soc, "
-         "--x2-format and --bank",
-         problem.per_token,
-         {.other_token_order = true}},
         {"offset_ignored",
          "the dump lacks the offset, which counts only if it is packed into the scale words",
          words,
@@ -70,6 +65,12 @@ std::vector<Suspect> arithmetic_suspects(const Problem& problem) {
          "the dump is the documented formula rounded once; the device rounds at every step",
          true,
          {.exact = true}},
+        // Last, since of two that fit the first is named, and a few outputs often fit both this and the formula.
+        {"other_token_order",
+         "the dump multiplies by the two scales in the other order; the kernel decides that, so check --soc, "
+         "--x2-format and --bank",
+         problem.per_token,
+         {.other_token_order = true}},
     };
 }
 

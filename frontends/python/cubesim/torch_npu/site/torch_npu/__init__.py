@@ -62,4 +62,4 @@ def npu_fusion_attention(*arguments: object, **keywords: object) -> NoReturn:
 
 
 def __getattr__(name: str) -> NoReturn:
-    raise AttributeError(f"cubesim's stand-in for torch_npu has no {name}")
+    raise AttributeError(f"cubesim's stand-in for torch_npu has no {name}; docs/reference/pytorch.md lists what it has")
