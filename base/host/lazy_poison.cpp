@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -14,6 +15,10 @@ namespace cubesim {
 namespace {
 
 constexpr Bytes min_lazy_poison = 256 * kib;
+
+/// Linux allows a process 65,530 mappings by default, and nearly all must be left for the program.
+constexpr Count max_poison_mappings = 4096;
+std::atomic<Count> poison_mappings = 0;
 
 /// One for the whole process. Each private mapping of it shares its pages until they are written.
 class PoisonFile {
@@ -49,9 +54,15 @@ private:
 Tensor mapped_with_poison(Bytes used, Bytes size) {
     static const PoisonFile file;
     require_host_memory(size);
+    const Count mappings = 1 + ceil_div(size - used, PoisonFile::size);
+    if (poison_mappings + mappings > max_poison_mappings) return {};
     void* const start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) return {};
-    const std::shared_ptr<void> owner(start, [size](void* mapped) { munmap(mapped, size); });
+    poison_mappings += mappings;
+    const std::shared_ptr<void> owner(start, [=](void* mapped) {
+        munmap(mapped, size);
+        poison_mappings -= mappings;
+    });
     const std::span bytes(static_cast<std::byte*>(start), size);
     const Bytes own_pages = round_up(used, Bytes{sysconf(_SC_PAGESIZE)});
     if (!file.map_over(bytes.subspan(own_pages))) return {};

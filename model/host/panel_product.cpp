@@ -11,6 +11,9 @@ namespace {
 /// With so few rows a product waits for B to arrive from memory, and few other blocks want the same B.
 constexpr Elements max_streaming_rows = 32;
 
+/// Less takes no longer to pack than to look up.
+constexpr Bytes min_kept_bytes = 2 * kib;
+
 struct PanelShape {
     Elements columns;
     Elements depth;
@@ -120,7 +123,8 @@ void multiply_terms(HostIsa isa, std::span<const ProductTerm> terms, PanelCache&
         std::fill(sums.start, block.c_row(0, ceil_div(sums.columns, fractal_rows)), std::byte{});
 
     const auto source = [&](Side side, const OperandView& view, bool may_keep) {
-        return PanelSource{side, view, may_keep ? panels.find(side, view) : nullptr};
+        const bool is_worth_finding = may_keep && view.stored.rows * view.stored.bytes >= min_kept_bytes;
+        return PanelSource{side, view, is_worth_finding ? panels.find(side, view) : nullptr};
     };
     PanelPipeline pipeline(isa);
     for (const auto& [a, b, a_is_input, b_recurs] : terms) {

@@ -5,7 +5,7 @@
 namespace cubesim {
 namespace {
 
-/// For all programs of the process. Each may take a tenth of what is left, so short ones, which gain most, fit
+/// For all programs of the process. Each may take a sixteenth of what is left, so short ones, which gain most, fit
 /// last.
 std::atomic<Bytes> room_for_blocks = 64 * mib;
 
@@ -34,10 +34,9 @@ void RepeatedProgram::run(const Soc& soc, const std::function<Program()>& genera
     const auto owned = std::make_shared<OwnedProgram>(soc, generate());
     execute(owned->checked);
     if (++runs_ != 2) return;
-    // A block's fused steps take up to twice as much again.
-    owned->bytes = 3 * owned->checked.keep_for_values(room_for_blocks / 32);
+    owned->bytes = owned->checked.keep_for_values(room_for_blocks / 16);
     if (owned->bytes == 0) return;
-    FusedBlock::fuse_all(owned->checked);
+    FusedBlock::note_all_blocks(owned->checked);
     room_for_blocks -= owned->bytes;
     kept_ = {owned, &owned->checked};
     is_kept_ = true;

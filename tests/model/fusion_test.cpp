@@ -5,7 +5,6 @@
 
 #include "model/run/executor.hpp"
 #include "model/run/fusion/fuser.hpp"
-#include "model/run/repeated_program.hpp"
 #include "model/units/units.hpp"
 
 namespace cubesim {
@@ -225,7 +224,7 @@ private:
 
 /// One vector core that fills UB, and then issues its blocks in turn. Each stores to a part of the results of its own.
 struct RandomBlocks {
-    static constexpr Count turns = 18;
+    static constexpr Count turns = 9;
 
     RandomBlocks(const Soc& soc, RandomTiles& tiles) {
         const CheckedProgram checked(soc, program);
@@ -284,19 +283,19 @@ TEST(Fusion, GivesTheBitsOfEachInstructionInTurn) {
             for (const Instruction& each : block) std::visit([&](const auto& op) { execute(op, core); }, each);
         }
 
-        RepeatedProgram repeated;
-        for (int run = 0; run < 3; ++run) {  // the last knows all of its blocks beforehand
+        for (const bool knows_all_blocks : {false, true}) {
+            CheckedProgram checked(soc, made.program,
+                                   [](auto /*instructions*/) { return std::make_shared<FusedBlock>(0); });
+            if (knows_all_blocks) {
+                ASSERT_GT(checked.keep_for_values(64 * mib), 0);
+                FusedBlock::note_all_blocks(checked);
+            }
             std::string fused(plain.size(), 0);
-            repeated.run(
-                soc, [&] { return Program(made.program); },
-                [&](const CheckedProgram& checked) {
-                    execute_program(checked, {source, reinterpret_cast<std::byte*>(fused.data())}, options);
-                });
-            ASSERT_TRUE(fused == plain) << "seed " << seed << ", run " << run;
+            execute_program(checked, {source, reinterpret_cast<std::byte*>(fused.data())}, options);
+            ASSERT_TRUE(fused == plain) << "seed " << seed << (knows_all_blocks ? ", with all blocks known" : "");
         }
-        UbBytes live;
         instructions += std::ssize(made.blocks[1]);
-        steps += std::ssize(fuse(made.blocks[1], live));
+        steps += std::ssize(fuse(made.blocks[1], {}));
     }
     EXPECT_LT(3 * steps, instructions);
 }

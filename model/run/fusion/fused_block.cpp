@@ -1,15 +1,11 @@
 #include "model/run/fusion/fused_block.hpp"
 
-#include <algorithm>
 #include <set>
 
 #include "model/run/fusion/fuser.hpp"
 
 namespace cubesim {
 namespace {
-
-/// Fusing a block takes as long as a few runs of it.
-constexpr Count uses_before_fusing = 3;
 
 FusedBlock* fusion_of(const CodeBlock& block) {
     const auto* fused = std::any_cast<std::shared_ptr<FusedBlock>>(&block.analysis);
@@ -29,42 +25,58 @@ std::set<const CodeBlock*> blocks_of(const CheckedProgram& program, const Launch
 
 }  // namespace
 
+/// All blocks of one member of a launch's groups.
+struct FusedBlock::Siblings {
+    /// The bytes of UB that any of them may read before it has written them.
+    const UbBytes& inherited() {
+        std::call_once(once, [this] {
+            for (const CodeBlock* block : blocks) bytes += live_at_start(block->instructions);
+        });
+        return bytes;
+    }
+
+    std::set<const CodeBlock*> blocks;
+    std::once_flag once;
+    UbBytes bytes;
+};
+
 std::any FusedBlock::analyse(std::span<const Instruction> instructions) {
-    const auto is_vector = [](const Instruction& each) { return std::holds_alternative<VectorOp>(each); };
-    return std::ranges::any_of(instructions, is_vector) ? std::any(std::make_shared<FusedBlock>()) : std::any();
+    // Rough times on the host, in nanoseconds.
+    Count running = 0;
+    Count fusing = 0;
+    bool has_vector_work = false;
+    for (const Instruction& instruction : instructions) {
+        has_vector_work |= std::holds_alternative<VectorOp>(instruction);
+        for_each_access(instruction, [&](const Access& access) {
+            if (access.start.space != Space::ub) return;
+            running += 10 + access.total() / 64;
+            fusing += 500 + (access.pitch > access.bytes ? 200 * access.rows : 0);
+        });
+    }
+    return has_vector_work ? std::any(std::make_shared<FusedBlock>(ceil_div(fusing, running))) : std::any();
 }
 
 std::span<const FusedStep> FusedBlock::steps_of(const CodeBlock& block) {
     FusedBlock* fused = fusion_of(block);
     if (fused == nullptr) return {};
-    if (fused->uses_ < uses_before_fusing) {
-        ++fused->uses_;
+    if (fused->plain_runs_left_ > 0) {
+        --fused->plain_runs_left_;
         return {};
     }
     std::call_once(fused->fusing_, [&] {
-        UbBytes live({0, largest_local_size});
-        fused->steps_ = fuse(block.instructions, live);
+        fused->steps_ = fuse(block.instructions,
+                             fused->siblings_ ? fused->siblings_->inherited() : UbBytes({0, largest_local_size}));
     });
     return fused->steps_;
 }
 
-void FusedBlock::fuse_all(const CheckedProgram& program) {
+void FusedBlock::note_all_blocks(const CheckedProgram& program) {
     for (const Launch& launch : program.launches()) {
         for (std::size_t member = 0; member < launch.members.size(); ++member) {
-            if (launch.members[member] == CoreKind::cube) continue;
-            const std::set<const CodeBlock*> blocks = blocks_of(program, launch, member);
-            UbBytes inherited;
-            for (const CodeBlock* block : blocks) {
-                UbBytes live;
-                fuse(block->instructions, live);
-                inherited += live;
-            }
-            for (const CodeBlock* block : blocks) {
-                FusedBlock* fused = fusion_of(*block);
-                if (fused == nullptr) continue;
-                UbBytes live = inherited;
-                std::call_once(fused->fusing_, [&] { fused->steps_ = fuse(block->instructions, live); });
-                fused->uses_ = uses_before_fusing;
+            const auto siblings = std::make_shared<Siblings>();
+            siblings->blocks = blocks_of(program, launch, member);
+            for (const CodeBlock* block : siblings->blocks) {
+                if (FusedBlock* fused = fusion_of(*block)) fused->siblings_ = siblings;
             }
         }
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -17,20 +18,26 @@ struct FusedStep {
     std::optional<RowChain> chain;
 };
 
-/// Threads may share it.
+/// A block is fused once it has run for about as long as fusing it takes. Threads may share it.
 class FusedBlock {
 public:
-    /// For CheckedProgram. It leaves the work until the block is seen to recur.
+    explicit FusedBlock(Count plain_runs) : plain_runs_left_(plain_runs) {}
+
+    /// For CheckedProgram.
     static std::any analyse(std::span<const Instruction> instructions);
 
     /// Empty if the block is not fused, or not yet. Call it once each time that a core starts the block.
     static std::span<const FusedStep> steps_of(const CodeBlock& block);
 
-    /// For a program that keeps its blocks. With all of them known, one need not leave in UB what none of them reads.
-    static void fuse_all(const CheckedProgram& program);
+    /// For a program that keeps its blocks, before they run. With all of a core's blocks known, one need not leave in
+    /// UB what none of them reads.
+    static void note_all_blocks(const CheckedProgram& program);
 
 private:
-    std::atomic<Count> uses_ = 0;
+    struct Siblings;
+
+    std::atomic<Count> plain_runs_left_;
+    std::shared_ptr<Siblings> siblings_;  ///< null if any block may follow
     std::once_flag fusing_;
     std::vector<FusedStep> steps_;
 };

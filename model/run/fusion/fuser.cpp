@@ -223,7 +223,7 @@ std::optional<RowChain> chain_ending_at(std::span<Item> items, UbBytes& live) {
 
 }  // namespace
 
-std::vector<FusedStep> fuse(std::span<const Instruction> instructions, UbBytes& live) {
+std::vector<FusedStep> fuse(std::span<const Instruction> instructions, UbBytes live) {
     std::vector<Item> items = items_of(instructions);
     std::vector<FusedStep> steps;
     for (std::size_t end = items.size(); end > 0; --end) {
@@ -238,6 +238,19 @@ std::vector<FusedStep> fuse(std::span<const Instruction> instructions, UbBytes& 
     }
     std::ranges::reverse(steps);
     return steps;
+}
+
+UbBytes live_at_start(std::span<const Instruction> instructions) {
+    UbBytes live;
+    for (const Instruction& instruction : std::views::reverse(instructions)) {
+        // Other instructions may state more than they write.
+        if (const std::optional<RowOp> op = RowOp::of(instruction, 0))
+            for_each_interval(op->access_of(op->dst), [&](auto bytes) { live -= bytes; });
+        for_each_access(instruction, [&](const Access& access) {
+            if (access.use != Use::write) for_each_interval(access, [&](auto bytes) { live += bytes; });
+        });
+    }
+    return live;
 }
 
 }  // namespace cubesim

@@ -12,8 +12,10 @@ namespace cubesim {
 
 using UbBytes = boost::icl::interval_set<Bytes, std::less, boost::icl::right_open_interval<Bytes>>;
 
-/// `live` comes with the bytes of UB that may be read after the block, and leaves with those that may be read from its
-/// start on. The result refers to the instructions.
-std::vector<FusedStep> fuse(std::span<const Instruction> instructions, UbBytes& live);
+/// `live` has the bytes of UB that may be read after the block. The result refers to the instructions.
+std::vector<FusedStep> fuse(std::span<const Instruction> instructions, UbBytes live);
+
+/// The bytes of UB that the instructions may read before they have written them.
+UbBytes live_at_start(std::span<const Instruction> instructions);
 
 }  // namespace cubesim
