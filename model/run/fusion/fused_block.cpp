@@ -41,19 +41,19 @@ struct FusedBlock::Siblings {
 };
 
 std::any FusedBlock::analyse(std::span<const Instruction> instructions) {
-    // Rough times on the host, in nanoseconds.
-    Count running = 0;
+    // Roughly what fusing saves in each run and what it costs, in nanoseconds of the host.
+    Count saved = 0;
     Count fusing = 0;
     bool has_vector_work = false;
     for (const Instruction& instruction : instructions) {
         has_vector_work |= std::holds_alternative<VectorOp>(instruction);
         for_each_access(instruction, [&](const Access& access) {
             if (access.start.space != Space::ub) return;
-            running += 10 + access.total() / 64;
+            saved += 5 + access.total() / 128;
             fusing += 500 + (access.pitch > access.bytes ? 200 * access.rows : 0);
         });
     }
-    return has_vector_work ? std::any(std::make_shared<FusedBlock>(ceil_div(fusing, running))) : std::any();
+    return has_vector_work ? std::any(std::make_shared<FusedBlock>(ceil_div(fusing, saved))) : std::any();
 }
 
 std::span<const FusedStep> FusedBlock::steps_of(const CodeBlock& block) {

@@ -18,7 +18,7 @@ struct FusedStep {
     std::optional<RowChain> chain;
 };
 
-/// A block is fused once it has run for about as long as fusing it takes. Threads may share it.
+/// A block is fused once its runs so far would have repaid that. Threads may share it.
 class FusedBlock {
 public:
     explicit FusedBlock(Count plain_runs) : plain_runs_left_(plain_runs) {}
