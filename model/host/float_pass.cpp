@@ -73,26 +73,14 @@ template <class Register, Elements Lanes>
 class LaneGroup {
 public:
     [[gnu::always_inline]] void widen(const std::byte* src, DType from) {
-        if (from == DType::float32) with_each<Floats>(src, [](Floats& value, const Floats& given) { value = given; });
-        if (from == DType::int32) {
-            with_each<Integers>(
-                src, [](Floats& value, const Integers& given) { value = __builtin_convertvector(given, Floats); });
-        }
-        if (from == DType::bfloat16) {
-            with_each<Halves>(src, [](Floats& value, const Halves& given) {
-                Bits bits;
-                Register::extend(bits, given);
-                value = reinterpret_cast<Floats>(bits << 16);
-            });
-        }
+        const auto take = [](Floats& value, const Floats& given) { value = given; };
+        if (from == DType::int32) return with_each<Integers>(src, take);
+        from == DType::bfloat16 ? with_each<Halves>(src, take) : with_each<Floats>(src, take);
     }
 
-    [[gnu::always_inline]] void apply(FloatOperation operation, const std::byte* operand) {
-        using enum FloatOperation;
-        if (operation == multiply) return with_each<Floats>(operand, [](Floats& a, const Floats& b) { a *= b; });
-        if (operation == add) return with_each<Floats>(operand, [](Floats& a, const Floats& b) { a += b; });
-        if (operation == divide) return with_each<Floats>(operand, [](Floats& a, const Floats& b) { a /= b; });
-        with_each<Floats>(operand, [](Floats& a, const Floats& b) { a -= b; });
+    [[gnu::always_inline]] void apply(const FloatTerm& term, const PassRow& row, Elements lane) {
+        term.is_bfloat16 ? apply<Halves>(term.operation, row.at(lane, 2))
+                         : apply<Floats>(term.operation, row.at(lane, float_bytes));
     }
 
     // NOLINTBEGIN(misc-redundant-expression): only NaN differs from itself
@@ -136,12 +124,28 @@ private:
     static constexpr int count = Lanes * float_bytes / sizeof(Floats);
 
     template <class Operand>
+    [[gnu::always_inline]] void apply(FloatOperation operation, const std::byte* operand) {
+        using enum FloatOperation;
+        if (operation == multiply) return with_each<Operand>(operand, [](Floats& a, const Floats& b) { a *= b; });
+        if (operation == add) return with_each<Operand>(operand, [](Floats& a, const Floats& b) { a += b; });
+        if (operation == divide) return with_each<Operand>(operand, [](Floats& a, const Floats& b) { a /= b; });
+        with_each<Operand>(operand, [](Floats& a, const Floats& b) { a -= b; });
+    }
+
+    /// Combines each register with the next of these, as floats.
+    template <class Operand>
     [[gnu::always_inline]] void with_each(const std::byte* operands, auto combine) {
 #pragma GCC unroll 16
         for (int i = 0; i < count; ++i) {
             Operand operand;
             std::memcpy(&operand, operands + i * sizeof operand, sizeof operand);
-            combine(values_[i], operand);
+            if constexpr (sizeof operand < sizeof(Floats)) {
+                Bits bits;
+                Register::extend(bits, operand);
+                combine(values_[i], reinterpret_cast<Floats>(bits << 16));
+            } else {
+                combine(values_[i], __builtin_convertvector(operand, Floats));
+            }
         }
     }
 
@@ -159,8 +163,7 @@ template <class Register, Elements Lanes>
         prefetch_line(reinterpret_cast<std::intptr_t>(dst + (lane + ahead) * size) + 3 * pass.dst.pitch);
     LaneGroup<Register, Lanes> group;
     group.widen(operands[0].at(lane, pass.from == DType::bfloat16 ? 2 : float_bytes), pass.from);
-    for (const PassRow* operand = &operands[1]; const FloatTerm& term : pass.terms)
-        group.apply(term.operation, operand++->at(lane, float_bytes));
+    for (const PassRow* operand = &operands[1]; const FloatTerm& term : pass.terms) group.apply(term, *operand++, lane);
     pass.to == DType::bfloat16 ? group.store_bfloat16(dst + lane * 2, mode)
                                : group.store_floats(dst + lane * float_bytes, !pass.terms.empty());
 }

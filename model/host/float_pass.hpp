@@ -23,7 +23,8 @@ enum class FloatOperation : std::uint8_t { add, subtract, multiply, divide };
 
 struct FloatTerm {
     FloatOperation operation = FloatOperation::add;
-    PassRows operand;  ///< of float32
+    PassRows operand;
+    bool is_bfloat16 = false;  ///< or float32
 };
 
 struct FloatPass {

@@ -135,8 +135,14 @@ private:
         }
     }
 
-    /// Another matrix, one row for all, or a value for each row.
+    /// Another matrix, which may come as bfloat16, one row for all, or a value for each row.
     Tile second_operand(const Tile& first) {
+        if (first.dtype == DType::float32 && below(4) == 0) {
+            const std::array tiles{new_tile(DType::float32), new_tile(DType::bfloat16)};
+            if (below(3) > 0) load(tiles[1], rows_, lanes_);
+            add_unrolled({.from = DType::bfloat16}, {tiles[0], tiles[1], tiles[1]});
+            return tiles[0];
+        }
         Tile tile = below(3) == 0 ? new_tile(first.dtype) : Tile{small_buffer(), first.dtype};
         if (below(3) == 0) return below(2) == 0 ? first : tile;
         if (tile.pitch > 0 || below(2) == 0) {

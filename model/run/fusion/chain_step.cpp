@@ -49,10 +49,12 @@ void run_step(const ChainStep& step, const PassStep& work, const Strip& strip) {
     std::array<FloatTerm, max_float_pass_terms> terms;
     std::array<std::array<float, floats_per_block>, max_float_pass_terms> scalars;
     for (std::size_t i = 0; i < work.terms.size(); ++i) {
-        const auto& [operation, operand, with_scalar] = work.terms[i];
+        const auto& [operation, operand, with_scalar, is_bfloat16] = work.terms[i];
         if (with_scalar != nullptr) scalars[i].fill(strip.core.value_of(with_scalar->scalar).as_float());
-        terms[i] = {operation, with_scalar != nullptr ? PassRows{reinterpret_cast<std::byte*>(&scalars[i]), 0, true}
-                                                      : rows_at(operand)};
+        terms[i] = {
+            operation,
+            with_scalar != nullptr ? PassRows{reinterpret_cast<std::byte*>(&scalars[i]), 0, true} : rows_at(operand),
+            is_bfloat16};
     }
     FloatPass pass{
         strip.rows, step.lanes,       work.from, rows_at(work.source), std::span(terms).first(work.terms.size()),

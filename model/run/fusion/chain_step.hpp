@@ -31,6 +31,7 @@ struct PassStep {
         FloatOperation operation;
         Place operand;
         const VectorOp* with_scalar = nullptr;  ///< whose scalar stands in for the operand
+        bool is_bfloat16 = false;
     };
 
     DType from = DType::float32;

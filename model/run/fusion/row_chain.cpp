@@ -88,7 +88,8 @@ public:
             return chain.steps.back().dst = {op.dst};
         }
         if (!add_to_pass(link, a, b)) add_plain(link, a, b);
-        last_has_one_reader_ = readers == 1;
+        has_one_reader_.resize(chain.steps.size());
+        has_one_reader_.back() = readers == 1;
         return chain.steps.back().dst;
     }
 
@@ -107,26 +108,40 @@ private:
 
     /// Whether this is all that the last step gives, and nothing else will read that.
     bool is_last_result(const Place& place) const {
-        return last_has_one_reader_ && place.is_scratch && place.is_dense() && chain.steps.back().dst.is_scratch &&
-               chain.steps.back().dst.start == place.start;
+        return !chain.steps.empty() && has_one_reader_.back() && place.is_scratch && place.is_dense() &&
+               chain.steps.back().dst.is_scratch && chain.steps.back().dst.start == place.start;
     }
     void take_back_last_result() { chain.scratch_row_bytes = chain.steps.back().dst.start.offset; }
+
+    /// Whether the link's results could land on lanes of this place that a pass has yet to read.
+    bool overwrites(const ChainLink& link, const Place& read) const {
+        const bool is_in_place = takes_rows_of(read, link.op) && read.bytes == link.op.dst.bytes;
+        return link.is_kept && read.is_in_ub() && !is_in_place &&
+               may_overlap(access_of(read), link.op.access_of(link.op.dst));
+    }
 
     /// The pass that has this value in its registers, if it may go on with `link`.
     PassStep* pass_holding(const Place& value, const ChainLink& link) {
         auto* pass = is_last_result(value) ? std::get_if<PassStep>(&chain.steps.back().work) : nullptr;
         if (pass == nullptr || pass->to != DType::float32 || pass->terms.size() == max_float_pass_terms) return nullptr;
-        const auto is_overwritten = [&](const Place& read) {
-            const bool is_in_place = takes_rows_of(read, link.op) && read.bytes == link.op.dst.bytes;
-            return link.is_kept && read.is_in_ub() && !is_in_place &&
-                   may_overlap(access_of(read), link.op.access_of(link.op.dst));
-        };
-        const bool overwrites =
-            is_overwritten(pass->source) || std::ranges::any_of(pass->terms, is_overwritten, &PassStep::Term::operand);
-        return overwrites ? nullptr : pass;
+        const auto is_overwritten = [&](const PassStep::Term& term) { return overwrites(link, term.operand); };
+        return overwrites(link, pass->source) || std::ranges::any_of(pass->terms, is_overwritten) ? nullptr : pass;
     }
 
-    bool add_to_pass(const ChainLink& link, Place a, Place b) {
+    /// If the last step only widens bfloat16 to give this operand, it is dropped, and the pass widens its source.
+    PassStep::Term term_of(FloatOperation operation, const Place& operand, const ChainLink& link) {
+        const auto* last = is_last_result(operand) ? std::get_if<PassStep>(&chain.steps.back().work) : nullptr;
+        if (last == nullptr || last->from != DType::bfloat16 || !last->terms.empty() || last->to != DType::float32 ||
+            overwrites(link, last->source))
+            return {operation, operand, link.op.vector->takes_scalar() ? link.op.vector : nullptr};
+        const PassStep::Term term{.operation = operation, .operand = last->source, .is_bfloat16 = true};
+        take_back_last_result();
+        chain.steps.pop_back();
+        has_one_reader_.pop_back();
+        return term;
+    }
+
+    bool add_to_pass(const ChainLink& link, Place a, const Place& b) {
         const RowOp& op = link.op;
         const auto is_odd_repeat = [](const Place& place) {
             return place.is_repeated && place.bytes != data_block_bytes;
@@ -139,8 +154,10 @@ private:
                                                casts(vector, DType::bfloat16, DType::float32));
         if (!operation && !widens && !casts(vector, DType::float32, DType::bfloat16)) return false;
 
-        if ((operation == FloatOperation::add || operation == FloatOperation::multiply) && is_last_result(b))
-            std::swap(a, b);
+        std::optional<PassStep::Term> term;
+        if (operation) term = term_of(*operation, b, link);
+        const bool commutes = operation == FloatOperation::add || operation == FloatOperation::multiply;
+        if (commutes && !term->is_bfloat16 && is_last_result(b)) std::swap(a, term->operand);
         PassStep* pass = widens ? nullptr : pass_holding(a, link);
         if (pass != nullptr) {
             take_back_last_result();
@@ -148,7 +165,7 @@ private:
             pass =
                 &std::get<PassStep>(chain.steps.emplace_back(ChainStep{op.lanes, {}, PassStep{vector.from, a}}).work);
         }
-        if (operation) pass->terms.push_back({*operation, b, vector.takes_scalar() ? &vector : nullptr});
+        if (term) pass->terms.push_back(*term);
         pass->to = vector.to;
         chain.steps.back().dst = place_of_results(link);
         return true;
@@ -183,7 +200,7 @@ private:
     }
 
     std::span<const ChainLink> links_;
-    bool last_has_one_reader_ = false;
+    std::vector<bool> has_one_reader_;  ///< for the results of each step
 };
 
 }  // namespace
