@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/host/avx2.hpp"
+#include "model/host/avx512.hpp"
 
 namespace cubesim {
 namespace {
@@ -30,20 +30,11 @@ void for_each_dot_row(const FractalPairs pairs, const Tiles tiles) {
 }
 
 #ifdef __x86_64__
-/// One permutation of words and one of bytes for each half.
 [[CUBESIM_AVX512]] void interleave_avx512(std::byte* first, std::byte* second, const std::byte* src, Bytes pitch) {
-    const __m512i left = _mm512_setr_epi32(0, 8, 16, 24, 1, 9, 17, 25, 2, 10, 18, 26, 3, 11, 19, 27);
-    const __m512i right = _mm512_add_epi32(left, _mm512_set1_epi32(4));
-    const __m512i by_column = _mm512_set4_epi32(0x0F0B0703, 0x0E0A0602, 0x0D090501, 0x0C080400);
-    const __m512i bias = _mm512_set1_epi8(static_cast<char>(l0b_bias));
-    __m512i halves[2];
-    for (int half = 0; half < 2; ++half) {
-        const std::byte* depths = src + half * pitch * 2;
-        halves[half] = _mm512_xor_si512(
-            _mm512_inserti32x8(_mm512_castsi256_si512(load_256(depths)), load_256(depths + pitch), 1), bias);
-    }
-    _mm512_storeu_si512(first, _mm512_shuffle_epi8(_mm512_permutex2var_epi32(halves[0], left, halves[1]), by_column));
-    _mm512_storeu_si512(second, _mm512_shuffle_epi8(_mm512_permutex2var_epi32(halves[0], right, halves[1]), by_column));
+    __m512i dots[2];
+    interleave_depths(dots, src, pitch);
+    _mm512_storeu_si512(first, dots[0]);
+    _mm512_storeu_si512(second, dots[1]);
 }
 
 /// Bytes and then words. Each half of a register holds the columns of one fractal.

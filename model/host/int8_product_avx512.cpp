@@ -1,6 +1,5 @@
 #ifdef __x86_64__
-#include <immintrin.h>
-
+#include "model/host/avx512.hpp"
 #include "model/host/int8_product.hpp"
 
 namespace cubesim {
@@ -29,10 +28,7 @@ template <int Rows, int Width>
                 for (int r = 0; r < Rows; ++r) {
                     const __m512i row = _mm512_set1_epi32(load<std::int32_t>(a + r * data_block_bytes, dot));
 #pragma GCC unroll 4
-                    for (int j = 0; j < Width; ++j) {
-                        // With the intrinsic, GCC 12 moves every sum to another register and back.
-                        asm("vpdpbusd %2, %1, %0" : "+v"(sums[r][j]) : "v"(columns[j]), "v"(row));
-                    }
+                    for (int j = 0; j < Width; ++j) add_dots(sums[r][j], columns[j], row);
                 }
             }
         }

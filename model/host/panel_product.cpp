@@ -1,15 +1,17 @@
 #include "model/host/panel_product.hpp"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "model/host/row_product.hpp"
+#include "model/host/streamed_product.hpp"
 
 namespace cubesim {
 namespace {
 
 /// With so few rows a product waits for B to arrive from memory, and few other blocks want the same B.
-constexpr Elements max_streaming_rows = 32;
+constexpr Elements max_memory_bound_rows = 32;
 
 /// Less takes no longer to pack than to look up.
 constexpr Bytes min_kept_bytes = 2 * kib;
@@ -26,10 +28,12 @@ PanelShape panel_shape(const OperandView& a, const OperandView& b) {
     const auto at_most = [&](Elements depth) {
         return round_up(ceil_div(b.depth(), ceil_div(b.depth(), depth)), unit);
     };
-    if (a.lines() > max_streaming_rows) return {b.lines(), at_most(384)};
+    if (a.lines() > max_memory_bound_rows) return {b.lines(), at_most(384)};
     return b.is_contiguous_in_depth() ? PanelShape{unit, at_most(a.lines() <= max_rows_in_place ? 1024 : 512)}
                                       : PanelShape{b.lines(), at_most(128)};
 }
+
+bool shares_b(const ProductTerm& term) { return term.b_recurs && term.a.lines() > max_rows_in_place; }
 
 /// A part of an operand, and its place in the cache if it has one.
 struct PanelSource {
@@ -117,17 +121,24 @@ bool ProductTerm::take(const ProductTerm& next) {
 void multiply_terms(HostIsa isa, std::span<const ProductTerm> terms, PanelCache& panels, ProductSums sums) {
     const Int8Product block{.c = sums.start, .rows = sums.rows};
     const auto& first = terms.front();
+    const bool streams = std::ranges::all_of(
+        terms, [&](const ProductTerm& term) { return can_stream(isa, term.a, term.b) && !shares_b(term); });
     const bool first_writes_all =
-        first.a.lines() == sums.rows && first.b.lines() >= sums.columns && sums.rows > max_rows_in_place;
+        !streams && first.a.lines() == sums.rows && first.b.lines() >= sums.columns && sums.rows > max_rows_in_place;
     if (!first_writes_all && !std::exchange(sums.accumulate, true))
         std::fill(sums.start, block.c_row(0, ceil_div(sums.columns, fractal_rows)), std::byte{});
+    if (streams) {
+        for (const ProductTerm& term : terms) multiply_streamed(term.a, term.b, block);
+        return;
+    }
 
     const auto source = [&](Side side, const OperandView& view, bool may_keep) {
         const bool is_worth_finding = may_keep && view.stored.rows * view.stored.bytes >= min_kept_bytes;
         return PanelSource{side, view, is_worth_finding ? panels.find(side, view) : nullptr};
     };
     PanelPipeline pipeline(isa);
-    for (const auto& [a, b, a_is_input, b_recurs] : terms) {
+    for (const ProductTerm& term : terms) {
+        const auto& [a, b, a_is_input, b_recurs] = term;
         const PanelShape shape = panel_shape(a, b);
         for (Elements depth = 0; depth < b.depth(); depth += shape.depth, sums.accumulate = true) {
             std::optional rows =
@@ -135,7 +146,7 @@ void multiply_terms(HostIsa isa, std::span<const ProductTerm> terms, PanelCache&
             for (Elements column = 0; column < b.lines(); column += shape.columns) {
                 pipeline.push({std::exchange(rows, std::nullopt),
                                source(Side::b, b.part(column, shape.columns, depth, shape.depth),
-                                      a.lines() > max_streaming_rows || (b_recurs && a.lines() > max_rows_in_place)),
+                                      a.lines() > max_memory_bound_rows || shares_b(term)),
                                {.c = block.c_row(0, column / fractal_rows),
                                 .accumulate = sums.accumulate,
                                 .c_height = block.c_height}});

@@ -121,7 +121,7 @@ public:
         a_ = {Space::l0a, 0, random_region(), dtype_ == DType::int8 && below(3) == 0};
         b_ = {Space::l0b, operand_bytes, random_region(), below(2) == 0};
         m_ = pick({1, 2, 2, 7, 16, 16, 20, 48, 64});
-        n_ = pick({16, 32, 40, 64, 112});
+        n_ = pick({16, 32, 40, 64, 64, 112, 128});
         for (int block = 0; block < 4; ++block) add_block(block % 2 * 32 * kib);
     }
 
