@@ -26,11 +26,13 @@ constexpr double polynomial(const std::array<double, Terms>& coefficients, doubl
     }(std::make_index_sequence<Terms - 1>());
 }
 
-}  // namespace elementary
+/// x = n ln 2 + r, so exp x = 2^n exp r.
+struct ReducedArgument {
+    double r;
+    double two_to_n;
+};
 
-/// Rounded to float32 or float16, this is the exactly rounded exponential of every input.
-constexpr double exp_in_double(float x) {
-    using namespace elementary;
+constexpr ReducedArgument reduce_for_exp(float x) {
     // Beyond 128 every result is 0 or infinity.
     constexpr auto max_magnitude = std::bit_cast<std::int32_t>(128.0F);
     const auto bits = std::bit_cast<std::int32_t>(x);
@@ -38,18 +40,28 @@ constexpr double exp_in_double(float x) {
     const std::int32_t is_large = mask_if(magnitude > max_magnitude) & mask_if(magnitude <= int{binary32::infinity});
     const double clamped = std::bit_cast<float>(bits - ((magnitude - max_magnitude) & is_large));
 
-    // x = n ln 2 + r. Adding `shift` rounds n to an integer, and leaves the exponent field of 2^n in the low bits.
+    // Adding `shift` rounds n to an integer, and leaves the exponent field of 2^n in the low bits.
     constexpr double shift = 0x1.8p52 + 1023;
     const double shifted = clamped * (1 / ln2_high) + shift;
     const double n = shifted - shift;
-    const double r = (clamped - n * ln2_high) - n * ln2_low;
-    // Taylor's series, in three parts that the host can work on at the same time.
+    return {(clamped - n * ln2_high) - n * ln2_low, std::bit_cast<double>(std::bit_cast<std::uint64_t>(shifted) << 52)};
+}
+
+/// Taylor's series, in three parts that the host can work on at the same time.
+constexpr double exp_near_zero(double r) {
     const double r4 = (r * r) * (r * r);
     const double low = polynomial(std::array{1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24}, r);
     const double middle = polynomial(std::array{1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320}, r);
     const double high = polynomial(std::array{1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600}, r);
-    return (1 + r * (low + r4 * (middle + r4 * high))) *
-           std::bit_cast<double>(std::bit_cast<std::uint64_t>(shifted) << 52);
+    return 1 + r * (low + r4 * (middle + r4 * high));
+}
+
+}  // namespace elementary
+
+/// Rounded to float32 or float16, this is the exactly rounded exponential of every input.
+constexpr double exp_in_double(float x) {
+    const auto [r, two_to_n] = elementary::reduce_for_exp(x);
+    return elementary::exp_near_zero(r) * two_to_n;
 }
 
 /// Within a few units of a double's last place.

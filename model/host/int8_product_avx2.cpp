@@ -6,6 +6,7 @@
 //
 // The last two terms depend on one row or one column alone, and are summed while that is widened.
 #ifdef __x86_64__
+#include <memory>
 #include <vector>
 
 #include "model/host/avx2.hpp"
@@ -165,8 +166,9 @@ template <int Rows>
 void detail::cancel_l0b_bias_avx2(const Int8Product& product, std::byte* row_starts) { sum_rows(product, row_starts); }
 
 void detail::multiply_avx2(const Int8Product& product, Prefetcher& next) {
-    thread_local WideRoom room;
-    multiply_in_room(product, room, next);
+    // Behind a pointer, or GCC looks the thread's storage up again inside the loops.
+    thread_local const auto room = std::make_unique<WideRoom>();
+    multiply_in_room(product, *room, next);
 }
 
 }  // namespace cubesim

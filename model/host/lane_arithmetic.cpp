@@ -1,5 +1,6 @@
 #include "model/host/lane_arithmetic.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -20,6 +21,22 @@ void combine_lanes(const LaneRun run, Function function) {
 #pragma omp simd
     for (Elements lane = 0; lane < run.lanes; ++lane)
         store(run.dst, lane, static_cast<Lane>(function(load<Lane>(run.a, lane), load<Lane>(run.b, lane))));
+}
+
+/// exp_in_double() in stages. As one loop, its chain of dependent steps is longer than the host looks ahead.
+void exp_lanes(const LaneRun run) {
+    for (Elements first = 0; first < run.lanes; first += vector_lanes) {
+        const Elements lanes = std::min(vector_lanes, run.lanes - first);
+        std::array<double, vector_lanes> values;
+        std::array<double, vector_lanes> factors;
+        for (Elements i = 0; i < lanes; ++i) {
+            const auto [r, two_to_n] = elementary::reduce_for_exp(load<float>(run.a, first + i));
+            values[i] = r;
+            factors[i] = two_to_n;
+        }
+        for (Elements i = 0; i < lanes; ++i) values[i] = elementary::exp_near_zero(values[i]) * factors[i];
+        for (Elements i = 0; i < lanes; ++i) store(run.dst, first + i, with_device_nan(static_cast<float>(values[i])));
+    }
 }
 
 /// Folds the upper half onto the lower until one lane is left, so that the order is the same on every host.
@@ -78,7 +95,11 @@ void apply_to_floats(HostIsa isa, DType dtype, const LaneRuns& runs) {
     if constexpr (row.in_double != nullptr) {
         static constexpr auto in_double = row.in_double;
         if (dtype == DType::float16) return on_each_lane([](float a, float) { return round_to_odd(in_double(a)); });
-        on_each_lane([](float a, float) { return with_device_nan(static_cast<float>(in_double(a))); });
+        if constexpr (VectorOpcode{Row} == VectorOpcode::exp) {
+            for_each_run(isa, runs, [](LaneRun run) { exp_lanes(run); });
+        } else {
+            on_each_lane([](float a, float) { return with_device_nan(static_cast<float>(in_double(a))); });
+        }
     } else {
         const auto function = [scalar = std::bit_cast<float>(runs.scalar)](float a, float b) {
             constexpr auto on_floats = vector_opcodes[Row].on_floats;
