@@ -50,7 +50,9 @@ DType npy_dtype(std::string_view type, std::optional<DType> bits_of) {
     const auto* found = std::ranges::find(npy_types, type, [](const auto& entry) { return entry.first; });
     if (found != npy_types.end()) return found->second;
     if (type == "f8")
-        throw InputError("it holds float64, which the operator never takes: save it with .astype(np.float32)");
+        throw InputError(
+            "it holds float64, which the operator never takes: save an input with .astype(np.float32), and a reference "
+            "in the output's type");
     if (type == "u1")
         throw InputError(
             "it holds uint8, but the operator takes int8: save it with .view(np.int8) if those are the bytes");

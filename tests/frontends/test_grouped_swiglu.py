@@ -35,6 +35,16 @@ def test_plain_raw_and_blocked_files_give_the_same_output():
         assert is_output(np.load("y.npy"), np.load("s.npy"), fused_by_experts(SIZES, **layer, limit=2.5))
 
 
+@pytest.mark.parametrize("token_scale", [0, np.inf, np.nan])
+def test_a_row_of_zeros_infinities_or_nans_has_that_scale_and_zeros(token_scale):
+    x, weight, scale, tokens = swiglu_layer([2]).values()
+    tokens[0] = token_scale
+    weight = package.npu_format_cast(np.ones_like(weight), 29)
+    y, scales = package.npu_grouped_matmul_swiglu_quant(np.ones_like(x), weight, np.int64([2]), scale, tokens)[:2]
+    np.testing.assert_equal(scales[0], token_scale)
+    assert y.any(axis=1).tolist() == [False, True]
+
+
 def test_a_list_of_sizes_and_an_impossible_tiling_are_refused_with_the_reason():
     assert "takes running totals" in refusal(f"run {FUSED} {saved(**swiglu_layer(SIZES), group_list=np.int64(SIZES))}")
     assert "bytes of L0C" in refusal(f"run {CALL} --k 64 --n 64 --tile base_m=256")

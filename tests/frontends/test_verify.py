@@ -52,6 +52,15 @@ def test_a_scale_that_was_not_truncated_is_found_with_or_without_its_low_bits():
     assert cause_of(dump, **tensors | {"x2_scale": words}) == "scale_not_truncated"
 
 
+def test_a_float64_reference_is_told_of_the_19_bit_scale_too():
+    tensors = layer(64, 512, 1024)
+    dump = sums_of(**tensors).astype(np.float64) * tensors["x2_scale"]
+    assert "the output's type" in refusal(f"verify {saved(**tensors, expected=dump)}")
+    cause = answer(f"verify {saved(**tensors, expected=dump.astype(np.float16))}", status=1)["cause"]
+    assert cause["name"] == "documented_formula"
+    assert "19 bits" in cause["text"]
+
+
 def test_the_other_per_token_order():
     tensors = layer(64, 64, 2048) | {"x1_scale": np.linspace(0.5, 2, 64, dtype=np.float32)}
     assert cause_of(per_token(**tensors, scales_first=False, dtype=np.float16), **tensors) == "other_token_order"

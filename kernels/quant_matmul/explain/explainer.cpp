@@ -62,7 +62,9 @@ std::vector<Suspect> arithmetic_suspects(const Problem& problem) {
          problem.per_token,
          {.applies_token_scale = false}},
         {"documented_formula",
-         "the dump is the documented formula rounded once; the device rounds at every step",
+         words ? "the dump is the documented formula rounded once; the device keeps only the scale's top 19 bits, and "
+                 "rounds at every step"
+               : "the dump is the documented formula rounded once; the device rounds at every step",
          true,
          {.exact = true}},
         // Last, since of two that fit the first is named, and a few outputs often fit both this and the formula.
